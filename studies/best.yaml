@@ -24,7 +24,7 @@ per_dataset:
     training: {entity_swaps: 0.5, phrase_swaps: 0.1, average_epochs: 20, max_epochs: 160, eval_every: 40}
     final.seeds: 5  # its seeds differ most
 
-search: {trials: 1}  # nothing is searched: the one trial gives a dev score
+search: {trials: 0}
 final: {seeds: 3, ensemble: true}
 
 profiles:

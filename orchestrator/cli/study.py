@@ -64,9 +64,9 @@ def check(**request: Any) -> None:
     )
     for search in plan.searches:
         how, final = search.search, search.final
+        trials = f"{search.trials} trials (sampler {how.sampler}, pruner {how.pruner})"
         click.echo(
-            f"\n{search_label(search.dataset, search.variant)}: {search.trials} trials "
-            f"(sampler {how.sampler}, pruner {how.pruner}), "
+            f"\n{search_label(search.dataset, search.variant)}: {trials if search.trials else 'no trials'}, "
             + (f"the best {shortlist} again on {how.rerun_seeds} seeds, " if (shortlist := search.shortlist) else "")
             + f"then {final.seeds} final seeds"
             + (" and their ensemble" if final.ensemble and final.seeds > 1 else "")

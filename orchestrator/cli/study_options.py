@@ -22,7 +22,7 @@ address_option = click.option(
 def study_options(command: _Command) -> _Command:
     """Adds the fields of `Request`."""
     options = [
-        click.option("--trials", type=click.IntRange(min=1), metavar="N", help="Trials for each search, in all."),
+        click.option("--trials", type=click.IntRange(min=0), metavar="N", help="Trials for each search, in all."),
         click.option("--dataset", "datasets", multiple=True, metavar="NAME", help="Only this data set. Repeatable."),
         click.option("--profile", metavar="P", help="Instead of cpu or gpu, as the hardware suggests."),
         click.option(

@@ -52,6 +52,11 @@ class SearchEvidence:
         return self.status.label
 
     @property
+    def chosen_number(self) -> int:
+        """The number that the current final runs bear."""
+        return self.status.best_trial or 0
+
+    @property
     def scored_trials(self) -> list[Run]:
         """Those that ended with a score. A pruned trial has its peak until then."""
         ended = (run for run in self.runs if run.role == "trial" and run.state in ("complete", "pruned"))
@@ -60,7 +65,7 @@ class SearchEvidence:
     @property
     def dev_scores(self) -> list[float]:
         """Of the winner's trial, its reruns, and its final seeds where they had dev to stop on."""
-        own = (run for run in self.runs if run.number == self.status.best_trial and run.role != "ensemble")
+        own = (run for run in self.runs if run.number == self.chosen_number and run.role != "ensemble")
         return [run.dev_accuracy for run in own if run.state == "complete" and run.dev_accuracy is not None]
 
 

@@ -69,7 +69,7 @@ def learning_curves(search: SearchEvidence) -> list[Markup]:
         _DEV: lambda epoch: None if epoch.dev_accuracy is None else 100 * epoch.dev_accuracy,
         "training loss": lambda epoch: epoch.train_loss,
     }
-    winner, plots = search.status.best_trial, []
+    winner, plots = search.chosen_number, []
     runs = [run for run in search.runs if run.role == "trial" or run.number == winner]
     runs = sorted(runs, key=lambda run: (run.number != winner, -(run.dev_accuracy or 0)))[:_MOST_CURVES]
     for title, measure in measures.items():

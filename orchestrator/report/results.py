@@ -165,14 +165,15 @@ def _against(result: Result, published: float | None) -> str:
 def _caveats(result: Result) -> list[str]:
     search, status = result.search, result.search.status
     states = Counter(run.state for run in result.runs)
+    unfinished = states["running"] + (0 if result.joined else status.seeds_to_start)
     all_failed = bool(status.trials) and all(trial.state == "failed" for trial in status.trials)
     applies = {
         "synthetic data": status.dataset == "demo",
         "every trial failed": all_failed,
         "search unfinished": not search.settled and not all_failed,
-        "no final runs": search.settled and not result.runs and not all_failed,
+        "no final runs": search.settled and not (result.runs or unfinished or all_failed),
         "no test part": states["complete"] > 0 and not result.scores,
-        f"{counted(states['running'], 'run')} unfinished": states["running"] > 0,
+        f"{counted(unfinished, 'run')} unfinished": unfinished > 0,
         f"{counted(states['failed'], 'run')} failed": states["failed"] > 0,
         "trained on dev too": search.definition.protocol["final.train_on_dev"],
     }

@@ -73,6 +73,8 @@ def runs_table(searches: list[SearchEvidence]) -> TextTable:
 
 def why_it_won(search: SearchEvidence) -> str:
     status, best = search.status, search.status.winner
+    if status.as_given:
+        return "Nothing was searched: the final seeds ran with the settings as given."
     if best is None:
         if status.trials and all(trial.state == "failed" for trial in status.trials):
             return f"Every trial failed. The last: {status.trials[-1].reason}"

@@ -77,10 +77,12 @@ def _results(search: SearchStatus) -> list[Row]:
     best, scores, ensemble = search.winner, search.test_accuracies, search.ensemble
     label = search.label + " (synthetic)" * (search.dataset == "demo") + " (pretrained)" * bool(search.pretrained)
     paper = percent(search.paper_accuracy)
+    chosen = setting(best.params) if best else setting({}) if search.as_given else None
+    dev_scores = [run.dev_accuracy for run in search.final if run.state == "complete" and run.dev_accuracy is not None]
     seeds = (
         label,
-        " ".join(filter(None, [search.pretrained, setting(best.params)])) if best else MISSING,
-        percent(best.dev_accuracy if best else None),
+        " ".join(filter(None, [search.pretrained, chosen])) if chosen else MISSING,
+        percent(best.dev_accuracy) if best else mean_percent(dev_scores),
         mean_percent(search.rerun_scores(search.best_trial)),
         mean_percent(scores),
         deviation_percent(scores),

@@ -139,7 +139,7 @@ def _execute(
 def _failures(schedule: Schedule) -> list[str]:
     search = schedule.search
     label = search.definition.label
-    if search.best is None:
+    if search.best is None and schedule.plan.trials:
         return [f"Every trial on {label} failed. The last: {search.trials[-1].reason}"]
     failed = (run for run in (*search.finals, *search.ensembles[-1:]) if run.state == "failed")
     return [f"{run.title.capitalize()} on {label} failed: {run.reason}" for run in failed]

@@ -16,7 +16,7 @@ from orchestrator.search import sampling
 from orchestrator.search.locks import Lock, database_url, sqlite_path
 from orchestrator.search.records import FORMAT_VERSION, Definition, Role, Run, State, run_key
 from orchestrator.sqlite_files import create_once
-from orchestrator.study.space import Value
+from orchestrator.study.space import Value, first_point
 from orchestrator.workspace import Workspace
 from semparse_core.errors import InputError, suggest
 from semparse_core.storage import Folder
@@ -34,6 +34,7 @@ _OUTCOME = "orch.outcome"
 _LATER = "orch.later."  # every run that is no trial
 _WINNER = "orch.winner"
 _SETTLED = "orch.settled"
+_FINAL_SEEDS = "orch.final_seeds"
 _FIRST_TRIAL_SEED = 1000  # above every final and rerun seed
 
 
@@ -107,6 +108,7 @@ class Search:
         self.folder = study_folder / definition.label / definition.uid
         self.runs: dict[str, Run] = {}
         self.settled = False  # whether the last launch got as far as choosing a winner
+        self.final_seeds = 0  # how many the last launch that chose a winner wanted
         self._rerun_winner: int | None = None
         self._study = study
         self._storage = storage
@@ -119,6 +121,7 @@ class Search:
         runs += [Run(**stored) for name, stored in sorted(attributes.items()) if name.startswith(_LATER)]
         self.runs = {run.key: run for run in runs}
         self.settled = attributes.get(_SETTLED) == len(self.trials)
+        self.final_seeds = attributes.get(_FINAL_SEEDS, 0)
         self._rerun_winner = attributes.get(_WINNER)
 
     @property
@@ -139,6 +142,11 @@ class Search:
         return next(iter(self.ranking), None)
 
     @property
+    def chosen_number(self) -> int:
+        """The best trial's. Without trials it is 0, so that a trial added later takes over the final runs."""
+        return best.number if (best := self.best) else 0
+
+    @property
     def reruns(self) -> list[Run]:
         return sorted((run for run in self.runs.values() if run.role == "rerun"), key=attrgetter("number", "seed"))
 
@@ -146,6 +154,12 @@ class Search:
     def finals(self) -> list[Run]:
         """Those of the current best trial."""
         return self._of_best("final")
+
+    @property
+    def seeds_to_start(self) -> int:
+        if self.trials and self.best is None:
+            return 0
+        return len(set(range(1, self.final_seeds + 1)) - {run.seed for run in self.finals})
 
     @property
     def ensembles(self) -> list[Run]:
@@ -174,7 +188,10 @@ class Search:
         self.settled = False
         return run
 
-    def settle(self, rerun_winner: int | None) -> None:
+    def settle(self, rerun_winner: int | None, final_seeds: int) -> None:
+        if final_seeds != self.final_seeds:
+            self._study.set_user_attr(_FINAL_SEEDS, final_seeds)
+            self.final_seeds = final_seeds
         if rerun_winner != self._rerun_winner:
             self._study.set_user_attr(_WINNER, rerun_winner)
             self._rerun_winner = rerun_winner
@@ -182,10 +199,12 @@ class Search:
             self._study.set_user_attr(_SETTLED, len(self.trials))
             self.settled = True
 
-    def add_later(self, role: Role, trial: Run, seed: int) -> Run:
+    def add_later(self, role: Role, number: int, seed: int) -> Run:
+        trial = self.runs.get(run_key("trial", number))
+        params = trial.params if trial else first_point(self.definition.space)
         blind = role != "rerun" and not self.definition.final_has_dev
-        overrides: dict[str, Value] = {"training.max_epochs": self._best_epoch(trial)} if blind else {}
-        run = Run(role, trial.number, seed, trial.params, _now_ms(), overrides=overrides)
+        overrides: dict[str, Value] = {"training.max_epochs": self._blind_epochs(number, params)} if blind else {}
+        run = Run(role, number, seed, params, _now_ms(), overrides=overrides)
         self._study.set_user_attr(_LATER + run.key, asdict(run))
         self.runs[run.key] = run
         return run
@@ -210,17 +229,18 @@ class Search:
         return run
 
     def _of_best(self, role: Role) -> list[Run]:
-        best = self.best
-        runs = (run for run in self.runs.values() if run.role == role and best and run.number == best.number)
+        chosen = self.chosen_number
+        runs = (run for run in self.runs.values() if run.role == role and run.number == chosen)
         return sorted(runs, key=attrgetter("seed"))
 
-    def _best_epoch(self, trial: Run) -> int:
-        """The median over a trial and its reruns. Once a final has used it, it stays, so that all seeds match."""
-        for run in self.runs.values():
-            if run.role == "final" and run.number == trial.number:
-                return int(str(run.overrides["training.max_epochs"]))
-        runs = [trial, *(run for run in self.reruns if run.number == trial.number and run.state == "complete")]
-        return statistics.median_high(run.best_epoch or run.epochs for run in runs)
+    def _blind_epochs(self, number: int, params: dict[str, Value]) -> int:
+        """The median best epoch of a trial and its reruns. Once a final has used it, it stays, so all seeds match."""
+        own = [run for run in self.runs.values() if run.number == number]
+        if finals := [run for run in own if run.role == "final"]:
+            return int(str(finals[0].overrides["training.max_epochs"]))
+        if best_epochs := [run.best_epoch or run.epochs for run in own if run.state == "complete"]:
+            return statistics.median_high(best_epochs)
+        return (self.definition.settings | params)["training.max_epochs"]
 
     def _trial_id(self, run: Run) -> int:
         return self._storage.get_trial_id_from_study_id_trial_number(self._id, run.number)

@@ -52,6 +52,7 @@ class SearchStatus(BaseModel):
     reruns: list[RerunStatus]
     best_trial: int | None
     final: list[FinalStatus]
+    seeds_to_start: int = 0
     ensemble: FinalStatus | None  # its `seed` is the number of seeds joined
     system: str  # the model's name among the published ones, by default its family
     pretrained: str | None  # the model that was fine-tuned; None when trained from scratch
@@ -68,13 +69,18 @@ class SearchStatus(BaseModel):
         return next((trial for trial in self.trials if trial.number == self.best_trial), None)
 
     @property
+    def as_given(self) -> bool:
+        """Whether the final stage ran with no trials before it."""
+        return bool(self.final) and not self.trials
+
+    @property
     def test_accuracies(self) -> list[float]:
         return [run.test_accuracy for run in self.final if run.test_accuracy is not None]
 
     @property
     def unfinished(self) -> bool:
         runs = (*self.trials, *self.reruns, *self.final, self.ensemble)
-        return any(run and run.state == "running" for run in runs)
+        return self.seeds_to_start > 0 or any(run and run.state == "running" for run in runs)
 
     def rerun_scores(self, trial: int | None) -> list[float]:
         """Of those that have ended. A failure counts as 0, as it does in choosing the winner."""
@@ -119,6 +125,7 @@ def _search_status(search: Search) -> SearchStatus:
         )
 
     definition, best = search.definition, search.best
+    params = best.params if best else first_point(definition.space)
     return SearchStatus(
         dataset=definition.dataset,
         variant=definition.variant,
@@ -127,9 +134,10 @@ def _search_status(search: Search) -> SearchStatus:
         reruns=[RerunStatus(**common(run), trial=run.number) for run in search.reruns],
         best_trial=best.number if best else None,
         final=[final(run) for run in search.finals],
+        seeds_to_start=search.seeds_to_start,
         ensemble=final(search.ensembles[-1]) if search.ensembles else None,
-        system=trial_config(definition.settings, best.params if best else first_point(definition.space)).model.system,
-        pretrained={**definition.settings, **(best.params if best else {})}.get("model.pretrained"),
+        system=trial_config(definition.settings, params).model.system,
+        pretrained=(definition.settings | params).get("model.pretrained"),
         test_scorings=sum(run.test is not None for run in search.runs.values()),
         paper_accuracy=published_accuracy("transformer", definition.dataset),
         run_id=run_ids.get("search"),

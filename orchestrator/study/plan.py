@@ -158,6 +158,8 @@ def _resolve_search(layer: Layer, origin: str) -> tuple[dict[str, Any], Space, S
         raise InputError(f"{origins['resources.gpus']}: a trial trains on one GPU, so resources.gpus is at most 1.")
     if sections.resources.cpus > 1 and sections.resources.cpus % 1:
         raise InputError(f"{origins['resources.cpus']}: above 1, resources.cpus must be a whole number.")
+    if not sections.search.trials:
+        _check_without_trials(space, sections.final, origins["search.trials"])
     first = first_point(space)
     config = dotted(validated(TrialConfig, nested(fixed | first), origins, origin).model_dump())
     for key, dimension in space.items():
@@ -170,6 +172,15 @@ def _resolve_search(layer: Layer, origin: str) -> tuple[dict[str, Any], Space, S
         for point in product(*(probes(space[key]) for key in keys)):
             validated(TrialConfig, nested(fixed | first | dict(zip(keys, point, strict=True))), origins, origin)
     return {key: value for key, value in config.items() if key not in space}, space, sections
+
+
+def _check_without_trials(space: Space, final: FinalSettings, origin: str) -> None:
+    if searched := [key for key, dimension in space.items() if size(dimension) > 1]:
+        raise InputError(
+            f"{origin}: with 0 trials nothing can choose {', '.join(searched)}. Give each a value, or ask for trials."
+        )
+    if not final.seeds:
+        raise InputError(f"{origin}: with 0 trials and 0 final.seeds nothing would run. Raise one of them.")
 
 
 def _check_keys(layer: Layer) -> None:

@@ -10,7 +10,7 @@ FORMAT_VERSION = 1
 
 
 class SearchSettings(Config):
-    trials: int = Field(default=24, ge=1, le=100_000)
+    trials: int = Field(default=24, ge=0, le=100_000)
     sampler: Literal["tpe", "random", "grid"] = "tpe"
     pruner: Literal["hyperband", "median", "none"] = "median"
     seed: int = Field(default=0, ge=0, le=10_000)

@@ -83,7 +83,7 @@ def search_contents(search: Search, live: bool) -> Contents:
         if (run.dev_accuracy or 0) > peak:
             peak = run.dev_accuracy or 0
             metrics.append(("best_dev_accuracy", peak, run.ended_ms or 0, count))
-    done = search.settled and not any(run.state == "running" for run in runs)
+    done = search.settled and not search.seeds_to_start and not any(run.state == "running" for run in runs)
     scored = [run for run in search.finals if run.test]
     if done and scored and not live:
         mean = statistics.mean(run.test["accuracy"] for run in scored if run.test)
@@ -92,7 +92,7 @@ def search_contents(search: Search, live: bool) -> Contents:
     space = {f"search.space.{key}": describe(dimension) for key, dimension in definition.space.items()}
     return Contents(
         name=f"{definition.label} search",
-        status="RUNNING" if live else "KILLED" if not done else "FINISHED" if best else "FAILED",
+        status="RUNNING" if live else "KILLED" if not done else "FINISHED" if search.champion else "FAILED",
         started_ms=definition.created_ms,
         ended_ms=None if live else latest,
         params={**_identity(search), **definition.protocol, **space},

@@ -2,11 +2,14 @@
 
 from pathlib import Path
 
+import pytest
+
 from orchestrator.search.status import read_status
 from orchestrator.search.worker import run_job
 from orchestrator.tracking.follower import sync_now
 from semparse_core import load_parser
-from tests.support.scripted import drain, launch, scripted
+from semparse_core.errors import InputError
+from tests.support.scripted import NO_TRIALS, drain, launch, scripted
 from tests.support.studies import mlflow_runs
 from tests.support.tiny_t5 import write_tiny_t5
 
@@ -43,17 +46,41 @@ def test_a_launch_that_dies_among_the_reruns_carries_on(workspace):
     assert [job.key for job in jobs] == [lost.key, "rerun-0-seed-502", "rerun-1-seed-502", "final-1-seed-1"]
 
 
+def test_without_trials_the_final_seeds_run_as_given_and_a_later_trial_keeps_them(workspace):
+    jobs = drain(launch(*NO_TRIALS), scripted(curve))
+    assert [(job.key, job.config["training"]["max_epochs"], job.dev) for job in jobs] == [
+        ("final-0-seed-1", 20, None),
+        ("final-0-seed-2", 20, None),
+    ]
+    jobs = drain(launch(*NO_TRIALS, "search.trials=1", "final.seeds=3"), scripted(curve))
+    assert [(job.key, job.config["training"]["max_epochs"]) for job in jobs] == [
+        ("trial-0", 20),
+        ("final-0-seed-3", 20),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("settings", "said"),
+    [(NO_TRIALS[:2], "nothing can choose model.dropout"), ((*NO_TRIALS, "final.seeds=0"), "nothing would run")],
+)
+def test_no_trials_are_refused_where_one_is_needed(workspace, settings, said):
+    with pytest.raises(InputError, match=f"--set search.trials=0: .*{said}"):
+        launch(*settings)
+
+
 def test_an_ensemble_is_scored_once_stands_alone_and_reaches_mlflow(workspace):
-    settings = ("search.trials=1", "training.max_epochs=2", "final.seeds=2", "final.ensemble=true")
+    settings = (*NO_TRIALS, "training.max_epochs=2", "final.seeds=2", "final.ensemble=true")
     drain(launch(*settings), run_job)
     assert drain(launch(*settings), run_job) == []
+    sync_now(workspace, "toy")
     (search,) = read_status(workspace, "toy").searches
     assert (search.ensemble.state, search.ensemble.seed, search.test_scorings) == ("complete", 2, 3)
 
-    sync_now(workspace, "toy")
     client, runs = mlflow_runs(workspace.tracking_uri, "toy")
     (run,) = (run for run in runs if run.data.tags["orch.role"] == "ensemble")
     assert run.data.metrics["test_accuracy"] == search.ensemble.test_accuracy
+    assert client.get_run(search.run_id).info.status == "FINISHED"
+    assert client.get_model_version_by_alias("toy.pets", "champion").run_id == search.final[0].run_id
     folders = [client.download_artifacts(run.info.run_id, "checkpoint"), *(final.checkpoint for final in search.final)]
     scores = [load_parser(folder).parse(["is the cat red"])[0][0].score for folder in folders]
     assert len(set(scores)) == 3

@@ -35,7 +35,7 @@ from semparse_core.data.examples import forms
 from semparse_core.evaluation.predictions import predictions_table, score_table
 from semparse_core.storage import Folder, parquet_bytes
 from semparse_core.trial_files import PREDICTIONS, Epoch, Progress, TrialFiles
-from tests.support.scripted import drain, launch
+from tests.support.scripted import NO_TRIALS, drain, launch
 from tests.support.studies import mlflow_runs, write_toy_study
 from tests.support.toy import EXAMPLES, write_tsv
 
@@ -196,6 +196,12 @@ def unfinished():
     launch().next_job("1")
 
 
+def stopped_between_seeds():
+    dispatcher = launch("search.trials=1", "final.seeds=3")
+    for ticket in "ab":
+        all(dispatcher.on_report(ticket, report) for report in work(dispatcher.next_job(ticket)))
+
+
 def without_test():
     Path("toy.yaml").write_text(Path("toy.yaml").read_text().replace(", test: test.tsv", ""))
     drain(launch("search.trials=1"), work)
@@ -214,6 +220,8 @@ def with_lost_files():
         (lambda: drain(launch(), lambda job: [Report("failed", "<no>")]), "Every trial failed"),
         (lambda: drain(launch("search.trials=1", "final.seeds=1"), work), "the only complete trial"),
         (lambda: drain(launch("search.trials=2", "final.seeds=0"), work), "highest dev accuracy"),
+        (stopped_between_seeds, "2 runs unfinished"),
+        (lambda: drain(launch(*NO_TRIALS), work), "Nothing was searched"),
         (without_test, "no test part"),
         (with_lost_files, "could not be read"),
     ],

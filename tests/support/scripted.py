@@ -13,6 +13,7 @@ from orchestrator.workspace import Workspace
 from semparse_core.storage import Folder
 from semparse_core.trial_files import Epoch, Progress, TrialFiles
 
+NO_TRIALS = ("search.trials=0", "model.heads=2", "model.dropout=0.1")  # for the toy study
 tickets = map(str, count())
 
 
