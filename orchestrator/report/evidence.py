@@ -17,7 +17,7 @@ from orchestrator.workspace import Workspace
 from semparse_core.data.corpora import repaired_test_rows
 from semparse_core.data.examples import pairs
 from semparse_core.evaluation.significance import Interval, accuracy_interval
-from semparse_core.evaluation.slices import Slices, slices
+from semparse_core.evaluation.slices import Slices, slices, template_groups
 from semparse_core.storage import Folder
 from semparse_core.trial_files import PREDICTIONS, Progress
 
@@ -29,10 +29,11 @@ class Predictions:
     examples: list[tuple[str, str]]
     forms: list[list[str]]
     correct: NDArray[np.bool_]
+    groups: list[int]  # of examples that are not independent
 
     @cached_property
     def interval(self) -> Interval:
-        return accuracy_interval(self.correct)
+        return accuracy_interval(self.correct, groups=self.groups)
 
 
 @dataclass(frozen=True)
@@ -105,30 +106,34 @@ def _read_search(search: Search, status: SearchStatus, cache: Path) -> SearchEvi
     def folders(role: Role, finals: list[FinalStatus]) -> list[Folder]:
         return [search.folder / run_key(role, status.best_trial or 0, run.seed) for run in finals if run.predictions]
 
-    seeds = _predictions(folders("final", status.final))
-    ensemble = _predictions(folders("ensemble", [status.ensemble] if status.ensemble else []))
+    stored = _table(search.folder, FINAL_TRAIN) if status.test_accuracies else None
+    train = None if stored is None else pairs(stored)
+    seeds = _predictions(folders("final", status.final), train)
+    ensemble = _predictions(folders("ensemble", [status.ensemble] if status.ensemble else []), train)
     gaps, found = [], {}
     if any(run.epochs and not progress[run.key].history for run in runs) or (status.test_accuracies and not seeds):
         gaps.append("Some runs' files could not be read, so curves, intervals or errors are missing. See ORCH_STORAGE.")
     if seeds:
-        train, repaired = _table(search.folder, FINAL_TRAIN), repaired_test_rows(status.dataset, cache)
-        found = slices(seeds.examples, None if train is None else pairs(train), repaired or ())
+        repaired = repaired_test_rows(status.dataset, cache)
+        found = slices(seeds.examples, train, repaired or ())
         if train is None:
-            gaps.append("The training table could not be read, so the slices that compare with it are missing.")
+            gaps.append("The training table could not be read, so slices are missing and intervals may be too narrow.")
         if repaired is None:
             gaps.append(f"The slice of repaired gold needs the corpus: run `orch data fetch {status.dataset}`.")
     return SearchEvidence(status, search.definition, search.settled, runs, progress, seeds, ensemble, found, gaps)
 
 
-def _predictions(folders: list[Folder]) -> Predictions | None:
+def _predictions(folders: list[Folder], train: list[tuple[str, str]] | None) -> Predictions | None:
     """None unless all can be read, since an interval over some of the seeds would not belong to their mean."""
     tables = [table.to_pydict() for folder in folders if (table := _table(folder, PREDICTIONS)) is not None]
     if not tables or len(tables) < len(folders):
         return None
+    examples = list(zip(tables[0]["question"], tables[0]["gold"], strict=True))
     return Predictions(
-        list(zip(tables[0]["question"], tables[0]["gold"], strict=True)),
+        examples,
         [table["prediction"] for table in tables],
         np.array([table["correct"] for table in tables], dtype=bool),
+        template_groups(examples, train) if train else [],
     )
 
 

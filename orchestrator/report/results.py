@@ -123,7 +123,7 @@ def _comparisons(group: list[SearchEvidence]) -> list[tuple[SearchEvidence, Sear
     # Among many variants, correcting for every pair would leave no power, so each meets only the first.
     few = len(group) <= _MOST_VARIANTS_FOR_ALL_PAIRS
     return [
-        (first, second, paired_test(first.seeds.correct, second.seeds.correct))
+        (first, second, paired_test(first.seeds.correct, second.seeds.correct, groups=first.seeds.groups))
         for first, second in (combinations(group, 2) if few else ((group[0], other) for other in group[1:]))
         if first.seeds and second.seeds and first.seeds.examples == second.seeds.examples
     ]

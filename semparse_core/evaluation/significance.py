@@ -3,6 +3,7 @@
 Results are arrays with a row for each seed and a column for each example, true where the parse was right.
 Each random draw reweights the examples (a Bayesian bootstrap) and adds the error of the mean over seeds as
 Student's t. Seeds are not resampled, since a bootstrap of three values is far too sure of itself.
+Examples with the same number in `groups` were drawn together, so they are reweighted together.
 """
 
 from collections.abc import Sequence
@@ -28,20 +29,20 @@ class Comparison(NamedTuple):
     p_value: float  # two-sided
 
 
-def accuracy_interval(correct: ArrayLike, seed: int = 0) -> Interval:
+def accuracy_interval(correct: ArrayLike, seed: int = 0, groups: Sequence[int] = ()) -> Interval:
     """With one row it covers the examples only, and is Jeffreys' interval."""
     results, rng = _by_seed(correct), np.random.default_rng(seed)
-    draws = _example_draws(results.mean(axis=0), 0.0, rng) + _seed_errors([results], rng)
+    draws = _example_draws(results.mean(axis=0), groups, 0.0, rng) + _seed_errors([results], rng)
     return _interval(float(results.mean()), draws.clip(0, 1))
 
 
-def paired_test(first: ArrayLike, second: ArrayLike, seed: int = 0) -> Comparison:
+def paired_test(first: ArrayLike, second: ArrayLike, seed: int = 0, groups: Sequence[int] = ()) -> Comparison:
     """Of `second` minus `first`. Examples are paired and seeds are not, so their numbers may differ."""
     before, after, rng = _by_seed(first), _by_seed(second), np.random.default_rng(seed)
     if before.shape[1] != after.shape[1]:
         raise ValueError(f"{before.shape[1]} examples cannot be paired with {after.shape[1]}")
     gains = after.mean(axis=0) - before.mean(axis=0)
-    draws = _example_draws(gains, -1.0, rng) + _seed_errors([before, after], rng)
+    draws = _example_draws(gains, groups, -1.0, rng) + _seed_errors([before, after], rng)
     rarer_side = int(min((draws <= 0).sum(), (draws >= 0).sum()))
     p_value = min(1.0, 2 * (rarer_side + 1) / (_DRAWS + 1))
     return Comparison(_interval(float(gains.mean()), draws.clip(-1, 1)), p_value)
@@ -62,10 +63,15 @@ def _by_seed(correct: ArrayLike) -> NDArray[np.float64]:
     return results
 
 
-def _example_draws(values: NDArray[np.float64], least: float, rng: np.random.Generator) -> NDArray[np.float64]:
-    distinct, counts = np.unique(values.round(12), return_counts=True)
+def _example_draws(
+    values: NDArray[np.float64], groups: Sequence[int], least: float, rng: np.random.Generator
+) -> NDArray[np.float64]:
+    members = np.unique(groups or range(len(values)), return_inverse=True)[1]
+    sums_and_sizes = np.column_stack([np.bincount(members, values).round(12), np.bincount(members)])
+    distinct, counts = np.unique(sums_and_sizes, axis=0, return_counts=True)
     # Half an example at each extreme, or ten right out of ten would leave no doubt at all.
-    return rng.dirichlet([*counts, 0.5, 0.5], _DRAWS) @ np.array([*distinct, least, 1.0])
+    sums, sizes = (rng.dirichlet([*counts, 0.5, 0.5], _DRAWS) @ np.array([*distinct, (least, 1), (1, 1)])).T
+    return sums / sizes
 
 
 def _seed_errors(systems: list[NDArray[np.float64]], rng: np.random.Generator) -> NDArray[np.float64]:

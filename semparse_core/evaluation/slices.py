@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from itertools import pairwise
 
-from semparse_core.data.sameness import form_key
+from semparse_core.data.sameness import form_key, template_key
 from semparse_core.data.words import question_words
 from semparse_core.logic.tokens import form_tokens, is_short_form
 
@@ -23,6 +23,17 @@ def slices(test: Examples, train: Examples | None, repaired: Collection[int] = (
         "gold needed bracket repair": [row in repaired for row in range(len(test))],
     }
     return {name: [row for row, inside in enumerate(flags) if inside] for name, flags in members.items() if any(flags)}
+
+
+def template_groups(test: Examples, train: Examples) -> list[int]:
+    """For each row, the first that shares its template if training lacks that template, or else the row itself.
+
+    A query split holds out whole templates, and their paraphrases tend to be right or wrong together.
+    """
+    known = {template_key(*example) for example in train}
+    first: dict[str, int] = {}
+    templates = (template_key(*example) for example in test)
+    return [row if template in known else first.setdefault(template, row) for row, template in enumerate(templates)]
 
 
 def _by_novelty(test: Examples, train: Examples) -> dict[str, list[bool]]:

@@ -28,6 +28,15 @@ def test_seeds_that_agree_on_every_example_do_not_pass_for_more_examples():
     assert accuracy_interval([right(80, 100)] * 5) == accuracy_interval([right(80, 100)])
 
 
+def test_copies_of_an_example_in_one_group_do_not_pass_for_more_examples():
+    once, worse = np.array([right(80, 100)]), np.array([right(70, 100)])
+    copies, worse_copies, groups = once.repeat(5, axis=1), worse.repeat(5, axis=1), [row // 5 for row in range(500)]
+    assert accuracy_interval(copies, groups=groups) == pytest.approx(accuracy_interval(once), abs=0.006)
+    assert accuracy_interval(copies).low > accuracy_interval(once).low + 0.04
+    grouped = paired_test(worse_copies, copies, groups=groups).difference
+    assert grouped == pytest.approx(paired_test(worse, once).difference, abs=0.012)
+
+
 def test_one_seed_each_is_close_to_mcnemars_mid_p_test():
     first, second = right(100, 200), right(112, 200) & ~right(3, 200)  # 12 gained and 3 lost
     difference, p_value = paired_test([first], [second])

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from semparse_core.data.catalogue import CORPORA
 from semparse_core.data.corpora import repaired_test_rows
 from semparse_core.evaluation.differences import diff_forms, error_kind
-from semparse_core.evaluation.slices import slices
+from semparse_core.evaluation.slices import slices, template_groups
 
 TRAIN = [("red cats", "( the $0 ( and ( cat $0 ) ( red $0 ) ) )"), ("size of tom", "( size tom )")]
 TEST = [
@@ -84,3 +84,9 @@ def test_a_diff_does_not_blame_the_order_of_conjuncts():
 )
 def test_kinds_of_error(prediction, kind):
     assert error_kind("( the $0 ( cat $0 ) )", prediction) == kind
+
+
+def test_only_templates_that_training_lacks_group_their_examples():
+    asked = [("size", "ohio"), ("age", "ohio"), ("size", "utah"), ("name", "utah"), ("age", "new york")]
+    test = [(f"{head} of {place}", f"( {head} {place} )") for head, place in asked]
+    assert template_groups(test, [("size of iowa", "( size iowa )")]) == [0, 1, 2, 3, 1]
