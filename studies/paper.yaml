@@ -3,12 +3,12 @@ description: Every neural cell of the paper's Tables 4 and 5; the cpu profile is
 datasets: [geo, geo_question_split, geo_query_split, atis, atis_question_split]
 
 # Nothing is searched, so every system has the same budget. A family's defaults are its published settings for GEO.
-search: {trials: 1}
+search: {trials: 0}
 final: {seeds: 3}
 training.eval_every: 10
 
 profiles:
-  gpu: {resources.cpus: 2, resources.gpus: 0.5}
+  gpu: {resources.cpus: 2, resources.gpus: 0.5, search.trials: 1}  # the trial finds the epoch to stop at without dev
   cpu:
     resources.gpus: 0
     per_dataset:

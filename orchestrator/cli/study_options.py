@@ -24,6 +24,7 @@ def study_options(command: _Command) -> _Command:
     options = [
         click.option("--trials", type=click.IntRange(min=0), metavar="N", help="Trials for each search, in all."),
         click.option("--dataset", "datasets", multiple=True, metavar="NAME", help="Only this data set. Repeatable."),
+        click.option("--variant", "variants", multiple=True, metavar="NAME", help="Only this variant. Repeatable."),
         click.option("--profile", metavar="P", help="Instead of cpu or gpu, as the hardware suggests."),
         click.option(
             "--set",

@@ -21,14 +21,17 @@ def bundle_study(folder: Path, study: Study, cache: Path) -> list[str]:
     """Returns the arguments that name the same study on the cluster. Bad data is refused here, not there."""
     load_inputs(study.datasets, cache)
     datasets: list[object] = []
-    for name, own in study.datasets.items():
+    for name, own in study.listed_datasets.items():  # all, since the file's other blocks may name any
         if own is None:
             datasets.append(name)
             continue
         moved = {field: f"data/{name}/{field}/{Path(path).name}" for field, path in own.paths().items()}
         for field, path in own.paths().items():
             (folder / moved[field]).parent.mkdir(parents=True)
-            shutil.copyfile(path, folder / moved[field])
+            if name in study.datasets:
+                shutil.copyfile(path, folder / moved[field])
+            else:
+                (folder / moved[field]).touch()  # it must exist, but is not read
         datasets.append(own.model_dump(exclude_defaults=True) | moved)
     if cache.exists():  # so that the cluster needs no way out to the internet
         shutil.copytree(cache, folder / MIRROR)
@@ -40,5 +43,7 @@ def bundle_study(folder: Path, study: Study, cache: Path) -> list[str]:
     return [
         "study.yaml",
         *(f"--{option}={value}" for option, value in options.items() if value is not None),
+        *(f"--dataset={name}" for name in request.datasets),
+        *(f"--variant={name}" for name in request.variants),
         *(f"--set={assignment}" for assignment in request.assignments),
     ]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import combinations, product
 from typing import Any
 
-from orchestrator.study.blocks import checked_name, read_block, read_variants
+from orchestrator.study.blocks import Variant, checked_name, read_block, read_variants
 from orchestrator.study.datasets import Datasets, read_datasets
 from orchestrator.study.schema import FORMAT_VERSION, FinalSettings, Resources, SearchSettings, Sections
 from orchestrator.study.settings import (
@@ -42,6 +42,7 @@ class Request:
     trials: int | None = None
     datasets: tuple[str, ...] = ()
     assignments: tuple[str, ...] = ()
+    variants: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -80,13 +81,14 @@ class Study:
         self.file = file = read_study_file(find_study(request.study))
         self.name = checked_name(request.name or file.path.stem, "--name" if request.name else str(file.path))
         _check_top_level(file)
-        listed = read_datasets(file)
-        self.datasets = self._chosen(listed)
+        self.listed_datasets = listed = read_datasets(file)
         self._base = read_block(
             file, {key: file.content[key] for key in file.content if key not in _OWN_KEYS}, (), listed
         )
-        self._variants = read_variants(file, listed)
-        blocks = (self._base, *(variant.block for variant in self._variants))
+        variants = read_variants(file, listed)
+        self._variants = self._chosen_variants(variants)
+        self.datasets = self._chosen_datasets(listed)
+        blocks = (self._base, *(variant.block for variant in variants))
         self._profiles = set().union(*(block.profile_names() for block in blocks))
         self._typed = command_line_layer(request.assignments)
         if request.trials is not None:
@@ -122,11 +124,22 @@ class Study:
             searches.append(SearchPlan(dataset, variant.name, settings, space, sections.search, sections.final))
         return Plan(self.name, profile, self.datasets, searches, sections.resources)
 
-    def _chosen(self, datasets: Datasets) -> Datasets:
+    def _chosen_variants(self, variants: list[Variant]) -> list[Variant]:
+        asked, known = self.request.variants, [variant.name for variant in variants if variant.name]
+        for name in asked:
+            if name not in known:
+                hint = suggest(name, known) if known else "It has none, so leave the option out."
+                raise InputError(f"--variant: {self.file.path} has no variant '{name}'. {hint}")
+        return [variant for variant in variants if not asked or variant.name in asked]
+
+    def _chosen_datasets(self, datasets: Datasets) -> Datasets:
+        run_on = [name for name in datasets if any(name in variant.datasets for variant in self._variants)]
         for name in self.request.datasets:
             if name not in datasets:
                 raise InputError(f"--dataset: {self.file.path} has no data set '{name}'. {suggest(name, datasets)}")
-        return {name: own for name, own in datasets.items() if name in (self.request.datasets or datasets)}
+            if name not in run_on:
+                raise InputError(f"--dataset: no chosen variant runs on '{name}'. Choose from: {', '.join(run_on)}.")
+        return {name: datasets[name] for name in run_on if name in (self.request.datasets or run_on)}
 
 
 def trial_config(settings: Mapping[str, Any], params: Mapping[str, Value]) -> TrialConfig:

@@ -1,10 +1,14 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 
+from orchestrator.cli.study import check
+from orchestrator.cluster.bundle import bundle_study
 from orchestrator.cluster.capacity import Capacity, NodeKind, choose_profile, trial_shape
 from orchestrator.cluster.preflight import version_differences
 from orchestrator.errors import redacted, without_password
@@ -210,3 +214,37 @@ def test_which_version_differences_are_fatal():
 def test_passwords_are_taken_out_of_addresses(url, bare):
     assert without_password(url) == bare
     assert "hunter2" not in redacted(f"could not open {url} today")
+
+
+def test_variants_can_be_chosen_and_bring_only_their_data_sets():
+    chosen = Study(Request("paper", variants=("asn",))).plan("cpu")
+    assert [(one.dataset, one.variant) for one in chosen.searches] == [("geo", "asn"), ("atis", "asn")]
+    assert list(chosen.datasets) == ["geo", "atis"]
+
+
+@pytest.mark.parametrize(
+    ("asked", "said"),
+    [
+        (Request("paper", variants=("bigru",)), "Did you mean 'bi_gru'"),
+        (Request("best", variants=("asn",)), "It has none"),
+        (Request("paper", variants=("asn",), datasets=("geo_query_split",)), "Choose from: geo, atis"),
+    ],
+)
+def test_a_choice_that_the_study_lacks_is_refused(asked, said):
+    with pytest.raises(InputError, match=said):
+        Study(asked)
+
+
+def test_a_part_of_a_study_means_the_same_on_the_cluster(workspace, tmp_path, monkeypatch):
+    Path("parts.yaml").write_text(
+        "datasets: [{name: pets, train: train.tsv}, {name: other, train: test.tsv}]\n"
+        "per_dataset: {other: {model.width: 16}}\n"
+        "variants: {a: {}, b: {model.width: 32}, c: {datasets: [other]}}\n"
+    )
+    here = CliRunner().invoke(check, ["parts.yaml", "--dataset=pets", "--variant=b"])
+    study, job = Study(Request("parts.yaml", datasets=("pets",), variants=("b",))), tmp_path / "job"
+    arguments = bundle_study(job, study, workspace.data_cache)
+    monkeypatch.chdir(job)
+    there = CliRunner().invoke(check, arguments, catch_exceptions=False)
+    assert "pets/b" in here.stdout and there.stdout == here.stdout
+    assert not (job / "data/other/train/test.tsv").read_bytes()
