@@ -1,5 +1,6 @@
 """All that a report is made from, read once from the ledger and the runs' files."""
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -29,11 +30,14 @@ class Predictions:
     examples: list[tuple[str, str]]
     forms: list[list[str]]
     correct: NDArray[np.bool_]
-    groups: list[int]  # of examples that are not independent
+    groups: Sequence[int]  # of examples that are not independent
 
     @cached_property
     def interval(self) -> Interval:
-        return accuracy_interval(self.correct, groups=self.groups)
+        return self.interval_of(range(len(self.examples)))
+
+    def interval_of(self, rows: Sequence[int]) -> Interval:
+        return accuracy_interval(self.correct[:, list(rows)], groups=[self.groups[row] for row in rows])
 
 
 @dataclass(frozen=True)
@@ -133,7 +137,7 @@ def _predictions(folders: list[Folder], train: list[tuple[str, str]] | None) -> 
         examples,
         [table["prediction"] for table in tables],
         np.array([table["correct"] for table in tables], dtype=bool),
-        template_groups(examples, train) if train else [],
+        template_groups(examples, train) if train else range(len(examples)),
     )
 
 

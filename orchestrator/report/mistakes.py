@@ -7,7 +7,6 @@ from orchestrator.report.evidence import SearchEvidence
 from orchestrator.report.formatting import MISSING, percent, span
 from orchestrator.report.tables import Row, TextTable
 from semparse_core.evaluation.differences import FormDiff, diff_forms, error_kind
-from semparse_core.evaluation.significance import accuracy_interval
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,7 @@ def slices_table(searches: list[SearchEvidence]) -> TextTable:
         if search.seeds is None:
             continue
         for name, members in search.slices.items():
-            mean, low, high = accuracy_interval(search.seeds.correct[:, members])
+            mean, low, high = search.seeds.interval_of(members)
             joined = percent(float(search.ensemble.correct[:, members].mean())) if search.ensemble else MISSING
             rows.append((search.label, name, str(len(members)), percent(mean), span(low, high), joined))
     note = (

@@ -74,8 +74,8 @@ def learning_curves(search: SearchEvidence) -> list[Markup]:
     runs = sorted(runs, key=lambda run: (run.number != winner, -(run.dev_accuracy or 0)))[:_MOST_CURVES]
     for title, measure in measures.items():
         curves = [(run, _curve(search.progress[run.key].history, measure)) for run in runs]
-        if points := [point for _, curve in curves for point in curve]:
-            epochs, values = zip(*points, strict=True)
+        if any(len(curve) > 1 for _, curve in curves):
+            epochs, values = zip(*(point for _, curve in curves for point in curve), strict=True)
             y = log_axis(title, values) if title != _DEV and min(values) > 0 else linear_axis(title, values)
             chart = Chart(f"{title} by epoch", linear_axis("epoch", epochs, whole=True), y, width=550, height=260)
             for run, curve in sorted(curves, key=_layer(search)):

@@ -28,6 +28,7 @@ from orchestrator.report.table_names import TABLE_NAMES
 from orchestrator.report.tables import all_tables
 from orchestrator.search.messages import Report, progress_fields
 from orchestrator.search.status import read_status
+from orchestrator.search.worker import run_job
 from orchestrator.tracking.follower import sync_now
 from orchestrator.tracking.report_page import log_page
 from orchestrator.workspace import Workspace
@@ -232,6 +233,18 @@ def test_a_study_with_little_to_show_says_why(workspace, run, said):
     assert all(said in render(study, kind) for kind in KINDS[:3])
     assert len(table(study, "results")) == 1 and all(render(study, "csv", [name]) for name in TABLE_NAMES)
     assert orch(status, "toy").stdout
+
+
+def test_paraphrases_of_a_template_that_training_lacks_widen_every_interval(workspace):
+    def intervals():
+        study = read_evidence(workspace, "toy")
+        return [table(study, name)[0]["95% interval"] for name in ("results", "slices")]
+
+    write_tsv(Path("test.tsv"), [(f"weigh it {'very ' * count}well", "( weight it )") for count in range(20)])
+    drain(launch(*NO_TRIALS, "training.max_epochs=1"), run_job)
+    grouped = intervals()
+    next(Path("runs").rglob("final_train.parquet")).unlink()
+    assert grouped[0] == grouped[1] and float(grouped[0].split()[-1]) > 3 * float(intervals()[0].split()[-1])
 
 
 def test_a_job_that_has_not_reached_its_first_trial_has_a_report():
