@@ -156,10 +156,10 @@ def _result_row(result: Result) -> Row:
 def _against(result: Result, published: float | None) -> str:
     if published is None or not result.scores:
         return MISSING
-    # As printed: the paper's 87.95 is 394 of 448, which is 87.946.
     gap = float(percent(statistics.mean(result.scores))) - float(percent(published))
     inside = result.interval is not None and result.interval.low <= published <= result.interval.high
-    return "level" if gap == 0 else f"{'ahead by' if gap > 0 else FALLS_SHORT} {abs(gap):.2f}{'*' * inside}"
+    level = abs(gap) < 0.015  # some sources round and some cut: 243 of 280 is 86.79 to us and 86.78 to the paper
+    return "level" if level else f"{'ahead by' if gap > 0 else FALLS_SHORT} {abs(gap):.2f}{'*' * inside}"
 
 
 def _caveats(result: Result) -> list[str]:

@@ -16,6 +16,7 @@ from orchestrator.search import sampling
 from orchestrator.search.locks import Lock, database_url, sqlite_path
 from orchestrator.search.records import FORMAT_VERSION, Definition, Role, Run, State, run_key
 from orchestrator.sqlite_files import create_once
+from orchestrator.study.plan import trial_config
 from orchestrator.study.space import Value, first_point
 from orchestrator.workspace import Workspace
 from semparse_core.errors import InputError, suggest
@@ -240,7 +241,7 @@ class Search:
             return int(str(finals[0].overrides["training.max_epochs"]))
         if best_epochs := [run.best_epoch or run.epochs for run in own if run.state == "complete"]:
             return statistics.median_high(best_epochs)
-        return (self.definition.settings | params)["training.max_epochs"]
+        return trial_config(self.definition.settings, params).training.max_epochs
 
     def _trial_id(self, run: Run) -> int:
         return self._storage.get_trial_id_from_study_id_trial_number(self._id, run.number)

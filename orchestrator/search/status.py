@@ -137,7 +137,7 @@ def _search_status(search: Search) -> SearchStatus:
         seeds_to_start=search.seeds_to_start,
         ensemble=final(search.ensembles[-1]) if search.ensembles else None,
         system=trial_config(definition.settings, params).model.system,
-        pretrained=(definition.settings | params).get("model.pretrained"),
+        pretrained={**definition.settings, **params}.get("model.pretrained"),
         test_scorings=sum(run.test is not None for run in search.runs.values()),
         paper_accuracy=published_accuracy("transformer", definition.dataset),
         run_id=run_ids.get("search"),

@@ -126,10 +126,10 @@ def test_results_have_the_seeds_and_the_ensemble_in_rows_of_their_own(study):
 
 
 def test_a_result_below_a_published_one_says_so_and_pretrained_models_come_last(study):
-    plain, tuned = (changed(search, dataset="geo", paper_accuracy=0.95) for search in study.searches)
+    plain, tuned = (changed(search, dataset="geo", paper_accuracy=0.9499) for search in study.searches)
     rows = results_table([changed(tuned, pretrained="some/model"), plain]).rows
     assert [(row[1], row[7], row[8], row[9]) for row in rows] == [
-        ("from scratch", "short by 45.00", "90.35", "short by 40.35"),
+        ("from scratch", "short by 44.99", "90.35", "short by 40.35"),
         ("ensemble of 3, from scratch", "level", "90.35", "ahead by 4.65*"),
         ("pretrained some/model", "level", "90.35", "ahead by 4.65*"),
     ]
