@@ -79,8 +79,11 @@ def log_probabilities(logits: Tensor, allowed: Tensor) -> Tensor:
 
 
 def summed_loss(logits: Tensor, allowed: Tensor, gold: Tensor, smoothing: float, consistency: float) -> Tensor:
-    """Smoothing spreads over the allowed tokens only, so a step with no choice costs nothing."""
+    """Smoothing gives a token the same share however few are allowed; the gold keeps that of the forbidden ones.
+
+    With all of it on a list's one other choice, a beam would find stopping early cheaper than writing a long form.
+    """
     chosen = logits.masked_fill(~allowed, NEVER).log_softmax(dim=1)
-    spread = (chosen * allowed).sum(dim=1) / allowed.sum(dim=-1)
-    loss = -(1 - smoothing) * chosen.gather(1, gold[:, None]).sum() - smoothing * spread.sum()
+    shares = allowed * (smoothing / (logits.shape[1] - 1))  # the unknown token is never allowed
+    loss = -((1 - shares.sum(dim=-1)) * chosen.gather(1, gold[:, None])[:, 0]).sum() - (shares * chosen).sum()
     return loss + consistency * disagreement(chosen) if consistency else loss
