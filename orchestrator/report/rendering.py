@@ -47,6 +47,8 @@ def print_tables(tables: list[TextTable]) -> None:
             drawn.add_row(*row)
         console.print(table.title, style="bold")
         console.print(drawn)
+        for note in table.notes:
+            console.print(note)
         console.print()
 
 

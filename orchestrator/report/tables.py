@@ -44,7 +44,9 @@ class TextTable:
 def results_table(status: StudyStatus) -> TextTable:
     header = ("Search", "Best setting", "Dev", "Reruns", "Test", "SD", "Seeds", "Paper")
     rows = [row for search in status.searches for row in _results(search)]
-    table = TextTable(f"{status.study}: accuracy in percent", header, rows)
+    published = any(search.paper_accuracy for search in status.searches)
+    notes = ("Paper is the Transformer of Ferraro and Suominen (2020).",) * published
+    table = TextTable(f"{status.study}: accuracy in percent", header, rows, notes)
     return table if any(search.reruns for search in status.searches) else table.without("Reruns")
 
 
