@@ -39,7 +39,7 @@ variants:
     model.family: asn
     profiles:
       cpu:
-        model: {hidden: 128, embedding: 64, dropout: 0.3}
+        model.hidden: 128
         training: {learning_rate: 0.01, batch_size: 20, max_epochs: 60}
     per_dataset:
       atis:
