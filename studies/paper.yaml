@@ -50,7 +50,7 @@ variants:
   asn_attention: {<<: *asn, model.supervised_attention: true}
 
   coarse_to_fine:
-    model.family: coarse_to_fine
+    model: {family: coarse_to_fine, min_word_count: 1}  # its authors' code keeps every word
     profiles:
       cpu: {model: {hidden: 150, embedding: 100}, training: {batch_size: 32}}
     per_dataset:
