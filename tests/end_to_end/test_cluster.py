@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from tests.support.cluster import RayCluster
-from tests.support.faults import run_faults
+from tests.support.faults import LOSS, run_faults
 from tests.support.studies import Orch, mlflow_runs, saved_epochs, wait_for
 
 ENDLESS = ("--set=training.max_epochs=100000", "--set=training.patience=100000")
@@ -101,4 +101,5 @@ def test_no_trial_is_lost_or_doubled_by_one_fault_of_each_kind(cluster, tmp_path
     kinds = ["driver kill -9", "worker", "node", "tracking server"]
     injected, run = run_faults(tmp_path, cluster, seed=0, count=len(kinds), kinds=kinds)
     assert injected == dict.fromkeys(kinds, 1)
-    assert "profile gpu" in run.orch.output and "lost its worker" in run.orch.output
+    assert "profile gpu" in run.orch.output
+    assert run.orch.output.count(LOSS) >= 2, "one for the worker and one for the node"

@@ -13,6 +13,14 @@ import psutil
 
 from tests.services.servers import free_ports
 
+# The process titles that Ray gives a trial's actor inside a step, and outside one.
+BUSY, IDLE = "ray::ResourceTrainable.train", "ray::_Worker"
+
+
+def title(process):
+    with suppress(psutil.Error):
+        return " ".join(process.cmdline()).strip()
+
 
 class RayCluster:
     """Lives in a process of its own, since Ray reads its settings when it is imported."""
@@ -50,21 +58,19 @@ class RayCluster:
     def add_node(self):
         self._tell("add")
 
-    def kill_node(self):
-        """The oldest worker node, without warning."""
-        self._tell("kill")
+    def kill_node(self, worker):
+        """The node that this worker runs on, without warning."""
+        self._tell(f"kill {worker.ppid()}")
+        with suppress(psutil.NoSuchProcess):
+            worker.kill()
 
     def declare_gpu_workers(self):
         """Tell the head what an autoscaler does: that it could start two GPU workers."""
         self._tell("declare")
 
     def trial_workers(self):
-        found = []
-        for process in psutil.Process(self._process.pid).children(recursive=True):
-            with suppress(psutil.Error):
-                if "ray::_Worker" in " ".join(process.cmdline()):
-                    found.append(process)
-        return found
+        started = psutil.Process(self._process.pid).children(recursive=True)
+        return [process for process in started if title(process) in (BUSY, IDLE)]
 
     def __enter__(self):
         return self
@@ -104,19 +110,18 @@ def serve():
     head = {"num_cpus": 0, "dashboard_port": dashboard, "dashboard_agent_listen_port": agent, "include_dashboard": True}
     cluster = Cluster(initialize_head=True, head_node_args={**head, **small, "_system_config": health})
     print("answer", json.dumps([cluster.address, f"http://127.0.0.1:{dashboard}"]), flush=True)
-    nodes = []
+    by_raylet_pid = {}
     for command in sys.stdin:
         if command.strip() == "add":
-            nodes.append(
-                cluster.add_node(num_cpus=1, num_gpus=1, dashboard_agent_listen_port=free_ports(1)[0], **small)
-            )
+            node = cluster.add_node(num_cpus=1, num_gpus=1, dashboard_agent_listen_port=free_ports(1)[0], **small)
+            by_raylet_pid[node.all_processes["raylet"][0].process.pid] = node
         elif command.strip() == "declare":
             group = NodeGroupConfig(name="gpu", resources={"CPU": 1, "GPU": 1}, max_count=2)
             GcsClient(cluster.address).report_cluster_config(
                 ClusterConfig(node_group_configs=[group]).SerializeToString()
             )
         else:
-            cluster.remove_node(nodes.pop(0), allow_graceful=False)
+            cluster.remove_node(by_raylet_pid.pop(int(command.split()[1])), allow_graceful=False)
         print("answer null", flush=True)
 
 

@@ -16,7 +16,7 @@ from pathlib import Path
 import psutil
 
 from tests.services.servers import MlflowServer
-from tests.support.cluster import RayCluster
+from tests.support.cluster import BUSY, IDLE, RayCluster, title
 from tests.support.studies import (
     Orch,
     assert_as_if_uninterrupted,
@@ -27,7 +27,8 @@ from tests.support.studies import (
 )
 
 SIGNALS = {"driver kill -9": signal.SIGKILL, "driver SIGTERM": signal.SIGTERM, "driver Ctrl-C": signal.SIGINT}
-FAULTS = [*SIGNALS, "worker", "node", "tracking server"]
+FAULTS = [*SIGNALS, "worker", "idle worker", "node", "tracking server"]
+LOSS = "lost its worker"
 
 
 class FaultRun:
@@ -39,6 +40,7 @@ class FaultRun:
         self.storage = self.orch.workspace / "studies"
         self.trials = 4
         self.driver = None
+        self.orphans = []
         self.server_down = False
 
     def command(self):
@@ -52,6 +54,7 @@ class FaultRun:
         if self.driver is not None:
             assert self.driver.returncode in (0, 130, 143, -9), self.orch.output
             self.trials += 2 * (self.driver.returncode == 0)
+        self.orphans = self.cluster.trial_workers()
         self.driver = self.orch.start(*self.command())
 
     def wait_for_a_save(self):
@@ -62,6 +65,30 @@ class FaultRun:
 
         before = epochs() or 0
         wait_for(lambda: (epochs() or 0) > before, "training to go on")
+
+    def freeze_worker(self, state):
+        """One of this driver's workers, held in that state so that a fault cannot arrive too late."""
+        self.keep_running()
+        for worker in self.cluster.trial_workers():
+            if worker not in self.orphans and title(worker) == state:
+                with suppress(psutil.Error):
+                    worker.suspend()
+                    while worker.status() not in (psutil.STATUS_STOPPED, psutil.STATUS_ZOMBIE):
+                        time.sleep(0.001)
+                    if title(worker) == state:
+                        return worker
+                    worker.resume()
+        return None
+
+    def kill_in_mid_step(self, fault):
+        worker = wait_for(lambda: self.freeze_worker(BUSY), "a busy worker")
+        losses = self.orch.output.count(LOSS)
+        if fault == "node":
+            self.cluster.kill_node(worker)
+            self.cluster.add_node()
+        else:
+            worker.kill()
+        wait_for(lambda: self.orch.output.count(LOSS) > losses, f"the driver to report the lost {fault}")
 
     def inject(self, fault, rng):
         """Returns whether it found its target."""
@@ -74,14 +101,12 @@ class FaultRun:
                 return False
             os.killpg(self.driver.pid, SIGNALS[fault])
             self.driver.wait(90)
-        elif fault == "worker":
-            with suppress(psutil.Error, IndexError):
-                self.cluster.trial_workers()[0].kill()
-                return True
-            return False
-        elif fault == "node":
-            self.cluster.kill_node()
-            self.cluster.add_node()
+        elif fault in ("worker", "node"):
+            self.kill_in_mid_step(fault)
+        elif fault == "idle worker":
+            worker = wait_for(lambda: self.freeze_worker(IDLE), "an idle worker")
+            with suppress(psutil.NoSuchProcess):
+                worker.kill()
         else:
             self.server.kill()
             self.server_down = True
