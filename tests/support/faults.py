@@ -42,6 +42,7 @@ class FaultRun:
         self.driver = None
         self.orphans = []
         self.server_down = False
+        self.driver_at_restart = None
 
     def command(self):
         settings = ["training.max_epochs=100", "training.patience=100", "resources.retries=20"]
@@ -114,6 +115,7 @@ class FaultRun:
 
     def restart_server(self):
         self.server.start()
+        self.driver_at_restart = self.driver
         self.server_down = False
 
     def finish_and_verify(self):
@@ -121,6 +123,10 @@ class FaultRun:
             self.restart_server()
         if self.driver.poll() is None:
             assert self.driver.wait(600) == 0, self.orch.output
+            if "MLflow is behind" in self.orch.output.rpartition("Study toy, profile")[2]:
+                # It may have given up on the server just before that came back, and then asks for this.
+                assert self.driver is self.driver_at_restart, self.orch.output
+                self.orch("study", "sync", "toy")
         else:
             self.orch(*self.command())
         status = self.orch.status()
