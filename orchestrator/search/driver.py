@@ -46,6 +46,7 @@ def launch(study: Study, workspace: Workspace, address: str | None, time_limit: 
         try:
             with ExitStack() as cluster:
                 cluster.enter_context(chatter_to(workspace.ray_log_file(study.name)))
+                cluster.callback(stop.catch_signals)
                 capacity = cluster.enter_context(existing_cluster(address)) if address else local_capacity()
                 stop.catch_signals()
                 profile, why = choose_profile(study.request.profile, capacity)

@@ -26,7 +26,7 @@ class StopConditions:
         folder.delete(STOP_REQUEST)
 
     def catch_signals(self) -> None:
-        """Call again after starting Ray, which installs a handler of its own."""
+        """Call again after starting or ending Ray: each replaces the handler of SIGTERM."""
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) is not signal.SIG_IGN or number != signal.SIGHUP:  # as under nohup
                 signal.signal(number, self._on_signal)

@@ -2,9 +2,10 @@
 
 import subprocess
 
+import psutil
 import pytest
 
-from tests.support.cluster import RayCluster
+from tests.support.cluster import RayCluster, title
 from tests.support.faults import LOSS, run_faults
 from tests.support.studies import Orch, mlflow_runs, saved_epochs, wait_for
 
@@ -80,6 +81,21 @@ def test_the_time_limit_stops_the_search_cleanly(orch, cluster):
         if trials := orch.status()["searches"][0]["trials"]:
             break
     assert {trial["state"] for trial in trials} == {"running"}
+
+
+def test_sigterm_after_leaving_ray_still_ends_with_the_summary(orch, cluster):
+    driver = orch.start("study", "run", "toy.yaml", "--address", cluster.address, "--time-limit=0.001s")
+    process = psutil.Process(driver.pid)
+    (follower,) = wait_for(
+        lambda: [child for child in process.children() if "follower" in (title(child) or "")], "the MLflow follower"
+    )
+    follower.suspend()  # which keeps the driver waiting for it
+    try:
+        wait_for(lambda: not any("logs/ray" in file.path for file in process.open_files()), "Ray's log to close")
+        driver.terminate()
+    finally:
+        follower.resume()
+    assert driver.wait(60) == 143 and "Interrupted" in orch.output
 
 
 @pytest.mark.parametrize("way", ["address", "dashboard"])
