@@ -4,7 +4,7 @@ Imports no torch, so that checking a study is quick.
 """
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     BaseModel,
@@ -13,7 +13,6 @@ from pydantic import (
     ValidationError,
     ValidatorFunctionWrapHandler,
     field_validator,
-    model_validator,
 )
 
 _SWITCH_WORDS = {"yes": True, "on": True, "no": False, "off": False}
@@ -81,13 +80,6 @@ class TrainingConfig(BaseTraining):
     def _with_dotted_names(cls, factors: Any) -> Any:
         """In a study file, `encoder.0: 0.1` and `encoder: {0: 0.1}` are the same."""
         return dotted(factors) if isinstance(factors, dict) else factors
-
-    @model_validator(mode="after")
-    def _graphs_need_fixed_batches(self) -> Self:
-        for name in ("entity_swaps", "phrase_swaps", "consistency"):
-            if self.execution == "graphed" and getattr(self, name):
-                raise ValueError(f"training.{name} does not work with training.execution graphed. Use eager.")
-        return self
 
 
 class DecodingConfig(BaseDecoding):

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from semparse_core.data.codec import END, EncodedQuestion
-from semparse_core.neural.packing import Packing
+from semparse_core.neural.packing import Packing, on_device
 
 EncodedExample = tuple[EncodedQuestion, list[int]]
 IGNORED = -1  # the gold of a padding row
@@ -28,6 +28,7 @@ class Batch:
     packing: Packing
     previous: Tensor  # [rows], the decoder's inputs
     gold: Tensor  # [rows]
+    host_forms: Sequence[list[int]] = ()  # `gold` again, to plan by without reading the device
 
 
 def pack_questions(questions: Sequence[EncodedQuestion], device: torch.device) -> Questions:
@@ -45,6 +46,7 @@ def pack_batch(examples: Sequence[EncodedExample], device: torch.device) -> Batc
         Packing.packed([len(form) for form in forms], device),
         _joined(([END, *form[:-1]] for form in forms), device),
         _joined(forms, device),
+        forms,
     )
 
 
@@ -61,4 +63,4 @@ def bucketed_batches(lengths: Sequence[int], batch_size: int, bucket_batches: in
 
 
 def _joined(sequences: Iterable[list[int]], device: torch.device) -> Tensor:
-    return torch.from_numpy(np.fromiter(chain.from_iterable(sequences), np.int64)).to(device)
+    return on_device(np.fromiter(chain.from_iterable(sequences), np.int64), device)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -43,47 +44,43 @@ def beam_search(
     `accepts` is asked of each finished hypothesis, with its question's number, and the search goes on past a refusal.
     """
     found: list[list[Hypothesis]] = [[] for _ in range(questions)]
-    # The bookkeeping is small and branches on its values, so it stays on the CPU.
-    to_beat = torch.full((questions,), -torch.inf)
-    live = torch.arange(questions)
-    scores = torch.zeros(questions, 1)  # [live, beams]
-    history = torch.full((questions, 1), END)  # [live * beams, length]
+    # The bookkeeping is small and branches on its values, so it stays on the host.
+    to_beat = np.full(questions, -np.inf, np.float32)
+    live = np.arange(questions)
+    scores = np.zeros((questions, 1), np.float32)  # [live * beams, 1]
+    history = np.full((questions, 1), END)  # [live * beams, length]
     for length in range(1, max_length + 2):
-        log_probabilities = state.step(history[:, -1].to(device))
-        beams, vocabulary = scores.shape[1], log_probabilities.shape[1]
-        totals = scores.to(device)[:, :, None] + log_probabilities.view(len(live), beams, vocabulary)
+        totals = state.step(torch.from_numpy(history[:, -1]).to(device)) + torch.from_numpy(scores).to(device)
+        beams, vocabulary = len(scores) // len(live), totals.shape[1]
         if length > max_length:
-            totals[:, :, :END] = totals[:, :, END + 1 :] = -torch.inf
+            totals[:, :END] = totals[:, END + 1 :] = -torch.inf
         # At most `beams` candidates end here, so twice the width always leaves a full beam.
-        top, choices = (part.cpu() for part in totals.flatten(1).topk(min(2 * beam_size, beams * vocabulary)))
-        parents = choices // vocabulary + beams * torch.arange(len(live))[:, None]
-        tokens = choices % vocabulary
+        best = totals.view(len(live), -1).topk(min(2 * beam_size, beams * vocabulary))
+        top, (parents, tokens) = best.values.cpu().numpy(), np.divmod(best.indices.cpu().numpy(), vocabulary)
+        parents += np.arange(0, len(scores), beams)[:, None]
+
         ended = tokens == END
+        if ended[:, :beam_size].any():
+            final = top[:, :beam_size] / length**length_penalty
+            for place, rank in zip(*(ended[:, :beam_size] & (final > to_beat[live, None])).nonzero(), strict=True):
+                question, form = int(live[place]), history[parents[place, rank], 1:].tolist()
+                if accepts and not accepts(question, form):
+                    continue
+                entrant = Hypothesis(form, float(final[place, rank]))
+                found[question] = sorted([*found[question], entrant], key=lambda one: -one.score)[:n_best]
+                if len(found[question]) == n_best:
+                    to_beat[question] = found[question][-1].score
+            top[ended if beam_size > 1 else ended[:, 0]] = -np.inf
+            going_on = np.arange(len(live))[:, None], ended.argsort(axis=1, kind="stable")
+            top, parents, tokens = top[going_on], parents[going_on], tokens[going_on]
 
-        final = top / length**length_penalty
-        entering = (ended & (final > to_beat[live, None]))[:, :beam_size].nonzero(as_tuple=True)
-        finished = (
-            live[entering[0]].tolist(),
-            history[parents[entering], 1:].tolist(),
-            final[entering].tolist(),
-        )
-        for question, form, score in zip(*finished, strict=True):
-            if accepts and not accepts(question, form):
-                continue
-            ranked = sorted([*found[question], Hypothesis(form, score)], key=lambda hypothesis: -hypothesis.score)
-            found[question] = ranked[:n_best]
-            if len(ranked) >= n_best:
-                to_beat[question] = ranked[n_best - 1].score
-
-        scores, kept = top.masked_fill(ended, -torch.inf).topk(min(beam_size, top.shape[1]))
         # Log-probabilities only fall, so the most that a beam can score is its total over the longest length.
-        hopeful = scores[:, 0] / (max_length + 1) ** length_penalty > to_beat[live]
-        if beam_size == 1:
-            hopeful &= ~ended[:, 0]
-        if not hopeful.any():
-            break
-        live, scores = live[hopeful], scores[hopeful]
-        rows = parents.gather(1, kept)[hopeful].flatten()
-        history = torch.cat([history[rows], tokens.gather(1, kept)[hopeful].view(-1, 1)], dim=1)
-        state.reorder(rows.to(device))
+        hopeful = top[:, 0] / (max_length + 1) ** length_penalty > to_beat[live]
+        if not hopeful.all():
+            live, top, parents, tokens = live[hopeful], top[hopeful], parents[hopeful], tokens[hopeful]
+            if not len(live):
+                break
+        scores, rows = top[:, :beam_size].reshape(-1, 1), parents[:, :beam_size].flatten()
+        history = np.concatenate([history[rows], tokens[:, :beam_size].reshape(-1, 1)], axis=1)
+        state.reorder(torch.from_numpy(rows).to(device))
     return found

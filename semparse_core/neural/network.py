@@ -1,15 +1,18 @@
 """What the trainer and the beam search need from a network."""
 
 from abc import ABC, abstractmethod
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
 
-from semparse_core.neural.batching import Batch, Questions
+from semparse_core.neural.batching import IGNORED, Batch, Questions
 from semparse_core.neural.beam_search import DecoderState
 
 
 class Network(nn.Module, ABC):
+    uses_kernels: ClassVar[bool] = True  # for its large products on a CPU, where they then stand in for autocast
+
     @abstractmethod
     def loss(self, batch: Batch, label_smoothing: float, consistency: float = 0.0) -> Tensor:
         """Summed over the batch's real tokens. With `consistency`, the batch's second half repeats its first."""
@@ -27,7 +30,8 @@ class Network(nn.Module, ABC):
             parameter.copy_(weights[name])
 
 
-def disagreement(log_probabilities: Tensor) -> Tensor:
+def disagreement(log_probabilities: Tensor, gold: Tensor) -> Tensor:
     """The sum of both KL divergences between the two halves of the rows, as in R-Drop (Liang et al. 2021)."""
     first, second = log_probabilities.chunk(2)
-    return ((first.exp() - second.exp()) * (first - second)).sum()
+    each = ((first.exp() - second.exp()) * (first - second)).sum(dim=1)
+    return each.masked_fill(gold[: len(each)] == IGNORED, 0.0).sum()

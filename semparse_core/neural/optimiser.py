@@ -6,10 +6,12 @@ from torch.optim.adamw import adamw
 
 from semparse_core.config import TrainingConfig
 from semparse_core.errors import InputError, suggest
+from semparse_core.neural.kernels import bindings
 
 
 def learning_rate(config: TrainingConfig, step: int, total_steps: int) -> float:
     """For steps counted from 1."""
+    step = min(step, total_steps)  # a graphed run of release 0.1 took more steps an epoch, and may be resumed
     warmup = min(config.warmup_steps, total_steps // 2)
     if step <= warmup:
         return config.learning_rate * step / warmup
@@ -45,7 +47,9 @@ class Optimiser:
         parts = (tensor.split(self._sizes) for tensor in (self.weights, self._gradient, self._mean, self._variance))
         for factor, weights, gradient, mean, variance in zip(self._factors, *parts, strict=True):
             rate = self.rate if factor == 1 else self.rate * factor
-            if self._config.optimiser == "rmsprop":
+            if self._config.optimiser == "rmsprop" and bindings.serves(weights):
+                bindings.rmsprop(weights, gradient, variance, float(excess), float(rate), self._config.weight_decay)
+            elif self._config.optimiser == "rmsprop":
                 self._rmsprop(weights, gradient.div_(excess), variance, rate)
             else:
                 self._adamw(weights, gradient, mean, variance, rate, excess)

@@ -1,89 +1,78 @@
-"""Batches of a few fixed shapes, cut from data that stays on the device, and replayed as CUDA graphs."""
+"""Batches padded to a few fixed shapes, whose steps replay as CUDA graphs."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from semparse_core.data.codec import END, UNKNOWN
+from semparse_core.data.codec import END, UNKNOWN, EncodedQuestion
 from semparse_core.neural.batching import IGNORED, Batch, EncodedExample, Questions
 from semparse_core.neural.packing import Packing
 
-_LENGTH_QUANTILES = (0.5, 0.8, 0.95, 1.0)
-_EAGER_STEPS_BEFORE_CAPTURE = 2
+_FILLER: EncodedExample = (EncodedQuestion([], [END], [UNKNOWN]), [])  # it carries no loss
 
 
-class Bucket:
-    """The examples of one shape, and one last row of filler that carries no loss."""
-
-    def __init__(self, examples: Sequence[EncodedExample], batch_size: int, device: torch.device) -> None:
-        self.size = len(examples)
-        self.steps = -(-self.size // batch_size)
-        self.chosen = torch.zeros(batch_size, dtype=torch.long, device=device)
-        self._ids = _padded([*(question.ids for question, _ in examples), [END]], device)
-        self._copy_ids = _padded([*(question.copy_ids for question, _ in examples), [UNKNOWN]], device)
-        self._gold = _padded([*(form for _, form in examples), []], device)
-        self._graph: torch.cuda.CUDAGraph | None = None
-        self._eager_steps = 0
+@dataclass
+class _Shape:
+    table: Tensor  # a row for each example: its ids, its copy ids and its form
+    words: int
+    is_warm: bool = False
+    graph: "torch.cuda.CUDAGraph | None" = None
 
     def batch(self) -> Batch:
-        """The rows in `chosen`."""
-        ids, copy_ids, gold = (table[self.chosen] for table in (self._ids, self._copy_ids, self._gold))
+        ids, copy_ids, gold = self.table.tensor_split([self.words, 2 * self.words], dim=1)
         previous = torch.nn.functional.pad(gold[:, :-1].clamp(min=0), (1, 0), value=END)
         questions = Questions(
             Packing.padded(ids != IGNORED), ids.clamp(min=0).flatten(), copy_ids.clamp(min=0).flatten()
         )
         return Batch(questions, Packing.padded(gold != IGNORED), previous.flatten(), gold.flatten())
 
-    def shuffled(self) -> Tensor:
-        """[steps, batch size] of row numbers, with the filler spread evenly."""
-        rows = torch.full((self.steps * len(self.chosen),), self.size, device=self.chosen.device)
-        rows[: self.size] = torch.randperm(self.size, device=rows.device)
-        return rows.view(-1, self.steps).T
-
-    def run(self, rows: Tensor, train_step: Callable[[Batch], None]) -> None:
-        self.chosen.copy_(rows)
-        if not self.chosen.is_cuda:
-            train_step(self.batch())
-        elif self._eager_steps < _EAGER_STEPS_BEFORE_CAPTURE:
-            # Libraries set themselves up on first use, which cannot be captured. These are real steps too.
-            self._eager_steps += 1
-            side = torch.cuda.Stream()
-            side.wait_stream(torch.cuda.current_stream())
-            with torch.cuda.stream(side):
-                train_step(self.batch())
-            torch.cuda.current_stream().wait_stream(side)
-        else:
-            if self._graph is None:
-                self._graph = torch.cuda.CUDAGraph()
-                with torch.cuda.graph(self._graph):
-                    train_step(self.batch())
-            self._graph.replay()
-
 
 class StaticBatches:
-    def __init__(self, examples: Sequence[EncodedExample], batch_size: int, device: torch.device) -> None:
-        lengths = np.array([_rounded(len(form)) for _, form in examples])
-        bounds = np.unique(np.quantile(lengths, _LENGTH_QUANTILES, method="higher"))
-        shapes = np.searchsorted(bounds, lengths)
-        groups = ([examples[row] for row in np.flatnonzero(shapes == shape).tolist()] for shape in range(len(bounds)))
-        self.buckets = [Bucket(group, batch_size, device) for group in groups]
-        self.steps = sum(bucket.steps for bucket in self.buckets)
+    def __init__(self, batch_size: int, device: torch.device) -> None:
+        self._batch_size = batch_size
+        self._device = device
+        self._shapes: dict[tuple[int, int], _Shape] = {}
+        if device.type == "cuda":
+            # The graphs never run at once, and keep nothing between steps, so they can share their memory.
+            self._side, self._pool = torch.cuda.Stream(device), torch.cuda.graph_pool_handle()
 
-    def epoch(self, train_step: Callable[[Batch], None]) -> Iterator[Callable[[], None]]:
-        plan = [(bucket, rows) for bucket in self.buckets for rows in bucket.shuffled()]
-        for place in torch.randperm(len(plan)).tolist():
-            bucket, rows = plan[place]
-            yield partial(bucket.run, rows, train_step)
+    def run(self, examples: Sequence[EncodedExample], copies: int, train_step: Callable[[Batch], None]) -> None:
+        shape = self._filled([*examples, *[_FILLER] * (self._batch_size - len(examples))] * copies)
+        if self._device.type != "cuda":
+            train_step(shape.batch())
+            return
+        if not shape.is_warm:
+            # Libraries set themselves up on first use, which cannot be captured. This is a real step too.
+            self._side.wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(self._side):
+                train_step(shape.batch())
+            torch.cuda.current_stream().wait_stream(self._side)
+            shape.is_warm = True
+            return
+        if shape.graph is None:
+            shape.graph = torch.cuda.CUDAGraph()
+            with torch.cuda.graph(shape.graph, self._pool, self._side):
+                train_step(shape.batch())
+        shape.graph.replay()
+
+    def _filled(self, examples: Sequence[EncodedExample]) -> _Shape:
+        words = _rounded(max(len(question.ids) for question, _ in examples))
+        tokens = _rounded(max(len(form) for _, form in examples))
+        table = np.full((len(examples), 2 * words + tokens), IGNORED, np.int64)
+        for row, (question, form) in zip(table, examples, strict=True):
+            for start, values in ((0, question.ids), (words, question.copy_ids), (2 * words, form)):
+                row[start : start + len(values)] = values
+        if (words, tokens) not in self._shapes:
+            self._shapes[words, tokens] = _Shape(torch.empty(table.shape, dtype=torch.long, device=self._device), words)
+        shape = self._shapes[words, tokens]
+        shape.table.copy_(torch.from_numpy(table), non_blocking=True)
+        return shape
 
 
 def _rounded(length: int) -> int:
-    """Tensor cores work on multiples of 8."""
-    return -(-length // 8) * 8
-
-
-def _padded(sequences: list[list[int]], device: torch.device) -> Tensor:
-    length = _rounded(max(map(len, sequences)))
-    return torch.tensor([sequence + [IGNORED] * (length - len(sequence)) for sequence in sequences], device=device)
+    """24, 32, 48, 64, 96 and so on: few shapes, each a multiple of 8 for the tensor cores."""
+    power = 1 << (max(length, 17) - 1).bit_length()
+    return power * 3 // 4 if length <= power * 3 // 4 else power

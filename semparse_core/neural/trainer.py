@@ -1,8 +1,7 @@
 """The one trainer: an epoch at a time, with all that resuming needs in one snapshot."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import BinaryIO
 
 import torch
@@ -10,6 +9,7 @@ import torch
 from semparse_core.config import TrainingConfig
 from semparse_core.neural.batching import Batch, EncodedExample, bucketed_batches, pack_batch
 from semparse_core.neural.network import Network
+from semparse_core.neural.operations import in_bfloat16
 from semparse_core.neural.optimiser import Optimiser, learning_rate
 from semparse_core.neural.static_batches import StaticBatches
 from semparse_core.neural.tensor_files import fill_tensors, tensor_chunks
@@ -28,8 +28,9 @@ class Trainer:
         self._config = config
         self._device = device
         self._optimiser = Optimiser(network, config)
-        self._static = StaticBatches(examples, config.batch_size, device) if config.execution == "graphed" else None
-        self._steps_per_epoch = self._static.steps if self._static else -(-len(examples) // config.batch_size)
+        is_graphed = config.execution == "graphed"
+        self._static = StaticBatches(config.batch_size, device) if is_graphed else None
+        self._steps_per_epoch = -(-len(examples) // config.batch_size)
         self._tokens_per_step = _tokens(examples) / self._steps_per_epoch
         # With averaging, the network holds the average between epochs, and this holds the weights being trained.
         self._set_aside = self._optimiser.weights.clone() if config.average_epochs else None
@@ -43,11 +44,12 @@ class Trainer:
         self._exchange_weights()
         self._loss.zero_()
         total_steps = self._steps_per_epoch * self._config.max_epochs
+        lengths = [len(form) for _, form in examples]
         with _tensor_float_32(self._config.precision == "tf32"):
-            for run_step in self._steps(examples):
+            for rows in bucketed_batches(lengths, self._config.batch_size, self._config.bucket_batches):
                 self._step += 1
                 self._optimiser.rate.fill_(learning_rate(self._config, self._step, total_steps))
-                run_step()
+                self._run([examples[row] for row in rows])
                 if self._set_aside is not None:
                     span = min(self._step, self._config.average_epochs * self._steps_per_epoch)
                     self._set_aside.lerp_(self._optimiser.weights, 1 / span)
@@ -83,18 +85,16 @@ class Trainer:
             self._optimiser.weights.copy_(self._set_aside)
             self._set_aside = current
 
-    def _steps(self, examples: Sequence[EncodedExample]) -> Iterator[Callable[[], None]]:
+    def _run(self, examples: list[EncodedExample]) -> None:
+        copies = 2 if self._config.consistency else 1
         if self._static:
-            yield from self._static.epoch(self._train_step)
-            return
-        config, lengths = self._config, [len(form) for _, form in examples]
-        for rows in bucketed_batches(lengths, config.batch_size, config.bucket_batches):
-            batch = [examples[row] for row in rows] * (2 if config.consistency else 1)
-            yield partial(self._train_step, pack_batch(batch, self._device))
+            self._static.run(examples, copies, self._train_step)
+        else:
+            self._train_step(pack_batch(examples * copies, self._device))
 
     def _train_step(self, batch: Batch) -> None:
         mixed = self._config.precision == "bfloat16"
-        with torch.autocast(self._device.type, torch.bfloat16, enabled=mixed, cache_enabled=False):
+        with in_bfloat16(self._optimiser.weights, self._network.uses_kernels) if mixed else nullcontext():
             loss = self._network.loss(batch, self._config.label_smoothing, self._config.consistency)
         if self._config.consistency:
             loss = loss / 2  # each example ran twice

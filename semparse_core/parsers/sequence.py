@@ -17,7 +17,7 @@ from semparse_core.errors import OutOfMemory
 from semparse_core.logic.grammar import Grammar
 from semparse_core.neural.batching import EncodedExample, pack_questions
 from semparse_core.neural.beam_search import DecoderState, beam_search
-from semparse_core.neural.decoder_states import EnsembleState, GrammarState
+from semparse_core.neural.decoder_states import EnsembleState, GrammarAutomaton, GrammarState
 from semparse_core.neural.device_errors import is_out_of_memory
 from semparse_core.neural.network import Network
 from semparse_core.neural.tensor_files import tensor_chunks
@@ -54,6 +54,7 @@ class SequenceParser:
         self.network = network.to(self.device)
         self.codec = codec
         self._grammar = grammar
+        self._automaton = grammar and GrammarAutomaton(grammar, codec.target_tokens)
         self._members = [self.network]
         self._rows_per_batch = _ROWS_PER_BATCH
 
@@ -141,7 +142,7 @@ class SequenceParser:
         packed = pack_questions(questions, self.device)
         states = [network.start_decoding(packed) for network in self._members]
         state = EnsembleState(states) if len(states) > 1 else states[0]
-        return GrammarState(state, self._grammar, self.codec.target_tokens) if self._grammar else state
+        return GrammarState(state, self._automaton) if self._automaton else state
 
 
 class SequenceLearner(SequenceParser):

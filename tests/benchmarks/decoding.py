@@ -2,6 +2,7 @@
 
 import statistics
 from functools import partial
+from itertools import chain
 
 import torch
 
@@ -9,8 +10,9 @@ from semparse_core import Task
 from semparse_core.config import DecodingConfig
 from semparse_core.data.codec import UNKNOWN
 from semparse_core.data.examples import pairs, questions
+from semparse_core.data.notation import form_items
 from semparse_core.evaluation.matching import score
-from semparse_core.neural.kernels.library import compiled_kernels
+from semparse_core.parsers.sequence import SequenceParser
 from semparse_core.storage import Folder
 from semparse_core.testing import saved_files
 from tests.benchmarks.measuring import SCRATCH, corpus, medians_in_turns, seconds, shape
@@ -64,10 +66,25 @@ def decode_all(parse, name):
     return [form for start in range(0, len(texts), _BATCH) for form in parse(texts[start : start + _BATCH])]
 
 
+def one_at_a_time(parsers, texts):
+    """Each one's median seconds for a question."""
+    assert len({tuple(parse([text])[0] for text in texts) for parse in parsers.values()}) == 1
+    rounds = [[[seconds(partial(parse, [text])) for text in texts] for parse in parsers.values()] for _ in range(3)]
+    return {
+        who: statistics.median(chain(*times)) for who, times in zip(parsers, zip(*rounds, strict=True), strict=True)
+    }
+
+
+def grammar_cost(name, config, parser):
+    notation = parser.codec.notation
+    grammar = notation.grammar([form_items(notation, *example) for example in pairs(corpus(name).train)])
+    both = (SequenceParser(parser.network, parser.codec, one, "cpu") for one in (grammar, None))
+    with_it, without = medians_in_turns([partial(decode_all, decoder("ours", config, one, {}), name) for one in both])
+    return with_it / without
+
+
 def run():
-    compiled_kernels.cache_clear()
-    compiling = seconds(compiled_kernels)
-    ratios = {"decode_vs_transformers": [], "decode_vs_ctranslate2": []}
+    ratios = {"decode_vs_transformers": [], "decode_vs_ctranslate2": [], "one_question_vs_ctranslate2": []}
     for name in EPOCHS:
         model = trained(name)
         parsers = {who: decoder(who, *model) for who in ("ours-5-best", "transformers", "ours", "ctranslate2")}
@@ -81,17 +98,14 @@ def run():
                 parsers, medians_in_turns([partial(decode_all, parse, name) for parse in parsers.values()]), strict=True
             )
         )
-        # A trial decodes about ten times, and none of the compiling is charged to its training here.
-        ratios["decode_vs_transformers"].append(times["transformers"] / (times["ours-5-best"] + compiling / 10))
-        ratios["decode_vs_ctranslate2"].append(times["ctranslate2"] / (times["ours"] + compiling / 10))
+        ratios["decode_vs_transformers"].append(times["transformers"] / times["ours-5-best"])
+        ratios["decode_vs_ctranslate2"].append(times["ctranslate2"] / times["ours"])
         print(
             f"decode {name} ({len(outputs['ours'])} equal outputs, {accuracy:.0%} right): "
             + ", ".join(f"{who} {time:.2f} s" for who, time in times.items())
         )
-        singles = [
-            [seconds(partial(parse, [text])) for parse in parsers.values()]
-            for text in questions(corpus(name).test)[:21]
-        ]
-        latencies = zip(parsers, map(statistics.median, zip(*singles, strict=True)), strict=True)
-        print(f"one question of {name}: " + ", ".join(f"{who} {1000 * time:.0f} ms" for who, time in latencies))
+        latencies = one_at_a_time(parsers, questions(corpus(name).test)[:41])
+        ratios["one_question_vs_ctranslate2"].append(latencies["ctranslate2"] / latencies["ours"])
+        print(f"one question of {name}: " + ", ".join(f"{who} {1000 * time:.1f} ms" for who, time in latencies.items()))
+        print(f"decode {name} with the grammar: {grammar_cost(name, *model[:2]):.2f} times the time without")
     return {name: min(values) for name, values in ratios.items()}

@@ -50,18 +50,32 @@ def source_inputs(encoded_questions, device="cpu"):
     return {"input_ids": ids.clamp(min=0), "attention_mask": (ids >= 0).long()}
 
 
+def _as_tensors(codec, batch, device):
+    questions, forms = [codec.encode_question(q) for q, _ in batch], [codec.encode_form(form) for _, form in batch]
+    previous = padded([[END, *form[:-1]] for form in forms], UNKNOWN, device)
+    return {**source_inputs(questions, device), "decoder_input_ids": previous}, padded(forms, -100, device)
+
+
+def _with_weights(config, codec, weights):
+    model = marian(config, codec).eval()
+    missing, unexpected = model.load_state_dict(_renamed(weights, config.model.blocks), strict=False)
+    assert not unexpected and all("embed_positions" in name for name in missing), (missing, unexpected)
+    return model
+
+
+def marian_loss(config, codec, weights, batch):
+    inputs, gold = _as_tensors(codec, batch, "cpu")
+    logits = _with_weights(config, codec, weights)(**inputs, use_cache=False).logits.flatten(0, 1)
+    smoothing = config.training.label_smoothing
+    return torch.nn.functional.cross_entropy(logits, gold.flatten(), label_smoothing=smoothing, reduction="sum")
+
+
 def marian_epoch(config, codec, batches, device="cpu"):
     """A function that trains once on `batches`, which are made into tensors beforehand."""
     model, training = marian(config, codec).to(device).train(), config.training
     parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
     optimiser = torch.optim.AdamW(parameters, training.learning_rate, (0.9, 0.98), weight_decay=0, fused=True)
-    prepared = []
-    for batch in batches:
-        questions, forms = [codec.encode_question(q) for q, _ in batch], [codec.encode_form(form) for _, form in batch]
-        previous = padded([[END, *form[:-1]] for form in forms], UNKNOWN, device)
-        prepared.append(
-            ({**source_inputs(questions, device), "decoder_input_ids": previous}, padded(forms, -100, device))
-        )
+    prepared = [_as_tensors(codec, batch, device) for batch in batches]
 
     def epoch():
         for inputs, gold in prepared:
@@ -80,9 +94,7 @@ def marian_epoch(config, codec, batches, device="cpu"):
 
 def marian_decoder(config, codec, weights, beam_size, max_length):
     """A function from encoded questions to token ids, with our trained weights."""
-    model = marian(config, codec).eval()
-    missing, unexpected = model.load_state_dict(_renamed(weights, config.model.blocks), strict=False)
-    assert not unexpected and all("embed_positions" in name for name in missing), (missing, unexpected)
+    model = _with_weights(config, codec, weights)
 
     def decode(questions):
         rows = model.generate(

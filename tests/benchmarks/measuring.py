@@ -1,6 +1,12 @@
 """What the benchmarks share: the model's shape, the data, and timing in turns."""
 
+import io
+import os
 import statistics
+import subprocess
+import sys
+import tarfile
+import tempfile
 import time
 from functools import cache
 from pathlib import Path
@@ -12,6 +18,7 @@ from semparse_core.parsers.families import TrialConfig
 
 SCRATCH = Path(".benchmarks").resolve()
 BATCH_SIZE = 32
+RELEASE = "d8ce388"
 
 
 def shape(width, dropout=0.1, **training):
@@ -37,3 +44,25 @@ def medians_in_turns(contestants, rounds=3):
     """They alternate, so that a slow spell of the machine falls on all of them."""
     timed = [[seconds(work) for work in contestants] for _ in range(rounds)]
     return [statistics.median(column) for column in zip(*timed, strict=True)]
+
+
+@cache
+def compiling_seconds():
+    """What a machine spends once, before its first trial."""
+    program = (
+        "import time; from semparse_core.neural.kernels.library import compiled_kernels; started = time.perf_counter();"
+        "assert compiled_kernels(); print(time.perf_counter() - started)"
+    )
+    with tempfile.TemporaryDirectory() as empty:
+        return float(
+            subprocess.check_output([sys.executable, "-c", program], env=os.environ | {"XDG_CACHE_HOME": empty})
+        )
+
+
+def released_code():
+    """The folder of the release that speed is compared with, from the repository's history."""
+    folder = SCRATCH / RELEASE
+    if not folder.exists():
+        with tarfile.open(fileobj=io.BytesIO(subprocess.check_output(["git", "archive", RELEASE]))) as archive:
+            archive.extractall(folder, filter="data")
+    return folder

@@ -10,6 +10,7 @@ import torch
 
 from semparse_core import Task
 from semparse_core.data.examples import pairs
+from semparse_core.neural.kernels.library import compiled_kernels
 from tests.benchmarks import decoding, training
 from tests.benchmarks.measuring import corpus, seconds, shape
 
@@ -59,7 +60,7 @@ if __name__ == "__main__":
         importlib.import_module("transformers.models.marian.modeling_marian")
     elif sys.argv[2] == "ctranslate2":
         importlib.import_module("tests.benchmarks.translator")
-    training.compiled_kernels()
+    compiled_kernels()
     before = megabytes("VmRSS")
     taken = seconds(lambda: work(*sys.argv[1:]))
     print(taken, megabytes("VmHWM"), megabytes("VmHWM") - before)

@@ -7,6 +7,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import platformdirs
 import psutil
 
 from tests.benchmarks.measuring import medians_in_turns
@@ -34,6 +35,7 @@ def launch(module, trials):
         environment = {
             "PATH": psutil.Process().environ()["PATH"],
             "HOME": name,
+            "XDG_CACHE_HOME": str(platformdirs.user_cache_path()),  # both sides find the kernels built
             "PYTHONPATH": str(Path.cwd()),
             "RAY_worker_niceness": "0",
             "RAY_USAGE_STATS_ENABLED": "0",

@@ -1,6 +1,10 @@
 """Training speed beside Marian, and as a share of what the matrix products alone would take."""
 
+import os
+import platform
 import random
+import subprocess
+import sys
 from functools import partial
 from itertools import product
 
@@ -9,14 +13,22 @@ import torch
 from semparse_core.data.codec import Codec
 from semparse_core.data.examples import pairs
 from semparse_core.data.notation import learn_notation
-from semparse_core.neural.kernels.library import compiled_kernels
+from semparse_core.neural.batching import pack_batch
 from semparse_core.neural.operations import project
 from semparse_core.neural.trainer import Trainer
 from semparse_core.parsers.transformer.network import Transformer
-from tests.benchmarks.measuring import BATCH_SIZE, corpus, medians_in_turns, seconds, shape
+from tests.benchmarks.measuring import BATCH_SIZE, compiling_seconds, corpus, medians_in_turns, seconds, shape
 
 TRIAL_EPOCHS = {"geo_query_split": 70, "atis": 24}  # as in the built-in cpu profiles
-_BATCHES = 8
+_BATCHES = 4
+_WIDTHS = (64, 96, 128, 256)
+# Our compiler, torch's own kernels, MKL and oneDNN.
+_HELD_TO_AVX2 = {
+    "CC": f"{os.environ.get('CC', 'cc')} -mno-avx512f",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+}
 
 
 def sorted_batches(examples, codec):
@@ -62,24 +74,53 @@ def products_alone(config, codec, batches):
     return work
 
 
-def run():
+def check_equal_losses(width, codec, batch):
+    from tests.benchmarks.marian import marian_loss
+
+    config = shape(width, dropout=0.0)
+    network = Transformer(config.model, codec.source_size, codec.target_size)
+    encoded = [(codec.encode_question(question), codec.encode_form(form)) for question, form in batch]
+    ours = network.loss(pack_batch(encoded, torch.device("cpu")), config.training.label_smoothing)
+    torch.testing.assert_close(ours, marian_loss(config, codec, network.state_dict(), batch), rtol=1e-4, atol=0)
+
+
+def worst_ratio():
     from tests.benchmarks.marian import marian_epoch
 
-    compiled_kernels.cache_clear()
-    compiling, ratios = seconds(compiled_kernels), []
-    print(f"compiling the kernels: {compiling:.2f} s, spread over one trial below")
-    for name, width in product(TRIAL_EPOCHS, (128, 256)):
+    print(f"compiling the kernels: {compiling_seconds():.2f} s, spread over one trial below")
+    ratios = []
+    for name, width in product(TRIAL_EPOCHS, _WIDTHS):
         config, (codec, batches) = shape(width), workload(name)
+        check_equal_losses(width, codec, batches[0][:8])
         contestants = [make(config, codec, batches) for make in (our_epoch, marian_epoch, products_alone)]
-        for work in contestants[:2]:
-            work()
+        contestants.append(our_epoch(shape(width, precision="bfloat16"), codec, batches))
         per_epoch = len(corpus(name).train) / (_BATCHES * BATCH_SIZE)
-        ours, peer, floor = (time * per_epoch for time in medians_in_turns(contestants))
-        ours += compiling / TRIAL_EPOCHS[name]
+        ours, peer, floor, rounded = (time * per_epoch for time in medians_in_turns(contestants))
+        ours, rounded = (time + compiling_seconds() / TRIAL_EPOCHS[name] for time in (ours, rounded))
         ratios.append(peer / ours)
         print(
-            f"train {name} width {width}: ours {ours:.2f} s an epoch, transformers {peer:.2f} s, "
-            f"ratio {ratios[-1]:.2f}; "
+            f"train {name} width {width}: ours {ours:.2f} s an epoch ({rounded:.2f} in bfloat16), "
+            f"transformers {peer:.2f} s, ratio {ratios[-1]:.2f}; "
             f"share of the matrix-multiply limit {floor / ours:.0%} against {floor / peer:.0%}"
         )
-    return {"train_vs_transformers": min(ratios)}
+    return min(ratios)
+
+
+def run():
+    return {"train_vs_transformers": worst_ratio()}
+
+
+def run_avx2():
+    if platform.machine() not in ("x86_64", "AMD64"):
+        print("AVX2 is not measured: this is not an x86 processor")
+        return {}
+    command = [sys.executable, "-m", "tests.benchmarks.training"]
+    *lines, ratio = subprocess.check_output(command, env=os.environ | _HELD_TO_AVX2, text=True).splitlines()
+    print(*(f"AVX2: {line}" for line in lines), sep="\n")
+    return {"train_avx2_vs_transformers": float(ratio)}
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(1)
+    assert torch.backends.cpu.get_cpu_capability() == "AVX2"
+    print(worst_ratio())

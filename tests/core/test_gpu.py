@@ -114,6 +114,8 @@ def test_running_out_of_memory_in_loading_is_not_blamed_on_the_checkpoint(monkey
 def test_tf32_is_on_for_training_steps_alone():
     config, seen, before = toy_config(training={"precision": "tf32"}), set(), torch.backends.cuda.matmul.fp32_precision
     learner = config.model.learner(Task(EXAMPLES), config.training, 0, "cpu")
-    learner.network.output.register_forward_hook(lambda *_: seen.add(torch.backends.cuda.matmul.fp32_precision))
+    learner.network.target_embedding.register_forward_hook(
+        lambda *_: seen.add(torch.backends.cuda.matmul.fp32_precision)
+    )
     learner.train_epoch()
     assert seen == {"tf32"} and torch.backends.cuda.matmul.fp32_precision == before != "tf32"

@@ -14,7 +14,11 @@ VARIATIONS = {
     ),
     "t5": None,
     **{family: toy_recurrent(family) for family in ("bi_gru", "seq2seq", "seq2tree", "coarse_to_fine", "asn")},
-    "asn-supervised": toy_recurrent("asn", supervised_attention=True),
+    "asn-supervised": toy_recurrent("asn", supervised_attention=True, sibling_feeding=True),
+    "seq2tree-siblings": toy_recurrent("seq2tree", sibling_feeding=True, cell_dropout=0.05, state_dropout=0.05),
+    "coarse_to_fine-as-published": toy_recurrent(
+        "coarse_to_fine", parent_feeding="output", locked_dropout=True, token_dropout=0.1
+    ),
 }
 
 

@@ -1,15 +1,35 @@
-"""The compiled kernels as torch functions. Callers check `serves` first."""
+"""Calls the compiled kernels, and checks what they are given. Callers ask `serves` first."""
 
+import ctypes
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from semparse_core.neural.kernels.library import compiled_kernels
-from semparse_core.neural.packing import Packing
 
-_FLOAT_BYTES = 4
-_NO_MEMORY, _OUT_OF_RANGE = 1, 2  # what a kernel returns on failure
+_in_bfloat16 = ContextVar("in_bfloat16", default=False)
+
+
+class Mode(ctypes.Structure):
+    _fields_ = (("bfloat16", ctypes.c_int64), ("threads", ctypes.c_int64))
+
+
+def present_mode() -> Mode:
+    return Mode(_in_bfloat16.get(), torch.get_num_threads())
+
+
+@contextmanager
+def bfloat16_products() -> Iterator[None]:
+    """Factors are rounded and sums stay float32. On a processor without the instruction, nothing changes."""
+    before = _in_bfloat16.set(True)
+    try:
+        yield
+    finally:
+        _in_bfloat16.reset(before)
 
 
 def serves(tensor: Tensor) -> bool:
@@ -31,132 +51,56 @@ def dense(tensor: Tensor, *shape: int, dtype: torch.dtype = torch.float32) -> Te
     return tensor.contiguous()
 
 
-def call(name: str, *arguments: Tensor | float | None) -> None:
+def address(tensor: Tensor | None) -> int | None:
+    return None if tensor is None else tensor.data_ptr()
+
+
+def call(name: str, *arguments: Any) -> None:
     plain = [argument.data_ptr() if isinstance(argument, Tensor) else argument for argument in arguments]
-    result = getattr(compiled_kernels(), name)(*plain)
-    if result == _NO_MEMORY:
+    if getattr(compiled_kernels(), name)(*plain):
         raise MemoryError(f"no memory for the scratch space of {name}")
-    if result == _OUT_OF_RANGE:
-        raise IndexError(f"an index or a count given to {name} is out of range")
 
 
-def _require_whole_heads(width: int, heads: int) -> None:
-    if heads < 1 or width % heads:
-        raise ValueError(f"a kernel cannot divide a width of {width} among {heads} heads")
+def noise_seed() -> int:
+    """Drawn from torch's generator, so that seeding and resuming cover it."""
+    return int(torch.randint(2**32, ()))
 
 
-def _offsets(packing: Packing, sequences: int) -> Tensor:
-    if packing.offsets is None:
-        raise ValueError("a kernel needs a packed batch, and got a padded one")
-    return dense(packing.offsets, sequences + 1, dtype=torch.int64)
+def dropout_mask(like: Tensor, dropout: float) -> Tensor:
+    mask = torch.empty(like.shape, dtype=torch.float32)
+    call("dropout_mask", mask, mask.numel(), dropout, noise_seed())
+    return mask
 
 
-def _keys_address(queries: Tensor, keys_values: Tensor | None, width: int) -> int:
-    return queries.data_ptr() + width * _FLOAT_BYTES if keys_values is None else keys_values.data_ptr()
+def rmsprop(weights: Tensor, gradient: Tensor, variance: Tensor, excess: float, rate: float, decay: float) -> None:
+    for tensor in (weights, gradient, variance):
+        if dense(tensor, len(weights)) is not tensor:
+            raise ValueError("a kernel cannot update a tensor that is not contiguous")
+    call("rmsprop", weights, gradient, variance, len(weights), excess, rate, decay)
 
 
-class Attention(torch.autograd.Function):
-    """Without `keys_values`, each row of `queries` is a query, a key and a value side by side."""
-
-    @staticmethod
-    def forward(
-        context: Any,
-        queries: Tensor,
-        keys_values: Tensor | None,
-        query_packing: Packing,
-        key_packing: Packing,
-        heads: int,
-        causal: bool,
-    ) -> Tensor:
-        rows, stride, sequences = query_packing.positions.shape[0], queries.shape[1], query_packing.mask.shape[0]
-        key_rows = key_packing.positions.shape[0]
-        if keys_values is None:
-            width = stride // 3
-            require(queries, key_rows, 3 * width)
-        else:
-            width = stride
-            keys_values = dense(keys_values, key_rows, 2 * width)
-        queries = dense(queries, rows, stride)
-        _require_whole_heads(width, heads)
-        context.save_for_backward(queries, keys_values)
-        context.layout = (
-            stride,
-            stride if keys_values is None else 2 * width,
-            _offsets(query_packing, sequences),
-            _offsets(key_packing, sequences),
-            sequences,
-            max(query_packing.mask.shape[1], key_packing.mask.shape[1]),
-            width,
-            heads,
-            causal,
-            torch.get_num_threads(),
-        )
-        out = queries.new_empty(rows, width)
-        call("attention", out, queries, _keys_address(queries, keys_values, width), None, None, *context.layout)
-        return out
-
-    @staticmethod
-    def backward(context: Any, out_grad: Tensor) -> tuple[Tensor | None, ...]:
-        queries, keys_values = context.saved_tensors
-        rows, stride = queries.shape
-        width = stride // 3 if keys_values is None else stride
-        queries_grad = torch.empty_like(queries)
-        keys_grad = None if keys_values is None else torch.empty_like(keys_values)
-        inputs = (dense(out_grad, rows, width), queries, _keys_address(queries, keys_values, width))
-        call("attention", *inputs, queries_grad, _keys_address(queries_grad, keys_grad, width), *context.layout)
-        return queries_grad, keys_grad, None, None, None, None
-
-
-def attend_rows(queries: Tensor, keys_values: Tensor, index: Tensor, counts: Tensor, heads: int) -> Tensor:
-    (rows, width), key_rows, longest = queries.shape, keys_values.shape[0], index.shape[1]
-    require(queries, rows, width)
-    _require_whole_heads(width, heads)
-    if queries.stride(1) != 1:  # its rows may lie apart
-        queries = queries.contiguous()
-    keys_values = dense(keys_values, key_rows, 2 * width)
-    index, counts = dense(index, rows, longest, dtype=torch.int64), dense(counts, rows, dtype=torch.int64)
-    out = queries.new_empty(rows, width)
-    layout = (index, longest, counts, rows, width, heads, torch.get_num_threads())
-    call("attend_rows", out, queries, queries.stride(0), keys_values, key_rows, *layout)
+def product(left: Tensor, right: Tensor, mode: Mode, bias: Tensor | None = None) -> Tensor:
+    (rows, depth), columns = left.shape, right.shape[1]
+    require(left, rows, depth)
+    require(right, depth, columns)
+    bias = None if bias is None else dense(bias, columns)
+    if not depth:
+        return left.new_zeros(rows, columns) + (0 if bias is None else bias)
+    left, right = (one if 1 in one.stride() else one.contiguous() for one in (left, right))
+    out, sides = left.new_empty(rows, columns), (left, *left.stride(), right, *right.stride())
+    call("matrix_product", out, *sides, rows, depth, columns, bias, ctypes.byref(mode))
     return out
 
 
-def add_norm(
-    inputs: tuple[Tensor, ...], epsilon: float, dropout: float = 0.0, seed: int = 0
-) -> tuple[Tensor, Tensor, Tensor]:
-    """`inputs` are the stream, the branch, its bias, and the norm's gain and shift."""
-    stream, branch, bias, gain, shift = inputs
-    rows, width = stream.shape
-    matrices = (dense(stream, rows, width), dense(branch, rows, width))
-    vectors = (dense(bias, width), dense(gain, width), dense(shift, width))
-    total, normed, moments = stream.new_empty(rows, width), stream.new_empty(rows, width), stream.new_empty(rows, 2)
-    call("add_norm", total, normed, moments, *matrices, *vectors, rows, width, epsilon, dropout, seed)
-    return total, normed, moments
-
-
-class AddNorm(torch.autograd.Function):
+class Linear(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, epsilon: float, dropout: float, *inputs: Tensor) -> tuple[Tensor, Tensor]:
-        # Drawn from torch's generator, so that seeding and resuming cover it.
-        context.noise = (dropout, int(torch.randint(2**32, ())) if dropout else 0)
-        total, normed, moments = add_norm(inputs, epsilon, *context.noise)
-        context.save_for_backward(total, moments, inputs[3])
-        context.set_materialize_grads(False)
-        return total, normed
+    def forward(context: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        context.save_for_backward(inputs, weight)
+        context.mode = present_mode()
+        return product(inputs, weight.T, context.mode, bias)
 
     @staticmethod
-    def backward(context: Any, total_grad: Tensor | None, normed_grad: Tensor | None) -> tuple[Tensor | None, ...]:
-        total, moments, gain = context.saved_tensors
-        rows, width = total.shape
-        stream_grad, branch_grad, sums = (
-            torch.empty_like(total),
-            torch.empty_like(total),
-            total.new_zeros(3, width),
-        )
-        incoming = (
-            *((total.new_zeros(width), 0) if total_grad is None else (dense(total_grad, rows, width), width)),
-            torch.zeros_like(total) if normed_grad is None else dense(normed_grad, rows, width),
-        )
-        saved = (total, moments, dense(gain, width), rows, width, *context.noise)
-        call("add_norm_backward", stream_grad, branch_grad, sums, *incoming, *saved)
-        return None, None, stream_grad, branch_grad, *sums.unbind()
+    def backward(context: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        inputs, weight = context.saved_tensors
+        bias_grad = grad.sum(0) if context.needs_input_grad[2] else None
+        return product(grad, weight, context.mode), product(grad.T, inputs, context.mode), bias_grad

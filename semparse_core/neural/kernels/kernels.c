@@ -1,5 +1,9 @@
 // One unit, since starting the compiler is much of its time.
 
-#include "attention.c"
+#include "vectors.h"
+
 #include "products.c"
-#include "residual.c"
+#include "attention.c"
+#include "elementwise.c"
+#include "blocks.c"
+#include "cells.c"

@@ -1,16 +1,23 @@
-"""Compiles kernels.c for this processor, once a process.
+"""Compiles kernels.c for this processor, and keeps the result in the user's cache folder.
 
-It takes under a second, so nothing is cached: no stale build, and no binary made for another node.
+A build is named by a hash of the sources, the command, and the macros that it defines, which hold the compiler's version
+and the processor's features. So none is stale, and none was made for another kind of node.
 """
 
 import ctypes
+import hashlib
 import logging
 import os
 import shlex
 import subprocess
 import tempfile
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
+
+import platformdirs
+
+from semparse_core.storage import Folder
 
 _SOURCE = Path(__file__).with_name("kernels.c")
 _FLAGS = ["-O2", "-ftree-vectorize", "-fno-math-errno", "-shared", "-fPIC"]
@@ -18,11 +25,14 @@ _FLAGS = ["-O2", "-ftree-vectorize", "-fno-math-errno", "-shared", "-fPIC"]
 _OPTIONAL_FLAGS = (["-march=native", "-fopenmp"], ["-march=native", "-fopenmp-simd"], ["-fopenmp-simd"])
 _TYPES = {"p": ctypes.c_void_p, "i": ctypes.c_int64, "d": ctypes.c_double}
 _SIGNATURES = {
-    "attention": "pppppiippiiiiii",
-    "attend_rows": "ppipipipiiii",
-    "product": "ppiipiiiiipip",
-    "add_norm": "ppppppppiiddi",
-    "add_norm_backward": "ppppippppiidi",
+    "matrix_product": "ppiipiiiiipp",
+    "dropout_mask": "pidi",
+    "rmsprop": "pppiddd",
+    "blocks_saved_size": "pi",
+    "blocks_read": "pp",
+    "blocks_forward": "pppppi",
+    "blocks_backward": "ppppppp",
+    "recur": "pipippipp",
 }
 
 
@@ -57,11 +67,25 @@ def _built() -> tuple[ctypes.CDLL | None, str | None]:
 
 
 def _compile(compiler: list[str]) -> ctypes.CDLL:
+    sources = [path.read_text() for path in sorted(_SOURCE.parent.glob("*.[ch]"))]
+    key = repr([compiler, _run([*compiler, "-dM", "-E", "-x", "c", os.devnull]), sources])
+    kept = platformdirs.user_cache_path("orch") / f"kernels-{hashlib.sha256(key.encode()).hexdigest()[:24]}.so"
+    with suppress(OSError):
+        return _typed(ctypes.CDLL(str(kept)))
     with tempfile.TemporaryDirectory(prefix="orch-kernels-") as folder:
-        binary = f"{folder}/kernels.so"
-        command = [*compiler, str(_SOURCE), "-o", binary, "-lm"]
-        subprocess.run(command, check=True, capture_output=True, text=True, errors="replace", timeout=120)
-        library = ctypes.CDLL(binary)
+        binary = Path(folder, "kernels.so")
+        _run([*compiler, str(_SOURCE), "-o", str(binary), "-lm"])
+        with suppress(OSError):  # a cache that cannot be written costs only the next process's time
+            Folder.at(kept.parent).write(kept.name, binary.read_bytes())
+        return _typed(ctypes.CDLL(str(binary)))
+
+
+def _run(command: list[str]) -> str:
+    return subprocess.run(command, check=True, capture_output=True, text=True, errors="replace", timeout=120).stdout
+
+
+def _typed(library: ctypes.CDLL) -> ctypes.CDLL:
     for name, signature in _SIGNATURES.items():
         getattr(library, name).argtypes = [_TYPES[letter] for letter in signature]
+    library.blocks_saved_size.restype = ctypes.c_int64
     return library

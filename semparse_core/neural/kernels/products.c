@@ -1,82 +1,222 @@
-// Matrix products for the linear layers, with bias and ReLU applied while the sums are still in registers.
-
-#include "vectors.h"
+// Matrix products, with bias and ReLU applied while the sums are still in registers.
 
 // A tile of sums fills most of the vector registers.
 #define TILE_ROWS 6
-#define TILE_VECTORS (LANES == 16 ? 4 : 2)
+#if defined(__AVX512F__) || defined(__aarch64__)
+#define TILE_VECTORS 4
+#define DOT_ROWS 5
+#else
+#define TILE_VECTORS 2
+#define DOT_ROWS 3
+#endif
 #define PANEL (TILE_VECTORS * LANES)
 #define DEPTH 256  // a panel this deep stays in the nearest caches
+#define FEW_ROWS 20  // up to here, laying out the weights in panels costs more than it saves
 
-#define EACH_ROW _Pragma("GCC unroll 6") for (int row = 0; row < TILE_ROWS; row++)
-#define EACH_VECTOR _Pragma("GCC unroll 4") for (int v = 0; v < TILE_VECTORS; v++)
+#ifdef __AVX512BF16__
+#define HAS_BFLOAT16 1
+#define ADD_PAIR_PRODUCTS(sum, a, b) __asm__("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b))
+#else
+#define HAS_BFLOAT16 0
+#define ADD_PAIR_PRODUCTS(sum, a, b)
+#endif
 
 typedef struct {
-    const float *start;  // what the sums start from: the bias, with a stride of 0, or an earlier part of the sum
+    const float *start;  // what the sums start from: a bias, with a stride of 0, or a matrix. Null for zeros
     i64 start_stride;
-    const float *gate;  // where this is not above 0, the result is 0
+    const float *gate;  // where this is not above 0, the result is 0. It has the result's stride
     int relu;
 } Ends;
 
-SHARED void tile(float *c, i64 n, const float *a, i64 a_row, i64 a_column, const float *panel, i64 rows, i64 depth, Ends ends) {
+INLINE Ends ends_from(Ends ends, i64 row, i64 column, i64 stride) {
+    if (ends.start) ends.start += row * ends.start_stride + column;
+    if (ends.gate) ends.gate += row * stride + column;
+    return ends;
+}
+
+INLINE void tile(float *c, i64 stride, Matrix a, const float *panel, i64 rows, i64 depth, Ends ends, int height, int vectors, int pairs) {
     floats sums[TILE_ROWS][TILE_VECTORS];
     i64 at[TILE_ROWS];
-    EACH_ROW {
+    UNROLLED(row, height) {
         i64 real = row < rows ? row : 0;  // past the end, the first row is computed again and not stored
-        at[row] = real * a_row;
-        EACH_VECTOR {
+        at[row] = real * a.row;
+        UNROLLED(v, vectors) {
             sums[row][v] = AT(ends.start + real * ends.start_stride + v * LANES);
-            __builtin_prefetch(c + real * n + v * LANES, 1);
-            if (ends.gate) __builtin_prefetch(ends.gate + real * n + v * LANES);
+            __builtin_prefetch(c + real * stride + v * LANES, 1);
+            if (ends.gate) __builtin_prefetch(ends.gate + real * stride + v * LANES);
         }
     }
     // Down a column of `a` the processor cannot foresee the next line; along a row, it cannot foresee the next tile.
-    i64 ahead = a_column == 1 ? TILE_ROWS * a_row : 16;
-    for (i64 i = 0; i < depth; i++, a += a_column, panel += PANEL) {
+    i64 ahead = a.column == 1 ? TILE_ROWS * a.row : 16, spread = a.column == 1 ? a.row : 0;
+    for (i64 i = 0; i < depth; i++, a.at += a.column, panel += PANEL) {
         floats b[TILE_VECTORS];
-        EACH_VECTOR b[v] = AT(panel + v * LANES);
-        __builtin_prefetch(a + ahead + (a_column == 1 ? (i & 7) * a_row : 0), 0, 2);
-        EACH_ROW EACH_VECTOR sums[row][v] += a[at[row]] * b[v];
+        UNROLLED(v, vectors) b[v] = AT(panel + v * LANES);
+        __builtin_prefetch(a.at + ahead + (i & 7) * spread, 0, 2);
+        UNROLLED(row, height) UNROLLED(v, vectors) {
+            if (!pairs) sums[row][v] += a.at[at[row]] * b[v];
+            else ADD_PAIR_PRODUCTS(sums[row][v], (ints){0} + (int32_t)((bits *)a.at)[at[row]], b[v]);
+        }
     }
-    EACH_ROW if (row < rows) EACH_VECTOR {
+    UNROLLED(row, height) if (row < rows) UNROLLED(v, vectors) {
         floats sum = sums[row][v];
         if (ends.relu) sum = choose(sum < 0.0f, SPLAT(0.0f), sum);
-        if (ends.gate) sum = choose(AT(ends.gate + row * n + v * LANES) > 0.0f, sum, SPLAT(0.0f));
-        AT(c + row * n + v * LANES) = sum;
+        if (ends.gate) sum = choose(AT(ends.gate + row * stride + v * LANES) > 0.0f, sum, SPLAT(0.0f));
+        AT(c + row * stride + v * LANES) = sum;
     }
 }
 
-SHARED void pack(float *panel, const float *b, i64 b_row, i64 b_column, i64 depth) {
-    if (b_column == 1) {
-        for (i64 i = 0; i < depth; i++) EACH_VECTOR AT(panel + i * PANEL + v * LANES) = AT(b + i * b_row + v * LANES);
-        return;
+typedef void Tile(float *, i64, const Matrix *, const float *, i64, i64, const Ends *);
+#define TILE(name, ...) \
+    SHARED void name(float *c, i64 stride, const Matrix *a, const float *panel, i64 rows, i64 depth, const Ends *ends) { \
+        tile(c, stride, *a, panel, rows, depth, *ends, __VA_ARGS__); \
     }
-    for (i64 column = 0; column < PANEL; column += 4)  // transposed, in squares of four
-        for (i64 i = 0; i < depth; i += 4) {
-            const float *from = b + column * b_column + i;
-            four r0 = *(four *)from, r1 = *(four *)(from + b_column), r2 = *(four *)(from + 2 * b_column), r3 = *(four *)(from + 3 * b_column);
-            _Pragma("GCC unroll 4") for (int j = 0; j < 4; j++) *(four *)(panel + (i + j) * PANEL + column) = (four){r0[j], r1[j], r2[j], r3[j]};
-        }
-}
+TILE(whole_tile, TILE_ROWS, TILE_VECTORS, 0) TILE(narrow_tile, TILE_ROWS, TILE_VECTORS / 2, 0) TILE(low_tile, 2, TILE_VECTORS, 0)
+#if HAS_BFLOAT16
+TILE(whole_pairs, TILE_ROWS, TILE_VECTORS, 1) TILE(narrow_pairs, TILE_ROWS, TILE_VECTORS / 2, 1) TILE(low_pairs, 2, TILE_VECTORS, 1)
+static Tile *const TILES[2][3] = {{whole_tile, narrow_tile, low_tile}, {whole_pairs, narrow_pairs, low_pairs}};
+#else
+static Tile *const TILES[1][3] = {{whole_tile, narrow_tile, low_tile}};
+#endif
 
-const int vector_lanes = LANES;
-
-// c[m][n] = a[m][k] b[k][n] + bias, then ReLU if asked, and 0 wherever `gate` is not above 0. `bias` and `gate` may be null.
-// n is a multiple of 64. One stride of b is 1; if it is `b_row`, k is a multiple of 4.
-int product(float *c, const float *a, i64 a_row, i64 a_column, const float *b, i64 b_row, i64 b_column, i64 m, i64 k, i64 n,
-            const float *bias, i64 relu, const float *gate) {
+SHARED void times_panel(float *c, i64 stride, Matrix a, const float *panel, i64 m, i64 depth, i64 columns, Ends ends, int pairs) {
     static const float zeros[PANEL];
-    float panel[DEPTH * PANEL] __attribute__((aligned(64)));
-    for (i64 first = 0; first < k; first += DEPTH) {
-        i64 depth = k - first < DEPTH ? k - first : DEPTH, last = first + depth == k;
-        for (i64 column = 0; column < n; column += PANEL) {
-            pack(panel, b + first * b_row + column * b_column, b_row, b_column, depth);
-            for (i64 row = 0; row < m; row += TILE_ROWS) {
-                i64 corner = row * n + column;
-                Ends ends = {first ? c + corner : bias ? bias + column : zeros, first ? n : 0, last && gate ? gate + corner : 0, last && relu};
-                tile(c + corner, n, a + row * a_row + first * a_column, a_row, a_column, panel, m - row, depth, ends);
+    const Ends plain = {zeros};
+    for (i64 row = 0; row < m; row += TILE_ROWS, c += TILE_ROWS * stride) {
+        Tile *run = TILES[pairs][columns <= PANEL / 2 ? 1 : m - row <= 2 ? 2 : 0];
+        Matrix part = from(a, row, 0);
+        Ends own = ends_from(ends, row, 0, stride);
+        if (!own.start) own.start = zeros, own.start_stride = 0;
+        if (columns == PANEL || columns == PANEL / 2) {
+            run(c, stride, &part, panel, m - row, depth, &own);
+            continue;
+        }
+        float sums[TILE_ROWS * PANEL];
+        run(sums, PANEL, &part, panel, m - row, depth, &plain);
+        for (i64 r = 0; r < least(TILE_ROWS, m - row); r++) {
+            float *out = c + r * stride;
+            EACH(i, columns) out[i] = sums[r * PANEL + i] + own.start[r * own.start_stride + i];
+            if (own.relu || own.gate)
+                for (i64 i = 0; i < columns; i++)
+                    if (own.gate ? !(own.gate[r * stride + i] > 0) : out[i] < 0) out[i] = 0;
+        }
+    }
+}
+
+SHARED float *pack(float *panel, Matrix b, i64 depth, i64 columns) {
+    if (columns < PANEL) memset(panel, 0, depth * PANEL * sizeof(float));
+    if (b.column != 1) transpose(panel, PANEL, b.at, b.column, columns, depth);
+    else if (columns < PANEL) for (i64 i = 0; i < depth; i++) memcpy(panel + i * PANEL, b.at + i * b.row, columns * sizeof(float));
+    else for (i64 i = 0; i < depth; i++) UNROLLED(v, TILE_VECTORS) AT(panel + i * PANEL + v * LANES) = AT(b.at + i * b.row + v * LANES);
+    return panel;
+}
+
+INLINE uint32_t pair(uint32_t first, uint32_t second) { return (first + 0x8000) >> 16 | ((second + 0x8000) & 0xFFFF0000); }
+
+// Rounds to bfloat16, with each two columns in the place of one float. Products then treat it as half as deep.
+SHARED Matrix paired(float *buffer, Matrix x, i64 rows, i64 columns) {
+    bits *out = (bits *)buffer;
+    const bits *in = (const bits *)x.at;
+    i64 whole = columns / 2, pairs = (columns + 1) / 2;
+    Matrix result = x.column == 1 ? as_stored(buffer, pairs) : transposed(buffer, rows);
+    if (x.column == 1)
+        for (i64 row = 0; row < rows; row++) EACH(i, whole) out[row * pairs + i] = pair(in[row * x.row + 2 * i], in[row * x.row + 2 * i + 1]);
+    else
+        for (i64 i = 0; i < whole; i++) EACH(row, rows) out[i * rows + row] = pair(in[2 * i * x.column + row], in[(2 * i + 1) * x.column + row]);
+    for (i64 row = 0; whole < pairs && row < rows; row++)
+        out[row * result.row + whole * result.column] = pair(in[row * x.row + 2 * whole * x.column], 0);
+    return result;
+}
+
+INLINE Matrix flipped(Matrix x) { return (Matrix){x.at, x.column, x.row}; }
+
+INLINE four quarters_added(floats x) {
+#if LANES == 16
+    eight half = ((eight *)&x)[0] + ((eight *)&x)[1];
+#else
+    floats half = x;
+#endif
+    four sum = ((four *)&half)[0];
+    if (LANES > 4) sum += ((four *)&half)[LANES > 4];
+    return sum;
+}
+
+// For a few rows, and weights as a linear layer stores them. k is whole vectors, and n a multiple of 4.
+SHARED void dot_products(float *c, i64 stride, Matrix a, Matrix b, i64 m, i64 k, i64 n, Ends ends) {
+    for (i64 column = 0; column < n; column += 4)
+        for (i64 first = 0; first < m; first += DOT_ROWS) {
+            floats sums[DOT_ROWS][4] = {0};
+            const float *rows[DOT_ROWS], *weights = b.at + column * b.column;
+            UNROLLED(row, DOT_ROWS) rows[row] = a.at + least(first + row, m - 1) * a.row;
+            for (i64 i = 0; i < k; i += LANES) UNROLLED(j, 4) {
+                floats weight = AT(weights + j * b.column + i);
+                __builtin_prefetch(weights + (j + 8) * b.column + i);
+                UNROLLED(row, DOT_ROWS) sums[row][j] += weight * AT(rows[row] + i);
+            }
+            UNROLLED(row, DOT_ROWS) if (first + row < m) {
+                four p = quarters_added(sums[row][0]), q = quarters_added(sums[row][1]), r = quarters_added(sums[row][2]), s = quarters_added(sums[row][3]);
+                four left = (four){p[0], q[0], p[1], q[1]} + (four){p[2], q[2], p[3], q[3]};
+                four right = (four){r[0], s[0], r[1], s[1]} + (four){r[2], s[2], r[3], s[3]};
+                four sum = (four){left[0], left[1], right[0], right[1]} + (four){left[2], left[3], right[2], right[3]};
+                if (ends.start) sum += *(four *)(ends.start + (first + row) * ends.start_stride + column);
+                if (ends.relu) sum = (four)(~(sum < 0.0f) & (VECTOR(int32_t, 4))sum);
+                *(four *)(c + (first + row) * stride + column) = sum;
             }
         }
+}
+
+// The right side of many products, laid out once. `panels` is null if memory ran out.
+typedef struct {
+    float *panels;
+    int pairs;
+} Packed;
+
+SHARED Packed packed(Matrix b, i64 k, i64 n, Mode mode) {
+    int pairs = HAS_BFLOAT16 && mode.bfloat16;
+    i64 depth = pairs ? (k + 1) / 2 : k, size = (n + PANEL - 1) / PANEL * PANEL * depth;
+    float *panels = allocate(size + pairs * depth * n);
+    if (panels && pairs) b = flipped(paired(panels + size, flipped(b), n, k));
+    for (i64 column = 0; panels && column < n; column += PANEL) pack(panels + column * depth, from(b, 0, column), depth, least(PANEL, n - column));
+    return (Packed){panels, pairs};
+}
+
+// `spare` has room for `a`.
+SHARED void times_packed(float *c, Matrix a, Packed b, i64 m, i64 k, i64 n, Ends ends, float *spare) {
+    if (b.pairs) a = paired(spare, a, m, k), k = (k + 1) / 2;
+    for (i64 column = 0; column < n; column += PANEL)
+        times_panel(c + column, n, a, b.panels + column * k, m, k, least(PANEL, n - column), ends_from(ends, 0, column, n), b.pairs);
+}
+
+SHARED void product_on_one_thread(float *c, i64 stride, Matrix a, Matrix b, i64 m, i64 k, i64 n, Ends ends, int bfloat16) {
+    if (m <= FEW_ROWS && a.column == 1 && b.row == 1 && k % LANES == 0 && n % 4 == 0 && !ends.gate) return dot_products(c, stride, a, b, m, k, n, ends);
+    float panel[DEPTH * PANEL] __attribute__((aligned(64)));
+    float *pairs = HAS_BFLOAT16 && bfloat16 ? allocate((m + n) * DEPTH) : 0;  // without room for them, float32 does
+    i64 slice = pairs ? 2 * DEPTH : DEPTH;
+    for (i64 first = 0; first < k; first += slice) {
+        i64 depth = least(slice, k - first), last = first + depth == k;
+        Matrix left = from(a, 0, first), right = from(b, first, 0);
+        if (pairs) left = paired(pairs + n * DEPTH, left, m, depth), right = flipped(paired(pairs, flipped(right), n, depth)), depth = (depth + 1) / 2;
+        Ends own = {first ? c : ends.start, first ? stride : ends.start_stride, last ? ends.gate : 0, last && ends.relu};
+        for (i64 column = 0; column < n; column += PANEL) {
+            i64 columns = least(PANEL, n - column);
+            times_panel(c + column, stride, left, pack(panel, from(right, 0, column), depth, columns), m, depth, columns, ends_from(own, 0, column, stride), !!pairs);
+        }
     }
+    free(pairs);
+}
+
+// c[m][n] = a[m][k] b[k][n], between `ends`. k is at least 1.
+SHARED void product(float *c, i64 stride, Matrix a, Matrix b, i64 m, i64 k, i64 n, Ends ends, Mode mode) {
+    i64 parts = least(mode.threads, m / 32);
+    if (parts < 2) return product_on_one_thread(c, stride, a, b, m, k, n, ends, mode.bfloat16);
+#pragma omp parallel for num_threads(parts)
+    for (i64 part = 0; part < parts; part++) {
+        i64 row = m * part / parts, rows = m * (part + 1) / parts - row;
+        product_on_one_thread(c + row * stride, stride, from(a, row, 0), b, rows, k, n, ends_from(ends, row, 0, stride), mode.bfloat16);
+    }
+}
+
+int matrix_product(float *c, const float *a, i64 a_row, i64 a_column, const float *b, i64 b_row, i64 b_column, i64 m, i64 k, i64 n,
+                   const float *bias, const Mode *mode) {
+    product(c, n, (Matrix){a, a_row, a_column}, (Matrix){b, b_row, b_column}, m, k, n, (Ends){bias}, *mode);
     return 0;
 }

@@ -1,7 +1,5 @@
-// What the kernels share. neural/operations.py holds the torch twin of each.
-// Matrices are float32 and row-major, and a `stride` is the distance between rows.
-
-#pragma once
+// What the kernels share. Each has a twin in torch, which the tests compare it with.
+// Matrices are float32 and row-major, and a `stride` is the distance between rows. An entry returns 1 if out of memory.
 
 #include <math.h>
 #include <stdint.h>
@@ -10,6 +8,9 @@
 
 #if defined(__AVX512F__)
 #define LANES 16
+#ifndef __clang__
+#pragma GCC target("prefer-vector-width=512")
+#endif
 #elif defined(__AVX__)
 #define LANES 8
 #else
@@ -17,17 +18,75 @@
 #endif
 
 typedef int64_t i64;
-typedef float floats __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
-typedef float four __attribute__((vector_size(16), aligned(4), may_alias));
-typedef int32_t ints __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
+#define VECTOR(type, lanes) type __attribute__((vector_size(4 * (lanes)), aligned(4), may_alias))
+typedef VECTOR(float, LANES) floats;
+typedef VECTOR(float, 8) eight;
+typedef VECTOR(float, 4) four;
+typedef VECTOR(int32_t, LANES) ints;
+typedef uint32_t __attribute__((may_alias)) bits;
 
 #define AT(pointer) (*(floats *)(pointer))
 #define SPLAT(value) ((floats){0} + (value))
 #define MASKED -1e30f
 #define SHARED __attribute__((noinline)) static  // one copy keeps compiling quick
+#define INLINE __attribute__((always_inline)) static inline
+#define EACH(i, count) _Pragma("omp simd") for (int i = 0; i < (int)(count); i++)
+#define UNROLLED(i, count) _Pragma("GCC unroll 6") for (int i = 0; i < (count); i++)
 
-static inline i64 whole_vectors(i64 count) { return (count + LANES - 1) / LANES * LANES; }
+typedef struct {
+    const float *at;
+    i64 row, column;  // strides, of which one is 1
+} Matrix;
 
-static inline floats choose(ints condition, floats yes, floats no) {
-    return (floats)((condition & (ints)yes) | (~condition & (ints)no));
+typedef struct {
+    i64 bfloat16, threads;
+} Mode;
+
+INLINE Matrix as_stored(const float *at, i64 stride) { return (Matrix){at, stride, 1}; }
+INLINE Matrix transposed(const float *at, i64 stride) { return (Matrix){at, 1, stride}; }
+INLINE Matrix from(Matrix x, i64 row, i64 column) { return (Matrix){x.at + row * x.row + column * x.column, x.row, x.column}; }
+INLINE i64 least(i64 a, i64 b) { return a < b ? a : b; }
+INLINE i64 whole_vectors(i64 count) { return (count + LANES - 1) / LANES * LANES; }
+
+// The next `count` floats of a buffer. Each part starts on a cache line if the buffer does.
+INLINE float *carve(float **next, i64 count) {
+    float *part = *next;
+    *next += (count + 15) / 16 * 16;
+    return part;
+}
+
+INLINE float *allocate(i64 count) { return aligned_alloc(64, (count / 16 + 16) * 64); }  // with room to carve
+
+INLINE floats choose(ints condition, floats yes, floats no) { return (floats)((condition & (ints)yes) | (~condition & (ints)no)); }
+
+// exp(x) for x <= 0, to float32 precision: 2^n times a Taylor series in the remainder.
+INLINE floats exp_negative(floats x) {
+    ints negligible = x < -60.0f;
+    x = choose(negligible, SPLAT(0.0f), x);
+    ints n = __builtin_convertvector(x * 1.44269504f - 0.5f, ints);
+    floats whole = __builtin_convertvector(n, floats);
+    floats r = x - whole * 0.693359375f + whole * 2.12194440e-4f;
+    floats series = 1 + r * (1 + r * (1 / 2.f + r * (1 / 6.f + r * (1 / 24.f + r * (1 / 120.f + r * (1 / 720.f))))));
+    return choose(negligible, SPLAT(0.0f), series * (floats)((n + 127) << 23));
+}
+
+SHARED void transpose(float *to, i64 to_stride, const float *source, i64 stride, i64 rows, i64 columns) {
+    i64 row = 0;
+    for (; row + 4 <= rows; row += 4) {
+        const float *at = source + row * stride;
+        i64 i = 0;
+        for (; i + 4 <= columns; i += 4) {
+            four r0 = *(four *)(at + i), r1 = *(four *)(at + stride + i), r2 = *(four *)(at + 2 * stride + i), r3 = *(four *)(at + 3 * stride + i);
+            four low = {r0[0], r1[0], r0[1], r1[1]}, high = {r0[2], r1[2], r0[3], r1[3]};
+            four next_low = {r2[0], r3[0], r2[1], r3[1]}, next_high = {r2[2], r3[2], r2[3], r3[3]};
+            float *out = to + i * to_stride + row;
+            *(four *)out = (four){low[0], low[1], next_low[0], next_low[1]};
+            *(four *)(out + to_stride) = (four){low[2], low[3], next_low[2], next_low[3]};
+            *(four *)(out + 2 * to_stride) = (four){high[0], high[1], next_high[0], next_high[1]};
+            *(four *)(out + 3 * to_stride) = (four){high[2], high[3], next_high[2], next_high[3]};
+        }
+        for (; i < columns; i++) UNROLLED(j, 4) to[i * to_stride + row + j] = at[j * stride + i];
+    }
+    for (; row < rows; row++)
+        for (i64 i = 0; i < columns; i++) to[i * to_stride + row] = source[row * stride + i];
 }

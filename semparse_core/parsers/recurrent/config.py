@@ -39,8 +39,15 @@ class RecurrentConfig(NeuralConfig):
     hidden: int = Field(ge=2, le=8192, multiple_of=2)
     embedding: int = Field(ge=1, le=8192)
     dropout: float = Field(default=0.5, ge=0, lt=1)
+    token_dropout: float | None = Field(default=None, ge=0, lt=1)  # on the decoder's inputs, in place of `dropout`
+    locked_dropout: bool = False  # one mask for all the inputs of a sequence
+    state_dropout: float = Field(default=0.0, ge=0, lt=1)  # on the encoder's last state
     min_word_count: int = Field(default=2, ge=1)
     init_range: float = Field(default=0.08, gt=0)
+
+    @property
+    def decoder_dropout(self) -> float:
+        return self.dropout if self.token_dropout is None else self.token_dropout
 
     @abstractmethod
     def network(self, codec: "Codec") -> "Network": ...
@@ -57,6 +64,16 @@ class RecurrentConfig(NeuralConfig):
         from semparse_core.parsers.recurrent.parser import load
 
         return load(self, read_file, device)
+
+
+class LstmConfig(RecurrentConfig):
+    cell_dropout: float = Field(default=0.0, ge=0, lt=1)  # on what a step adds to the cell
+
+
+class TopDownConfig(LstmConfig):
+    shared_with_parent: ClassVar[tuple[str, ...]] = ("hidden", "embedding", "sibling_feeding")
+
+    sibling_feeding: bool = False
 
 
 @register_family
@@ -77,7 +94,7 @@ class BiGruConfig(RecurrentConfig):
 
 
 @register_family
-class Seq2SeqConfig(RecurrentConfig):
+class Seq2SeqConfig(LstmConfig):
     recipe: ClassVar[Recipe] = {"training": _DONG_AND_LAPATA, "decoding": {"beam_size": 1}}
 
     family: Literal["seq2seq"] = "seq2seq"
@@ -91,7 +108,7 @@ class Seq2SeqConfig(RecurrentConfig):
 
 
 @register_family
-class Seq2TreeConfig(RecurrentConfig):
+class Seq2TreeConfig(TopDownConfig):
     layout: ClassVar[Layout] = BreadthFirst()
     recipe: ClassVar[Recipe] = {"training": {**_DONG_AND_LAPATA, "learning_rate": 0.005}, "decoding": {"beam_size": 1}}
 
@@ -107,8 +124,9 @@ class Seq2TreeConfig(RecurrentConfig):
 
 
 @register_family
-class CoarseToFineConfig(RecurrentConfig):
+class CoarseToFineConfig(LstmConfig):
     layout: ClassVar[Layout] = Sketch()
+    shared_with_parent: ClassVar[tuple[str, ...]] = ("hidden", "embedding", "parent_feeding")
     recipe: ClassVar[Recipe] = {
         "training": {
             **_DONG_AND_LAPATA,
@@ -124,6 +142,7 @@ class CoarseToFineConfig(RecurrentConfig):
     family: Literal["coarse_to_fine"] = "coarse_to_fine"
     hidden: int = Field(default=300, ge=2, le=8192, multiple_of=2)
     embedding: int = Field(default=150, ge=1, le=8192)
+    parent_feeding: Literal["mixed", "output"] = "mixed"  # into the attention's layer, or beside its output
 
     def network(self, codec: "Codec") -> "Network":
         from semparse_core.parsers.recurrent.coarse_to_fine import CoarseToFine
@@ -132,7 +151,7 @@ class CoarseToFineConfig(RecurrentConfig):
 
 
 @register_family
-class AsnConfig(RecurrentConfig):
+class AsnConfig(TopDownConfig):
     """ASN has no official code, so the settings are those of its successor, tranX."""
 
     layout: ClassVar[Layout] = AbstractSyntax()

@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from semparse_core.neural.batching import Questions
 from semparse_core.neural.network import disagreement
-from semparse_core.parsers.recurrent.config import RecurrentConfig
+from semparse_core.neural.operations import dropout, dropout_mask, project
+from semparse_core.neural.packing import Packing, on_device
+from semparse_core.parsers.recurrent.chains import read_along
+from semparse_core.parsers.recurrent.config import LstmConfig, RecurrentConfig
 
 NEVER = -1e9  # finite, so that it can be multiplied by zero
 
@@ -30,15 +32,28 @@ class Memory:
         return self.scores(queries).softmax(dim=2) @ self.values
 
 
-def embedding(size: int, config: RecurrentConfig) -> nn.Module:
-    return nn.Sequential(nn.Embedding(size, config.embedding), nn.Dropout(config.dropout))
+class InputDropout(nn.Module):
+    def __init__(self, rate: float, locked: bool) -> None:
+        super().__init__()
+        self.rate, self.locked = rate, locked
+
+    def forward(self, rows: Tensor, packing: Packing | None = None) -> Tensor:
+        if self.training and self.locked and packing:
+            return rows * dropout_mask(rows[: len(packing.mask)], self.rate).index_select(0, packing.sequences)
+        return dropout(rows, self.rate, self.training)
 
 
-def recur(layer: nn.RNNBase, inputs: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
-    """A GRU or an LSTM over [sequences, steps, width], from and to a state as `Memory` holds it."""
-    parts = state.contiguous().split(1)
-    outputs, last = layer(inputs, parts if len(parts) > 1 else parts[0])
-    return outputs, torch.cat(last) if len(parts) > 1 else last
+class Embedding(nn.Sequential):
+    def __init__(self, size: int, config: RecurrentConfig, rate: float) -> None:
+        super().__init__(nn.Embedding(size, config.embedding), InputDropout(rate, config.locked_dropout))
+
+    def forward(self, ids: Tensor, packing: Packing | None = None) -> Tensor:
+        table, drop = self
+        return drop(table(ids), packing)
+
+
+def cell_dropout(config: RecurrentConfig, module: nn.Module) -> float:
+    return config.cell_dropout if module.training and isinstance(config, LstmConfig) else 0.0
 
 
 class Encoder(nn.Module):
@@ -46,32 +61,38 @@ class Encoder(nn.Module):
 
     def __init__(self, size: int, config: RecurrentConfig, kind: type[nn.LSTM | nn.GRU], both_ways: bool) -> None:
         super().__init__()
-        self.embedding = embedding(size, config)
+        self.config = config
+        self.embedding = Embedding(size, config, config.dropout)
         self.layer = kind(config.embedding, config.hidden // (1 + both_ways), batch_first=True, bidirectional=both_ways)
 
     def read(self, questions: Questions) -> Memory:
-        return self.read_padded(questions.packing.pad(questions.ids), questions.packing.mask)
+        packing = questions.packing
+        hidden, state = self.read_rows(questions.ids, packing)
+        return Memory(packing.pad(hidden), packing.mask, dropout(state, self.config.state_dropout, self.training))
 
-    def read_padded(self, ids: Tensor, mask: Tensor) -> Memory:
-        lengths = mask.sum(dim=1)
+    def read_rows(self, ids: Tensor, packing: Packing) -> tuple[Tensor, Tensor]:
         if not self.layer.bidirectional:
-            ids = ids.gather(1, (lengths[:, None] - mask.cumsum(dim=1)))
-        outputs, last = self.layer(pack_padded_sequence(self.embedding(ids), lengths.cpu(), True, False))
-        parts = torch.stack(last) if isinstance(last, tuple) else last[None]
-        values = pad_packed_sequence(outputs, True, total_length=mask.shape[1])[0]
-        return Memory(values, mask, parts.transpose(1, 2).flatten(2))
+            sequences, positions = packing.host_rows()
+            ids = ids[on_device(packing.host_lengths.cumsum()[sequences] - 1 - positions, ids.device)]
+        return read_along(self.layer, self.embedding(ids, packing), packing, cell_dropout(self.config, self))
 
 
 class Readout(nn.Module):
     """Attention as in Luong et al. (2015): the state and what it attends to make the next token's logits."""
 
-    def __init__(self, size: int, config: RecurrentConfig, further_inputs: int = 0) -> None:
+    def __init__(self, size: int, config: RecurrentConfig, mixed: int = 2, beside: int = 0) -> None:
+        """Of its inputs, the first `mixed` go through the hidden layer, and the other `beside` go round it."""
         super().__init__()
-        mix = nn.Linear((2 + further_inputs) * config.hidden, config.hidden)
-        self.layers = nn.Sequential(mix, nn.Tanh(), nn.Dropout(config.dropout), nn.Linear(config.hidden, size))
+        self._mixed, self._dropout = mixed, config.dropout
+        self._layers = nn.Linear(mixed * config.hidden, config.hidden), nn.Linear((1 + beside) * config.hidden, size)
+        self.layers = nn.ModuleDict({"0": self._layers[0], "3": self._layers[1]})  # their names in checkpoints
 
     def forward(self, *inputs: Tensor) -> Tensor:
-        return self.layers(torch.cat(inputs, dim=-1)).float()
+        mix, output = self._layers
+        hidden = project(torch.cat(inputs[: self._mixed], dim=-1), mix.weight, mix.bias).tanh()
+        if beside := inputs[self._mixed :]:
+            hidden = torch.cat([hidden, *beside], dim=-1)
+        return project(dropout(hidden, self._dropout, self.training), output.weight, output.bias).float()
 
 
 def log_probabilities(logits: Tensor, allowed: Tensor) -> Tensor:
@@ -86,4 +107,4 @@ def summed_loss(logits: Tensor, allowed: Tensor, gold: Tensor, smoothing: float,
     chosen = logits.masked_fill(~allowed, NEVER).log_softmax(dim=1)
     shares = allowed * (smoothing / (logits.shape[1] - 1))  # the unknown token is never allowed
     loss = -((1 - shares.sum(dim=-1)) * chosen.gather(1, gold[:, None])[:, 0]).sum() - (shares * chosen).sum()
-    return loss + consistency * disagreement(chosen) if consistency else loss
+    return loss + consistency * disagreement(chosen, gold) if consistency else loss

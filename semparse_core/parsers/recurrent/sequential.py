@@ -8,8 +8,16 @@ from torch import Tensor, nn
 from semparse_core.data.codec import UNKNOWN, Codec
 from semparse_core.neural.batching import Batch, Questions
 from semparse_core.neural.network import Network
+from semparse_core.parsers.recurrent.chains import step_along, write_along
 from semparse_core.parsers.recurrent.config import RecurrentConfig
-from semparse_core.parsers.recurrent.parts import Encoder, Readout, embedding, log_probabilities, recur, summed_loss
+from semparse_core.parsers.recurrent.parts import (
+    Embedding,
+    Encoder,
+    Readout,
+    cell_dropout,
+    log_probabilities,
+    summed_loss,
+)
 
 
 class Sequential(Network):
@@ -20,15 +28,17 @@ class Sequential(Network):
     def __init__(self, config: RecurrentConfig, codec: Codec) -> None:
         super().__init__()
         self.encoder = Encoder(codec.source_size, config, self.kind, self.both_ways)
-        self.embedding = embedding(codec.target_size, config)
+        self.config = config
+        self.embedding = Embedding(codec.target_size, config, config.decoder_dropout)
         self.decoder = self.kind(config.embedding, config.hidden, batch_first=True)
         self.readout = Readout(codec.target_size, config)
         self.register_buffer("allowed", torch.arange(codec.target_size) != UNKNOWN, persistent=False)
 
     def loss(self, batch: Batch, label_smoothing: float, consistency: float = 0.0) -> Tensor:
         memory, packing = self.encoder.read(batch.questions), batch.packing
-        hidden = recur(self.decoder, packing.pad(self.embedding(batch.previous)), memory.state)[0]
-        logits = self.readout(packing.unpad(hidden), packing.unpad(memory.context(hidden)))
+        inputs = self.embedding(batch.previous, packing)
+        hidden = write_along(self.decoder, inputs, packing, memory.state, cell_dropout(self.config, self))
+        logits = self.readout(hidden, packing.unpad(memory.context(packing.pad(hidden))))
         return summed_loss(logits, self.allowed, batch.gold, label_smoothing, consistency)
 
     def start_decoding(self, questions: Questions) -> "SequentialState":
@@ -51,7 +61,7 @@ class SequentialState:
 
     def step(self, tokens: Tensor) -> Tensor:
         network = self._network
-        hidden, self._state = recur(network.decoder, network.embedding(tokens[:, None]), self._state)
+        hidden, self._state = step_along(network.decoder, network.embedding(tokens[:, None]), self._state)
         return log_probabilities(network.readout(hidden, self._memory.context(hidden))[:, 0], network.allowed)
 
     def reorder(self, rows: Tensor) -> None:

@@ -22,7 +22,15 @@ class Slots(NamedTuple):
     parent: Tensor
     field: Tensor
     anchor: Tensor
-    depth: Tensor  # the number of ancestors; 0 while decoding, which has no use for it
+
+
+class Plan(NamedTuple):
+    """The slots of a batch's rows, on the host."""
+
+    parent: NDArray[np.int64]
+    field: NDArray[np.int64]
+    anchor: NDArray[np.int64]
+    depth: NDArray[np.int64]  # the number of ancestors
 
 
 class SlotTable(nn.Module):
@@ -39,10 +47,8 @@ class SlotTable(nn.Module):
         self.register_buffer("allowed", torch.tensor(allowed), persistent=False)
         self._known: dict[tuple[int, ...], NDArray[np.int64]] = {}
 
-    def of_batch(self, batch: Batch) -> Slots:
-        forms = batch.gold.cpu().split(batch.packing.mask.sum(dim=1).tolist())
-        rows = np.concatenate([self._of_form(tuple(form.tolist())) for form in forms])
-        return Slots(*torch.from_numpy(rows).to(batch.gold.device).T)
+    def of_batch(self, batch: Batch) -> Plan:
+        return Plan(*np.concatenate([self._of_form(tuple(form)) for form in batch.host_forms]).T)
 
     def first(self, frontier: Frontier) -> tuple[int, int, int]:
         parent, field, anchor = frontier[0] if frontier else _WHOLE
@@ -75,7 +81,7 @@ class Beams:
         if self._started:
             self._beams = [self._advance(*beam, id_) for beam, id_ in zip(self._beams, tokens.tolist(), strict=True)]
         self._started = True
-        rows = [(*self._table.first(frontier), 0) for frontier, _ in self._beams]
+        rows = [self._table.first(frontier) for frontier, _ in self._beams]
         return Slots(*torch.tensor(rows, device=tokens.device).T)
 
     def reorder(self, rows: Tensor) -> None:

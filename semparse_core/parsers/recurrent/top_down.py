@@ -1,69 +1,91 @@
-"""Decoders in which each step's state grows from that of its parent step.
-
-Steps with equally many ancestors do not depend on each other, so training takes them all at once, across the batch.
-"""
+"""Decoders in which each step's state grows from that of its parent step."""
 
 from abc import abstractmethod
-from typing import cast
+from typing import NamedTuple, cast
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from semparse_core.data.codec import END, Codec
 from semparse_core.logic.layouts.layout import NOWHERE, Layout
 from semparse_core.neural.batching import Batch, Questions
+from semparse_core.neural.kernels.cells import Numbers
 from semparse_core.neural.network import Network
-from semparse_core.parsers.recurrent.config import RecurrentConfig
-from semparse_core.parsers.recurrent.parts import Encoder, Memory, Readout, embedding, log_probabilities, summed_loss
+from semparse_core.neural.packing import Packing, on_device
+from semparse_core.parsers.recurrent.config import TopDownConfig
+from semparse_core.parsers.recurrent.parts import Embedding, Encoder, Memory, Readout, log_probabilities, summed_loss
 from semparse_core.parsers.recurrent.slots import Beams, SlotTable
 
 
-class TopDown(Network):
-    """A state is one row, whose first `hidden` columns attend to the question and choose the action."""
+class Forest(NamedTuple):
+    """A batch's steps. States are numbered: first each question's root, and then a state for each step."""
 
-    def __init__(self, config: RecurrentConfig, codec: Codec, encoder: Encoder) -> None:
+    questions: Numbers
+    parents: Numbers
+    earlier: Numbers  # the state of the step that was written just before
+    fields: Numbers
+    levels: Numbers
+
+    def nearest(self, marked: Numbers) -> Numbers:
+        """For each state, the nearest at or above it that is a root or a marked step's."""
+        roots = self.questions[-1] + 1
+        own = np.arange(roots + len(self.parents))
+        found = np.concatenate([own[:roots], np.where(marked, own[roots:], self.parents)])
+        while (found != found[found]).any():
+            found = found[found]
+        return found
+
+
+class TopDown(Network):
+    """A state is one row, whose first `hidden` columns attend to the question and choose the action.
+
+    With sibling feeding a step is also fed the step written before it, and through that all of the form so far.
+    """
+
+    def __init__(self, config: TopDownConfig, codec: Codec, encoder: Encoder) -> None:
         super().__init__()
+        self.config = config
         self.hidden = config.hidden
         self.encoder = encoder
         self.slots = SlotTable(cast(Layout, config.layout), codec.target_tokens)
-        self.action_embedding = embedding(codec.target_size, config)
-        self.field_embedding = embedding(len(self.slots.fields), config)
+        self.action_embedding = Embedding(codec.target_size, config, config.decoder_dropout)
+        self.field_embedding = Embedding(len(self.slots.fields), config, config.decoder_dropout)
         self.readout = Readout(codec.target_size, config)
+        if config.sibling_feeding:
+            self.earlier_embedding = Embedding(codec.target_size, config, config.decoder_dropout)
 
     @abstractmethod
     def root(self, memory: Memory) -> Tensor: ...
 
     @abstractmethod
-    def grow(self, parents: Tensor, inputs: Tensor, fields: Tensor, memory: Memory, questions: Tensor) -> Tensor:
-        """`questions` says which sequence of `memory` each row belongs to."""
+    def grow(self, parents: Tensor, earlier: Tensor, inputs: Tensor, fields: Tensor, memory: Memory) -> Tensor:
+        """One step of decoding, with a row of `memory` for each. `earlier` has no columns without sibling feeding."""
+
+    @abstractmethod
+    def grow_all(self, forest: Forest, inputs: Tensor, memory: Memory, source: Packing) -> Tensor:
+        """The hidden states that `grow` would give, for a whole batch."""
 
     def attention_loss(self, batch: Batch, memory: Memory, queries: Tensor) -> Tensor | float:
         return 0.0
 
-    def embed(self, parent_actions: Tensor, fields: Tensor) -> Tensor:
-        return self.action_embedding(parent_actions) + self.field_embedding(fields)
+    def embed(self, parent_actions: Tensor, earlier: Tensor, fields: Tensor, packing: Packing | None = None) -> Tensor:
+        inputs = self.action_embedding(parent_actions, packing) + self.field_embedding(fields, packing)
+        return inputs + self.earlier_embedding(earlier, packing) if self.config.sibling_feeding else inputs
 
     def loss(self, batch: Batch, label_smoothing: float, consistency: float = 0.0) -> Tensor:
-        memory, slots, packing = self.encoder.read(batch.questions), self.slots.of_batch(batch), batch.packing
-        rows = torch.arange(len(batch.gold), device=batch.gold.device)
-        is_root, parent_rows = slots.parent == NOWHERE, (rows - packing.positions + slots.parent).clamp(min=0)
-        order, sizes = slots.depth.argsort(stable=True), slots.depth.bincount()
-        places = order.argsort()
-        in_wave = places - (sizes.cumsum(0) - sizes)[slots.depth]
-        columns = (
-            packing.sequences.where(is_root, in_wave[parent_rows]),
-            self.embed(batch.gold[parent_rows].masked_fill(is_root, END), slots.field),
-            slots.field,
-            packing.sequences,
-        )
-        waves = [self.root(memory)]
-        by_wave = (column.index_select(0, order).split(sizes.tolist()) for column in columns)
-        for parents, inputs, fields, questions in zip(*by_wave, strict=True):
-            waves.append(self.grow(waves[-1].index_select(0, parents), inputs, fields, memory, questions))
-        queries = torch.cat([wave[:, : self.hidden] for wave in waves[1:]]).index_select(0, places)
+        memory, plan, packing = self.encoder.read(batch.questions), self.slots.of_batch(batch), batch.packing
+        (sequences, positions), roots, device = packing.host_rows(), len(packing.host_lengths), batch.gold.device
+        own = roots + np.arange(len(sequences))
+        parents = np.where(plan.parent == NOWHERE, sequences, own - positions + plan.parent)
+        levels = positions if self.config.sibling_feeding else plan.depth
+        forest = Forest(sequences, parents, np.where(positions == 0, sequences, own - 1), plan.field, levels)
+        actions, fields = np.concatenate([[END] * roots, *batch.host_forms]), on_device(plan.field, device)
+        inputs = self.embed(on_device(actions[parents], device), batch.previous, fields, packing)
+        queries = self.grow_all(forest, inputs, memory, batch.questions.packing)
         padded = packing.pad(queries)
         logits = self.readout(queries, packing.unpad(memory.context(padded)))
-        loss = summed_loss(logits, self.slots.allowed[slots.field], batch.gold, label_smoothing, consistency)
+        loss = summed_loss(logits, self.slots.allowed.index_select(0, fields), batch.gold, label_smoothing, consistency)
         return loss + self.attention_loss(batch, memory, padded)
 
     def start_decoding(self, questions: Questions) -> "TopDownState":
@@ -88,11 +110,12 @@ class TopDownState:
         network, slots = self._network, self._beams.step(tokens)
         self._actions = torch.cat([self._actions, tokens[:, None]], dim=1)
         rows, actions = (table.gather(1, slots.parent[:, None] + 1)[:, 0] for table in (self._rows, self._actions))
-        inputs = network.embed(actions, slots.field)
-        states = network.grow(self._states[rows], inputs, slots.field, self._memory, self._questions)
+        inputs, memory = network.embed(actions, tokens, slots.field), self._memory.take(self._questions)
+        earlier = self._states[self._rows[:, -1], : network.hidden * network.config.sibling_feeding]
+        states = network.grow(self._states[rows], earlier, inputs, slots.field, memory)
         self._store(states)
-        queries = states[:, None, : network.hidden]
-        logits = network.readout(queries, self._memory.take(self._questions).context(queries))[:, 0]
+        queries = states[:, : network.hidden]
+        logits = network.readout(queries, memory.context(queries[:, None])[:, 0])
         return log_probabilities(logits, network.slots.allowed[slots.field])
 
     def reorder(self, rows: Tensor) -> None:

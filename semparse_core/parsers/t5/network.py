@@ -16,6 +16,8 @@ _START = 0  # T5 starts a form with its padding token, where the beam search sta
 
 
 class T5(Network):
+    uses_kernels = False
+
     def __init__(self, model: T5ForConditionalGeneration) -> None:
         super().__init__()
         self.model = model
@@ -32,7 +34,7 @@ class T5(Network):
         loss = functional.cross_entropy(
             logits, batch.gold, ignore_index=IGNORED, reduction="sum", label_smoothing=label_smoothing
         )
-        return loss + consistency * disagreement(logits.log_softmax(dim=1)) if consistency else loss
+        return loss + consistency * disagreement(logits.log_softmax(dim=1), batch.gold) if consistency else loss
 
     def start_decoding(self, questions: Questions) -> "CachedState":
         return CachedState(self.model, questions)

@@ -1,18 +1,20 @@
 """The Transformer's blocks, over [rows, width] matrices of packed tokens."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from semparse_core.neural.operations import add_norm, feed_forward, project
+from semparse_core.neural.kernels.blocks import Blocks, Kind
+from semparse_core.neural.operations import dropout
 from semparse_core.parsers.transformer.config import TransformerConfig
 
 # The residual stream, and what the next sublayer reads. Post-norm, they are the same tensor.
 Stream = tuple[Tensor, Tensor]
 Attend = Callable[[Tensor], Tensor]
+_NORM_EPSILON = 1e-5
 _SLOWEST_TURN = 0.01  # radians a token; questions and forms are short
 
 
@@ -37,27 +39,35 @@ class Embedding(nn.Module):
         self.register_buffer("frequencies", frequencies, persistent=False)
 
     def forward(self, ids: Tensor, positions: Tensor) -> Stream:
-        width = self.table.shape[1]
-        stream = functional.embedding(ids, self.table) * math.sqrt(width)
+        stream = functional.embedding(ids, self.table) * math.sqrt(self.table.shape[1])
         if self.absolute:
-            angles = positions[:, None] * self.frequencies
-            stream = stream + torch.cat([angles.sin(), angles.cos()], dim=1)[:, :width]
-        stream = functional.dropout(stream, self.dropout, self.training)
+            stream = stream + self.sinusoids(positions)
+        stream = dropout(stream, self.dropout, self.training)
         return stream, self.norm(stream)
 
+    def sinusoids(self, positions: Tensor) -> Tensor:
+        angles = positions[:, None] * self.frequencies
+        return torch.cat([angles.sin(), angles.cos()], dim=1)[:, : self.table.shape[1]]
 
-def positioned(attend: Attend, positions: Tensor, config: TransformerConfig) -> Attend:
-    """Where positions are relative, turns queries and keys by them first (Su et al. 2021)."""
+
+def turns_at(positions: Tensor, config: TransformerConfig) -> Tensor | None:
+    """Where positions are relative, how far each pair of a query or key turns (Su et al. 2021): cosine, then sine."""
     if config.positions == "absolute":
-        return attend
+        return None
     pairs = config.width // config.heads // 2
     angles = positions[:, None] * _SLOWEST_TURN ** (torch.arange(pairs, device=positions.device) / pairs)
-    turns = torch.polar(torch.ones_like(angles), angles).repeat(1, 2 * config.heads)
-    turns = functional.pad(turns, (0, config.width // 2), value=1)  # values stay as they are
+    return torch.stack([angles.cos(), angles.sin()], dim=2).flatten(1).repeat(1, config.heads)
+
+
+def positioned(attend: Attend, turns: Tensor | None) -> Attend:
+    if turns is None:
+        return attend
+    factors = torch.view_as_complex(turns.unflatten(1, (-1, 2)))
+    factors = torch.cat([factors, factors, torch.ones_like(factors)], dim=1)  # values stay as they are
 
     def turned(projected: Tensor) -> Tensor:
         points = torch.view_as_complex(projected.float().unflatten(1, (-1, 2)))
-        return attend(torch.view_as_real(points * turns).flatten(1).to(projected.dtype))
+        return attend(torch.view_as_real(points * factors).flatten(1).to(projected.dtype))
 
     return turned
 
@@ -72,20 +82,13 @@ class Sublayer(nn.Module):
         super().__init__()
         self.into = linear(config.width, projected)
         self.out = linear(mixed, config.width)
-        self.norm = nn.LayerNorm(config.width)
+        self.norm = nn.LayerNorm(config.width, _NORM_EPSILON)
         self.dropout = config.dropout
         self.pre_norm = config.norm == "pre"
 
-    def attend(self, stream: Stream, attention: Attend) -> Stream:
-        into = self.into
-        return self._add(stream, project(attention(project(stream[1], into.weight, into.bias)), self.out.weight))
-
-    def feed(self, stream: Stream) -> Stream:
-        into = self.into
-        return self._add(stream, feed_forward(stream[1], into.weight, into.bias, self.out.weight))
-
-    def _add(self, stream: Stream, branch: Tensor) -> Stream:
-        total, normed = add_norm(stream[0], branch, self.out.bias, self.norm, self.dropout if self.training else 0.0)
+    def run(self, stream: Stream, mix: Attend = torch.relu) -> Stream:
+        total = stream[0] + dropout(self.out(mix(self.into(stream[1]))), self.dropout, self.training)
+        normed = self.norm(total)
         return (total if self.pre_norm else normed), normed
 
 
@@ -97,7 +100,10 @@ class EncoderBlock(nn.Module):
         self.feed_forward = Sublayer(hidden, hidden, config)
 
     def run(self, stream: Stream, attend: Attend) -> Stream:
-        return self.feed_forward.feed(self.attention.attend(stream, attend))
+        return self.feed_forward.run(self.attention.run(stream, attend))
+
+    def sublayers(self) -> list[tuple[Kind, list[Tensor]]]:
+        return [(Kind.SELF, [*self.attention.parameters()]), (Kind.FEED, [*self.feed_forward.parameters()])]
 
 
 class DecoderBlock(nn.Module):
@@ -111,16 +117,20 @@ class DecoderBlock(nn.Module):
         self.question_attention = Sublayer(config.width, config.width, config)
         self.feed_forward = Sublayer(hidden, hidden, config)
 
-    def read(self, memory: Tensor) -> Tensor:
-        """The question's keys and values."""
-        return project(memory, self.question_keys_values.weight, self.question_keys_values.bias)
+    def run(self, stream: Stream, attend_form: Attend, attend_question: Attend) -> Stream:
+        stream = self.attention.run(stream, attend_form)
+        stream = self.question_attention.run(stream, attend_question)
+        return self.feed_forward.run(stream)
 
-    def run(
-        self,
-        stream: Stream,
-        attend_form: Attend,
-        attend_question: Attend,
-    ) -> Stream:
-        stream = self.attention.attend(stream, attend_form)
-        stream = self.question_attention.attend(stream, attend_question)
-        return self.feed_forward.feed(stream)
+    def sublayers(self) -> list[tuple[Kind, list[Tensor]]]:
+        return [
+            (Kind.SELF, [*self.attention.parameters()]),
+            (Kind.CROSS, [*self.question_attention.parameters(), *self.question_keys_values.parameters()]),
+            (Kind.FEED, [*self.feed_forward.parameters()]),
+        ]
+
+
+def for_kernels(blocks: Iterable[EncoderBlock | DecoderBlock], config: TransformerConfig) -> Blocks:
+    """What does the work of all their `run`s at once, on a CPU."""
+    sublayers = [sublayer for block in blocks for sublayer in block.sublayers()]
+    return Blocks(sublayers, config.width, config.heads, config.norm == "pre", _NORM_EPSILON)

@@ -1,159 +1,212 @@
 """The compiled kernels against their torch twins."""
 
+import copy
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from semparse_core.neural import operations
-from semparse_core.neural.kernels import bindings, linear
+from semparse_core import Task
+from semparse_core.data.codec import END, EncodedQuestion
+from semparse_core.neural.batching import pack_batch
+from semparse_core.neural.kernels import bindings, cells, library
+from semparse_core.neural.kernels.blocks import Decoding
 from semparse_core.neural.kernels.library import compiled_kernels
 from semparse_core.neural.packing import Packing
+from semparse_core.parsers.transformer.config import TransformerConfig
+from semparse_core.parsers.transformer.network import Transformer
+from tests.support.toy import EXAMPLES, toy_recurrent
 
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 CPU = torch.device("cpu")
-shapes = {"heads": st.integers(1, 18), "size": st.sampled_from([1, 3, 4, 8, 16, 22, 64]), "seed": st.integers(0, 999)}
+transformers = st.builds(
+    lambda heads, size, **rest: TransformerConfig(width=heads * size, heads=heads, blocks=2, dropout=0.0, **rest),
+    heads=st.sampled_from([1, 2, 3, 18]),
+    size=st.sampled_from([2, 4, 8, 16, 22]),
+    feed_forward_ratio=st.integers(1, 3),
+    norm=st.sampled_from(["pre", "post"]),
+    positions=st.sampled_from(["absolute", "relative"]),
+    copy=st.booleans(),
+)
+lengths = st.lists(st.tuples(st.integers(1, 40), st.integers(1, 40)), min_size=1, max_size=4)
 
 
-def assert_twins_agree(operation, *inputs):
-    """In float64 the operation takes the torch path."""
-    results = []
-    for dtype in (torch.float32, torch.float64):
-        given_ = [tensor.to(dtype).requires_grad_() for tensor in map(torch.detach, inputs)]
-        out = operation(*given_)
-        weights = torch.randn(out.shape, generator=torch.Generator().manual_seed(0)).to(dtype)
-        results.append([out, *torch.autograd.grad(out, given_, weights)])
-    for ours, twin in zip(*results, strict=True):
-        torch.testing.assert_close(ours.double(), twin, atol=1e-4, rtol=1e-4)
+@pytest.fixture
+def threads():
+    before = torch.get_num_threads()
+    yield torch.set_num_threads
+    torch.set_num_threads(before)
+
+
+def random_batch(lengths):
+    def ids(count):
+        return torch.randint(2, 9, (count,)).tolist()
+
+    return pack_batch([(EncodedQuestion([], ids(words), ids(words)), ids(tokens)) for words, tokens in lengths], CPU)
+
+
+def random_transformer(config):
+    torch.manual_seed(0)
+    network = Transformer(config, 9, 9)
+    for parameter in network.parameters():
+        parameter.data += 0.1 * torch.randn_like(parameter)  # biases start at zero, which would hide them
+    return network
+
+
+def loss_and_gradient(network, batch):
+    loss = network.loss(batch, 0.1)
+    gradients = torch.autograd.grad(loss, list(network.parameters()))
+    return [loss.double(), *(gradient.double() for gradient in gradients)]
+
+
+def assert_twins_agree(network, batch, tolerance=2e-3):
+    """In float64 a network takes the torch path."""
+    ours, twins = (loss_and_gradient(one, batch) for one in (network, copy.deepcopy(network).double()))
+    for got, expected in zip(ours, twins, strict=True):
+        assert (got - expected).norm() <= tolerance * expected.norm() + 1e-4
 
 
 def test_they_compile():
     assert compiled_kernels() is not None
 
 
-@settings(max_examples=40)
-@given(
-    st.lists(st.tuples(st.integers(1, 40), st.integers(1, 40)), min_size=1, max_size=4),
-    st.booleans(),
-    st.integers(1, 2),
-    st.fixed_dictionaries(shapes),
-)
-def test_attention(lengths, causal, threads, shape):
-    torch.manual_seed(shape["seed"])
-    heads, width = shape["heads"], shape["heads"] * shape["size"]
-    target, source = (Packing.packed(side, CPU) for side in zip(*lengths, strict=True))
-    rows, source_rows = len(target.positions), len(source.positions)
-    before = torch.get_num_threads()
-    torch.set_num_threads(threads)
-    try:
-        assert_twins_agree(lambda x: operations.self_attention(x, target, heads, causal), torch.randn(rows, 3 * width))
-        assert_twins_agree(
-            lambda q, kv: operations.cross_attention(q, kv, target, source, heads),
-            4 * torch.randn(rows, width),
-            torch.randn(source_rows, 2 * width),
-        )
-    finally:
-        torch.set_num_threads(before)
+@settings(max_examples=60)
+@given(st.tuples(*[st.sampled_from([1, 2, 5, 16, 33, 64, 96, 151, 600])] * 3), st.tuples(*[st.booleans()] * 4))
+def test_products_of_any_shape_and_layout(shape, flags):
+    (rows, depth, columns), (left_turned, right_turned, with_bias, bfloat16) = shape, flags
+    # Sixteenths multiply exactly, in bfloat16 too.
+    left, right, bias = (torch.randint(-8, 9, size) / 16 for size in [(rows, depth), (depth, columns), (columns,)])
+    left, right = (
+        one.T.contiguous().T if turned else one for one, turned in [(left, left_turned), (right, right_turned)]
+    )
+    got = bindings.product(left, right, bindings.Mode(bfloat16, 1 + rows % 2), bias if with_bias else None)
+    assert torch.equal(got, left @ right + bias * with_bias)
 
 
-@settings(max_examples=40)
-@given(st.fixed_dictionaries(shapes))
-def test_attention_over_a_cache(shape):
-    torch.manual_seed(shape["seed"])
-    heads, width = shape["heads"], shape["heads"] * shape["size"]
-    queries, cache = torch.randn(7, 3 * width)[:, :width], torch.randn(30, 2 * width)
-    layout = (torch.randint(30, (7, 9)), torch.randint(1, 10, (7,)), heads)
-    twin = operations.attend_rows(queries.double(), cache.double(), *layout)
-    torch.testing.assert_close(operations.attend_rows(queries, cache, *layout), twin.float())
+@settings(max_examples=30)
+@given(transformers, lengths)
+def test_the_transformers_loss_and_gradients(config, lengths):
+    assert_twins_agree(random_transformer(config), random_batch(lengths))
+
+
+def test_two_threads_and_bfloat16_agree_too(threads):
+    network = random_transformer(TransformerConfig(width=64, heads=4, blocks=2, dropout=0.0))
+    threads(2)
+    assert_twins_agree(network, random_batch([(30, 40)] * 4))
+    with bindings.bfloat16_products():
+        assert_twins_agree(network, random_batch([(30, 40)] * 4), tolerance=0.15)
 
 
 @settings(max_examples=15)
-@given(st.integers(1, 600), st.sampled_from([64, 128, 320]), st.sampled_from([64, 192, 576]))
-def test_linear_layers(rows, width, hidden):
-    def layers(*inputs):
-        if inputs[0].dtype is torch.float64:
-            return operations.feed_forward(*inputs), operations.project(*inputs[:3])
-        return linear.FeedForward.apply(*inputs), linear.Linear.apply(*inputs[:3])
+@given(transformers, lengths)
+@torch.no_grad()
+def test_decoding_from_the_cache(config, lengths):
+    network, questions = random_transformer(config).eval(), random_batch(lengths).questions
+    states = [one.start_decoding(questions) for one in (network, copy.deepcopy(network).double())]
+    assert type(states[0]) is not type(states[1])
+    tokens = torch.full((len(lengths),), END)
+    for step in range(35):
+        ours, twin = (state.step(tokens).exp() for state in states)
+        torch.testing.assert_close(ours, twin, atol=1e-4, rtol=1e-3)
+        rows = torch.randint(len(tokens), (1 + step % 25,))
+        tokens = torch.randint(1, 10, rows.shape)
+        for state in states:
+            state.reorder(rows)
 
-    torch.manual_seed(rows)
-    # Sixteenths multiply exactly, so rounding cannot put a sum on the other side of ReLU.
-    inputs = [
-        torch.randint(-4, 5, shape) / 16 for shape in [(rows, width), (hidden, width), (hidden,), (width, hidden)]
-    ]
-    assert_twins_agree(lambda *given: torch.cat(layers(*given), dim=1), *inputs)
+
+@pytest.mark.parametrize("sizes", [{"hidden": 48, "embedding": 24}, {"hidden": 6, "embedding": 37}])
+@pytest.mark.parametrize(
+    ("family", "options"),
+    [
+        *((family, {}) for family in ("bi_gru", "seq2seq", "seq2tree", "coarse_to_fine", "asn")),
+        *((family, {"sibling_feeding": True, "cell_dropout": 0.3}) for family in ("seq2tree", "asn")),
+        ("coarse_to_fine", {"parent_feeding": "output", "cell_dropout": 0.3}),
+    ],
+)
+def test_the_recurrent_families_loss_and_gradients(family, options, sizes, monkeypatch):
+    def same_mask(like, rate):
+        return (torch.rand(like.shape, generator=torch.Generator().manual_seed(0)) > rate).to(like.dtype) / (1 - rate)
+
+    monkeypatch.setattr("semparse_core.neural.recurrence.dropout_mask", same_mask)
+    config = toy_recurrent(family, dropout=0.0, **options, **sizes)
+    learner = config.model.learner(Task(EXAMPLES), config.training, 0, "cpu")
+    encoded = [(learner.codec.encode_question(text), learner.codec.encode_form(form)) for text, form in EXAMPLES[:11]]
+    assert_twins_agree(learner.network, pack_batch(encoded, CPU))
 
 
-@pytest.mark.parametrize(("width", "epsilon"), [(5, 1e-5), (16, 0.5), (70, 1e-12)])
-@pytest.mark.parametrize("used", [(0,), (1,), (0, 1)])
-def test_add_norm(width, epsilon, used):
-    def step(stream, branch, bias, gain, shift):
-        norm = torch.nn.LayerNorm(width, epsilon)
-        del norm.weight, norm.bias
-        norm.weight, norm.bias = gain, shift
-        outputs = operations.add_norm(stream, branch, bias, norm, 0.0)
-        return sum(outputs[index] for index in used) + 0 * (gain + shift)
-
+def test_dropout_drops_its_share_afresh():
     torch.manual_seed(0)
-    assert_twins_agree(step, torch.randn(9, width), torch.randn(9, width), *torch.randn(3, width))
-
-
-def test_dropout_drops_its_share_afresh_and_the_gradient_follows_the_mask():
-    torch.manual_seed(0)
-    branch, norm = torch.ones(500, 64, requires_grad=True), torch.nn.LayerNorm(64)
-    first, second = (
-        operations.add_norm(torch.zeros(500, 64), branch, torch.zeros(64), norm, 0.25)[0] for _ in range(2)
-    )
+    first, second = (bindings.dropout_mask(torch.empty(500, 64), 0.25) for _ in range(2))
     assert first.unique().tolist() == pytest.approx([0, 4 / 3])
     assert (first == 0).float().mean().item() == pytest.approx(0.25, abs=0.01)
     assert ((first == 0) & (second == 0)).float().mean().item() == pytest.approx(0.25**2, abs=0.01)
     assert ((first[1:] == 0) & (first[:-1] == 0)).float().mean().item() == pytest.approx(0.25**2, abs=0.01)
-    torch.testing.assert_close(torch.autograd.grad(first.sum(), branch)[0], first.detach())
 
 
-def add_norm_of(**changed):
-    inputs = {"stream": torch.ones(4, 8), "branch": torch.ones(4, 8)} | dict.fromkeys("bgs", torch.ones(8))
-    return bindings.add_norm(tuple((inputs | changed).values()), 1e-5)
+@pytest.mark.parametrize("norm", ["pre", "post"])
+def test_the_blocks_gradient_follows_their_dropout(norm):
+    network = random_transformer(TransformerConfig(width=16, heads=2, blocks=1, dropout=0.4, norm=norm))
+    batch, table = random_batch([(5, 7), (3, 4)]), network.source_embedding.table
+
+    def loss(seed=0):
+        torch.manual_seed(seed)
+        return network.loss(batch, 0.0)
+
+    (gradient,), before = torch.autograd.grad(loss(), table), loss().item()
+    assert loss(seed=1).item() != before
+    table.data += 1e-3 * gradient / gradient.norm()
+    assert (loss().item() - before) / 1e-3 == pytest.approx(gradient.norm().item(), rel=0.05)
 
 
-def attend_rows_of(**changed):
-    inputs = {"queries": torch.ones(2, 8), "keys_values": torch.ones(5, 16), "heads": 2}
-    inputs |= {"index": torch.zeros(2, 3, dtype=torch.int64), "counts": torch.tensor([1, 3])}
-    return bindings.attend_rows(**inputs | changed)
+def product_of(**changed):
+    inputs = {"left": torch.ones(3, 8), "right": torch.ones(8, 4), "bias": torch.ones(4)}
+    return bindings.product(**inputs | changed, mode=bindings.present_mode())
 
 
-def attention_of(rows=5, width=24, heads=2):
-    packing = Packing.packed([2, 3], CPU)
-    return bindings.Attention.apply(torch.ones(rows, width), None, packing, packing, heads, False)
+def blocks_of(rows=5, source=(1, 3), turns=None, decoding=False, weight=(8, 8), **changed):
+    network = Transformer(TransformerConfig(width=8, heads=2, blocks=1), 9, 9)
+    network.decoder_blocks[0].attention.out.weight.data = torch.ones(weight)
+    blocks, source = replace(network.compiled_decoder, **changed), (torch.ones(4, 8), Packing.packed(source, CPU))
+    if decoding:
+        return Decoding(blocks, *source).step(torch.ones(rows, 8), torch.ones(rows, 8), None)
+    return blocks.run((torch.ones(rows, 8),) * 2, Packing.packed([2, 3], CPU), turns, 0.0, source)
 
 
-def linear_of(**changed):
-    inputs = {"inputs": torch.ones(3, 64), "weight": torch.ones(128, 64), "bias": torch.ones(128)}
-    return linear.Linear.apply(*(inputs | changed).values())
+def cells_of(wave=(0, 0, 2), **changed):
+    reads = np.array([[0], [0]])
+    cell = cells.Cell(cells.Kind.LSTM, 1, torch.ones(2, 8), reads, [2], torch.ones(8, 2), None, None, None)
+    return cells.run(torch.ones(1, 4), [replace(cell, **changed)], [wave])
 
 
 @pytest.mark.parametrize(
     ("kernel", "wrong"),
     [
-        (add_norm_of, {"branch": torch.ones(3, 8)}),
-        (add_norm_of, {"g": torch.ones(4)}),
-        (add_norm_of, {"b": torch.ones(8, dtype=torch.bfloat16)}),
-        (add_norm_of, {"s": torch.ones(8, device="meta")}),
-        (attend_rows_of, {"keys_values": torch.ones(5, 8)}),
-        (attend_rows_of, {"index": torch.zeros(2, 3, dtype=torch.int32)}),
-        (attend_rows_of, {"index": torch.full((2, 3), 5)}),
-        (attend_rows_of, {"index": torch.full((2, 3), -1)}),
-        (attend_rows_of, {"counts": torch.tensor([1, 4])}),
-        (attend_rows_of, {"heads": 3}),
-        (attention_of, {"rows": 4}),
-        (attention_of, {"width": 25}),
-        (attention_of, {"heads": 0}),
-        (linear_of, {"weight": torch.ones(128, 32)}),
-        (linear_of, {"bias": torch.ones(64)}),
-        (linear_of, {"weight": torch.ones(128, 64, dtype=torch.float64)}),
+        (product_of, {"right": torch.ones(7, 4)}),
+        (product_of, {"bias": torch.ones(3)}),
+        (product_of, {"left": torch.ones(3, 8, dtype=torch.bfloat16)}),
+        (product_of, {"left": torch.ones(3, 8, device="meta")}),
+        (blocks_of, {"rows": 4}),
+        (blocks_of, {"source": (1, 4)}),
+        (blocks_of, {"source": (4,)}),
+        (blocks_of, {"turns": torch.ones(5, 4)}),
+        (blocks_of, {"weight": (8, 4)}),
+        (blocks_of, {"heads": 3}),
+        (blocks_of, {"decoding": True}),
+        (cells_of, {"wave": (0, 0, 3)}),
+        (cells_of, {"reads": np.array([[0], [3]])}),
+        (cells_of, {"reads": np.array([[0], [-1]])}),
+        (cells_of, {"reads": np.array([[0], [0]], np.int32)}),
+        (cells_of, {"first": 2}),
+        (cells_of, {"widths": [3]}),
+        (cells_of, {"given": torch.ones(2, 4)}),
+        (cells_of, {"mask": torch.ones(1, 2)}),
+        (cells_of, {"weight": torch.ones(12, 2)}),
     ],
 )
 def test_no_kernel_takes_a_tensor_that_it_would_misread(kernel, wrong):
@@ -163,16 +216,24 @@ def test_no_kernel_takes_a_tensor_that_it_would_misread(kernel, wrong):
 
 
 def test_tensors_that_are_not_contiguous_give_the_same_result():
-    def strided(*shape):
-        return torch.randn(*shape, 2)[..., 0]
+    inputs = {
+        name: torch.randn(*shape, 2)[..., 0] for name, shape in [("left", (3, 8)), ("right", (8, 4)), ("bias", (4,))]
+    }
+    torch.testing.assert_close(product_of(**inputs), inputs["left"] @ inputs["right"] + inputs["bias"])
 
-    for kernel, inputs in [
-        (lambda **given: add_norm_of(**given)[1], {"stream": strided(4, 8), "branch": strided(4, 8), "g": strided(8)}),
-        (attend_rows_of, {"queries": strided(2, 8), "keys_values": strided(5, 16)}),
-        (linear_of, {"inputs": strided(3, 64), "weight": strided(128, 64), "bias": strided(128)}),
-    ]:
-        copies = {name: tensor.contiguous() for name, tensor in inputs.items()}
-        torch.testing.assert_close(kernel(**inputs), kernel(**copies))
+
+def test_a_build_is_kept_for_its_own_flags_and_a_damaged_one_is_made_again(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    compiler = ["cc", "-O0", "-shared", "-fPIC"]
+    library._compile(compiler)
+    (kept,) = tmp_path.glob("orch/*")
+    size = kept.stat().st_size
+    kept.write_bytes(b"cut short")
+    library._compile(compiler)
+    made = kept.stat()
+    library._compile(compiler)
+    library._compile([*compiler, "-DOTHER"])
+    assert made.st_size == size and kept.stat().st_ino == made.st_ino and len(list(tmp_path.glob("orch/*"))) == 2
 
 
 def test_training_works_without_a_compiler_and_says_so_once(monkeypatch):

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from semparse_core import Task
 from semparse_core.config import TrainingConfig
 from semparse_core.neural.batching import IGNORED, bucketed_batches, pack_batch
+from semparse_core.neural.network import disagreement
 from semparse_core.neural.optimiser import Optimiser, learning_rate
 from semparse_core.neural.static_batches import StaticBatches
 from tests.support.toy import EXAMPLES, toy_config
@@ -71,23 +72,26 @@ def test_the_flat_optimiser_equals_clipped_adamw():
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
 
 
-@pytest.mark.parametrize("copy", [False, True])
-def test_fixed_shape_batches_give_the_loss_and_gradients_of_packed_ones(copy):
+@pytest.mark.parametrize(("copy", "consistency"), [(False, 0.0), (True, 0.0), (True, 0.5)])
+def test_fixed_shape_batches_give_the_loss_and_gradients_of_packed_ones(copy, consistency):
     config = toy_config({"dropout": 0.0, "copy": copy})
     learner = config.model.learner(Task(EXAMPLES), config.training, 0, "cpu")
-    network, codec = learner.network, learner.codec
-    encoded = [(codec.encode_question(question), codec.encode_form(form)) for question, form in EXAMPLES]
-    static, batches = StaticBatches(encoded, 16, CPU), []
-    for step in static.epoch(batches.append):
-        step()
-    assert len({batch.packing.mask.shape for batch in batches}) == len(static.buckets) <= 4
-    assert sum((batch.gold != IGNORED).sum() for batch in batches) == sum(len(form) for _, form in encoded)
+    network, codec, copies, batches = learner.network, learner.codec, 2 if consistency else 1, []
+    encoded = [(codec.encode_question(question), codec.encode_form(form)) for question, form in EXAMPLES[:13]]
+    StaticBatches(16, CPU).run(encoded, copies, batches.append)
+    assert batches[0].packing.mask.shape == (16 * copies, 24)
+    assert (batches[0].gold != IGNORED).sum() == copies * sum(len(form) for _, form in encoded)
 
-    padded = sum(network.loss(batch, 0.1) for batch in batches)
-    packed = network.loss(pack_batch(encoded, CPU), 0.1)
+    padded, packed = (network.loss(one, 0.1, consistency) for one in (batches[0], pack_batch(encoded * copies, CPU)))
     torch.testing.assert_close(padded, packed)
     gradients = (torch.autograd.grad(loss, list(network.parameters())) for loss in (padded, packed))
     torch.testing.assert_close(*gradients, atol=2e-3, rtol=1e-3)
+
+
+def test_padding_adds_no_disagreement():
+    log_probabilities, gold = torch.randn(6, 4).log_softmax(dim=1), torch.tensor([2, 3, IGNORED] * 2)
+    real = gold != IGNORED
+    assert disagreement(log_probabilities, gold) == disagreement(log_probabilities[real], gold[real]) > 0
 
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
@@ -99,6 +103,6 @@ def test_a_fixed_shape_step_never_reads_a_value_back_from_the_device(precision):
         (learner.codec.encode_question(question), learner.codec.encode_form(form)) for question, form in EXAMPLES
     ]
     network, losses = learner.network.to("meta", getattr(torch, precision)), []
-    bucket = StaticBatches(encoded, 16, torch.device("meta")).buckets[0]
-    bucket.run(bucket.shuffled()[0], lambda batch: losses.append(network.loss(batch, 0.1)))
+    static = StaticBatches(16, torch.device("meta"))
+    static.run(encoded[:16], 2, lambda batch: losses.append(network.loss(batch, 0.1, 0.5)))
     assert all(gradient.is_meta for gradient in torch.autograd.grad(losses[0], list(network.parameters())))

@@ -1,0 +1,187 @@
+"""The blocks of a Transformer's encoder or decoder, run by blocks.c."""
+
+import ctypes
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from semparse_core.neural.kernels.bindings import Mode, address, call, dense, noise_seed, present_mode
+from semparse_core.neural.kernels.library import compiled_kernels
+from semparse_core.neural.packing import Packing
+
+_TABLE_COLUMNS = 11  # the fields of `Sublayer` in blocks.c
+
+
+class Kind(IntEnum):
+    SELF = 0
+    CROSS = 1
+    FEED = 2
+
+
+class _Pass(ctypes.Structure):
+    _fields_ = (
+        ("sublayers", ctypes.c_void_p),
+        *((name, ctypes.c_int64) for name in ("count", "width", "heads", "pre_norm", "causal")),
+        *((name, ctypes.c_double) for name in ("epsilon", "dropout")),
+        ("seed", ctypes.c_int64),
+        ("mode", Mode),
+        *((name, ctypes.c_int64) for name in ("rows", "source_rows", "sequences", "longest")),
+        *((name, ctypes.c_void_p) for name in ("offsets", "source_offsets", "turns", "memory")),
+        *((name, ctypes.c_void_p) for name in ("form", "question", "question_lengths")),
+        ("length", ctypes.c_int64),
+    )
+    held: list[Any]  # what its addresses point into
+
+    def point(self, **tensors: Tensor) -> None:
+        self.held.append(tensors)
+        for name, tensor in tensors.items():
+            setattr(self, name, tensor.data_ptr())
+
+    def room(self, keep: bool) -> Tensor:
+        size = compiled_kernels().blocks_saved_size(ctypes.byref(self), keep)  # type: ignore[union-attr]
+        return torch.empty(size, dtype=torch.float32)
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """A sublayer's parameters: the weights and biases of its two linear layers, its norm's, and for CROSS its source's.
+
+    A decoder's sublayers come in threes, and are causal.
+    """
+
+    sublayers: Sequence[tuple[Kind, Sequence[Tensor]]]
+    width: int
+    heads: int
+    pre_norm: bool
+    epsilon: float
+
+    @property
+    def is_decoder(self) -> bool:
+        return any(kind is Kind.CROSS for kind, _ in self.sublayers)
+
+    def run(
+        self,
+        stream: tuple[Tensor, Tensor],
+        packing: Packing,
+        turns: Tensor | None,
+        dropout: float,
+        source: tuple[Tensor, Packing] | None = None,
+    ) -> Tensor:
+        """The last sublayer's normed output. `source` is the encoder's output, which a decoder needs."""
+        run, rows = self.new_pass(), int(packing.host_lengths.sum())
+        run.rows, run.sequences, run.longest = rows, len(packing.host_lengths), packing.host_lengths.max()
+        run.dropout, run.seed = dropout, noise_seed() if dropout else 0
+        run.point(offsets=_offsets(packing))
+        if turns is not None:
+            run.point(turns=dense(turns, rows, self.width))
+        if self.is_decoder != (source is not None) or (source and len(source[1].host_lengths) != run.sequences):
+            raise ValueError("a kernel needs one source for each sequence of a decoder, and none for an encoder")
+        memory = None
+        if source:
+            run.source_rows, run.longest = source[1].host_lengths.sum(), max(run.longest, source[1].host_lengths.max())
+            memory = dense(source[0], run.source_rows, self.width)
+            run.point(memory=memory, source_offsets=_offsets(source[1]))
+        total, normed = (dense(part, rows, self.width) for part in stream)
+        if not torch.is_grad_enabled():
+            return _forward(run, total, normed, run.room(keep=False), keep=False)
+        return _Run.apply(run, total, normed, memory, *(one for _, group in self.sublayers for one in group))
+
+    def new_pass(self) -> _Pass:
+        width = self.width
+        if self.heads < 1 or width % self.heads:
+            raise ValueError(f"a kernel cannot divide a width of {width} among {self.heads} heads")
+        rows = []
+        for kind, parameters in self.sublayers:
+            projected = (3 * width, width, len(parameters[0]))[kind]
+            mixed = projected if kind is Kind.FEED else width
+            shapes = [(projected, width), (projected,), (width, mixed), (width,), (width,), (width,)]
+            shapes += [(2 * width, width), (2 * width,)] if kind is Kind.CROSS else []
+            row = [kind, projected, mixed]
+            for one, shape in zip(parameters, shapes, strict=True):
+                if one.shape != shape or one.dtype is not torch.float32 or not (one.is_cpu and one.is_contiguous()):
+                    raise ValueError(f"a kernel needs contiguous float32 weights of shape {list(shape)} on the CPU")
+                row.append(one.data_ptr())
+            rows += row + [0] * (_TABLE_COLUMNS - len(row))
+        table = np.array(rows, np.int64)
+        run = _Pass(table.ctypes.data, len(self.sublayers), width, self.heads, self.pre_norm, self.is_decoder)
+        run.epsilon, run.mode, run.held = self.epsilon, present_mode(), [table]
+        return run
+
+
+class Decoding:
+    """Keys and values are written once and never moved: a beam holds the addresses of its own."""
+
+    def __init__(self, blocks: Blocks, memory: Tensor, source: Packing) -> None:
+        if [kind for kind, _ in blocks.sublayers] != list(Kind) * (len(blocks.sublayers) // 3):
+            raise ValueError("a kernel can decode only with a decoder's blocks")
+        self._run = run = blocks.new_pass()
+        self._token_size = 2 * blocks.width * (len(blocks.sublayers) // 3)
+        self._lengths = source.host_lengths.astype(np.int64)
+        run.source_rows, run.longest = self._lengths.sum(), self._lengths.max()
+        run.point(memory=dense(memory, run.source_rows, blocks.width))
+        addresses = self._new_tokens(run.source_rows)
+        call("blocks_read", ctypes.byref(run), int(addresses[0]))
+        starts = self._lengths.cumsum() - self._lengths
+        self._question = addresses.take(starts[:, None] + np.arange(run.longest), mode="clip")
+        self._form = np.empty((len(starts), 0), np.int64)
+        self._room = torch.empty(0)
+
+    def step(self, total: Tensor, normed: Tensor, turns: Tensor | None) -> Tensor:
+        run, rows = self._run, len(self._form)
+        self._form = np.concatenate([self._form, self._new_tokens(rows)[:, None]], axis=1)
+        if rows != run.rows:
+            run.rows, run.source_rows = rows, 0
+            self._room = run.room(keep=False)
+        turns = None if turns is None else dense(turns, rows, run.width)
+        run.turns, run.length = address(turns), self._form.shape[1]
+        run.form, run.question = self._form.ctypes.data, self._question.ctypes.data
+        run.question_lengths = self._lengths.ctypes.data
+        return _forward(run, dense(total, rows, run.width), dense(normed, rows, run.width), self._room, keep=False)
+
+    def reorder(self, rows: NDArray[np.int64]) -> None:
+        self._form, self._question = self._form.take(rows, axis=0), self._question.take(rows, axis=0)
+        self._lengths = self._lengths[rows]
+
+    def _new_tokens(self, count: int) -> NDArray[np.int64]:
+        """The address of each one's keys and values."""
+        tokens = torch.empty(count, self._token_size, dtype=torch.float32)
+        self._run.held.append(tokens)
+        return np.arange(tokens.data_ptr(), tokens.data_ptr() + tokens.nbytes, 4 * self._token_size, dtype=np.int64)
+
+
+def _offsets(packing: Packing) -> Tensor:
+    return torch.from_numpy(np.cumsum([0, *packing.host_lengths], dtype=np.int64))
+
+
+def _forward(run: _Pass, total: Tensor, normed: Tensor, room: Tensor, keep: bool) -> Tensor:
+    out = torch.empty_like(total)
+    call("blocks_forward", ctypes.byref(run), total, normed, out, room, keep)
+    return out
+
+
+class _Run(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        context: Any, run: _Pass, total: Tensor, normed: Tensor, memory: Tensor | None, *parameters: Tensor
+    ) -> Tensor:
+        context.run, room = run, run.room(keep=True)
+        context.save_for_backward(room, normed, memory, *parameters)
+        return _forward(run, total, normed, room, keep=True)
+
+    @staticmethod
+    def backward(context: Any, out_grad: Tensor) -> tuple[Tensor | None, ...]:
+        room, normed, memory, *parameters = context.saved_tensors
+        total_grad, normed_grad = torch.zeros_like(normed), torch.empty_like(normed).copy_(out_grad)
+        memory_grad = None if memory is None else torch.zeros_like(memory)
+        sizes = [parameter.numel() for parameter in parameters]
+        grads = room.new_empty(sum(sizes))
+        outputs = (total_grad, normed_grad, memory_grad)
+        call("blocks_backward", ctypes.byref(context.run), normed, room, *outputs, grads.data_ptr() + grads.nbytes)
+        parts = zip(grads.split(sizes), parameters, strict=True)
+        return None, *outputs, *(part if one.dim() == 1 else part.view(one.shape) for part, one in parts)
