@@ -1,7 +1,7 @@
 """Compiles kernels.c for this processor, and keeps the result in the user's cache folder.
 
-A build is named by a hash of the sources, the command, and the macros that it defines, which hold the compiler's version
-and the processor's features. So none is stale, and none was made for another kind of node.
+A build is named by a hash of the sources, the command, and the macros that it defines, which hold the compiler's
+version and the processor's features. So none is stale, and none was made for another kind of node.
 """
 
 import ctypes
