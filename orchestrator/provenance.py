@@ -12,7 +12,17 @@ from pathlib import Path
 from orchestrator.version import VERSION
 
 OWN_PACKAGES = ("orchestrator", "semparse_core")
-CORE_DEPENDENCIES = ("torch", "numpy", "pyarrow", "pydantic", "safetensors", "snowballstemmer", "sqlglot", "pooch")
+CORE_DEPENDENCIES = (
+    "torch",
+    "numpy",
+    "pyarrow",
+    "pydantic",
+    "safetensors",
+    "snowballstemmer",
+    "sqlglot",
+    "pooch",
+    "platformdirs",
+)
 ROOT = Path(__file__).parents[1]
 
 

@@ -8,6 +8,8 @@ from semparse_core.plugins import is_built_in, load_installed_plugins
 
 _Item = TypeVar("_Item")
 _NAME = re.compile(r"[a-z][a-z0-9_]{0,59}")  # it becomes part of a column's name, and of an MLflow metric's
+# Built in since plug-ins could first take these names, so a plug-in's still stands.
+_LATER_NAMES = ("zc07", "tisp", "pretrained", "precision", "answer_accuracy", "gold_fails", "gold_is_empty")
 
 
 class Registry(Generic[_Item]):
@@ -20,12 +22,14 @@ class Registry(Generic[_Item]):
         """A plug-in's replaces an earlier one of its name, as when a notebook loads an edited file."""
         if not isinstance(name, str) or not _NAME.fullmatch(name):
             raise ValueError(f"a {self._kind} needs a name of lower-case letters, digits and _, not {name!r}")
-        if name in self._items and is_built_in(self._modules[name]):
+        if name in _LATER_NAMES and name in self._items and is_built_in(module):
+            return
+        if name in self._items and is_built_in(self._modules[name]) and name not in _LATER_NAMES:
             raise ValueError(f"'{name}' is the name of a built-in {self._kind}")
         self._items[name], self._modules[name] = item, module
 
     def __contains__(self, name: str) -> bool:
-        if name not in self._items:
+        if name not in self._items or name in _LATER_NAMES:
             load_installed_plugins()  # only now, since they may be slow to import
         return name in self._items
 

@@ -18,6 +18,19 @@ profiles:
   narrow: *scaled_down  # for --variant transformer, at width 64
 
 variants:
+  zc07: &symbolic
+    datasets: [geo, atis]
+    model.family: zc07
+    metrics: [precision]
+    per_dataset:
+      atis: {final.seeds: 1, training: {max_epochs: 3, eval_every: 1}}
+
+  tisp:
+    <<: *symbolic
+    model.family: tisp
+    per_dataset:
+      atis: {final.seeds: 1, training: {max_epochs: 4, eval_every: 1}}
+
   seq2seq:
     model.family: seq2seq
     per_dataset:

@@ -38,6 +38,7 @@ Score = Callable[[Prediction], float]
 class Metric:
     maximise: bool
     score: Score | None  # None for a cost, which the trial measures itself
+    applies: Callable[[Prediction], bool] = lambda _: True  # which predictions it is the mean over
 
 
 METRICS: Registry[Metric] = Registry("metric")
@@ -60,7 +61,8 @@ def measure(names: Iterable[str], predictions: Sequence[Prediction], costs: Mapp
     values = {}
     for name in names:
         if score := METRICS[name].score:
-            values[name] = sum(_checked(name, score(one), one) for one in predictions) / len(predictions)
+            counted = list(filter(METRICS[name].applies, predictions))
+            values[name] = sum(_checked(name, score(one), one) for one in counted) / max(1, len(counted))
         elif name in costs:
             values[name] = costs[name]
     return values
@@ -91,3 +93,5 @@ def renamed_match(prediction: Prediction) -> float:
 THE_THREE_ACCURACIES = (ACCURACY, "string_accuracy", "renamed_accuracy")
 for _cost in (PARAMETERS, TRAIN_SECONDS, MS_PER_QUESTION):
     METRICS.add(_cost, Metric(maximise=False, score=None), __name__)
+# Among the questions that have a parse. Recall is `accuracy`.
+METRICS.add("precision", Metric(True, tree_match, lambda prediction: bool(prediction.candidates)), __name__)

@@ -7,6 +7,7 @@ from pydantic import Field, SerializeAsAny, ValidationInfo, field_validator, mod
 
 # Importing a built-in family registers it.
 import semparse_core.parsers.recurrent.config
+import semparse_core.parsers.symbolic.config
 import semparse_core.parsers.t5.config
 import semparse_core.parsers.transformer.config  # noqa: F401
 from semparse_core.config import BaseDecoding, BaseTraining, Config
