@@ -1,9 +1,19 @@
 """One form that a parser proposes."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
 class Candidate:
     form: str
     score: float
+    # The chance that it is right, from a parser that was calibrated on dev.
+    confidence: float | None = field(default=None, compare=False, kw_only=True)
+
+
+@dataclass(frozen=True)
+class ReviewedCandidate(Candidate):
+    """With the scores of the parser's rerankers, by name, which a `Judge` weighs."""
+
+    reviews: Mapping[str, float] = field(kw_only=True)

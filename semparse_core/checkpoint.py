@@ -1,19 +1,21 @@
 """A trained parser with all its preprocessing, and loading one."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from semparse_core.answers import DATABASE, Database, open_database
 from semparse_core.candidate import Candidate
 from semparse_core.checkpoint_files import StoredCheckpoint, explaining_damage
 from semparse_core.data.anonymisation import Anonymised, Anonymiser
 from semparse_core.data.limits import MAX_QUESTION_WORDS
-from semparse_core.data.words import prepared_question, question_words
+from semparse_core.data.words import plain_words, prepared_question, question_words
 from semparse_core.errors import InputError, OutOfMemory
+from semparse_core.evaluation.judge import Judge
 from semparse_core.evaluation.metrics import Prediction
 from semparse_core.logic.languages import LAMBDA
 from semparse_core.neural.device_errors import is_gpu_fault, is_out_of_memory, require_device
@@ -23,6 +25,7 @@ from semparse_core.plugins import load_plugin
 from semparse_core.storage import Folder
 
 MAX_N_BEST = 256
+Entities = Mapping[str, str]
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,9 @@ class SemanticParser:
     anonymiser: Anonymiser | None
     language: str = LAMBDA
     has_context: bool = False
+    judge: Judge | None = None
+    known_words: frozenset[str] = frozenset()
+    database: Database | None = None
 
     def parse(
         self,
@@ -62,7 +68,7 @@ class SemanticParser:
                 raise InputError(f"Question {number} {problem}")
             texts.append(prepared_question(question, context))
         parses = iter(self._parse_prepared(self._anonymised(list(filter(None, texts)), anonymised), n_best))
-        return [next(parses) if text else [] for text in texts]
+        return [next(parses)[:n_best] if text else [] for text in texts]
 
     def check_context(self, is_given: bool) -> None:
         if is_given and not self.has_context:
@@ -84,13 +90,20 @@ class SemanticParser:
             return f"is over the limit of {MAX_QUESTION_WORDS} words. Shorten it."
         return None
 
-    def predict(self, examples: Sequence[tuple[str, str]], anonymised: bool = False) -> list[Prediction]:
-        """For metrics, on examples as the readers prepare them. The gold forms have no say in the parsing."""
+    def predict(
+        self, examples: Sequence[tuple[str, str]], anonymised: bool = False, entities: Sequence[Entities] | None = None
+    ) -> list[Prediction]:
+        """For metrics, on examples as the readers prepare them. The gold forms have no say in the parsing.
+
+        `entities` are what the markers of anonymised examples stand for.
+        """
         prepared = self._anonymised([question for question, _ in examples], anonymised)
-        parses = self._parse_prepared(prepared, self.config.decoding.candidates_kept)
+        parses = self._parse_prepared(prepared, self.config.decoding.candidates_kept, entities)
         return [
-            Prediction(question, gold, candidates, one.entities, self.language)
-            for (question, gold), one, candidates in zip(examples, prepared, parses, strict=True)
+            Prediction(*example, candidates, own, self.language, novelty=self._novelty(one), database=self.database)
+            for example, one, own, candidates in zip(
+                examples, prepared, entities or [one.entities for one in prepared], parses, strict=True
+            )
         ]
 
     def _anonymised(self, questions: Sequence[str], already: bool) -> list[Anonymised]:
@@ -98,14 +111,27 @@ class SemanticParser:
             return [Anonymised(question, {}) for question in questions]
         return [self.anonymiser.prepare(question) for question in questions]
 
-    def _parse_prepared(self, prepared: Sequence[Anonymised], n_best: int) -> list[list[Candidate]]:
-        parses = self.inner.parse([one.question for one in prepared], self.config.decoding, n_best)
-        if self.anonymiser is None:
-            return parses
-        return [
-            [Candidate(self.anonymiser.restore(found.form, one.entities), found.score) for found in candidates]
-            for one, candidates in zip(prepared, parses, strict=True)
-        ]
+    def _parse_prepared(
+        self, prepared: Sequence[Anonymised], n_best: int, entities: Sequence[Entities] | None = None
+    ) -> list[list[Candidate]]:
+        """There may be more than `n_best`, since choosing among them and trusting one both depend on its rivals."""
+        decoding = self.config.decoding
+        if self.judge or decoding.must_execute:
+            n_best = max(n_best, decoding.candidates_kept)
+        parses = list(self.inner.parse([one.question for one in prepared], decoding, n_best))
+        for row, one in enumerate(prepared):
+            found = parses[row]
+            if self.anonymiser:
+                found = [replace(own, form=self.anonymiser.restore(own.form, one.entities)) for own in found]
+            if decoding.must_execute and self.database:
+                own_entities = entities[row] if entities else None
+                found = [own for own in found if self.database.answer(own.form, own_entities)] or found
+            parses[row] = self.judge.judged(found, self._novelty(one), self.language) if self.judge else found
+        return parses
+
+    def _novelty(self, question: Anonymised) -> float:
+        words = plain_words(question.question)
+        return sum(word not in self.known_words for word in words) / max(1, len(words))
 
 
 def load_parser(
@@ -137,4 +163,6 @@ def read_checkpoint(folder: Folder, device: str | None = None) -> SemanticParser
             raise
         raise ValueError(str(error)) from error  # as torch reports weights or a device's name that it cannot take
     parser = members[0].joined(members[1:]) if len(members) > 1 else members[0]
-    return SemanticParser(parser, stored.config, stored.anonymiser, stored.language, stored.has_context)
+    database = open_database(folder.read(DATABASE)) if stored.config.decoding.must_execute else None
+    learned = (stored.judge, stored.known_words, database)
+    return SemanticParser(parser, stored.config, stored.anonymiser, stored.language, stored.has_context, *learned)

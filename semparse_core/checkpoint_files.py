@@ -10,10 +10,12 @@ from typing import Any
 
 from safetensors import SafetensorError
 
+from semparse_core.answers import DATABASE
 from semparse_core.content import Content
 from semparse_core.data.anonymisation import Anonymiser
 from semparse_core.data.lineage import Lineage
 from semparse_core.errors import InputError
+from semparse_core.evaluation.judge import Judge
 from semparse_core.logic.languages import LAMBDA, LANGUAGES
 from semparse_core.parsers.contract import FAMILIES, Parent, Parser, ReadFile
 from semparse_core.parsers.families import TrialConfig
@@ -21,11 +23,11 @@ from semparse_core.plugins import is_built_in, plugin_spec
 from semparse_core.storage import Folder
 from semparse_core.trial_files import DEV_PREDICTIONS
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST, LINEAGE = "parser.json", "lineage.json"
 # A run's checkpoint has the first of these, and an exported folder the others.
 _BESIDE_THE_MODEL = (DEV_PREDICTIONS, "parse.py", "requirements.txt", "plugins", "semparse_core", "__pycache__")
-_SHARED_FILES = (MANIFEST, LINEAGE, *_BESIDE_THE_MODEL)
+_SHARED_FILES = (MANIFEST, LINEAGE, DATABASE, *_BESIDE_THE_MODEL)
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class StoredCheckpoint:
     members: list[ReadFile]  # one, unless it is an ensemble
     language: str
     has_context: bool
+    judge: Judge | None
+    known_words: frozenset[str]
 
     @classmethod
     def read(cls, folder: Folder) -> "StoredCheckpoint":
@@ -56,6 +60,8 @@ class StoredCheckpoint:
             [partial(_read_member_file, folder, number) for number in numbers] or [folder.read],
             language,
             manifest.get("has_context", False),
+            Judge(**manifest["judge"]) if manifest.get("judge") else None,
+            frozenset(manifest.get("known_words", ())),
         )
 
     def as_parent(self) -> Parent:
@@ -81,6 +87,8 @@ def checkpoint_files(
     lineage: Lineage,
     language: str,
     has_context: bool,
+    judge: Judge | None,
+    known_words: frozenset[str],
 ) -> dict[str, Content]:
     modules = {one.model.family: FAMILIES.module_of(one.model.family) for one in config.with_nested()}
     modules[language] = LANGUAGES.module_of(language)
@@ -92,6 +100,8 @@ def checkpoint_files(
         "has_context": has_context,
         "plugins": {name: plugin_spec(module) for name, module in modules.items() if not is_built_in(module)},
         "packages": config.packages,
+        "judge": judge and judge.to_json(),
+        "known_words": sorted(known_words) if judge and judge.calibration else [],
     }
     own = parser.save()
     for name in own.keys() & _SHARED_FILES:
@@ -107,8 +117,7 @@ def ensemble_files(members: Sequence[Folder]) -> dict[str, Content]:
         for name in member.files()
         if name not in _SHARED_FILES
     }
-    if lineage := members[0].read_if_present(LINEAGE):
-        files[LINEAGE] = lineage
+    files |= {name: members[0].read_chunks(name) for name in (LINEAGE, DATABASE) if members[0].size(name)}
     return {**files, MANIFEST: json.dumps({**read_manifest(members[0]), "members": len(members)}).encode()}
 
 

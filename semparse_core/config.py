@@ -46,6 +46,7 @@ class BaseTraining(Config):
 
 class BaseDecoding(Config):
     n_best: int = Field(default=5, ge=1, le=256)
+    must_execute: bool = False  # passes over candidates that the data set's database cannot run
 
     @property
     def candidates_kept(self) -> int:

@@ -1,6 +1,8 @@
 """What a file is written from. Apart from storage.py, so that reading a study does not import pyarrow."""
 
-from collections.abc import Iterable
+import io
+from collections.abc import Iterable, Iterator
+from typing import BinaryIO
 
 CHUNK_BYTES = 16 * 2**20
 
@@ -9,3 +11,15 @@ Content = bytes | Iterable[bytes]  # a large file comes in chunks
 
 def whole(content: Content) -> bytes:
     return content if isinstance(content, bytes) else b"".join(content)
+
+
+def joined_parts(parts: Iterable[Content]) -> Iterator[bytes]:
+    """One file that holds them all, each after its length."""
+    for content in map(whole, parts):
+        yield len(content).to_bytes(8, "little")
+        yield content
+
+
+def split_parts(file: BinaryIO) -> Iterator[BinaryIO]:
+    while length := file.read(8):
+        yield io.BytesIO(file.read(int.from_bytes(length, "little")))

@@ -3,26 +3,25 @@
 import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pyarrow as pa
 
+from semparse_core.answers import Database
 from semparse_core.checkpoint import SemanticParser, read_checkpoint
-from semparse_core.checkpoint_files import StoredCheckpoint, checkpoint_files, ensemble_files
+from semparse_core.checkpoint_files import ensemble_files
 from semparse_core.content import Content
-from semparse_core.data.anonymisation import Anonymiser
-from semparse_core.data.examples import categories, pairs, questions
-from semparse_core.data.lineage import Lineage
+from semparse_core.data.examples import categories, entities, pairs, questions
 from semparse_core.errors import InputError
 from semparse_core.evaluation import metrics
+from semparse_core.evaluation.judge import Judge, cross_judged
 from semparse_core.evaluation.metrics import ACCURACY, METRICS, THE_THREE_ACCURACIES, Prediction
-from semparse_core.evaluation.predictions import predictions_table
+from semparse_core.evaluation.predictions import gold_rank, predictions_table
 from semparse_core.evaluation.slices import accuracy_by_category
-from semparse_core.logic.languages import LAMBDA
-from semparse_core.parsers.contract import Learner, Task
 from semparse_core.parsers.families import TrialConfig
 from semparse_core.storage import Folder, parquet_bytes
+from semparse_core.trainees import Trainees, TrialData
 from semparse_core.trial_files import DEV_PREDICTIONS, PREDICTIONS, Epoch, Progress, TrialFiles, predictions_file
 
 _MOST_UNSAVED_SECONDS = 60
@@ -32,40 +31,6 @@ _MOST_SHARE_SAVING_STATE = 0.05  # of the run's time: a state of the paper's siz
 
 class Diverged(ArithmeticError):
     pass
-
-
-@dataclass(frozen=True)
-class TrialData:
-    """All that training sees. Without dev, it runs for exactly `max_epochs`."""
-
-    train: pa.Table
-    dev: pa.Table | None
-    anonymiser: Anonymiser | None = None
-    anonymised: bool = False  # whether the tables come that way, so that the anonymiser is only for later questions
-    name: str = ""
-    resources: Mapping[str, bytes] = field(default_factory=dict)
-    parents: Mapping[str, StoredCheckpoint] = field(default_factory=dict)
-    language: str = LAMBDA
-    has_context: bool = False  # in each question, after the question itself
-
-    def task(self) -> Task:
-        examples = pairs(self.train)
-        if self.anonymiser and not self.anonymised:
-            examples = [self.anonymiser.anonymise_example(question, form) for question, form in examples]
-        return Task(
-            examples,
-            anonymised=self.anonymised or self.anonymiser is not None,
-            lexicon=self.anonymiser.entries if self.anonymiser else (),
-            resources=self.resources,
-            parents={name: parent.as_parent() for name, parent in self.parents.items()},
-            language=self.language,
-        )
-
-    def lineage(self) -> Lineage:
-        lineage = Lineage.of(self.name, questions(self.train))
-        for parent in self.parents.values():
-            lineage |= parent.lineage() or Lineage()
-        return lineage
 
 
 @dataclass(frozen=True)
@@ -93,9 +58,8 @@ def run_trial(
     if progress.trained:
         return
     progress.epoch_metric, progress.maximise = scoring.epoch_metric, METRICS[scoring.epoch_metric].maximise
-    learner = config.model.learner(data.task(), config.training, seed, device)
+    learner = Trainees(config, seed, data, device)
     yield from _catch_up(learner, progress, files)
-    parser, lineage = SemanticParser(learner, config, data.anonymiser, data.language), data.lineage()
 
     while not progress.trained:
         epoch = _train_epoch(learner, progress)
@@ -104,17 +68,22 @@ def run_trial(
         if not scoring_is_due and time.perf_counter() - started < _MOST_UNSAVED_SECONDS:
             continue
         best_files: dict[str, Content] = {}
+        judge = data.judge
         if scoring_is_due and data.dev is not None:
             scoring_from = time.perf_counter()
-            predictions, scores = evaluate(parser, data.dev, data.anonymised, (ACCURACY, *scoring.metrics), progress)
+            predictions = learner.predict(data.dev)
+            seconds = time.perf_counter() - scoring_from
+            judge, predictions = cross_judged(predictions)
+            scores = _measure(learner.parsers[0], predictions, seconds, (ACCURACY, *scoring.metrics), progress)
             epoch.dev_accuracy, epoch.dev_metrics = scores.pop(ACCURACY), scores
             epoch.dev_seconds = time.perf_counter() - scoring_from
             progress.trained |= epoch.number - progress.best_epochs[0].number >= config.training.patience
             if progress.best is epoch:
                 best_files[DEV_PREDICTIONS] = parquet_bytes(predictions_table(predictions))
+                _record_dev(progress, predictions, judge)
         if progress.best is epoch or (progress.trained and data.dev is None):
             progress.checkpoint = f"checkpoint-{epoch.number}-{files.attempt}"
-            best_files |= checkpoint_files(learner, config, data.anonymiser, lineage, data.language, data.has_context)
+            best_files |= learner.checkpoint_files(_worth_keeping(judge, config))
         if progress.trained:
             progress.resume_state, progress.epochs_since_state = None, 0
         elif (saving_from := time.perf_counter()) >= next_state_at:
@@ -142,15 +111,38 @@ def evaluate(
 ) -> tuple[list[Prediction], dict[str, float]]:
     """The predictions, and the metrics of these names. `progress` is that of the parser's training."""
     started = time.perf_counter()
-    predictions = parser.predict(pairs(examples), anonymised)
-    costs = {metrics.MS_PER_QUESTION: 1000 * (time.perf_counter() - started) / len(examples)}
+    predictions = parser.predict(pairs(examples), anonymised, entities(examples))
+    return predictions, _measure(parser, predictions, time.perf_counter() - started, names, progress)
+
+
+def _measure(
+    parser: SemanticParser,
+    predictions: Sequence[Prediction],
+    seconds: float,
+    names: Sequence[str],
+    progress: Progress | None,
+) -> dict[str, float]:
+    costs = {metrics.MS_PER_QUESTION: 1000 * seconds / len(predictions)}
     if progress and progress.history:
         costs[metrics.TRAIN_SECONDS] = sum(epoch.train_seconds for epoch in progress.history)
     if metrics.PARAMETERS in names:
         if not hasattr(parser.inner, "parameter_count"):
             raise InputError("the metric parameters needs a family whose parser has `parameter_count`; leave it out")
         costs[metrics.PARAMETERS] = parser.inner.parameter_count
-    return predictions, metrics.measure(dict.fromkeys(names), predictions, costs)
+    return metrics.measure(metrics.with_companions(names), predictions, costs)
+
+
+def _record_dev(progress: Progress, predictions: Sequence[Prediction], judge: Judge) -> None:
+    progress.dev_ranks, progress.judge = list(map(gold_rank, predictions)), judge.to_json()
+    firsts = ((one.candidates[0].confidence or 0.0) if one.candidates else 0.0 for one in predictions)
+    progress.dev_confidences = [round(confidence, 4) for confidence in firsts] if judge.calibration else []
+
+
+def _worth_keeping(judge: Judge | None, config: TrialConfig) -> Judge | None:
+    """A judge makes each parse look for several candidates, so one that has nothing to do is left out."""
+    if judge and judge.calibration:
+        return judge
+    return Judge.unfitted() if getattr(config.model, "reranks", False) else None
 
 
 def score_examples(
@@ -175,6 +167,7 @@ def score_tests(
     device: str = "cpu",
     anonymised: bool = False,
     further_metrics: Sequence[str] = (),
+    database: Database | None = None,
 ) -> Progress:
     """Score a trained run's saved checkpoint, unless that has been done. A lone test set's name may be empty."""
     progress = files.progress()
@@ -182,7 +175,7 @@ def score_tests(
         return progress
     started = time.perf_counter()
     written: dict[str, Content] = {}
-    parser = read_checkpoint(files.folder / str(progress.checkpoint), device)
+    parser = replace(read_checkpoint(files.folder / str(progress.checkpoint), device), database=database)
     for name, test in tests.items():
         predictions, scores = evaluate(parser, test, anonymised, (*THE_THREE_ACCURACIES, *further_metrics), progress)
         scores = {"examples": len(test), **scores}
@@ -197,7 +190,7 @@ def score_tests(
     return progress
 
 
-def _catch_up(learner: Learner, progress: Progress, files: TrialFiles) -> Iterator[Progress]:
+def _catch_up(learner: Trainees, progress: Progress, files: TrialFiles) -> Iterator[Progress]:
     """Bring the learner to the end of `progress`, which is yielded unchanged now and then as a sign of life."""
     if progress.resume_state:
         with files.folder.open(progress.resume_state) as state:
@@ -210,7 +203,7 @@ def _catch_up(learner: Learner, progress: Progress, files: TrialFiles) -> Iterat
             yielded_at = time.perf_counter()
 
 
-def _train_epoch(learner: Learner, progress: Progress) -> Epoch:
+def _train_epoch(learner: Trainees, progress: Progress) -> Epoch:
     """Adds it to `progress`."""
     number, started = len(progress.history) + 1, time.perf_counter()
     loss = learner.train_epoch()

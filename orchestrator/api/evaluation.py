@@ -1,8 +1,7 @@
 """Scores every final seed of a search on a file, with the interval that a report would give."""
 
 import statistics
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -10,7 +9,7 @@ import pyarrow as pa
 from orchestrator.api.models import find_search, whole_checkpoint
 from orchestrator.ledger.search_files import FINAL_TRAIN
 from orchestrator.workspace import Workspace
-from semparse_core.checkpoint import load_parser
+from semparse_core.checkpoint import SemanticParser, load_parser
 from semparse_core.damage import file_damage
 from semparse_core.data.examples import pairs
 from semparse_core.errors import InputError
@@ -25,7 +24,7 @@ def score_seeds(
     model: str,
     examples: pa.Table,
     language: str,
-    has_context: bool,
+    prepared: Callable[[SemanticParser], SemanticParser],
     anonymised: bool | None,
     metrics: Sequence[str],
 ) -> dict[str, Any]:
@@ -41,9 +40,7 @@ def score_seeds(
         raise InputError(f"{damage}. Run the study again, which writes it anew.")
     each, correct = [], []
     for folder in [whole_checkpoint(search, run) for run in finals]:
-        parser = replace(load_parser(folder), language=language)
-        parser.check_context(has_context)
-        predictions, scores = score_examples(parser, examples, anonymised, metrics)
+        predictions, scores = score_examples(prepared(load_parser(folder)), examples, anonymised, metrics)
         each.append(scores)
         correct.append(list(map(tree_match, predictions)))
     groups = template_groups(pairs(examples), pairs(search.folder.read_table(FINAL_TRAIN)), language)

@@ -13,6 +13,7 @@ from orchestrator.ledger.records import search_label
 from orchestrator.ledger.search import Search
 from orchestrator.report.reading import as_read
 from orchestrator.search.definitions import begun_languages, continued_plan, wanted_definitions
+from orchestrator.search.earlier_studies import settings_to_enqueue
 from orchestrator.search.parents import Parents
 from orchestrator.search.trainable import inert_keys, telling_configs
 from orchestrator.study.inputs import Inputs, load_inputs
@@ -54,12 +55,14 @@ def check_study(study: StudyPlanner, workspace: Workspace) -> tuple[str, list[st
     at_hand = {name: own for name, own in plan.datasets.items() if own or needs_data or _is_at_hand(name, workspace)}
     if absent := " ".join(name for name in plan.datasets if name not in at_hand):
         warnings.append(f"Nothing that depends on the examples was checked before `orch data fetch {absent}`.")
-    inputs = load_inputs(at_hand, workspace.data_cache, begun_languages(stored))
+    inputs = load_inputs(at_hand, workspace.data_cache, begun_languages(stored), study.answered_datasets())
     plan = continued_plan(study, profile, stored, inputs)
     checkable = replace(plan, searches=[search for search in plan.searches if search.dataset in inputs])
     with ModelFinder(workspace, study.file.folder) as finder:
         wanted_definitions(stored, checkable, inputs, Parents(finder.checkpoint, warnings.append))
+    begun = {search.definition.label for search in stored if search.trials}
     for search in plan.searches:
+        settings_to_enqueue(Ledger.if_present(workspace) if search.search.start_from else None, search, begun)
         _check_networks(search, inputs.get(search.dataset), warnings.append)
         warnings += inert_keys(search)
 
@@ -107,6 +110,8 @@ def _gpus(plan: Plan) -> str:
 def _described(search: SearchPlan) -> list[str]:
     how, final = search.search, search.final
     stages = [f"{search.trials} trials (sampler {how.sampler}, pruner {how.pruner})" if search.trials else "no trials"]
+    if search.trials and how.folds:
+        stages[0] += f" on {how.folds} folds"
     if search.shortlist:
         stages.append(f"the best {search.shortlist} again on {how.rerun_seeds} seeds")
     stages.append(f"then {final.seeds} final seeds")

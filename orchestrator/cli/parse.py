@@ -2,11 +2,12 @@
 
 import io
 import json
+import math
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -16,6 +17,15 @@ from orchestrator.cli.data_options import data_options, examples_in, plugin_opti
 from orchestrator.cli.score import print_scores
 from orchestrator.workspace import Workspace
 from semparse_core.errors import InputError
+
+if TYPE_CHECKING:
+    from semparse_core import Candidate, SemanticParser
+
+_database_option = click.option(
+    "--database",
+    metavar="FILE|geo",
+    help="What answers the forms: a SQLite file, or GeoQuery's facts.  [default: the model's own]",
+)
 
 
 @click.command()
@@ -29,6 +39,14 @@ from semparse_core.errors import InputError
 )
 @click.option("--anonymised", is_flag=True, help="The questions are anonymised and stemmed already.")
 @click.option("--context", metavar="TEXT", help="For every question, where the model was trained with a context.")
+@click.option("--answer", is_flag=True, help="Run each form, and print its answer in its place.")
+@_database_option
+@click.option(
+    "--min-confidence",
+    type=click.FloatRange(0, 1),
+    metavar="P",
+    help="Leave out candidates less likely than P to be right.",
+)
 @plugin_option
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON object a line.")
 def parse(
@@ -37,6 +55,9 @@ def parse(
     n_best: int | None,
     anonymised: bool,
     context: str | None,
+    answer: bool,
+    database: str | None,
+    min_confidence: float | None,
     plugins: tuple[str, ...],
     as_json: bool,
 ) -> None:
@@ -45,17 +66,28 @@ def parse(
     MODEL is a checkpoint folder, STUDY/DATASET or an MLflow URI.
     """
     parser = orchestrator.load_parser(model, plugins=plugins)
+    if answer or database:
+        parser = _answering(parser, model, database)
+    if min_confidence is not None and not (parser.judge and parser.judge.calibration):
+        raise InputError(
+            f"{model} has no confidences, which are learned on dev. Train it again, with dev or with search.folds."
+        )
     for batch in [list(questions)] if questions else _typed_or_piped():
         contexts = None if context is None else [context] * len(batch)
         parses = parser.parse(batch, n_best=n_best or 1, anonymised=anonymised, contexts=contexts)
-        for question, candidates in zip(batch, parses, strict=True):
+        for question, found in zip(batch, parses, strict=True):
+            trusted = (one for one in found if (one.confidence or 0) >= (min_confidence or 0))
+            listed = [_described(one, parser if answer else None) for one in trusted]
             if as_json:
-                listed = [{"logical_form": one.form, "score": one.score} for one in candidates]
                 click.echo(json.dumps({"question": question, "candidates": listed}, ensure_ascii=False))
             elif n_best:
-                click.echo("".join(f"{one.score:.4f}\t{one.form}\n" for one in candidates))
+                rows = (
+                    [f"{one['score']:.4f}", one["logical_form"], *([_answer_line(one)] if answer else [])]
+                    for one in listed
+                )
+                click.echo("".join("\t".join(row) + "\n" for row in rows))
             else:
-                click.echo(candidates[0].form if candidates else "")
+                click.echo((_answer_line(listed[0]) if answer else listed[0]["logical_form"]) if listed else "")
 
 
 @click.command()
@@ -68,6 +100,7 @@ def parse(
     default=None,
     help="Whether FILE is anonymised and stemmed already.  [default: it is if a question holds a marker]",
 )
+@_database_option
 @click.option("--all-seeds", is_flag=True, help="Score each final seed of STUDY/DATASET, with a mean and an interval.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with accuracies as fractions.")
 def evaluate(
@@ -75,6 +108,7 @@ def evaluate(
     file: Path,
     metrics: tuple[str, ...],
     anonymised: bool | None,
+    database: str | None,
     all_seeds: bool,
     plugins: tuple[str, ...],
     as_json: bool,
@@ -86,16 +120,24 @@ def evaluate(
     """
     examples, language = examples_in(file, plugins, **reading)
     has_context = reading["context_column"] is not None
+
+    def prepared(parser: "SemanticParser") -> "SemanticParser":
+        from semparse_core.evaluation.metrics import needs_database
+
+        parser.check_context(has_context)
+        parser = replace(parser, language=language)
+        return _answering(parser, model, database) if database or needs_database(metrics) else parser
+
     if all_seeds:
         from orchestrator.api.evaluation import score_seeds
 
-        scores = score_seeds(Workspace.from_environment(), model, examples, language, has_context, anonymised, metrics)
+        scores = score_seeds(Workspace.from_environment(), model, examples, language, prepared, anonymised, metrics)
     else:
         from semparse_core.trial import score_examples
 
-        parser = orchestrator.load_parser(model, plugins=plugins)
-        parser.check_context(has_context)
-        _, scores = score_examples(replace(parser, language=language), examples, anonymised, metrics)
+        _, scores = score_examples(
+            prepared(orchestrator.load_parser(model, plugins=plugins)), examples, anonymised, metrics
+        )
     print_scores(scores, language, as_json)
 
 
@@ -113,6 +155,42 @@ def export(model: str, folder: Path, plugins: tuple[str, ...]) -> None:
     export_model(Workspace.from_environment(), model, folder, plugins)
     click.echo(folder)
     click.echo("In that folder: pip install -r requirements.txt, then python parse.py 'A question'", err=True)
+
+
+def _answering(parser: "SemanticParser", model: str, database: str | None) -> "SemanticParser":
+    from orchestrator.api.databases import with_database
+
+    return with_database(parser, Workspace.from_environment(), model, database)
+
+
+def _described(candidate: "Candidate", answering: "SemanticParser | None") -> dict[str, Any]:
+    from semparse_core.answers import NoAnswer
+
+    described: dict[str, Any] = {"logical_form": candidate.form, "score": candidate.score}
+    if candidate.confidence is not None:
+        described["confidence"] = candidate.confidence
+    if answering and answering.database:
+        try:
+            described["answer"] = [list(map(_plain_value, row)) for row in answering.database.run(candidate.form).rows]
+        except NoAnswer as error:
+            described |= {"answer": None, "error": str(error)}
+    return described
+
+
+def _plain_value(value: Any) -> Any:
+    """As JSON can hold it."""
+    if isinstance(value, float):
+        return int(value) if value.is_integer() else value if math.isfinite(value) else str(value)
+    return value.hex() if isinstance(value, bytes) else value
+
+
+def _answer_line(described: dict[str, Any]) -> str:
+    from semparse_core.data.readers.source import printable
+
+    if described["answer"] is None:
+        click.echo(printable(f"No answer to {described['logical_form']}: {described['error']}."), err=True)
+    rows = (", ".join("NULL" if value is None else str(value) for value in row) for row in described["answer"] or ())
+    return printable("; ".join(rows))
 
 
 def _typed_or_piped() -> Iterator[list[str]]:

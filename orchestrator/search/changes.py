@@ -28,7 +28,7 @@ def incomparable(stored: Definition, wanted: Definition, has_finals: bool) -> di
     before, after = _config(stored), _config(wanted)
     searched = {key for space in (stored.space, wanted.space) for key in space if size(space[key]) > 1}
     free = {"search.sampler", "search.pruner", *(searched & before.keys() & after.keys())}
-    if not stored.held_out or stored.inferred:
+    if not stored.held_out or stored.inferred or "search.folds" in stored.protocol:
         free.add("search.holdout")
     if not stored.held_out and stored.train_fraction == 1:  # it then draws no examples
         free.add("search.seed")

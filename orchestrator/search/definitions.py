@@ -24,7 +24,7 @@ from semparse_core.plugins import is_built_in
 
 def study_inputs(study: StudyPlanner, stored: list[Search], cache: Path) -> dict[str, Inputs]:
     """A data set keeps the language that its searches began in, and so its split and the meaning of its scores."""
-    return load_inputs(study.datasets, cache, begun_languages(stored))
+    return load_inputs(study.datasets, cache, begun_languages(stored), study.answered_datasets())
 
 
 def begun_languages(stored: list[Search]) -> dict[str, str]:
@@ -128,7 +128,9 @@ def _require_files(search: Search) -> None:
 def _definition(plan: Plan, search: SearchPlan, inputs: Inputs) -> Definition:
     protocol = {f"search.{name}": getattr(search.search, name) for name in ("sampler", "pruner", "seed", "holdout")}
     protocol["final.train_on_dev"] = search.final.train_on_dev
-    data = search_data(inputs.dataset, search.search.holdout, search.search.seed, search.train_fraction)
+    how = search.search
+    protocol |= {"search.folds": how.folds} if how.folds else {}
+    data = search_data(inputs.dataset, how.holdout, how.seed, search.train_fraction, folds=how.folds or 0)
     model = search.first_config.model
     plugin_model = None
     if not is_built_in(FAMILIES.module_of(model.family)):

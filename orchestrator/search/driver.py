@@ -18,6 +18,7 @@ from orchestrator.ledger.status import EXPERIMENT, StudyStatus, mlflow_ids, stud
 from orchestrator.output_capture import output_sent_to
 from orchestrator.search.definitions import continued_plan, open_searches, study_inputs
 from orchestrator.search.dispatch import StudyDispatcher
+from orchestrator.search.earlier_studies import settings_to_enqueue
 from orchestrator.search.mending import mend_records
 from orchestrator.search.parents import Parents
 from orchestrator.search.placement import Placement
@@ -150,13 +151,16 @@ def open_schedules(
         say(f"Warning: {warning}")
 
     schedules, plugins = [], plan.plugins()
-    for search, search_plan in zip(open_searches(ledger, plan, inputs, parents, say), plan.searches, strict=True):
+    begun = {search.definition.label for search in ledger.searches(plan.name) if search.trials}
+    enqueued = [settings_to_enqueue(ledger, search, begun) for search in plan.searches]
+    searches = open_searches(ledger, plan, inputs, parents, say)
+    for search, search_plan, first_settings in zip(searches, plan.searches, enqueued, strict=True):
         for warning in (*inert_keys(search_plan), *mend_records(search)):
             warn(warning)
         staging = Staging(search, inputs[search_plan.dataset], parents, warn)
         staging.stage()
         stage_plugins(search, plugins)
-        schedule = Schedule(search, search_plan, staging, plan.resources.retries, notify, retry_failed)
+        schedule = Schedule(search, search_plan, staging, plan.resources.retries, notify, retry_failed, first_settings)
         schedule.drop_stale_weights()
         schedules.append(schedule)
     return schedules

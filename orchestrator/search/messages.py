@@ -49,6 +49,7 @@ class Job:
     demand: Demand
     device: str
     code: dict[str, str]
+    judge: dict[str, Any] | None = None  # the winner's, for a final run that has no dev to learn its own on
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import math
 import random
+from collections.abc import Sequence
 
 import optuna
 from optuna.pruners import BasePruner, HyperbandPruner, MedianPruner, NopPruner
@@ -9,7 +10,7 @@ from optuna.samplers import RandomSampler, TPESampler
 from optuna.trial import TrialState, create_trial
 
 from orchestrator.ledger.distributions import distribution
-from orchestrator.ledger.records import Definition
+from orchestrator.ledger.records import Definition, Run
 from orchestrator.ledger.search import Search
 from orchestrator.study.space import Dimension, Range, Value, covering, is_on_axis, point_at, space_size
 
@@ -31,11 +32,16 @@ def pruner(definition: Definition) -> BasePruner:
     }[definition.protocol["search.pruner"]]
 
 
-def propose(search: Search) -> dict[str, Value] | None:
-    """An untried configuration, or None when the space is used up. Nothing is written to the ledger."""
+def propose(search: Search, enqueued: Sequence[dict[str, Value]] = ()) -> dict[str, Value] | None:
+    """An untried configuration, or None when the space is used up. Nothing is written to the ledger.
+
+    As with Optuna's enqueued trials, those come first, and the keys that they lack are sampled.
+    """
     definition, seen = search.definition, [_identity(run.params) for run in search.trials]
     taken, space, kind = set(seen), definition.space, definition.protocol["search.sampler"]
-    study = _lessons(search)
+    study = _lessons(search, search.trials if kind == "tpe" else [])
+    tried = [run.params.items() for run in search.trials]
+    fixed = next((one for one in enqueued if one and not any(one.items() <= params for params in tried)), {})
     # Seeded by the trial's number, so that a reopened study does not start its draws again.
     rng = random.Random(f"{definition.protocol['search.seed']}/{definition.label}/{len(seen)}")
     distributions = {key: distribution(dimension) for key, dimension in space.items()}
@@ -44,14 +50,14 @@ def propose(search: Search) -> dict[str, Value] | None:
     uniform = RandomSampler(seed=rng.getrandbits(32))
     varied = {key: value for key, value in distributions.items() if not value.single()}
 
-    for draw in range(0 if kind == "grid" else _RANDOM_DRAWS):
+    for draw in range(0 if kind == "grid" and not fixed else _RANDOM_DRAWS):
         params = {}
         if kind == "tpe" and draw < _MODEL_DRAWS:
             params = modelled.sample_relative(study, placeholder, varied)
         for key, value in distributions.items():
             if key not in params:
                 params[key] = uniform.sample_independent(study, placeholder, key, value)
-        params = {key: _tidy(params[key], space[key]) for key in space}
+        params = {key: _tidy(params[key], space[key]) for key in space} | fixed
         if _identity(params) not in taken:
             return params
     if math.isinf(space_size(space)):
@@ -60,13 +66,13 @@ def propose(search: Search) -> dict[str, Value] | None:
     return next((point for point in points if _identity(point) not in taken), None)
 
 
-def _lessons(search: Search) -> optuna.Study:
+def _lessons(search: Search, trials: Sequence[Run]) -> optuna.Study:
     """The trials so far in terms of the present space, which may have changed since they ran."""
     space = search.definition.space
     study = optuna.create_study(
         directions=["maximize" if objective.maximise else "minimize" for objective in search.definition.objectives]
     )
-    for run, stored in zip(search.trials, search.optuna_trials(), strict=True):
+    for run, stored in zip(trials, search.optuna_trials(), strict=False):
         if run.state in ("complete", "pruned"):
             params = {key: value for key, value in run.params.items() if is_on_axis(space[key], value)}
             study.add_trial(

@@ -1,7 +1,7 @@
 """What one search runs next, and what each result means for it. It knows nothing of Ray."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from orchestrator.errors import RunError
@@ -13,7 +13,7 @@ from orchestrator.search.stages import follow_up_stages
 from orchestrator.search.staging import Staging
 from orchestrator.study.objectives import BY_ACCURACY, epoch_objective
 from orchestrator.study.plan import SearchPlan
-from orchestrator.study.space import holds, space_size
+from orchestrator.study.space import Value, holds, space_size
 
 _FAILURES_BEFORE_GIVING_UP = 5
 # What it takes to judge that a search learns nothing. A smoke test of a few epochs shows nothing either way.
@@ -33,6 +33,7 @@ class Schedule:
         retries: int,
         notify: Notify,
         retry_failed: bool = False,
+        enqueued: Sequence[dict[str, Value]] = (),
     ) -> None:
         self.search = search
         self.plan = plan
@@ -46,6 +47,7 @@ class Schedule:
             min(plan.search.trials, space_size(space) + sum(run.retry_of is None for run in outside))
         )
         self.issued: set[str] = set()
+        self._enqueued = enqueued
         self._retries = retries
         self._notify = notify
         self._waiting = [run.key for run in search.trials if run.state == "running"]
@@ -88,7 +90,7 @@ class Schedule:
             return self._issue(self.search.add_trial(failed.params, retry_of=failed.number))
         # Final runs that were made with no trials bear the number 0, so the first trial must have their settings.
         as_given = [] if self.search.trials else self.search.finals
-        params = as_given[0].params if as_given else sampling.propose(self.search)
+        params = as_given[0].params if as_given else sampling.propose(self.search, self._enqueued)
         if params is None:
             self._used_up = True
             self._open_next_stage()

@@ -73,7 +73,8 @@ class Staging:
     def _tables(self) -> dict[str, pa.Table]:
         definition, dataset = self._search.definition, self.inputs.dataset
         share, seed = definition.protocol["search.holdout"], definition.protocol["search.seed"]
-        data = search_data(dataset, share, seed, definition.train_fraction, by_row=definition.held_out_by == "row")
+        by_row, folds = definition.held_out_by == "row", definition.protocol.get("search.folds", 0)
+        data = search_data(dataset, share, seed, definition.train_fraction, by_row, folds)
         final_train = data.final_train
         if definition.protocol["final.train_on_dev"]:
             final_train = pa.concat_tables([final_train, dataset.dev])

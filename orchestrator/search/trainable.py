@@ -8,7 +8,9 @@ from orchestrator.search.parents import Parents
 from orchestrator.study.inputs import Inputs
 from orchestrator.study.plan import SearchPlan, trial_config
 from orchestrator.study.space import Value, first_point, probes, size
+from semparse_core.answers import DATABASE
 from semparse_core.data.examples import pairs
+from semparse_core.errors import InputError
 from semparse_core.evaluation.metrics import METRICS
 from semparse_core.parsers.contract import Task
 from semparse_core.parsers.families import TrialConfig
@@ -17,6 +19,11 @@ from semparse_core.plugins import is_built_in
 
 def check_trainable(search: SearchPlan, inputs: Inputs, parents: Parents | None) -> None:
     """Raises InputError. Without `parents`, they are taken to have been checked."""
+    if search.needs_database and DATABASE not in inputs.resources:
+        raise InputError(
+            "it runs forms, and the data set has no database. The GEO sets have one; "
+            "for your own SQL, add `database: FILE.sqlite` to the data set."
+        )
     task = Task(pairs(inputs.dataset.train), resources=inputs.resources, language=inputs.dataset.language)
     for config in telling_configs(search):
         config.model.check_task(task, config.training)
@@ -54,7 +61,8 @@ def _inert_settings(config: TrialConfig, search: SearchPlan) -> dict[str, str]:
     inert = config.model.inert_settings(config.training, config.decoding)
     if config.training.patience >= config.training.max_epochs:
         inert["training.patience"] = "it is not below training.max_epochs"
-    if all(is_built_in(METRICS.module_of(objective.name)) for objective in search.objectives):
+    chooses = config.decoding.must_execute or getattr(config.model, "reranks", False)
+    if not chooses and all(is_built_in(METRICS.module_of(objective.name)) for objective in search.objectives):
         inert["decoding.n_best"] = "only the first candidate is scored"
     return inert
 

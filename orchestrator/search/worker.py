@@ -27,6 +27,7 @@ from semparse_core.checkpoint_files import StoredCheckpoint
 from semparse_core.damage import Damaged, first_damage
 from semparse_core.data.anonymisation import Anonymiser
 from semparse_core.errors import InputError, OutOfMemory
+from semparse_core.evaluation.judge import Judge
 from semparse_core.neural.device_errors import UnusableGpu, is_gpu_fault, is_out_of_memory, require_device
 from semparse_core.neural.hardware import describe_hardware
 from semparse_core.neural.kernels.library import build_warning
@@ -117,7 +118,7 @@ def _run(job: Job, node: str) -> Iterator[Report]:
         raise Damaged(damage)
     if job.tests:
         tests = {name: parquet.ParquetFile(pa.BufferReader(test)).read() for name, test in job.tests.items()}
-        progress = score_tests(tests, files, device, job.anonymised, job.metrics)
+        progress = score_tests(tests, files, device, job.anonymised, job.metrics, data.database())
     yield Report("complete", None, scored, progress_fields(progress), warning=warning)
 
 
@@ -164,4 +165,5 @@ def _read_data(job: Job) -> TrialData:
         has_context=job.has_context,
         resources={name: resources.read(name) for name in resources.files()},
         parents={model: StoredCheckpoint.read(folder / PARENTS / key) for key, model in job.parents.items()},
+        judge=Judge(**job.judge) if job.judge else None,
     )

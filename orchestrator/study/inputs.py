@@ -2,11 +2,14 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.study.datasets import Datasets
+from semparse_core.answers import DATABASE
+from semparse_core.answers.public import has_public_database, public_database, with_entities
+from semparse_core.answers.sql_executor import read_sqlite
 from semparse_core.data.anonymisation import Anonymiser, corpus_anonymiser, lexicon_anonymiser
 from semparse_core.data.catalogue import CORPORA
 from semparse_core.data.corpora import load_corpus
@@ -28,20 +31,28 @@ class Inputs:
     has_context: bool = False
 
 
-def load_inputs(datasets: Datasets, cache: Path, begun_in: Mapping[str, str] | None = None) -> dict[str, Inputs]:
-    """`begun_in` has the language of each data set that has runs. It stands, unless the study file names one."""
+def load_inputs(
+    datasets: Datasets, cache: Path, begun_in: Mapping[str, str] | None = None, answered: Collection[str] = ()
+) -> dict[str, Inputs]:
+    """`begun_in` has the language of each data set that has runs. It stands, unless the study file names one.
+
+    A corpus's database is fetched only for those that are `answered`.
+    """
     loaded = {}
     for name, own in datasets.items():
         if own is None:
-            loaded[name] = _corpus_inputs(name, cache)
+            loaded[name] = _corpus_inputs(name, cache, name in answered and has_public_database(name))
         else:
             loaded[name] = _own_inputs(own.model_copy(update={"language": own.language or (begun_in or {}).get(name)}))
     return loaded
 
 
-def _corpus_inputs(name: str, cache: Path) -> Inputs:
-    dataset = load_corpus(name, cache)
-    return Inputs(dataset, corpus_anonymiser(name, cache), CORPORA[name].anonymised, {}, _part_hashes(dataset))
+def _corpus_inputs(name: str, cache: Path, is_answered: bool) -> Inputs:
+    dataset, anonymiser = load_corpus(name, cache), corpus_anonymiser(name, cache)
+    if is_answered and anonymiser:
+        dataset = with_entities(dataset, anonymiser, cache)
+    resources = {DATABASE: public_database(cache)} if is_answered else {}
+    return Inputs(dataset, anonymiser, CORPORA[name].anonymised, resources, _part_hashes(dataset))
 
 
 def _own_inputs(own: OwnData) -> Inputs:
@@ -52,7 +63,25 @@ def _own_inputs(own: OwnData) -> Inputs:
         hashes["lexicon"] = _hash(json.dumps(anonymiser.to_json(), sort_keys=True).encode())
     resources = {name: _read_resource(Path(path)) for name, path in own.resources.items()}
     hashes |= {f"resources.{name}": _hash(content) for name, content in resources.items()}
+    if own.database:
+        resources[DATABASE] = read_database(Path(own.database), dataset.language)
+        hashes["database"] = _hash(resources[DATABASE])
     return Inputs(dataset, anonymiser, own.anonymised, resources, hashes, own.context_column is not None)
+
+
+def read_database(path: Path, language: str) -> bytes:
+    if language != "sql":
+        raise InputError(
+            f"{path} can answer only SQL, and these forms are {language}. Set `language: sql` if they are SQL."
+        )
+    if not path.is_file():
+        raise InputError(f"There is no file {path}. Give a SQLite database.")
+    if path.stat().st_size > MAX_RESOURCE_BYTES:
+        raise InputError(
+            f"{path} is over the {MAX_RESOURCE_BYTES // 2**20} MiB limit of a database, which every trial holds in "
+            "memory. Give a copy with fewer rows."
+        )
+    return read_sqlite(path)
 
 
 def _read_resource(path: Path) -> bytes:

@@ -9,7 +9,7 @@ from orchestrator.study.objectives import Objective
 from orchestrator.study.schema import FinalSettings, Resources, SearchSettings
 from orchestrator.study.settings import nested
 from orchestrator.study.space import Space, Value, first_point, space_size
-from semparse_core.evaluation.metrics import METRICS
+from semparse_core.evaluation.metrics import METRICS, needs_database
 from semparse_core.logic.languages import LANGUAGES
 from semparse_core.parsers.contract import FAMILIES
 from semparse_core.parsers.families import TrialConfig
@@ -36,6 +36,11 @@ class SearchPlan:
     def shortlist(self) -> int:
         """The most trials that are run again."""
         return min(self.search.rerun_top, self.trials)
+
+    @property
+    def needs_database(self) -> bool:
+        executes = self.settings.get("decoding.must_execute") or "decoding.must_execute" in self.space
+        return bool(executes) or needs_database(self.metrics)
 
     @property
     def first_config(self) -> TrialConfig:

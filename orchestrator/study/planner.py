@@ -80,6 +80,10 @@ class StudyPlanner:
             raise errors[-1]
         return plans
 
+    def answered_datasets(self) -> set[str]:
+        """Those on which some search runs forms, and so needs a database."""
+        return {search.dataset for plan in self.possible_plans() for search in plan.searches if search.needs_database}
+
     def _resolve(self, profile: str, typed: Layer) -> Plan:
         resolved, searches = {}, []
         for dataset, variant in product(self.datasets, self._variants):

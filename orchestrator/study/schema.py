@@ -21,6 +21,8 @@ class SearchSettings(Config):
     pruner: Literal["hyperband", "median", "none"] = "median"
     seed: int = Field(default=0, ge=0, le=10_000)
     holdout: float = Field(default=0.15, gt=0, le=0.5)
+    folds: Annotated[int, Field(ge=2, le=20)] | None = None
+    start_from: Annotated[str, Field(min_length=1)] | None = None  # a study whose best settings are tried first
     min_accuracy: float = Field(default=0.02, ge=0, le=1)
     keep_checkpoints: int = Field(default=3, ge=1)
     rerun_top: int = Field(default=0, ge=0, le=100)

@@ -20,6 +20,9 @@ class EncodedQuestion:
     # What copying each word writes: a target id, or past those, `target_size` plus the word's position.
     copy_ids: list[int]
     text: str = ""
+    # For a pretrained encoder: its own ids, and for each of `ids` the place where its pieces start.
+    pieces: Sequence[int] = ()
+    piece_starts: Sequence[int] = ()
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,8 @@ import pyarrow as pa
 from semparse_core.data.own_data_config import Split
 
 SLICE = "slice"
+ENTITIES = "entities"  # JSON, of what each marker stands for, where anonymised examples are to be answered
+FOLD = "fold"  # in a cross-validation
 SCHEMA = pa.schema([("question", pa.string()), ("logical_form", pa.string())])
 
 
@@ -28,6 +30,10 @@ def forms(table: pa.Table) -> list[str]:
 
 def categories(table: pa.Table) -> list[str] | None:
     return table[SLICE].to_pylist() if SLICE in table.column_names else None
+
+
+def entities(table: pa.Table) -> list[dict[str, str]] | None:
+    return list(map(json.loads, table[ENTITIES].to_pylist())) if ENTITIES in table.column_names else None
 
 
 def pairs(table: pa.Table) -> list[tuple[str, str]]:

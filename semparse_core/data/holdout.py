@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from semparse_core.data.examples import Dataset
+from semparse_core.data.folds import with_folds
 from semparse_core.data.splits import inseparable_rows
 from semparse_core.errors import InputError
 
@@ -23,15 +24,16 @@ class SearchData:
 
 
 def search_data(
-    dataset: Dataset, share: float, seed: int, train_fraction: float = 1.0, by_row: bool = False
+    dataset: Dataset, share: float, seed: int, train_fraction: float = 1.0, by_row: bool = False, folds: int = 0
 ) -> SearchData:
     """Where dev is too small to choose on, a seeded share of train joins it.
 
     Every `train_fraction` has the same dev, and a smaller one's training examples are among a larger one's.
     `by_row` draws the share as searches of format 1 did, for staging their data again.
+    With `folds`, train and dev are the same table: all the examples of both, each with its fold.
     """
     size = len(dataset.train)
-    if len(dataset.dev) >= MIN_DEV_EXAMPLES:
+    if folds or len(dataset.dev) >= MIN_DEV_EXAMPLES:
         held = set()
     elif by_row:
         held = set(random.Random(seed).sample(range(size), max(1, round(size * share))))
@@ -44,6 +46,9 @@ def search_data(
         raise InputError(
             f"A train_fraction of {train_fraction:g} leaves none of {size} examples to train on. Raise it."
         )
+    if folds:
+        both = with_folds(pa.concat_tables([dataset.train.take(used), dataset.dev]), dataset, folds, seed)
+        return SearchData(both, both, len(used), dataset.train.take(used))
     dev = pa.concat_tables([dataset.dev, dataset.train.take(sorted(held))]) if held else dataset.dev
     return SearchData(dataset.train.take(trained_on), dev, len(held), dataset.train.take(used))
 

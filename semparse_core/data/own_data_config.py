@@ -13,7 +13,7 @@ Split = Literal["question", "query"]
 Part = Literal["train", "dev", "test"]
 
 _Text = Annotated[str, Field(min_length=1)]
-_PATH_FIELDS = {"train", "dev", "test", "file", "lexicon", "resources"}
+_PATH_FIELDS = {"train", "dev", "test", "file", "lexicon", "database", "resources"}
 
 
 class ParallelFiles(Config):
@@ -43,6 +43,7 @@ class OwnData(Config):
     context_column: _Column = None
     slice_column: _Column = None
     lexicon: _Text | None = None
+    database: _Text | None = None
     stem: bool = False
     anonymised: bool = False
     resources: dict[str, _Text] = Field(default_factory=dict)

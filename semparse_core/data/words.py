@@ -33,6 +33,11 @@ def question_words(question: str) -> list[str]:
     return [word[0] for word in placed_words(unicodedata.normalize("NFC", question))]
 
 
+def plain_words(question: str) -> list[str]:
+    """In one letter case, and without punctuation."""
+    return [word.casefold() for word in question_words(question) if any(map(str.isalnum, word))]
+
+
 def placed_words(question: str) -> list[re.Match[str]]:
     return list(_WORD.finditer(question.replace("\u2019", "'")))
 

@@ -5,13 +5,16 @@ import numbers
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from semparse_core.answers import Answer, Database
 from semparse_core.candidate import Candidate
 from semparse_core.errors import InputError
 from semparse_core.evaluation.matching import match
+from semparse_core.plugins import is_built_in
 from semparse_core.registry import Registry
 
 ACCURACY = "accuracy"
 PARAMETERS, TRAIN_SECONDS, MS_PER_QUESTION = "parameters", "train_seconds", "ms_per_question"
+_ANSWER_METRICS = ("answer_accuracy", "gold_fails", "gold_is_empty")
 _COLUMN_NAMES = ("examples", "dataset", "variant", "seed", "test_accuracy")
 
 
@@ -24,6 +27,8 @@ class Prediction:
     candidates: Sequence[Candidate]  # best first; there may be none
     entities: Mapping[str, str] = field(default_factory=dict)  # that the lexicon finds in the question, by marker
     language: str = "lambda"
+    novelty: float = field(default=0.0, kw_only=True)  # the share of the question's words that training never had
+    database: Database | None = field(default=None, kw_only=True, repr=False, compare=False)
 
     @property
     def form(self) -> str:
@@ -95,3 +100,36 @@ for _cost in (PARAMETERS, TRAIN_SECONDS, MS_PER_QUESTION):
     METRICS.add(_cost, Metric(maximise=False, score=None), __name__)
 # Among the questions that have a parse. Recall is `accuracy`.
 METRICS.add("precision", Metric(True, tree_match, lambda prediction: bool(prediction.candidates)), __name__)
+
+
+def _answer(prediction: Prediction, form: str) -> Answer | None:
+    if prediction.database is None:
+        raise InputError("Answers need a database. Give the data set a `database`, or the command --database.")
+    return prediction.database.answer(form, prediction.entities)
+
+
+@register_metric("answer_accuracy")
+def answer_match(prediction: Prediction) -> float:
+    expected, found = _answer(prediction, prediction.gold), _answer(prediction, prediction.form)
+    return expected is not None and found is not None and expected.is_matched_by(found)
+
+
+@register_metric("gold_fails", maximise=False)
+def gold_fails(prediction: Prediction) -> float:
+    return _answer(prediction, prediction.gold) is None
+
+
+@register_metric("gold_is_empty", maximise=False)
+def gold_is_empty(prediction: Prediction) -> float:
+    answer = _answer(prediction, prediction.gold)
+    return answer is not None and not answer.rows
+
+
+def with_companions(names: Iterable[str]) -> list[str]:
+    """Answer accuracy says little without how many gold forms fail, or give the empty answer that nonsense gives too."""
+    listed = list(names)
+    return list(dict.fromkeys([*listed, *(_ANSWER_METRICS if needs_database(listed) else ())]))
+
+
+def needs_database(names: Iterable[str]) -> bool:
+    return any(name in _ANSWER_METRICS and is_built_in(METRICS.module_of(name)) for name in names)

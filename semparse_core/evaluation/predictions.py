@@ -1,7 +1,6 @@
 """The table of a parser's predictions, as a run stores it."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 
 import pyarrow as pa
 
@@ -17,6 +16,7 @@ _SCHEMA = pa.schema(
         "score": pa.float64(),
         "correct": pa.bool_(),
         "candidates": pa.list_(pa.struct({"form": pa.string(), "score": pa.float64()})),
+        "confidence": pa.float64(),
     }
 )
 
@@ -29,9 +29,16 @@ def predictions_table(predictions: Sequence[Prediction], categories: Sequence[st
             "prediction": one.form,
             "score": one.candidates[0].score if one.candidates else None,
             "correct": match(one.gold, one.form, one.language).tree,
-            "candidates": [asdict(candidate) for candidate in one.candidates],
+            "candidates": [{"form": own.form, "score": own.score} for own in one.candidates],
+            "confidence": one.candidates[0].confidence if one.candidates else None,
         }
         for one in predictions
     ]
     table = pa.Table.from_pylist(rows, _SCHEMA)
     return table if categories is None else table.append_column(SLICE, pa.array(categories, pa.string()))
+
+
+def gold_rank(prediction: Prediction) -> int:
+    """Of the first right candidate, from 1. It is 0 where there is none."""
+    right = (match(prediction.gold, one.form, prediction.language).tree for one in prediction.candidates)
+    return next((rank for rank, is_right in enumerate(right, 1) if is_right), 0)

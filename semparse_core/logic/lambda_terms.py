@@ -62,6 +62,10 @@ def children(term: Term) -> Sequence[Term]:
     return term[2 if term[0] == BINDER else 1 :] if type(term) is tuple else ()
 
 
+def conjuncts_of(term: Term) -> Sequence[Term]:
+    return term[1:] if type(term) is tuple and term[0] == AND else [term]
+
+
 def subterms(term: Term) -> Iterator[Term]:
     yield term
     for child in children(term):

@@ -20,6 +20,7 @@ class Questions:
     packing: Packing
     ids: Tensor  # [rows]
     copy_ids: Tensor  # [rows]
+    encoded: Sequence[EncodedQuestion] = ()  # on the host
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ def pack_questions(questions: Sequence[EncodedQuestion], device: torch.device) -
         Packing.packed([len(question.ids) for question in questions], device),
         _joined((question.ids for question in questions), device),
         _joined((question.copy_ids for question in questions), device),
+        questions,
     )
 
 

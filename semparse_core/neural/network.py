@@ -1,6 +1,8 @@
 """What the trainer and the beam search need from a network."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import ClassVar
 
 import torch
@@ -12,6 +14,7 @@ from semparse_core.neural.beam_search import DecoderState
 
 class Network(nn.Module, ABC):
     uses_kernels: ClassVar[bool] = True  # for its large products on a CPU, where they then stand in for autocast
+    rate_factors: Mapping[str, float] = MappingProxyType({})  # its own, under those of `training.rate_factors`
 
     @abstractmethod
     def loss(self, batch: Batch, label_smoothing: float, consistency: float = 0.0) -> Tensor:

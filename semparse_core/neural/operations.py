@@ -36,11 +36,10 @@ def dropout(inputs: Tensor, rate: float, training: bool) -> Tensor:
     return inputs * dropout_mask(inputs, rate) if bindings.serves(inputs) else functional.dropout(inputs, rate)
 
 
-def self_attention(projected: Tensor, packing: Packing, heads: int, causal: bool) -> Tensor:
+def self_attention(projected: Tensor, packing: Packing, mask: Tensor | None, heads: int) -> Tensor:
     """`projected` is [rows, 3 * width]: queries, keys and values."""
     queries, keys, values = packing.pad(projected).chunk(3, dim=-1)
-    # Padding follows the real tokens, so a causal mask already hides it from them.
-    return packing.unpad(attend(queries, keys, values, None if causal else packing.mask[:, None, None], heads))
+    return packing.unpad(attend(queries, keys, values, mask, heads))
 
 
 def cross_attention(queries: Tensor, keys_values: Tensor, packing: Packing, source: Packing, heads: int) -> Tensor:

@@ -30,7 +30,7 @@ class Optimiser:
 
     def __init__(self, network: nn.Module, config: TrainingConfig) -> None:
         self._config = config
-        groups = _by_rate_factor(network, config.rate_factors)
+        groups = _by_rate_factor(network, {**getattr(network, "rate_factors", {}), **config.rate_factors})
         self._parameters = [parameter for group in groups.values() for parameter in group]
         self._factors = list(groups)
         self._sizes = [sum(parameter.numel() for parameter in group) for group in groups.values()]

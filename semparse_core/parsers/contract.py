@@ -85,6 +85,11 @@ class ModelConfig(Config):
         """What it has learned from besides the training examples, which reports name beside its figures."""
         return getattr(self, "start_from", None)
 
+    @property
+    def needed_packages(self) -> tuple[str, ...]:
+        """`packages`, where those do not depend on its settings."""
+        return self.packages
+
     def check_training(self, training: Any) -> None:
         """Raises ValueError on `training` settings that do not go with these."""
 

@@ -6,6 +6,7 @@ from typing import Any, Self
 from pydantic import Field, SerializeAsAny, ValidationInfo, field_validator, model_validator
 
 # Importing a built-in family registers it.
+import semparse_core.parsers.pretrained.config
 import semparse_core.parsers.recurrent.config
 import semparse_core.parsers.symbolic.config
 import semparse_core.parsers.t5.config
@@ -30,7 +31,7 @@ class TrialConfig(Config):
 
     @property
     def packages(self) -> list[str]:
-        return sorted({package for config in self.with_nested() for package in config.model.packages})
+        return sorted({package for config in self.with_nested() for package in config.model.needed_packages})
 
     @property
     def uses_gpu(self) -> bool:

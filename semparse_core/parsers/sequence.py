@@ -1,5 +1,6 @@
 """The parser and learner of any network that writes a form token by token."""
 
+import copy
 import json
 from collections.abc import Callable, Sequence
 from typing import Any, BinaryIO, Protocol, cast
@@ -54,12 +55,13 @@ class SequenceParser:
         self.network = network.to(self.device)
         self.codec = codec
         self._grammar = grammar
-        self._automaton = grammar and GrammarAutomaton(grammar, codec.target_tokens)
+        self._automaton: GrammarAutomaton | None = None
         self._members = [self.network]
         self._rows_per_batch = _ROWS_PER_BATCH
 
-    @staticmethod
+    @classmethod
     def load(
+        cls,
         build: Callable[[], Network],
         codec: TokenCodec,
         grammar: Grammar | None,
@@ -69,7 +71,7 @@ class SequenceParser:
         with torch.random.fork_rng(devices=[]):  # initialising must not move the caller's generator
             network = build()
         network.load_weights(safetensors.torch.load(read_file(WEIGHTS)))
-        return SequenceParser(network, codec, grammar, device)
+        return cls(network, codec, grammar, device)
 
     @property
     def parameter_count(self) -> int:
@@ -83,8 +85,8 @@ class SequenceParser:
         return files | ({GRAMMAR: json.dumps(self._grammar.to_json()).encode()} if self._grammar else {})
 
     def joined(self, others: Sequence[Parser]) -> "SequenceParser":
-        ensemble = SequenceParser(self.network, self.codec, self._grammar, str(self.device))
-        ensemble._members += [cast(SequenceParser, other).network for other in others]
+        ensemble = copy.copy(self)
+        ensemble._members = [self.network, *(cast(SequenceParser, other).network for other in others)]
         return ensemble
 
     @torch.inference_mode()
@@ -142,7 +144,11 @@ class SequenceParser:
         packed = pack_questions(questions, self.device)
         states = [network.start_decoding(packed) for network in self._members]
         state = EnsembleState(states) if len(states) > 1 else states[0]
-        return GrammarState(state, self._automaton) if self._automaton else state
+        return self.held_to(self._grammar, state, questions) if self._grammar else state
+
+    def held_to(self, grammar: Grammar, state: DecoderState, questions: Sequence[EncodedQuestion]) -> DecoderState:
+        self._automaton = self._automaton or GrammarAutomaton(grammar, self.codec.target_tokens)
+        return GrammarState(state, self._automaton)
 
 
 class SequenceLearner(SequenceParser):

@@ -11,7 +11,7 @@ from semparse_core import load_parser
 from semparse_core.errors import InputError
 from tests.support.scripted import NO_TRIALS, drain, launch, scripted
 from tests.support.studies import mlflow_runs
-from tests.support.tiny_t5 import write_tiny_t5
+from tests.support.tiny_models import write_tiny_t5
 
 RERUNS = ("search.trials=3", "search.pruner=none", "search.rerun_top=2", "search.rerun_seeds=2", "final.seeds=1")
 # Trial 0 was lucky once; trial 1 is better on fresh seeds.

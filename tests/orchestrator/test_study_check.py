@@ -8,7 +8,7 @@ import pytest
 from orchestrator.study.planner import Request, StudyPlanner
 from orchestrator.study.space import Range
 from tests.support.commands import orch
-from tests.support.tiny_t5 import write_tiny_t5
+from tests.support.tiny_models import write_tiny_t5
 
 
 def check(*assignments, study="toy.yaml", options=(), expect=0):

@@ -1,7 +1,8 @@
 """Every built-in family, in each of its variations, at a size that trains in moments."""
 
+from semparse_core.parsers.pretrained.config import PretrainedConfig
 from semparse_core.parsers.t5.config import T5Config
-from tests.support.tiny_t5 import write_tiny_t5
+from tests.support.tiny_models import write_tiny_model, write_tiny_t5
 from tests.support.toy import toy_config, toy_recurrent
 
 VARIATIONS = {
@@ -12,7 +13,11 @@ VARIATIONS = {
         {"copy": True, "positions": "relative", "grammar": True},
         {"entity_swaps": 0.5, "consistency": 0.2, "average_epochs": 2},
     ),
+    "trees": toy_config({"tree_positions": True, "tree_attention": True}),
     "t5": None,
+    "pretrained-seq2seq": None,
+    "pretrained-causal": None,
+    "pretrained-encoder": None,
     **{family: toy_recurrent(family) for family in ("bi_gru", "seq2seq", "seq2tree", "coarse_to_fine", "asn")},
     "asn-supervised": toy_recurrent("asn", supervised_attention=True, sibling_feeding=True),
     "seq2tree-siblings": toy_recurrent("seq2tree", sibling_feeding=True, cell_dropout=0.05, state_dropout=0.05),
@@ -23,7 +28,14 @@ VARIATIONS = {
 
 
 def variation(name, folder):
-    if name != "t5":
+    if VARIATIONS[name]:
         return VARIATIONS[name]
-    model = T5Config(pretrained=write_tiny_t5(folder), dropout=0.02)
+    if name == "pretrained-encoder":
+        return toy_config({"copy": True, "encoder": write_tiny_model(folder, "bert")})
+    if name == "t5":
+        model = T5Config(pretrained=write_tiny_t5(folder), dropout=0.02)
+    elif name == "pretrained-seq2seq":
+        model = PretrainedConfig(pretrained=write_tiny_t5(folder, own_output=True, dropout=0.02), grammar=True)
+    else:
+        model = PretrainedConfig(pretrained=write_tiny_model(folder, "gpt2"), lora_rank=16)
     return toy_config(training={"learning_rate": 1e-2, "max_epochs": 50}).model_copy(update={"model": model})

@@ -149,7 +149,7 @@ class Chart:
         heap = [(-weight - lefts[0][0] - rights[0][0], at, 0, 0) for at, (weight, _, lefts, rights) in enumerate(grids)]
         heapify(heap)
         found: dict[tuple[Category, Meaning], Item] = {}
-        tries, gold, combine = _TRIES_PER_PLACE * self._beam, self._gold, self._meanings.combine
+        tries, gold, combine = float(_TRIES_PER_PLACE * self._beam), self._gold, self._meanings.combine
         while heap and tries > 0 and len(found) < self._beam:
             _, at, row, column = heappop(heap)
             weight, rule, lefts, rights = grids[at]
@@ -159,14 +159,14 @@ class Chart:
             if not column and row + 1 < len(lefts):
                 heappush(heap, (-weight - lefts[row + 1][0] - second[0], at, row + 1, 0))
             if gold and not gold.fits(first.used + second.used):
-                tries -= 0.1  # type: ignore[assignment]
+                tries -= 0.1  # this test costs little
                 continue
             tries -= 1
             meaning, inside = combine(rule.combinator, first.meaning, second.meaning), weight + first[1] + second[1]
             rival = found.get((rule.result, meaning))
-            if rival is None or inside > rival.inside:
-                if item := self._item(inside, rule.result, meaning, rule.features, (first, second)):
-                    found[rule.result, meaning] = item
+            is_better = rival is None or inside > rival.inside
+            if is_better and (item := self._item(inside, rule.result, meaning, rule.features, (first, second))):
+                found[rule.result, meaning] = item
         return list(found.values())
 
     def _score_rules(self, left: Category, right: Category) -> list[tuple[float, Rule]]:

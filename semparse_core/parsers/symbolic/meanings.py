@@ -62,7 +62,8 @@ class Meaning:
             return
         head, parts = term[0], children(term)
         if head in (LAMBDA, BINDER):
-            self._variables.append(variable := ([], []))
+            variable: tuple[list[str], list[str]] = ([], [])
+            self._variables.append(variable)
             scope = (variable, *scope)
             if head == BINDER:
                 self.symbols.append(term[1])

@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, NamedTuple
 
 from semparse_core.candidate import Candidate
 from semparse_core.content import Content
+from semparse_core.data.association import associations
 from semparse_core.data.words import question_words
 from semparse_core.logic.lambda_terms import AND, Style, Term, applied, from_json, term_of
 from semparse_core.logic.languages import LANGUAGES
 from semparse_core.logic.tree import read_forms
 from semparse_core.parsers.contract import ReadFile, Task
-from semparse_core.parsers.symbolic.association import associations
 from semparse_core.parsers.symbolic.chart import Chart, Gold, Item, Rules
 from semparse_core.parsers.symbolic.meanings import Feature, Meaning, Meanings, marker_type
 from semparse_core.parsers.symbolic.model import (
@@ -113,7 +113,7 @@ class Grammar(ABC):
         found = Chart(scorer, self.rules, self.meanings, beam, gold).parse(leaves, scorer.empty_features)
         if not found:
             return None
-        covered = set()
+        covered: set[int] = set()
         for leaf in found[0].leaves:
             covered.update(range(leaf.start, leaf.end))
             if not scorer.classes[leaf.start].endswith(" #"):
@@ -264,7 +264,7 @@ class SymbolicLearner(SymbolicParser):
         vars(self).pop("weights", None)
 
     def _find_roles(self, example: Example) -> None:
-        """A type of marker may take the roles that it has in some form, with any noun that the question leaves unsaid."""
+        """A type of marker may take any role that it has in a form, also with a noun that no word says."""
         grammar, whole = self._grammar, example.meaning
         scorer = Scorer(example.words, grammar.statistics, {})
         said = [place for place, word in enumerate(example.words) if scorer.classes[place] == word]

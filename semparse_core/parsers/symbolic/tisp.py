@@ -1,4 +1,4 @@
-"""Zhao and Huang (2015): shift-reduce parsing driven by types, trained by a latent-variable, max-violation perceptron."""
+"""Zhao and Huang (2015): typed shift-reduce parsing, trained by a latent-variable, max-violation perceptron."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -205,7 +205,7 @@ class Tisp(Grammar):
         return Lesson(False, True, _features(scorer, worst[1]), _features(scorer, worst[2]))
 
     def _forced(self, scorer: Scorer, example: Example, beam: int) -> State | None:
-        """The best derivation of the gold form. A chart chooses its shifts, since a beam would lose most to dead ends."""
+        """The best derivation of the gold form. A chart chooses its shifts, which a beam loses to dead ends."""
         if derivation := self.gold_derivation(scorer, example, beam):
             ends = Search(scorer, self.meanings, derivation.leaves, Gold(example.meaning)).beams(beam)[-1]
             return next((state for state in ends if state.stack.meaning is example.meaning), None)

@@ -7,7 +7,18 @@ from collections.abc import Callable, Iterator
 from itertools import permutations
 from typing import NamedTuple
 
-from semparse_core.logic.lambda_terms import AND, BINDER, CALL, LAMBDA, OR, Term, applied, children, free_variables
+from semparse_core.logic.lambda_terms import (
+    AND,
+    BINDER,
+    CALL,
+    LAMBDA,
+    OR,
+    Term,
+    applied,
+    children,
+    conjuncts_of,
+    free_variables,
+)
 from semparse_core.parsers.symbolic.meanings import marker_type
 
 # The types of arguments and results: e, <e,t>, <e,e> and <e,<e,t>>.
@@ -77,8 +88,7 @@ def _binder(term: Term) -> Iterator[Trigger]:
 
 def _links(body: Term) -> list[Term]:
     """The conjuncts that relate a binder's variable to the one outside it."""
-    conjuncts = children(body) if _is(body, AND) else [body]
-    return [one for one in conjuncts if free_variables(one) == {0, 1} and not _is(one, BINDER, OR, "not")]
+    return [one for one in conjuncts_of(body) if free_variables(one) == {0, 1} and not _is(one, BINDER, OR, "not")]
 
 
 def _truth(term: Term) -> Iterator[Trigger]:

@@ -66,7 +66,8 @@ class Zc07(Grammar):
 
     def categorised(self, trigger: Trigger) -> Sequence[tuple[Category, Term]]:
         arguments, result, term = trigger
-        count, found = len(arguments), []
+        count = len(arguments)
+        found: list[tuple[Category, Term]] = []
         lowered = [_lowered(kind, count - 1 - place) for place, kind in enumerate(arguments)]
         if result == ENTITY or (RELATION not in arguments and ENTITY not in arguments and count < 2):
             found.append((NP if result == ENTITY else N, applied(lambdas(count, call(term, *lowered)))))

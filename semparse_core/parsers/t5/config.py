@@ -1,14 +1,12 @@
 """The settings of a pretrained T5 model, fine-tuned."""
 
-from importlib.util import find_spec
-from pathlib import Path
 from typing import ClassVar, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from semparse_core.config import TrainingConfig
-from semparse_core.errors import InputError
 from semparse_core.parsers.contract import Learner, Parser, ReadFile, Task, register_family
+from semparse_core.parsers.hub.names import HubModel, check_hub_model, require_extra
 from semparse_core.parsers.neural_config import NeuralConfig
 
 
@@ -18,25 +16,16 @@ class T5Config(NeuralConfig):
     shared_with_parent: ClassVar[tuple[str, ...]] = ("pretrained",)
 
     family: Literal["t5"] = "t5"
-    pretrained: str = Field(default="google-t5/t5-small", min_length=1)
+    pretrained: HubModel = "google-t5/t5-small"
     dropout: float = Field(default=0.1, ge=0, lt=1)
 
     @property
     def pretrained_model(self) -> str:
         return f"{self.pretrained} and {self.start_from}" if self.start_from else self.pretrained
 
-    @field_validator("pretrained")
-    @classmethod
-    def _whole_path(cls, name: str) -> str:
-        """Workers start in another folder."""
-        folder = Path(name).expanduser()
-        return str(folder.resolve()) if folder.is_dir() else name
-
     def check_network(self, task: Task | None, training: TrainingConfig) -> None:
         _require_extra()
-        from semparse_core.parsers.t5.pretrained import check_pretrained
-
-        check_pretrained(self.pretrained)
+        check_hub_model("model.pretrained", self.pretrained, kinds=("t5", "mt5"))
         super().check_network(task, training)
 
     def learner(self, task: Task, training: TrainingConfig, seed: int, device: str) -> Learner:
@@ -53,5 +42,4 @@ class T5Config(NeuralConfig):
 
 
 def _require_extra() -> None:
-    if find_spec("transformers") is None:
-        raise InputError('The t5 family needs the t5 extra. In the project\'s folder, run: pip install ".[t5]"')
+    require_extra("The t5 family", extra="t5")

@@ -11,14 +11,13 @@ from semparse_core.content import Content
 from semparse_core.data.codec import END
 from semparse_core.data.notation import learn_notation
 from semparse_core.data.training_set import TrainingSet
-from semparse_core.neural.device_errors import is_out_of_memory
 from semparse_core.neural.network import Network
 from semparse_core.parsers.contract import ReadFile, Task
+from semparse_core.parsers.hub.loading import fetching
 from semparse_core.parsers.sequence import CODEC, SequenceLearner, SequenceParser
 from semparse_core.parsers.t5.codec import SubwordCodec
 from semparse_core.parsers.t5.config import T5Config
 from semparse_core.parsers.t5.network import T5
-from semparse_core.parsers.t5.pretrained import unloadable
 from semparse_core.parsers.warm_start import parent_of, stored_codec, with_parent_weights
 
 _SHAPE = "t5.json"
@@ -69,8 +68,7 @@ def load(read_file: ReadFile, device: str) -> SequenceParser:
 
 
 def _fetch(config: T5Config) -> tuple[Any, str]:
-    transformers.logging.disable_progress_bar()
-    try:
+    with fetching("model.pretrained", config.pretrained):
         tokeniser = transformers.T5Tokenizer.from_pretrained(config.pretrained)
         model, loading = transformers.T5ForConditionalGeneration.from_pretrained(
             config.pretrained,
@@ -81,10 +79,6 @@ def _fetch(config: T5Config) -> tuple[Any, str]:
         )
         if loading["missing_keys"] or tokeniser.eos_token_id != END:
             raise ValueError("it is another kind of model")
-    except (OSError, ValueError, RuntimeError) as error:
-        if is_out_of_memory(error):
-            raise
-        raise unloadable(config.pretrained, str(error).splitlines()[0]) from error
     return model, tokeniser.backend_tokenizer.to_str()
 
 

@@ -4,15 +4,16 @@ from typing import ClassVar, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
-from semparse_core.config import TrainingConfig
+from semparse_core.config import DecodingConfig, TrainingConfig
 from semparse_core.parsers.contract import Learner, Parser, ReadFile, Task, register_family
+from semparse_core.parsers.hub.names import HubModel, check_hub_model
 from semparse_core.parsers.neural_config import NeuralConfig
 
 
 @register_family
 class TransformerConfig(NeuralConfig):
     model_config = ConfigDict(serialize_by_alias=True)
-    shared_with_parent: ClassVar[tuple[str, ...]] = ("width", "feed_forward_ratio", "norm")
+    shared_with_parent: ClassVar[tuple[str, ...]] = ("width", "feed_forward_ratio", "norm", "encoder")
 
     family: Literal["transformer"] = "transformer"
     width: int = Field(default=1024, ge=2, le=8192)
@@ -25,6 +26,32 @@ class TransformerConfig(NeuralConfig):
     copies: bool = Field(default=False, alias="copy")  # pydantic owns the attribute `copy`
     positions: Literal["absolute", "relative"] = "absolute"
     grammar: bool = False
+    tree_positions: bool = False
+    tree_attention: bool = False
+    encoder: HubModel | None = None  # a pretrained one, whose reading of each word joins its embedding
+    encoder_rate: float = Field(default=0.05, ge=0)  # times the learning rate; 0 freezes it
+    rerank_by_question: bool = False
+    rerank_right_to_left: bool = False
+    rerank_by_matching: bool = False
+    rerank_by_coverage: bool = False
+
+    @property
+    def reads_tree(self) -> bool:
+        return self.tree_positions or self.tree_attention
+
+    @property
+    def reranks(self) -> bool:
+        return (
+            self.rerank_by_question or self.rerank_right_to_left or self.rerank_by_matching or self.rerank_by_coverage
+        )
+
+    @property
+    def pretrained_model(self) -> str | None:
+        return " and ".join(filter(None, (self.encoder, self.start_from))) or None
+
+    @property
+    def needed_packages(self) -> tuple[str, ...]:
+        return ("transformers",) if self.encoder else ()
 
     @model_validator(mode="after")
     def _heads_divide_width(self) -> Self:
@@ -41,14 +68,31 @@ class TransformerConfig(NeuralConfig):
         return self
 
     def needs_trees(self) -> str | None:
-        return "model.grammar" if self.grammar else None
+        return next(
+            (f"model.{key}" for key in ("grammar", "tree_positions", "tree_attention") if getattr(self, key)), None
+        )
+
+    def check_training(self, training: TrainingConfig) -> None:
+        if self.encoder and training.execution == "graphed":
+            raise ValueError("training.execution graphed does not work with model.encoder. Use eager.")
+
+    def check_network(self, task: Task | None, training: TrainingConfig) -> None:
+        if self.encoder:
+            check_hub_model("model.encoder", self.encoder)
+        super().check_network(task, training)
+
+    def inert_settings(self, training: TrainingConfig, decoding: DecodingConfig) -> dict[str, str]:
+        own = {} if self.encoder else {"model.encoder_rate": "there is no model.encoder"}
+        return super().inert_settings(training, decoding) | own
 
     def learner(self, task: Task, training: TrainingConfig, seed: int, device: str) -> Learner:
-        from semparse_core.parsers.transformer.parser import start_learning
+        from semparse_core.parsers.transformer import parser, reranking
 
-        return start_learning(self, task, training, seed, device)
+        return (reranking.RerankingLearner if self.reranks else parser.start_learning)(
+            self, task, training, seed, device
+        )
 
     def load(self, read_file: ReadFile, device: str) -> Parser:
-        from semparse_core.parsers.transformer.parser import load
+        from semparse_core.parsers.transformer import parser, reranking
 
-        return load(self, read_file, device)
+        return (reranking.load if self.reranks else parser.load)(self, read_file, device)

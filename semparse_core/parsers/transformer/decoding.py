@@ -50,11 +50,16 @@ class CachedState(_State):
         # [beams, tokens, 2 * width] for each block
         self._question = [packing.pad(block.question_keys_values(self.memory)) for block in blocks]
         self._form = [keys_values[:, :0] for keys_values in self._question]
+        self._tokens = packing.positions.new_empty(len(packing.mask), 0)
 
     def step(self, tokens: Tensor) -> Tensor:
         network, positions = self.network, torch.full_like(tokens, self.length)
-        stream = network.target_embedding(tokens.masked_fill(tokens >= network.target_size, UNKNOWN), positions)
-        turns, visible = turns_at(positions, network.config), self._mask.new_ones(1, 1, 1, self.length + 1)
+        tokens = tokens.masked_fill(tokens >= network.target_size, UNKNOWN)
+        self._tokens = torch.cat([self._tokens, tokens[:, None]], dim=1)
+        places, mask = network.tree_inputs(self._tokens) if network.config.reads_tree else (None, None)
+        stream = network.target_embedding(tokens, positions, None if places is None else places[:, -1])
+        visible = self._mask.new_ones(1, 1, 1, self.length + 1) if mask is None else mask[:, :, -1:]
+        turns = turns_at(positions, network.config)
         for depth, block in enumerate(network.decoder_blocks):
             attend_form = positioned(partial(self._attend_form, depth, visible), turns)
             stream = block.run(stream, attend_form, partial(self._attend, self._question[depth], self._mask))
@@ -62,7 +67,7 @@ class CachedState(_State):
 
     def reorder(self, rows: Tensor) -> None:
         super().reorder(rows)
-        self._mask = self._mask[rows]
+        self._mask, self._tokens = self._mask[rows], self._tokens[rows]
         for caches in (self._question, self._form):
             for depth, cache in enumerate(caches):
                 caches[depth] = cache.index_select(0, rows)

@@ -38,8 +38,10 @@ class Embedding(nn.Module):
         frequencies = 10000 ** (-torch.arange(0, config.width, 2) / config.width)
         self.register_buffer("frequencies", frequencies, persistent=False)
 
-    def forward(self, ids: Tensor, positions: Tensor) -> Stream:
+    def forward(self, ids: Tensor, positions: Tensor, further: Tensor | None = None) -> Stream:
         stream = functional.embedding(ids, self.table) * math.sqrt(self.table.shape[1])
+        if further is not None:
+            stream = stream + further
         if self.absolute:
             stream = stream + self.sinusoids(positions)
         stream = dropout(stream, self.dropout, self.training)

@@ -2,11 +2,12 @@
 
 import math
 from functools import partial
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
 
-from semparse_core.data.codec import END, UNKNOWN
+from semparse_core.data.codec import END, UNKNOWN, Codec
 from semparse_core.neural.batching import IGNORED, Batch, Questions
 from semparse_core.neural.beam_search import DecoderState
 from semparse_core.neural.kernels import bindings
@@ -24,15 +25,21 @@ from semparse_core.parsers.transformer.layers import (
     positioned,
     turns_at,
 )
+from semparse_core.parsers.transformer.tree_structure import TreePositions, attention_mask, structure_of
+
+if TYPE_CHECKING:
+    from semparse_core.parsers.transformer.reader import PretrainedReader
 
 _NEVER = -1e9  # finite, so that gradients through a row with nothing to choose are not NaN
 
 
 class Transformer(Network):
-    def __init__(self, config: TransformerConfig, source_size: int, target_size: int) -> None:
+    def __init__(self, config: TransformerConfig, codec: Codec, reader: "PretrainedReader | None" = None) -> None:
         super().__init__()
         self.config = config
-        self.target_size = target_size
+        source_size, self.target_size = codec.source_size, codec.target_size
+        target_size = self.target_size
+        self._brackets = [id_ if id_ != UNKNOWN else -1 for id_ in codec.encode_tokens(["(", ")"])[:2]]
         self.source_embedding = Embedding(source_size, config)
         self.target_embedding = Embedding(target_size, config)
         self.encoder_blocks = [EncoderBlock(config) for _ in range(config.blocks)]
@@ -40,29 +47,45 @@ class Transformer(Network):
         self.encoder, self.decoder = nn.ModuleList(self.encoder_blocks), nn.ModuleList(self.decoder_blocks)
         self.output = linear(config.width, target_size)
         self.pointer = linear(config.width, config.width) if config.copies else None
+        self.tree_positions = TreePositions(target_size, config.width) if config.tree_positions else None
+        self.reader = reader
+        self.rate_factors = {"reader.model": config.encoder_rate} if reader else {}
         self.compiled_encoder = for_kernels(self.encoder_blocks, config)
         self.compiled_decoder = for_kernels(self.decoder_blocks, config)
 
     def encode(self, questions: Questions, ids: Tensor) -> Tensor:
         packing = questions.packing
-        stream, turns = self.source_embedding(ids, packing.positions), turns_at(packing.positions, self.config)
+        read = None if self.reader is None else self.reader(questions)
+        stream, turns = self.source_embedding(ids, packing.positions, read), turns_at(packing.positions, self.config)
         if self._is_compiled(packing):
             return self.compiled_encoder.run(stream, packing, turns, self._dropout)
-        attend = positioned(partial(self_attention, packing=packing, heads=self.config.heads, causal=False), turns)
+        mask = packing.mask[:, None, None]
+        attend = positioned(partial(self_attention, packing=packing, mask=mask, heads=self.config.heads), turns)
         for block in self.encoder_blocks:
             stream = block.run(stream, attend)
         return stream[1]
 
     def decode(self, previous: Tensor, packing: Packing, memory: Tensor, source: Packing) -> Tensor:
-        stream, turns = self.target_embedding(previous, packing.positions), turns_at(packing.positions, self.config)
-        if self._is_compiled(packing):
+        places, mask = self.tree_inputs(packing.pad(previous)) if self.config.reads_tree else (None, None)
+        stream = self.target_embedding(previous, packing.positions, None if places is None else packing.unpad(places))
+        turns = turns_at(packing.positions, self.config)
+        if self._is_compiled(packing) and mask is None:
             return self.compiled_decoder.run(stream, packing, turns, self._dropout, (memory, source))
-        attend_form = positioned(partial(self_attention, packing=packing, heads=self.config.heads, causal=True), turns)
+        # Padding follows the real tokens, so a causal mask already hides it from them.
+        attend_form = positioned(partial(self_attention, packing=packing, mask=mask, heads=self.config.heads), turns)
         attend_question = partial(cross_attention, packing=packing, source=source, heads=self.config.heads)
         for block in self.decoder_blocks:
             keys_values = block.question_keys_values(memory)
             stream = block.run(stream, attend_form, partial(attend_question, keys_values=keys_values))
         return stream[1]
+
+    def tree_inputs(self, tokens: Tensor) -> tuple[Tensor | None, Tensor | None]:
+        """For [sequences, length], the tree positions and the self-attention's mask, where they are used."""
+        structure = structure_of(tokens, *self._brackets)
+        return (
+            None if self.tree_positions is None else self.tree_positions(structure),
+            attention_mask(structure.visible, self.config.heads) if self.config.tree_attention else None,
+        )
 
     def pointer_keys(self, questions: Questions, memory: Tensor) -> Tensor | None:
         """[questions, longest, width]."""
@@ -118,7 +141,8 @@ class Transformer(Network):
         return actions
 
     def start_decoding(self, questions: Questions) -> DecoderState:
-        return (CompiledState if self._is_compiled(questions.packing) else CachedState)(self, questions)
+        is_compiled = self._is_compiled(questions.packing) and not self.config.reads_tree
+        return (CompiledState if is_compiled else CachedState)(self, questions)
 
     @property
     def _dropout(self) -> float:

@@ -13,7 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from semparse_core import Task
-from semparse_core.data.codec import END, EncodedQuestion
+from semparse_core.data.codec import END, Codec, EncodedQuestion
+from semparse_core.data.notation import learn_notation
 from semparse_core.neural.batching import pack_batch
 from semparse_core.neural.kernels import bindings, cells, library
 from semparse_core.neural.kernels.blocks import Decoding
@@ -24,6 +25,7 @@ from semparse_core.parsers.transformer.network import Transformer
 from tests.support.toy import EXAMPLES, toy_recurrent
 
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+CODEC = Codec(list("abcdefg"), list("abcdefg"), 9, learn_notation(EXAMPLES, "lambda"))
 CPU = torch.device("cpu")
 transformers = st.builds(
     lambda heads, size, **rest: TransformerConfig(width=heads * size, heads=heads, blocks=2, dropout=0.0, **rest),
@@ -53,7 +55,7 @@ def random_batch(lengths):
 
 def random_transformer(config):
     torch.manual_seed(0)
-    network = Transformer(config, 9, 9)
+    network = Transformer(config, CODEC)
     for parameter in network.parameters():
         parameter.data += 0.1 * torch.randn_like(parameter)  # biases start at zero, which would hide them
     return network
@@ -170,7 +172,7 @@ def product_of(**changed):
 
 
 def blocks_of(rows=5, source=(1, 3), turns=None, decoding=False, weight=(8, 8), **changed):
-    network = Transformer(TransformerConfig(width=8, heads=2, blocks=1), 9, 9)
+    network = Transformer(TransformerConfig(width=8, heads=2, blocks=1), CODEC)
     network.decoder_blocks[0].attention.out.weight.data = torch.ones(weight)
     blocks, source = replace(network.compiled_decoder, **changed), (torch.ones(4, 8), Packing.packed(source, CPU))
     if decoding:

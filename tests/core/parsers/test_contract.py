@@ -1,6 +1,7 @@
 """What every family must do, in each of its variations."""
 
 import io
+from typing import ClassVar
 
 import pytest
 import torch
@@ -52,6 +53,26 @@ class BuiltInContract(FamilyContract):
 
 for _name in VARIATIONS:
     globals()[f"Test_{_name}"] = type(_name, (BuiltInContract,), {"variation_name": _name})
+
+
+class TestReranking(FamilyContract):
+    _rerankers = ("rerank_by_question", "rerank_right_to_left", "rerank_by_matching", "rerank_by_coverage")
+    settings = toy_config({"copy": True, **dict.fromkeys(_rerankers, True)}, {"max_epochs": 50}).model_dump()
+
+    def test_every_reviewer_prefers_the_right_form_to_one_with_another_entity(self):
+        (found,) = self.parse(self.trained(), ["count each red cat"], 5)
+        others = [one for one in found if one.form.count(" ") == found[0].form.count(" ") and " red " not in one.form]
+        assert others
+        for name in ("question", "right to left", "words explained", "names kept", "names not made up"):
+            assert found[0].reviews[name] > max(one.reviews[name] for one in others), name
+
+
+class TestZc07(FamilyContract):
+    settings: ClassVar = {"model": {"family": "zc07", "longest_phrase": 2}}
+
+
+class TestTisp(FamilyContract):
+    settings: ClassVar = {"model": {"family": "tisp", "longest_phrase": 2}}
 
 
 @torch.no_grad()

@@ -13,7 +13,7 @@ from semparse_core.logic.languages import LANGUAGES
 from semparse_core.parsers.families import TrialConfig
 from semparse_core.parsers.t5.codec import SubwordCodec
 from semparse_core.testing import saved_files
-from tests.support.tiny_t5 import write_tiny_t5
+from tests.support.tiny_models import write_tiny_t5
 from tests.support.toy import EXAMPLES
 
 

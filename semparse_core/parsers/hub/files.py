@@ -1,6 +1,7 @@
-"""Whether a name or a folder holds a T5 that can be fine-tuned, told from its list of files and its settings."""
+"""Whether a name or a folder holds a model that can be fine-tuned, told from its list of files and its settings."""
 
 import json
+from collections.abc import Collection
 from pathlib import Path
 
 import huggingface_hub
@@ -10,46 +11,45 @@ from semparse_core.errors import InputError, NotChecked
 
 _SETTINGS = "config.json"
 _WEIGHTS = ("model.safetensors", "model.safetensors.index.json")
-_KINDS = ("t5", "mt5")
 
 
-def unloadable(name: str, cause: str) -> InputError:
+def unloadable(key: str, name: str, cause: str) -> InputError:
     return InputError(
-        f"model.pretrained '{name}' cannot be loaded: {cause}\n"
-        "Give a T5 model with safetensors weights, by its name on Hugging Face or as a folder that every node has."
+        f"{key} '{name}' cannot be loaded: {cause}\n"
+        "Give a model with safetensors weights, by its name on Hugging Face or as a folder that every node has."
     )
 
 
-def check_pretrained(name: str) -> None:
+def check_files(key: str, name: str, kinds: Collection[str]) -> None:
     """Downloads no weights."""
     folder = Path(name)
-    settings = folder / _SETTINGS if folder.is_dir() else _settings_from_hub(name)
+    settings = folder / _SETTINGS if folder.is_dir() else _settings_from_hub(key, name)
     try:
         kind = json.loads(settings.read_bytes()).get("model_type")
     except (OSError, ValueError, AttributeError):
-        raise unloadable(name, f"it has no readable {_SETTINGS}") from None
-    if kind not in _KINDS:
-        raise unloadable(name, f"it is another kind of model, {kind}")
+        raise unloadable(key, name, f"it has no readable {_SETTINGS}") from None
+    if kinds and kind not in kinds:
+        raise unloadable(key, name, f"it is another kind of model, {kind}")
     if folder.is_dir() and not any((folder / weights).exists() for weights in _WEIGHTS):
-        raise unloadable(name, f"it has no {_WEIGHTS[0]}")
+        raise unloadable(key, name, f"it has no {_WEIGHTS[0]}")
 
 
-def _settings_from_hub(name: str) -> Path:
+def _settings_from_hub(key: str, name: str) -> Path:
     try:
         if isinstance(cached := huggingface_hub.try_to_load_from_cache(name, _SETTINGS), str):
             return Path(cached)
         # This asks once, where a download would retry for half a minute.
         has_weights = any(huggingface_hub.file_exists(name, weights) for weights in _WEIGHTS)
         if not huggingface_hub.file_exists(name, _SETTINGS):
-            raise unloadable(name, "there is no such folder, and no such model on Hugging Face")
+            raise unloadable(key, name, "there is no such folder, and no such model on Hugging Face")
         if not has_weights:
-            raise unloadable(name, f"it has no {_WEIGHTS[0]}")
+            raise unloadable(key, name, f"it has no {_WEIGHTS[0]}")
         return Path(huggingface_hub.hf_hub_download(name, _SETTINGS))
     except HFValidationError:
-        raise unloadable(name, "there is no such folder") from None
+        raise unloadable(key, name, "there is no such folder") from None
     except InputError:
         raise
     except Exception as error:  # the hub's client has many kinds for a network that is down
         raise NotChecked(
-            f"model.pretrained '{name}' was not checked, since Hugging Face did not answer ({type(error).__name__})."
+            f"{key} '{name}' was not checked, since Hugging Face did not answer ({type(error).__name__})."
         ) from None

@@ -1,4 +1,4 @@
-"""Which words go with which symbols, by IBM Model 1 (Brown et al. 1993). It stands in for hand-made seed lexicons."""
+"""Which words go with which symbols, by IBM Model 1 (Brown et al. 1993)."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence

@@ -1,0 +1,40 @@
+"""The best settings of the study that `search.start_from` names, to be tried before any that are sampled."""
+
+from collections.abc import Collection
+
+from orchestrator.ledger.ledger import Ledger
+from orchestrator.ledger.records import search_label
+from orchestrator.study.plan import SearchPlan
+from orchestrator.study.space import Value, holds
+from semparse_core.errors import InputError, suggest
+
+_MOST_SETTINGS = 3
+
+
+def settings_to_enqueue(ledger: Ledger | None, plan: SearchPlan, begun: Collection[str]) -> list[dict[str, Value]]:
+    """Best first. A search whose label is among those `begun` goes on even if the earlier study is gone."""
+    try:
+        return _earlier_best(ledger, plan.search.start_from, plan) if plan.search.start_from else []
+    except InputError:
+        if search_label(plan.dataset, plan.variant) in begun:
+            return []
+        raise
+
+
+def _earlier_best(ledger: Ledger | None, name: str, plan: SearchPlan) -> list[dict[str, Value]]:
+    """A value outside the present space is left out, and so to the sampler."""
+    studies = ledger.studies() if ledger else []
+    if ledger is None or name not in studies:
+        raise InputError(
+            f"search.start_from: there is no study '{name}'. {suggest(name, studies) if studies else 'Run it first.'}"
+        )
+    searches = [search for search in ledger.searches(name) if search.best]
+    if not searches:
+        raise InputError(f"search.start_from: the study '{name}' has no complete trial. Run it first.")
+    # Its search of this data set and variant, or else the nearest to that.
+    search = max(
+        searches, key=lambda one: (one.definition.dataset == plan.dataset, one.definition.variant == plan.variant)
+    )
+    leaders = sorted(search.ranking, key=lambda run: run != search.best)[:_MOST_SETTINGS]
+    whole = ({**search.definition.settings, **run.params} for run in leaders)
+    return [{key: one[key] for key in plan.space if key in one and holds(plan.space[key], one[key])} for one in whole]

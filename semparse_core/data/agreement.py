@@ -1,0 +1,59 @@
+"""How well a form fits its question, word for symbol, by counts over the training examples."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from semparse_core.data.association import associations
+from semparse_core.data.words import plain_words
+from semparse_core.logic.languages import LANGUAGES
+
+_FLOOR = 0.02
+_MOSTLY = 0.7
+
+
+@dataclass(frozen=True)
+class Agreement:
+    language: str
+    symbols_of_words: dict[str, dict[str, float]]
+    words_of_symbols: dict[str, dict[str, float]]
+    names: list[str]  # symbols that are nearly always a word of their question
+
+    @classmethod
+    def learn(cls, examples: Sequence[tuple[str, str]], language: str) -> "Agreement":
+        pairs = [(plain_words(question), _symbols(form, language)) for question, form in examples]
+        uses = Counter(symbol for _, symbols in pairs for symbol in set(symbols))
+        said = Counter(symbol for words, symbols in pairs for symbol in set(symbols) & set(words))
+        heard = Counter(word for words, _ in pairs for word in set(words))
+        names = sorted(symbol for symbol, count in said.items() if count >= _MOSTLY * max(uses[symbol], heard[symbol]))
+        return cls(language, associations(pairs), associations([(symbols, words) for words, symbols in pairs]), names)
+
+    def matching(self, question: str, form: str) -> dict[str, float]:
+        """How far the words account for the symbols, and the symbols for the words."""
+        words, symbols = plain_words(question), _symbols(form, self.language)
+        return {
+            "symbols explained": _explained(symbols, words, self.symbols_of_words),
+            "words explained": _explained(words, symbols, self.words_of_symbols),
+            "brevity": -float(len(symbols)),
+        }
+
+    def coverage(self, question: str, form: str) -> dict[str, float]:
+        words, symbols, names = set(plain_words(question)), set(_symbols(form, self.language)), set(self.names)
+        return {
+            "names kept": -float(len(names & words - symbols)),
+            "names not made up": -float(len(names & symbols - words)),
+        }
+
+
+def _symbols(form: str, language: str) -> list[str]:
+    tokens = (token.casefold().strip("'\"") for token in LANGUAGES[language].tokens(form))
+    return [token for token in tokens if token not in ("(", ")", "") and not token.startswith("$")]
+
+
+def _explained(targets: Sequence[str], sources: Sequence[str], table: dict[str, dict[str, float]]) -> float:
+    shares = (
+        max([table.get(source, {}).get(target, float(source == target)) for source in sources], default=0)
+        for target in targets
+    )
+    return sum(math.log(_FLOOR + share) for share in shares)

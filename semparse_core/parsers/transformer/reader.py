@@ -1,0 +1,73 @@
+"""A pretrained encoder, such as MiniLM, BERT or XLM-R, under the Transformer's own."""
+
+import json
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import transformers
+from tokenizers import Tokenizer
+from torch import Tensor, nn
+
+from semparse_core.data.codec import Codec, EncodedQuestion
+from semparse_core.neural.batching import Questions
+from semparse_core.neural.packing import Packing, on_device
+from semparse_core.parsers.hub.loading import built, fetch_model, fetch_tokeniser, fetching, plain_tokeniser, shape_of
+
+_MOST_PIECES = 500  # such encoders have 512 positions
+
+
+@dataclass(frozen=True)
+class ReaderCodec(Codec):
+    """Also splits each word as the encoder does. Its JSON holds all that it takes to build the encoder again."""
+
+    tokeniser: str = ""
+    encoder_shape: str = ""
+
+    def encode_question(self, question: str) -> EncodedQuestion:
+        words = self.notation.words(question)
+        split = self._tokeniser.encode(words, is_pretokenized=True)
+        firsts = {word: place for place, word in reversed(list(enumerate(split.word_ids)))}
+        starts = [firsts.get(word, 0) for word in range(len(words) + 1)]  # the end mark takes the whole question's
+        return replace(super().encode_question(question), pieces=split.ids or [0], piece_starts=starts)
+
+    @cached_property
+    def _tokeniser(self) -> Tokenizer:
+        tokeniser = plain_tokeniser(self.tokeniser)
+        tokeniser.enable_truncation(_MOST_PIECES)
+        return tokeniser
+
+
+class PretrainedReader(nn.Module):
+    def __init__(self, model: Any, width: int) -> None:
+        super().__init__()
+        model.pooler = None  # unused, so it would get no gradient
+        self.model = model
+        self.into = nn.Sequential(nn.LayerNorm(model.config.hidden_size), nn.Linear(model.config.hidden_size, width))
+
+    def forward(self, questions: Questions) -> Tensor:
+        """For each word, from its first piece."""
+        device, encoded = questions.ids.device, questions.encoded
+        packing = Packing.packed([len(one.pieces) for one in encoded], device)
+        pieces = packing.pad(on_device(np.concatenate([one.pieces for one in encoded]), device))
+        states = self.model(input_ids=pieces, attention_mask=packing.mask).last_hidden_state
+        rows = np.concatenate([np.add(one.piece_starts, row * states.shape[1]) for row, one in enumerate(encoded)])
+        return self.into(states.flatten(0, 1).index_select(0, on_device(rows, device)))
+
+
+def fetch_encoder(name: str, codec: Codec) -> tuple[Any, ReaderCodec]:
+    with fetching("model.encoder", name):
+        model, tokeniser = fetch_model(transformers.AutoModel, name), fetch_tokeniser(name)
+        if model.config.is_encoder_decoder:
+            raise ValueError("it has a decoder too, which the family `pretrained` is for")
+    return model, _extended(codec, tokeniser.backend_tokenizer.to_str(), json.dumps(shape_of(model)))
+
+
+def stored_encoder(stored: dict[str, Any]) -> tuple[Any, ReaderCodec]:
+    codec = _extended(Codec.from_json(stored), stored["tokeniser"], stored["encoder_shape"])
+    return built(transformers.AutoModel, json.loads(codec.encoder_shape)), codec
+
+
+def _extended(codec: Codec, tokeniser: str, shape: str) -> ReaderCodec:
+    return ReaderCodec(codec.source_words, codec.target_tokens, codec.longest_form, codec.notation, tokeniser, shape)
