@@ -54,7 +54,7 @@ class Progress(BaseModel):
     sizes: dict[str, int] = {}  # of the files that it names, as they were saved
     restarted_ms: int | None = None  # when it last began again from its first epoch, after damage
     spared: list[str] = []  # whole checkpoints from before that, which stay until it is trained
-    # At the best epoch. For each dev example, the gold form's rank among the candidates or 0, and the first's confidence.
+    # At the best epoch. For each dev example, the gold form's rank or 0, and the first candidate's confidence.
     dev_ranks: list[int] = []
     dev_confidences: list[float] = []
     judge: dict[str, Any] | None = None

@@ -35,6 +35,7 @@ _SLOW_FIXTURES = {"workspace", "finished", "mirror"}
 _SLOW_FILES = (
     "parsers/",
     "test_trial",
+    "test_folds",
     "test_gpu",
     "test_training.",
     "test_kernels",

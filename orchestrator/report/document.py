@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from orchestrator.report import metric_tables, mistakes, paper, results, search_cost, selection
+from orchestrator.report import dev_quality, metric_tables, mistakes, paper, results, search_cost, selection
 from orchestrator.report.rendering import FORMATS
 from orchestrator.report.report_data import SearchReportData, StudyReportData
 from orchestrator.report.table_names import TABLE_NAMES
@@ -18,6 +18,9 @@ _TABLES: dict[str, Callable[[list[SearchReportData]], TextTable]] = {
     "metrics": lambda searches: metric_tables.metrics_table([search.status for search in searches]),
     "objectives": lambda searches: metric_tables.objectives_table([search.status for search in searches]),
     "dev": selection.dev_table,
+    "paired": dev_quality.paired_table,
+    "candidates": dev_quality.candidates_table,
+    "causes": mistakes.causes_table,
     "seeds": results.seeds_table,
     "winners": selection.winners_table,
     "reruns": selection.reruns_table,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from orchestrator.formatting import MISSING, percent, span
 from orchestrator.report.report_data import SearchReportData
 from orchestrator.report.tables import Row, TextTable
-from semparse_core.evaluation.differences import FormDiff, diff_forms, error_kind
+from semparse_core.evaluation.differences import CAUSES, FormDiff, diff_forms, error_cause, error_kind
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,25 @@ def errors_table(searches: list[SearchReportData], most: int | None = None) -> T
     cut = f" These are {len(rows)} of {total}; --table errors gives them all." if len(rows) < total else ""
     texts = ("Question", "Gold", "Prediction")
     return TextTable("Errors", ("Search", "Example", "Seeds wrong", "Kind", *texts), rows, (note + cut,), texts)
+
+
+def causes_table(searches: list[SearchReportData]) -> TextTable:
+    rows: list[Row] = []
+    for search in searches:
+        if seeds := search.seeds:
+            causes = Counter(
+                error_cause(*example, form, seeds.training_tokens, search.language)
+                for forms, correct in zip(seeds.forms, seeds.correct, strict=True)
+                for example, form, is_right in zip(seeds.examples, forms, correct, strict=True)
+                if not is_right
+            )
+            rows.append((search.label, *(percent(causes[cause] / seeds.correct.size) for cause in CAUSES)))
+    note = (
+        "Points of test accuracy, over the final seeds. An entity error differs from the gold form in constants alone, "
+        "and a predicate error in symbols but not in shape. A gold defect has a token that neither training nor the "
+        "question has, or a free variable, or differs only in the names of its variables."
+    )
+    return TextTable("What the errors cost", ("Search", *map(str.capitalize, CAUSES)), rows, (note,))
 
 
 def slices_table(searches: list[SearchReportData]) -> TextTable:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from orchestrator.formatting import counted, with_remarks
-from orchestrator.report import metric_tables, mistakes, paper, plots, results, search_cost, selection
+from orchestrator.report import dev_quality, metric_tables, mistakes, paper, plots, results, search_cost, selection
 from orchestrator.report.report_data import SearchReportData, StudyReportData, by_dataset
 from orchestrator.report.tables import TextTable
 
@@ -32,6 +32,7 @@ def as_page(study: StudyReportData) -> str:
         written=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
         paper_tables=paper.paper_tables(study.statuses),
         metric_tables=metric_tables,
+        dev_quality=dev_quality,
         search_cost=search_cost,
         mistakes=mistakes,
         plots=plots,

@@ -10,11 +10,13 @@ from markupsafe import Markup
 from orchestrator.formatting import metric_value, percent, setting
 from orchestrator.ledger.records import Run
 from orchestrator.report.charts import Axis, Chart, Point
+from orchestrator.report.dev_quality import confidences
 from orchestrator.report.report_data import SearchReportData
 from orchestrator.report.results import best_known, results
 from orchestrator.report.search_cost import budget_scores
 from orchestrator.study.objectives import Objective
 from orchestrator.study.space import Dimension, Value
+from semparse_core.evaluation.calibration import accuracy_at_coverage
 from semparse_core.evaluation.expected_best import expected_best
 from semparse_core.evaluation.metrics import ACCURACY
 from semparse_core.evaluation.significance import Interval
@@ -132,6 +134,18 @@ def expected_best_plot(search: SearchReportData) -> Markup | None:
     chart = Chart("Expected best dev accuracy by trials", Axis("trials", whole=True), Axis("expected best dev (%)"))
     chart.band(lower, upper)
     chart.line([(trials, best.mean) for trials, best in curve], "mean")
+    return chart.svg()
+
+
+def coverage_plot(search: SearchReportData) -> Markup | None:
+    if not (runs := confidences(search)):
+        return None
+    chart = Chart("Dev accuracy against coverage", Axis("questions answered (%)"), Axis(_DEV))
+    curve = [
+        (share, statistics.fmean(accuracy_at_coverage(*run, share / 100) for run in runs))
+        for share in range(10, 101, 5)
+    ]
+    chart.line([(share, 100 * accuracy) for share, accuracy in curve], "mean")
     return chart.svg()
 
 

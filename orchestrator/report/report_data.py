@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,16 +14,17 @@ from numpy.typing import NDArray
 from orchestrator.ledger.ledger import Ledger
 from orchestrator.ledger.records import Definition, Role, Run, progress_fields, run_key
 from orchestrator.ledger.search import Search
-from orchestrator.ledger.search_files import FINAL_TRAIN
+from orchestrator.ledger.search_files import DEV, FINAL_TRAIN
 from orchestrator.ledger.status import FinalStatus, SearchStatus, study_status
 from orchestrator.study.objectives import Objective
 from orchestrator.study.space import covering
 from orchestrator.workspace import Workspace
 from semparse_core.data.corpora import repaired_test_rows
 from semparse_core.data.examples import SLICE, pairs
+from semparse_core.data.splits import inseparable_rows
 from semparse_core.evaluation.significance import Interval, accuracy_interval
 from semparse_core.evaluation.slices import Slices, category_slices, slices, template_groups
-from semparse_core.logic.languages import BUILT_IN_LANGUAGES
+from semparse_core.logic.languages import BUILT_IN_LANGUAGES, LANGUAGES
 from semparse_core.storage import Folder
 from semparse_core.trial_files import PREDICTIONS, Progress
 
@@ -36,6 +38,7 @@ class Predictions:
     correct: NDArray[np.bool_]
     groups: Sequence[int]  # of examples that are not independent
     categories: list[str]  # from the user's `slice_column`, if any
+    training_tokens: frozenset[str] | None  # of the training forms
 
     @cached_property
     def interval(self) -> Interval:
@@ -58,6 +61,7 @@ class SearchReportData:
     ensemble: Predictions | None
     slices: Slices
     gaps: list[str]  # what could not be read, as sentences
+    dev_groups: Sequence[int] = ()  # of dev examples that are not independent
 
     @property
     def label(self) -> str:
@@ -85,9 +89,35 @@ class SearchReportData:
 
     @property
     def dev_scores(self) -> list[float]:
-        """Of the winner's trial, its reruns, and its final seeds where they had dev to stop on."""
+        return [run.dev_accuracy for run in self._chosen_runs if run.dev_accuracy is not None]
+
+    @property
+    def dev_runs(self) -> list[Progress]:
+        """Those that have recorded each dev example's result."""
+        return [self.progress[run.key] for run in self._chosen_runs if self.progress[run.key].dev_ranks]
+
+    @property
+    def dev_identity(self) -> tuple[object, ...]:
+        """Equal for searches with the same dev examples."""
+        definition, protocol = self.definition, self.definition.protocol
+        drawn = (definition.data_hashes["train"], protocol["search.seed"], definition.held_out_by)
+        return (
+            definition.data_hashes["dev"],
+            definition.held_out,
+            definition.held_out and drawn,
+            protocol.get("search.folds"),
+        )
+
+    @property
+    def candidates_kept(self) -> int:
+        values: dict[str, Any] = self.definition.settings | (self.status.winner.params if self.status.winner else {})
+        return min(values.get("decoding.n_best", 1), values.get("decoding.beam_size", values.get("decoding.n_best", 1)))
+
+    @property
+    def _chosen_runs(self) -> list[Run]:
+        """The winner's trial, its reruns, and its final seeds."""
         own = (run for run in self.runs if run.number == self.chosen_number and run.role != "ensemble")
-        return [run.dev_accuracy for run in own if run.state == "complete" and run.dev_accuracy is not None]
+        return [run for run in own if run.state == "complete"]
 
 
 @dataclass(frozen=True)
@@ -130,8 +160,8 @@ def read_report_data(workspace: Workspace, name: str) -> StudyReportData:
 
 def _read_search(search: Search, status: SearchStatus, cache: Path) -> SearchReportData:
     with ThreadPoolExecutor(8) as pool:  # each is a round trip where the files are in a bucket
-        read = pool.map(lambda run: search.files(run).progress(), search.runs.values())
-        progress = dict(zip(search.runs, read, strict=True))
+        each = pool.map(lambda run: search.files(run).progress(), search.runs.values())
+        progress = dict(zip(search.runs, each, strict=True))
     runs = [
         replace(run, **progress_fields(progress[key])) if run.state == "running" else run
         for key, run in search.runs.items()
@@ -160,7 +190,14 @@ def _read_search(search: Search, status: SearchStatus, cache: Path) -> SearchRep
         key: covering(values, [run.params[key] for run in runs]) for key, values in search.definition.space.items()
     }
     as_explored = search.definition.model_copy(update={"space": space})
-    return SearchReportData(status, as_explored, search.winner_chosen, runs, progress, seeds, ensemble, found, gaps)
+    read = (runs, progress, seeds, ensemble, found, gaps, _dev_groups(search, language))
+    return SearchReportData(status, as_explored, search.winner_chosen, *read)
+
+
+def _dev_groups(search: Search, language: str) -> list[int]:
+    dev, split = _table(search.folder, DEV), search.definition.held_out_by
+    groups = [] if dev is None else inseparable_rows(dev, "query" if split == "query" else "question", language)
+    return [number for _, number in sorted((row, number) for number, rows in enumerate(groups) for row in rows)]
 
 
 def _predictions(folders: list[Folder], train: list[tuple[str, str]] | None, language: str) -> Predictions | None:
@@ -175,6 +212,7 @@ def _predictions(folders: list[Folder], train: list[tuple[str, str]] | None, lan
         np.array([table["correct"] for table in tables], dtype=bool),
         template_groups(examples, train, language) if train else range(len(examples)),
         tables[0].get(SLICE, []),
+        frozenset(token for _, form in train for token in LANGUAGES[language].tokens(form)) if train else None,
     )
 
 

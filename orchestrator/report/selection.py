@@ -125,19 +125,9 @@ def why_it_won(search: SearchReportData) -> str:
 
 def _against_first(search: SearchReportData, first: SearchReportData) -> tuple[str, str]:
     ours, theirs = search.dev_scores, first.dev_scores
-    if search is first or not ours or not theirs or _dev_identity(search) != _dev_identity(first):
+    if search is first or not ours or not theirs or search.dev_identity != first.dev_identity:
         return MISSING, MISSING
     difference = points(statistics.mean(ours) - statistics.mean(theirs))
     if min(len(ours), len(theirs)) < 2:
         return difference, MISSING
     return difference, percent(math.sqrt(sum(statistics.variance(scores) / len(scores) for scores in (ours, theirs))))
-
-
-def _dev_identity(search: SearchReportData) -> tuple[object, ...]:
-    definition = search.definition
-    drawn = definition.held_out and (
-        definition.data_hashes["train"],
-        definition.protocol["search.seed"],
-        definition.held_out_by,
-    )
-    return definition.data_hashes["dev"], definition.held_out, drawn

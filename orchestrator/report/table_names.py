@@ -8,6 +8,8 @@ TABLE_NAMES = (
     "significance",
     "metrics",
     "dev",
+    "paired",
+    "candidates",
     "seeds",
     "winners",
     "objectives",
@@ -16,6 +18,7 @@ TABLE_NAMES = (
     "expected",
     "compute",
     "slices",
+    "causes",
     "errors",
     "runs",
 )

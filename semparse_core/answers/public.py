@@ -35,7 +35,7 @@ def public_database(cache: Path) -> bytes:
 
 
 def with_entities(dataset: Dataset, anonymiser: Anonymiser, cache: Path) -> Dataset:
-    """Anonymising the raw questions again shows what each marker stood for. A row that none matches gets no entities."""
+    """Anonymising the raw questions again shows what each marker stood for. A row that none matches gets none."""
     parts = {}
     for part, table in dataset.parts().items():
         lines = fetch(RAW_QUESTIONS[part], cache).read_text().splitlines() if part in RAW_QUESTIONS else []

@@ -126,7 +126,7 @@ def gold_is_empty(prediction: Prediction) -> float:
 
 
 def with_companions(names: Iterable[str]) -> list[str]:
-    """Answer accuracy says little without how many gold forms fail, or give the empty answer that nonsense gives too."""
+    """Answer accuracy says little without how many gold forms fail, or are as empty as nonsense is."""
     listed = list(names)
     return list(dict.fromkeys([*listed, *(_ANSWER_METRICS if needs_database(listed) else ())]))
 

@@ -37,5 +37,5 @@ def variation(name, folder):
     elif name == "pretrained-seq2seq":
         model = PretrainedConfig(pretrained=write_tiny_t5(folder, own_output=True, dropout=0.02), grammar=True)
     else:
-        model = PretrainedConfig(pretrained=write_tiny_model(folder, "gpt2"), lora_rank=16)
+        model = PretrainedConfig(pretrained=write_tiny_model(folder, "gpt2"))
     return toy_config(training={"learning_rate": 1e-2, "max_epochs": 50}).model_copy(update={"model": model})

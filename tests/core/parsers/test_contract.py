@@ -2,11 +2,12 @@
 
 import io
 from typing import ClassVar
+from unittest.mock import patch
 
 import pytest
 import torch
 
-from semparse_core import Task
+from semparse_core import Candidate, Task
 from semparse_core.config import DecodingConfig
 from semparse_core.content import whole
 from semparse_core.data.codec import END
@@ -60,11 +61,13 @@ class TestReranking(FamilyContract):
     settings = toy_config({"copy": True, **dict.fromkeys(_rerankers, True)}, {"max_epochs": 50}).model_dump()
 
     def test_every_reviewer_prefers_the_right_form_to_one_with_another_entity(self):
-        (found,) = self.parse(self.trained(), ["count each red cat"], 5)
-        others = [one for one in found if one.form.count(" ") == found[0].form.count(" ") and " red " not in one.form]
-        assert others
-        for name in ("question", "right to left", "words explained", "names kept", "names not made up"):
-            assert found[0].reviews[name] > max(one.reviews[name] for one in others), name
+        learner, right = self.trained(), EXAMPLES[0][1]
+        proposed = [Candidate(form, 0.0) for form in (right, right.replace("red", "blue"))]
+        with patch.object(learner.first, "parse", return_value=[proposed]):
+            ((first, second),) = self.parse(learner, ["count each red cat"], 2)
+        assert first.reviews.keys() - {name for name, own in first.reviews.items() if own > second.reviews[name]} == {
+            "brevity"
+        }
 
 
 class TestZc07(FamilyContract):

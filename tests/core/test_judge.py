@@ -1,0 +1,96 @@
+import random
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from semparse_core.candidate import Candidate, ReviewedCandidate
+from semparse_core.evaluation.calibration import accuracy_at_coverage, calibration_error
+from semparse_core.evaluation.choice_model import chances, fit_choices
+from semparse_core.evaluation.differences import error_cause
+from semparse_core.evaluation.judge import cross_judged
+from semparse_core.evaluation.metrics import Prediction, measure, tree_match
+
+
+def test_the_choice_model_recovers_the_weights_that_made_its_data():
+    rng, weights = np.random.default_rng(0), [2.0, -1.0]
+    cases = [rng.normal(size=(rng.integers(2, 6), 2)) for _ in range(2000)]
+    chosen = [rng.choice(len(case), p=chances(case @ weights)) for case in cases]
+    assert fit_choices(cases, chosen, [0, 0], 0.1) == pytest.approx(weights, abs=0.15)
+
+
+def overconfident(count):
+    """A lead of m makes the first candidate right with the chance sigmoid(m / 10), where a softmax would say more."""
+    rng = random.Random(0)
+    for number in range(count):
+        lead, forms = rng.uniform(0, 40), (f"( a {number} )", f"( b {number} )")
+        is_right = rng.random() < 1 / (1 + np.exp(-lead / 10))
+        yield Prediction("", forms[not is_right], [Candidate(forms[0], 0.0), Candidate(forms[1], -lead)])
+
+
+def test_confidences_are_calibrated_out_of_fold_and_leave_the_order_alone():
+    predictions = list(overconfident(1500))
+    judge, judged = cross_judged(predictions)
+    assert judged == predictions
+    scored = [one.candidates[0].confidence for one in judged], [bool(tree_match(one)) for one in judged]
+    assert calibration_error(*scored) < 0.03 < 0.1 < calibration_error([1.0] * 1500, scored[1])
+    assert accuracy_at_coverage(*scored, 0.5) > accuracy_at_coverage(*scored, 1.0) + 0.08
+    familiar, foreign = (judge.judged(predictions[0].candidates, novelty, "lambda")[0].confidence for novelty in (0, 1))
+    assert familiar > 0.8 > 0.2 > foreign
+
+
+def test_no_example_is_judged_by_what_it_taught():
+    predictions = list(overconfident(40))
+    hopeless = [
+        replace(predictions[0], candidates=[Candidate("( c d )", 0.0), Candidate("( d )", -9.0)]),
+        *predictions[1:],
+    ]
+    certain = [
+        replace(hopeless[0], candidates=[Candidate(predictions[0].gold, 0.0), Candidate("( d )", -9.0)]),
+        *predictions[1:],
+    ]
+    (one_judge, one), (other_judge, other) = cross_judged(hopeless), cross_judged(certain)
+    assert one_judge != other_judge and one[0].candidates[0].confidence == other[0].candidates[0].confidence
+
+
+def test_another_order_of_conjuncts_is_no_rival():
+    judge, forms = cross_judged(list(overconfident(100)))[0], ("( and ( a ) ( b ) )", "( and ( b ) ( a ) )")
+    both, alone = (judge.judged([Candidate(form, -1.0) for form in own], 0, "lambda") for own in (forms, forms[:1]))
+    assert [one.confidence for one in both] == [alone[0].confidence] * 2
+
+
+def test_a_review_that_tells_gets_weight_and_one_that_does_not_gets_little():
+    rng = random.Random(0)
+
+    def reviewed(one):
+        reviews = ({"tells": 2.0 * (own.form == one.gold), "noise": rng.gauss(0, 2)} for own in one.candidates)
+        pairs = zip(one.candidates, reviews, strict=True)
+        return replace(one, candidates=[ReviewedCandidate(own.form, own.score / 40, reviews=its) for own, its in pairs])
+
+    predictions = list(map(reviewed, overconfident(300)))
+    judge, judged = cross_judged(predictions)
+    assert judge.weights["tells"] > 1 > 0.15 > abs(judge.weights["noise"])
+    assert sum(map(tree_match, predictions)) < 270 < 297 < sum(map(tree_match, judged))
+
+
+def test_precision_counts_only_the_questions_that_have_a_parse():
+    predictions = [Prediction("", "a", candidates) for candidates in ([Candidate("a", 0)], [Candidate("b", 0)], [], [])]
+    assert measure(["accuracy", "precision"], predictions, {}) == {"accuracy": 0.25, "precision": 0.5}
+
+
+@pytest.mark.parametrize(
+    ("gold", "prediction", "cause"),
+    [
+        ("( size new york )", "( size ohio )", "entity"),
+        ("( the $0 ( and ( a $0 ) ( in $0 ohio ) ) )", "( the $0 ( and ( near $0 ohio ) ( z $0 ) ) )", "predicate"),
+        ("( the $0 ( and ( a $0 ) ( in $0 ohio ) ) )", "( the $0 ( a $0 ) )", "structure"),
+        ("( the $0 ( in $0 ohio ) )", "( the $0 ( in ohio $0 ) )", "structure"),
+        ("( size ohio )", "( size", "structure"),
+        ("( size: ohio )", "( size ohio )", "gold defect"),
+        ("( the $1 ( a $1 ) )", "( the $0 ( a $0 ) )", "gold defect"),
+        ("( the $0 ( a $1 ) )", "( the $0 ( a $0 ) )", "gold defect"),
+    ],
+)
+def test_errors_by_cause(gold, prediction, cause):
+    known = {"(", ")", "size", "the", "and", "a", "in", "ohio", "$0", "$1"}
+    assert error_cause("how big is new york", gold, prediction, known) == cause
