@@ -44,7 +44,10 @@ class States:
     places: Numbers  # each state's row
 
     def take(self, numbers: Numbers, width: int) -> Tensor:
-        return self.table[:, :width].index_select(0, on_device(self.places[numbers], self.table.device))
+        parts, rest = divmod(self.table.shape[1], width)
+        # A view spares the gradient of a slice, which is as large as the table.
+        rows, step = (self.table[:, :width], 1) if rest else (self.table.view(-1, width), parts)
+        return rows.index_select(0, on_device(self.places[numbers] * step, rows.device))
 
 
 def recur(initial: Tensor, groups: Sequence[Steps]) -> States:

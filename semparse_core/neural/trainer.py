@@ -14,6 +14,8 @@ from semparse_core.neural.optimiser import Optimiser, learning_rate
 from semparse_core.neural.static_batches import StaticBatches
 from semparse_core.neural.tensor_files import fill_tensors, tensor_chunks
 
+_LARGEST_KEPT_BLOCK = 31 * 2**20  # M_MMAP_THRESHOLD in mallopt(3)
+
 
 class Trainer:
     def __init__(
@@ -23,6 +25,8 @@ class Trainer:
         config: TrainingConfig,
         device: torch.device,
     ) -> None:
+        # Once glibc has freed one block this large, it stops giving each step's memory back to the system.
+        torch.empty(_LARGEST_KEPT_BLOCK, dtype=torch.uint8)
         self._network = network
         self._examples = examples
         self._config = config

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from semparse_core.neural.batching import Questions
 from semparse_core.neural.network import disagreement
@@ -105,6 +106,9 @@ def summed_loss(logits: Tensor, allowed: Tensor, gold: Tensor, smoothing: float,
     With all of it on a list's one other choice, a beam would find stopping early cheaper than writing a long form.
     """
     chosen = logits.masked_fill(~allowed, NEVER).log_softmax(dim=1)
-    shares = allowed * (smoothing / (logits.shape[1] - 1))  # the unknown token is never allowed
-    loss = -((1 - shares.sum(dim=-1)) * chosen.gather(1, gold[:, None])[:, 0]).sum() - (shares * chosen).sum()
+    loss = functional.nll_loss(chosen, gold, reduction="none")
+    if smoothing:
+        shares = allowed * (smoothing / (logits.shape[1] - 1))  # the unknown token is never allowed
+        loss = (1 - shares.sum(dim=-1)) * loss - (shares * chosen).sum(dim=-1)
+    loss = loss.sum()
     return loss + consistency * disagreement(chosen, gold) if consistency else loss

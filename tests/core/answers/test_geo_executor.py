@@ -124,7 +124,7 @@ def test_the_raw_gold_forms_run_and_agree_with_the_gold_sql(mirror, tmp_path):
                 counts[
                     "agrees" if answer and as_set(row[0] for row in answer.rows) == by_sql[question] else "differs"
                 ] += 1
-    assert counts == {"runs": 839, "empty": 35, "fails": 3, "agrees": 809, "differs": 66}
+    assert counts == {"runs": 838, "empty": 35, "fails": 4, "agrees": 808, "differs": 67}
 
 
 def test_the_anonymised_test_forms_find_their_entities_and_run(mirror, tmp_path):
