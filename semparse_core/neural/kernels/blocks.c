@@ -66,17 +66,18 @@ SHARED int attend_to_cache(const Pass *p, const Sublayer *s, Saved saved, i64 bl
     return !weights;
 }
 
-INLINE void linear(float *out, i64 stride, const float *x, const float *weight, const float *bias, i64 rows, i64 inputs, i64 outputs, int relu, Mode mode) {
-    product(out, stride, as_stored(x, inputs), transposed(weight, inputs), rows, inputs, outputs, (Ends){bias, 0, 0, relu}, mode);
+INLINE int linear(float *out, i64 stride, const float *x, const float *weight, const float *bias, i64 rows, i64 inputs, i64 outputs, int relu, Mode mode) {
+    return product(out, stride, as_stored(x, inputs), transposed(weight, inputs), rows, inputs, outputs, (Ends){bias, 0, 0, relu}, mode);
 }
 
 // The question's keys and values for decoding, as [source_rows][blocks][2 * width].
 int blocks_read(const Pass *p, float *out) {
+    int failed = 0;
     for (i64 i = 0, width = p->width; i < p->count; i++) {
         const Sublayer *s = p->sublayers + i;
-        if (s->kind == CROSS) linear(out + i / 3 * 2 * width, p->count / 3 * 2 * width, p->memory, s->source, s->source_bias, p->source_rows, width, 2 * width, 0, p->mode);
+        if (s->kind == CROSS) failed |= linear(out + i / 3 * 2 * width, p->count / 3 * 2 * width, p->memory, s->source, s->source_bias, p->source_rows, width, 2 * width, 0, p->mode);
     }
-    return 0;
+    return failed;
 }
 
 int blocks_forward(const Pass *p, const float *stream, const float *normed, float *out, float *next, i64 keep) {
@@ -85,11 +86,11 @@ int blocks_forward(const Pass *p, const float *stream, const float *normed, floa
     for (i64 i = 0; i < p->count; i++) {
         const Sublayer *s = p->sublayers + i;
         Saved saved = saved_at(next, p, s);
-        linear(saved.projected, s->projected, normed, s->into, s->into_bias, rows, width, s->projected, s->kind == FEED, p->mode);
+        failed |= linear(saved.projected, s->projected, normed, s->into, s->into_bias, rows, width, s->projected, s->kind == FEED, p->mode);
         if (s->kind == SELF && p->turns) rotate(saved.projected, p->turns, rows, width, 1);
-        if (s->kind == CROSS && !p->form) linear(saved.keys_values, 2 * width, p->memory, s->source, s->source_bias, p->source_rows, width, 2 * width, 0, p->mode);
+        if (s->kind == CROSS && !p->form) failed |= linear(saved.keys_values, 2 * width, p->memory, s->source, s->source_bias, p->source_rows, width, 2 * width, 0, p->mode);
         if (s->kind != FEED) failed |= p->form ? attend_to_cache(p, s, saved, i / 3) : attention(attention_of(p, s, saved), saved.mixed, 0, 0);
-        linear(out, width, saved.mixed, s->out, s->out_bias, rows, s->mixed, width, 0, p->mode);
+        failed |= linear(out, width, saved.mixed, s->out, s->out_bias, rows, s->mixed, width, 0, p->mode);
         add_norm(saved.total, saved.normed, saved.moments, stream, out, s->gain, s->shift, rows, width, p->epsilon, noise_of(p->dropout, p->seed + i * 0x632BE5ABu));
         normed = saved.normed, stream = p->pre_norm ? saved.total : normed;
         if (keep) next = saved.end;
@@ -99,9 +100,9 @@ int blocks_forward(const Pass *p, const float *stream, const float *normed, floa
 }
 
 // Of a linear layer's weight and then, unless it is known, of its bias.
-INLINE void parameter_grads(float *grads, const float *out_grad, const float *x, i64 rows, i64 inputs, i64 outputs, int with_bias, Mode mode) {
-    product(grads, inputs, transposed(out_grad, outputs), as_stored(x, inputs), outputs, rows, inputs, (Ends){0}, mode);
+INLINE int parameter_grads(float *grads, const float *out_grad, const float *x, i64 rows, i64 inputs, i64 outputs, int with_bias, Mode mode) {
     if (with_bias) column_sums(grads + outputs * inputs, out_grad, rows, outputs);
+    return product(grads, inputs, transposed(out_grad, outputs), as_stored(x, inputs), outputs, rows, inputs, (Ends){0}, mode);
 }
 
 // `normed_grad` comes as the output's gradient, and the other two as zeros. `grads` is the end of the parameters' gradients,
@@ -122,18 +123,18 @@ int blocks_backward(const Pass *p, const float *first_normed, float *next, float
         float *out_grads = grads -= width * (s->mixed + 3), *into_grads = grads -= s->projected * (width + 1);
         add_norm_backward(stream_grad, branch_grad, out_grads + width * s->mixed, normed_grad, saved[i].total, saved[i].moments, s->gain, rows, width,
                           noise_of(p->dropout, p->seed + i * 0x632BE5ABu));
-        parameter_grads(out_grads, branch_grad, saved[i].mixed, rows, s->mixed, width, 0, p->mode);
-        product(s->kind == FEED ? projected_grad : mixed_grad, s->mixed, as_stored(branch_grad, width), as_stored(s->out, s->mixed), rows, width, s->mixed,
+        failed |= parameter_grads(out_grads, branch_grad, saved[i].mixed, rows, s->mixed, width, 0, p->mode);
+        failed |= product(s->kind == FEED ? projected_grad : mixed_grad, s->mixed, as_stored(branch_grad, width), as_stored(s->out, s->mixed), rows, width, s->mixed,
                 (Ends){.gate = s->kind == FEED ? saved[i].mixed : 0}, p->mode);
-        if (s->kind != FEED) failed = attention(attention_of(p, s, saved[i]), mixed_grad, projected_grad, s->kind == SELF ? projected_grad + width : kv_grad);
+        if (s->kind != FEED) failed |= attention(attention_of(p, s, saved[i]), mixed_grad, projected_grad, s->kind == SELF ? projected_grad + width : kv_grad);
         if (s->kind == SELF && p->turns) rotate(projected_grad, p->turns, rows, width, -1);
         if (s->kind == CROSS) {
-            parameter_grads(source_grads, kv_grad, p->memory, p->source_rows, width, 2 * width, 1, p->mode);
-            product(memory_grad, width, as_stored(kv_grad, 2 * width), as_stored(s->source, width), p->source_rows, 2 * width, width, (Ends){memory_grad, width}, p->mode);
+            failed |= parameter_grads(source_grads, kv_grad, p->memory, p->source_rows, width, 2 * width, 1, p->mode);
+            failed |= product(memory_grad, width, as_stored(kv_grad, 2 * width), as_stored(s->source, width), p->source_rows, 2 * width, width, (Ends){memory_grad, width}, p->mode);
         }
-        parameter_grads(into_grads, projected_grad, i ? saved[i - 1].normed : first_normed, rows, width, s->projected, 1, p->mode);
+        failed |= parameter_grads(into_grads, projected_grad, i ? saved[i - 1].normed : first_normed, rows, width, s->projected, 1, p->mode);
         // Post-norm, the stream is the normed one, so both gradients go there.
-        product(normed_grad, width, as_stored(projected_grad, s->projected), as_stored(s->into, width), rows, s->projected, width,
+        failed |= product(normed_grad, width, as_stored(projected_grad, s->projected), as_stored(s->into, width), rows, s->projected, width,
                 (Ends){p->pre_norm ? 0 : stream_grad, width}, p->mode);
         if (!p->pre_norm) memset(stream_grad, 0, rows * width * sizeof(float));
     }

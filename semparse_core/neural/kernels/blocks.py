@@ -2,7 +2,7 @@
 
 import ctypes
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any
 
@@ -43,8 +43,13 @@ class _Pass(ctypes.Structure):
         for name, tensor in tensors.items():
             setattr(self, name, tensor.data_ptr())
 
-    def room(self, keep: bool) -> Tensor:
+    def room(self, keep: bool, spare: list[Tensor] | None = None) -> Tensor:
+        """For its activations: the `spare` one, if that is large enough."""
         size = compiled_kernels().blocks_saved_size(ctypes.byref(self), keep)  # type: ignore[union-attr]
+        if spare and len(spare[-1]) >= size:
+            return spare.pop()
+        if spare:
+            spare.clear()
         return torch.empty(size, dtype=torch.float32)
 
 
@@ -60,6 +65,8 @@ class Blocks:
     heads: int
     pre_norm: bool
     epsilon: float
+    # The last training step's room. Fresh pages from the system would cost a fifth of the next one's time.
+    spare: list[Tensor] = field(default_factory=list)
 
     @property
     def is_decoder(self) -> bool:
@@ -89,8 +96,9 @@ class Blocks:
             run.point(memory=memory, source_offsets=_offsets(source[1]))
         total, normed = (dense(part, rows, self.width) for part in stream)
         if not torch.is_grad_enabled():
+            self.spare.clear()
             return _forward(run, total, normed, run.room(keep=False), keep=False)
-        return _Run.apply(run, total, normed, memory, *(one for _, group in self.sublayers for one in group))
+        return _Run.apply(run, self.spare, total, normed, memory, *(one for _, group in self.sublayers for one in group))
 
     def new_pass(self) -> _Pass:
         width = self.width
@@ -120,6 +128,7 @@ class Decoding:
     def __init__(self, blocks: Blocks, memory: Tensor, source: Packing) -> None:
         if [kind for kind, _ in blocks.sublayers] != list(Kind) * (len(blocks.sublayers) // 3):
             raise ValueError("a kernel can decode only with a decoder's blocks")
+        blocks.spare.clear()
         self._run = run = blocks.new_pass()
         self._token_size = 2 * blocks.width * (len(blocks.sublayers) // 3)
         self._lengths = source.host_lengths.astype(np.int64)
@@ -168,20 +177,22 @@ def _forward(run: _Pass, total: Tensor, normed: Tensor, room: Tensor, keep: bool
 class _Run(torch.autograd.Function):
     @staticmethod
     def forward(
-        context: Any, run: _Pass, total: Tensor, normed: Tensor, memory: Tensor | None, *parameters: Tensor
+        context: Any, run: _Pass, spare: list[Tensor], total: Tensor, normed: Tensor, memory: Tensor | None, *parameters: Tensor
     ) -> Tensor:
-        context.run, room = run, run.room(keep=True)
-        context.save_for_backward(room, normed, memory, *parameters)
-        return _forward(run, total, normed, room, keep=True)
+        context.run, context.room, context.spare = run, run.room(keep=True, spare=spare), spare
+        context.save_for_backward(normed, memory, *parameters)
+        return _forward(run, total, normed, context.room, keep=True)
 
     @staticmethod
     def backward(context: Any, out_grad: Tensor) -> tuple[Tensor | None, ...]:
-        room, normed, memory, *parameters = context.saved_tensors
+        room, (normed, memory, *parameters) = context.room, context.saved_tensors
         total_grad, normed_grad = torch.zeros_like(normed), torch.empty_like(normed).copy_(out_grad)
         memory_grad = None if memory is None else torch.zeros_like(memory)
         sizes = [parameter.numel() for parameter in parameters]
         grads = room.new_empty(sum(sizes))
         outputs = (total_grad, normed_grad, memory_grad)
         call("blocks_backward", ctypes.byref(context.run), normed, room, *outputs, grads.data_ptr() + grads.nbytes)
+        context.spare[:] = [room]
+        del context.room  # the next step overwrites it, so a second pass must fail
         parts = zip(grads.split(sizes), parameters, strict=True)
-        return None, *outputs, *(part if one.dim() == 1 else part.view(one.shape) for part, one in parts)
+        return None, None, *outputs, *(part if one.dim() == 1 else part.view(one.shape) for part, one in parts)

@@ -46,12 +46,11 @@ INLINE void tile(float *c, i64 stride, Matrix a, const float *panel, i64 rows, i
             if (ends.gate) __builtin_prefetch(ends.gate + real * stride + v * LANES);
         }
     }
-    // Down a column of `a` the processor cannot foresee the next line; along a row, it cannot foresee the next tile.
-    i64 ahead = a.column == 1 ? TILE_ROWS * a.row : 16, spread = a.column == 1 ? a.row : 0;
+    i64 spread = a.column == 1 ? a.row : 0;  // along rows, the processor cannot foresee the next tile
     for (i64 i = 0; i < depth; i++, a.at += a.column, panel += PANEL) {
         floats b[TILE_VECTORS];
         UNROLLED(v, vectors) b[v] = AT(panel + v * LANES);
-        __builtin_prefetch(a.at + ahead + (i & 7) * spread, 0, 2);
+        __builtin_prefetch(a.at + (TILE_ROWS + (i & 7)) * spread, 0, 2);
         UNROLLED(row, height) UNROLLED(v, vectors) {
             if (!pairs) sums[row][v] += a.at[at[row]] * b[v];
             else ADD_PAIR_PRODUCTS(sums[row][v], (ints){0} + (int32_t)((bits *)a.at)[at[row]], b[v]);
@@ -78,12 +77,13 @@ static Tile *const TILES[2][3] = {{whole_tile, narrow_tile, low_tile}, {whole_pa
 static Tile *const TILES[1][3] = {{whole_tile, narrow_tile, low_tile}};
 #endif
 
+// `a` is stored by rows, or else comes from `in_tiles`.
 SHARED void times_panel(float *c, i64 stride, Matrix a, const float *panel, i64 m, i64 depth, i64 columns, Ends ends, int pairs) {
     static const float zeros[PANEL];
     const Ends plain = {zeros};
     for (i64 row = 0; row < m; row += TILE_ROWS, c += TILE_ROWS * stride) {
         Tile *run = TILES[pairs][columns <= PANEL / 2 ? 1 : m - row <= 2 ? 2 : 0];
-        Matrix part = from(a, row, 0);
+        Matrix part = {a.at + row * (a.column == 1 ? a.row : depth), a.row, a.column};
         Ends own = ends_from(ends, row, 0, stride);
         if (!own.start) own.start = zeros, own.start_stride = 0;
         if (columns == PANEL || columns == PANEL / 2) {
@@ -108,6 +108,18 @@ SHARED float *pack(float *panel, Matrix b, i64 depth, i64 columns) {
     else if (columns < PANEL) for (i64 i = 0; i < depth; i++) memcpy(panel + i * PANEL, b.at + i * b.row, columns * sizeof(float));
     else for (i64 i = 0; i < depth; i++) UNROLLED(v, TILE_VECTORS) AT(panel + i * PANEL + v * LANES) = AT(b.at + i * b.row + v * LANES);
     return panel;
+}
+
+// Of a transposed matrix, which in place would give each step of a tile another cache line, and all in one set.
+SHARED Matrix in_tiles(float *buffer, Matrix a, i64 m, i64 depth) {
+    for (i64 first = 0; first < depth; first += 8)
+        for (i64 row = 0; row < m; row += TILE_ROWS)
+            for (i64 i = first; i < least(depth, first + 8); i++) {
+                float *to = buffer + row * depth + i * TILE_ROWS;
+                if (row + TILE_ROWS <= m) memcpy(to, a.at + i * a.column + row, TILE_ROWS * sizeof(float));
+                else memcpy(to, a.at + i * a.column + row, (m - row) * sizeof(float));
+            }
+    return (Matrix){buffer, 1, TILE_ROWS};
 }
 
 INLINE uint32_t pair(uint32_t first, uint32_t second) { return (first + 0x8000) >> 16 | ((second + 0x8000) & 0xFFFF0000); }
@@ -186,37 +198,42 @@ SHARED void times_packed(float *c, Matrix a, Packed b, i64 m, i64 k, i64 n, Ends
         times_panel(c + column, n, a, b.panels + column * k, m, k, least(PANEL, n - column), ends_from(ends, 0, column, n), b.pairs);
 }
 
-SHARED void product_on_one_thread(float *c, i64 stride, Matrix a, Matrix b, i64 m, i64 k, i64 n, Ends ends, int bfloat16) {
-    if (m <= FEW_ROWS && a.column == 1 && b.row == 1 && k % LANES == 0 && n % 4 == 0 && !ends.gate) return dot_products(c, stride, a, b, m, k, n, ends);
-    float panel[DEPTH * PANEL] __attribute__((aligned(64)));
-    float *pairs = HAS_BFLOAT16 && bfloat16 ? allocate((m + n) * DEPTH) : 0;  // without room for them, float32 does
-    i64 slice = pairs ? 2 * DEPTH : DEPTH;
+SHARED int product_on_one_thread(float *c, i64 stride, Matrix a, Matrix b, i64 m, i64 k, i64 n, Ends ends, int bfloat16) {
+    if (m <= FEW_ROWS && a.column == 1 && b.row == 1 && k % LANES == 0 && n % 4 == 0 && !ends.gate) return dot_products(c, stride, a, b, m, k, n, ends), 0;
+    int pairs = HAS_BFLOAT16 && bfloat16;
+    i64 slice = DEPTH << pairs, tiled = a.column == 1 ? 0 : m + TILE_ROWS;
+    float *scratch = allocate(DEPTH * (PANEL + tiled + pairs * (m + n))), *next = scratch;
+    if (!scratch) return 1;
+    float *panel = carve(&next, DEPTH * PANEL), *tiles = carve(&next, DEPTH * tiled);
     for (i64 first = 0; first < k; first += slice) {
         i64 depth = least(slice, k - first), last = first + depth == k;
         Matrix left = from(a, 0, first), right = from(b, first, 0);
-        if (pairs) left = paired(pairs + n * DEPTH, left, m, depth), right = flipped(paired(pairs, flipped(right), n, depth)), depth = (depth + 1) / 2;
+        if (pairs) left = paired(next + n * DEPTH, left, m, depth), right = flipped(paired(next, flipped(right), n, depth)), depth = (depth + 1) / 2;
+        if (left.column != 1) left = in_tiles(tiles, left, m, depth);
         Ends own = {first ? c : ends.start, first ? stride : ends.start_stride, last ? ends.gate : 0, last && ends.relu};
         for (i64 column = 0; column < n; column += PANEL) {
             i64 columns = least(PANEL, n - column);
-            times_panel(c + column, stride, left, pack(panel, from(right, 0, column), depth, columns), m, depth, columns, ends_from(own, 0, column, stride), !!pairs);
+            times_panel(c + column, stride, left, pack(panel, from(right, 0, column), depth, columns), m, depth, columns, ends_from(own, 0, column, stride), pairs);
         }
     }
-    free(pairs);
+    free(scratch);
+    return 0;
 }
 
 // c[m][n] = a[m][k] b[k][n], between `ends`. k is at least 1.
-SHARED void product(float *c, i64 stride, Matrix a, Matrix b, i64 m, i64 k, i64 n, Ends ends, Mode mode) {
+SHARED int product(float *c, i64 stride, Matrix a, Matrix b, i64 m, i64 k, i64 n, Ends ends, Mode mode) {
     i64 parts = least(mode.threads, m / 32);
     if (parts < 2) return product_on_one_thread(c, stride, a, b, m, k, n, ends, mode.bfloat16);
-#pragma omp parallel for num_threads(parts)
+    int failed = 0;
+#pragma omp parallel for num_threads(parts) reduction(| : failed)
     for (i64 part = 0; part < parts; part++) {
         i64 row = m * part / parts, rows = m * (part + 1) / parts - row;
-        product_on_one_thread(c + row * stride, stride, from(a, row, 0), b, rows, k, n, ends_from(ends, row, 0, stride), mode.bfloat16);
+        failed |= product_on_one_thread(c + row * stride, stride, from(a, row, 0), b, rows, k, n, ends_from(ends, row, 0, stride), mode.bfloat16);
     }
+    return failed;
 }
 
 int matrix_product(float *c, const float *a, i64 a_row, i64 a_column, const float *b, i64 b_row, i64 b_column, i64 m, i64 k, i64 n,
                    const float *bias, const Mode *mode) {
-    product(c, n, (Matrix){a, a_row, a_column}, (Matrix){b, b_row, b_column}, m, k, n, (Ends){bias}, *mode);
-    return 0;
+    return product(c, n, (Matrix){a, a_row, a_column}, (Matrix){b, b_row, b_column}, m, k, n, (Ends){bias}, *mode);
 }
