@@ -41,9 +41,13 @@ def seconds(work):
 
 
 def medians_in_turns(contestants, rounds=3):
-    """They alternate, so that a slow spell of the machine falls on all of them."""
+    """The first one's median time, and the others' by their median ratio to it within a round.
+
+    They alternate, so that a slow spell of the machine falls on all of them.
+    """
     timed = [[seconds(work) for work in contestants] for _ in range(rounds)]
-    return [statistics.median(column) for column in zip(*timed, strict=True)]
+    first = statistics.median(times[0] for times in timed)
+    return [first * statistics.median(times[place] / times[0] for times in timed) for place in range(len(contestants))]
 
 
 @cache

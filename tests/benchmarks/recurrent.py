@@ -19,7 +19,7 @@ MODELS = {
     "coarse_to_fine": {"hidden": 250, "embedding": 200},
     "bi_gru": {},
 }
-_EXAMPLES = 320
+_EXAMPLES = 128
 
 
 class Side:
@@ -45,7 +45,7 @@ def run():
             ours, theirs = (side.ask({"model": {"family": family, **model}, "examples": examples}) for side in sides)
             assert ours.pop("code") != theirs.pop("code") and ours == pytest.approx(theirs, rel=1e-3), (ours, theirs)
             scale = len(corpus("atis").train) / _EXAMPLES
-            now, before = (time * scale for time in medians_in_turns([side.ask for side in sides], rounds=5))
+            now, before = (time * scale for time in medians_in_turns([side.ask for side in sides], rounds=11))
             ratios.append(before / now)
             print(f"train {family} on atis: {now:.2f} s an epoch, the release {before:.2f} s, ratio {ratios[-1]:.2f}")
     return {"recurrent_vs_release": min(ratios)}

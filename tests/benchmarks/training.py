@@ -2,7 +2,6 @@
 
 import os
 import platform
-import random
 import subprocess
 import sys
 from functools import partial
@@ -20,7 +19,7 @@ from semparse_core.parsers.transformer.network import Transformer
 from tests.benchmarks.measuring import BATCH_SIZE, compiling_seconds, corpus, medians_in_turns, seconds, shape
 
 TRIAL_EPOCHS = {"geo_query_split": 70, "atis": 24}  # as in the built-in cpu profiles
-_BATCHES = 4
+_BATCHES, _ROUNDS = 2, 7
 _WIDTHS = (64, 96, 128, 256)
 # Our compiler, torch's own kernels, MKL and oneDNN.
 _HELD_TO_AVX2 = {
@@ -40,10 +39,11 @@ def sorted_batches(examples, codec):
 
 
 def workload(name):
-    """The codec, and a seeded sample of whole batches."""
+    """The codec, and whole batches from evenly spaced places in the order of length."""
     examples = pairs(corpus(name).train)
     codec = Codec.learn(examples, learn_notation(examples, "lambda"))
-    return codec, random.Random(0).sample(sorted_batches(examples, codec)[:-1], _BATCHES)
+    batches = sorted_batches(examples, codec)[:-1]
+    return codec, [batches[(2 * part + 1) * len(batches) // (2 * _BATCHES)] for part in range(_BATCHES)]
 
 
 def our_epoch(config, codec, batches, device="cpu"):
@@ -95,7 +95,7 @@ def worst_ratio():
         contestants = [make(config, codec, batches) for make in (our_epoch, marian_epoch, products_alone)]
         contestants.append(our_epoch(shape(width, precision="bfloat16"), codec, batches))
         per_epoch = len(corpus(name).train) / (_BATCHES * BATCH_SIZE)
-        ours, peer, floor, rounded = (time * per_epoch for time in medians_in_turns(contestants))
+        ours, peer, floor, rounded = (time * per_epoch for time in medians_in_turns(contestants, _ROUNDS))
         ours, rounded = (time + compiling_seconds() / TRIAL_EPOCHS[name] for time in (ours, rounded))
         ratios.append(peer / ours)
         print(

@@ -53,12 +53,13 @@ typedef struct {
     i64 q_stride, kv_stride;
     const i64 *q_offsets, *kv_offsets;
     i64 sequences, longest, width, heads, causal, threads;
+    float scale;
 } Attention;
 
 // With `q_grad` null it writes `out`; otherwise `out` is the output's gradient, and it writes the other two.
 SHARED int attention(Attention a, float *out, float *q_grad, float *kv_grad) {
     i64 width = a.width, size = width / a.heads, widest = whole_vectors(a.longest);
-    float scale = 1 / sqrtf(size);
+    float scale = a.scale;
     int failed = 0;
 #pragma omp parallel num_threads(a.threads) reduction(| : failed)
     {
@@ -101,6 +102,12 @@ SHARED int attention(Attention a, float *out, float *q_grad, float *kv_grad) {
         free(scratch);
     }
     return failed;
+}
+
+// The recurrent families' attention: one head, and scores as they are.
+int plain_attention(float *out, const float *q, const float *kv, float *q_grad, float *kv_grad, const i64 *q_offsets, const i64 *kv_offsets,
+                    i64 sequences, i64 longest, i64 width, i64 threads) {
+    return attention((Attention){q, kv, width, 2 * width, q_offsets, kv_offsets, sequences, longest, width, 1, 0, threads, 1}, out, q_grad, kv_grad);
 }
 
 // For decoding: one query, over keys and values that lie at `offset` from each of `count` addresses.

@@ -6,10 +6,12 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from semparse_core.neural.kernels.library import compiled_kernels
+from semparse_core.neural.packing import Packing
 
 _in_bfloat16 = ContextVar("in_bfloat16", default=False)
 
@@ -104,3 +106,32 @@ class Linear(torch.autograd.Function):
         inputs, weight = context.saved_tensors
         bias_grad = grad.sum(0) if context.needs_input_grad[2] else None
         return product(grad, weight, context.mode), product(grad.T, inputs, context.mode), bias_grad
+
+
+def offsets(packing: Packing) -> Tensor:
+    return torch.from_numpy(np.cumsum([0, *packing.host_lengths], dtype=np.int64))
+
+
+class PlainAttention(torch.autograd.Function):
+    """Each packed query over the words of its own sequence, which are both keys and values."""
+
+    @staticmethod
+    def forward(context: Any, queries: Tensor, words: Tensor, packing: Packing, source: Packing) -> Tensor:
+        starts, word_starts, width = offsets(packing), offsets(source), queries.shape[1]
+        require(word_starts, len(starts), dtype=torch.int64)
+        queries, keys_values = (
+            dense(queries, int(starts[-1]), width),
+            dense(words, int(word_starts[-1]), width).repeat(1, 2),
+        )
+        longest = int(max(packing.host_lengths.max(), source.host_lengths.max()))
+        context.layout = (starts, word_starts, len(starts) - 1, longest, width, torch.get_num_threads())
+        context.save_for_backward(queries, keys_values)
+        call("plain_attention", out := torch.empty_like(queries), queries, keys_values, None, None, *context.layout)
+        return out
+
+    @staticmethod
+    def backward(context: Any, out_grad: Tensor) -> tuple[Tensor | None, ...]:
+        queries_grad, both_grad = map(torch.empty_like, context.saved_tensors)
+        inputs = (dense(out_grad, *queries_grad.shape), *context.saved_tensors)
+        call("plain_attention", *inputs, queries_grad, both_grad, *context.layout)
+        return queries_grad, torch.add(*both_grad.chunk(2, dim=1)), None, None

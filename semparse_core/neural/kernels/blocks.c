@@ -50,7 +50,7 @@ i64 blocks_saved_size(const Pass *p, i64 keep) {
 SHARED Attention attention_of(const Pass *p, const Sublayer *s, Saved saved) {
     int self = s->kind == SELF;
     return (Attention){saved.projected, saved.keys_values, s->projected, (2 + self) * p->width, p->offsets, self ? p->offsets : p->source_offsets,
-                       p->sequences, p->longest, p->width, p->heads, self && p->causal, p->mode.threads};
+                       p->sequences, p->longest, p->width, p->heads, self && p->causal, p->mode.threads, 1 / sqrtf(p->width / p->heads)};
 }
 
 SHARED int attend_to_cache(const Pass *p, const Sublayer *s, Saved saved, i64 block) {

@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from semparse_core.neural.kernels.bindings import Mode, address, call, dense, noise_seed, present_mode
+from semparse_core.neural.kernels.bindings import Mode, address, call, dense, noise_seed, offsets, present_mode
 from semparse_core.neural.kernels.library import compiled_kernels
 from semparse_core.neural.packing import Packing
 
@@ -66,7 +66,8 @@ class Blocks:
     pre_norm: bool
     epsilon: float
     # The last training step's room. Fresh pages from the system would cost a fifth of the next one's time.
-    spare: list[Tensor] = field(default_factory=list)
+    spare: list[Tensor] = field(default_factory=list, init=False)
+    checked: dict[str, Any] = field(default_factory=dict, init=False)  # the parameters, as they last were
 
     @property
     def is_decoder(self) -> bool:
@@ -84,7 +85,7 @@ class Blocks:
         run, rows = self.new_pass(), int(packing.host_lengths.sum())
         run.rows, run.sequences, run.longest = rows, len(packing.host_lengths), packing.host_lengths.max()
         run.dropout, run.seed = dropout, noise_seed() if dropout else 0
-        run.point(offsets=_offsets(packing))
+        run.point(offsets=offsets(packing))
         if turns is not None:
             run.point(turns=dense(turns, rows, self.width))
         if self.is_decoder != (source is not None) or (source and len(source[1].host_lengths) != run.sequences):
@@ -93,14 +94,26 @@ class Blocks:
         if source:
             run.source_rows, run.longest = source[1].host_lengths.sum(), max(run.longest, source[1].host_lengths.max())
             memory = dense(source[0], run.source_rows, self.width)
-            run.point(memory=memory, source_offsets=_offsets(source[1]))
+            run.point(memory=memory, source_offsets=offsets(source[1]))
         total, normed = (dense(part, rows, self.width) for part in stream)
         if not torch.is_grad_enabled():
             self.spare.clear()
             return _forward(run, total, normed, run.room(keep=False), keep=False)
-        return _Run.apply(run, self.spare, total, normed, memory, *(one for _, group in self.sublayers for one in group))
+        return _Run.apply(
+            run, self.spare, total, normed, memory, *(one for _, group in self.sublayers for one in group)
+        )
 
     def new_pass(self) -> _Pass:
+        addresses = [one.data_ptr() for _, group in self.sublayers for one in group]
+        if self.checked.get("addresses") != addresses:
+            held = [one.detach() for _, group in self.sublayers for one in group]  # so that no other tensor gets one
+            self.checked.update(table=self._table(), held=held, addresses=addresses)
+        table = self.checked["table"]
+        run = _Pass(table.ctypes.data, len(self.sublayers), self.width, self.heads, self.pre_norm, self.is_decoder)
+        run.epsilon, run.mode, run.held = self.epsilon, present_mode(), [table]
+        return run
+
+    def _table(self) -> NDArray[np.int64]:
         width = self.width
         if self.heads < 1 or width % self.heads:
             raise ValueError(f"a kernel cannot divide a width of {width} among {self.heads} heads")
@@ -116,10 +129,7 @@ class Blocks:
                     raise ValueError(f"a kernel needs contiguous float32 weights of shape {list(shape)} on the CPU")
                 row.append(one.data_ptr())
             rows += row + [0] * (_TABLE_COLUMNS - len(row))
-        table = np.array(rows, np.int64)
-        run = _Pass(table.ctypes.data, len(self.sublayers), width, self.heads, self.pre_norm, self.is_decoder)
-        run.epsilon, run.mode, run.held = self.epsilon, present_mode(), [table]
-        return run
+        return np.array(rows, np.int64)
 
 
 class Decoding:
@@ -164,10 +174,6 @@ class Decoding:
         return np.arange(tokens.data_ptr(), tokens.data_ptr() + tokens.nbytes, 4 * self._token_size, dtype=np.int64)
 
 
-def _offsets(packing: Packing) -> Tensor:
-    return torch.from_numpy(np.cumsum([0, *packing.host_lengths], dtype=np.int64))
-
-
 def _forward(run: _Pass, total: Tensor, normed: Tensor, room: Tensor, keep: bool) -> Tensor:
     out = torch.empty_like(total)
     call("blocks_forward", ctypes.byref(run), total, normed, out, room, keep)
@@ -177,7 +183,13 @@ def _forward(run: _Pass, total: Tensor, normed: Tensor, room: Tensor, keep: bool
 class _Run(torch.autograd.Function):
     @staticmethod
     def forward(
-        context: Any, run: _Pass, spare: list[Tensor], total: Tensor, normed: Tensor, memory: Tensor | None, *parameters: Tensor
+        context: Any,
+        run: _Pass,
+        spare: list[Tensor],
+        total: Tensor,
+        normed: Tensor,
+        memory: Tensor | None,
+        *parameters: Tensor,
     ) -> Tensor:
         context.run, context.room, context.spare = run, run.room(keep=True, spare=spare), spare
         context.save_for_backward(normed, memory, *parameters)

@@ -26,6 +26,7 @@ _OPTIONAL_FLAGS = (["-march=native", "-fopenmp"], ["-march=native", "-fopenmp-si
 _TYPES = {"p": ctypes.c_void_p, "i": ctypes.c_int64, "d": ctypes.c_double}
 _SIGNATURES = {
     "matrix_product": "ppiipiiiiipp",
+    "plain_attention": "pppppppiiii",
     "dropout_mask": "pidi",
     "rmsprop": "pppiddd",
     "blocks_saved_size": "pi",

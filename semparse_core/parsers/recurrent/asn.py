@@ -12,10 +12,9 @@ from semparse_core.logic.layouts.abstract_syntax import LATER_GATE, primitive_va
 from semparse_core.neural.batching import Batch
 from semparse_core.neural.kernels.cells import Attended, Kind
 from semparse_core.neural.operations import project
-from semparse_core.neural.packing import Packing
 from semparse_core.neural.recurrence import Steps, recur
 from semparse_core.parsers.recurrent.config import AsnConfig
-from semparse_core.parsers.recurrent.parts import NEVER, Encoder, Memory, cell_dropout
+from semparse_core.parsers.recurrent.parts import NEVER, Encoder, Memory, Reading, cell_dropout
 from semparse_core.parsers.recurrent.top_down import Forest, TopDown
 
 _SHORTEST_STEM = 4
@@ -55,8 +54,8 @@ class AbstractSyntaxNetwork(TopDown):
         vertical = vertical.index_copy(0, down_rows, lower)
         return torch.cat([vertical.index_copy(0, along_rows, further), vertical], dim=1)
 
-    def grow_all(self, forest: Forest, inputs: Tensor, memory: Memory, source: Packing) -> Tensor:
-        roots, hidden, size = len(memory.mask), self.hidden, inputs.shape[1]
+    def grow_all(self, forest: Forest, inputs: Tensor, reading: Reading) -> Tensor:
+        roots, hidden, size = len(reading.packing.mask), self.hidden, inputs.shape[1]
         along = self._moves_along[forest.fields]
         down_rows, along_rows = np.flatnonzero(~along), np.flatnonzero(along)
         # The recurrence numbers the roots, the steps down, the steps along, and then every step's update.
@@ -74,21 +73,21 @@ class AbstractSyntaxNetwork(TopDown):
 
         weight, bias = self.update.parameters()
         of_inputs, of_query, of_context, of_earlier = weight.tensor_split([size, size + hidden, size + 2 * hidden], 1)
-        words, ends = source.unpad(memory.values), source.host_lengths.cumsum()
-        spans = np.stack([ends - source.host_lengths, ends], axis=1)[forest.questions]
+        words, lengths = reading.words, reading.packing.host_lengths
+        spans = np.stack([lengths.cumsum() - lengths, lengths.cumsum()], axis=1)[forest.questions]
         reads = np.stack([parents, numbers[forest.earlier]][: 1 + self.config.sibling_feeding], axis=1)
         fed = ([hidden] * reads.shape[1], torch.cat([of_query, of_earlier], dim=1))
         attended = Attended(words, project(words, of_context), spans)
         groups.append(Steps(Kind.ATTENDING, inputs, of_inputs, bias, reads, *fed, None, 2 * forest.levels, 0, attended))
-        return recur(torch.cat(memory.state.unbind(), dim=1), groups).take(numbers[roots:], hidden)
+        return recur(torch.cat(reading.state.unbind(), dim=1), groups).take(numbers[roots:], hidden)
 
-    def attention_loss(self, batch: Batch, memory: Memory, queries: Tensor) -> Tensor | float:
+    def attention_loss(self, batch: Batch, reading: Reading, queries: Tensor) -> Tensor | float:
         """Draws a primitive's attention to the words that spell it. One that no word spells costs nothing."""
         if not (self.training and len(self.alignments)):
             return 0.0
         words = batch.questions.packing.pad(batch.questions.ids)[batch.packing.sequences]
         aligned = self.alignments[batch.gold[:, None], words]
-        scores = batch.packing.unpad(memory.scores(queries)).float()
+        scores = batch.packing.unpad(reading.memory.scores(batch.packing.pad(queries))).float()
         missed = scores.logsumexp(dim=1) - scores.masked_fill(~aligned, NEVER).logsumexp(dim=1)
         return missed.masked_fill(~aligned.any(dim=1), 0.0).sum()
 

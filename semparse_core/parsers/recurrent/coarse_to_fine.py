@@ -58,7 +58,7 @@ class CoarseToFine(Network):
         return drop(table(previous).where(anchors[:, None] == NOWHERE, anchored), packing)
 
     def loss(self, batch: Batch, label_smoothing: float, consistency: float = 0.0) -> Tensor:
-        memory, plan, device = self.encoder.read(batch.questions), self.slots.of_batch(batch), batch.gold.device
+        reading, plan, device = self.encoder.read(batch.questions), self.slots.of_batch(batch), batch.gold.device
         (sequences, positions), is_fine = batch.packing.host_rows(), plan.field >= len(SKETCH_FIELDS)
         first, second = np.flatnonzero(~is_fine), np.flatnonzero(is_fine)
         coarse, fine = (Packing.packed(np.bincount(sequences[rows]), device) for rows in (first, second))
@@ -74,11 +74,11 @@ class CoarseToFine(Network):
                 self.fine_inputs(batch.previous[in_details], sketches, fine.sequences, anchors, fine),
             ),
         ):
-            hidden = write_along(stage.decoder, inputs, packing, memory.state, cell_dropout(self.config, self))
+            hidden = write_along(stage.decoder, inputs, packing, reading.state, cell_dropout(self.config, self))
             is_enclosed = plan.parent[rows] != NOWHERE
             parent_rows = (np.arange(len(rows)) - positions[rows] + plan.parent[rows]) * is_enclosed
             fed = hidden.index_select(0, on_device(parent_rows, device)) * on_device(is_enclosed[:, None], device)
-            logits.append(stage.readout(hidden, packing.unpad(memory.context(packing.pad(hidden))), fed))
+            logits.append(stage.readout(hidden, reading.context(hidden, packing), fed))
         in_order = torch.cat(logits).index_select(0, on_device(np.concatenate([first, second]).argsort(), device))
         allowed = self.slots.allowed.index_select(0, on_device(plan.field, device))
         return summed_loss(in_order, allowed, batch.gold, label_smoothing, consistency)
@@ -93,7 +93,7 @@ class CoarseToFineState:
     def __init__(self, network: CoarseToFine, questions: Questions) -> None:
         self._network = network
         self._sketched = network.slots.actions.index(SKETCHED)
-        self._memory = memory = network.encoder.read(questions)
+        self._memory = memory = network.encoder.read(questions).memory
         count = len(memory.mask)
         self._beams = Beams(network.slots, count)
         self._state = memory.state.clone()

@@ -1,12 +1,14 @@
 """What the recurrent families share: the encoder, attention and the loss."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from semparse_core.neural.batching import Questions
+from semparse_core.neural.kernels import bindings
 from semparse_core.neural.network import disagreement
 from semparse_core.neural.operations import dropout, dropout_mask, project
 from semparse_core.neural.packing import Packing, on_device
@@ -31,6 +33,25 @@ class Memory:
 
     def context(self, queries: Tensor) -> Tensor:
         return self.scores(queries).softmax(dim=2) @ self.values
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The questions as an encoder has read them, in packed rows. Training keeps to these, and decoding pads them."""
+
+    words: Tensor  # [rows, hidden]
+    packing: Packing
+    state: Tensor  # as in `Memory`
+
+    @cached_property
+    def memory(self) -> Memory:
+        return Memory(self.packing.pad(self.words), self.packing.mask, self.state)
+
+    def context(self, queries: Tensor, packing: Packing) -> Tensor:
+        """For packed queries."""
+        if bindings.serves(queries):
+            return bindings.PlainAttention.apply(queries, self.words, packing, self.packing)
+        return packing.unpad(self.memory.context(packing.pad(queries)))
 
 
 class InputDropout(nn.Module):
@@ -66,10 +87,9 @@ class Encoder(nn.Module):
         self.embedding = Embedding(size, config, config.dropout)
         self.layer = kind(config.embedding, config.hidden // (1 + both_ways), batch_first=True, bidirectional=both_ways)
 
-    def read(self, questions: Questions) -> Memory:
-        packing = questions.packing
-        hidden, state = self.read_rows(questions.ids, packing)
-        return Memory(packing.pad(hidden), packing.mask, dropout(state, self.config.state_dropout, self.training))
+    def read(self, questions: Questions) -> Reading:
+        hidden, state = self.read_rows(questions.ids, questions.packing)
+        return Reading(hidden, questions.packing, dropout(state, self.config.state_dropout, self.training))
 
     def read_rows(self, ids: Tensor, packing: Packing) -> tuple[Tensor, Tensor]:
         if not self.layer.bidirectional:

@@ -7,10 +7,9 @@ from torch import Tensor, nn
 from semparse_core.data.codec import Codec
 from semparse_core.logic.layouts.breadth_first import HEAD
 from semparse_core.neural.kernels.cells import Kind
-from semparse_core.neural.packing import Packing
 from semparse_core.neural.recurrence import Steps, recur
 from semparse_core.parsers.recurrent.config import TopDownConfig
-from semparse_core.parsers.recurrent.parts import Encoder, Memory, cell_dropout
+from semparse_core.parsers.recurrent.parts import Encoder, Memory, Reading, cell_dropout
 from semparse_core.parsers.recurrent.top_down import Forest, TopDown
 
 
@@ -29,8 +28,8 @@ class Seq2Tree(TopDown):
         opener = hidden.where(fields[:, None] == self.slots.fields[HEAD], opener)
         return torch.cat([*self.cell(torch.cat([inputs, opener, earlier], dim=1), (hidden, cell)), opener], dim=1)
 
-    def grow_all(self, forest: Forest, inputs: Tensor, memory: Memory, source: Packing) -> Tensor:
-        cell, roots = self.cell, len(memory.mask)
+    def grow_all(self, forest: Forest, inputs: Tensor, reading: Reading) -> Tensor:
+        cell, roots = self.cell, len(reading.packing.mask)
         heads = forest.nearest(forest.fields == self.slots.fields[HEAD])[roots:]
         openers = np.concatenate([np.arange(roots), forest.parents])[heads]
         reads = np.stack([forest.parents, openers, forest.earlier][: 2 + self.config.sibling_feeding], axis=1)
@@ -47,4 +46,4 @@ class Seq2Tree(TopDown):
             forest.levels,
             cell_dropout(self.config, self),
         )
-        return recur(torch.cat(memory.state.unbind(), dim=1), [steps]).take(roots + np.arange(len(reads)), self.hidden)
+        return recur(torch.cat(reading.state.unbind(), dim=1), [steps]).take(roots + np.arange(len(reads)), self.hidden)

@@ -35,10 +35,10 @@ class Sequential(Network):
         self.register_buffer("allowed", torch.arange(codec.target_size) != UNKNOWN, persistent=False)
 
     def loss(self, batch: Batch, label_smoothing: float, consistency: float = 0.0) -> Tensor:
-        memory, packing = self.encoder.read(batch.questions), batch.packing
+        reading, packing = self.encoder.read(batch.questions), batch.packing
         inputs = self.embedding(batch.previous, packing)
-        hidden = write_along(self.decoder, inputs, packing, memory.state, cell_dropout(self.config, self))
-        logits = self.readout(hidden, packing.unpad(memory.context(packing.pad(hidden))))
+        hidden = write_along(self.decoder, inputs, packing, reading.state, cell_dropout(self.config, self))
+        logits = self.readout(hidden, reading.context(hidden, packing))
         return summed_loss(logits, self.allowed, batch.gold, label_smoothing, consistency)
 
     def start_decoding(self, questions: Questions) -> "SequentialState":
@@ -56,7 +56,7 @@ class BiGru(Sequential):
 class SequentialState:
     def __init__(self, network: Sequential, questions: Questions) -> None:
         self._network = network
-        self._memory = network.encoder.read(questions)
+        self._memory = network.encoder.read(questions).memory
         self._state = self._memory.state
 
     def step(self, tokens: Tensor) -> Tensor:

@@ -14,7 +14,15 @@ from semparse_core.neural.kernels.cells import Numbers
 from semparse_core.neural.network import Network
 from semparse_core.neural.packing import Packing, on_device
 from semparse_core.parsers.recurrent.config import TopDownConfig
-from semparse_core.parsers.recurrent.parts import Embedding, Encoder, Memory, Readout, log_probabilities, summed_loss
+from semparse_core.parsers.recurrent.parts import (
+    Embedding,
+    Encoder,
+    Memory,
+    Reading,
+    Readout,
+    log_probabilities,
+    summed_loss,
+)
 from semparse_core.parsers.recurrent.slots import Beams, SlotTable
 
 
@@ -63,10 +71,10 @@ class TopDown(Network):
         """One step of decoding, with a row of `memory` for each. `earlier` has no columns without sibling feeding."""
 
     @abstractmethod
-    def grow_all(self, forest: Forest, inputs: Tensor, memory: Memory, source: Packing) -> Tensor:
+    def grow_all(self, forest: Forest, inputs: Tensor, reading: Reading) -> Tensor:
         """The hidden states that `grow` would give, for a whole batch."""
 
-    def attention_loss(self, batch: Batch, memory: Memory, queries: Tensor) -> Tensor | float:
+    def attention_loss(self, batch: Batch, reading: Reading, queries: Tensor) -> Tensor | float:
         return 0.0
 
     def embed(self, parent_actions: Tensor, earlier: Tensor, fields: Tensor, packing: Packing | None = None) -> Tensor:
@@ -74,7 +82,7 @@ class TopDown(Network):
         return inputs + self.earlier_embedding(earlier, packing) if self.config.sibling_feeding else inputs
 
     def loss(self, batch: Batch, label_smoothing: float, consistency: float = 0.0) -> Tensor:
-        memory, plan, packing = self.encoder.read(batch.questions), self.slots.of_batch(batch), batch.packing
+        reading, plan, packing = self.encoder.read(batch.questions), self.slots.of_batch(batch), batch.packing
         (sequences, positions), roots, device = packing.host_rows(), len(packing.host_lengths), batch.gold.device
         own = roots + np.arange(len(sequences))
         parents = np.where(plan.parent == NOWHERE, sequences, own - positions + plan.parent)
@@ -82,11 +90,10 @@ class TopDown(Network):
         forest = Forest(sequences, parents, np.where(positions == 0, sequences, own - 1), plan.field, levels)
         actions, fields = np.concatenate([[END] * roots, *batch.host_forms]), on_device(plan.field, device)
         inputs = self.embed(on_device(actions[parents], device), batch.previous, fields, packing)
-        queries = self.grow_all(forest, inputs, memory, batch.questions.packing)
-        padded = packing.pad(queries)
-        logits = self.readout(queries, packing.unpad(memory.context(padded)))
+        queries = self.grow_all(forest, inputs, reading)
+        logits = self.readout(queries, reading.context(queries, packing))
         loss = summed_loss(logits, self.slots.allowed.index_select(0, fields), batch.gold, label_smoothing, consistency)
-        return loss + self.attention_loss(batch, memory, padded)
+        return loss + self.attention_loss(batch, reading, queries)
 
     def start_decoding(self, questions: Questions) -> "TopDownState":
         return TopDownState(self, questions)
@@ -97,7 +104,7 @@ class TopDownState:
 
     def __init__(self, network: TopDown, questions: Questions) -> None:
         self._network = network
-        self._memory = network.encoder.read(questions)
+        self._memory = network.encoder.read(questions).memory
         self._states = network.root(self._memory)
         self._stored = len(self._states)
         self._beams = Beams(network.slots, self._stored)
