@@ -18,6 +18,7 @@ from orchestrator.cli.report import export as export_study
 from orchestrator.cli.score import score
 from orchestrator.cli.study import check, run
 from orchestrator.cli.ui import ui
+from orchestrator.collection import collect_seldom
 from orchestrator.errors import RunError, explained
 from semparse_core.errors import InputError
 
@@ -38,6 +39,7 @@ def orch() -> None:
 
 
 def main() -> None:
+    collect_seldom()
     try:
         sys.exit(orch.main(prog_name="orch", standalone_mode=False))
     except click.ClickException as error:

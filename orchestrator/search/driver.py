@@ -104,6 +104,7 @@ def launch(
                             stop,
                             view,
                         )
+                        sync.wind_up()  # while Ray shuts down
                 elif not any(map(_failures, schedules)):
                     view.say("Every trial and final run is already done.")
         finally:

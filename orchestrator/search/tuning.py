@@ -12,6 +12,7 @@ import ray
 from ray import tune
 from ray.tune.search import Searcher
 
+from orchestrator.collection import collect_seldom
 from orchestrator.errors import one_line
 from orchestrator.search.messages import Demand, Job, Report
 
@@ -49,6 +50,7 @@ class _Retired(Exception):
 
 class _Worker(tune.Trainable):
     def setup(self, config: dict[str, Any]) -> None:
+        collect_seldom()
         self._job = config["job"]
         self._reports: Iterator[Report] | None = None
         self._retiring = self._job.reference is None

@@ -24,7 +24,7 @@ class BackgroundSync:
         # Stopping a Ray job or a container sends SIGTERM to every process. The follower inherits this mask.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "orchestrator.tracking.follower", self._study],
+            [sys.executable, "-P", "-m", "orchestrator.tracking", self._study],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=self._messages,
@@ -36,11 +36,16 @@ class BackgroundSync:
         )
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
+    def wind_up(self) -> None:
+        """Starts the last pass. Nothing may be written to the ledger after this."""
+        if self._process and self._process.stdin:
+            self._process.stdin.close()
+
     def finish(self, hurry: Callable[[], bool]) -> str | None:
         """Wait for the last pass, but not for long once `hurry` is true. Returns what went wrong, if anything."""
-        if self._process is None or self._process.stdin is None:
+        if self._process is None:
             return None
-        self._process.stdin.close()
+        self.wind_up()
         started = time.monotonic()
         with self._messages:
             while self._process.poll() is None:

@@ -79,7 +79,3 @@ def follow(study: str) -> str | None:
         follower.one_pass(live=True)
         ended.wait(_PASS_SECONDS)
     return follower.last_pass()
-
-
-if __name__ == "__main__":
-    sys.exit(follow(sys.argv[1]))

@@ -1,0 +1,11 @@
+"""The follower's process."""
+
+import sys
+
+from orchestrator.collection import collect_seldom
+
+if __name__ == "__main__":
+    collect_seldom()
+    from orchestrator.tracking.follower import follow
+
+    sys.exit(follow(sys.argv[1]))
