@@ -19,7 +19,7 @@ search:
 
 final: {seeds: 3}
 
-former_profiles: {gpu: published}
+former_profiles: {gpu: published, cpu: float32}
 profiles:
   published: {resources: {cpus: 2, gpu_memory: 10}, search.rerun_top: 3}
   gpu:  # the cpu profile's recipe, twice as wide, longer, and with the options of the study `best`
@@ -37,7 +37,7 @@ profiles:
     per_dataset:  # `geo` is anonymised, so it has no entities to swap
       geo_question_split: {training.entity_swaps: 0.5}
       geo_query_split: {training.entity_swaps: 0.5}
-  cpu:  # the same depth, at a width and with a recipe that learn in minutes
+  float32: &small  # the same depth, at a width and with a recipe that learn in minutes
     resources: {cpus: 1, gpus: 0}
     model: {width: 64, feed_forward_ratio: 2, norm: pre, copy: true, word_dropout: 0.05}
     # A CPU computes on no padding at all, and batches of mixed lengths learn faster.
@@ -48,3 +48,7 @@ profiles:
     search.pruner: median
     search.space.model.heads: [4, 8]
     search.space.model.dropout: {min: 0.05, max: 0.15, step: 0.05}
+  cpu:
+    <<: *small
+    training.precision: bfloat16
+    training.eval_every: 14

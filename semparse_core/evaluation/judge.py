@@ -10,7 +10,7 @@ import numpy as np
 
 from semparse_core.candidate import Candidate, ReviewedCandidate
 from semparse_core.evaluation.choice_model import Numbers, chances, fit_choices
-from semparse_core.evaluation.matching import match
+from semparse_core.evaluation.matching import is_same_tree, meaning
 from semparse_core.evaluation.metrics import Prediction
 from semparse_core.logic.languages import LANGUAGES
 
@@ -41,9 +41,9 @@ class Judge:
         ranked = self._reranked(candidates)
         if self.calibration is None or not ranked:
             return ranked
-        options, meanings = _options(ranked, novelty, language)
+        options, places = _options(ranked, novelty, language)
         shares = chances(options @ self.calibration).tolist()
-        return [replace(one, confidence=shares[meaning]) for one, meaning in zip(ranked, meanings, strict=True)]
+        return [replace(one, confidence=shares[place]) for one, place in zip(ranked, places, strict=True)]
 
     def to_json(self) -> dict[str, Any]:
         return vars(self)
@@ -77,7 +77,8 @@ class _Evidence:
     def __init__(self, predictions: Sequence[Prediction]) -> None:
         self._predictions = predictions
         self._right = [
-            {own.form for own in one.candidates if match(one.gold, own.form, one.language).tree} for one in predictions
+            {own.form for own in one.candidates if is_same_tree(one.gold, own.form, one.language)}
+            for one in predictions
         ]
         self._names = list(
             dict.fromkeys(name for one in predictions for own in one.candidates for name in _reviews(own))
@@ -110,8 +111,8 @@ class _Evidence:
 
     def _case(self, row: int, ranked: Sequence[Candidate]) -> tuple[Numbers, int]:
         if (key := (row, tuple(ranked))) not in self._cases:
-            options, meanings = _options(ranked, self._predictions[row].novelty, self._predictions[row].language)
-            right = (meaning for one, meaning in zip(ranked, meanings, strict=True) if one.form in self._right[row])
+            options, places = _options(ranked, self._predictions[row].novelty, self._predictions[row].language)
+            right = (place for one, place in zip(ranked, places, strict=True) if one.form in self._right[row])
             self._cases[key] = options, next(right, len(options) - 1)
         return self._cases[key]
 
@@ -123,10 +124,10 @@ def _reviews(candidate: Candidate) -> dict[str, float]:
 def _options(ranked: Sequence[Candidate], novelty: float, language: str) -> tuple[Numbers, list[int]]:
     """A row for each distinct meaning, and a last one for none of them. Also each candidate's row."""
     rules, rows, scores = LANGUAGES[language], dict[Any, int](), list[float]()
-    meanings = [rows.setdefault(rules.canonical(one.form, False) or one.form, len(rows)) for one in ranked]
-    for one, meaning in zip(ranked, meanings, strict=True):
-        if meaning == len(scores):
+    places = [rows.setdefault(meaning(rules, one.form), len(rows)) for one in ranked]
+    for one, place in zip(ranked, places, strict=True):
+        if place == len(scores):
             scores.append(min(max(one.score, -_LARGEST_SCORE), _LARGEST_SCORE) if not math.isnan(one.score) else 0.0)
     length = max(1, len(rules.tokens(ranked[0].form)))
     options = [[score - scores[0], not row, 0, 0, 0, 0, 0] for row, score in enumerate(scores)]
-    return np.array([*options, [0, 0, 1, scores[0], 10 * scores[0] / length, length / 10, novelty]], float), meanings
+    return np.array([*options, [0, 0, 1, scores[0], 10 * scores[0] / length, length / 10, novelty]], float), places

@@ -1,10 +1,11 @@
 """The three accuracies. Predictions are compared as they are: an ill-formed one is wrong."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
-from semparse_core.logic.languages import LAMBDA, LANGUAGES
+from semparse_core.logic.languages import LAMBDA, LANGUAGES, Language
 
 
 class Match(NamedTuple):
@@ -19,6 +20,18 @@ class Scores:
     accuracy: float
     string_accuracy: float
     renamed_accuracy: float
+
+
+@lru_cache(maxsize=16_384)
+def meaning(rules: Language, form: str) -> Hashable:
+    """Equal for forms that match as trees. Kept, since each scoring of dev meets most of the last one's again."""
+    tree = rules.canonical(form, renamed=False)
+    return (None, *rules.tokens(form)) if tree is None else tree
+
+
+def is_same_tree(gold: str, prediction: str, language: str) -> bool:
+    """`match(...).tree`, without the work for the other two."""
+    return meaning(LANGUAGES[language], gold) == meaning(LANGUAGES[language], prediction)
 
 
 def match(gold: str, prediction: str, language: str = LAMBDA) -> Match:

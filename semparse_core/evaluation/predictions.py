@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pyarrow as pa
 
 from semparse_core.data.examples import SLICE
-from semparse_core.evaluation.matching import match
+from semparse_core.evaluation.matching import is_same_tree
 from semparse_core.evaluation.metrics import Prediction
 
 _SCHEMA = pa.schema(
@@ -28,7 +28,7 @@ def predictions_table(predictions: Sequence[Prediction], categories: Sequence[st
             "gold": one.gold,
             "prediction": one.form,
             "score": one.candidates[0].score if one.candidates else None,
-            "correct": match(one.gold, one.form, one.language).tree,
+            "correct": is_same_tree(one.gold, one.form, one.language),
             "candidates": [{"form": own.form, "score": own.score} for own in one.candidates],
             "confidence": one.candidates[0].confidence if one.candidates else None,
         }
@@ -40,5 +40,5 @@ def predictions_table(predictions: Sequence[Prediction], categories: Sequence[st
 
 def gold_rank(prediction: Prediction) -> int:
     """Of the first right candidate, from 1. It is 0 where there is none."""
-    right = (match(prediction.gold, one.form, prediction.language).tree for one in prediction.candidates)
+    right = (is_same_tree(prediction.gold, one.form, prediction.language) for one in prediction.candidates)
     return next((rank for rank, is_right in enumerate(right, 1) if is_right), 0)

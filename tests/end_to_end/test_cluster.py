@@ -127,7 +127,8 @@ def test_sigterm_after_leaving_ray_still_ends_with_the_summary(orch, cluster):
     driver = orch.start("study", "run", "toy.yaml", "--address", cluster.address, "--time-limit=0.001s")
     process = psutil.Process(driver.pid)
     (follower,) = wait_for(
-        lambda: [child for child in process.children() if "follower" in (title(child) or "")], "the MLflow follower"
+        lambda: [child for child in process.children() if "orchestrator.tracking" in (title(child) or "")],
+        "the MLflow follower",
     )
     follower.suspend()  # which keeps the driver waiting for it
     try:

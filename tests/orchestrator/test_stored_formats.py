@@ -33,11 +33,17 @@ def test_a_workspace_of_format_1_opens_whole_and_its_stopped_run_resumes(workspa
 
 @pytest.mark.parametrize(
     ("study", "profile", "former"),
-    [("geo_query", "gpu", "published"), ("atis", "gpu", "published"), ("paper", "cpu", "narrow")],
+    [
+        ("geo_query", "gpu", "published"),
+        ("atis", "gpu", "published"),
+        ("geo_query", "cpu", "float32"),
+        ("paper", "cpu", "narrow"),
+        ("paper", "gpu", "published"),
+    ],
 )
 def test_a_built_in_study_begun_with_an_earlier_recipe_carries_on_with_it(workspace, mirror, study, profile, former):
     machine = Capacity("this machine", NodeKind(64, 16, card_gib=22))
-    trials = ["search.trials=2"] if former == "published" else []
+    trials = ["search.trials=2"] if study != "paper" else []
     released = str(Path(__file__).parents[1] / "formats" / "studies_1" / f"{study}.yaml")
     begun = launch(*trials, study=released, profile=profile, capacity=machine)
     first = [job for ticket in range(30) if (job := begun.next_job(str(ticket)))]

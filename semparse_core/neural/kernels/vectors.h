@@ -70,8 +70,30 @@ INLINE floats exp_negative(floats x) {
     return choose(negligible, SPLAT(0.0f), series * (floats)((n + 127) << 23));
 }
 
+#ifdef __clang__
+#define MIXED(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define MIXED(a, b, ...) __builtin_shuffle(a, b, (ints){__VA_ARGS__})
+#endif
+
 SHARED void transpose(float *to, i64 to_stride, const float *source, i64 stride, i64 rows, i64 columns) {
     i64 row = 0;
+#if LANES == 16
+    // Four rounds of interleaving transpose a square of 16.
+    for (; columns % 16 == 0 && row + 16 <= rows; row += 16)
+        for (i64 i = 0; i < columns; i += 16) {
+            floats x[16], y[16];
+            _Pragma("GCC unroll 16") for (int j = 0; j < 16; j++) x[j] = AT(source + (row + j) * stride + i);
+            UNROLLED(round, 4) {
+                _Pragma("GCC unroll 8") for (int j = 0; j < 8; j++) {
+                    y[2 * j] = MIXED(x[j], x[j + 8], 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+                    y[2 * j + 1] = MIXED(x[j], x[j + 8], 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31);
+                }
+                _Pragma("GCC unroll 16") for (int j = 0; j < 16; j++) x[j] = y[j];
+            }
+            _Pragma("GCC unroll 16") for (int j = 0; j < 16; j++) AT(to + (i + j) * to_stride + row) = x[j];
+        }
+#endif
     for (; row + 4 <= rows; row += 4) {
         const float *at = source + row * stride;
         i64 i = 0;
