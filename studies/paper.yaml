@@ -1,21 +1,23 @@
 version: 1
-description: Every neural cell of the paper's Tables 4 and 5; the cpu profile is scaled down
+description: Every cell of the paper's Tables 4 and 5; the cpu profile is scaled down
 datasets: [geo, geo_question_split, geo_query_split, atis, atis_question_split]
 
-# Nothing is searched, so every system has the same budget. A family's defaults are its published settings for GEO.
+# A family's defaults are its published settings for GEO. The profiles `cpu` and `gpu` add what was chosen on dev,
+# which docs/baselines.md lists. `published` and `narrow` are the same sizes without it.
 search: {trials: 0}
 final: {seeds: 3}
 training.eval_every: 10
 
-former_profiles: {cpu: narrow}
+former_profiles: {cpu: narrow, gpu: published}
 profiles:
-  gpu: {resources: {cpus: 2, gpu_memory: 10}, search.trials: 1}  # the trial finds the epoch to stop at without dev
+  gpu: &full_size {resources: {cpus: 2, gpu_memory: 10}, search.trials: 1}  # the trial finds the epoch to stop at
+  published: *full_size
   cpu: &scaled_down
     resources.gpus: 0
     per_dataset:
       atis: &one_seed {final.seeds: 1, training.eval_every: 3}
       atis_question_split: *one_seed
-  narrow: *scaled_down  # for --variant transformer, at width 64
+  narrow: *scaled_down  # also has the Transformer at width 64
 
 variants:
   zc07: &symbolic
@@ -37,48 +39,84 @@ variants:
       atis: &seq2seq_atis
         model: {hidden: 200, embedding: 200, dropout: 0.4}
         training.max_epochs: 80
-        profiles: {cpu: &short_rmsprop {training: {max_epochs: 24, decay_rate: 0.9}}}
+        profiles: {cpu: &short_rmsprop {training: {max_epochs: 24, decay_rate: 0.9}}, narrow: *short_rmsprop}
       atis_question_split: *seq2seq_atis
 
   seq2tree:
     datasets: [geo, atis]
     model.family: seq2tree
     per_dataset:
+      geo:
+        profiles:
+          gpu: {model: {cell_dropout: 0.3, state_dropout: 0.6, min_word_count: 1}}
+          cpu:
+            model: {cell_dropout: 0.3, state_dropout: 0.6, min_word_count: 1, embedding: 100}
+            training: {decay: linear, max_epochs: 70, precision: bfloat16}
       atis:
         model.dropout: 0.3
         training: {learning_rate: 0.007, max_epochs: 130}
-        profiles: {cpu: *short_rmsprop}
+        profiles:
+          narrow: *short_rmsprop
+          gpu: {model: {sibling_feeding: true, state_dropout: 0.3}, decoding.beam_size: 5}
+          cpu:
+            model: {sibling_feeding: true, state_dropout: 0.3, dropout: 0.4, embedding: 100}
+            training: {learning_rate: 0.005, decay: linear, max_epochs: 42, eval_every: 7, precision: bfloat16}
+            decoding.beam_size: 5
 
   asn: &asn
     datasets: [geo, atis]
     model.family: asn
     profiles:
-      cpu:
+      cpu: &small_asn
         model.hidden: 128
         training: {learning_rate: 0.01, batch_size: 20, max_epochs: 60}
+      narrow: *small_asn
     per_dataset:
       atis:
         model.dropout: 0.3
         training.learning_rate: 0.001
-        profiles: {cpu: {training: {learning_rate: 0.006, batch_size: 32, max_epochs: 18}}}
+        profiles:
+          narrow: {training: {learning_rate: 0.006, batch_size: 32, max_epochs: 18}}
+          gpu: {model.sibling_feeding: true}
+          cpu:
+            model.sibling_feeding: true
+            training: {learning_rate: 0.006, batch_size: 32, max_epochs: 32, eval_every: 8, precision: bfloat16}
 
   asn_attention: {<<: *asn, model.supervised_attention: true}
 
   coarse_to_fine:
     model: {family: coarse_to_fine, min_word_count: 1}  # its authors' code keeps every word
     profiles:
-      cpu: {model: {hidden: 150, embedding: 100}, training: {batch_size: 32}}
+      narrow: {model: {hidden: 150, embedding: 100}, training: {batch_size: 32}}
+      gpu: {model: {parent_feeding: output, state_dropout: 0.5}}
+      cpu:
+        model: {hidden: 150, embedding: 100, parent_feeding: output, dropout: 0.4, state_dropout: 0.5}
+        training: {optimiser: adamw, learning_rate: 0.01, decay: linear, batch_size: 20, max_epochs: 60}
+        training.precision: bfloat16
     per_dataset:
+      geo_question_split: &coarse_to_fine_raw
+        profiles:
+          gpu: &reading {model: {dropout: 0.3, state_dropout: 0.9, token_dropout: 0.7}}
+          cpu: *reading
+      geo_query_split: *coarse_to_fine_raw
       atis: &coarse_to_fine_atis
         profiles:
-          gpu: {model: {hidden: 250, embedding: 200}}
-          cpu: *short_rmsprop
+          published: &published_size {model: {hidden: 250, embedding: 200}}
+          gpu: *published_size
+          narrow: *short_rmsprop
+          cpu:
+            model: {dropout: 0.3, state_dropout: 0.8, token_dropout: 0.5}
+            training: {learning_rate: 0.008, batch_size: 32, max_epochs: 40, eval_every: 8}
       atis_question_split: *coarse_to_fine_atis
 
   bi_gru:
     model.family: bi_gru
     per_dataset:
-      atis: &bi_gru_atis {profiles: {cpu: {training.max_epochs: 24}}}
+      geo_query_split:
+        profiles:
+          gpu: {model: &gru_reading {state_dropout: 0.9, token_dropout: 0.6, min_word_count: 1}}
+          cpu: {model: *gru_reading, training.precision: bfloat16}
+      atis: &bi_gru_atis {profiles: {cpu: &short {training.max_epochs: 24}, narrow: *short}}
       atis_question_split: *bi_gru_atis
 
   transformer:  # the paper gives no batch size, warm-up or patience, so those are ours

@@ -14,6 +14,18 @@ def chances(utilities: Numbers) -> Numbers:
     return shares / shares.sum(axis=-1, keepdims=True)
 
 
+def fit_signed_choices(
+    cases: Sequence[Numbers], chosen: Sequence[int], prior: Sequence[float], firmness: float, signs: Sequence[int]
+) -> list[float]:
+    """As `fit_choices`, but a feature whose weight takes the sign opposite to its entry in `signs` is left out."""
+    kept = np.ones(len(prior))
+    while True:
+        weights = fit_choices([case * kept for case in cases], chosen, (prior * kept).tolist(), firmness)
+        if not (contrary := np.multiply(weights, signs) < 0).any():
+            return weights
+        kept[contrary] = 0
+
+
 def fit_choices(
     cases: Sequence[Numbers], chosen: Sequence[int], prior: Sequence[float], firmness: float
 ) -> list[float]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from semparse_core.candidate import Candidate, ReviewedCandidate
-from semparse_core.evaluation.choice_model import Numbers, chances, fit_choices
+from semparse_core.evaluation.choice_model import Numbers, chances, fit_choices, fit_signed_choices
 from semparse_core.evaluation.matching import is_same_tree, meaning
 from semparse_core.evaluation.metrics import Prediction
 from semparse_core.logic.languages import LANGUAGES
@@ -20,6 +20,8 @@ _OWN_SCORE = "parser"
 _FIRST_REVIEW_WEIGHT = 0.2
 # Dev has few questions from outside the domain, so distrust of unknown words comes mostly from this prior.
 _FIRST_CALIBRATION = (0.5, 0.0, -1.0, 0.0, 0.0, 0.0, 8.0)
+# Far from dev, a weight of the wrong sign would make a hopeless parse look certain.
+_CALIBRATION_SIGNS = (1, 0, 0, -1, -1, 0, 1)
 _LARGEST_SCORE = 1e6
 
 
@@ -92,7 +94,8 @@ class _Evidence:
             for row in rows
             if self._predictions[row].candidates
         ]
-        weights = fit_choices([case for case, _ in cases], [right for _, right in cases], _FIRST_CALIBRATION, 0.5)
+        options, chosen = [case for case, _ in cases], [right for _, right in cases]
+        weights = fit_signed_choices(options, chosen, _FIRST_CALIBRATION, 0.5, _CALIBRATION_SIGNS)
         return replace(judge, calibration=weights)
 
     def _weights(self, rows: Sequence[int]) -> dict[str, float]:

@@ -39,6 +39,21 @@ def test_confidences_are_calibrated_out_of_fold_and_leave_the_order_alone():
     assert familiar > 0.8 > 0.2 > foreign
 
 
+def test_a_lower_score_or_more_unknown_words_never_raise_the_confidence_whatever_dev_suggests():
+    rng = random.Random(0)
+    doubts = [rng.random() for _ in range(200)]
+    perverse = [
+        Prediction("", f"( a {number} )", [Candidate(f"( a {number if doubt > 0.5 else 'b'} )", -doubt)], novelty=doubt)
+        for number, doubt in enumerate(doubts)
+    ]
+    judge, _ = cross_judged(perverse)
+    usual, unlikely, foreign = (
+        judge.judged([Candidate("( a b )", score)], novelty, "lambda")[0].confidence
+        for score, novelty in ((-0.5, 0), (-30, 0), (-0.5, 1))
+    )
+    assert max(unlikely, foreign) <= usual < 0.7
+
+
 def test_no_example_is_judged_by_what_it_taught():
     predictions = list(overconfident(40))
     hopeless = [

@@ -144,6 +144,13 @@ def test_a_checkpoint_of_format_1_still_loads_and_parses_the_same():
     assert parser.parse(["is the fox blue"])[0][0].form == "( colour fox blue )"
 
 
+def test_a_checkpoint_of_format_3_still_reranks_and_gives_the_same_confidences():
+    parser = semparse_core.load_parser(Path(__file__).parents[1] / "formats" / "checkpoint_3")
+    (known,), (foreign,) = parser.parse(["is the fox blue", "who won the war in spain"])
+    assert known.form == "( colour fox blue )"
+    assert (known.score, known.confidence, foreign.confidence) == pytest.approx((-4.036, 0.962, 0.002), abs=0.002)
+
+
 def test_an_overlong_question_is_refused(whole):
     with pytest.raises(semparse_core.InputError, match="Question 2 is over the limit"):
         semparse_core.load_parser(whole[0] / whole[1].checkpoint).parse(["fine", "word " * 600])

@@ -42,15 +42,16 @@ def test_a_workspace_of_format_1_opens_whole_and_its_stopped_run_resumes(workspa
     ],
 )
 def test_a_built_in_study_begun_with_an_earlier_recipe_carries_on_with_it(workspace, mirror, study, profile, former):
-    machine = Capacity("this machine", NodeKind(64, 16, card_gib=22))
+    machine = Capacity("this machine", NodeKind(256, 64, card_gib=22))
     trials = ["search.trials=2"] if study != "paper" else []
     released = str(Path(__file__).parents[1] / "formats" / "studies_1" / f"{study}.yaml")
     begun = launch(*trials, study=released, profile=profile, capacity=machine)
-    first = [job for ticket in range(30) if (job := begun.next_job(str(ticket)))]
+    first = [job for ticket in range(90) if (job := begun.next_job(str(ticket)))]
     carried_on = launch(*trials, study=study, profile=profile, capacity=machine)
-    again = [job for ticket in range(30) if (job := carried_on.next_job(str(ticket)))]
+    again = [job for ticket in range(90) if (job := carried_on.next_job(str(ticket)))]
     assert {job.config["model"].get("width") for job in first} >= {1024 if former == "published" else 64}
-    assert sorted(map(work_of, again)) == sorted(map(work_of, first))
+    neural = [job for job in again if job.config["model"]["family"] not in ("zc07", "tisp")]
+    assert sorted(map(work_of, neural)) == sorted(map(work_of, first))
 
 
 def work_of(job):
