@@ -48,5 +48,6 @@ _SLOW_FILES = (
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if _SLOW_FIXTURES & set(item.fixturenames) or any(name in item.location[0] for name in _SLOW_FILES):
+        is_in_slow_file = any(name in item.location[0] for name in _SLOW_FILES)
+        if is_in_slow_file or _SLOW_FIXTURES & set(item.fixturenames) or item.get_closest_marker("long"):
             item.add_marker("slow")

@@ -310,5 +310,5 @@ def test_help_and_the_terminal_tables_import_none_of_the_report():
 
 def test_two_seeds_that_differ_on_a_slice_leave_it_an_interval_that_says_something():
     correct = np.array([[True] * 16 + [False] * 4, [True] * 12 + [False] * 8])
-    mean, low, high = Predictions([("", "")] * 20, [], correct, range(20), []).interval_of(range(20))
+    mean, low, high = Predictions([("", "")] * 20, [], correct, range(20), [], None).interval_of(range(20))
     assert mean == pytest.approx(0.7) and 0.45 < low < high < 0.9

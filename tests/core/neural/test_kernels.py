@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from semparse_core import Task
@@ -67,6 +67,17 @@ def loss_and_gradient(network, batch):
     return [loss.double(), *(gradient.double() for gradient in gradients)]
 
 
+class NearestKink(torch.overrides.TorchFunctionMode):
+    """A ReLU's input within rounding of zero has one gradient in float32 and another in float64."""
+
+    distance = float("inf")
+
+    def __torch_function__(self, function, types, arguments=(), keywords=None):
+        if function is torch.relu:
+            self.distance = min(self.distance, arguments[0].detach().abs().min().item())
+        return function(*arguments, **(keywords or {}))
+
+
 def assert_twins_agree(network, batch, tolerance=2e-3):
     """In float64 a network takes the torch path."""
     ours, twins = (loss_and_gradient(one, batch) for one in (network, copy.deepcopy(network).double()))
@@ -94,7 +105,11 @@ def test_products_of_any_shape_and_layout(shape, flags):
 @settings(max_examples=30)
 @given(transformers, lengths)
 def test_the_transformers_loss_and_gradients(config, lengths):
-    assert_twins_agree(random_transformer(config), random_batch(lengths))
+    network, batch = random_transformer(config), random_batch(lengths)
+    with NearestKink() as kink:
+        copy.deepcopy(network).double().loss(batch, 0.1)
+    assume(kink.distance > 1e-6)
+    assert_twins_agree(network, batch)
 
 
 def test_two_threads_and_bfloat16_agree_too(threads):

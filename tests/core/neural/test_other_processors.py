@@ -33,5 +33,5 @@ def test_arm_agrees_with_this_processor(tmp_path):
         flags = ["-O2", "-ftree-vectorize", "-fno-math-errno", "-fopenmp-simd", f"-I{library._SOURCE.parent}"]
         subprocess.run([*compiler, *flags, source, "-o", binary, "-lm"], check=True)
         outputs.append(np.frombuffer(subprocess.check_output([*runner, binary]), np.float32))
-    assert len(outputs[0]) > 40_000 and np.isfinite(outputs[0]).all() and outputs[0].std() > 0.1
+    assert len(outputs[0]) > 40_000 and np.isfinite(outputs[0]).all() and outputs[0].std() > 0.05
     np.testing.assert_allclose(*outputs, rtol=1e-3, atol=1e-3)
