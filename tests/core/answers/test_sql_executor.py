@@ -6,6 +6,10 @@ import pytest
 from semparse_core import InputError
 from semparse_core.answers import NoAnswer, open_database, sql_executor
 from semparse_core.answers.sql_executor import read_sqlite
+from semparse_core.candidate import Candidate
+from semparse_core.data.examples import forms
+from semparse_core.evaluation.metrics import METRICS, Prediction
+from tests.support.reading import read_examples
 
 ENDLESS = "WITH RECURSIVE n(x) AS (SELECT 1 UNION ALL SELECT x + 1 FROM n) SELECT {} FROM n"
 
@@ -71,3 +75,18 @@ def test_a_file_that_is_no_database_is_refused(tmp_path, content):
     (tmp_path / "pets.sqlite").write_bytes(content)
     with pytest.raises(InputError, match=r"pets\.sqlite cannot be read as a SQLite database"):
         read_sqlite(tmp_path / "pets.sqlite")
+
+
+def test_the_gold_queries_of_geography_that_sqlite_runs_score_against_themselves(mirror):
+    (folder,) = mirror.glob("jkkummerfeld/*/*/data")
+    file = folder / "geography-db.added-in-2020.sqlite"
+    database, scores = open_database(read_sqlite(file)), []
+    with closing(sqlite3.connect(f"{file.as_uri()}?immutable=1", uri=True)) as plain:
+        for query in forms(read_examples(folder / "geography.json")):
+            try:
+                plain.execute(query).fetchall()
+            except sqlite3.Error:
+                continue
+            prediction = Prediction("", query, [Candidate(query, 0.0)], language="sql", database=database)
+            scores.append(METRICS["answer_accuracy"].score(prediction))
+    assert scores == [1] * 872
