@@ -59,9 +59,9 @@ variants:
           narrow: *short_rmsprop
           gpu: {model: {sibling_feeding: true, state_dropout: 0.3}, decoding.beam_size: 5}
           cpu:
-            model: {sibling_feeding: true, state_dropout: 0.3, dropout: 0.4, embedding: 100}
-            training: {learning_rate: 0.005, decay: linear, max_epochs: 42, eval_every: 7, precision: bfloat16}
-            decoding.beam_size: 5
+            model: {sibling_feeding: true, state_dropout: 0.6, dropout: 0.25, embedding: 100}
+            training: {learning_rate: 0.003, decay: linear, max_epochs: 16, eval_every: 4, precision: bfloat16}
+            decoding: {beam_size: 5, length_penalty: 1.0}
 
   asn: &asn
     datasets: [geo, atis]
