@@ -155,7 +155,9 @@ def test_a_variant_has_its_own_data_sets_and_overrides_over_its_familys_recipe(t
 
 
 def test_the_paper_study_has_every_cell_of_the_two_tables():
-    cells = {(system, name) for system in SYSTEM_NAMES for name in TABLE_4 + TABLE_5 if published_accuracy(system, name)}
+    cells = {
+        (system, name) for system in SYSTEM_NAMES for name in TABLE_4 + TABLE_5 if published_accuracy(system, name)
+    }
     searches = StudyPlanner(Request("paper")).plan("gpu").searches
     assert {(trial_config(one.settings, {}).model.system, one.dataset) for one in searches} == cells
     assert len(searches) == 30
