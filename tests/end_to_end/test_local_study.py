@@ -75,10 +75,11 @@ def test_it_learns_and_says_so_without_chatter(orch):
     assert not re.search(r"INFO|WARN|raylet|pid=|Traceback|\x1b", orch.output + orch.last.stderr + orch.last.stdout)
 
 
-def test_it_listens_on_loopback_only_and_leaves_the_home_folder_alone(orch):
+def test_it_listens_on_loopback_only_and_keeps_only_its_kernels_in_the_home_folder(orch):
     addresses = [ipaddress.ip_address(address.removeprefix("::ffff:")) for address in orch.listening]
     assert addresses and all(address.is_loopback for address in addresses), addresses
-    assert list(orch.home.iterdir()) == []
+    kept = {path for path in orch.home.rglob("*") if path.is_file()}
+    assert kept == set(orch.home.glob(".cache/orch/kernels-*.so"))
     assert not (orch.folder / "mlruns").exists()
 
 
