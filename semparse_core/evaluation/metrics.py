@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from semparse_core.answers import Answer, Database
 from semparse_core.candidate import Candidate
 from semparse_core.errors import InputError
-from semparse_core.evaluation.matching import match
+from semparse_core.evaluation.matching import is_same_tree, match
 from semparse_core.plugins import is_built_in
 from semparse_core.registry import Registry
 
@@ -82,7 +82,7 @@ def _checked(name: str, value: object, prediction: Prediction) -> float:
 
 @register_metric(ACCURACY)
 def tree_match(prediction: Prediction) -> float:
-    return match(prediction.gold, prediction.form, prediction.language).tree
+    return is_same_tree(prediction.gold, prediction.form, prediction.language)
 
 
 @register_metric("string_accuracy")
