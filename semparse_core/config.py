@@ -69,6 +69,7 @@ class TrainingConfig(BaseTraining):
     max_epochs: int = Field(default=720, ge=1, le=100_000)
     precision: Literal["float32", "tf32", "bfloat16"] = "float32"
     execution: Literal["eager", "graphed"] = "eager"
+    anonymise: bool = False  # a raw corpus, by its public lexicon
     entity_swaps: float = Field(default=0.0, ge=0, le=1)
     phrase_swaps: float = Field(default=0.0, ge=0, le=1)
     consistency: float = Field(default=0.0, ge=0, le=100)

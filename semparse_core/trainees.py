@@ -1,5 +1,6 @@
 """What a trial trains: one learner, or for a cross-validation one for each fold, in step."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from statistics import fmean
@@ -15,6 +16,7 @@ from semparse_core.data.anonymisation import Anonymiser
 from semparse_core.data.examples import entities, pairs, questions
 from semparse_core.data.folds import fold_numbers, outside_fold
 from semparse_core.data.lineage import Lineage
+from semparse_core.data.resource_names import LEXICON, NO_PUBLIC_LEXICON
 from semparse_core.data.words import plain_words
 from semparse_core.errors import InputError
 from semparse_core.evaluation.judge import Judge
@@ -47,10 +49,17 @@ class TrialData:
             examples,
             anonymised=self.anonymised or self.anonymiser is not None,
             lexicon=self.anonymiser.entries if self.anonymiser else (),
-            resources={name: content for name, content in self.resources.items() if name != DATABASE},
+            resources={name: content for name, content in self.resources.items() if name not in (DATABASE, LEXICON)},
             parents={name: parent.as_parent() for name, parent in self.parents.items()},
             language=self.language,
         )
+
+    def for_config(self, config: TrialConfig) -> "TrialData":
+        if not config.anonymises:
+            return self
+        if LEXICON not in self.resources:
+            raise InputError(NO_PUBLIC_LEXICON)
+        return replace(self, anonymiser=Anonymiser.from_json(json.loads(self.resources[LEXICON])))
 
     def database(self) -> Database | None:
         return open_database(self.resources[DATABASE]) if DATABASE in self.resources else None
@@ -66,6 +75,7 @@ class Trainees:
     """A cross-validation is scored on all its folds together, and its checkpoint is the first fold's model."""
 
     def __init__(self, config: TrialConfig, seed: int, data: TrialData, device: str) -> None:
+        data = data.for_config(config)
         self._config, self._data, self._folds = config, data, fold_numbers(data.train)
         database, self._lineage = data.database(), data.lineage()
         if config.decoding.must_execute and database is None:

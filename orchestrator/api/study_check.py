@@ -55,7 +55,7 @@ def check_study(study: StudyPlanner, workspace: Workspace) -> tuple[str, list[st
     at_hand = {name: own for name, own in plan.datasets.items() if own or needs_data or _is_at_hand(name, workspace)}
     if absent := " ".join(name for name in plan.datasets if name not in at_hand):
         warnings.append(f"Nothing that depends on the examples was checked before `orch data fetch {absent}`.")
-    inputs = load_inputs(at_hand, workspace.data_cache, begun_languages(stored), study.answered_datasets())
+    inputs = load_inputs(at_hand, workspace.data_cache, begun_languages(stored), study.needed_resources())
     plan = continued_plan(study, profile, stored, inputs)
     checkable = replace(plan, searches=[search for search in plan.searches if search.dataset in inputs])
     with ModelFinder(workspace, study.file.folder) as finder:

@@ -109,8 +109,12 @@ class SearchReportData:
         )
 
     @property
+    def winner_settings(self) -> dict[str, Any]:
+        return self.definition.settings | (self.status.winner.params if self.status.winner else {})
+
+    @property
     def candidates_kept(self) -> int:
-        values: dict[str, Any] = self.definition.settings | (self.status.winner.params if self.status.winner else {})
+        values = self.winner_settings
         return min(values.get("decoding.n_best", 1), values.get("decoding.beam_size", values.get("decoding.n_best", 1)))
 
     @property

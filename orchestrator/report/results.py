@@ -196,6 +196,7 @@ def _caveats(result: Result) -> list[str]:
         f"{counted(unfinished, 'run')} unfinished": unfinished > 0,
         f"{counted(states['failed'], 'run')} failed": states["failed"] > 0,
         f"{100 * status.train_fraction:g}% of train": status.train_fraction < 1,
+        "uses a lexicon": search.winner_settings.get("training.anonymise") is True,
         "warm start": bool(search.definition.parent_hashes),
         "trained on dev too": search.definition.protocol["final.train_on_dev"],
     }

@@ -24,7 +24,7 @@ from semparse_core.plugins import is_built_in
 
 def study_inputs(study: StudyPlanner, stored: list[Search], cache: Path) -> dict[str, Inputs]:
     """A data set keeps the language that its searches began in, and so its split and the meaning of its scores."""
-    return load_inputs(study.datasets, cache, begun_languages(stored), study.answered_datasets())
+    return load_inputs(study.datasets, cache, begun_languages(stored), study.needed_resources())
 
 
 def begun_languages(stored: list[Search]) -> dict[str, str]:

@@ -10,6 +10,7 @@ from orchestrator.study.plan import SearchPlan, trial_config
 from orchestrator.study.space import Value, first_point, probes, size
 from semparse_core.answers import DATABASE
 from semparse_core.data.examples import pairs
+from semparse_core.data.resource_names import LEXICON, NO_PUBLIC_LEXICON
 from semparse_core.errors import InputError
 from semparse_core.evaluation.metrics import METRICS
 from semparse_core.parsers.contract import Task
@@ -24,6 +25,8 @@ def check_trainable(search: SearchPlan, inputs: Inputs, parents: Parents | None)
             "it runs forms, and the data set has no database. The GEO sets have one; "
             "for your own SQL, add `database: FILE.sqlite` to the data set."
         )
+    if search.needs_lexicon and LEXICON not in inputs.resources:
+        raise InputError(NO_PUBLIC_LEXICON)
     task = Task(pairs(inputs.dataset.train), resources=inputs.resources, language=inputs.dataset.language)
     for config in telling_configs(search):
         config.model.check_task(task, config.training)

@@ -10,12 +10,13 @@ from orchestrator.study.datasets import Datasets
 from semparse_core.answers import DATABASE
 from semparse_core.answers.public import has_public_database, public_database, with_entities
 from semparse_core.answers.sql_executor import read_sqlite
-from semparse_core.data.anonymisation import Anonymiser, corpus_anonymiser, lexicon_anonymiser
+from semparse_core.data.anonymisation import Anonymiser, corpus_anonymiser, lexicon_anonymiser, raw_corpus_anonymiser
 from semparse_core.data.catalogue import CORPORA
 from semparse_core.data.corpora import load_corpus
 from semparse_core.data.examples import Dataset, content_hash
 from semparse_core.data.own_data import load_own_data
 from semparse_core.data.own_data_config import OwnData
+from semparse_core.data.resource_names import LEXICON
 from semparse_core.errors import InputError
 
 MAX_RESOURCE_BYTES = 512 * 2**20
@@ -32,26 +33,29 @@ class Inputs:
 
 
 def load_inputs(
-    datasets: Datasets, cache: Path, begun_in: Mapping[str, str] | None = None, answered: Collection[str] = ()
+    datasets: Datasets, cache: Path, begun_in: Mapping[str, str] | None = None, needed: Collection[tuple[str, str]] = ()
 ) -> dict[str, Inputs]:
     """`begun_in` has the language of each data set that has runs. It stands, unless the study file names one.
 
-    A corpus's database is fetched only for those that are `answered`.
+    A corpus's database and lexicon are fetched only where they are `needed`.
     """
     loaded = {}
     for name, own in datasets.items():
         if own is None:
-            loaded[name] = _corpus_inputs(name, cache, name in answered and has_public_database(name))
+            loaded[name] = _corpus_inputs(name, cache, needed)
         else:
             loaded[name] = _own_inputs(own.model_copy(update={"language": own.language or (begun_in or {}).get(name)}))
     return loaded
 
 
-def _corpus_inputs(name: str, cache: Path, is_answered: bool) -> Inputs:
+def _corpus_inputs(name: str, cache: Path, needed: Collection[tuple[str, str]]) -> Inputs:
+    is_answered = (name, DATABASE) in needed and has_public_database(name)
     dataset, anonymiser = load_corpus(name, cache), corpus_anonymiser(name, cache)
     if is_answered and anonymiser:
         dataset = with_entities(dataset, anonymiser, cache)
     resources = {DATABASE: public_database(cache)} if is_answered else {}
+    if (name, LEXICON) in needed and (optional := raw_corpus_anonymiser(name, cache)):
+        resources[LEXICON] = json.dumps(optional.to_json()).encode()
     return Inputs(dataset, anonymiser, CORPORA[name].anonymised, resources, _part_hashes(dataset))
 
 

@@ -9,6 +9,7 @@ from orchestrator.study.objectives import Objective
 from orchestrator.study.schema import FinalSettings, Resources, SearchSettings
 from orchestrator.study.settings import nested
 from orchestrator.study.space import Space, Value, first_point, space_size
+from semparse_core.config import TrainingConfig
 from semparse_core.evaluation.metrics import METRICS, needs_database
 from semparse_core.logic.languages import LANGUAGES
 from semparse_core.parsers.contract import FAMILIES
@@ -39,12 +40,18 @@ class SearchPlan:
 
     @property
     def needs_database(self) -> bool:
-        executes = self.settings.get("decoding.must_execute") or "decoding.must_execute" in self.space
-        return bool(executes) or needs_database(self.metrics)
+        return self._may_switch_on("decoding.must_execute") or needs_database(self.metrics)
+
+    @property
+    def needs_lexicon(self) -> bool:
+        return self._may_switch_on("training.anonymise") and isinstance(self.first_config.training, TrainingConfig)
 
     @property
     def first_config(self) -> TrialConfig:
         return trial_config(self.settings, first_point(self.space))
+
+    def _may_switch_on(self, key: str) -> bool:
+        return bool(self.settings.get(key)) or key in self.space
 
 
 @dataclass(frozen=True)

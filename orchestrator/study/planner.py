@@ -14,6 +14,7 @@ from orchestrator.study.schema import FORMAT_VERSION
 from orchestrator.study.search_settings import resolve_search
 from orchestrator.study.settings import Layer, Setting, command_line_layer, laid_over
 from orchestrator.study.source import StudyFile, read_study
+from semparse_core.data.resource_names import DATABASE, LEXICON
 from semparse_core.errors import InputError, suggest
 from semparse_core.evaluation.metrics import ACCURACY
 from semparse_core.plugins import load_plugin
@@ -80,9 +81,15 @@ class StudyPlanner:
             raise errors[-1]
         return plans
 
-    def answered_datasets(self) -> set[str]:
-        """Those on which some search runs forms, and so needs a database."""
-        return {search.dataset for plan in self.possible_plans() for search in plan.searches if search.needs_database}
+    def needed_resources(self) -> set[tuple[str, str]]:
+        """The public files that some search needs besides its corpus: each as the data set's name and its own."""
+        return {
+            (search.dataset, name)
+            for plan in self.possible_plans()
+            for search in plan.searches
+            for name, is_needed in ((DATABASE, search.needs_database), (LEXICON, search.needs_lexicon))
+            if is_needed
+        }
 
     def _resolve(self, profile: str, typed: Layer) -> Plan:
         resolved, searches = {}, []

@@ -1,7 +1,7 @@
 """Length-bucketed batches of packed tokens."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
@@ -20,7 +20,9 @@ class Questions:
     packing: Packing
     ids: Tensor  # [rows]
     copy_ids: Tensor  # [rows]
-    encoded: Sequence[EncodedQuestion] = ()  # on the host
+    # For a pretrained encoder: its ids, [questions, most pieces] and padded with IGNORED, and each row's place there.
+    pieces: Tensor | None = None
+    piece_starts: Tensor | None = None
 
 
 @dataclass(frozen=True)
@@ -33,12 +35,18 @@ class Batch:
 
 
 def pack_questions(questions: Sequence[EncodedQuestion], device: torch.device) -> Questions:
-    return Questions(
+    packed = Questions(
         Packing.packed([len(question.ids) for question in questions], device),
         _joined((question.ids for question in questions), device),
         _joined((question.copy_ids for question in questions), device),
-        questions,
     )
+    if not questions[0].piece_starts:
+        return packed
+    pieces = np.full((len(questions), max(len(question.pieces) for question in questions)), IGNORED, np.int64)
+    for row, question in zip(pieces, questions, strict=True):
+        row[: len(question.pieces)] = question.pieces
+    starts = _joined((question.piece_starts for question in questions), device)
+    return replace(packed, pieces=on_device(pieces, device), piece_starts=starts)
 
 
 def pack_batch(examples: Sequence[EncodedExample], device: torch.device) -> Batch:
@@ -64,5 +72,5 @@ def bucketed_batches(lengths: Sequence[int], batch_size: int, bucket_batches: in
     return [batches[place] for place in torch.randperm(len(batches)).tolist()]
 
 
-def _joined(sequences: Iterable[list[int]], device: torch.device) -> Tensor:
+def _joined(sequences: Iterable[Sequence[int]], device: torch.device) -> Tensor:
     return on_device(np.fromiter(chain.from_iterable(sequences), np.int64), device)

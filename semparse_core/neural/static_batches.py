@@ -11,22 +11,24 @@ from semparse_core.data.codec import END, UNKNOWN, EncodedQuestion
 from semparse_core.neural.batching import IGNORED, Batch, EncodedExample, Questions
 from semparse_core.neural.packing import Packing
 
-_FILLER: EncodedExample = (EncodedQuestion([], [END], [UNKNOWN]), [])  # it carries no loss
+_FILLER: EncodedExample = (
+    EncodedQuestion([], [END], [UNKNOWN], pieces=[0], piece_starts=[0]),
+    [],
+)  # it carries no loss
 
 
 @dataclass
 class _Shape:
-    table: Tensor  # a row for each example: its ids, its copy ids and its form
+    table: Tensor  # a row for each example: its ids, copy ids, pieces and their starts, and its form
     words: int
     is_warm: bool = False
     graph: "torch.cuda.CUDAGraph | None" = None
 
     def batch(self) -> Batch:
-        ids, copy_ids, gold = self.table.tensor_split([self.words, 2 * self.words], dim=1)
+        ids, copy_ids, pieces, starts, gold = self.table.tensor_split([n * self.words for n in (1, 2, 3, 4)], dim=1)
         previous = torch.nn.functional.pad(gold[:, :-1].clamp(min=0), (1, 0), value=END)
-        questions = Questions(
-            Packing.padded(ids != IGNORED), ids.clamp(min=0).flatten(), copy_ids.clamp(min=0).flatten()
-        )
+        ids_by_row, copy_ids, starts = (part.clamp(min=0).flatten() for part in (ids, copy_ids, starts))
+        questions = Questions(Packing.padded(ids != IGNORED), ids_by_row, copy_ids, pieces, starts)
         return Batch(questions, Packing.padded(gold != IGNORED), previous.flatten(), gold.flatten())
 
 
@@ -59,12 +61,14 @@ class StaticBatches:
         shape.graph.replay()
 
     def _filled(self, examples: Sequence[EncodedExample]) -> _Shape:
-        words = _rounded(max(len(question.ids) for question, _ in examples))
+        words = _rounded(max(max(len(question.ids), len(question.pieces)) for question, _ in examples))
         tokens = _rounded(max(len(form) for _, form in examples))
-        table = np.full((len(examples), 2 * words + tokens), IGNORED, np.int64)
+        table = np.full((len(examples), 4 * words + tokens), IGNORED, np.int64)
         for row, (question, form) in zip(table, examples, strict=True):
-            for start, values in ((0, question.ids), (words, question.copy_ids), (2 * words, form)):
-                row[start : start + len(values)] = values
+            for part, values in enumerate(
+                (question.ids, question.copy_ids, question.pieces, question.piece_starts, form)
+            ):
+                row[part * words : part * words + len(values)] = values
         if (words, tokens) not in self._shapes:
             self._shapes[words, tokens] = _Shape(torch.empty(table.shape, dtype=torch.long, device=self._device), words)
         shape = self._shapes[words, tokens]

@@ -11,7 +11,7 @@ import semparse_core.parsers.recurrent.config
 import semparse_core.parsers.symbolic.config
 import semparse_core.parsers.t5.config
 import semparse_core.parsers.transformer.config  # noqa: F401
-from semparse_core.config import BaseDecoding, BaseTraining, Config
+from semparse_core.config import BaseDecoding, BaseTraining, Config, TrainingConfig
 from semparse_core.parsers.contract import FAMILIES, ModelConfig
 
 DEFAULT_FAMILY = "transformer"
@@ -32,6 +32,10 @@ class TrialConfig(Config):
     @property
     def packages(self) -> list[str]:
         return sorted({package for config in self.with_nested() for package in config.model.needed_packages})
+
+    @property
+    def anonymises(self) -> bool:
+        return isinstance(self.training, TrainingConfig) and self.training.anonymise
 
     @property
     def uses_gpu(self) -> bool:

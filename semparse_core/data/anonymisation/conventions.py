@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from semparse_core.data.anonymisation import atis, geo
 from semparse_core.data.anonymisation.lexicon import Lexicon, Mention, is_punctuation, without_overlaps
@@ -41,11 +41,15 @@ def _listed_mentions(words: Sequence[str], lexicon: Lexicon) -> list[Mention]:
     return without_overlaps(lexicon.mentions(words))
 
 
+def _untyped_atis_mentions(words: Sequence[str], lexicon: Lexicon) -> list[Mention]:
+    return [found._replace(constant=found.constant.rpartition(":")[0]) for found in atis.mentions(words, lexicon)]
+
+
+_ATIS = Conventions(_atis_words, atis.mentions, atis.RULE_TYPES, frozenset({"ci", "ap", "dn", "ti", "fn"}), atis.STEMS)
 CONVENTIONS = {
     "plain": Conventions(_typed_words, _listed_mentions),
     "typed": Conventions(question_words, _listed_mentions, keeps_text=True),
     "geo": Conventions(_corpus_words, geo.mentions, geo.RULE_TYPES, frozenset({"s"}), geo.STEMS),
-    "atis": Conventions(
-        _atis_words, atis.mentions, atis.RULE_TYPES, frozenset({"ci", "ap", "dn", "ti", "fn"}), atis.STEMS
-    ),
+    "atis": _ATIS,
+    "raw atis": replace(_ATIS, mentions=_untyped_atis_mentions, longest_first=frozenset()),
 }

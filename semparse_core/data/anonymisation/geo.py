@@ -30,12 +30,24 @@ _PRIORITY = ["co", "s", "c", "r", "m", _STATE_CODE]
 _LAST_CITIES = "wy4 al1 az2 ca63 co4 ct7 fl11 ga1 il10 in5 ia2 la4 ma12 mi20 mo1 nj10 ny9 nc3 oh10 pa9 tx24 va6 wi3"
 # Several cities share these names, and the training questions mean the capital.
 _CAPITALS = {"albany": "ny", "columbus": "oh"}
+_RAW_TYPES = ["country", "state", "city", "river", "mountain", "lake"]
+_COMMON_NOUNS = {"high point", "country"}
 _FLOWING_VERBS = {"flow", "flows", "run", "runs", "traverse", "traverses", "cross", "crosses"}
 
 
 def entries(listed: Sequence[tuple[Entry, str]]) -> list[Entry]:
     """Typed constants for the public lexicon's names, each given with its abbreviation if it has one."""
     return sorted(_entries(listed), key=lambda entry: _PRIORITY.index(entry.type))
+
+
+def untyped_entries(listed: Sequence[Entry]) -> list[Entry]:
+    """For the raw corpora, in which a name stands for itself, whichever kind of thing it names."""
+    return [
+        Entry(entry.phrase, entry.phrase, kind)
+        for kind in _RAW_TYPES
+        for entry in listed
+        if entry.type == kind and entry.phrase not in _COMMON_NOUNS
+    ]
 
 
 def _entries(listed: Sequence[tuple[Entry, str]]) -> Iterator[Entry]:

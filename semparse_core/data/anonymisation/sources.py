@@ -5,7 +5,7 @@ from pathlib import Path
 from semparse_core.data.anonymisation import atis, geo
 from semparse_core.data.anonymisation.anonymiser import Anonymiser
 from semparse_core.data.anonymisation.lexicon_files import read_entity_list, read_lexicon
-from semparse_core.data.catalogue import RemoteFile
+from semparse_core.data.catalogue import CORPORA, RemoteFile
 from semparse_core.data.download import fetch
 from semparse_core.logic.languages import LAMBDA
 
@@ -29,6 +29,16 @@ def corpus_anonymiser(name: str, cache: Path) -> Anonymiser | None:
     path = fetch(PUBLIC_LEXICONS[name], cache)
     entries = geo.entries(read_entity_list(path)) if name == "geo" else atis.entries(read_lexicon(path, warn=False))
     return Anonymiser(entries, stem=True, conventions=name)
+
+
+def raw_corpus_anonymiser(name: str, cache: Path) -> Anonymiser | None:
+    """For a raw corpus, whose forms have constants without types. None for any other."""
+    if CORPORA[name].anonymised or CORPORA[name].source is None:
+        return None
+    if CORPORA[name].source == "ATIS":
+        entries = atis.entries(read_lexicon(fetch(PUBLIC_LEXICONS["atis"], cache), warn=False))
+        return Anonymiser(entries, stem=False, conventions="raw atis")
+    return Anonymiser(geo.untyped_entries(read_lexicon(fetch(PUBLIC_LEXICONS["geo"], cache), warn=False)), stem=False)
 
 
 def lexicon_anonymiser(path: Path, *, stem: bool, language: str = LAMBDA) -> Anonymiser:

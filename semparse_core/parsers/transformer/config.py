@@ -72,10 +72,6 @@ class TransformerConfig(NeuralConfig):
             (f"model.{key}" for key in ("grammar", "tree_positions", "tree_attention") if getattr(self, key)), None
         )
 
-    def check_training(self, training: TrainingConfig) -> None:
-        if self.encoder and training.execution == "graphed":
-            raise ValueError("training.execution graphed does not work with model.encoder. Use eager.")
-
     def check_network(self, task: Task | None, training: TrainingConfig) -> None:
         if self.encoder:
             check_hub_model("model.encoder", self.encoder)

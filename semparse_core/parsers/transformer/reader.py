@@ -3,16 +3,14 @@
 import json
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
-import numpy as np
 import transformers
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from semparse_core.data.codec import Codec, EncodedQuestion
-from semparse_core.neural.batching import Questions
-from semparse_core.neural.packing import Packing, on_device
+from semparse_core.neural.batching import IGNORED, Questions
 from semparse_core.parsers.hub.loading import built, fetch_model, fetch_tokeniser, fetching, plain_tokeniser, shape_of
 
 _MOST_PIECES = 500  # such encoders have 512 positions
@@ -48,12 +46,10 @@ class PretrainedReader(nn.Module):
 
     def forward(self, questions: Questions) -> Tensor:
         """For each word, from its first piece."""
-        device, encoded = questions.ids.device, questions.encoded
-        packing = Packing.packed([len(one.pieces) for one in encoded], device)
-        pieces = packing.pad(on_device(np.concatenate([one.pieces for one in encoded]), device))
-        states = self.model(input_ids=pieces, attention_mask=packing.mask).last_hidden_state
-        rows = np.concatenate([np.add(one.piece_starts, row * states.shape[1]) for row, one in enumerate(encoded)])
-        return self.into(states.flatten(0, 1).index_select(0, on_device(rows, device)))
+        pieces, starts = cast(Tensor, questions.pieces), cast(Tensor, questions.piece_starts)
+        states = self.model(input_ids=pieces.clamp(min=0), attention_mask=pieces != IGNORED).last_hidden_state
+        rows = questions.packing.sequences * pieces.shape[1] + starts
+        return self.into(states.flatten(0, 1).index_select(0, rows))
 
 
 def fetch_encoder(name: str, codec: Codec) -> tuple[Any, ReaderCodec]:

@@ -1,0 +1,9 @@
+"""The names of our own files among a data set's resources. No user's has a dot."""
+
+DATABASE = "orch.database"  # in a checkpoint too
+LEXICON = "orch.lexicon"  # a raw corpus's anonymiser
+
+NO_PUBLIC_LEXICON = (
+    "training.anonymise is for the raw GEO and ATIS sets. Remove it; to anonymise your own data, "
+    "give the data set a `lexicon`."
+)
