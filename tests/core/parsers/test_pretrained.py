@@ -10,6 +10,8 @@ from semparse_core import Task
 from semparse_core.errors import InputError
 from semparse_core.logic.languages import LANGUAGES
 from semparse_core.logic.tokens import form_tokens
+from semparse_core.neural.batching import pack_batch
+from semparse_core.neural.static_batches import StaticBatches
 from semparse_core.parsers.families import TrialConfig
 from semparse_core.parsers.hub.loading import _harmless
 from semparse_core.testing import saved_files
@@ -78,6 +80,15 @@ def test_an_encoder_is_frozen_or_tuned_and_counts_as_pretraining(tmp_path, rate)
     learner.train_epoch()
     assert torch.equal(weights_of(learner)[name], before) == (rate == 0)
     assert (config.model.pretrained_model, config.packages) == (str(tmp_path), ["transformers"])
+
+
+def test_an_encoder_reads_the_same_in_fixed_shapes(tmp_path):
+    config = toy_config({"encoder": write_tiny_model(tmp_path, "bert")})
+    learner, losses = config.model.learner(Task(EXAMPLES), config.training, 0, "cpu"), []
+    network, codec = learner.network.eval(), learner.codec
+    encoded = [(codec.encode_question(question), codec.encode_form(form)) for question, form in EXAMPLES[::15]]
+    StaticBatches(16, learner.device).run(encoded, 1, lambda batch: losses.append(network.loss(batch, 0.1)))
+    torch.testing.assert_close(losses, [network.loss(pack_batch(encoded, learner.device), 0.1)], rtol=1e-4, atol=0)
 
 
 def test_an_encoder_and_a_generator_each_name_the_others_place(tmp_path):

@@ -1,0 +1,63 @@
+"""The public lexicons on the raw corpora, with the test in Ray's place."""
+
+from pathlib import Path
+
+import pytest
+
+from orchestrator import InputError, load_parser
+from orchestrator.search.worker import run_job
+from semparse_core.data.anonymisation import raw_corpus_anonymiser
+from semparse_core.data.corpora import load_corpus
+from semparse_core.data.examples import pairs
+from tests.support.commands import orch
+from tests.support.scripted import drain, launch
+
+STUDY = """
+datasets: [geo_query_split]
+model: {width: 32, blocks: 1, heads: 2, dropout: 0.0, norm: pre}
+training: {learning_rate: 1e-2, warmup_steps: 5, max_epochs: 8, eval_every: 8}
+decoding: {beam_size: 1}
+search.trials: 0
+final.seeds: 1
+variants: {plain: {}, listed: {training.anonymise: true}}
+"""
+
+
+@pytest.mark.parametrize(
+    ("corpus", "example", "hidden"),
+    [
+        (
+            "geo_query_split",
+            ("is the high point of new mexico above tucson", "( above ( top new mexico ) tucson )"),
+            ("is the high point of state0 above city0", "( above ( top state0 ) city0 )"),
+        ),
+        (
+            "atis_question_split",
+            ("ferries from tampa to san jose at 4:15 pm", "( ferry tampa san_jose 1615 )"),
+            ("ferries from ci0 to ci1 at ti0", "( ferry ci0 ci1 ti0 )"),
+        ),
+    ],
+)
+def test_entities_are_hidden_as_the_raw_forms_spell_them(mirror, tmp_path, corpus, example, hidden):
+    anonymiser = raw_corpus_anonymiser(corpus, tmp_path)
+    assert anonymiser.anonymise_example(*example) == hidden
+    for question, form in pairs(load_corpus(corpus, tmp_path).dev):
+        entities = anonymiser.prepare(question).entities
+        assert anonymiser.restore(anonymiser.anonymise_example(question, form)[1], entities) == form
+
+
+def test_only_the_variant_that_asks_gets_the_lexicon_and_the_report_says_so(workspace, mirror):
+    Path("two.yaml").write_text(STUDY)
+    drain(launch(study="two.yaml"), run_job)
+    plain, listed = (load_parser(f"two/geo_query_split/{variant}") for variant in ("plain", "listed"))
+    assert plain.anonymiser is None
+    assert "south dakota" in listed.parse(["which states border south dakota"])[0][0].form
+    rows = orch("study", "report", "two", "--format", "csv", "--table", "results").stdout.splitlines()
+    assert [("listed" in row) for row in rows if "uses a lexicon" in row] == [True]
+
+
+@pytest.mark.parametrize("dataset", ["demo", "geo"])
+def test_a_data_set_without_one_is_refused_before_any_trial(workspace, mirror, dataset):
+    Path("two.yaml").write_text(STUDY.replace("geo_query_split", dataset))
+    with pytest.raises(InputError, match=r"listed: training\.anonymise is for the raw GEO and ATIS sets"):
+        launch(study="two.yaml")
