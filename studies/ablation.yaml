@@ -1,23 +1,36 @@
 version: 1
-description: What each option adds to a small parser, on dev alone
+description: What each option adds to a small parser, cross-validated on train and dev
 datasets: [geo_query_split, geo]
 
 model: {width: 64, blocks: 6, heads: 4, feed_forward_ratio: 2, norm: pre, copy: true, dropout: 0.1, word_dropout: 0.05}
 training: {learning_rate: 2e-3, bucket_batches: 1, max_epochs: 70, eval_every: 70}
-
-# Nothing is searched: each variant is one trial and its rerun, scored once at the end.
-search: {trials: 1, holdout: 0.25, rerun_top: 1, rerun_seeds: 1}
 final: {seeds: 0}
+
+former_profiles: {cpu: held_out, gpu: held_out}
+profiles:
+  # Nothing is searched: each variant is one trial, scored once at the end.
+  cpu: &folds
+    model.blocks: 4
+    training: {batch_size: 16, max_epochs: 50}
+    search: {trials: 1, folds: 4}
+    resources.gpus: 0
+  gpu: {<<: *folds, resources.gpus: null, resources.cpus: 2, resources.gpu_memory: 4}
+  held_out: {search: {trials: 1, holdout: 0.25, rerun_top: 1, rerun_seeds: 1}}  # one dev part, and two seeds
 
 variants:
   plain: {}
+  lexicon: {datasets: [geo_query_split], training.anonymise: true}
+  frozen_encoder: &encoder {model.encoder: sentence-transformers/all-MiniLM-L6-v2, model.encoder_rate: 0}
+  tree_positions: {model.tree_positions: true}
+  tree_attention: {model.tree_attention: true}
   grammar: {model.grammar: true}
   entity_swaps: {training.entity_swaps: 0.7}
   phrase_swaps: {training.phrase_swaps: 0.1}
   relative_positions: {model.positions: relative}
   averaging: {training.average_epochs: 10}
   consistency: {training.consistency: 0.5}
-
-profiles:
-  cpu: {resources.gpus: 0}
-  gpu: {resources.cpus: 2, resources.gpu_memory: 2}
+  tuned_encoder:  # half the epochs, since one costs twenty of the others'
+    <<: *encoder
+    datasets: [geo_query_split]
+    model.encoder_rate: 0.05
+    training.max_epochs: 25

@@ -36,6 +36,10 @@ variants:
   seq2seq:
     model.family: seq2seq
     per_dataset:
+      geo_query_split:
+        profiles:
+          gpu: &lstm_reading {model: {dropout: 0.3, state_dropout: 0.8, token_dropout: 0.6, min_word_count: 1}}
+          cpu: *lstm_reading
       atis: &seq2seq_atis
         model: {hidden: 200, embedding: 200, dropout: 0.4}
         training.max_epochs: 80
@@ -59,8 +63,12 @@ variants:
           narrow: *short_rmsprop
           gpu: {model: {sibling_feeding: true, state_dropout: 0.3}, decoding.beam_size: 5}
           cpu:
-            model: {sibling_feeding: true, state_dropout: 0.6, dropout: 0.25, embedding: 100}
-            training: {learning_rate: 0.003, decay: linear, max_epochs: 16, eval_every: 4, precision: bfloat16}
+            model: {sibling_feeding: true, state_dropout: 0.3, cell_dropout: 0.1, embedding: 100}
+            training: {optimiser: adamw, learning_rate: 0.008, weight_decay: 0.05, warmup_steps: 100, decay: linear}
+            training.label_smoothing: 0.1
+            training.batch_size: 32
+            training.max_epochs: 28
+            training.eval_every: 7
             decoding: {beam_size: 5, length_penalty: 1.0}
 
   asn: &asn

@@ -17,7 +17,17 @@ from semparse_core.logic.languages import LANGUAGES
 FEWEST_EXAMPLES = 30
 _PARTS = 5
 _OWN_SCORE = "parser"
-_FIRST_REVIEW_WEIGHT = 0.2
+# Near those that cross-validation on the GEO sets gives. A small dev part moves them little.
+_FIRST_WEIGHTS = {
+    _OWN_SCORE: 1.0,
+    "question": 0.3,
+    "right to left": 0.4,
+    "symbols explained": 0.6,
+    "words explained": 0.5,
+    "brevity": -0.6,  # it offsets what each further symbol takes from "symbols explained"
+    "names kept": 0.4,
+    "names not made up": 0.3,
+}
 # Dev has few questions from outside the domain, so distrust of unknown words comes mostly from this prior.
 _FIRST_CALIBRATION = (0.5, 0.0, -1.0, 0.0, 0.0, 0.0, 8.0)
 # Far from dev, a weight of the wrong sign would make a hopeless parse look certain.
@@ -58,7 +68,7 @@ class Judge:
         return sorted(rescored, key=lambda one: -one.score)
 
     def _weight(self, name: str) -> float:
-        return self.weights.get(name, 1.0 if name == _OWN_SCORE else _FIRST_REVIEW_WEIGHT)
+        return self.weights.get(name, _FIRST_WEIGHTS.get(name, 0.0))
 
 
 def cross_judged(predictions: Sequence[Prediction]) -> tuple[Judge, list[Prediction]]:

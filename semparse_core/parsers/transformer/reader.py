@@ -14,6 +14,7 @@ from semparse_core.neural.batching import IGNORED, Questions
 from semparse_core.parsers.hub.loading import built, fetch_model, fetch_tokeniser, fetching, plain_tokeniser, shape_of
 
 _MOST_PIECES = 500  # such encoders have 512 positions
+_MOST_REMEMBERED = 10_000  # questions: about 200 MB for MiniLM
 
 
 @dataclass(frozen=True)
@@ -43,13 +44,29 @@ class PretrainedReader(nn.Module):
         model.pooler = None  # unused, so it would get no gradient
         self.model = model
         self.into = nn.Sequential(nn.LayerNorm(model.config.hidden_size), nn.Linear(model.config.hidden_size, width))
+        self._remembered: dict[bytes, Tensor] = {}
 
     def forward(self, questions: Questions) -> Tensor:
         """For each word, from its first piece."""
         pieces, starts = cast(Tensor, questions.pieces), cast(Tensor, questions.piece_starts)
-        states = self.model(input_ids=pieces.clamp(min=0), attention_mask=pieces != IGNORED).last_hidden_state
-        rows = questions.packing.sequences * pieces.shape[1] + starts
+        is_frozen = not any(parameter.requires_grad for parameter in self.model.parameters())
+        if is_frozen and self.model.training:
+            self.model.eval()
+        if is_frozen and self.training and pieces.is_cpu:
+            states = nn.utils.rnn.pad_sequence([self._read_once(row[row != IGNORED]) for row in pieces], True)
+        else:
+            states = self.model(input_ids=pieces.clamp(min=0), attention_mask=pieces != IGNORED).last_hidden_state
+        rows = questions.packing.sequences * states.shape[1] + starts
         return self.into(states.flatten(0, 1).index_select(0, rows))
+
+    def _read_once(self, pieces: Tensor) -> Tensor:
+        """Alone, so that the rounding does not depend on the batch, and a resumed run comes out the same."""
+        key = pieces.numpy().tobytes()
+        if (states := self._remembered.get(key)) is None:
+            states = self.model(input_ids=pieces[None]).last_hidden_state[0]
+            if len(self._remembered) < _MOST_REMEMBERED:
+                self._remembered[key] = states
+        return states
 
 
 def fetch_encoder(name: str, codec: Codec) -> tuple[Any, ReaderCodec]:

@@ -1,0 +1,92 @@
+"""What each reranker adds to the ablation's plain parser. All rank the same candidates, so seeds have no say.
+
+python -m tests.benchmarks.rerankers geo_query_split
+"""
+
+import argparse
+from dataclasses import replace
+
+import torch
+
+from orchestrator.study.planner import Request, StudyPlanner
+from orchestrator.workspace import Workspace
+from semparse_core.answers import open_database
+from semparse_core.answers.public import public_database, with_entities
+from semparse_core.data.anonymisation import corpus_anonymiser
+from semparse_core.data.corpora import load_corpus
+from semparse_core.data.examples import examples_table
+from semparse_core.data.holdout import search_data
+from semparse_core.data.splits import inseparable_rows
+from semparse_core.evaluation.judge import cross_judged
+from semparse_core.evaluation.metrics import tree_match
+from semparse_core.evaluation.significance import paired_test
+from semparse_core.trainees import Trainees, TrialData
+
+REVIEWS = {
+    "rerank_by_question": ["question"],
+    "rerank_right_to_left": ["right to left"],
+    "rerank_by_matching": ["symbols explained", "words explained", "brevity"],
+    "rerank_by_coverage": ["names kept", "names not made up"],
+}
+
+
+def out_of_fold(name, cache, seed):
+    """The trainees, and their predictions with every reranker's reviews."""
+    settings = (*(f"model.{option}=true" for option in REVIEWS), "decoding.beam_size=10", "decoding.n_best=10")
+    request = Request("ablation", datasets=(name,), variants=("plain",), assignments=settings)
+    (search,) = StudyPlanner(request).plan("cpu").searches
+    dataset, anonymiser, config = load_corpus(name, cache), corpus_anonymiser(name, cache), search.first_config
+    dataset = with_entities(dataset, anonymiser, cache) if anonymiser else dataset
+    both = search_data(dataset, search.search.holdout, search.search.seed, folds=search.search.folds).dev
+    trainees = Trainees(config, seed, TrialData(both, both, anonymiser, anonymiser is not None), "cpu")
+    for _ in range(config.training.max_epochs):
+        trainees.train_epoch()
+    return trainees, trainees.predict(both)
+
+
+def reranked(predictions, options):
+    names = [name for option in options for name in REVIEWS[option]]
+
+    def reviewed(candidate):
+        return replace(candidate, reviews={name: candidate.reviews[name] for name in names})
+
+    return cross_judged([replace(one, candidates=list(map(reviewed, one.candidates))) for one in predictions])[1]
+
+
+def executing(predictions, database):
+    def running(one):
+        return [own for own in one.candidates if database.answer(own.form, one.entities)] or one.candidates
+
+    return [replace(one, candidates=running(one)) for one in predictions]
+
+
+def compare(label, before, after, groups):
+    right = [[bool(tree_match(one)) for one in predictions] for predictions in (before, after)]
+    gain, low, high = (100 * value for value in paired_test(right[:1], right[1:], groups=groups).difference)
+    print(f"{label:28}{100 * sum(right[1]) / len(after):6.2f}{gain:+7.2f}   {low:+.1f} to {high:+.1f}", flush=True)
+
+
+def groups_of(name, predictions):
+    examples = examples_table((one.question, one.gold) for one in predictions)
+    together = inseparable_rows(examples, "query" if name == "geo_query_split" else "question", "lambda")
+    return [number for _, number in sorted((row, number) for number, rows in enumerate(together) for row in rows)]
+
+
+def report(name, cache, predictions):
+    groups = groups_of(name, predictions)
+    running = executing(predictions, open_database(public_database(cache)))
+    for option in REVIEWS:
+        compare(option, predictions, reranked(predictions, [option]), groups)
+    compare("must_execute", predictions, running, groups)
+    compare("all but the two networks", predictions, reranked(running, list(REVIEWS)[2:]), groups)
+    compare("all five", predictions, reranked(running, REVIEWS), groups)
+
+
+if __name__ == "__main__":
+    arguments = argparse.ArgumentParser(description=__doc__)
+    arguments.add_argument("dataset", choices=["geo_query_split", "geo"])
+    arguments.add_argument("--seed", type=int, default=1)
+    chosen = arguments.parse_args()
+    torch.set_num_threads(1)
+    data_cache = Workspace.from_environment().data_cache
+    report(chosen.dataset, data_cache, out_of_fold(chosen.dataset, data_cache, chosen.seed)[1])
