@@ -29,8 +29,8 @@ variants:
   relative_positions: {model.positions: relative}
   averaging: {training.average_epochs: 10}
   consistency: {training.consistency: 0.5}
-  tuned_encoder:  # half the epochs, since one costs twenty of the others'
+  tuned_encoder:  # fewer epochs, since one costs twenty of the others'
     <<: *encoder
     datasets: [geo_query_split]
     model.encoder_rate: 0.05
-    training.max_epochs: 25
+    training.max_epochs: 20

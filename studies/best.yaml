@@ -1,5 +1,5 @@
 version: 1
-description: The recipe chosen on dev for each of the paper's five data sets, trained from scratch
+description: The recipe chosen on dev for each of the paper's five data sets
 datasets: [atis, atis_question_split, geo, geo_question_split, geo_query_split]
 
 model: {width: 64, blocks: 6, heads: 4, feed_forward_ratio: 2, norm: pre, dropout: 0.1, word_dropout: 0.05}
@@ -20,23 +20,13 @@ per_dataset:
     training: {learning_rate: 1.2e-3, phrase_swaps: 0.1, max_epochs: 120, eval_every: 120}
   geo_question_split:
     training: {entity_swaps: 0.5, phrase_swaps: 0.1, average_epochs: 20, max_epochs: 160, eval_every: 160}
-    profiles:
-      cpu: &reranked
-        model: {rerank_by_matching: true, rerank_by_coverage: true}
-        decoding: {beam_size: 10, n_best: 10, must_execute: true}
-      gpu: *reranked
   geo_query_split:
     training: {entity_swaps: 0.5, phrase_swaps: 0.1, average_epochs: 20, max_epochs: 160, eval_every: 40}
-    profiles:
-      cpu: *reranked
-      gpu: *reranked
-      no_reranking: {final.seeds: 5}
+    final.seeds: 5  # its seeds differ most
 
 search: {trials: 0}
 final: {seeds: 3, ensemble: true}
 
-former_profiles: {cpu: no_reranking, gpu: no_reranking}
 profiles:
   cpu: {resources.gpus: 0}
   gpu: {resources.cpus: 2, resources.gpu_memory: 3}
-  no_reranking: {}

@@ -18,11 +18,14 @@ from semparse_core.damage import file_damage, first_damage
 from semparse_core.data.anonymisation import Anonymiser
 from semparse_core.data.examples import forms
 from semparse_core.data.holdout import search_data
+from semparse_core.data.resource_names import DATABASE, LEXICON
 from semparse_core.errors import InputError
 from semparse_core.plugins import Plugin
 from semparse_core.storage import parquet_bytes
 
 _File = tuple[int | None, Callable[[], Content]]  # its size, where that is known beforehand, and what makes it
+# A search may have begun before any in its study needed them.
+_STAGED_WHEN_NEEDED = [f"{search_files.RESOURCES}/{name}" for name in (DATABASE, LEXICON)]
 
 
 class Staging:
@@ -41,7 +44,7 @@ class Staging:
             # Until a final has run, final.train_on_dev may change.
             if damage or (name == search_files.FINAL_TRAIN and not any(run.sees_test for run in runs)):
                 folder.write(name, content())
-            if damage and runs:
+            if damage and runs and name not in _STAGED_WHEN_NEEDED:
                 self._warn(f"{damage}. It is written again from the study's own files.")
             self.sizes[name] = folder.size(name) or 0
 

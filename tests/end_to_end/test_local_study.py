@@ -44,6 +44,7 @@ def orch(tmp_path_factory):
     driver = orch.start(*command)
     doomed = orch.start("study", "run", "toy.yaml", "--name=doomed", "--trials=40", "--set=training.learning_rate=1e30")
     wait_for(lambda: any(epochs for epochs, _ in saved_epochs(storage).values()), "a first save")
+    driver.send_signal(signal.SIGSTOP)  # or on a busy machine it reaches its finals before the next command starts
     orch.listening = listening_addresses(driver)
     orch.second_driver = orch(*command, expect=2)
     driver.kill()

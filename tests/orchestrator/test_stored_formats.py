@@ -54,6 +54,18 @@ def test_a_built_in_study_begun_with_an_earlier_recipe_carries_on_with_it(worksp
     assert sorted(map(work_of, neural)) == sorted(map(work_of, first))
 
 
+@pytest.mark.parametrize("study", ["best", "ablation"])
+def test_the_studies_behind_the_results_carry_on_with_their_released_recipes_too(workspace, mirror, capsys, study):
+    machine = Capacity("this machine", NodeKind(256, 64))
+    released = str(Path(__file__).parents[1] / "formats" / "studies_1" / f"{study}.yaml")
+    first, again = (
+        {work_of(job)[:3] for ticket in range(60) if (job := launched.next_job(str(ticket)))}
+        for launched in (launch(study=name, capacity=machine) for name in (released, study))
+    )
+    assert len(first) >= 14 and first <= again
+    assert "Warning" not in capsys.readouterr().out
+
+
 def work_of(job):
     return job.search_folder, job.key, repr(job.config), repr(job.demand)
 
