@@ -20,7 +20,6 @@ profiles:
 variants:
   plain: {}
   lexicon: {datasets: [geo_query_split], training.anonymise: true}
-  frozen_encoder: &encoder {model.encoder: sentence-transformers/all-MiniLM-L6-v2, model.encoder_rate: 0}
   tree_positions: {model.tree_positions: true}
   tree_attention: {model.tree_attention: true}
   grammar: {model.grammar: true}
@@ -29,8 +28,3 @@ variants:
   relative_positions: {model.positions: relative}
   averaging: {training.average_epochs: 10}
   consistency: {training.consistency: 0.5}
-  tuned_encoder:  # fewer epochs, since one costs twenty of the others'
-    <<: *encoder
-    datasets: [geo_query_split]
-    model.encoder_rate: 0.05
-    training.max_epochs: 20
