@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from semparse_core.candidate import Candidate, ReviewedCandidate
+from semparse_core.evaluation.beta_calibration import fit_reshaping, reshaped
 from semparse_core.evaluation.choice_model import Numbers, chances, fit_choices, fit_signed_choices
 from semparse_core.evaluation.matching import is_same_tree, meaning
 from semparse_core.evaluation.metrics import Prediction
@@ -39,6 +40,7 @@ _LARGEST_SCORE = 1e6
 class Judge:
     weights: dict[str, float]  # of the parser's own score and of each review
     calibration: list[float] | None  # for the columns of `_options`
+    reshaping: list[float] | None = None
 
     @classmethod
     def unfitted(cls) -> "Judge":
@@ -54,8 +56,10 @@ class Judge:
         if self.calibration is None or not ranked:
             return ranked
         options, places = _options(ranked, novelty, language)
-        shares = chances(options @ self.calibration).tolist()
-        return [replace(one, confidence=shares[place]) for one, place in zip(ranked, places, strict=True)]
+        shares = chances(options @ self.calibration)
+        if self.reshaping is not None:
+            shares = reshaped(shares[:-1], self.reshaping)
+        return [replace(one, confidence=float(shares[place])) for one, place in zip(ranked, places, strict=True)]
 
     def to_json(self) -> dict[str, Any]:
         return vars(self)
@@ -106,7 +110,9 @@ class _Evidence:
         ]
         options, chosen = [case for case, _ in cases], [right for _, right in cases]
         weights = fit_signed_choices(options, chosen, _FIRST_CALIBRATION, 0.5, _CALIBRATION_SIGNS)
-        return replace(judge, calibration=weights)
+        first_shares = [chances(case @ weights)[0] for case in options]
+        reshaping = fit_reshaping(first_shares, [right == 0 for right in chosen])
+        return replace(judge, calibration=weights, reshaping=reshaping)
 
     def _weights(self, rows: Sequence[int]) -> dict[str, float]:
         if len(self._names) < 2:

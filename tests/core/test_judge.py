@@ -3,8 +3,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from semparse_core.candidate import Candidate, ReviewedCandidate
+from semparse_core.evaluation.beta_calibration import reshaped
 from semparse_core.evaluation.calibration import accuracy_at_coverage, calibration_error
 from semparse_core.evaluation.choice_model import chances, fit_choices
 from semparse_core.evaluation.differences import error_cause
@@ -37,6 +40,29 @@ def test_confidences_are_calibrated_out_of_fold_and_leave_the_order_alone():
     assert accuracy_at_coverage(*scored, 0.5) > accuracy_at_coverage(*scored, 1.0) + 0.08
     familiar, foreign = (judge.judged(predictions[0].candidates, novelty, "lambda")[0].confidence for novelty in (0, 1))
     assert familiar > 0.8 > 0.2 > foreign
+
+
+def test_confidences_follow_an_accuracy_that_falls_quickly_with_the_score_and_then_levels_off():
+    rng, predictions = random.Random(0), []
+    for number in range(2000):
+        doubt = rng.lognormvariate(0, 1)
+        form = f"( a {number if rng.random() < 0.2 + 0.8 / (1 + doubt**3 / 20) else 'b'} )"
+        predictions.append(Prediction("", f"( a {number} )", [Candidate(form, -doubt)]))
+    judge, judged = cross_judged(predictions)
+    right, softmax_alone = [bool(tree_match(one)) for one in judged], replace(judge, reshaping=None)
+    unshaped = [softmax_alone.judged(one.candidates, 0, "lambda")[0].confidence for one in predictions]
+    error = calibration_error([one.candidates[0].confidence for one in judged], right)
+    assert error < 0.04 < 0.06 < calibration_error(unshaped, right)
+
+
+@given(
+    st.lists(st.floats(-60, 60), min_size=2, max_size=6),
+    st.tuples(st.floats(0, 5), st.floats(0, 5), st.floats(-5, 5)),
+)
+def test_reshaped_chances_keep_their_order_and_sum_to_at_most_one(utilities, reshaping):
+    shares = chances(np.array([*sorted(utilities[1:], reverse=True), utilities[0]]))[:-1]
+    after = reshaped(shares, reshaping)
+    assert after.min() >= 0 and after.sum() <= 1 + 1e-6 and (np.diff(after) <= 1e-9).all()
 
 
 def test_a_lower_score_or_more_unknown_words_never_raise_the_confidence_whatever_dev_suggests():

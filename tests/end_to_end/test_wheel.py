@@ -24,7 +24,17 @@ def test_the_wheel_holds_the_studies_and_every_file_that_the_code_reads(plugin_a
     program = "from orchestrator.study.source import built_in_studies as found; print(*found().values(), sep='\\n')"
     assert run_python(plugin_author, "-c", program).splitlines() == [
         str(installed_wheel / "orch_studies" / f"{name}.yaml")
-        for name in ("ablation", "ablation_pretrained", "atis", "best", "best_pretrained", "demo", "geo_query", "paper", "t5")
+        for name in (
+            "ablation",
+            "ablation_pretrained",
+            "atis",
+            "best",
+            "best_pretrained",
+            "demo",
+            "geo_query",
+            "paper",
+            "t5",
+        )
     ]
 
 
