@@ -5,7 +5,8 @@ import json
 import os
 import re
 import signal
-from contextlib import suppress
+import sqlite3
+from contextlib import closing, suppress
 
 import psutil
 import pyarrow.parquet as parquet
@@ -35,6 +36,14 @@ def listening_addresses(driver):
     return addresses
 
 
+def hold_still(driver, workspace):
+    """Between transactions, since a driver that is stopped inside one would lock others out of the ledger."""
+    with closing(sqlite3.connect(workspace / "optuna.db", timeout=60)) as ledger:
+        ledger.execute("BEGIN EXCLUSIVE")
+        driver.send_signal(signal.SIGSTOP)
+        wait_for(lambda: psutil.Process(driver.pid).status() == psutil.STATUS_STOPPED, "the driver to stop")
+
+
 @pytest.fixture(scope="module")
 def orch(tmp_path_factory):
     """A study that was killed in its search, given Ctrl-C in its final stage, and then left to finish."""
@@ -44,10 +53,12 @@ def orch(tmp_path_factory):
     driver = orch.start(*command)
     doomed = orch.start("study", "run", "toy.yaml", "--name=doomed", "--trials=40", "--set=training.learning_rate=1e30")
     wait_for(lambda: any(epochs for epochs, _ in saved_epochs(storage).values()), "a first save")
-    driver.send_signal(signal.SIGSTOP)  # or on a busy machine it reaches its finals before the next command starts
-    orch.listening = listening_addresses(driver)
-    orch.second_driver = orch(*command, expect=2)
-    driver.kill()
+    hold_still(driver, orch.workspace)  # or on a busy machine it reaches its finals before the next command starts
+    try:
+        orch.listening = listening_addresses(driver)
+        orch.second_driver = orch(*command, expect=2)
+    finally:
+        driver.kill()
     driver.wait()
     orch.doomed_exit = doomed.wait(300)
 
