@@ -17,16 +17,20 @@ _MARGIN = 1e-9
 
 def fit_reshaping(shares: Sequence[float], correct: Sequence[bool]) -> list[float]:
     chosen = [0 if is_right else 1 for is_right in correct]
-    return fit_signed_choices(list(map(_right_or_wrong, shares)), chosen, _UNCHANGED, _FIRMNESS, _RISING)
+    cases = [_right_or_wrong(_short_of_certain(share)) for share in shares]
+    return fit_signed_choices(cases, chosen, _UNCHANGED, _FIRMNESS, _RISING)
 
 
 def reshaped(shares: Numbers, reshaping: Sequence[float]) -> Numbers:
     """`shares` has the best first. Its rivals shrink, so that none overtakes it and the sum stays within 1."""
-    before = np.clip(shares[0], _MARGIN, 1 - _MARGIN)
+    before = _short_of_certain(shares[0])
     after = chances(_right_or_wrong(before) @ reshaping)[0]
     return np.array([after, *shares[1:] * min(after / before, (1 - after) / (1 - before))])
 
 
+def _short_of_certain(share: float) -> float:
+    return min(max(share, _MARGIN), 1 - _MARGIN)
+
+
 def _right_or_wrong(share: float) -> Numbers:
-    share = min(max(share, _MARGIN), 1 - _MARGIN)
     return np.array([[np.log(share), -np.log1p(-share), 1.0], [0.0, 0.0, 0.0]])

@@ -24,6 +24,7 @@ from orchestrator.cluster.capacity import (
 from orchestrator.cluster.node_types import kuberay_scaling, launcher_scaling, read_scaling
 from orchestrator.errors import RunError
 from orchestrator.study.planner import Request, StudyPlanner
+from orchestrator.study.source import built_in_studies
 from semparse_core.errors import InputError
 
 HEAD = NodeKind(0, 0)
@@ -59,17 +60,7 @@ def test_the_shipped_clusters_at_zero_get_the_gpu_profile_and_fit_their_trials(n
     assert choose_profile(None, capacity)[0] == "gpu"
     for profile, at_once in {"gpu": gpu, "published": published}.items():
         assert capacity.slots(trial_shape(plan("geo_query", profile), capacity)) == at_once
-    for study in (
-        "geo_query",
-        "atis",
-        "paper",
-        "best",
-        "best_pretrained",
-        "ablation",
-        "ablation_pretrained",
-        "t5",
-        "demo",
-    ):
+    for study in built_in_studies():
         on_a_node = capacity.scaling.kinds[0].slots(trial_shape(plan(study), capacity))
         assert on_a_node * TRIAL_HOST_GIB <= HOST_GIB[name], study
     with pytest.raises(InputError, match="no node of the cluster can ever give"):
