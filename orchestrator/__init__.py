@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from orchestrator.errors import RunError
 from orchestrator.version import VERSION
-from semparse_core.errors import InputError
+from semparse_core.base.errors import InputError
 
 if TYPE_CHECKING:
     from orchestrator.api.models import load_parser

@@ -3,16 +3,16 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from semparse_core.errors import InputError
+from semparse_core.base.errors import InputError
 
 if TYPE_CHECKING:
-    from semparse_core.candidate import Candidate
-    from semparse_core.checkpoint import SemanticParser, load_parser
-    from semparse_core.config import BaseDecoding, BaseTraining
+    from semparse_core.base.candidate import Candidate
+    from semparse_core.base.config import BaseDecoding, BaseTraining
     from semparse_core.evaluation.metrics import Prediction, register_metric
+    from semparse_core.families.contract import ModelConfig, Task, register_family
+    from semparse_core.families.trial_config import TrialConfig
     from semparse_core.logic.languages import Language, register_language
-    from semparse_core.parsers.contract import ModelConfig, Task, register_family
-    from semparse_core.parsers.families import TrialConfig
+    from semparse_core.parsing.parser import SemanticParser, load_parser
 
 __all__ = [
     "BaseDecoding",
@@ -32,13 +32,13 @@ __all__ = [
 ]
 # Lightest first, so that a plug-in's imports do not bring in torch. `families` registers the built-in ones.
 _MODULES = (
-    "candidate",
-    "config",
+    "base.candidate",
+    "base.config",
     "logic.languages",
     "evaluation.metrics",
-    "parsers.families",
-    "parsers.contract",
-    "checkpoint",
+    "families.trial_config",
+    "families.contract",
+    "parsing.parser",
 )
 
 

@@ -11,15 +11,15 @@ from collections.abc import Sequence
 from itertools import product
 from typing import Any, ClassVar
 
-from semparse_core.candidate import Candidate
-from semparse_core.checkpoint import load_parser
-from semparse_core.content import whole
+from semparse_core.base.candidate import Candidate
+from semparse_core.base.content import whole
+from semparse_core.base.storage import Folder
 from semparse_core.data.examples import examples_table
-from semparse_core.parsers.contract import Learner, Parser, Task
-from semparse_core.parsers.families import TrialConfig
-from semparse_core.storage import Folder
-from semparse_core.trial import TrialData, run_trial
-from semparse_core.trial_files import TrialFiles
+from semparse_core.families.contract import Learner, Parser, Task
+from semparse_core.families.trial_config import TrialConfig
+from semparse_core.parsing.parser import load_parser
+from semparse_core.runs.run_files import RunFiles
+from semparse_core.runs.training import TrialData, run_trial
 
 COLOURS = ["red", "blue", "green", "grey", "pink", "brown"]
 ANIMALS = ["cat", "dog", "fox", "owl", "hen"]
@@ -116,7 +116,7 @@ class FamilyContract:
         examples = examples_table(self.task.examples)
         data = TrialData(examples, examples.slice(0, 2), resources=self.task.resources, language=self.task.language)
         with tempfile.TemporaryDirectory() as folder:
-            files = TrialFiles(Folder.at(folder))
+            files = RunFiles(Folder.at(folder))
             files.claim()
             (progress,) = run_trial(config, 0, data, files)
             assert len(load_parser(f"{folder}/{progress.checkpoint}", device="cpu").parse(self.questions[:2])) == 2

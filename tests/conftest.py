@@ -33,7 +33,7 @@ def _no_outside_settings():
 # What `make check` leaves out: whatever trains, keeps a ledger, builds something, or reads the public corpora.
 _SLOW_FIXTURES = {"workspace", "finished", "mirror"}
 _SLOW_FILES = (
-    "parsers/",
+    "core/families/",
     "test_trial",
     "test_folds",
     "test_gpu",

@@ -10,9 +10,9 @@ from orchestrator.study.inputs import read_database
 from orchestrator.workspace import Workspace
 from semparse_core.answers import DATABASE, open_database
 from semparse_core.answers.public import has_public_database, public_database
-from semparse_core.checkpoint import SemanticParser
-from semparse_core.checkpoint_files import StoredCheckpoint
-from semparse_core.errors import InputError
+from semparse_core.base.errors import InputError
+from semparse_core.parsing.checkpoint import StoredCheckpoint
+from semparse_core.parsing.parser import SemanticParser
 
 
 def with_database(parser: SemanticParser, workspace: Workspace, model: str, named: str | None) -> SemanticParser:

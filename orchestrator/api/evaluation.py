@@ -9,14 +9,14 @@ import pyarrow as pa
 from orchestrator.api.models import find_search, whole_checkpoint
 from orchestrator.ledger.search_files import FINAL_TRAIN
 from orchestrator.workspace import Workspace
-from semparse_core.checkpoint import SemanticParser, load_parser
-from semparse_core.damage import file_damage
+from semparse_core.base.damage import file_damage
+from semparse_core.base.errors import InputError
 from semparse_core.data.examples import pairs
-from semparse_core.errors import InputError
 from semparse_core.evaluation.metrics import ACCURACY, tree_match
 from semparse_core.evaluation.significance import accuracy_interval
 from semparse_core.evaluation.slices import template_groups
-from semparse_core.trial import score_examples
+from semparse_core.parsing.parser import SemanticParser, load_parser
+from semparse_core.runs.training import score_examples
 
 
 def score_seeds(

@@ -12,7 +12,7 @@ import sys
 from pathlib import Path
 
 from semparse_core import InputError, SemanticParser, load_parser
-from semparse_core.plugins import load_plugin
+from semparse_core.base.plugins import load_plugin
 
 FOLDER = Path(__file__).resolve().parent
 

@@ -8,7 +8,7 @@ from orchestrator.errors import warning_if_out_of_reach
 from orchestrator.ledger.ledger import Ledger, open_storage
 from orchestrator.ledger.search import Search
 from orchestrator.workspace import Workspace
-from semparse_core.storage import Folder
+from semparse_core.base.storage import Folder
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,9 @@ from orchestrator.ledger.search import Search
 from orchestrator.ledger.stored_searches import stored_searches
 from orchestrator.study.blocks import checked_name
 from orchestrator.workspace import Workspace
-from semparse_core.errors import InputError, suggest
-from semparse_core.parsers.contract import FAMILIES
-from semparse_core.storage import Folder
+from semparse_core.base.errors import InputError, suggest
+from semparse_core.base.storage import Folder
+from semparse_core.families.contract import FAMILIES
 
 if TYPE_CHECKING:
     from orchestrator.search.messages import Report

@@ -9,13 +9,13 @@ from pathlib import Path
 from orchestrator.api.models import ModelFinder
 from orchestrator.provenance import ROOT, requirements
 from orchestrator.workspace import Workspace
-from semparse_core.checkpoint import load_parser
-from semparse_core.checkpoint_files import model_file_names, needed_packages
-from semparse_core.errors import InputError
+from semparse_core.base.errors import InputError
+from semparse_core.base.plugins import packed_plugins
+from semparse_core.base.storage import Folder
+from semparse_core.families.contract import FAMILIES
 from semparse_core.logic.languages import LANGUAGES
-from semparse_core.parsers.contract import FAMILIES
-from semparse_core.plugins import packed_plugins
-from semparse_core.storage import Folder
+from semparse_core.parsing.checkpoint import model_file_names, needed_packages
+from semparse_core.parsing.parser import load_parser
 
 
 def export_model(workspace: Workspace, model: str, target: Path, plugins: Iterable[str]) -> None:

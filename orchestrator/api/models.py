@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Self
 from orchestrator.environment import environment_kept
 from orchestrator.ledger.search_files import PLUGIN_SOURCES
 from orchestrator.workspace import Workspace
-from semparse_core.errors import InputError, suggest
-from semparse_core.plugins import load_plugin
-from semparse_core.storage import Folder
+from semparse_core.base.errors import InputError, suggest
+from semparse_core.base.plugins import load_plugin
+from semparse_core.base.storage import Folder
 
 if TYPE_CHECKING:
     from orchestrator.ledger.records import Run
     from orchestrator.ledger.search import Search
-    from semparse_core.checkpoint import SemanticParser
+    from semparse_core.parsing.parser import SemanticParser
 
 _MLFLOW_SCHEMES = ("runs:/", "models:/", "mlflow-artifacts:/")
 
@@ -70,10 +70,10 @@ def load_parser(
     model: str | os.PathLike[str], *, device: str | None = None, plugins: Iterable[str | Path] = ()
 ) -> "SemanticParser":
     """Load any MODEL of the command line: a checkpoint folder, STUDY/DATASET[/VARIANT], or an MLflow URI."""
-    from semparse_core import checkpoint
+    from semparse_core.parsing import parser
 
     with ModelFinder(Workspace.from_environment()) as finder:
-        return checkpoint.load_parser(finder.checkpoint(os.fspath(model)), device=device, plugins=plugins)
+        return parser.load_parser(finder.checkpoint(os.fspath(model)), device=device, plugins=plugins)
 
 
 def champion_checkpoint(workspace: Workspace, model: str) -> Folder:

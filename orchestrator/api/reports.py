@@ -19,8 +19,8 @@ from orchestrator.report.tables import TextTable
 from orchestrator.tracking.reachability import check_tracking
 from orchestrator.tracking.report_page import log_page
 from orchestrator.workspace import Workspace
-from semparse_core.errors import InputError, suggest
-from semparse_core.storage import parquet_bytes
+from semparse_core.base.errors import InputError, suggest
+from semparse_core.base.storage import parquet_bytes
 
 
 @dataclass(frozen=True)

@@ -22,8 +22,8 @@ from orchestrator.study.plan import parent_models
 from orchestrator.study.planner import Request, StudyPlanner
 from orchestrator.study.source import as_yaml
 from orchestrator.workspace import Workspace
-from semparse_core.errors import InputError
-from semparse_core.storage import Folder
+from semparse_core.base.errors import InputError
+from semparse_core.base.storage import Folder
 
 if TYPE_CHECKING:
     from orchestrator.search.driver import Outcome

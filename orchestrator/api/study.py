@@ -10,15 +10,15 @@ from orchestrator.api.models import champion_checkpoint
 from orchestrator.cluster.jobs import JobRecord, detached_job
 from orchestrator.environment import environment_kept
 from orchestrator.workspace import Workspace
-from semparse_core.errors import InputError, suggest
-from semparse_core.storage import Folder
+from semparse_core.base.errors import InputError, suggest
+from semparse_core.base.storage import Folder
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
     from orchestrator.ledger.ledger import Ledger
     from orchestrator.ledger.status import StudyStatus
-    from semparse_core.checkpoint import SemanticParser
+    from semparse_core.parsing.parser import SemanticParser
 
 
 def open_study(name: str) -> "Study":
@@ -57,7 +57,7 @@ class Study:
         self, search: str | None = None, *, device: str | None = None, plugins: Iterable[str | Path] = ()
     ) -> "SemanticParser":
         """The champion of DATASET or DATASET/VARIANT, which a study of one search need not name."""
-        from semparse_core.checkpoint import load_parser
+        from semparse_core.parsing.parser import load_parser
 
         searches = {found.label: found for found in self.status().searches}
         label = search or (next(iter(searches)) if len(searches) == 1 else "")

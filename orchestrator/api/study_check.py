@@ -15,7 +15,7 @@ from orchestrator.report.reading import as_read
 from orchestrator.search.definitions import begun_languages, continued_plan, wanted_definitions
 from orchestrator.search.earlier_studies import settings_to_enqueue
 from orchestrator.search.parents import Parents
-from orchestrator.search.trainable import inert_keys, telling_configs
+from orchestrator.search.plan_checks import configs_to_check, inert_keys
 from orchestrator.study.inputs import Inputs, load_inputs
 from orchestrator.study.known_keys import TRIAL_SECTIONS
 from orchestrator.study.objectives import BY_ACCURACY
@@ -23,11 +23,11 @@ from orchestrator.study.plan import Plan, SearchPlan, parent_models
 from orchestrator.study.planner import StudyPlanner
 from orchestrator.study.space import describe
 from orchestrator.workspace import Workspace
+from semparse_core.base.errors import InputError, NotChecked
 from semparse_core.data.catalogue import CORPORA
 from semparse_core.data.examples import pairs
-from semparse_core.errors import InputError, NotChecked
-from semparse_core.parsers.contract import Task
-from semparse_core.parsers.neural_config import NeuralConfig
+from semparse_core.families.contract import Task
+from semparse_core.families.neural_config import NeuralConfig
 
 
 def check_study(study: StudyPlanner, workspace: Workspace) -> tuple[str, list[str]]:
@@ -87,7 +87,7 @@ def _is_at_hand(corpus: str, workspace: Workspace) -> bool:
 def _check_networks(search: SearchPlan, inputs: Inputs | None, warn: Callable[[str], None]) -> None:
     """What a worker finds as it builds its network. The driver leaves that to it, since a head may lack the means."""
     task = Task(pairs(inputs.dataset.train), language=inputs.dataset.language) if inputs else None
-    for config in telling_configs(search):
+    for config in configs_to_check(search):
         try:
             if isinstance(config.model, NeuralConfig):
                 config.model.check_network(task, config.training)

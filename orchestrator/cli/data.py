@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from orchestrator.cli.data_options import SPLITS, own_data, reading_options
+from semparse_core.base.errors import InputError, suggest
 from semparse_core.data.catalogue import CORPORA
-from semparse_core.errors import InputError, suggest
 
 if TYPE_CHECKING:
     from semparse_core.data.examples import Dataset

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from semparse_core.errors import InputError
+from semparse_core.base.errors import InputError
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -76,8 +76,8 @@ def own_data(name: str, path: str, plugins: tuple[str, ...], **options: Any) -> 
 
 
 def _load(plugins: tuple[str, ...], language: str | None) -> None:
+    from semparse_core.base.plugins import load_plugin
     from semparse_core.logic.languages import LANGUAGES
-    from semparse_core.plugins import load_plugin
 
     for plugin in plugins:
         load_plugin(plugin, Path.cwd())

@@ -10,8 +10,8 @@ from typing import Any
 import click
 
 from orchestrator.cli.data_options import SPLITS, own_data, reading_options
+from semparse_core.base.errors import InputError
 from semparse_core.data.catalogue import CORPORA
-from semparse_core.errors import InputError
 
 
 @click.command()

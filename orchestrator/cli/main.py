@@ -18,9 +18,9 @@ from orchestrator.cli.report import export as export_study
 from orchestrator.cli.score import score
 from orchestrator.cli.study import check, run
 from orchestrator.cli.ui import ui
-from orchestrator.collection import collect_seldom
 from orchestrator.errors import RunError, explained
-from semparse_core.errors import InputError
+from orchestrator.garbage_collection import collect_seldom
+from semparse_core.base.errors import InputError
 
 study = click.Group(
     "study",

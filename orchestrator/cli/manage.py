@@ -11,7 +11,7 @@ import click
 from orchestrator.cli.completion import name_argument
 from orchestrator.cli.data_options import plugin_option
 from orchestrator.workspace import Workspace
-from semparse_core.errors import InputError
+from semparse_core.base.errors import InputError
 
 if TYPE_CHECKING:
     from orchestrator.search.messages import Report
@@ -108,7 +108,7 @@ def retrain(
     """Train a trial again on this machine, and score it on dev. Test is not touched."""
     from orchestrator.api.managing import retrain_trial
     from orchestrator.formatting import percent
-    from semparse_core.plugins import load_plugin
+    from semparse_core.base.plugins import load_plugin
 
     for plugin in plugins:
         load_plugin(plugin, Path.cwd())

@@ -16,7 +16,7 @@ from orchestrator.cli.completion import complete_model
 from orchestrator.cli.data_options import data_options, examples_in, plugin_option
 from orchestrator.cli.score import print_scores
 from orchestrator.workspace import Workspace
-from semparse_core.errors import InputError
+from semparse_core.base.errors import InputError
 
 if TYPE_CHECKING:
     from semparse_core import Candidate, SemanticParser
@@ -133,7 +133,7 @@ def evaluate(
 
         scores = score_seeds(Workspace.from_environment(), model, examples, language, prepared, anonymised, metrics)
     else:
-        from semparse_core.trial import score_examples
+        from semparse_core.runs.training import score_examples
 
         _, scores = score_examples(
             prepared(orchestrator.load_parser(model, plugins=plugins)), examples, anonymised, metrics

@@ -9,9 +9,9 @@ from pathlib import Path
 from orchestrator.provenance import OWN_PACKAGES, ROOT
 from orchestrator.study.inputs import load_inputs
 from orchestrator.study.planner import StudyPlanner
-from semparse_core.checkpoint_files import model_file_names
-from semparse_core.errors import InputError
-from semparse_core.storage import Folder
+from semparse_core.base.errors import InputError
+from semparse_core.base.storage import Folder
+from semparse_core.parsing.checkpoint import model_file_names
 
 MIRROR = "mirror"
 STUDY_FILE = "./study.yaml"  # with a slash, which no study's name has

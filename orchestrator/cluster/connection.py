@@ -15,7 +15,7 @@ from orchestrator.cluster.capacity import Capacity
 from orchestrator.cluster.nodes import ClusterNodes
 from orchestrator.errors import RunError, one_line
 from orchestrator.provenance import OWN_PACKAGES, ROOT
-from semparse_core.errors import InputError
+from semparse_core.base.errors import InputError
 
 IN_JOB = "ORCH_IN_JOB"
 TOKEN_REMEDY = "Put the cluster's token in RAY_AUTH_TOKEN or ~/.ray/auth_token."

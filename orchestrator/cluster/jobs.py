@@ -23,9 +23,9 @@ from orchestrator.cluster.connection import IN_JOB, TOKEN_REMEDY, check_reachabl
 from orchestrator.environment import environment_kept
 from orchestrator.errors import RunError, one_line
 from orchestrator.workspace import Workspace
-from semparse_core.damage import file_damage
-from semparse_core.errors import InputError
-from semparse_core.storage import Folder
+from semparse_core.base.damage import file_damage
+from semparse_core.base.errors import InputError
+from semparse_core.base.storage import Folder
 
 ANSWER = "orch-answer"
 _FORMAT_VERSION = 1

@@ -13,7 +13,7 @@ from orchestrator.cluster.nodes import ask_nodes, live_nodes
 from orchestrator.errors import RunError, one_line
 from orchestrator.provenance import CORE_DEPENDENCIES, package_versions
 from orchestrator.workspace import Workspace
-from semparse_core.storage import Folder
+from semparse_core.base.storage import Folder
 
 
 @dataclass

@@ -14,8 +14,8 @@ from orchestrator.ledger.records import FORMAT_VERSION, Definition
 from orchestrator.ledger.search import DEFINITION, Search
 from orchestrator.sqlite_files import create_once, database_damage, sqlite_path
 from orchestrator.workspace import Workspace
-from semparse_core.errors import InputError, suggest
-from semparse_core.storage import Folder
+from semparse_core.base.errors import InputError, suggest
+from semparse_core.base.storage import Folder
 
 
 class Ledger:

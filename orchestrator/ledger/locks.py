@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 
 from orchestrator.addresses import Address
 from orchestrator.sqlite_files import sqlite_path
-from semparse_core.errors import InputError
+from semparse_core.base.errors import InputError
 
 
 class Lock:

@@ -5,7 +5,7 @@ from orchestrator.ledger.ledger import Ledger, open_storage
 from orchestrator.ledger.records import Definition, Run
 from orchestrator.ledger.search import Search
 from orchestrator.ledger.stored_searches import StoredSearch, stored_searches
-from semparse_core.trial_files import Progress, TrialFiles
+from semparse_core.runs.run_files import Progress, RunFiles
 
 
 def lost_searches(ledger: Ledger, study: str) -> list[StoredSearch]:
@@ -45,7 +45,7 @@ def _created_ms(stored: StoredSearch) -> int:
     return stored.definition.created_ms if stored.definition else 0
 
 
-def _scores_by_epoch(run: Run, files: TrialFiles, definition: Definition) -> dict[int, float]:
+def _scores_by_epoch(run: Run, files: RunFiles, definition: Definition) -> dict[int, float]:
     """What the pruner compares: at each dev score, the first objective at the best epoch so far."""
     if run.role != "trial":
         return {}

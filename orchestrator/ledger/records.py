@@ -10,7 +10,7 @@ from orchestrator.study.space import Space, Value
 from semparse_core.evaluation.metrics import ACCURACY
 
 if TYPE_CHECKING:
-    from semparse_core.trial_files import Progress
+    from semparse_core.runs.run_files import Progress
 
 FORMAT_VERSION = 2
 FIRST_TRIAL_SEED = 1000  # above every final and rerun seed

@@ -16,9 +16,9 @@ from orchestrator.ledger.records import Choice, Definition, Role, Run, SearchCop
 from orchestrator.ledger.search_files import RUN_COPY, SEARCH_COPY
 from orchestrator.study.objectives import epoch_objective
 from orchestrator.study.space import Value
-from semparse_core.recovery import checkpoint_damage, predictions_damage, whole_checkpoints
-from semparse_core.storage import Folder
-from semparse_core.trial_files import Progress, TrialFiles
+from semparse_core.base.storage import Folder
+from semparse_core.runs.recovery import checkpoint_damage, predictions_damage, whole_checkpoints
+from semparse_core.runs.run_files import Progress, RunFiles
 
 DEFINITION = "orch.definition"
 _FOLLOW_UP = "orch.later."  # before the key of every run that is no trial
@@ -129,8 +129,8 @@ class Search:
         objective = epoch_objective(self.definition.objectives)
         return max(finals, key=lambda run: run.merit(objective), default=self.best)
 
-    def files(self, run: Run) -> TrialFiles:
-        return TrialFiles(self.folder / run.key)
+    def files(self, run: Run) -> RunFiles:
+        return RunFiles(self.folder / run.key)
 
     def saved_progress(self, run: Run) -> Progress:
         """Of a complete run. Where that is lost, it has no history, and names what the folder still holds."""

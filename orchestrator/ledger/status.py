@@ -14,11 +14,11 @@ from orchestrator.study.objectives import BY_ACCURACY, Objective
 from orchestrator.study.plan import trial_config
 from orchestrator.study.space import Value, first_point
 from orchestrator.workspace import Workspace
-from semparse_core.damage import file_damage
+from semparse_core.base.damage import file_damage
 from semparse_core.data.published import published_accuracy
 from semparse_core.evaluation.metrics import ACCURACY, THE_THREE_ACCURACIES
-from semparse_core.recovery import progress_damage
-from semparse_core.trial_files import PREDICTIONS
+from semparse_core.runs.recovery import progress_damage
+from semparse_core.runs.run_files import PREDICTIONS
 
 EXPERIMENT = "experiment"  # its id is kept beside those of the runs
 

@@ -25,12 +25,12 @@ from orchestrator.ledger.records import (
 from orchestrator.ledger.search_files import FINAL_TRAIN, RUN_COPY, SEARCH_COPY, TRAIN
 from orchestrator.study.schema import SearchSettings
 from orchestrator.study.space import first_point
-from semparse_core.config import dotted
-from semparse_core.damage import file_damage
+from semparse_core.base.config import dotted
+from semparse_core.base.damage import file_damage
+from semparse_core.base.errors import InputError
+from semparse_core.base.storage import Folder
 from semparse_core.data.examples import content_hash
-from semparse_core.errors import InputError
-from semparse_core.storage import Folder
-from semparse_core.trial_files import CONFIG, TrialFiles
+from semparse_core.runs.run_files import CONFIG, RunFiles
 
 _RUN_KEY = re.compile(r"trial-(\d+)|(rerun|final|ensemble)-(\d+)-seed-(\d+)")
 _RUN_FILE = re.compile(rf"([^/]+(?:/[^/]+)?)/([\da-f]{{8}})/({_RUN_KEY.pattern})/")
@@ -98,7 +98,7 @@ class StoredSearch:
         found = _RUN_KEY.fullmatch(key)
         assert found is not None
         role, number, last = cast(Role, found[2] or "trial"), int(found[1] or found[3]), int(found[4] or 0)
-        files, config = TrialFiles(self.folder / key), self._config(key)
+        files, config = RunFiles(self.folder / key), self._config(key)
         settled = self._config(run_key("trial", number)) or config or first_point(definition.space)
         progress = files.progress()
         times = [epoch.timestamp_ms for epoch in progress.history] or [definition.created_ms]
@@ -133,7 +133,7 @@ class StoredSearch:
         train, final_train = self.folder.read_table(TRAIN), self.folder.read_table(FINAL_TRAIN)
         protocol = {f"search.{name}": getattr(SearchSettings(), name) for name in ("sampler", "pruner", "holdout")}
         protocol["search.seed"] = max(0, first["seed"] - FIRST_TRIAL_SEED) // TRIAL_SEEDS_PER_SEARCH_SEED
-        histories = (TrialFiles(self.folder / key).progress().history for key in self.run_keys)
+        histories = (RunFiles(self.folder / key).progress().history for key in self.run_keys)
         dataset, _, variant = self.label.partition("/")
         return Definition(
             uid=self.uid,

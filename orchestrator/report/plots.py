@@ -20,7 +20,7 @@ from semparse_core.evaluation.calibration import accuracy_at_coverage
 from semparse_core.evaluation.expected_best import expected_best
 from semparse_core.evaluation.metrics import ACCURACY
 from semparse_core.evaluation.significance import Interval
-from semparse_core.trial_files import Epoch
+from semparse_core.runs.run_files import Epoch
 
 # A page of a thousand trials must still open quickly.
 _MOST_CURVES = 40

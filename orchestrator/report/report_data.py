@@ -19,14 +19,14 @@ from orchestrator.ledger.status import FinalStatus, SearchStatus, study_status
 from orchestrator.study.objectives import Objective
 from orchestrator.study.space import covering
 from orchestrator.workspace import Workspace
+from semparse_core.base.storage import Folder
 from semparse_core.data.corpora import repaired_test_rows
 from semparse_core.data.examples import SLICE, pairs
 from semparse_core.data.splits import inseparable_rows
 from semparse_core.evaluation.significance import Interval, accuracy_interval
 from semparse_core.evaluation.slices import Slices, category_slices, slices, template_groups
 from semparse_core.logic.languages import BUILT_IN_LANGUAGES, LANGUAGES
-from semparse_core.storage import Folder
-from semparse_core.trial_files import PREDICTIONS, Progress
+from semparse_core.runs.run_files import PREDICTIONS, Progress
 
 
 @dataclass(frozen=True)

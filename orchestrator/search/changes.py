@@ -5,8 +5,8 @@ from typing import Any
 from orchestrator.ledger.records import FORMAT_VERSION, Definition
 from orchestrator.study.plan import trial_config
 from orchestrator.study.space import describe, first_point, size
-from semparse_core.config import dotted
-from semparse_core.errors import InputError
+from semparse_core.base.config import dotted
+from semparse_core.base.errors import InputError
 
 _UNSET = "not set"
 

@@ -12,14 +12,14 @@ from orchestrator.ledger.records import Definition, PluginModel
 from orchestrator.ledger.search import Search
 from orchestrator.search.changes import carried_on, differences, incomparable, refuse_incomparable
 from orchestrator.search.parents import Parents
-from orchestrator.search.trainable import check_trainable
+from orchestrator.search.plan_checks import check_trainable
 from orchestrator.study.inputs import Inputs, load_inputs
 from orchestrator.study.plan import Plan, SearchPlan, parent_models
 from orchestrator.study.planner import StudyPlanner
+from semparse_core.base.errors import InputError
+from semparse_core.base.plugins import is_built_in
 from semparse_core.data.holdout import search_data
-from semparse_core.errors import InputError
-from semparse_core.parsers.contract import FAMILIES
-from semparse_core.plugins import is_built_in
+from semparse_core.families.contract import FAMILIES
 
 
 def study_inputs(study: StudyPlanner, stored: list[Search], cache: Path) -> dict[str, Inputs]:

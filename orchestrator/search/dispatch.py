@@ -19,9 +19,9 @@ from orchestrator.search.staging import comes_anonymised
 from orchestrator.search.stalls import StallWatch
 from orchestrator.study.objectives import epoch_objective
 from orchestrator.study.plan import parent_models, trial_config
-from semparse_core.plugins import Plugin
-from semparse_core.storage import parquet_bytes
-from semparse_core.trial_files import TrialFiles
+from semparse_core.base.plugins import Plugin
+from semparse_core.base.storage import parquet_bytes
+from semparse_core.runs.run_files import RunFiles
 
 # More than it takes to bar a node, so a run gets this far only where other runs do well on the same cards.
 _GPU_FAULTS_BEFORE_FAILING = 6
@@ -174,5 +174,5 @@ class StudyDispatcher:
             demand=self._placement.demand,
             device=self._placement.device if config.uses_gpu else "cpu",
             code=code_version(),
-            judge=TrialFiles(search.folder / run_key("trial", run.number)).progress().judge if final else None,
+            judge=RunFiles(search.folder / run_key("trial", run.number)).progress().judge if final else None,
         )

@@ -22,12 +22,12 @@ from orchestrator.search.earlier_studies import settings_to_enqueue
 from orchestrator.search.mending import mend_records
 from orchestrator.search.parents import Parents
 from orchestrator.search.placement import Placement
+from orchestrator.search.plan_checks import inert_keys
 from orchestrator.search.progress_view import ProgressView
 from orchestrator.search.schedule import Notify, Schedule
 from orchestrator.search.staging import Staging, stage_plugins
 from orchestrator.search.stalls import StallWatch
 from orchestrator.search.stopping import StopConditions
-from orchestrator.search.trainable import inert_keys
 from orchestrator.study.inputs import Inputs
 from orchestrator.study.plan import Plan
 from orchestrator.study.planner import StudyPlanner
@@ -35,8 +35,8 @@ from orchestrator.tracking.background import BackgroundSync
 from orchestrator.tracking.links import comparison_links, ui_address
 from orchestrator.tracking.reachability import check_tracking
 from orchestrator.workspace import Workspace
-from semparse_core.plugins import Plugin
-from semparse_core.storage import Folder
+from semparse_core.base.plugins import Plugin
+from semparse_core.base.storage import Folder
 
 
 @dataclass(frozen=True)

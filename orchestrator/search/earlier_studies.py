@@ -6,7 +6,7 @@ from orchestrator.ledger.ledger import Ledger
 from orchestrator.ledger.records import search_label
 from orchestrator.study.plan import SearchPlan
 from orchestrator.study.space import Value, holds
-from semparse_core.errors import InputError, suggest
+from semparse_core.base.errors import InputError, suggest
 
 _MOST_SETTINGS = 3
 

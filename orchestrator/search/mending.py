@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from orchestrator.ledger.search import Search
 from orchestrator.ledger.search_files import ANONYMISER, MLFLOW_IDS, PARENTS, PLUGIN_SOURCES, RESOURCES, TABLES
-from semparse_core.damage import file_damage
-from semparse_core.recovery import checkpoint_damage, mend_progress, progress_damage, state_damage
-from semparse_core.trial_files import PROGRESS, PROGRESS_COPY
+from semparse_core.base.damage import file_damage
+from semparse_core.runs.recovery import checkpoint_damage, mend_progress, progress_damage, state_damage
+from semparse_core.runs.run_files import PROGRESS, PROGRESS_COPY
 
 
 def mend_records(search: Search, thorough: bool = False) -> Iterator[str]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from orchestrator.cluster.capacity import Shape
-from semparse_core.plugins import Plugin
+from semparse_core.base.plugins import Plugin
 
 Outcome = Literal[
     "running",

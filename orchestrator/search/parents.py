@@ -4,14 +4,14 @@ from collections.abc import Callable
 from functools import cache
 
 from orchestrator.study.inputs import Inputs
-from semparse_core.checkpoint_files import StoredCheckpoint, checkpoint_hash, explaining_damage
+from semparse_core.base.errors import InputError
+from semparse_core.base.storage import Folder
 from semparse_core.data.catalogue import CORPORA
 from semparse_core.data.duplicates import question_key
 from semparse_core.data.examples import questions
 from semparse_core.data.lineage import Lineage
-from semparse_core.errors import InputError
-from semparse_core.parsers.contract import ModelConfig
-from semparse_core.storage import Folder
+from semparse_core.families.contract import ModelConfig
+from semparse_core.parsing.checkpoint import StoredCheckpoint, checkpoint_hash, explaining_damage
 
 
 class Parents:

@@ -18,12 +18,12 @@ from orchestrator.search.worker import run_job
 from orchestrator.study.objectives import epoch_objective
 from orchestrator.study.plan import parent_models, trial_config
 from orchestrator.workspace import Workspace
-from semparse_core.damage import first_damage
+from semparse_core.base.damage import first_damage
+from semparse_core.base.errors import InputError
+from semparse_core.base.storage import Folder
 from semparse_core.data.anonymisation import Anonymiser
-from semparse_core.errors import InputError
 from semparse_core.evaluation.metrics import ACCURACY
-from semparse_core.storage import Folder
-from semparse_core.trial_files import Progress, TrialFiles
+from semparse_core.runs.run_files import Progress, RunFiles
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Retrained:
 def retrain(workspace: Workspace, search: Search, trial: Run, seed: int, show: Callable[[Report], None]) -> Retrained:
     """It resumes like any run, and is not in the ledger, so it has no say in the choice of a winner."""
     original, is_repeat = search.files(trial).progress(), seed == trial.seed
-    files = TrialFiles(search.folder / f"retrain-{trial.number}-seed-{seed}")
+    files = RunFiles(search.folder / f"retrain-{trial.number}-seed-{seed}")
     for report in run_job(_job(workspace, search, trial, seed, files, original)):
         if report.outcome not in ("running", "complete"):
             raise RunError(f"Trial {trial.number} could not be trained again: {report.reason}")
@@ -59,7 +59,7 @@ def retrain(workspace: Workspace, search: Search, trial: Run, seed: int, show: C
     return Retrained(trial.number, seed, len(progress.history), accuracy, trial.dev_accuracy, identical, location)
 
 
-def _job(workspace: Workspace, search: Search, trial: Run, seed: int, files: TrialFiles, original: Progress) -> Job:
+def _job(workspace: Workspace, search: Search, trial: Run, seed: int, files: RunFiles, original: Progress) -> Job:
     definition, folder = search.definition, search.folder
     staged = [TRAIN, DEV, *([] if folder.size(ANONYMISER) is None else [ANONYMISER])]
     if damage := first_damage(folder, dict.fromkeys(staged)):
@@ -100,7 +100,7 @@ def _same_curve(original: Progress, again: Progress) -> bool:
     return curves[0] == curves[1][: len(curves[0])]
 
 
-def _mend_checkpoint(files: TrialFiles, progress: Progress, same_weights: Folder) -> None:
+def _mend_checkpoint(files: RunFiles, progress: Progress, same_weights: Folder) -> None:
     files.claim()
     files.commit(
         progress, {f"{progress.checkpoint}/{name}": same_weights.read_chunks(name) for name in same_weights.files()}

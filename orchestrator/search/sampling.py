@@ -39,7 +39,7 @@ def propose(search: Search, enqueued: Sequence[dict[str, Value]] = ()) -> dict[s
     """
     definition, seen = search.definition, [_identity(run.params) for run in search.trials]
     taken, space, kind = set(seen), definition.space, definition.protocol["search.sampler"]
-    study = _lessons(search, search.trials if kind == "tpe" else [])
+    study = _past_trials(search, search.trials if kind == "tpe" else [])
     tried = [run.params.items() for run in search.trials]
     fixed = next((one for one in enqueued if one and not any(one.items() <= params for params in tried)), {})
     # Seeded by the trial's number, so that a reopened study does not start its draws again.
@@ -66,7 +66,7 @@ def propose(search: Search, enqueued: Sequence[dict[str, Value]] = ()) -> dict[s
     return next((point for point in points if _identity(point) not in taken), None)
 
 
-def _lessons(search: Search, trials: Sequence[Run]) -> optuna.Study:
+def _past_trials(search: Search, trials: Sequence[Run]) -> optuna.Study:
     """The trials so far in terms of the present space, which may have changed since they ran."""
     space = search.definition.space
     study = optuna.create_study(

@@ -12,16 +12,16 @@ from orchestrator.ledger.search import Search
 from orchestrator.search.parents import Parents
 from orchestrator.study.inputs import Inputs
 from orchestrator.study.plan import parent_models
-from semparse_core.checkpoint_files import MANIFEST, model_file_names
-from semparse_core.content import Content
-from semparse_core.damage import file_damage, first_damage
+from semparse_core.base.content import Content
+from semparse_core.base.damage import file_damage, first_damage
+from semparse_core.base.errors import InputError
+from semparse_core.base.plugins import Plugin
+from semparse_core.base.storage import parquet_bytes
 from semparse_core.data.anonymisation import Anonymiser
 from semparse_core.data.examples import forms
 from semparse_core.data.holdout import search_data
 from semparse_core.data.resource_names import DATABASE, LEXICON
-from semparse_core.errors import InputError
-from semparse_core.plugins import Plugin
-from semparse_core.storage import parquet_bytes
+from semparse_core.parsing.checkpoint import MANIFEST, model_file_names
 
 _File = tuple[int | None, Callable[[], Content]]  # its size, where that is known beforehand, and what makes it
 # A search may have begun before any in its study needed them.

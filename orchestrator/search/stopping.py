@@ -10,7 +10,7 @@ from orchestrator.errors import RunError
 from orchestrator.ledger.ledger import Ledger
 from orchestrator.ledger.locks import Lock
 from orchestrator.workspace import Workspace
-from semparse_core.storage import Folder
+from semparse_core.base.storage import Folder
 
 STOP_REQUEST = "stop-request"
 _POLL_SECONDS = 1.0

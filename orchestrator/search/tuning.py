@@ -12,8 +12,8 @@ import ray
 from ray import tune
 from ray.tune.search import Searcher
 
-from orchestrator.collection import collect_seldom
 from orchestrator.errors import one_line
+from orchestrator.garbage_collection import collect_seldom
 from orchestrator.search.messages import Demand, Job, Report
 
 _MOST_PENDING = 128  # the most demand that an autoscaler sees at once

@@ -23,20 +23,20 @@ from orchestrator.ledger.records import progress_fields
 from orchestrator.ledger.search_files import ANONYMISER, PARENTS, PLUGIN_TAG, RESOURCES
 from orchestrator.provenance import package_versions
 from orchestrator.search.messages import Job, Report
-from semparse_core.checkpoint_files import StoredCheckpoint
-from semparse_core.damage import Damaged, first_damage
+from semparse_core.base.damage import Damaged, first_damage
+from semparse_core.base.errors import InputError, OutOfMemory
+from semparse_core.base.plugins import load_plugin
+from semparse_core.base.storage import Folder, StorageError
 from semparse_core.data.anonymisation import Anonymiser
-from semparse_core.errors import InputError, OutOfMemory
 from semparse_core.evaluation.judge import Judge
+from semparse_core.families.trial_config import TrialConfig
 from semparse_core.neural.device_errors import UnusableGpu, is_gpu_fault, is_out_of_memory, require_device
 from semparse_core.neural.hardware import describe_hardware
 from semparse_core.neural.kernels.library import build_warning
-from semparse_core.parsers.families import TrialConfig
-from semparse_core.plugins import load_plugin
-from semparse_core.recovery import checkpoint_damage, recover, state_damage, whole_checkpoints
-from semparse_core.storage import Folder, StorageError
-from semparse_core.trial import Diverged, Scoring, TrialData, join_runs, run_trial, score_tests
-from semparse_core.trial_files import CONFIG, TRACEBACK, Superseded, TrialFiles
+from semparse_core.parsing.checkpoint import StoredCheckpoint
+from semparse_core.runs.recovery import checkpoint_damage, recover, state_damage, whole_checkpoints
+from semparse_core.runs.run_files import CONFIG, TRACEBACK, RunFiles, Superseded
+from semparse_core.runs.training import Diverged, Scoring, TrialData, join_runs, run_trial, score_tests
 
 
 def run_job(job: Job, node: str = "") -> Iterator[Report]:
@@ -130,7 +130,7 @@ def _damage(job: Job) -> str | None:
 
 
 def _member_checkpoint(job: Job, key: str) -> Folder:
-    member = TrialFiles(_search_folder(job) / key)
+    member = RunFiles(_search_folder(job) / key)
     progress = member.progress()
     name = progress.checkpoint or next(reversed(whole_checkpoints(member)), None)
     if name is None or checkpoint_damage(member, progress):
@@ -148,8 +148,8 @@ def _search_folder(job: Job) -> Folder:
     return Folder.at(job.storage) / job.search_folder
 
 
-def _files(job: Job) -> TrialFiles:
-    return TrialFiles(_search_folder(job) / job.key, job.attempt)
+def _files(job: Job) -> RunFiles:
+    return RunFiles(_search_folder(job) / job.key, job.attempt)
 
 
 def _read_data(job: Job) -> TrialData:

@@ -7,7 +7,7 @@ from typing import Any
 
 from orchestrator.study.settings import Layer, file_layer
 from orchestrator.study.source import KeyPath, StudyFile
-from semparse_core.errors import InputError, suggest
+from semparse_core.base.errors import InputError, suggest
 
 _NAME = re.compile(r"\w[\w .+-]{0,99}")
 _OVERRIDES = ("profiles", "per_dataset")

@@ -10,6 +10,7 @@ from orchestrator.study.datasets import Datasets
 from semparse_core.answers import DATABASE
 from semparse_core.answers.public import has_public_database, public_database, with_entities
 from semparse_core.answers.sql_executor import read_sqlite
+from semparse_core.base.errors import InputError
 from semparse_core.data.anonymisation import Anonymiser, corpus_anonymiser, lexicon_anonymiser, raw_corpus_anonymiser
 from semparse_core.data.catalogue import CORPORA
 from semparse_core.data.corpora import load_corpus
@@ -17,7 +18,6 @@ from semparse_core.data.examples import Dataset, content_hash
 from semparse_core.data.own_data import load_own_data
 from semparse_core.data.own_data_config import OwnData
 from semparse_core.data.resource_names import LEXICON
-from semparse_core.errors import InputError
 
 MAX_RESOURCE_BYTES = 512 * 2**20
 

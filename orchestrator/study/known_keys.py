@@ -8,9 +8,9 @@ from pydantic import BaseModel
 from orchestrator.study.datasets import TRAIN_FRACTION
 from orchestrator.study.schema import FinalSettings, Resources, SearchSettings
 from orchestrator.study.settings import SPACE, Layer, Setting, field_names
-from semparse_core.errors import InputError, suggest
-from semparse_core.parsers.contract import FAMILIES
-from semparse_core.parsers.families import DEFAULT_FAMILY, TrialConfig
+from semparse_core.base.errors import InputError, suggest
+from semparse_core.families.contract import FAMILIES
+from semparse_core.families.trial_config import DEFAULT_FAMILY, TrialConfig
 
 TRIAL_SECTIONS = ("model", "training", "decoding")
 _STUDY_SECTIONS: dict[str, type[BaseModel]] = {"search": SearchSettings, "final": FinalSettings, "resources": Resources}

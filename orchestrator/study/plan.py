@@ -9,12 +9,12 @@ from orchestrator.study.objectives import Objective
 from orchestrator.study.schema import FinalSettings, Resources, SearchSettings
 from orchestrator.study.settings import nested
 from orchestrator.study.space import Space, Value, first_point, space_size
-from semparse_core.config import TrainingConfig
+from semparse_core.base.config import TrainingConfig
+from semparse_core.base.plugins import Plugin, packed_plugins
 from semparse_core.evaluation.metrics import METRICS, needs_database
+from semparse_core.families.contract import FAMILIES
+from semparse_core.families.trial_config import TrialConfig
 from semparse_core.logic.languages import LANGUAGES
-from semparse_core.parsers.contract import FAMILIES
-from semparse_core.parsers.families import TrialConfig
-from semparse_core.plugins import Plugin, packed_plugins
 
 
 @dataclass(frozen=True)

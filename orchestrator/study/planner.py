@@ -14,10 +14,10 @@ from orchestrator.study.schema import FORMAT_VERSION
 from orchestrator.study.search_settings import resolve_search
 from orchestrator.study.settings import Layer, Setting, command_line_layer, laid_over
 from orchestrator.study.source import StudyFile, read_study
+from semparse_core.base.errors import InputError, suggest
+from semparse_core.base.plugins import load_plugin
 from semparse_core.data.resource_names import DATABASE, LEXICON
-from semparse_core.errors import InputError, suggest
 from semparse_core.evaluation.metrics import ACCURACY
-from semparse_core.plugins import load_plugin
 
 _OWN_KEYS = ("version", "description", "datasets", "variants", "former_profiles", "plugins")
 _OTHER_KEYS = (*_OWN_KEYS, *KEYS_OUTSIDE_SECTIONS, "profiles", "per_dataset")

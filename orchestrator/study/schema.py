@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from semparse_core.config import Config
+from semparse_core.base.config import Config
 from semparse_core.evaluation.metrics import ACCURACY
 
 FORMAT_VERSION = 1

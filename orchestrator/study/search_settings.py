@@ -8,10 +8,10 @@ from orchestrator.study.known_keys import TRIAL_SECTIONS, check_keys
 from orchestrator.study.schema import FinalSettings, Sections
 from orchestrator.study.settings import SPACE, Layer, Setting, nested, validated
 from orchestrator.study.space import Dimension, Range, Space, Value, first_point, probes, size
-from semparse_core.config import as_meant, dotted
-from semparse_core.errors import InputError
+from semparse_core.base.config import as_meant, dotted
+from semparse_core.base.errors import InputError
 from semparse_core.evaluation.metrics import METRICS
-from semparse_core.parsers.families import TrialConfig
+from semparse_core.families.trial_config import TrialConfig
 
 
 def resolve_search(layer: Layer, origin: str) -> tuple[dict[str, Any], Space, Sections]:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from orchestrator.study.source import KeyPath, StudyFile, read_yaml
-from semparse_core.errors import InputError, suggest
+from semparse_core.base.errors import InputError, suggest
 
 SPACE = "search.space."
 Model = TypeVar("Model", bound=BaseModel)

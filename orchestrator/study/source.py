@@ -12,7 +12,7 @@ from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
-from semparse_core.errors import InputError, suggest
+from semparse_core.base.errors import InputError, suggest
 
 MAX_FILE_BYTES = 128 * 2**10
 MAX_VALUES = 20_000

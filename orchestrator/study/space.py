@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from pydantic import model_validator
 
-from semparse_core.config import Config
+from semparse_core.base.config import Config
 
 Value = bool | int | float | str | None
 _MOST_PROBES = 64

@@ -2,7 +2,7 @@
 
 import sys
 
-from orchestrator.collection import collect_seldom
+from orchestrator.garbage_collection import collect_seldom
 
 if __name__ == "__main__":
     collect_seldom()

@@ -10,7 +10,7 @@ from orchestrator.errors import one_line
 from orchestrator.sqlite_files import sqlite_path
 from orchestrator.tracking.local_store import prepared_store
 from orchestrator.workspace import Workspace
-from semparse_core.errors import InputError
+from semparse_core.base.errors import InputError
 
 
 def open_client(workspace: Workspace) -> MlflowClient:

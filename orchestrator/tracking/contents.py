@@ -10,9 +10,9 @@ from orchestrator.ledger.records import Run
 from orchestrator.ledger.search import Search
 from orchestrator.provenance import code_version
 from orchestrator.study.space import describe
-from semparse_core.checkpoint_files import model_file_names
-from semparse_core.damage import file_damage
-from semparse_core.trial_files import DEV_PREDICTIONS, PREDICTIONS, TRACEBACK, Progress, predictions_file
+from semparse_core.base.damage import file_damage
+from semparse_core.parsing.checkpoint import DEV_PREDICTIONS, model_file_names
+from semparse_core.runs.run_files import PREDICTIONS, TRACEBACK, Progress, predictions_file
 
 OBJECTIVES = "orch.objectives"  # a tag: whether each is maximised, by its name
 RESTARTED = "orch.restarted_ms"  # a tag: when a run began again from its first epoch, after damage

@@ -11,8 +11,8 @@ from orchestrator.ledger.records import Run
 from orchestrator.ledger.search import Search
 from orchestrator.ledger.search_files import PLUGIN_TAG, PLUGINS
 from orchestrator.provenance import ROOT, requirements
-from semparse_core.checkpoint_files import model_file_names, needed_packages, read_manifest
-from semparse_core.storage import Folder
+from semparse_core.base.storage import Folder
+from semparse_core.parsing.checkpoint import model_file_names, needed_packages, read_manifest
 
 ALIAS = "champion"
 

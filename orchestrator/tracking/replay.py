@@ -17,7 +17,7 @@ from orchestrator.tracking.contents import RESTARTED, Contents, Point, is_supers
 from orchestrator.tracking.registry import register
 from orchestrator.tracking.views import KEY, save_views
 from orchestrator.workspace import Workspace
-from semparse_core.storage import Folder
+from semparse_core.base.storage import Folder
 
 _SYNCED = "orch.synced"  # a digest of the run's state, written last
 

@@ -11,7 +11,7 @@ import pandas as pd
 class ServedParser(mlflow.pyfunc.PythonModel):
     def load_context(self, context: Any) -> None:
         from semparse_core import load_parser  # here, so that saving the model does not import torch
-        from semparse_core.plugins import load_plugin
+        from semparse_core.base.plugins import load_plugin
 
         if "plugins" in context.artifacts:
             folder = Path(context.artifacts["plugins"])

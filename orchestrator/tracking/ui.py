@@ -13,7 +13,7 @@ from orchestrator.tracking.client import open_client
 from orchestrator.tracking.links import comparison_links
 from orchestrator.tracking.views import save_views
 from orchestrator.workspace import Workspace
-from semparse_core.errors import InputError
+from semparse_core.base.errors import InputError
 
 _MOST_STUDIES = 10
 

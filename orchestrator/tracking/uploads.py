@@ -10,7 +10,7 @@ from orchestrator.ledger.status import mlflow_ids
 from orchestrator.tracking.client import open_client
 from orchestrator.tracking.removal import remove_run
 from orchestrator.workspace import Workspace
-from semparse_core.checkpoint_files import model_file_names
+from semparse_core.parsing.checkpoint import model_file_names
 
 
 def remove_damaged_uploads(workspace: Workspace, searches: list[Search]) -> Iterator[str]:

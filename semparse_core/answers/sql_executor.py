@@ -8,7 +8,7 @@ from itertools import accumulate
 from pathlib import Path
 
 from semparse_core.answers.answer import Answer, Database, NoAnswer
-from semparse_core.errors import InputError
+from semparse_core.base.errors import InputError
 from semparse_core.logic.languages import LANGUAGES
 
 SQLITE_MARK = b"SQLite format 3\0"

@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 
 import pooch
 
+from semparse_core.base.errors import InputError
 from semparse_core.data.catalogue import RemoteFile
-from semparse_core.errors import InputError
 
 DEFAULT_HOST = "https://raw.githubusercontent.com"
 _RETRIES = 3  # pooch waits 1, 2 and 3 seconds before them

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from semparse_core.base.errors import InputError
 from semparse_core.data.own_data_config import Files, OwnData, ParallelFiles, Part
-from semparse_core.errors import InputError
 
 _PARTNERS = {"src": "tgt", "source": "target", "in": "out", "nl": "lf"}
 _PART_NAMES: dict[Part, str] = {"train": "train", "dev": "dev|val|valid|validation|eval", "test": "test"}

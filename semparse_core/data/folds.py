@@ -5,9 +5,9 @@ import random
 import pyarrow as pa
 import pyarrow.compute as compute
 
+from semparse_core.base.errors import InputError
 from semparse_core.data.examples import FOLD, Dataset
 from semparse_core.data.splits import inseparable_rows
-from semparse_core.errors import InputError
 
 
 def with_folds(examples: pa.Table, dataset: Dataset, count: int, seed: int) -> pa.Table:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
+from semparse_core.base.errors import InputError
 from semparse_core.data.examples import Dataset
 from semparse_core.data.folds import with_folds
 from semparse_core.data.splits import inseparable_rows
-from semparse_core.errors import InputError
 
 MIN_DEV_EXAMPLES = 50
 

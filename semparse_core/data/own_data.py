@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from semparse_core.base.errors import InputError
 from semparse_core.data.examples import Dataset, examples_table, forms
 from semparse_core.data.file_sets import listed_files, with_listed_files
 from semparse_core.data.own_data_config import Files, OwnData, ParallelFiles, Part, Split
@@ -12,7 +13,6 @@ from semparse_core.data.readers import Columns, read_file, read_parallel_files
 from semparse_core.data.readers.rows import check_size
 from semparse_core.data.readers.source import Fault, reading
 from semparse_core.data.splits import split_examples
-from semparse_core.errors import InputError
 from semparse_core.logic.languages import LAMBDA, LANGUAGES
 from semparse_core.logic.languages.proposal import looks_like_sql, proposed_language
 

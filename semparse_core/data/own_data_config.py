@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 
-from semparse_core.config import Config
+from semparse_core.base.config import Config
 
 Split = Literal["question", "query"]
 Part = Literal["train", "dev", "test"]

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
+from semparse_core.base.errors import InputError
 from semparse_core.data.duplicates import form_key, question_key, template_key
 from semparse_core.data.examples import Dataset, pairs
 from semparse_core.data.own_data_config import Split
-from semparse_core.errors import InputError
 
 SHARES = {"test": 0.2, "dev": 0.1}
 

@@ -3,7 +3,7 @@
 import random
 from collections.abc import Sequence
 
-from semparse_core.config import TrainingConfig
+from semparse_core.base.config import TrainingConfig
 from semparse_core.data.recombination.entities import EntitySwaps, template_of
 from semparse_core.data.recombination.phrases import PhraseSwaps
 from semparse_core.data.recombination.values import ValueSwaps

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from semparse_core.candidate import Candidate, ReviewedCandidate
+from semparse_core.base.candidate import Candidate, ReviewedCandidate
 from semparse_core.evaluation.beta_calibration import fit_reshaping, reshaped
 from semparse_core.evaluation.choice_model import Numbers, chances, fit_choices, fit_signed_choices
 from semparse_core.evaluation.matching import is_same_tree, meaning

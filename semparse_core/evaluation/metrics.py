@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from semparse_core.answers import Answer, Database
-from semparse_core.candidate import Candidate
-from semparse_core.errors import InputError
+from semparse_core.base.candidate import Candidate
+from semparse_core.base.errors import InputError
+from semparse_core.base.plugins import is_built_in
+from semparse_core.base.registry import Registry
 from semparse_core.evaluation.matching import is_same_tree, match
-from semparse_core.plugins import is_built_in
-from semparse_core.registry import Registry
 
 ACCURACY = "accuracy"
 PARAMETERS, TRAIN_SECONDS, MS_PER_QUESTION = "parameters", "train_seconds", "ms_per_question"

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TypeAlias
 
-from semparse_core.errors import InputError
+from semparse_core.base.errors import InputError
 from semparse_core.logic.tokens import form_tokens
 
 Tree: TypeAlias = "str | tuple[Tree, ...]"

@@ -4,7 +4,7 @@ import warnings
 
 import torch
 
-from semparse_core.errors import InputError
+from semparse_core.base.errors import InputError
 
 # A CPU reports a refused allocation as a plain RuntimeError, and so do cuBLAS and cuDNN.
 _OUT_OF_MEMORY = ("allocate memory", "CUDA error: out of memory", "_STATUS_ALLOC_FAILED")

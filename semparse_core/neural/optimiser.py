@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.optim.adamw import adamw
 
-from semparse_core.config import TrainingConfig
-from semparse_core.errors import InputError, suggest
+from semparse_core.base.config import TrainingConfig
+from semparse_core.base.errors import InputError, suggest
 from semparse_core.neural.kernels import bindings
 
 

@@ -10,7 +10,7 @@ from typing import BinaryIO
 import torch
 from torch import Tensor
 
-from semparse_core.content import CHUNK_BYTES
+from semparse_core.base.content import CHUNK_BYTES
 
 _TYPE_NAMES = {torch.float32: "F32", torch.uint8: "U8"}
 _LENGTH_BYTES = 8

@@ -6,7 +6,7 @@ from typing import BinaryIO
 
 import torch
 
-from semparse_core.config import TrainingConfig
+from semparse_core.base.config import TrainingConfig
 from semparse_core.neural.batching import Batch, EncodedExample, bucketed_batches, pack_batch
 from semparse_core.neural.network import Network
 from semparse_core.neural.operations import in_bfloat16

@@ -14,19 +14,19 @@ import tempfile
 import torch
 
 from semparse_core import Task
-from semparse_core.config import DecodingConfig
-from semparse_core.content import whole
+from semparse_core.base.config import DecodingConfig
+from semparse_core.base.content import whole
+from semparse_core.base.storage import Folder
 from semparse_core.data.codec import Codec
 from semparse_core.data.examples import pairs
 from semparse_core.data.notation import learn_notation
 from semparse_core.data.published import published_accuracy
+from semparse_core.families.trial_config import TrialConfig
 from semparse_core.neural.batching import pack_batch
 from semparse_core.neural.hardware import describe_hardware
-from semparse_core.parsers.families import TrialConfig
-from semparse_core.storage import Folder
+from semparse_core.runs.run_files import RunFiles
+from semparse_core.runs.training import TrialData, run_trial, score_tests
 from semparse_core.testing import saved_files
-from semparse_core.trial import TrialData, run_trial, score_tests
-from semparse_core.trial_files import TrialFiles
 from tests.benchmarks.measuring import corpus, medians_in_turns, shape
 from tests.benchmarks.training import our_epoch, sorted_batches
 
@@ -131,7 +131,7 @@ def paper(options):
     recipe = {"warmup_steps": 1000, "max_epochs": options.epochs, "patience": 120, "eval_every": 20}
     config = shape(options.width, 0.4, precision="bfloat16", execution="graphed", **recipe)
     with tempfile.TemporaryDirectory() as folder:
-        files = TrialFiles(Folder.at(folder))
+        files = RunFiles(Folder.at(folder))
         files.claim()
         for progress in run_trial(config, 1, TrialData(dataset.train, dataset.dev), files, options.device):
             print(progress.history[-1], flush=True)

@@ -20,7 +20,7 @@ from semparse_core.data.splits import inseparable_rows
 from semparse_core.evaluation.judge import cross_judged
 from semparse_core.evaluation.metrics import tree_match
 from semparse_core.evaluation.significance import paired_test
-from semparse_core.trainees import Trainees, TrialData
+from semparse_core.runs.fold_learners import FoldLearners, TrialData
 
 REVIEWS = {
     "rerank_by_question": ["question"],
@@ -38,7 +38,7 @@ def out_of_fold(name, cache, seed):
     dataset, anonymiser, config = load_corpus(name, cache), corpus_anonymiser(name, cache), search.first_config
     dataset = with_entities(dataset, anonymiser, cache) if anonymiser else dataset
     both = search_data(dataset, search.search.holdout, search.search.seed, folds=search.search.folds).dev
-    trainees = Trainees(config, seed, TrialData(both, both, anonymiser, anonymiser is not None), "cpu")
+    trainees = FoldLearners(config, seed, TrialData(both, both, anonymiser, anonymiser is not None), "cpu")
     for _ in range(config.training.max_epochs):
         trainees.train_epoch()
     return trainees, trainees.predict(both)

@@ -17,7 +17,7 @@ from orchestrator.ledger.ledger import Ledger
 from orchestrator.ledger.search import Search
 from orchestrator.search import sampling
 from orchestrator.workspace import Workspace
-from semparse_core.storage import Folder
+from semparse_core.base.storage import Folder
 
 _NEAR = 0.02
 

@@ -12,8 +12,8 @@ from concurrent.futures import ProcessPoolExecutor
 
 from orchestrator.ledger.ledger import Ledger
 from orchestrator.workspace import Workspace
-from semparse_core.storage import Folder
-from semparse_core.trial_files import TrialFiles
+from semparse_core.base.storage import Folder
+from semparse_core.runs.run_files import RunFiles
 from tests.benchmarks.measuring import seconds
 from tests.support.studies import train_again
 
@@ -22,7 +22,7 @@ def unpruned(search_folder, key):
     """The same seed gives the same run, so this is what the trial would have become."""
     folder = Folder.at(search_folder)
     *_, progress = train_again(folder, key)
-    before = TrialFiles(folder / key).progress().history
+    before = RunFiles(folder / key).progress().history
     assert progress.history[len(before) - 1].train_loss == before[-1].train_loss
     return progress
 

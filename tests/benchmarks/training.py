@@ -12,10 +12,10 @@ import torch
 from semparse_core.data.codec import Codec
 from semparse_core.data.examples import pairs
 from semparse_core.data.notation import learn_notation
+from semparse_core.families.transformer.network import Transformer
 from semparse_core.neural.batching import pack_batch
 from semparse_core.neural.operations import project
 from semparse_core.neural.trainer import Trainer
-from semparse_core.parsers.transformer.network import Transformer
 from tests.benchmarks.measuring import BATCH_SIZE, compiling_seconds, corpus, medians_in_turns, seconds, shape
 
 TRIAL_EPOCHS = {"geo_query_split": 70, "atis": 24}  # as in the built-in cpu profiles

@@ -7,11 +7,11 @@ import torch
 
 import semparse_core
 from semparse_core import Task
-from semparse_core.content import whole
-from semparse_core.errors import OutOfMemory
+from semparse_core.base.content import whole
+from semparse_core.base.errors import OutOfMemory
+from semparse_core.families import sequence
 from semparse_core.neural import device_errors
 from semparse_core.neural.network import Network
-from semparse_core.parsers import sequence
 from semparse_core.testing import saved_files
 from tests.benchmarks import gpu
 from tests.support.families import VARIATIONS, variation

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from semparse_core.candidate import Candidate, ReviewedCandidate
+from semparse_core.base.candidate import Candidate, ReviewedCandidate
 from semparse_core.evaluation.beta_calibration import reshaped
 from semparse_core.evaluation.calibration import accuracy_at_coverage, calibration_error
 from semparse_core.evaluation.choice_model import chances, fit_choices

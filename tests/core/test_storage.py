@@ -7,11 +7,11 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from semparse_core import storage
-from semparse_core.content import whole
+from semparse_core.base import storage
+from semparse_core.base.content import whole
+from semparse_core.base.storage import Folder
 from semparse_core.neural import tensor_files
 from semparse_core.neural.tensor_files import fill_tensors, tensor_chunks
-from semparse_core.storage import Folder
 from tests.services.servers import free_ports
 
 SHAPES = st.dictionaries(st.text(min_size=1, max_size=5), st.lists(st.integers(1, 5), max_size=3), max_size=4)

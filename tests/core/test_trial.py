@@ -4,13 +4,13 @@ from pathlib import Path
 import pytest
 
 import semparse_core
-from semparse_core import trial
+from semparse_core.base.storage import Folder
 from semparse_core.data.anonymisation import lexicon_anonymiser
 from semparse_core.data.examples import examples_table
-from semparse_core.storage import Folder
+from semparse_core.runs import training as trial
+from semparse_core.runs.run_files import RunFiles, Superseded
+from semparse_core.runs.training import Diverged, TrialData, evaluate, run_trial, score_tests
 from semparse_core.testing import ANIMALS
-from semparse_core.trial import Diverged, TrialData, evaluate, run_trial, score_tests
-from semparse_core.trial_files import Superseded, TrialFiles
 from tests.support.toy import EXAMPLES, toy_config
 
 DATA = TrialData(examples_table(EXAMPLES[10:]), examples_table(EXAMPLES[:10]))
@@ -22,7 +22,7 @@ class Killed(BaseException):
 
 
 def claimed(folder):
-    files = TrialFiles(Folder.at(folder))
+    files = RunFiles(Folder.at(folder))
     files.claim()
     return files
 

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from orchestrator.cli.report import report
 from orchestrator.ledger.status import read_status
 from orchestrator.search.worker import run_job
-from semparse_core.errors import InputError
+from semparse_core.base.errors import InputError
 from tests.support.scripted import drain, launch
 
 

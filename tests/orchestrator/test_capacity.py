@@ -25,7 +25,7 @@ from orchestrator.cluster.node_types import kuberay_scaling, launcher_scaling, r
 from orchestrator.errors import RunError
 from orchestrator.study.planner import Request, StudyPlanner
 from orchestrator.study.source import built_in_studies
-from semparse_core.errors import InputError
+from semparse_core.base.errors import InputError
 
 HEAD = NodeKind(0, 0)
 # Of the nodes that the files name: g6.2xlarge and g2-standard-8 have 32 GiB, and the pod asks for 24.

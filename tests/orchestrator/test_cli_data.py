@@ -5,7 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 from orchestrator.cli.data import data
-from semparse_core.errors import InputError
+from semparse_core.base.errors import InputError
 
 
 @pytest.fixture(autouse=True)

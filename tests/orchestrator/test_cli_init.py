@@ -6,8 +6,8 @@ from ruamel.yaml import YAML
 
 from orchestrator.cli.init import init
 from orchestrator.study.planner import Request, StudyPlanner
+from semparse_core.base.errors import InputError
 from semparse_core.data.own_data_config import OwnData
-from semparse_core.errors import InputError
 
 ROWS = "".join(f"ask {number},( f{number} )\n" for number in range(10))
 

@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from orchestrator.cli.score import score
-from semparse_core.errors import InputError
+from semparse_core.base.errors import InputError
 
 GOLD = "question,logical_form\na,( and x y )\nb,( and x y )\nc,( lambda $0 ( f $0 ) )\nd,( g )\n"
 PREDICTIONS = ["(and x y)", "( and y x )", "( lambda $1 ( f $1 ) )", ""]

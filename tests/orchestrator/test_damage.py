@@ -13,7 +13,7 @@ from orchestrator import RunError, open_study
 from orchestrator.search.worker import run_job
 from orchestrator.tracking.follower import sync_now
 from semparse_core import load_parser
-from semparse_core.trial_files import TrialFiles
+from semparse_core.runs.run_files import RunFiles
 from tests.support.commands import orch
 from tests.support.disks import HARMS, fill, harm, small_disk
 from tests.support.samples import unpack_sample
@@ -121,13 +121,13 @@ def test_damage_while_the_study_runs_fails_nothing(stopped, pattern):
             harmed.append(harm(only(pattern), "cut"))
         yield from run_job(job)
 
-    def commit(files, progress, written, real=TrialFiles.commit):
+    def commit(files, progress, written, real=RunFiles.commit):
         real(files, progress, written)
         if "final" in pattern and "final" in files.folder.path and progress.trained and not harmed:
             harmed.append(harm(only(pattern), "cut"))
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(TrialFiles, "commit", commit)
+        patch.setattr(RunFiles, "commit", commit)
         drain(launch(*SHORT, say=said.append), work)
     assert f"{pattern.rpartition('/')[2]} is cut short" in said[0] and results() == stopped
 

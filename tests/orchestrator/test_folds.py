@@ -11,14 +11,14 @@ import pytest
 from orchestrator import InputError, load_parser
 from orchestrator.ledger.ledger import Ledger
 from orchestrator.search.worker import run_job
+from semparse_core.base.storage import Folder
 from semparse_core.data.demo import demo_dataset
 from semparse_core.data.duplicates import template_key
 from semparse_core.data.examples import Dataset, examples_table, pairs
 from semparse_core.data.folds import fold_numbers
 from semparse_core.data.holdout import search_data
-from semparse_core.storage import Folder
-from semparse_core.trial import TrialData, run_trial
-from semparse_core.trial_files import TrialFiles
+from semparse_core.runs.run_files import RunFiles
+from semparse_core.runs.training import TrialData, run_trial
 from tests.support.commands import orch
 from tests.support.scripted import drain, launch, scripted
 from tests.support.toy import EXAMPLES, toy_config, write_tsv
@@ -52,18 +52,18 @@ def test_folds_follow_the_data_sets_rule_and_hold_train_and_dev():
 
 
 def test_no_fold_sees_its_own_examples_and_a_stopped_cross_validation_ends_the_same(tmp_path, monkeypatch):
-    monkeypatch.setattr("semparse_core.trial._MOST_SHARE_SAVING_STATE", 1e9)
+    monkeypatch.setattr("semparse_core.runs.training._MOST_SHARE_SAVING_STATE", 1e9)
     unrelated = examples_table([(f"word{number}", f"( form{number} )") for number in range(12)])
     both = search_data(Dataset(unrelated, examples_table([]), examples_table([])), 0.15, 0, folds=3).dev
     config, ends = toy_config(training={"max_epochs": 30, "eval_every": 10}), []
     for name, launches in {"whole": [None], "stopped": [1, None]}.items():
-        files = TrialFiles(Folder.at(tmp_path / name))
+        files = RunFiles(Folder.at(tmp_path / name))
         for saves in launches:
             files.claim()
             *_, progress = islice(run_trial(config, 0, TrialData(both, both), files), saves)
         ends.append([(epoch.train_loss, epoch.dev_accuracy) for epoch in progress.history])
     assert ends[0] == ends[1] and progress.dev_ranks == [0] * 12
-    parses = load_parser(tmp_path / "whole" / TrialFiles(Folder.at(tmp_path / "whole")).progress().checkpoint).parse(
+    parses = load_parser(tmp_path / "whole" / RunFiles(Folder.at(tmp_path / "whole")).progress().checkpoint).parse(
         both["question"].to_pylist()
     )
     assert [found[0].form == form for found, (_, form) in zip(parses, pairs(both), strict=True)] == [

@@ -8,7 +8,7 @@ from orchestrator.ledger.status import read_status
 from orchestrator.search.worker import run_job
 from orchestrator.tracking.follower import sync_now
 from semparse_core import load_parser
-from semparse_core.errors import InputError
+from semparse_core.base.errors import InputError
 from tests.support.scripted import NO_TRIALS, drain, launch, scripted
 from tests.support.studies import mlflow_runs
 from tests.support.tiny_models import write_tiny_t5

@@ -13,8 +13,8 @@ from orchestrator.ledger.records import progress_fields
 from orchestrator.search.messages import Report
 from orchestrator.search.worker import run_job
 from orchestrator.tracking.follower import sync_now
-from semparse_core.storage import Folder
-from semparse_core.trial_files import Epoch, Progress, TrialFiles
+from semparse_core.base.storage import Folder
+from semparse_core.runs.run_files import Epoch, Progress, RunFiles
 from tests.support.scripted import EMPTY_CHECKPOINT, drain, launch
 from tests.support.studies import mlflow_runs
 
@@ -42,7 +42,7 @@ def scoring(scores_of, epochs=1):
     """Work whose dev scores the test derives from the job."""
 
     def work(job):
-        files = TrialFiles(Folder.at(job.storage) / job.search_folder / job.key, job.attempt)
+        files = RunFiles(Folder.at(job.storage) / job.search_folder / job.key, job.attempt)
         progress, scores = Progress(checkpoint="checkpoint-1"), scores_of(job)
         accuracy = scores.pop("accuracy", 0.5)
         for number in range(1, epochs + 1):

@@ -35,11 +35,11 @@ from orchestrator.tracking.follower import sync_now
 from orchestrator.tracking.report_page import log_page
 from orchestrator.workspace import Workspace
 from semparse_core import Candidate, InputError
+from semparse_core.base.storage import Folder, parquet_bytes
 from semparse_core.data.examples import pairs
 from semparse_core.evaluation.metrics import THE_THREE_ACCURACIES, Prediction, measure
 from semparse_core.evaluation.predictions import predictions_table
-from semparse_core.storage import Folder, parquet_bytes
-from semparse_core.trial_files import PREDICTIONS, Epoch, Progress, TrialFiles
+from semparse_core.runs.run_files import PREDICTIONS, Epoch, Progress, RunFiles
 from tests.support.scripted import EMPTY_CHECKPOINT, NO_TRIALS, drain, launch
 from tests.support.studies import mlflow_runs, write_toy_study
 from tests.support.toy import EXAMPLES, write_tsv
@@ -55,7 +55,7 @@ variants:
 
 def work(job):
     """Dev falls with dropout. Final seed N of `plain` gets its first 8 + N test examples wrong, and others one."""
-    files = TrialFiles(Folder.at(job.storage) / job.search_folder / job.key, job.attempt)
+    files = RunFiles(Folder.at(job.storage) / job.search_folder / job.key, job.attempt)
     dropout, plain = job.config["model"]["dropout"], "/plain/" in job.search_folder
     dev = 0.5 + dropout + job.seed % 2 / 10 if job.key.startswith("rerun") else 0.9 - dropout
     history = [

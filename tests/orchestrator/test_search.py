@@ -19,7 +19,7 @@ from orchestrator.search.messages import Report
 from orchestrator.search.worker import run_job
 from orchestrator.tracking.follower import sync_now
 from orchestrator.workspace import Workspace
-from semparse_core.storage import Folder
+from semparse_core.base.storage import Folder
 from tests.support.disks import small_disk
 from tests.support.scripted import drain, launch, scripted
 from tests.support.studies import mlflow_runs

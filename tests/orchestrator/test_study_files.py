@@ -16,8 +16,8 @@ from orchestrator.study.plan import trial_config
 from orchestrator.study.planner import Request, StudyPlanner
 from orchestrator.study.source import built_in_studies
 from orchestrator.study.space import Range, probes
+from semparse_core.base.errors import InputError
 from semparse_core.data.published import SYSTEM_NAMES, TABLE_4, TABLE_5, published_accuracy
-from semparse_core.errors import InputError
 
 GOOD = """\
 datasets: [demo]

@@ -1,7 +1,7 @@
 """Every built-in family, in each of its variations, at a size that trains in moments."""
 
-from semparse_core.parsers.pretrained.config import PretrainedConfig
-from semparse_core.parsers.t5.config import T5Config
+from semparse_core.families.pretrained.config import PretrainedConfig
+from semparse_core.families.t5.config import T5Config
 from tests.support.tiny_models import write_tiny_model, write_tiny_t5
 from tests.support.toy import toy_config, toy_recurrent
 

@@ -15,8 +15,8 @@ from orchestrator.search.placement import Placement
 from orchestrator.search.stalls import StallWatch
 from orchestrator.study.planner import Request, StudyPlanner
 from orchestrator.workspace import Workspace
-from semparse_core.storage import Folder
-from semparse_core.trial_files import Epoch, Progress, TrialFiles
+from semparse_core.base.storage import Folder
+from semparse_core.runs.run_files import Epoch, Progress, RunFiles
 
 NO_TRIALS = ("search.trials=0", "model.heads=2", "model.dropout=0.1")  # for the toy study
 EMPTY_CHECKPOINT = {"checkpoint-1/weights": b"", "checkpoint-1/parser.json": b'{"format_version": 2, "packages": []}'}
@@ -60,7 +60,7 @@ def scripted(curve_of):
     """Work whose dev curve the test chooses, saved as a worker saves it."""
 
     def work(job):
-        files = TrialFiles(Folder.at(job.storage) / job.search_folder / job.key, job.attempt)
+        files = RunFiles(Folder.at(job.storage) / job.search_folder / job.key, job.attempt)
         progress, curve = Progress(checkpoint="checkpoint-1"), curve_of(job.key)
         for number, accuracy in enumerate(curve, 1):
             progress.history.append(

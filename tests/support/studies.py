@@ -87,7 +87,7 @@ class Orch:
 
 def saved_epochs(storage):
     """For each run's folder name, its number of saved epochs and whether it has finished training."""
-    from semparse_core.storage import Folder
+    from semparse_core.base.storage import Folder
 
     folder = Folder.at(storage)
     found = {
@@ -127,10 +127,10 @@ def train_again(search_folder, key):
 
     import torch
 
-    from semparse_core.parsers.families import TrialConfig
-    from semparse_core.storage import Folder
-    from semparse_core.trial import TrialData, run_trial
-    from semparse_core.trial_files import TrialFiles
+    from semparse_core.base.storage import Folder
+    from semparse_core.families.trial_config import TrialConfig
+    from semparse_core.runs.run_files import RunFiles
+    from semparse_core.runs.training import TrialData, run_trial
 
     torch.set_num_threads(1)
     stored = json.loads(search_folder.read(f"{key}/config.json"))
@@ -140,19 +140,19 @@ def train_again(search_folder, key):
     else:
         data = TrialData(search_folder.read_table("final_train.parquet"), None)
     with tempfile.TemporaryDirectory() as folder:
-        files = TrialFiles(Folder.at(folder))
+        files = RunFiles(Folder.at(folder))
         files.claim()
         yield from run_trial(TrialConfig.model_validate(stored), seed, data, files)
 
 
 def assert_as_if_uninterrupted(search_folder):
     """Train each run again in one go, and compare its losses and dev scores exactly."""
-    from semparse_core.trial_files import TrialFiles
+    from semparse_core.runs.run_files import RunFiles
 
     keys = [name.partition("/")[0] for name in search_folder.files() if name.endswith("/config.json")]
     assert keys
     for key in keys:
-        history = TrialFiles(search_folder / key).progress().history
+        history = RunFiles(search_folder / key).progress().history
         runs = train_again(search_folder, key)
         again = next(progress.history for progress in runs if len(progress.history) >= len(history))
         for saved, fresh in zip(history, again, strict=False):
@@ -160,7 +160,7 @@ def assert_as_if_uninterrupted(search_folder):
 
 
 def only_search_folder(storage):
-    from semparse_core.storage import Folder
+    from semparse_core.base.storage import Folder
 
     (staged,) = [name for name in Folder.at(storage).files() if name.endswith("/dev.parquet")]
     return Folder.at(storage) / staged.removesuffix("/dev.parquet")

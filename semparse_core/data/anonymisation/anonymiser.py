@@ -9,11 +9,11 @@ from typing import Any
 
 import snowballstemmer
 
+from semparse_core.base.errors import InputError
 from semparse_core.data.anonymisation.conventions import CONVENTIONS
 from semparse_core.data.anonymisation.lexicon import Entry, Lexicon, Mention
 from semparse_core.data.anonymisation.markers import hide_constants, restore_constants
 from semparse_core.data.words import placed_words
-from semparse_core.errors import InputError
 
 FORMAT_VERSION = 1
 

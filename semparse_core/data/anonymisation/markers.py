@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from semparse_core.errors import InputError
+from semparse_core.base.errors import InputError
 from semparse_core.logic.tokens import form_tokens
 
 

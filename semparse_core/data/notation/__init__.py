@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
+from semparse_core.base.errors import InputError
 from semparse_core.data.notation.spans import SpanNotation
 from semparse_core.data.notation.whole_words import WordNotation
-from semparse_core.errors import InputError
 from semparse_core.logic.languages import LAMBDA, LANGUAGES
 from semparse_core.logic.spelling import Spelling
 from semparse_core.logic.tree import Tree, read_forms, read_tree

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
-from semparse_core.config import dotted
+from semparse_core.base.config import dotted
 from semparse_core.data.readers.columns import Columns
 from semparse_core.data.readers.rows import Row, warn_of_unused_context
 from semparse_core.data.readers.source import Fault, excerpt

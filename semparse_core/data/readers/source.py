@@ -9,8 +9,8 @@ from typing import Any, BinaryIO
 
 import pyarrow as pa
 
+from semparse_core.base.errors import InputError
 from semparse_core.data.limits import MAX_FILE_BYTES, MAX_FILLER
-from semparse_core.errors import InputError
 
 # By their first bytes, whatever the file is called.
 _COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh9": "bz2", b"\x28\xb5\x2f\xfd": "zstd", b"\xfd7zXZ": "xz"}

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import ClassVar, TypeVar
 
+from semparse_core.base.registry import Registry
 from semparse_core.logic.canonical import sort_conjuncts
 from semparse_core.logic.tree import Tree, write_tree
-from semparse_core.registry import Registry
 
 # An apostrophe inside a word, as in o'hare or what 's, opens or closes nothing.
 QUOTED = r"""(?<!\w)'(?:[^'\\]|\\.|'')*+'(?!\w)|"(?:[^"\\]|\\.|"")*+\""""

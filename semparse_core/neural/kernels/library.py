@@ -17,7 +17,7 @@ from pathlib import Path
 
 import platformdirs
 
-from semparse_core.storage import Folder
+from semparse_core.base.storage import Folder
 
 _SOURCE = Path(__file__).with_name("kernels.c")
 _FLAGS = ["-O2", "-ftree-vectorize", "-fno-math-errno", "-shared", "-fPIC"]

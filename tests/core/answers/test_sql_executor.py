@@ -6,7 +6,7 @@ import pytest
 from semparse_core import InputError
 from semparse_core.answers import NoAnswer, open_database, sql_executor
 from semparse_core.answers.sql_executor import read_sqlite
-from semparse_core.candidate import Candidate
+from semparse_core.base.candidate import Candidate
 from semparse_core.data.examples import forms
 from semparse_core.evaluation.metrics import METRICS, Prediction
 from tests.support.reading import read_examples

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from semparse_core.base.errors import InputError
 from semparse_core.data.anonymisation import Anonymiser
 from semparse_core.data.anonymisation.lexicon import Entry
-from semparse_core.errors import InputError
 
 ENTRIES = [
     Entry("arden", "arden", "town"),

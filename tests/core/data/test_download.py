@@ -4,12 +4,12 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from semparse_core.base.errors import InputError
 from semparse_core.data import download
 from semparse_core.data.catalogue import RemoteFile
 from semparse_core.data.download import fetch
 from semparse_core.data.examples import Dataset, examples_table, questions
 from semparse_core.data.holdout import search_data
-from semparse_core.errors import InputError
 from tests.services.servers import free_ports
 
 FILE = RemoteFile("owner/repo/commit/train.txt", hashlib.sha256(b"q\tf\n").hexdigest())

@@ -4,10 +4,10 @@ import sys
 import pytest
 from pydantic import ValidationError
 
+from semparse_core.base.errors import InputError
 from semparse_core.data.examples import pairs
 from semparse_core.data.own_data import load_own_data
 from semparse_core.data.own_data_config import OwnData
-from semparse_core.errors import InputError
 
 
 @pytest.mark.parametrize(

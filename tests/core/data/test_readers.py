@@ -11,8 +11,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from semparse_core.base.errors import InputError
 from semparse_core.data.examples import pairs
-from semparse_core.errors import InputError
 from tests.support.reading import read_examples
 
 HEADER = ("question", "logical_form")

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
+from semparse_core.base.errors import InputError
 from semparse_core.data.catalogue import CORPORA
 from semparse_core.data.corpora import read_corpus_file
 from semparse_core.data.examples import forms, pairs, questions
-from semparse_core.errors import InputError
 from tests.support.reading import read_examples, read_split
 
 

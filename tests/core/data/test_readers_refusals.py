@@ -4,12 +4,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from semparse_core.base.errors import InputError
 from semparse_core.data import limits
 from semparse_core.data.limits import MAX_FILLER
 from semparse_core.data.readers import Columns, cells
 from semparse_core.data.readers.formats import read_file
 from semparse_core.data.readers.source import decode
-from semparse_core.errors import InputError
 from semparse_core.logic.tree import MAX_DEPTH
 from tests.support.reading import read_examples
 

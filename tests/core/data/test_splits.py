@@ -6,9 +6,9 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
+from semparse_core.base.errors import InputError
 from semparse_core.data import duplicates, splits
 from semparse_core.data.examples import examples_table, forms, pairs, questions
-from semparse_core.errors import InputError
 
 form_key, template_key = (partial(key, language="lambda") for key in (duplicates.form_key, duplicates.template_key))
 split_examples = partial(splits.split_examples, language="lambda")

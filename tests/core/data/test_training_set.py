@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from semparse_core.config import TrainingConfig
+from semparse_core.base.config import TrainingConfig
+from semparse_core.base.errors import InputError
 from semparse_core.data.training_set import TrainingSet
-from semparse_core.errors import InputError
 
 FIELDS = {"Upper Field": "upper field", "old barn yard": "old_barn_yard:place", "pond": "pond"}
 BIGGEST = "( argmax $0 ( field $0 ) ( size $0 ) )"

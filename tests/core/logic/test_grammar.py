@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from semparse_core.base.errors import InputError
 from semparse_core.data.catalogue import CORPORA
 from semparse_core.data.corpora import load_corpus
 from semparse_core.data.examples import forms
-from semparse_core.errors import InputError
 from semparse_core.logic.canonical import number_variables, rename_variables
 from semparse_core.logic.grammar import START, Grammar
 from semparse_core.logic.tokens import form_tokens

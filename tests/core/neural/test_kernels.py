@@ -15,13 +15,13 @@ from hypothesis import strategies as st
 from semparse_core import Task
 from semparse_core.data.codec import END, Codec, EncodedQuestion
 from semparse_core.data.notation import learn_notation
+from semparse_core.families.transformer.config import TransformerConfig
+from semparse_core.families.transformer.network import Transformer
 from semparse_core.neural.batching import pack_batch
 from semparse_core.neural.kernels import bindings, cells, library
 from semparse_core.neural.kernels.blocks import Decoding
 from semparse_core.neural.kernels.library import compiled_kernels
 from semparse_core.neural.packing import Packing
-from semparse_core.parsers.transformer.config import TransformerConfig
-from semparse_core.parsers.transformer.network import Transformer
 from tests.support.toy import EXAMPLES, toy_recurrent
 
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from semparse_core import Task
-from semparse_core.config import TrainingConfig
+from semparse_core.base.config import TrainingConfig
 from semparse_core.neural.batching import IGNORED, bucketed_batches, pack_batch
 from semparse_core.neural.network import disagreement
 from semparse_core.neural.optimiser import Optimiser, learning_rate

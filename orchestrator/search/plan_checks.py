@@ -1,0 +1,89 @@
+"""What can be known of a search before its first epoch: whether it can train, and which keys it searches in vain."""
+
+from collections.abc import Iterator
+from itertools import product
+
+from orchestrator.ledger.records import search_label
+from orchestrator.search.parents import Parents
+from orchestrator.study.inputs import Inputs
+from orchestrator.study.plan import SearchPlan, trial_config
+from orchestrator.study.space import Value, first_point, probes, size
+from semparse_core.answers import DATABASE
+from semparse_core.base.errors import InputError
+from semparse_core.base.plugins import is_built_in
+from semparse_core.data.examples import pairs
+from semparse_core.data.resource_names import LEXICON, NO_PUBLIC_LEXICON
+from semparse_core.evaluation.metrics import METRICS
+from semparse_core.families.contract import Task
+from semparse_core.families.trial_config import TrialConfig
+
+
+def check_trainable(search: SearchPlan, inputs: Inputs, parents: Parents | None) -> None:
+    """Raises InputError. Without `parents`, they are taken to have been checked."""
+    if search.needs_database and DATABASE not in inputs.resources:
+        raise InputError(
+            "it runs forms, and the data set has no database. The GEO sets have one; "
+            "for your own SQL, add `database: FILE.sqlite` to the data set."
+        )
+    if search.needs_lexicon and LEXICON not in inputs.resources:
+        raise InputError(NO_PUBLIC_LEXICON)
+    task = Task(pairs(inputs.dataset.train), resources=inputs.resources, language=inputs.dataset.language)
+    for config in configs_to_check(search):
+        config.model.check_task(task, config.training)
+    for config in _varied_configs(search, amounts_too=True):
+        if parents and (model := getattr(config.model, "start_from", None)):
+            parents.check(model, config.model, search.dataset, inputs)
+
+
+def configs_to_check(search: SearchPlan) -> Iterator[TrialConfig]:
+    """The first, and those in which a key switches something on or names another thing. Amounts change no check."""
+    return _varied_configs(search, amounts_too=False)
+
+
+def inert_keys(search: SearchPlan) -> list[str]:
+    """A warning for each searched key that has no effect, whatever value any other one takes."""
+    searched = [key for key, dimension in search.space.items() if size(dimension) > 1]
+    first, warnings = first_point(search.space), []
+    for key in searched:
+        points = (
+            first | {other: value, key: own}
+            for other in searched
+            for value, own in product(_ends(probes(search.space[other])), _ends(probes(search.space[key])))
+        )
+        reason = None
+        for point in points:
+            if not (reason := _inert_settings(trial_config(search.settings, point), search).get(key)):
+                break
+        if reason:
+            label = search_label(search.dataset, search.variant)
+            warnings.append(f"{label} searches {key}, which has no effect: {reason}. Take it out of search.space.")
+    return warnings
+
+
+def _inert_settings(config: TrialConfig, search: SearchPlan) -> dict[str, str]:
+    inert = config.model.inert_settings(config.training, config.decoding)
+    if config.training.patience >= config.training.max_epochs:
+        inert["training.patience"] = "it is not below training.max_epochs"
+    chooses = config.decoding.must_execute or getattr(config.model, "reranks", False)
+    if not chooses and all(is_built_in(METRICS.module_of(objective.name)) for objective in search.objectives):
+        inert["decoding.n_best"] = "only the first candidate is scored"
+    return inert
+
+
+def _ends(values: list[Value]) -> list[Value]:
+    """Of numbers, the least and the greatest."""
+    numbers = [value for value in values if isinstance(value, int | float)]
+    return [min(numbers), max(numbers)] if len(numbers) == len(values) else values
+
+
+def _varied_configs(search: SearchPlan, amounts_too: bool) -> Iterator[TrialConfig]:
+    """One key at a time, with the families that each nests."""
+    first = first_point(search.space)
+    points = [first]
+    for key, dimension in search.space.items():
+        values = probes(dimension)
+        is_amount = all(isinstance(value, int | float) and not isinstance(value, bool) and value for value in values)
+        if amounts_too or not is_amount:
+            points += (first | {key: value} for value in _ends(values) if value != first[key])
+    for point in points:
+        yield from trial_config(search.settings, point).with_nested()

@@ -1,0 +1,27 @@
+"""The error that users see as a message rather than as a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Something that the user supplied is wrong. The message names where, and the remedy."""
+
+
+class OutOfMemory(InputError):
+    """The model, or a step of its work, does not fit the device."""
+
+
+class Unavailable(Exception):
+    """An outside service, such as a model hub, is down for now. That is no fault of a run's, so the run waits."""
+
+
+class NotChecked(Exception):
+    """A check could not be made from this machine, which says nothing against the input."""
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A sentence offering the nearest known word, or all of them."""
+    choices = sorted(known)
+    close = get_close_matches(word.lower(), choices, n=1)
+    return f"Did you mean '{close[0]}'?" if close else f"Choose from: {', '.join(choices)}."

@@ -1,0 +1,126 @@
+"""Loads plug-ins, and packs them for other machines. Importing one registers its families and metrics."""
+
+import hashlib
+import importlib
+import sys
+import traceback
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from importlib import metadata
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+
+from semparse_core.base.errors import InputError
+
+ENTRY_POINT_GROUP = "orch.plugins"
+_FILE_MODULE_PREFIX = "orch_plugin_"  # so that a file called tokenize.py shadows nothing
+_MOST_PACKED_BYTES = 10 * 2**20  # a larger package must be installed wherever it runs
+
+_loaded_as: dict[str, tuple[str, Path]] = {}  # each plug-in's spec and folder, by its top-level module
+_sources: dict[str, bytes] = {}  # of the files among them, as they were run
+
+
+@dataclass(frozen=True)
+class Plugin:
+    """Written into a folder, its files are all that `load_plugin(spec, folder)` needs."""
+
+    spec: str  # FILE.py, MODULE or MODULE:FUNCTION
+    files: Mapping[str, bytes]
+    folder: Path  # from which it was loaded here
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(repr((self.spec, sorted(self.files.items()))).encode()).hexdigest()[:16]
+
+
+def load_plugin(spec: str, folder: Path) -> str:
+    """Returns its module's name. A file's path starts from `folder`, where a module that is not installed may lie."""
+    try:
+        return _load_file(folder / Path(spec).expanduser()) if spec.endswith(".py") else _load_module(spec, folder)
+    except InputError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise InputError(f"The plug-in {spec} could not be loaded: {_with_place(error)}. Mend it.") from error
+
+
+@cache
+def load_installed_plugins() -> None:
+    for entry in metadata.entry_points(group=ENTRY_POINT_GROUP):
+        load_plugin(entry.value, Path(sys.prefix))
+
+
+def is_built_in(module: str) -> bool:
+    return module.partition(".")[0] == "semparse_core"
+
+
+def plugin_spec(module: str) -> str:
+    """How users name the plug-in that this module belongs to."""
+    return _spec_and_folder(module)[0]
+
+
+def packed_plugins(modules: Iterable[str]) -> list[Plugin]:
+    """Those that hold these modules, each once."""
+    by_place = {_spec_and_folder(module): module for module in modules if not is_built_in(module)}
+    return [Plugin(spec, _files(module.partition(".")[0], spec), folder) for (spec, folder), module in by_place.items()]
+
+
+def _spec_and_folder(module: str) -> tuple[str, Path]:
+    """A module that a script has simply imported counts as a plug-in too."""
+    return _loaded_as.get(module.partition(".")[0], (module, Path.cwd()))
+
+
+def _load_file(path: Path) -> str:
+    if not path.is_file():
+        raise InputError(f"There is no plug-in file {path}. Check its name.")
+    name, source = _FILE_MODULE_PREFIX + path.stem.replace(".", "_"), path.read_bytes()
+    if _sources.get(name) != source:  # a notebook sees its edits
+        found = spec_from_file_location(name, path)
+        assert found is not None
+        _sources.pop(name, None)
+        module = sys.modules[name] = module_from_spec(found)
+        exec(compile(source, path, "exec"), vars(module))  # the loader would leave a __pycache__ beside the study
+        _sources[name] = source
+    _loaded_as[name] = (path.name, path.parent)
+    return name
+
+
+def _load_module(spec: str, folder: Path) -> str:
+    name, _, function = spec.partition(":")
+    top = name.partition(".")[0]
+    if ((folder / top).is_dir() or (folder / f"{top}.py").is_file()) and str(folder) not in sys.path:
+        sys.path.append(str(folder))
+    try:
+        module = importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        if error.name != top:
+            raise
+        raise InputError(f"There is no plug-in module '{name}'. Install it, or name a file, as in {name}.py.") from None
+    if function:
+        getattr(module, function)()
+    _loaded_as[top] = (spec, folder)
+    return name
+
+
+def _files(top: str, spec: str) -> dict[str, bytes]:
+    if top in _sources:
+        return {spec: _sources[top]}
+    if top == "__main__":
+        raise InputError(
+            "A family or metric that a script or notebook defines cannot reach the workers. "
+            "Save it in a file, and list that under `plugins`."
+        )
+    module = sys.modules[top]
+    root = Path(next(iter(module.__path__)) if hasattr(module, "__path__") else str(module.__file__))
+    paths = [path for path in (root, *root.rglob("*")) if path.is_file() and "__pycache__" not in path.parts]
+    if sum(path.stat().st_size for path in paths) > _MOST_PACKED_BYTES:
+        return {}
+    return {path.relative_to(root.parent).as_posix(): path.read_bytes() for path in paths}
+
+
+def _with_place(error: BaseException) -> str:
+    if isinstance(error, SyntaxError):
+        return f"{error.filename}, line {error.lineno}: {error.msg}"
+    frames = traceback.extract_tb(error.__traceback__)
+    at_top_level = [frame for frame in frames if frame.name == "<module>"] or frames
+    return f"{at_top_level[0].filename}, line {at_top_level[0].lineno}: {type(error).__name__}: {error}"

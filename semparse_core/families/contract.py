@@ -1,0 +1,122 @@
+"""What a family is given and what it provides. No tensors cross it, so statistical and pretrained parsers fit too."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, Protocol, TypeVar
+
+from semparse_core.base.candidate import Candidate
+from semparse_core.base.config import BaseDecoding, BaseTraining, Config
+from semparse_core.base.content import Content
+from semparse_core.base.registry import Registry
+
+if TYPE_CHECKING:
+    from semparse_core.data.anonymisation.lexicon import Entry
+
+Recipe = dict[str, dict[str, Any]]
+ReadFile = Callable[[str], bytes]
+
+
+@dataclass(frozen=True)
+class Parent:
+    """A checkpoint to start from. Of an ensemble, the first member."""
+
+    model: "ModelConfig"
+    read_file: ReadFile
+
+
+@dataclass(frozen=True)
+class Task:
+    """All that a learner gets. Dev and test are never part of it."""
+
+    examples: Sequence[tuple[str, str]]  # questions and their forms
+    anonymised: bool = False  # whether they hold markers in place of entities, as the questions to parse then do too
+    lexicon: Sequence["Entry"] = ()
+    resources: Mapping[str, bytes] = field(default_factory=dict)  # the data set's further files, by name
+    parents: Mapping[str, Parent] = field(default_factory=dict)  # by the value of `start_from`
+    language: str = "lambda"  # of the forms
+
+
+class Parser(Protocol):
+    """It may also have `parameter_count`, and `joined(others)` where its family `ensembles`."""
+
+    def parse(self, questions: Sequence[str], decoding: Any, n_best: int) -> list[list[Candidate]]:
+        """For each question, at most `n_best` candidates, best first."""
+
+    def save(self) -> dict[str, Content]:
+        """The files, by name, that `ModelConfig.load` needs. None may hold code or a pickle."""
+
+
+class Learner(Parser, Protocol):
+    """`snapshot` and `restore` are used only where `training.max_epochs` is above 1."""
+
+    def train_epoch(self) -> float:
+        """The mean loss."""
+
+    def snapshot(self) -> Content:
+        """All that `restore` needs to carry on as if never interrupted."""
+
+    def restore(self, snapshot: BinaryIO) -> None: ...
+
+
+class ModelConfig(Config):
+    """A family. Its fields are the `model.*` keys, and it names the classes of its `training.*` and `decoding.*` keys.
+
+    A field of type `TrialConfig` nests another family, and one called `start_from` asks for a warm start.
+    `learner` and `load` import the family's heavy code, so that reading a study does not.
+    """
+
+    training_class: ClassVar[type[BaseTraining]] = BaseTraining
+    decoding_class: ClassVar[type[BaseDecoding]] = BaseDecoding
+    recipe: ClassVar[Recipe] = {}  # its own defaults for `training` and `decoding`
+    packages: ClassVar[tuple[str, ...]] = ()  # what it needs beyond the core's own
+    ensembles: ClassVar[bool] = False
+    uses_gpu: ClassVar[bool] = False
+
+    family: str
+
+    @property
+    def system(self) -> str:
+        """Its name among the published figures."""
+        return self.family
+
+    @property
+    def pretrained_model(self) -> str | None:
+        """What it has learned from besides the training examples, which reports name beside its figures."""
+        return getattr(self, "start_from", None)
+
+    @property
+    def needed_packages(self) -> tuple[str, ...]:
+        """`packages`, where those do not depend on its settings."""
+        return self.packages
+
+    def check_training(self, training: Any) -> None:
+        """Raises ValueError on `training` settings that do not go with these."""
+
+    def inert_settings(self, training: Any, decoding: Any) -> dict[str, str]:
+        """The dotted keys that have no effect beside the other settings, each with the reason."""
+        return {}
+
+    def check_task(self, task: Task, training: Any) -> None:
+        """Raises InputError, before any trial, on examples that it cannot learn from. They are not anonymised yet."""
+
+    def check_parent(self, parent: "ModelConfig") -> None:
+        """Raises InputError, before any trial, on a model that it cannot start from."""
+
+    @abstractmethod
+    def learner(self, task: Task, training: Any, seed: int, device: str) -> Learner: ...
+
+    @abstractmethod
+    def load(self, read_file: ReadFile, device: str) -> Parser: ...
+
+
+_Family = TypeVar("_Family", bound=ModelConfig)
+FAMILIES: Registry[type[ModelConfig]] = Registry("family")
+
+
+def register_family(family: type[_Family]) -> type[_Family]:
+    """Decorates a `ModelConfig`. The default of its field `family` is the name that studies use."""
+    if family.__abstractmethods__:
+        raise TypeError(f"{family.__name__} lacks {' and '.join(sorted(family.__abstractmethods__))}")
+    FAMILIES.add(family.model_fields["family"].default, family, family.__module__)
+    return family

@@ -1,0 +1,31 @@
+"""A setting that names a pretrained model. Imports nothing heavy."""
+
+from collections.abc import Collection
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from semparse_core.base.errors import InputError
+
+
+def _whole_path(name: str) -> str:
+    """Workers start in another folder."""
+    folder = Path(name).expanduser()
+    return str(folder.resolve()) if folder.is_dir() else name
+
+
+HubModel = Annotated[str, Field(min_length=1), AfterValidator(_whole_path)]
+
+
+def require_extra(user: str, package: str = "transformers", extra: str = "pretrained") -> None:
+    if find_spec(package) is None:
+        raise InputError(f'{user} needs the {extra} extra. In the project\'s folder, run: pip install ".[{extra}]"')
+
+
+def check_hub_model(key: str, name: str, kinds: Collection[str] = ()) -> None:
+    require_extra(key)
+    from semparse_core.families.hub.files import check_files
+
+    check_files(key, name, kinds)

@@ -1,0 +1,64 @@
+"""The settings that the families on the shared trainer and beam search have in common."""
+
+from typing import Annotated, Any, ClassVar
+
+from pydantic import Field
+
+from semparse_core.base.config import BaseDecoding, BaseTraining, DecodingConfig, TrainingConfig
+from semparse_core.base.errors import InputError
+from semparse_core.families.contract import ModelConfig, Task
+
+
+class NeuralConfig(ModelConfig):
+    training_class: ClassVar[type[BaseTraining]] = TrainingConfig
+    decoding_class: ClassVar[type[BaseDecoding]] = DecodingConfig
+    ensembles: ClassVar[bool] = True
+    uses_gpu: ClassVar[bool] = True
+    fixed_shapes: ClassVar[bool] = True  # whether it can train on padded batches with no help from the host
+    shared_with_parent: ClassVar[tuple[str, ...]] = ()  # the fields that decide the shapes of its weights
+
+    start_from: Annotated[str, Field(min_length=1)] | None = None
+
+    def needs_trees(self) -> str | None:
+        """What in it needs forms that are trees, if anything."""
+        return None
+
+    def check_training(self, training: TrainingConfig) -> None:
+        if training.execution == "graphed" and not self.fixed_shapes:
+            raise ValueError(f"training.execution graphed does not work with the {self.family} family. Use eager.")
+
+    def inert_settings(self, training: TrainingConfig, decoding: DecodingConfig) -> dict[str, str]:
+        inert: dict[str, str] = {}
+        if training.decay != "exponential":
+            reason = f"training.decay is {training.decay}, not exponential"
+            inert |= {"training.decay_rate": reason, "training.decay_from_epoch": reason}
+        elif training.decay_from_epoch >= training.max_epochs:
+            reason = "training ends before the decay begins"
+            inert |= {"training.decay_rate": reason, "training.decay_from_epoch": reason}
+        if decoding.beam_size == 1:
+            inert["decoding.length_penalty"] = "decoding.beam_size is 1"
+        if not getattr(self, "dropout", 0) and not getattr(self, "word_dropout", 0):
+            inert["training.consistency"] = "without dropout its two passes are the same"
+        return inert
+
+    def check_task(self, task: Task, training: TrainingConfig) -> None:
+        from semparse_core.data.notation import require_trees
+        from semparse_core.data.training_set import trees_to_swap_in
+
+        if purpose := self.needs_trees():
+            require_trees(task.examples, task.language, purpose)
+        trees_to_swap_in(task.examples, task.language, training)
+
+    def check_network(self, task: Task | None, training: Any) -> None:
+        """Raises what building the network would, or NotChecked. It may import torch, and ask a model hub."""
+        if task and training.rate_factors:
+            self.model_copy(update={"start_from": None}).learner(task, training, 0, "cpu")
+
+    def check_parent(self, parent: ModelConfig) -> None:
+        for name in ("family", *self.shared_with_parent):
+            ours, theirs = getattr(self, name), getattr(parent, name)
+            if ours != theirs:
+                raise InputError(
+                    f"model.{name} is {ours}, but {self.start_from} has {theirs}, so its weights do not fit. "
+                    f"Set model.{name} to {theirs}."
+                )

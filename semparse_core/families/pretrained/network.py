@@ -1,0 +1,91 @@
+"""A `transformers` model behind the shared trainer and beam search."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+from transformers.modeling_outputs import BaseModelOutput
+
+from semparse_core.data.codec import END
+from semparse_core.families.pretrained.codec import SHIFT
+from semparse_core.neural.batching import Batch, Questions
+from semparse_core.neural.network import Network, disagreement
+
+_NEVER = -1e4
+
+
+class Pretrained(Network):
+    uses_kernels = False
+
+    def __init__(self, model: Any, end_id: int) -> None:
+        super().__init__()
+        self.model, self._end_id = model, end_id
+        self.is_causal: bool = not model.config.is_encoder_decoder
+
+    def own_ids(self, ids: Tensor) -> Tensor:
+        """END, as an input, starts the form."""
+        start = 0 if self.is_causal else getattr(self.model.config, "decoder_start_token_id", None) or 0
+        return (ids - SHIFT).masked_fill(ids < SHIFT, start)
+
+    def log_probabilities(self, logits: Tensor) -> Tensor:
+        shifted = functional.pad(logits.float(), (SHIFT, 0), value=_NEVER)
+        shifted[:, END], shifted[:, SHIFT + self._end_id] = logits[:, self._end_id], _NEVER
+        return shifted.log_softmax(dim=1)
+
+    def loss(self, batch: Batch, label_smoothing: float, consistency: float = 0.0) -> Tensor:
+        (ids, mask), packing = self.prompts(batch.questions), batch.packing
+        previous = packing.pad(self.own_ids(batch.previous))
+        if self.is_causal:  # the prompt's last piece takes the place of the start
+            whole, mask = torch.cat([ids, previous[:, 1:]], dim=1), torch.cat([mask, packing.mask[:, 1:]], dim=1)
+            inputs = {"input_ids": whole, "position_ids": positions_in(mask), "logits_to_keep": previous.shape[1]}
+        else:
+            inputs = {"input_ids": ids, "decoder_input_ids": previous}
+        logits = self.model(**inputs, attention_mask=mask, use_cache=False).logits[:, -previous.shape[1] :]
+        scores = self.log_probabilities(packing.unpad(logits))
+        loss = (1 - label_smoothing) * functional.nll_loss(scores, batch.gold, reduction="sum")
+        if label_smoothing:
+            loss = loss - label_smoothing * scores.clamp(min=_NEVER / 100).mean(dim=1).sum()
+        return loss + consistency * disagreement(scores, batch.gold) if consistency else loss
+
+    def prompts(self, questions: Questions) -> tuple[Tensor, Tensor]:
+        """Ids and mask. A causal model's are padded on the left, so that every form follows its prompt directly."""
+        ids, mask = questions.packing.pad(questions.ids), questions.packing.mask
+        if not self.is_causal:
+            return ids, mask
+        order = mask.long().argsort(dim=1, stable=True)
+        return ids.gather(1, order), mask.gather(1, order)
+
+    def start_decoding(self, questions: Questions) -> "CachedState":
+        return CachedState(self, questions)
+
+
+def positions_in(mask: Tensor) -> Tensor:
+    return (mask.cumsum(dim=1) - 1).clamp(min=0)
+
+
+class CachedState:
+    def __init__(self, network: Pretrained, questions: Questions) -> None:
+        self._network = network
+        self._inputs, self._mask = network.prompts(questions)  # ids, or for an encoder-decoder what it makes of them
+        if not network.is_causal:
+            self._inputs = network.model.get_encoder()(input_ids=self._inputs, attention_mask=self._mask)[0]
+        self._cache: Any = None
+
+    def step(self, tokens: Tensor) -> Tensor:
+        network, ids = self._network, self._network.own_ids(tokens)[:, None]
+        if not network.is_causal:
+            inputs: dict[str, Any] = {"encoder_outputs": BaseModelOutput(self._inputs), "decoder_input_ids": ids}
+        elif self._cache is None:
+            inputs = {"input_ids": self._inputs, "position_ids": positions_in(self._mask), "logits_to_keep": 1}
+        else:
+            self._mask = functional.pad(self._mask, (0, 1), value=True)
+            inputs = {"input_ids": ids, "position_ids": positions_in(self._mask)[:, -1:]}
+        output = network.model(**inputs, attention_mask=self._mask, cache=self._cache, use_cache=True)
+        self._cache = output.past_key_values
+        return network.log_probabilities(output.logits[:, -1])
+
+    def reorder(self, rows: Tensor) -> None:
+        self._mask, self._inputs = self._mask[rows], self._inputs[rows]
+        if self._cache is not None:
+            self._cache.reorder_cache(rows)

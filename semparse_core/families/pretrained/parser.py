@@ -1,0 +1,101 @@
+"""Puts a pretrained model together with its subwords and grammar. A checkpoint holds it whole."""
+
+import json
+from collections.abc import Sequence
+from typing import Any, cast
+
+import transformers
+
+from semparse_core.base.config import TrainingConfig
+from semparse_core.data.codec import EncodedQuestion
+from semparse_core.data.notation import form_items, learn_notation, require_trees
+from semparse_core.data.training_set import TrainingSet
+from semparse_core.families.contract import ReadFile, Task
+from semparse_core.families.hub.loading import built, fetch_model, fetch_tokeniser, fetching, shape_of
+from semparse_core.families.pretrained.codec import PieceCodec
+from semparse_core.families.pretrained.config import PretrainedConfig
+from semparse_core.families.pretrained.network import Pretrained
+from semparse_core.families.pretrained.piece_grammar import PieceGrammarState
+from semparse_core.families.sequence import CODEC, GRAMMAR, SequenceLearner, SequenceParser
+from semparse_core.families.warm_start import parent_of, stored_codec, with_parent_weights
+from semparse_core.logic.grammar import Grammar
+from semparse_core.neural.beam_search import DecoderState
+from semparse_core.neural.network import Network
+
+_OWN_OUTPUT = "has_own_output_layer"
+
+
+class PieceParser(SequenceParser):
+    def held_to(self, grammar: Grammar, state: DecoderState, questions: Sequence[EncodedQuestion]) -> DecoderState:
+        return PieceGrammarState(state, grammar, cast(PieceCodec, self.codec), questions)
+
+
+class PieceLearner(PieceParser, SequenceLearner):
+    pass
+
+
+def start_learning(
+    config: PretrainedConfig, task: Task, training: TrainingConfig, seed: int, device: str
+) -> PieceLearner:
+    if config.grammar:
+        require_trees(task.examples, task.language, "model.grammar")
+    with fetching("model.pretrained", config.pretrained):
+        settings = transformers.AutoConfig.from_pretrained(config.pretrained, trust_remote_code=False)
+        model, tokeniser = (
+            fetch_model(_kind(settings.is_encoder_decoder), config.pretrained),
+            fetch_tokeniser(config.pretrained),
+        )
+        if tokeniser.eos_token_id is None:
+            raise ValueError(
+                "it has no token that ends a text. If it is an encoder, give it as a Transformer's model.encoder"
+            )
+    shape = {**shape_of(model), "is_encoder_decoder": settings.is_encoder_decoder, _OWN_OUTPUT: _has_own_output(model)}
+    notation, parent = learn_notation(task.examples, task.language, as_trees=config.grammar), parent_of(config, task)
+    aliases = stored_codec(parent)["aliases"] if parent else {}
+    codec = PieceCodec(tokeniser.backend_tokenizer.to_str(), shape, tokeniser.eos_token_id, [], aliases, 0, notation)
+    grammar = (
+        notation.grammar([form_items(notation, *example) for example in task.examples]) if config.grammar else None
+    )
+
+    def build() -> Network:
+        return with_parent_weights(_network(config, model, codec), parent)
+
+    data = TrainingSet(task.examples, task.language, training)
+    return PieceLearner(build, codec.learned(task.examples), grammar, data, training, seed, device)
+
+
+def load(config: PretrainedConfig, read_file: ReadFile, device: str) -> SequenceParser:
+    codec = PieceCodec.from_json(json.loads(read_file(CODEC)))
+    grammar = Grammar.from_json(json.loads(read_file(GRAMMAR))) if config.grammar else None
+
+    def build() -> Network:
+        model = built(_kind(codec.shape["is_encoder_decoder"]), codec.shape)
+        for name in codec.shape.keys() & {"scale_decoder_outputs"}:  # T5 works it out again, from a key that it resets
+            setattr(model.config, name, codec.shape[name])
+        if codec.shape[_OWN_OUTPUT]:
+            output = model.get_output_embeddings()
+            output.weight = type(output.weight)(output.weight.detach().clone())
+        return _network(config, model, codec)
+
+    return PieceParser.load(build, codec, grammar, read_file, device)
+
+
+def _kind(is_encoder_decoder: bool) -> Any:
+    return transformers.AutoModelForSeq2SeqLM if is_encoder_decoder else transformers.AutoModelForCausalLM
+
+
+def _has_own_output(model: Any) -> bool:
+    return model.get_output_embeddings().weight is not model.get_input_embeddings().weight
+
+
+def _network(config: PretrainedConfig, model: Any, codec: PieceCodec) -> Pretrained:
+    if config.lora_rank:
+        import peft
+
+        is_transposed = any(type(module).__name__ == "Conv1D" for module in model.modules())  # as GPT-2 has its layers
+        rank = config.lora_rank
+        adapter = peft.LoraConfig(
+            r=rank, lora_alpha=2 * rank, target_modules="all-linear", fan_in_fan_out=is_transposed
+        )
+        model = peft.inject_adapter_in_model(adapter, model)
+    return Pretrained(model, codec.end_id)

@@ -1,0 +1,186 @@
+"""The parser and learner of any network that writes a form token by token."""
+
+import copy
+import json
+from collections.abc import Callable, Sequence
+from typing import Any, BinaryIO, Protocol, cast
+
+import safetensors.torch
+import torch
+
+from semparse_core.base.candidate import Candidate
+from semparse_core.base.config import DecodingConfig, TrainingConfig
+from semparse_core.base.content import Content
+from semparse_core.base.errors import OutOfMemory
+from semparse_core.data.codec import EncodedQuestion
+from semparse_core.data.notation import Notation
+from semparse_core.data.training_set import TrainingSet
+from semparse_core.families.contract import Parser, ReadFile
+from semparse_core.logic.grammar import Grammar
+from semparse_core.neural.batching import EncodedExample, pack_questions
+from semparse_core.neural.beam_search import DecoderState, beam_search
+from semparse_core.neural.decoder_states import EnsembleState, GrammarAutomaton, GrammarState
+from semparse_core.neural.device_errors import is_out_of_memory
+from semparse_core.neural.network import Network
+from semparse_core.neural.tensor_files import tensor_chunks
+from semparse_core.neural.trainer import Trainer
+
+CODEC, GRAMMAR, WEIGHTS = "codec.json", "grammar.json", "weights.safetensors"
+_ROWS_PER_BATCH = 640
+_WIDEST_BEAM = 256
+
+
+class TokenCodec(Protocol):
+    @property
+    def longest_form(self) -> int: ...
+
+    @property
+    def target_tokens(self) -> list[str]: ...
+
+    @property
+    def notation(self) -> Notation: ...
+
+    def encode_question(self, question: str) -> EncodedQuestion: ...
+
+    def encode_form(self, form: str, question: str = "") -> list[int]: ...
+
+    def decode_form(self, ids: Sequence[int], question: EncodedQuestion) -> str: ...
+
+    def to_json(self) -> dict[str, Any]: ...
+
+
+class SequenceParser:
+    def __init__(self, network: Network, codec: TokenCodec, grammar: Grammar | None, device: str) -> None:
+        self.device = torch.device(device)
+        self.network = network.to(self.device)
+        self.codec = codec
+        self._grammar = grammar
+        self._automaton: GrammarAutomaton | None = None
+        self._members = [self.network]
+        self._rows_per_batch = _ROWS_PER_BATCH
+
+    @classmethod
+    def load(
+        cls,
+        build: Callable[[], Network],
+        codec: TokenCodec,
+        grammar: Grammar | None,
+        read_file: ReadFile,
+        device: str,
+    ) -> "SequenceParser":
+        with torch.random.fork_rng(devices=[]):  # initialising must not move the caller's generator
+            network = build()
+        network.load_weights(safetensors.torch.load(read_file(WEIGHTS)))
+        return cls(network, codec, grammar, device)
+
+    @property
+    def parameter_count(self) -> int:
+        return sum(parameter.numel() for network in self._members for parameter in network.parameters())
+
+    def save(self) -> dict[str, Content]:
+        files: dict[str, Content] = {
+            CODEC: json.dumps(self.codec.to_json()).encode(),
+            WEIGHTS: tensor_chunks(dict(self.network.named_parameters())),
+        }
+        return files | ({GRAMMAR: json.dumps(self._grammar.to_json()).encode()} if self._grammar else {})
+
+    def joined(self, others: Sequence[Parser]) -> "SequenceParser":
+        ensemble = copy.copy(self)
+        ensemble._members = [self.network, *(cast(SequenceParser, other).network for other in others)]
+        return ensemble
+
+    @torch.inference_mode()
+    def parse(self, questions: Sequence[str], decoding: DecodingConfig, n_best: int) -> list[list[Candidate]]:
+        for network in self._members:
+            if network.training:
+                network.eval()
+        encoded = [self.codec.encode_question(question) for question in questions]
+        order = sorted(range(len(encoded)), key=lambda row: len(encoded[row].ids))
+        beam_size = max(decoding.beam_size, n_best)
+        parses: dict[int, list[Candidate]] = {}
+        while len(parses) < len(order):
+            rows = order[len(parses) : len(parses) + max(1, self._rows_per_batch // beam_size)]
+            try:
+                found = self._parse_batch([encoded[row] for row in rows], decoding, beam_size, n_best)
+            except (MemoryError, RuntimeError) as error:
+                if not is_out_of_memory(error):
+                    raise
+                if len(rows) == 1:
+                    raise OutOfMemory(
+                        "out of memory in decoding a single question; lower decoding.beam_size or decoding.max_length"
+                    ) from error
+                self._rows_per_batch = len(rows) // 2 * beam_size
+            else:
+                parses.update(zip(rows, found, strict=True))
+        # A grammar of tokens cannot see all of a language's syntax, so a whole beam may end in refused forms.
+        unparsed = [row for row, found in parses.items() if not found]
+        if self._grammar and unparsed and beam_size < _WIDEST_BEAM:
+            wider = decoding.model_copy(update={"beam_size": min(4 * beam_size, _WIDEST_BEAM)})
+            parses.update(zip(unparsed, self.parse([questions[row] for row in unparsed], wider, n_best), strict=True))
+        return [parses[row] for row in range(len(encoded))]
+
+    def _parse_batch(
+        self, questions: Sequence[EncodedQuestion], decoding: DecodingConfig, beam_size: int, n_best: int
+    ) -> list[list[Candidate]]:
+        def is_well_formed(row: int, tokens: list[int]) -> bool:
+            return self.codec.notation.is_well_formed(self.codec.decode_form(tokens, questions[row]))
+
+        found = beam_search(
+            self._start_decoding(questions),
+            len(questions),
+            beam_size=beam_size,
+            max_length=decoding.max_length or self.codec.longest_form * 5 // 4 + 5,
+            n_best=n_best,
+            length_penalty=decoding.length_penalty,
+            device=self.device,
+            accepts=is_well_formed if self._grammar else None,
+        )
+        return [
+            [Candidate(self.codec.decode_form(one.tokens, question), one.score) for one in hypotheses]
+            for question, hypotheses in zip(questions, found, strict=True)
+        ]
+
+    def _start_decoding(self, questions: Sequence[EncodedQuestion]) -> DecoderState:
+        packed = pack_questions(questions, self.device)
+        states = [network.start_decoding(packed) for network in self._members]
+        state = EnsembleState(states) if len(states) > 1 else states[0]
+        return self.held_to(self._grammar, state, questions) if self._grammar else state
+
+    def held_to(self, grammar: Grammar, state: DecoderState, questions: Sequence[EncodedQuestion]) -> DecoderState:
+        self._automaton = self._automaton or GrammarAutomaton(grammar, self.codec.target_tokens)
+        return GrammarState(state, self._automaton)
+
+
+class SequenceLearner(SequenceParser):
+    def __init__(
+        self,
+        build: Callable[[], Network],
+        codec: TokenCodec,
+        grammar: Grammar | None,
+        data: TrainingSet,
+        training: TrainingConfig,
+        seed: int,
+        device: str,
+    ) -> None:
+        torch.manual_seed(seed)
+        super().__init__(build(), codec, grammar, device)
+        self._data = data
+        self._trainer = Trainer(self.network, self._encoded(data.examples), training, self.device)
+
+    def train_epoch(self) -> float:
+        if not self._data.varies:
+            return self._trainer.train_epoch()
+        # Seeded from torch's generator, which a snapshot holds.
+        return self._trainer.train_epoch(self._encoded(self._data.draw(int(torch.randint(2**62, ())))))
+
+    def snapshot(self) -> Content:
+        return self._trainer.snapshot()
+
+    def restore(self, snapshot: BinaryIO) -> None:
+        self._trainer.restore(snapshot)
+
+    def _encoded(self, examples: Sequence[tuple[str, str]]) -> list[EncodedExample]:
+        return [
+            (self.codec.encode_question(question), self.codec.encode_form(form, question))
+            for question, form in examples
+        ]

@@ -1,0 +1,120 @@
+"""Zettlemoyer and Collins (2007): a weighted CCG with relaxed combinators, whose lexicon is induced by GENLEX."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import product
+from typing import TYPE_CHECKING, ClassVar
+
+from semparse_core.families.symbolic.chart import Chart, Item, Rule, features_of
+from semparse_core.families.symbolic.meanings import Feature, Meaning
+from semparse_core.families.symbolic.model import SKIP, Category, Scorer, Weights
+from semparse_core.families.symbolic.parser import Example, Grammar, Lesson
+from semparse_core.families.symbolic.triggers import ENTITY, FUNCTION, RELATION, SET, Trigger, call, lambdas
+from semparse_core.logic.lambda_terms import AND, TRUE, Term, applied
+
+if TYPE_CHECKING:
+    from semparse_core.families.symbolic.config import SymbolicTraining
+
+# A category is an atom, or (result, slash, argument).
+NP, N, FORWARD, BACKWARD = "NP", "N", "/", "\\"
+_BEFORE_NOUN, _AFTER_NOUN = (N, FORWARD, N), (N, BACKWARD, N)
+_ARGUMENTS = {ENTITY: NP, SET: N, FUNCTION: (NP, FORWARD, NP), RELATION: (_AFTER_NOUN, FORWARD, NP)}
+_REVERSED, _COMPOSED, _CROSSED, _NULL_HEAD = ("reversed",), ("composed",), ("crossed",), ("null head",)
+
+_ANYTHING = lambdas(1, TRUE)
+# By whether the function is on the left.
+_APPLY = {True: Meaning(lambdas(2, call(1, 0))), False: Meaning(lambdas(2, call(0, 1)))}
+_COMPOSE = {True: Meaning(lambdas(3, call(2, call(1, 0)))), False: Meaning(lambdas(3, call(1, call(2, 0))))}
+_WITHOUT_HEAD = Meaning(lambdas(1, call(0, _ANYTHING)))
+
+
+class CombinatoryRules:
+    roots: Sequence[Category] = (NP, N)
+
+    @staticmethod
+    @cache
+    def binary(left: Category, right: Category) -> Sequence[Rule]:
+        return [*_function_rules(left, right, is_left=True), *_function_rules(right, left, is_left=False)]
+
+    @staticmethod
+    @cache
+    def unary(category: Category) -> Sequence[Rule]:
+        is_modifier = category in (_BEFORE_NOUN, _AFTER_NOUN)
+        return [Rule((_NULL_HEAD, (*_NULL_HEAD, category)), _WITHOUT_HEAD, N)] if is_modifier else []
+
+
+def _function_rules(function: Category, other: Category, is_left: bool) -> Iterator[Rule]:
+    if isinstance(function, str):
+        return
+    result, slash, argument = function
+    relaxed: tuple[Feature, ...] = () if (slash == FORWARD) == is_left else (_REVERSED, (*_REVERSED, function))
+    if argument == other:
+        yield Rule(relaxed, _APPLY[is_left], result)
+    # Other compositions only derive again what application does.
+    elif argument == N and other in (_BEFORE_NOUN, _AFTER_NOUN) and function not in (_BEFORE_NOUN, _AFTER_NOUN):
+        crossed = (_CROSSED,) if other[1] != slash else ()
+        yield Rule((_COMPOSED, *relaxed, *crossed), _COMPOSE[is_left], function)
+
+
+class Zc07(Grammar):
+    rules = CombinatoryRules()
+    first_weights: ClassVar[Weights] = {
+        **Grammar.first_weights,
+        **dict.fromkeys([_REVERSED, _COMPOSED, _CROSSED, _NULL_HEAD], -1.0),
+        SKIP: -2.0,
+    }
+
+    def categorised(self, trigger: Trigger) -> Sequence[tuple[Category, Term]]:
+        arguments, result, term = trigger
+        count = len(arguments)
+        found: list[tuple[Category, Term]] = []
+        lowered = [_lowered(kind, count - 1 - place) for place, kind in enumerate(arguments)]
+        if result == ENTITY or (RELATION not in arguments and ENTITY not in arguments and count < 2):
+            found.append((NP if result == ENTITY else N, applied(lambdas(count, call(term, *lowered)))))
+        if result == SET:
+            lowered = [_lowered(kind, count + 1 - place) for place, kind in enumerate(arguments)]
+            modifier = applied(lambdas(count + 2, (AND, call(1, 0), call(term, *lowered, 0))))
+            found.append((_AFTER_NOUN if count else _BEFORE_NOUN, modifier))
+        # The first argument follows the word, or for a relation's may precede it. Later ones are found before it.
+        slashes = [[FORWARD, BACKWARD] if result == SET and arguments == (ENTITY,) else [FORWARD]]
+        slashes += [[FORWARD if kind == FUNCTION else BACKWARD] for kind in arguments[1:]]
+        return [
+            (_taking(category, arguments, chosen), meaning)
+            for category, meaning in found
+            for chosen in product(*slashes[:count])
+        ]
+
+    def parse(self, scorer: Scorer, beam: int) -> list[tuple[float, Meaning]]:
+        return [(item.rank, item.meaning) for item in self._derivations(scorer, beam)]
+
+    def learn(self, scorer: Scorer, example: Example, training: "SymbolicTraining") -> Lesson:
+        found = self._derivations(scorer, training.beam_size)
+        was_right = bool(found) and found[0].meaning is example.meaning
+        if was_right:
+            gold: Item | None = found[0]
+        elif gold := self.gold_derivation(scorer, example, training.gold_beam_size):
+            found = self._derivations(scorer, training.beam_size)
+        if gold is None:
+            return Lesson(False, is_reachable=False)
+        rival = next((item for item in found if item.meaning is not example.meaning), None)
+        if rival is None or gold.rank - rival.rank > training.margin:
+            return Lesson(was_right)
+        return Lesson(was_right, True, features_of(gold), features_of(rival))
+
+    def _derivations(self, scorer: Scorer, beam: int) -> list[Item]:
+        def empty(place: int) -> list[Feature]:
+            """A word that the lexicon does not have as empty is skipped, at a cost."""
+            return [*scorer.empty_features(place), *([] if scorer.classes[place] in self.empty_words else [SKIP])]
+
+        return Chart(scorer, self.rules, self.meanings, beam).parse(self.known_leaves(scorer), empty)
+
+
+def _lowered(kind: str, variable: int) -> Term:
+    """A relation comes as a word that makes a modifier, and the trigger wants it plain."""
+    return lambdas(2, call(variable + 2, 1, _ANYTHING, 0)) if kind == RELATION else variable
+
+
+def _taking(category: Category, arguments: Sequence[str], slashes: Sequence[str]) -> Category:
+    for kind, slash in reversed(list(zip(arguments, slashes, strict=True))):
+        category = (category, slash, _ARGUMENTS[kind])
+    return category

@@ -1,0 +1,94 @@
+"""The Transformer's settings. The defaults are the paper's."""
+
+from typing import ClassVar, Literal, Self
+
+from pydantic import ConfigDict, Field, model_validator
+
+from semparse_core.base.config import DecodingConfig, TrainingConfig
+from semparse_core.families.contract import Learner, Parser, ReadFile, Task, register_family
+from semparse_core.families.hub.names import HubModel, check_hub_model
+from semparse_core.families.neural_config import NeuralConfig
+
+
+@register_family
+class TransformerConfig(NeuralConfig):
+    model_config = ConfigDict(serialize_by_alias=True)
+    shared_with_parent: ClassVar[tuple[str, ...]] = ("width", "feed_forward_ratio", "norm", "encoder")
+
+    family: Literal["transformer"] = "transformer"
+    width: int = Field(default=1024, ge=2, le=8192)
+    blocks: int = Field(default=6, ge=1, le=64)
+    heads: int = Field(default=8, ge=1)
+    feed_forward_ratio: int = Field(default=4, ge=1, le=16)
+    dropout: float = Field(default=0.4, ge=0, lt=1)
+    word_dropout: float = Field(default=0.0, ge=0, lt=1)
+    norm: Literal["post", "pre"] = "post"
+    copies: bool = Field(default=False, alias="copy")  # pydantic owns the attribute `copy`
+    positions: Literal["absolute", "relative"] = "absolute"
+    grammar: bool = False
+    tree_positions: bool = False
+    tree_attention: bool = False
+    encoder: HubModel | None = None  # a pretrained one, whose reading of each word joins its embedding
+    encoder_rate: float = Field(default=0.05, ge=0)  # times the learning rate; 0 freezes it
+    rerank_by_question: bool = False
+    rerank_right_to_left: bool = False
+    rerank_by_matching: bool = False
+    rerank_by_coverage: bool = False
+
+    @property
+    def reads_tree(self) -> bool:
+        return self.tree_positions or self.tree_attention
+
+    @property
+    def reranks(self) -> bool:
+        return (
+            self.rerank_by_question or self.rerank_right_to_left or self.rerank_by_matching or self.rerank_by_coverage
+        )
+
+    @property
+    def pretrained_model(self) -> str | None:
+        return " and ".join(filter(None, (self.encoder, self.start_from))) or None
+
+    @property
+    def needed_packages(self) -> tuple[str, ...]:
+        return ("transformers",) if self.encoder else ()
+
+    @model_validator(mode="after")
+    def _heads_divide_width(self) -> Self:
+        if self.width % self.heads:
+            fitting = ", ".join(str(heads) for heads in range(1, 33) if self.width % heads == 0)
+            raise ValueError(
+                f"model.heads {self.heads} does not divide model.width {self.width}. Heads that do: {fitting}."
+            )
+        if self.positions == "relative" and self.width // self.heads % 2:
+            raise ValueError(
+                f"model.positions relative needs an even width per head, and model.width {self.width} "
+                f"over model.heads {self.heads} is odd. Change one of them."
+            )
+        return self
+
+    def needs_trees(self) -> str | None:
+        return next(
+            (f"model.{key}" for key in ("grammar", "tree_positions", "tree_attention") if getattr(self, key)), None
+        )
+
+    def check_network(self, task: Task | None, training: TrainingConfig) -> None:
+        if self.encoder:
+            check_hub_model("model.encoder", self.encoder)
+        super().check_network(task, training)
+
+    def inert_settings(self, training: TrainingConfig, decoding: DecodingConfig) -> dict[str, str]:
+        own = {} if self.encoder else {"model.encoder_rate": "there is no model.encoder"}
+        return super().inert_settings(training, decoding) | own
+
+    def learner(self, task: Task, training: TrainingConfig, seed: int, device: str) -> Learner:
+        from semparse_core.families.transformer import parser, reranking
+
+        return (reranking.RerankingLearner if self.reranks else parser.start_learning)(
+            self, task, training, seed, device
+        )
+
+    def load(self, read_file: ReadFile, device: str) -> Parser:
+        from semparse_core.families.transformer import parser, reranking
+
+        return (reranking.load if self.reranks else parser.load)(self, read_file, device)

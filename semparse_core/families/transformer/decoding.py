@@ -1,0 +1,109 @@
+"""The Transformer a token at a time, with cached keys and values: in torch for any device, or by the CPU's kernels."""
+
+import math
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from semparse_core.data.codec import UNKNOWN
+from semparse_core.families.transformer.layers import positioned, turns_at
+from semparse_core.neural.batching import Questions
+from semparse_core.neural.kernels.blocks import Decoding
+from semparse_core.neural.operations import attend
+
+if TYPE_CHECKING:
+    from semparse_core.families.transformer.network import Transformer
+
+_POSITIONS_AT_ONCE = 32
+
+
+class _State:
+    """What follows the blocks."""
+
+    def __init__(self, network: "Transformer", questions: Questions) -> None:
+        self.network = network
+        self.memory = network.encode(questions, questions.ids)
+        self.length = 0
+        self._pointer_keys = network.pointer_keys(questions, self.memory)
+        self._copy_ids = questions.packing.pad(questions.copy_ids)
+
+    def next_tokens(self, hidden: Tensor) -> Tensor:
+        network, keys = self.network, self._pointer_keys
+        self.length += 1
+        pointing = None if keys is None else (keys * hidden[:, None]).sum(dim=2)
+        return network.token_log_probabilities(network.actions(hidden, pointing, self._copy_ids), self._copy_ids)
+
+    def reorder(self, rows: Tensor) -> None:
+        if self._pointer_keys is not None:
+            self._pointer_keys = self._pointer_keys.index_select(0, rows)
+            self._copy_ids = self._copy_ids.index_select(0, rows)
+
+
+class CachedState(_State):
+    def __init__(self, network: "Transformer", questions: Questions) -> None:
+        super().__init__(network, questions)
+        blocks, packing = network.decoder_blocks, questions.packing
+        self._mask = packing.mask[:, None, None]
+        # [beams, tokens, 2 * width] for each block
+        self._question = [packing.pad(block.question_keys_values(self.memory)) for block in blocks]
+        self._form = [keys_values[:, :0] for keys_values in self._question]
+        self._tokens = packing.positions.new_empty(len(packing.mask), 0)
+
+    def step(self, tokens: Tensor) -> Tensor:
+        network, positions = self.network, torch.full_like(tokens, self.length)
+        tokens = tokens.masked_fill(tokens >= network.target_size, UNKNOWN)
+        self._tokens = torch.cat([self._tokens, tokens[:, None]], dim=1)
+        places, mask = network.tree_inputs(self._tokens) if network.config.reads_tree else (None, None)
+        stream = network.target_embedding(tokens, positions, None if places is None else places[:, -1])
+        visible = self._mask.new_ones(1, 1, 1, self.length + 1) if mask is None else mask[:, :, -1:]
+        turns = turns_at(positions, network.config)
+        for depth, block in enumerate(network.decoder_blocks):
+            attend_form = positioned(partial(self._attend_form, depth, visible), turns)
+            stream = block.run(stream, attend_form, partial(self._attend, self._question[depth], self._mask))
+        return self.next_tokens(stream[1])
+
+    def reorder(self, rows: Tensor) -> None:
+        super().reorder(rows)
+        self._mask, self._tokens = self._mask[rows], self._tokens[rows]
+        for caches in (self._question, self._form):
+            for depth, cache in enumerate(caches):
+                caches[depth] = cache.index_select(0, rows)
+
+    def _attend_form(self, depth: int, visible: Tensor, projected: Tensor) -> Tensor:
+        width = self.network.config.width
+        self._form[depth] = torch.cat([self._form[depth], projected[:, None, width:]], dim=1)
+        return self._attend(self._form[depth], visible, projected[:, :width])
+
+    def _attend(self, keys_values: Tensor, mask: Tensor, queries: Tensor) -> Tensor:
+        keys, values = keys_values.chunk(2, dim=-1)
+        return attend(queries[:, None], keys, values, mask, self.network.config.heads)[:, 0]
+
+
+class CompiledState(_State):
+    """For one question a step is so short that each torch operation counts, so the embedding is done in numpy."""
+
+    def __init__(self, network: "Transformer", questions: Questions) -> None:
+        super().__init__(network, questions)
+        self._blocks = Decoding(network.compiled_decoder, self.memory, questions.packing)
+        self._embedding = network.target_embedding
+        self._table = self._embedding.table.detach().numpy()
+        self._scale = np.float32(math.sqrt(network.config.width))
+
+    def step(self, tokens: Tensor) -> Tensor:
+        config, ids, place = self.network.config, tokens.numpy(), self.length % _POSITIONS_AT_ONCE
+        if not place:
+            positions = torch.arange(self.length, self.length + _POSITIONS_AT_ONCE)
+            self._turns = turns_at(positions, config)
+            self._sinusoids = self._embedding.sinusoids(positions).numpy() if self._turns is None else None
+        embedded = self._table[np.where(ids < len(self._table), ids, UNKNOWN)] * self._scale
+        total = torch.from_numpy(embedded if self._sinusoids is None else embedded + self._sinusoids[place])
+        normed = self._embedding.norm(total) if config.norm == "pre" else total
+        turns = None if self._turns is None else self._turns[place].expand_as(total)
+        return self.next_tokens(self._blocks.step(total, normed, turns))
+
+    def reorder(self, rows: Tensor) -> None:
+        super().reorder(rows)
+        self._blocks.reorder(rows.numpy())

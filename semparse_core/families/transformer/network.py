@@ -1,0 +1,152 @@
+"""The encoder-decoder of Vaswani et al. (2017), with optional copying after Jia and Liang (2016)."""
+
+import math
+from functools import partial
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor, nn
+
+from semparse_core.data.codec import END, UNKNOWN, Codec
+from semparse_core.families.transformer.config import TransformerConfig
+from semparse_core.families.transformer.decoding import CachedState, CompiledState
+from semparse_core.families.transformer.layers import (
+    DecoderBlock,
+    Embedding,
+    EncoderBlock,
+    for_kernels,
+    linear,
+    positioned,
+    turns_at,
+)
+from semparse_core.families.transformer.tree_structure import TreePositions, attention_mask, structure_of
+from semparse_core.neural.batching import IGNORED, Batch, Questions
+from semparse_core.neural.beam_search import DecoderState
+from semparse_core.neural.kernels import bindings
+from semparse_core.neural.network import Network, disagreement
+from semparse_core.neural.operations import cross_attention, project, self_attention
+from semparse_core.neural.packing import Packing
+
+if TYPE_CHECKING:
+    from semparse_core.families.transformer.reader import PretrainedReader
+
+_NEVER = -1e9  # finite, so that gradients through a row with nothing to choose are not NaN
+
+
+class Transformer(Network):
+    def __init__(self, config: TransformerConfig, codec: Codec, reader: "PretrainedReader | None" = None) -> None:
+        super().__init__()
+        self.config = config
+        source_size, self.target_size = codec.source_size, codec.target_size
+        target_size = self.target_size
+        self._brackets = [id_ if id_ != UNKNOWN else -1 for id_ in codec.encode_tokens(["(", ")"])[:2]]
+        self.source_embedding = Embedding(source_size, config)
+        self.target_embedding = Embedding(target_size, config)
+        self.encoder_blocks = [EncoderBlock(config) for _ in range(config.blocks)]
+        self.decoder_blocks = [DecoderBlock(config) for _ in range(config.blocks)]
+        self.encoder, self.decoder = nn.ModuleList(self.encoder_blocks), nn.ModuleList(self.decoder_blocks)
+        self.output = linear(config.width, target_size)
+        self.pointer = linear(config.width, config.width) if config.copies else None
+        self.tree_positions = TreePositions(target_size, config.width) if config.tree_positions else None
+        self.reader = reader
+        self.rate_factors = {"reader.model": config.encoder_rate} if reader else {}
+        self.compiled_encoder = for_kernels(self.encoder_blocks, config)
+        self.compiled_decoder = for_kernels(self.decoder_blocks, config)
+
+    def encode(self, questions: Questions, ids: Tensor) -> Tensor:
+        packing = questions.packing
+        read = None if self.reader is None else self.reader(questions)
+        stream, turns = self.source_embedding(ids, packing.positions, read), turns_at(packing.positions, self.config)
+        if self._is_compiled(packing):
+            return self.compiled_encoder.run(stream, packing, turns, self._dropout)
+        mask = packing.mask[:, None, None]
+        attend = positioned(partial(self_attention, packing=packing, mask=mask, heads=self.config.heads), turns)
+        for block in self.encoder_blocks:
+            stream = block.run(stream, attend)
+        return stream[1]
+
+    def decode(self, previous: Tensor, packing: Packing, memory: Tensor, source: Packing) -> Tensor:
+        places, mask = self.tree_inputs(packing.pad(previous)) if self.config.reads_tree else (None, None)
+        stream = self.target_embedding(previous, packing.positions, None if places is None else packing.unpad(places))
+        turns = turns_at(packing.positions, self.config)
+        if self._is_compiled(packing) and mask is None:
+            return self.compiled_decoder.run(stream, packing, turns, self._dropout, (memory, source))
+        # Padding follows the real tokens, so a causal mask already hides it from them.
+        attend_form = positioned(partial(self_attention, packing=packing, mask=mask, heads=self.config.heads), turns)
+        attend_question = partial(cross_attention, packing=packing, source=source, heads=self.config.heads)
+        for block in self.decoder_blocks:
+            keys_values = block.question_keys_values(memory)
+            stream = block.run(stream, attend_form, partial(attend_question, keys_values=keys_values))
+        return stream[1]
+
+    def tree_inputs(self, tokens: Tensor) -> tuple[Tensor | None, Tensor | None]:
+        """For [sequences, length], the tree positions and the self-attention's mask, where they are used."""
+        structure = structure_of(tokens, *self._brackets)
+        return (
+            None if self.tree_positions is None else self.tree_positions(structure),
+            attention_mask(structure.visible, self.config.heads) if self.config.tree_attention else None,
+        )
+
+    def pointer_keys(self, questions: Questions, memory: Tensor) -> Tensor | None:
+        """[questions, longest, width]."""
+        if self.pointer is None:
+            return None
+        return questions.packing.pad(self.pointer(memory) / math.sqrt(self.config.width))
+
+    def actions(self, hidden: Tensor, pointing: Tensor | None, copy_ids: Tensor) -> Tensor:
+        """Log-probabilities of writing each token and then of copying each word, from one softmax."""
+        logits = project(hidden, self.output.weight, self.output.bias)
+        if pointing is not None:
+            logits = torch.cat([logits, pointing.masked_fill(copy_ids == UNKNOWN, _NEVER)], dim=1)
+        return logits.float().log_softmax(dim=1)
+
+    def teacher_forced(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """Each row's `actions`, and the [rows, longest question] ids that copying would write."""
+        questions, packing = batch.questions, batch.packing
+        ids, previous = questions.ids, batch.previous
+        copy_ids = questions.packing.pad(questions.copy_ids)[packing.sequences]
+        if self.training and self.config.word_dropout:
+            dropped = (torch.rand(ids.shape, device=ids.device) < self.config.word_dropout) & (ids != END)
+            ids = ids.masked_fill(dropped, UNKNOWN)
+            if self.config.copies:
+                # An unseen word comes back into the decoder as unknown after it is copied.
+                copied = (copy_ids == previous[:, None]) & questions.packing.pad(dropped)[packing.sequences]
+                previous = previous.masked_fill(copied.any(dim=1), UNKNOWN)
+
+        memory = self.encode(questions, ids)
+        hidden = self.decode(previous, packing, memory, questions.packing)
+        keys = self.pointer_keys(questions, memory)
+        pointing = None if keys is None else packing.unpad(packing.pad(hidden) @ keys.transpose(1, 2))
+        return self.actions(hidden, pointing, copy_ids), copy_ids
+
+    def loss(self, batch: Batch, label_smoothing: float, consistency: float = 0.0) -> Tensor:
+        actions, copy_ids = self.teacher_forced(batch)
+        gold = batch.gold[:, None]
+        written, copied = actions[:, : self.target_size], actions[:, self.target_size :]
+        right = written.gather(1, gold.clamp(min=0))
+        if self.config.copies:
+            right = torch.cat([right, copied.masked_fill(copy_ids != gold, _NEVER)], dim=1)
+        losses = -(1 - label_smoothing) * right.logsumexp(dim=1) - label_smoothing * written.mean(dim=1)
+        loss = losses.masked_fill(batch.gold == IGNORED, 0.0).sum()
+        return loss + consistency * disagreement(actions, batch.gold) if consistency else loss
+
+    def token_log_probabilities(self, actions: Tensor, copy_ids: Tensor) -> Tensor:
+        """Adds up the ways to produce each token. The unknown token is never produced."""
+        if self.config.copies:
+            probabilities = actions.exp()
+            copied = probabilities[:, self.target_size :].clone()
+            probabilities[:, self.target_size :] = 0
+            actions = probabilities.scatter_add_(1, copy_ids, copied).log_()
+        actions.select(1, UNKNOWN).fill_(-torch.inf)
+        return actions
+
+    def start_decoding(self, questions: Questions) -> DecoderState:
+        is_compiled = self._is_compiled(questions.packing) and not self.config.reads_tree
+        return (CompiledState if is_compiled else CachedState)(self, questions)
+
+    @property
+    def _dropout(self) -> float:
+        return self.config.dropout if self.training else 0.0
+
+    def _is_compiled(self, packing: Packing) -> bool:
+        return packing.is_packed and bindings.serves(self.output.weight)

@@ -1,0 +1,70 @@
+"""Puts the Transformer together with its vocabulary and grammar."""
+
+import json
+from typing import Any
+
+import torch
+
+from semparse_core.base.config import TrainingConfig
+from semparse_core.data.codec import Codec
+from semparse_core.data.notation import form_items, learn_notation, require_trees
+from semparse_core.data.training_set import TrainingSet
+from semparse_core.families.contract import ReadFile, Task
+from semparse_core.families.hub.names import require_extra
+from semparse_core.families.sequence import CODEC, GRAMMAR, SequenceLearner, SequenceParser
+from semparse_core.families.transformer.config import TransformerConfig
+from semparse_core.families.transformer.network import Transformer
+from semparse_core.families.warm_start import parent_of, stored_codec, with_parent_weights
+from semparse_core.logic.grammar import Grammar
+from semparse_core.neural.network import Network
+
+
+def start_learning(
+    config: TransformerConfig,
+    task: Task,
+    training: TrainingConfig,
+    seed: int,
+    device: str,
+    data: TrainingSet | None = None,
+) -> SequenceLearner:
+    if purpose := config.needs_trees():
+        require_trees(task.examples, task.language, purpose)
+    notation = learn_notation(task.examples, task.language, as_trees=purpose is not None)
+    codec, encoder = Codec.learn(task.examples, notation), None
+    if parent := parent_of(config, task):
+        codec = codec.after(Codec.from_json(stored_codec(parent)))
+    if config.encoder:
+        require_extra("model.encoder")
+        from semparse_core.families.transformer.reader import fetch_encoder
+
+        encoder, codec = fetch_encoder(config.encoder, codec)
+    grammar = (
+        notation.grammar([form_items(notation, *example) for example in task.examples]) if config.grammar else None
+    )
+
+    def build() -> Network:
+        return with_parent_weights(_network(config, codec, encoder), parent)
+
+    data = data or TrainingSet(task.examples, task.language, training)
+    return SequenceLearner(build, codec, grammar, data, training, seed, device)
+
+
+def load(config: TransformerConfig, read_file: ReadFile, device: str) -> SequenceParser:
+    stored = json.loads(read_file(CODEC))
+    codec, encoder = Codec.from_json(stored), None
+    if config.encoder:
+        require_extra("model.encoder")
+        from semparse_core.families.transformer.reader import stored_encoder
+
+        with torch.random.fork_rng(devices=[]):
+            encoder, codec = stored_encoder(stored)
+    grammar = Grammar.from_json(json.loads(read_file(GRAMMAR))) if config.grammar else None
+    return SequenceParser.load(lambda: _network(config, codec, encoder), codec, grammar, read_file, device)
+
+
+def _network(config: TransformerConfig, codec: Codec, encoder: Any) -> Transformer:
+    if encoder is None:
+        return Transformer(config, codec)
+    from semparse_core.families.transformer.reader import PretrainedReader
+
+    return Transformer(config, codec, PretrainedReader(encoder, config.width))

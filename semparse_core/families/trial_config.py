@@ -1,0 +1,65 @@
+"""A trial's whole configuration, whose shape its family decides."""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+from pydantic import Field, SerializeAsAny, ValidationInfo, field_validator, model_validator
+
+# Importing a built-in family registers it.
+import semparse_core.families.pretrained.config
+import semparse_core.families.recurrent.config
+import semparse_core.families.symbolic.config
+import semparse_core.families.t5.config
+import semparse_core.families.transformer.config  # noqa: F401
+from semparse_core.base.config import BaseDecoding, BaseTraining, Config, TrainingConfig
+from semparse_core.families.contract import FAMILIES, ModelConfig
+
+DEFAULT_FAMILY = "transformer"
+
+
+class TrialConfig(Config):
+    model: SerializeAsAny[ModelConfig] = Field(default={}, validate_default=True)
+    training: SerializeAsAny[BaseTraining] = Field(default={}, validate_default=True)
+    decoding: SerializeAsAny[BaseDecoding] = Field(default={}, validate_default=True)
+
+    def with_nested(self) -> Iterator["TrialConfig"]:
+        """This one, and those that its family holds, to any depth."""
+        yield self
+        for _, value in self.model:
+            if isinstance(value, TrialConfig):
+                yield from value.with_nested()
+
+    @property
+    def packages(self) -> list[str]:
+        return sorted({package for config in self.with_nested() for package in config.model.needed_packages})
+
+    @property
+    def anonymises(self) -> bool:
+        return isinstance(self.training, TrainingConfig) and self.training.anonymise
+
+    @property
+    def uses_gpu(self) -> bool:
+        return any(config.model.uses_gpu for config in self.with_nested())
+
+    @field_validator("model", mode="before")
+    @classmethod
+    def _by_family(cls, value: Any) -> Any:
+        if not isinstance(value, dict):
+            return value
+        return FAMILIES[str(value.get("family", DEFAULT_FAMILY))].model_validate(value)
+
+    @field_validator("training", "decoding", mode="before")
+    @classmethod
+    def _as_the_family_has_it(cls, value: Any, info: ValidationInfo) -> Any:
+        section, model = str(info.field_name), info.data.get("model")
+        if model is None:  # its own error says all there is to say
+            return BaseTraining() if section == "training" else BaseDecoding()
+        if not isinstance(value, dict):
+            return value
+        section_class = model.training_class if section == "training" else model.decoding_class
+        return section_class.model_validate({**model.recipe.get(section, {}), **value})
+
+    @model_validator(mode="after")
+    def _sections_agree(self) -> Self:
+        self.model.check_training(self.training)
+        return self

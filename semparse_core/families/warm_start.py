@@ -1,0 +1,35 @@
+"""Starts a network from a parent's weights. The parent's vocabulary keeps its ids, and new tokens follow it."""
+
+import json
+from typing import Any
+
+import safetensors.torch
+import torch
+
+from semparse_core.families.contract import Parent, Task
+from semparse_core.families.neural_config import NeuralConfig
+from semparse_core.families.sequence import CODEC, WEIGHTS
+from semparse_core.neural.network import Network
+
+
+def parent_of(config: NeuralConfig, task: Task) -> Parent | None:
+    if config.start_from is None:
+        return None
+    parent = task.parents[config.start_from]
+    config.check_parent(parent.model)
+    return parent
+
+
+def stored_codec(parent: Parent) -> dict[str, Any]:
+    return json.loads(parent.read_file(CODEC))
+
+
+@torch.no_grad()
+def with_parent_weights(network: Network, parent: Parent | None) -> Network:
+    """What the parent lacks, such as a further block or a new token's row, keeps its fresh values."""
+    if parent is not None:
+        theirs = safetensors.torch.load(parent.read_file(WEIGHTS))
+        for name, parameter in network.named_parameters():
+            if name in theirs:
+                parameter[: len(theirs[name])] = theirs[name]
+    return network

@@ -1,0 +1,111 @@
+"""What is particular to pretrained models. The contract suite covers the rest."""
+
+import json
+import shutil
+
+import pytest
+import torch
+
+from semparse_core import Task
+from semparse_core.base.errors import InputError
+from semparse_core.families.hub.loading import _harmless
+from semparse_core.families.trial_config import TrialConfig
+from semparse_core.logic.languages import LANGUAGES
+from semparse_core.logic.tokens import form_tokens
+from semparse_core.neural.batching import pack_batch
+from semparse_core.neural.static_batches import StaticBatches
+from semparse_core.testing import saved_files
+from tests.support.tiny_models import write_tiny_model, write_tiny_t5
+from tests.support.toy import EXAMPLES, toy_config
+
+WRITERS = {"t5": write_tiny_t5, "gpt2": lambda folder: write_tiny_model(folder, "gpt2")}
+
+
+def start(folder, examples=EXAMPLES, **model):
+    settings = {
+        "model": {"family": "pretrained", "pretrained": str(folder), **model},
+        "training": {"learning_rate": 0.01},
+    }
+    config = TrialConfig.model_validate(settings)
+    return config, config.model.learner(Task(examples), config.training, 0, "cpu")
+
+
+def weights_of(learner):
+    return {name: weights.detach().clone() for name, weights in learner.network.named_parameters()}
+
+
+@pytest.mark.parametrize("kind", WRITERS)
+def test_lora_trains_its_adapters_alone_and_its_checkpoint_needs_no_pretrained_model(tmp_path, kind):
+    config, learner = start(WRITERS[kind](tmp_path / kind), lora_rank=2)
+    before = weights_of(learner)
+    learner.train_epoch()
+    changed = {name for name, weights in weights_of(learner).items() if not torch.equal(weights, before[name])}
+    assert changed == {name for name in before if "lora" in name} != set()
+    assert config.packages == ["peft", "transformers"]
+    shutil.rmtree(tmp_path / kind)
+    decoding = config.decoding.model_copy(update={"max_length": 6})
+    loaded = config.model.load(saved_files(learner).__getitem__, "cpu")
+    ours, theirs = (one.parse(["count cats"], decoding, 2)[0] for one in (learner, loaded))
+    assert [one.score for one in ours] == pytest.approx([one.score for one in theirs], abs=1e-4) != []
+
+
+@pytest.mark.parametrize("kind", WRITERS)
+@pytest.mark.parametrize("grammar", [False, True])
+def test_only_the_grammar_keeps_the_subwords_of_a_poor_model_well_formed(tmp_path, kind, grammar):
+    config, learner = start(WRITERS[kind](tmp_path), grammar=grammar)
+    learner.train_epoch()
+    forms = [
+        one.form for found in learner.parse(["count each red yak", "is the cat"], config.decoding, 4) for one in found
+    ]
+    known = {token for example in EXAMPLES for text in example for token in form_tokens(text)} | {"yak"}
+    assert (
+        forms
+        and all(LANGUAGES["lambda"].is_well_formed(form) and known.issuperset(form_tokens(form)) for form in forms)
+        == grammar
+    )
+
+
+def test_a_token_that_the_tokeniser_would_lose_comes_back(tmp_path):
+    form = "( < ( fare $0 ) 猫 symbol0 )"
+    codec = start(write_tiny_t5(tmp_path), [("cheap", form)])[1].codec
+    assert codec.decode_form(codec.encode_form(form)[:-1], codec.encode_question("cheap")) == form
+
+
+@pytest.mark.parametrize("rate", [0.0, 0.1])
+def test_an_encoder_is_frozen_or_tuned_and_counts_as_pretraining(tmp_path, rate):
+    config = toy_config({"encoder": write_tiny_model(tmp_path, "bert"), "encoder_rate": rate})
+    learner = config.model.learner(Task(EXAMPLES), config.training, 0, "cpu")
+    name = "reader.model.encoder.layer.0.output.dense.weight"
+    before = weights_of(learner)[name]
+    learner.train_epoch()
+    assert torch.equal(weights_of(learner)[name], before) == (rate == 0)
+    assert (config.model.pretrained_model, config.packages) == (str(tmp_path), ["transformers"])
+
+
+def test_an_encoder_reads_the_same_in_fixed_shapes(tmp_path):
+    config = toy_config({"encoder": write_tiny_model(tmp_path, "bert")})
+    learner, losses = config.model.learner(Task(EXAMPLES), config.training, 0, "cpu"), []
+    network, codec = learner.network.eval(), learner.codec
+    encoded = [(codec.encode_question(question), codec.encode_form(form)) for question, form in EXAMPLES[::15]]
+    StaticBatches(16, learner.device).run(encoded, 1, lambda batch: losses.append(network.loss(batch, 0.1)))
+    torch.testing.assert_close(losses, [network.loss(pack_batch(encoded, learner.device), 0.1)], rtol=1e-4, atol=0)
+
+
+def test_an_encoder_and_a_generator_each_name_the_others_place(tmp_path):
+    config = toy_config({"encoder": write_tiny_t5(tmp_path)})
+    with pytest.raises(InputError, match=r"model\.encoder .* the family `pretrained`"):
+        config.model.learner(Task(EXAMPLES), config.training, 0, "cpu")
+    (tmp_path / "model.safetensors").rename(tmp_path / "pytorch_model.bin")
+    with pytest.raises(InputError, match="safetensors weights"):
+        start(tmp_path)
+
+
+def test_a_checkpoint_keeps_no_setting_that_could_name_code():
+    settings = {
+        "n_layer": 2,
+        "rope": {"type": "linear", "factor": 2.0},
+        "auto_map": {"AutoModel": "module.Class"},
+        "attn_implementation": "flash",
+        "nested": {"kernel": "someone/repository"},
+    }
+    assert json.dumps(_harmless(settings)) == '{"n_layer": 2, "rope": {"type": "linear", "factor": 2.0}}'
