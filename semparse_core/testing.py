@@ -14,7 +14,7 @@ from typing import Any, ClassVar
 from semparse_core.base.candidate import Candidate
 from semparse_core.base.content import whole
 from semparse_core.base.storage import Folder
-from semparse_core.data.examples import examples_table
+from semparse_core.data.examples import from_pairs
 from semparse_core.families.contract import Learner, Parser, Task
 from semparse_core.families.trial_config import TrialConfig
 from semparse_core.parsing.parser import load_parser
@@ -113,8 +113,8 @@ class FamilyContract:
     def test_it_runs_as_a_trial_whose_checkpoint_loads(self) -> None:
         settings = self.config().model_dump()
         config = TrialConfig.model_validate({**settings, "training": {**settings["training"], "max_epochs": 1}})
-        examples = examples_table(self.task.examples)
-        data = TrialData(examples, examples.slice(0, 2), resources=self.task.resources, language=self.task.language)
+        examples = from_pairs(self.task.examples)
+        data = TrialData(examples, examples[:2], resources=self.task.resources, language=self.task.language)
         with tempfile.TemporaryDirectory() as folder:
             files = RunFiles(Folder.at(folder))
             files.claim()

@@ -4,14 +4,12 @@ import statistics
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import pyarrow as pa
-
 from orchestrator.api.models import find_search, whole_checkpoint
 from orchestrator.ledger.search_files import FINAL_TRAIN
 from orchestrator.workspace import Workspace
 from semparse_core.base.damage import file_damage
 from semparse_core.base.errors import InputError
-from semparse_core.data.examples import pairs
+from semparse_core.data.examples import Example, from_table, pairs
 from semparse_core.evaluation.metrics import ACCURACY, tree_match
 from semparse_core.evaluation.significance import accuracy_interval
 from semparse_core.evaluation.slices import template_groups
@@ -22,7 +20,7 @@ from semparse_core.runs.training import score_examples
 def score_seeds(
     workspace: Workspace,
     model: str,
-    examples: pa.Table,
+    examples: list[Example],
     language: str,
     prepared: Callable[[SemanticParser], SemanticParser],
     anonymised: bool | None,
@@ -43,7 +41,7 @@ def score_seeds(
         predictions, scores = score_examples(prepared(load_parser(folder)), examples, anonymised, metrics)
         each.append(scores)
         correct.append(list(map(tree_match, predictions)))
-    groups = template_groups(pairs(examples), pairs(search.folder.read_table(FINAL_TRAIN)), language)
+    groups = template_groups(pairs(examples), pairs(from_table(search.folder.read_table(FINAL_TRAIN))), language)
     _, low, high = accuracy_interval(correct, groups=groups)
     return {
         **_mean(each),

@@ -9,8 +9,7 @@ import click
 from semparse_core.base.errors import InputError
 
 if TYPE_CHECKING:
-    import pyarrow as pa
-
+    from semparse_core.data.examples import Example
     from semparse_core.data.own_data_config import OwnData
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
@@ -50,7 +49,7 @@ def data_options(command: _Command) -> _Command:
     return reading_options(split(part(command)))
 
 
-def examples_in(path: Path, plugins: tuple[str, ...], **options: Any) -> "tuple[pa.Table, str]":
+def examples_in(path: Path, plugins: tuple[str, ...], **options: Any) -> "tuple[list[Example], str]":
     """With their language, by the data options."""
     from semparse_core.data.own_data import read_examples
     from semparse_core.data.readers import Columns

@@ -29,7 +29,7 @@ from semparse_core.base.config import dotted
 from semparse_core.base.damage import file_damage
 from semparse_core.base.errors import InputError
 from semparse_core.base.storage import Folder
-from semparse_core.data.examples import content_hash
+from semparse_core.data.examples import content_hash, from_table
 from semparse_core.runs.run_files import CONFIG, RunFiles
 
 _RUN_KEY = re.compile(r"trial-(\d+)|(rerun|final|ensemble)-(\d+)-seed-(\d+)")
@@ -145,7 +145,7 @@ class StoredSearch:
             settings={name: seen[0] for name, seen in values.items() if len(seen) == 1},
             space={name: seen for name, seen in sorted(values.items()) if len(seen) > 1},
             protocol={**protocol, "final.train_on_dev": False},
-            data_hashes={"train": content_hash(final_train), "dev": ""},
+            data_hashes={"train": content_hash(from_table(final_train)), "dev": ""},
             held_out=len(final_train) - len(train),
             inferred=True,
             **self._told_by_a_checkpoint(),

@@ -8,7 +8,7 @@ _LONGEST = 300
 
 
 def as_read(dataset: Dataset, is_stated: bool) -> str:
-    ((question, form),) = pairs(dataset.train.slice(0, 1))
+    ((question, form),) = pairs(dataset.train[:1])
     origin = "" if is_stated else ", proposed from the forms (--language, or `language` in a study file, sets another)"
     return (
         f"Language: {dataset.language}{origin}. Forms are compared {LANGUAGES[dataset.language].comparison}.\n"

@@ -21,7 +21,7 @@ from orchestrator.study.space import covering
 from orchestrator.workspace import Workspace
 from semparse_core.base.storage import Folder
 from semparse_core.data.corpora import repaired_test_rows
-from semparse_core.data.examples import SLICE, pairs
+from semparse_core.data.examples import CONTEXT, SLICE, Example, from_table, pairs
 from semparse_core.data.splits import inseparable_rows
 from semparse_core.evaluation.significance import Interval, accuracy_interval
 from semparse_core.evaluation.slices import Slices, category_slices, slices, template_groups
@@ -175,7 +175,7 @@ def _read_search(search: Search, status: SearchStatus, cache: Path) -> SearchRep
         return [search.folder / run_key(role, status.best_trial or 0, run.seed) for run in finals if run.predictions]
 
     stored = _table(search.folder, FINAL_TRAIN) if status.test_accuracies else None
-    train = None if stored is None else pairs(stored)
+    train = None if stored is None else pairs(from_table(stored))
     language = _shown_language(search.definition)
     seeds = _predictions(folders("final", status.final), train, language)
     ensemble = _predictions(folders("ensemble", [status.ensemble] if status.ensemble else []), train, language)
@@ -200,7 +200,9 @@ def _read_search(search: Search, status: SearchStatus, cache: Path) -> SearchRep
 
 def _dev_groups(search: Search, language: str) -> list[int]:
     dev, split = _table(search.folder, DEV), search.definition.held_out_by
-    groups = [] if dev is None else inseparable_rows(dev, "query" if split == "query" else "question", language)
+    groups = (
+        [] if dev is None else inseparable_rows(from_table(dev), "query" if split == "query" else "question", language)
+    )
     return [number for _, number in sorted((row, number) for number, rows in enumerate(groups) for row in rows)]
 
 
@@ -209,7 +211,8 @@ def _predictions(folders: list[Folder], train: list[tuple[str, str]] | None, lan
     tables = [table.to_pydict() for folder in folders if (table := _table(folder, PREDICTIONS)) is not None]
     if not tables or len(tables) < len(folders):
         return None
-    examples = list(zip(tables[0]["question"], tables[0]["gold"], strict=True))
+    contexts = tables[0].get(CONTEXT) or [None] * len(tables[0]["gold"])
+    examples = pairs(map(Example, tables[0]["question"], tables[0]["gold"], contexts))
     return Predictions(
         examples,
         [table["prediction"] for table in tables],

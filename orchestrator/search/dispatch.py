@@ -21,6 +21,7 @@ from orchestrator.study.objectives import epoch_objective
 from orchestrator.study.plan import parent_models, trial_config
 from semparse_core.base.plugins import Plugin
 from semparse_core.base.storage import parquet_bytes
+from semparse_core.data.examples import to_table
 from semparse_core.runs.run_files import RunFiles
 
 # More than it takes to bar a node, so a run gets this far only where other runs do well on the same cards.
@@ -160,7 +161,7 @@ class StudyDispatcher:
             seed=run.seed,
             train=FINAL_TRAIN if final else TRAIN,
             dev=DEV if not final or definition.final_has_dev else None,
-            tests={name: parquet_bytes(test) for name, test in tests.items()} if final else {},
+            tests={name: parquet_bytes(to_table(test)) for name, test in tests.items()} if final else {},
             input_sizes=dict(schedule.staging.sizes),
             dataset=definition.dataset,
             language=definition.language,

@@ -22,6 +22,7 @@ from semparse_core.base.damage import first_damage
 from semparse_core.base.errors import InputError
 from semparse_core.base.storage import Folder
 from semparse_core.data.anonymisation import Anonymiser
+from semparse_core.data.examples import from_table
 from semparse_core.evaluation.metrics import ACCURACY
 from semparse_core.runs.run_files import Progress, RunFiles
 
@@ -83,7 +84,7 @@ def _job(workspace: Workspace, search: Search, trial: Run, seed: int, files: Run
         dataset=definition.dataset,
         language=definition.language,
         has_context=definition.has_context,
-        anonymised=comes_anonymised(definition, anonymiser, folder.read_table(TRAIN)),
+        anonymised=comes_anonymised(definition, anonymiser, from_table(folder.read_table(TRAIN))),
         metrics=tuple(objectives),
         epoch_metric=epoch_objective(definition.objectives).name,
         parents=parent_models(definition.settings),

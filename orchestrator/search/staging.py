@@ -4,8 +4,6 @@ import json
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 
-import pyarrow as pa
-
 from orchestrator.ledger import search_files
 from orchestrator.ledger.records import Definition
 from orchestrator.ledger.search import Search
@@ -18,7 +16,7 @@ from semparse_core.base.errors import InputError
 from semparse_core.base.plugins import Plugin
 from semparse_core.base.storage import parquet_bytes
 from semparse_core.data.anonymisation import Anonymiser
-from semparse_core.data.examples import forms
+from semparse_core.data.examples import Example, forms, to_table
 from semparse_core.data.holdout import search_data
 from semparse_core.data.resource_names import DATABASE, LEXICON
 from semparse_core.parsing.checkpoint import MANIFEST, model_file_names
@@ -51,7 +49,8 @@ class Staging:
     def _files(self) -> dict[str, _File]:
         inputs, tables = self.inputs, cache(self._tables)
         files: dict[str, _File] = {
-            name: (None, partial(lambda name: parquet_bytes(tables()[name]), name)) for name in search_files.TABLES
+            name: (None, partial(lambda name: parquet_bytes(to_table(tables()[name])), name))
+            for name in search_files.TABLES
         }
         if anonymiser := inputs.anonymiser:
             files[search_files.ANONYMISER] = (None, lambda: json.dumps(anonymiser.to_json()).encode())
@@ -73,14 +72,14 @@ class Staging:
         names = model_file_names(parent)
         return {f"{place}/{name}": (parent.size(name), partial(parent.read_chunks, name)) for name in names}
 
-    def _tables(self) -> dict[str, pa.Table]:
+    def _tables(self) -> dict[str, list[Example]]:
         definition, dataset = self._search.definition, self.inputs.dataset
         share, seed = definition.protocol["search.holdout"], definition.protocol["search.seed"]
         by_row, folds = definition.held_out_by == "row", definition.protocol.get("search.folds", 0)
         data = search_data(dataset, share, seed, definition.train_fraction, by_row, folds)
         final_train = data.final_train
         if definition.protocol["final.train_on_dev"]:
-            final_train = pa.concat_tables([final_train, dataset.dev])
+            final_train = final_train + dataset.dev
         return {search_files.TRAIN: data.train, search_files.FINAL_TRAIN: final_train, search_files.DEV: data.dev}
 
 
@@ -94,7 +93,7 @@ def stage_plugins(search: Search, plugins: Sequence[Plugin]) -> None:
         search.folder.write(search_files.PLUGIN_SOURCES, json.dumps(sources).encode())
 
 
-def comes_anonymised(definition: Definition, anonymiser: Anonymiser | None, train: pa.Table) -> bool:
+def comes_anonymised(definition: Definition, anonymiser: Anonymiser | None, train: list[Example]) -> bool:
     if definition.anonymised is not None:
         return definition.anonymised
     # Format 1 does not say. Its runs went by the forms, and must resume on the examples that they began with.

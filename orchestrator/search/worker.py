@@ -28,6 +28,7 @@ from semparse_core.base.errors import InputError, OutOfMemory
 from semparse_core.base.plugins import load_plugin
 from semparse_core.base.storage import Folder, StorageError
 from semparse_core.data.anonymisation import Anonymiser
+from semparse_core.data.examples import from_table
 from semparse_core.evaluation.judge import Judge
 from semparse_core.families.trial_config import TrialConfig
 from semparse_core.neural.device_errors import UnusableGpu, is_gpu_fault, is_out_of_memory, require_device
@@ -117,7 +118,9 @@ def _run(job: Job, node: str) -> Iterator[Report]:
     if damage := checkpoint_damage(files, progress):
         raise Damaged(damage)
     if job.tests:
-        tests = {name: parquet.ParquetFile(pa.BufferReader(test)).read() for name, test in job.tests.items()}
+        tests = {
+            name: from_table(parquet.ParquetFile(pa.BufferReader(test)).read()) for name, test in job.tests.items()
+        }
         progress = score_tests(tests, files, device, job.anonymised, job.metrics, data.database())
     yield Report("complete", None, scored, progress_fields(progress), warning=warning)
 
@@ -156,8 +159,8 @@ def _read_data(job: Job) -> TrialData:
     folder = _search_folder(job)
     anonymiser, resources = folder.read_if_present(ANONYMISER), folder / RESOURCES
     return TrialData(
-        folder.read_table(job.train),
-        folder.read_table(job.dev) if job.dev else None,
+        from_table(folder.read_table(job.train)),
+        from_table(folder.read_table(job.dev)) if job.dev else None,
         Anonymiser.from_json(json.loads(anonymiser)) if anonymiser else None,
         anonymised=job.anonymised,
         name=job.dataset,

@@ -98,7 +98,7 @@ def _read_resource(path: Path) -> bytes:
 
 
 def _part_hashes(dataset: Dataset) -> dict[str, str]:
-    return {part: content_hash(table) for part, table in dataset.parts().items()}
+    return {part: content_hash(examples) for part, examples in dataset.parts().items()}
 
 
 def _hash(content: bytes) -> str:

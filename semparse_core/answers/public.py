@@ -1,17 +1,15 @@
 """The public facts for the GEO corpora, and the entities that `geo` has put markers in place of."""
 
-import json
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
-
-import pyarrow as pa
+from typing import Any
 
 from semparse_core.data.anonymisation import Anonymiser
 from semparse_core.data.anonymisation.sources import UNIMER_FILES
 from semparse_core.data.catalogue import CORPORA, RemoteFile
 from semparse_core.data.download import fetch
-from semparse_core.data.examples import ENTITIES, Dataset, questions
+from semparse_core.data.examples import Dataset
 
 GEOBASE = RemoteFile(
     f"{UNIMER_FILES.removesuffix('/data')}/executions/geo/prolog/geobase.pl",
@@ -36,12 +34,11 @@ def public_database(cache: Path) -> bytes:
 
 def with_entities(dataset: Dataset, anonymiser: Anonymiser, cache: Path) -> Dataset:
     """Anonymising the raw questions again shows what each marker stood for. A row that none matches gets none."""
-    parts = {}
-    for part, table in dataset.parts().items():
+    parts: dict[str, Any] = {}
+    for part, examples in dataset.parts().items():
         lines = fetch(RAW_QUESTIONS[part], cache).read_text().splitlines() if part in RAW_QUESTIONS else []
         waiting = defaultdict(list)
         for found in (anonymiser.anonymise(line.partition("\t")[0]) for line in lines):
             waiting[found.question].append(found.entities)
-        entities = [waiting[question].pop(0) if waiting[question] else {} for question in questions(table)]
-        parts[part] = table.append_column(ENTITIES, pa.array(map(json.dumps, entities), pa.string()))
+        parts[part] = [replace(one, entities=(waiting[one.question] or [{}]).pop(0)) for one in examples]
     return replace(dataset, **parts)

@@ -3,12 +3,10 @@
 import hashlib
 from pathlib import Path
 
-import pyarrow as pa
-
 from semparse_core.data.catalogue import CORPORA
 from semparse_core.data.demo import demo_dataset
 from semparse_core.data.download import fetch
-from semparse_core.data.examples import Dataset, examples_table
+from semparse_core.data.examples import Dataset, Example, from_pairs
 from semparse_core.data.own_data_config import Split
 
 
@@ -17,12 +15,12 @@ def load_corpus(name: str, cache: Path) -> Dataset:
         return demo_dataset()
     parts = {part: read_corpus_file(fetch(file, cache).read_bytes()) for part, file in CORPORA[name].files.items()}
     split: Split = "query" if name.endswith("query_split") else "question"
-    return Dataset(parts["train"], parts.get("dev", examples_table([])), parts["test"], split=split)
+    return Dataset(parts["train"], parts.get("dev", []), parts["test"], split=split)
 
 
-def read_corpus_file(content: bytes) -> pa.Table:
+def read_corpus_file(content: bytes) -> list[Example]:
     rows = (line.split("\t") for line in content.decode().splitlines())
-    return examples_table((question.strip(), repair_brackets(form)) for question, form in rows)
+    return from_pairs((question.strip(), repair_brackets(form)) for question, form in rows)
 
 
 def repaired_test_rows(name: str, cache: Path) -> set[int] | None:

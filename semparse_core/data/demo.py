@@ -2,7 +2,7 @@
 
 import random
 
-from semparse_core.data.examples import Dataset, examples_table
+from semparse_core.data.examples import Dataset, from_pairs
 
 _PROVINCES = [
     "arden",
@@ -33,7 +33,7 @@ def demo_dataset(seed: int = 0) -> Dataset:
         examples[question] = form
     rows = list(examples.items())
     rng.shuffle(rows)
-    return Dataset(examples_table(rows[:600]), examples_table(rows[600:700]), examples_table(rows[700:]))
+    return Dataset(from_pairs(rows[:600]), from_pairs(rows[600:700]), from_pairs(rows[700:]))
 
 
 def _question(rng: random.Random) -> _Phrase:

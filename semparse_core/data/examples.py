@@ -1,68 +1,111 @@
-"""Examples are Arrow tables with the text columns `question` and `logical_form`, and for test perhaps `slice`."""
+"""An example, a data set's parts, and the Arrow table that examples are stored as."""
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import pyarrow as pa
 
 from semparse_core.data.own_data_config import Split
+from semparse_core.data.words import with_context
 
-SLICE = "slice"
-ENTITIES = "entities"  # JSON, of what each marker stands for, where anonymised examples are to be answered
-FOLD = "fold"  # in a cross-validation
-SCHEMA = pa.schema([("question", pa.string()), ("logical_form", pa.string())])
+SLICE, CONTEXT = "slice", "context"
 
 
-def examples_table(pairs: Iterable[tuple[str, str]]) -> pa.Table:
-    rows = list(pairs)
-    return pa.table([[row[0] for row in rows], [row[1] for row in rows]], schema=SCHEMA)
+@dataclass(frozen=True, slots=True)
+class Example:
+    """All that is known about one question, from the reader to the metric."""
+
+    question: str
+    form: str = ""  # empty for a question that is only to be parsed
+    context: str | None = None  # a second input, such as a schema
+    entities: Mapping[str, str] | None = field(default=None, hash=False)  # what its markers stand for, by marker
+    slice: str | None = None  # the user's own category
+    fold: int | None = None  # in a cross-validation
+
+    @property
+    def text(self) -> str:
+        """The question with its context, for whatever takes a single text."""
+        return with_context(self.question, self.context)
 
 
-def questions(table: pa.Table) -> list[str]:
-    return table["question"].to_pylist()
+def from_pairs(pairs: Iterable[tuple[str, str]]) -> list[Example]:
+    return [Example(question, form) for question, form in pairs]
 
 
-def forms(table: pa.Table) -> list[str]:
-    return table["logical_form"].to_pylist()
+def pairs(examples: Iterable[Example]) -> list[tuple[str, str]]:
+    return [(example.text, example.form) for example in examples]
 
 
-def categories(table: pa.Table) -> list[str] | None:
-    return table[SLICE].to_pylist() if SLICE in table.column_names else None
+def questions(examples: Iterable[Example]) -> list[str]:
+    """Each with its context, since the same words about another database are another question."""
+    return [example.text for example in examples]
 
 
-def entities(table: pa.Table) -> list[dict[str, str]] | None:
-    return list(map(json.loads, table[ENTITIES].to_pylist())) if ENTITIES in table.column_names else None
+def forms(examples: Iterable[Example]) -> list[str]:
+    return [example.form for example in examples]
 
 
-def pairs(table: pa.Table) -> list[tuple[str, str]]:
-    return list(zip(questions(table), forms(table), strict=True))
+def categories(examples: Sequence[Example]) -> list[str] | None:
+    """None where the data has no slice column."""
+    return [example.slice or "" for example in examples] if any(one.slice is not None for one in examples) else None
 
 
-def content_hash(table: pa.Table) -> str:
+def content_hash(examples: Iterable[Example]) -> str:
     """Depends on the examples and their order, not on how the file was saved."""
-    return hashlib.sha256(json.dumps(pairs(table)).encode()).hexdigest()[:16]
+    return hashlib.sha256(json.dumps(pairs(examples)).encode()).hexdigest()[:16]
+
+
+def to_table(examples: Sequence[Example]) -> pa.Table:
+    """A column that no example has a value for is left out."""
+    optional: dict[str, list[object]] = {
+        CONTEXT: [one.context for one in examples],
+        "entities": [None if one.entities is None else json.dumps(one.entities) for one in examples],
+        SLICE: [one.slice for one in examples],
+        "fold": [one.fold for one in examples],
+    }
+    return pa.table(
+        {
+            "question": pa.array([one.question for one in examples], pa.string()),
+            "logical_form": pa.array(forms(examples), pa.string()),
+            **{name: values for name, values in optional.items() if any(value is not None for value in values)},
+        }
+    )
+
+
+def from_table(table: pa.Table) -> list[Example]:
+    return [
+        Example(
+            row["question"],
+            row["logical_form"],
+            row.get(CONTEXT),
+            json.loads(row.get("entities") or "null"),
+            row.get(SLICE),
+            row.get("fold"),
+        )
+        for row in table.to_pylist()
+    ]
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """The official parts. A part that the data set lacks is an empty table."""
+    """The official parts. A part that the data set lacks is empty."""
 
-    train: pa.Table
-    dev: pa.Table
-    test: pa.Table
-    named_tests: dict[str, pa.Table] = field(default_factory=dict)  # where there are several; `test` is the first
+    train: list[Example]
+    dev: list[Example]
+    test: list[Example]
+    named_tests: dict[str, list[Example]] = field(default_factory=dict)  # where there are several; `test` is the first
     language: str = "lambda"
     split: Split = "question"  # the rule by which test differs from train, and so by which dev is held out
 
     @property
-    def tests(self) -> dict[str, pa.Table]:
+    def tests(self) -> dict[str, list[Example]]:
         """Every test set. A lone one's name is empty."""
         if self.named_tests:
             return self.named_tests
-        return {"": self.test} if len(self.test) else {}
+        return {"": self.test} if self.test else {}
 
-    def parts(self) -> dict[str, pa.Table]:
-        named = {f"test.{name}": table for name, table in self.named_tests.items()}
+    def parts(self) -> dict[str, list[Example]]:
+        named = {f"test.{name}": examples for name, examples in self.named_tests.items()}
         return {"train": self.train, "dev": self.dev, "test": self.test, **named}

@@ -3,10 +3,8 @@
 import random
 from dataclasses import dataclass
 
-import pyarrow as pa
-
 from semparse_core.base.errors import InputError
-from semparse_core.data.examples import Dataset
+from semparse_core.data.examples import Dataset, Example
 from semparse_core.data.folds import with_folds
 from semparse_core.data.splits import inseparable_rows
 
@@ -17,10 +15,10 @@ MIN_DEV_EXAMPLES = 50
 class SearchData:
     """Has no test part, so that nothing which holds one can read test."""
 
-    train: pa.Table
-    dev: pa.Table
+    train: list[Example]
+    dev: list[Example]
     held_out: int
-    final_train: pa.Table  # `train`, and the rows that were held out of it
+    final_train: list[Example]  # `train`, and the rows that were held out of it
 
 
 def search_data(
@@ -30,7 +28,7 @@ def search_data(
 
     Every `train_fraction` has the same dev, and a smaller one's training examples are among a larger one's.
     `by_row` draws the share as searches of format 1 did, for staging their data again.
-    With `folds`, train and dev are the same table: all the examples of both, each with its fold.
+    With `folds`, train and dev are the same list: all the examples of both, each with its fold.
     """
     size = len(dataset.train)
     if folds or len(dataset.dev) >= MIN_DEV_EXAMPLES:
@@ -41,16 +39,16 @@ def search_data(
         held = _held_out_rows(dataset, share, seed)
     shuffled = random.Random(f"train_fraction {seed}").sample(range(size), size)
     used = sorted(shuffled[: round(size * train_fraction)])
-    trained_on = [row for row in used if row not in held]
+    trained_on = [dataset.train[row] for row in used if row not in held]
     if not trained_on:
         raise InputError(
             f"A train_fraction of {train_fraction:g} leaves none of {size} examples to train on. Raise it."
         )
+    final_train = [dataset.train[row] for row in used]
     if folds:
-        both = with_folds(pa.concat_tables([dataset.train.take(used), dataset.dev]), dataset, folds, seed)
-        return SearchData(both, both, len(used), dataset.train.take(used))
-    dev = pa.concat_tables([dataset.dev, dataset.train.take(sorted(held))]) if held else dataset.dev
-    return SearchData(dataset.train.take(trained_on), dev, len(held), dataset.train.take(used))
+        both = with_folds(final_train + dataset.dev, dataset, folds, seed)
+        return SearchData(both, both, len(used), final_train)
+    return SearchData(trained_on, dataset.dev + [dataset.train[row] for row in sorted(held)], len(held), final_train)
 
 
 def _held_out_rows(dataset: Dataset, share: float, seed: int) -> set[int]:

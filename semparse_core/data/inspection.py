@@ -7,10 +7,8 @@ from dataclasses import dataclass
 from statistics import median
 from typing import NamedTuple
 
-import pyarrow as pa
-
 from semparse_core.data.duplicates import form_key, question_key, template_key
-from semparse_core.data.examples import Dataset, pairs
+from semparse_core.data.examples import Dataset, Example, pairs
 from semparse_core.data.notation import Notation, learn_notation
 from semparse_core.data.words import question_words
 from semparse_core.logic.languages import LANGUAGES
@@ -85,7 +83,9 @@ def inspect_dataset(dataset: Dataset) -> Report:
     train = pairs(dataset.train)
     notation = learn_notation(train, dataset.language)
     parts = {
-        name: _examples(table, dataset.language, notation) for name, table in dataset.parts().items() if len(table)
+        name: _examples(examples, dataset.language, notation)
+        for name, examples in dataset.parts().items()
+        if len(examples)
     }
     return Report(
         parts={name: _part_report(examples) for name, examples in parts.items()},
@@ -97,16 +97,16 @@ def inspect_dataset(dataset: Dataset) -> Report:
     )
 
 
-def vocabulary_sizes(table: pa.Table) -> tuple[int, int]:
+def vocabulary_sizes(examples: list[Example]) -> tuple[int, int]:
     """Of the questions and of the forms, divided at white space alone, as papers count them."""
     words, tokens = set(), set()
-    for question, form in pairs(table):
+    for question, form in pairs(examples):
         words.update(question.split())
         tokens.update(form.split())
     return len(words), len(tokens)
 
 
-def _examples(table: pa.Table, language: str, notation: Notation) -> list[_Example]:
+def _examples(examples: list[Example], language: str, notation: Notation) -> list[_Example]:
     rules = LANGUAGES[language]
     return [
         _Example(
@@ -120,7 +120,7 @@ def _examples(table: pa.Table, language: str, notation: Notation) -> list[_Examp
             form_key(form, language),
             template_key(question, form, language),
         )
-        for question, form in pairs(table)
+        for question, form in pairs(examples)
     ]
 
 

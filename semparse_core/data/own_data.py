@@ -3,10 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
-import pyarrow as pa
-
 from semparse_core.base.errors import InputError
-from semparse_core.data.examples import Dataset, examples_table, forms
+from semparse_core.data.examples import Dataset, Example, forms
 from semparse_core.data.file_sets import listed_files, with_listed_files
 from semparse_core.data.own_data_config import Files, OwnData, ParallelFiles, Part, Split
 from semparse_core.data.readers import Columns, read_file, read_parallel_files
@@ -32,7 +30,7 @@ def load_own_data(config: OwnData) -> Dataset:
         tests = {name: _joined(files, columns) for name, files in named.items()}
         test = next(iter(tests.values())) if isinstance(config.test, dict) else _joined(config.test, columns)
         dataset = _in_language(Dataset(train, _joined(config.dev, unsliced), test, tests), config.language)
-    return replace(dataset, train=dataset.train.select([0, 1]), dev=dataset.dev.select([0, 1]))
+    return replace(dataset, train=_without_slices(dataset.train), dev=_without_slices(dataset.dev))
 
 
 def read_examples(
@@ -41,7 +39,7 @@ def read_examples(
     language: str | None = None,
     split: Split | None = None,
     part: Part | None = None,
-) -> tuple[pa.Table, str]:
+) -> tuple[list[Example], str]:
     """With their language. Given `split`, one `part` of a text2sql-data file; of a folder with parts, test."""
     if split is None:
         if part and not path.is_dir():
@@ -78,19 +76,22 @@ def _split(files: Files, columns: Columns, split: Split, seed: int, language: st
             raise Fault(str(error)) from None
 
 
-def _joined(files: Files | None, columns: Columns) -> pa.Table:
-    tables: list[pa.Table] = []
+def _joined(files: Files | None, columns: Columns) -> list[Example]:
+    examples: list[Example] = []
     for entry in [] if files is None else listed_files(files, Path()):
         path = Path(entry if isinstance(entry, str) else entry.questions)
         with reading(path):
             if isinstance(entry, ParallelFiles) and (columns.context or columns.slice):
                 raise Fault("parallel files have no further columns. Join them into one CSV file.")
-            tables.append(
-                read_file(path, columns) if isinstance(entry, str) else read_parallel_files(path, Path(entry.forms))
-            )
-            if len(tables) > 1:
-                check_size(sum(map(len, tables)), sum(table.nbytes for table in tables))
-    return pa.concat_tables(tables, promote_options="default") if tables else examples_table([])
+            found = read_file(path, columns) if isinstance(entry, str) else read_parallel_files(path, Path(entry.forms))
+            assert not isinstance(found, Dataset)  # no split was asked for
+            examples += found
+            check_size(len(examples), sum(len(one.text) + len(one.form) for one in examples))
+    return examples
+
+
+def _without_slices(examples: list[Example]) -> list[Example]:
+    return [replace(example, slice=None) for example in examples]
 
 
 def _in_language(dataset: Dataset, language: str | None) -> Dataset:
@@ -100,10 +101,10 @@ def _in_language(dataset: Dataset, language: str | None) -> Dataset:
     return Dataset(train, dev, test, tests, language, dataset.split)
 
 
-def _tidied(examples: pa.Table, language: str) -> pa.Table:
+def _tidied(examples: list[Example], language: str) -> list[Example]:
     def tidied(form: str) -> str:
         # A query among forms of another kind must lose its comments too.
         is_stray_query = "\n" in form and language != LAMBDA and looks_like_sql(form)
         return LANGUAGES["sql" if is_stray_query else language].tidied(form) or " ".join(form.split())
 
-    return examples.set_column(1, "logical_form", pa.array(map(tidied, forms(examples)), pa.string()))
+    return [replace(example, form=tidied(example.form)) for example in examples]

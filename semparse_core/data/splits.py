@@ -4,17 +4,15 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
 
-import pyarrow as pa
-
 from semparse_core.base.errors import InputError
 from semparse_core.data.duplicates import form_key, question_key, template_key
-from semparse_core.data.examples import Dataset, pairs
+from semparse_core.data.examples import Dataset, Example, pairs
 from semparse_core.data.own_data_config import Split
 
 SHARES = {"test": 0.2, "dev": 0.1}
 
 
-def split_examples(examples: pa.Table, split: Split, seed: int, language: str) -> Dataset:
+def split_examples(examples: list[Example], split: Split, seed: int, language: str) -> Dataset:
     """No question is in two parts; in a query split, no form is either, whatever its entities."""
     keys = [_keys(question, form, split, language) for question, form in pairs(examples)]
     groups = _linked_rows(keys)
@@ -32,11 +30,11 @@ def split_examples(examples: pa.Table, split: Split, seed: int, language: str) -
     for rows in groups:
         fitting = (part for part, quota in quotas.items() if len(parts[part]) + len(rows) <= quota)
         parts[next(fitting, "train")] += rows
-    train, dev, test = (examples.take(pa.array(sorted(rows), pa.int64())) for rows in parts.values())
+    train, dev, test = ([examples[row] for row in sorted(rows)] for rows in parts.values())
     return Dataset(train, dev, test, language=language, split=split)
 
 
-def inseparable_rows(examples: pa.Table, split: Split, language: str) -> list[list[int]]:
+def inseparable_rows(examples: list[Example], split: Split, language: str) -> list[list[int]]:
     """The groups that a split of this kind keeps together."""
     return _linked_rows([_keys(question, form, split, language) for question, form in pairs(examples)])
 

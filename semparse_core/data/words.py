@@ -62,7 +62,6 @@ def clean_text(text: str) -> str:
     return " ".join(without_artefacts(text).split())
 
 
-def prepared_question(question: str, context: str | None = None) -> str:
-    """What a model gets, in training and however it is asked. Empty for a blank question."""
-    text = clean_text(question)
-    return f"{text} {CONTEXT_MARK} {clean_text(context)}".rstrip() if text and context is not None else text
+def with_context(question: str, context: str | None) -> str:
+    """As one text, which is all that a family reads."""
+    return question if context is None else f"{question} {CONTEXT_MARK} {context}".rstrip()

@@ -14,8 +14,9 @@ from semparse_core.base.errors import InputError, OutOfMemory
 from semparse_core.base.plugins import load_plugin
 from semparse_core.base.storage import Folder
 from semparse_core.data.anonymisation import Anonymised, Anonymiser
+from semparse_core.data.examples import Example, pairs
 from semparse_core.data.limits import MAX_QUESTION_WORDS
-from semparse_core.data.words import plain_words, prepared_question, question_words
+from semparse_core.data.words import clean_text, plain_words, question_words, with_context
 from semparse_core.evaluation.judge import Judge
 from semparse_core.evaluation.metrics import Prediction
 from semparse_core.families.contract import Parser
@@ -66,7 +67,7 @@ class SemanticParser:
         for number, (question, context) in enumerate(zip_longest(questions, () if contexts is None else contexts), 1):
             if problem := self.problem_with(question, context):
                 raise InputError(f"Question {number} {problem}")
-            texts.append(prepared_question(question, context))
+            texts.append(clean_text(question) and with_context(clean_text(question), context and clean_text(context)))
         parses = iter(self._parse_prepared(self._anonymised(list(filter(None, texts)), anonymised), n_best))
         return [next(parses)[:n_best] if text else [] for text in texts]
 
@@ -90,13 +91,13 @@ class SemanticParser:
             return f"is over the limit of {MAX_QUESTION_WORDS} words. Shorten it."
         return None
 
-    def predict(
-        self, examples: Sequence[tuple[str, str]], anonymised: bool = False, entities: Sequence[Entities] | None = None
-    ) -> list[Prediction]:
+    def predict(self, given: Sequence[Example], anonymised: bool = False) -> list[Prediction]:
         """For metrics, on examples as the readers prepare them. The gold forms have no say in the parsing.
 
         `entities` are what the markers of anonymised examples stand for.
         """
+        examples = pairs(given)
+        entities = [one.entities or {} for one in given] if given[0].entities is not None else None
         prepared = self._anonymised([question for question, _ in examples], anonymised)
         parses = self._parse_prepared(prepared, self.config.decoding.candidates_kept, entities)
         return [

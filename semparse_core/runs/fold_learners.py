@@ -13,8 +13,7 @@ from semparse_core.parsing.parser import SemanticParser
 from semparse_core.parsing.checkpoint import StoredCheckpoint, checkpoint_files
 from semparse_core.base.content import Content, joined_parts, split_parts
 from semparse_core.data.anonymisation import Anonymiser
-from semparse_core.data.examples import entities, pairs, questions
-from semparse_core.data.folds import fold_numbers, outside_fold
+from semparse_core.data.examples import Example, pairs, questions
 from semparse_core.data.lineage import Lineage
 from semparse_core.data.resource_names import LEXICON, NO_PUBLIC_LEXICON
 from semparse_core.data.words import plain_words
@@ -30,8 +29,8 @@ from semparse_core.families.trial_config import TrialConfig
 class TrialData:
     """All that training sees. Without dev, it runs for exactly `max_epochs`."""
 
-    train: pa.Table
-    dev: pa.Table | None
+    train: list[Example]
+    dev: list[Example] | None
     anonymiser: Anonymiser | None = None
     anonymised: bool = False  # whether the tables come that way, so that the anonymiser is only for later questions
     name: str = ""
@@ -76,13 +75,13 @@ class FoldLearners:
 
     def __init__(self, config: TrialConfig, seed: int, data: TrialData, device: str) -> None:
         data = data.for_config(config)
-        self._config, self._data, self._folds = config, data, fold_numbers(data.train)
+        self._config, self._data, self._folds = config, data, [one.fold for one in data.train if one.fold is not None]
         database, self._lineage = data.database(), data.lineage()
         if config.decoding.must_execute and database is None:
             raise InputError("decoding.must_execute needs a database. Give the data set one, or remove the setting.")
         self.learners: list[Learner] = []
         self.parsers: list[SemanticParser] = []
-        for train in [outside_fold(data.train, fold) for fold in sorted(set(self._folds))] or [data.train]:
+        for train in [[one for one in data.train if one.fold != fold] for fold in sorted(set(self._folds))] or [data.train]:
             task = replace(data, train=train).task()
             known = frozenset(word for question, _ in task.examples for word in plain_words(question))
             self.learners.append(learner := config.model.learner(task, config.training, seed, device))
@@ -93,13 +92,13 @@ class FoldLearners:
     def train_epoch(self) -> float:
         return fmean([learner.train_epoch() for learner in self.learners])
 
-    def predict(self, dev: pa.Table) -> list[Prediction]:
+    def predict(self, dev: list[Example]) -> list[Prediction]:
         """Each example by the learner that has not seen it. No judge has ranked the candidates yet."""
         folds, found = self._folds or [0] * len(dev), dict[int, Prediction]()
         for fold, parser in enumerate(self.parsers):
             rows = [row for row, own in enumerate(folds) if own == fold]
-            part = dev.take(rows)
-            found.update(zip(rows, parser.predict(pairs(part), self._data.anonymised, entities(part)), strict=True))
+            part = [dev[row] for row in rows]
+            found.update(zip(rows, parser.predict(part, self._data.anonymised), strict=True))
         return [found[row] for row in range(len(dev))]
 
     def checkpoint_files(self, judge: Judge | None) -> dict[str, Content]:

@@ -12,7 +12,7 @@ from semparse_core.answers import Database
 from semparse_core.parsing.parser import SemanticParser, read_checkpoint
 from semparse_core.parsing.checkpoint import ensemble_files
 from semparse_core.base.content import Content
-from semparse_core.data.examples import categories, entities, pairs, questions
+from semparse_core.data.examples import Example, categories, questions
 from semparse_core.base.errors import InputError
 from semparse_core.evaluation import metrics
 from semparse_core.evaluation.judge import Judge, cross_judged
@@ -108,11 +108,11 @@ def join_runs(checkpoints: Sequence[Folder], files: RunFiles) -> Progress:
 
 
 def evaluate(
-    parser: SemanticParser, examples: pa.Table, anonymised: bool, names: Sequence[str], progress: Progress | None = None
+    parser: SemanticParser, examples: list[Example], anonymised: bool, names: Sequence[str], progress: Progress | None = None
 ) -> tuple[list[Prediction], dict[str, float]]:
     """The predictions, and the metrics of these names. `progress` is that of the parser's training."""
     started = time.perf_counter()
-    predictions = parser.predict(pairs(examples), anonymised, entities(examples))
+    predictions = parser.predict(examples, anonymised)
     return predictions, _measure(parser, predictions, time.perf_counter() - started, names, progress)
 
 
@@ -147,7 +147,7 @@ def _worth_keeping(judge: Judge | None, config: TrialConfig) -> Judge | None:
 
 
 def score_examples(
-    parser: SemanticParser, examples: pa.Table, anonymised: bool | None, further_metrics: Sequence[str]
+    parser: SemanticParser, examples: list[Example], anonymised: bool | None, further_metrics: Sequence[str]
 ) -> tuple[list[Prediction], dict[str, Any]]:
     """For a file outside any study. Where nothing says whether it is anonymised, its questions' markers do."""
     for name in further_metrics:
@@ -163,7 +163,7 @@ def score_examples(
 
 
 def score_tests(
-    tests: Mapping[str, pa.Table],
+    tests: Mapping[str, list[Example]],
     files: RunFiles,
     device: str = "cpu",
     anonymised: bool = False,

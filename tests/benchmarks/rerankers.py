@@ -14,7 +14,7 @@ from semparse_core.answers import open_database
 from semparse_core.answers.public import public_database, with_entities
 from semparse_core.data.anonymisation import corpus_anonymiser
 from semparse_core.data.corpora import load_corpus
-from semparse_core.data.examples import examples_table
+from semparse_core.data.examples import from_pairs
 from semparse_core.data.holdout import search_data
 from semparse_core.data.splits import inseparable_rows
 from semparse_core.evaluation.judge import cross_judged
@@ -67,7 +67,7 @@ def compare(label, before, after, groups):
 
 
 def groups_of(name, predictions):
-    examples = examples_table((one.question, one.gold) for one in predictions)
+    examples = from_pairs((one.question, one.gold) for one in predictions)
     together = inseparable_rows(examples, "query" if name == "geo_query_split" else "question", "lambda")
     return [number for _, number in sorted((row, number) for number, rows in enumerate(together) for row in rows)]
 

@@ -6,14 +6,14 @@ import pytest
 import semparse_core
 from semparse_core.base.storage import Folder
 from semparse_core.data.anonymisation import lexicon_anonymiser
-from semparse_core.data.examples import examples_table
+from semparse_core.data.examples import from_pairs
 from semparse_core.runs import training as trial
 from semparse_core.runs.run_files import RunFiles, Superseded
 from semparse_core.runs.training import Diverged, TrialData, evaluate, run_trial, score_tests
 from semparse_core.testing import ANIMALS
 from tests.support.toy import EXAMPLES, toy_config
 
-DATA = TrialData(examples_table(EXAMPLES[10:]), examples_table(EXAMPLES[:10]))
+DATA = TrialData(from_pairs(EXAMPLES[10:]), from_pairs(EXAMPLES[:10]))
 CONFIG = toy_config({"blocks": 1}, {"max_epochs": 60, "eval_every": 3, "patience": 12, "learning_rate": 1e-2})
 
 

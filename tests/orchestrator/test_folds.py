@@ -14,8 +14,7 @@ from orchestrator.search.worker import run_job
 from semparse_core.base.storage import Folder
 from semparse_core.data.demo import demo_dataset
 from semparse_core.data.duplicates import template_key
-from semparse_core.data.examples import Dataset, examples_table, pairs
-from semparse_core.data.folds import fold_numbers
+from semparse_core.data.examples import Dataset, from_pairs, pairs
 from semparse_core.data.holdout import search_data
 from semparse_core.runs.run_files import RunFiles
 from semparse_core.runs.training import TrialData, run_trial
@@ -44,17 +43,17 @@ def test_folds_follow_the_data_sets_rule_and_hold_train_and_dev():
     assert pairs(data.dev) == pairs(demo.train) + pairs(demo.dev) and pairs(data.final_train) == pairs(demo.train)
     placed = {
         (template_key(*example, "lambda"), fold)
-        for example, fold in zip(pairs(data.dev), fold_numbers(data.dev), strict=True)
+        for example, fold in zip(pairs(data.dev), [one.fold for one in data.dev], strict=True)
     }
     assert len(placed) == len(dict(placed)) and {fold for _, fold in placed} == {0, 1, 2, 3}
     with pytest.raises(InputError, match="folds is 4, and train and dev have 3 different questions"):
-        search_data(Dataset(*(examples_table(EXAMPLES[:size]) for size in (3, 0, 0))), 0.15, 0, folds=4)
+        search_data(Dataset(*(from_pairs(EXAMPLES[:size]) for size in (3, 0, 0))), 0.15, 0, folds=4)
 
 
 def test_no_fold_sees_its_own_examples_and_a_stopped_cross_validation_ends_the_same(tmp_path, monkeypatch):
     monkeypatch.setattr("semparse_core.runs.training._MOST_SHARE_SAVING_STATE", 1e9)
-    unrelated = examples_table([(f"word{number}", f"( form{number} )") for number in range(12)])
-    both = search_data(Dataset(unrelated, examples_table([]), examples_table([])), 0.15, 0, folds=3).dev
+    unrelated = from_pairs([(f"word{number}", f"( form{number} )") for number in range(12)])
+    both = search_data(Dataset(unrelated, [], []), 0.15, 0, folds=3).dev
     config, ends = toy_config(training={"max_epochs": 30, "eval_every": 10}), []
     for name, launches in {"whole": [None], "stopped": [1, None]}.items():
         files = RunFiles(Folder.at(tmp_path / name))
@@ -64,10 +63,10 @@ def test_no_fold_sees_its_own_examples_and_a_stopped_cross_validation_ends_the_s
         ends.append([(epoch.train_loss, epoch.dev_accuracy) for epoch in progress.history])
     assert ends[0] == ends[1] and progress.dev_ranks == [0] * 12
     parses = load_parser(tmp_path / "whole" / RunFiles(Folder.at(tmp_path / "whole")).progress().checkpoint).parse(
-        both["question"].to_pylist()
+        [one.question for one in both]
     )
     assert [found[0].form == form for found, (_, form) in zip(parses, pairs(both), strict=True)] == [
-        fold != 0 for fold in fold_numbers(both)
+        one.fold != 0 for one in both
     ]
 
 

@@ -8,6 +8,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from semparse_core.data.examples import from_table
 from tests.support.toy import EXAMPLES, write_tsv
 
 TOY_STUDY = """\
@@ -136,9 +137,11 @@ def train_again(search_folder, key):
     stored = json.loads(search_folder.read(f"{key}/config.json"))
     seed = stored.pop("seed")
     if key.startswith("trial"):
-        data = TrialData(search_folder.read_table("train.parquet"), search_folder.read_table("dev.parquet"))
+        data = TrialData(
+            from_table(search_folder.read_table("train.parquet")), from_table(search_folder.read_table("dev.parquet"))
+        )
     else:
-        data = TrialData(search_folder.read_table("final_train.parquet"), None)
+        data = TrialData(from_table(search_folder.read_table("final_train.parquet")), None)
     with tempfile.TemporaryDirectory() as folder:
         files = RunFiles(Folder.at(folder))
         files.claim()

@@ -5,11 +5,9 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import get_args
 
-import pyarrow as pa
-
 from semparse_core.data.catalogue import CORPORA
 from semparse_core.data.corpora import read_corpus_file
-from semparse_core.data.examples import Dataset, examples_table
+from semparse_core.data.examples import Dataset, Example
 from semparse_core.data.own_data_config import Part, Split
 from semparse_core.data.readers.binary_tables import columnar_records, is_columnar, is_workbook, workbook_rows
 from semparse_core.data.readers.columns import Columns
@@ -23,7 +21,7 @@ from semparse_core.data.words import without_artefacts
 _CORPUS_HASHES = {file.sha256 for corpus in CORPORA.values() for file in corpus.files.values()}
 
 
-def read_file(path: Path, columns: Columns, split: Split | None = None) -> "pa.Table | Dataset":
+def read_file(path: Path, columns: Columns, split: Split | None = None) -> "list[Example] | Dataset":
     """A data set where `split` is one that the file itself defines."""
     with reading(path):
         content, name = read_bytes(path), printable(str(path))
@@ -42,12 +40,11 @@ def read_file(path: Path, columns: Columns, split: Split | None = None) -> "pa.T
         if split is None:
             return checked_examples(text2sql_rows(chain(head, records)))
         parts = text2sql_parts(chain(head, records), split, name)
-        return Dataset(
-            *(checked_examples(parts[part]) if parts[part] else examples_table([]) for part in get_args(Part))
-        )
+        train, dev, test = (checked_examples(parts[part]) if parts[part] else [] for part in get_args(Part))
+        return Dataset(train, dev, test)
 
 
-def read_parallel_files(questions: Path, forms: Path) -> pa.Table:
+def read_parallel_files(questions: Path, forms: Path) -> list[Example]:
     with reading(forms):
         targets = decode(read_bytes(forms)).rstrip().split("\n")
     with reading(questions):

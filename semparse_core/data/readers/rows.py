@@ -7,13 +7,11 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-import pyarrow as pa
-
 from semparse_core.data import limits
-from semparse_core.data.examples import SLICE, examples_table
+from semparse_core.data.examples import SLICE, Example
 from semparse_core.data.readers.columns import Columns, column_key
 from semparse_core.data.readers.source import Fault, excerpt
-from semparse_core.data.words import clean_text, prepared_question, question_words, without_artefacts
+from semparse_core.data.words import clean_text, question_words, without_artefacts
 from semparse_core.logic.tokens import form_tokens
 from semparse_core.logic.tree import MAX_DEPTH
 
@@ -31,26 +29,26 @@ class Row(NamedTuple):
     slice: object = UNREAD
 
 
-def checked_examples(rows: Iterable[Row]) -> pa.Table:
+def checked_examples(rows: Iterable[Row]) -> list[Example]:
     """The forms keep their white space, which only their language can tidy."""
-    examples, categories, characters = [], [], 0
+    examples, characters = [], 0
     for row in rows:
-        context = None if row.context is UNREAD else _text(row.context, "context", row.place)
-        question = prepared_question(_text(row.question, "question", row.place), context)
+        context = None if row.context is UNREAD else clean_text(_text(row.context, "context", row.place))
+        question = clean_text(_text(row.question, "question", row.place))
         form = without_artefacts(_text(row.form, "form", row.place)).strip()
         if not question:
             raise Fault("the row has no question. Fill it in or delete the row.", row.place)
         if not form:
             raise Fault(f"no form follows {excerpt(question)}. Fill it in or delete the row.", row.place)
-        _check_lengths(question, form, row.place)
-        examples.append((question, form))
-        if row.slice is not UNREAD:
-            categories.append(clean_text(_text(row.slice, SLICE, row.place)))
-        characters += len(question) + len(form)
+        category = None if row.slice is UNREAD else clean_text(_text(row.slice, SLICE, row.place))
+        example = Example(question, form, context, slice=category)
+        _check_lengths(example.text, form, row.place)
+        examples.append(example)
+        characters += len(example.text) + len(form)
         check_size(len(examples), characters)  # some formats hold far more text than their size suggests
     if not examples:
         raise Fault("there are no examples in it. Each needs a question and a form.")
-    return examples_table(examples).append_column(SLICE, [categories]) if categories else examples_table(examples)
+    return examples
 
 
 def check_size(examples: int, size: int) -> None:

@@ -9,7 +9,7 @@ from semparse_core.answers import NoAnswer, open_database
 from semparse_core.answers.public import public_database, with_entities
 from semparse_core.data.anonymisation import corpus_anonymiser
 from semparse_core.data.corpora import load_corpus
-from semparse_core.data.examples import entities, forms, pairs
+from semparse_core.data.examples import pairs
 from tests.support.geography import FACTS
 
 DATABASE = open_database(FACTS.encode())
@@ -129,6 +129,6 @@ def test_the_raw_gold_forms_run_and_agree_with_the_gold_sql(mirror, tmp_path):
 
 def test_the_anonymised_test_forms_find_their_entities_and_run(mirror, tmp_path):
     test = with_entities(load_corpus("geo", tmp_path), corpus_anonymiser("geo", tmp_path), tmp_path).test
-    database, rows = open_database(public_database(tmp_path)), list(zip(forms(test), entities(test), strict=True))
+    database, rows = open_database(public_database(tmp_path)), [(one.form, one.entities) for one in test]
     assert sum(all(token in own for token in form.split() if token in ("s0", "c0", "r0")) for form, own in rows) >= 272
     assert all(database.answer(*row) for row in rows)

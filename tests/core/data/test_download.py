@@ -8,7 +8,7 @@ from semparse_core.base.errors import InputError
 from semparse_core.data import download
 from semparse_core.data.catalogue import RemoteFile
 from semparse_core.data.download import fetch
-from semparse_core.data.examples import Dataset, examples_table, questions
+from semparse_core.data.examples import Dataset, from_pairs, questions
 from semparse_core.data.holdout import search_data
 from tests.services.servers import free_ports
 
@@ -71,8 +71,7 @@ def test_a_failed_download_names_the_address_and_the_ways_round_it(tmp_path, mon
 @pytest.mark.parametrize(("dev_size", "held_out"), [(0, 30), (49, 30), (50, 0)])
 def test_a_small_dev_part_is_joined_by_a_seeded_share_of_train(dev_size, held_out):
     train, dev, test = (
-        examples_table((f"{part}{n}", "f") for n in range(size))
-        for part, size in [("t", 200), ("d", dev_size), ("x", 9)]
+        from_pairs((f"{part}{n}", "f") for n in range(size)) for part, size in [("t", 200), ("d", dev_size), ("x", 9)]
     )
     data = search_data(Dataset(train, dev, test), 0.15, seed=0)
     assert (data.held_out, len(data.dev)) == (held_out, dev_size + held_out)

@@ -15,7 +15,7 @@ import pytest
 from semparse_core.base.errors import InputError
 from semparse_core.data import limits
 from semparse_core.data.anonymisation.lexicon_files import read_lexicon
-from semparse_core.data.examples import examples_table, pairs
+from semparse_core.data.examples import from_pairs, pairs, to_table
 from semparse_core.data.own_data import load_own_data
 from semparse_core.data.own_data_config import OwnData
 from tests.support.reading import read_examples
@@ -72,8 +72,8 @@ def loaded(**entry):
         ("a.txt", lines([("question", "logical_form"), *ROWS], "{}|||{}")),
         ("a.txt", lines(ROWS, "IN: {} OUT: {}")),
         ("a.csv", lines(ROWS, "{};{};easy")),
-        ("a.arrow", arrow(examples_table(ROWS), pa.ipc.new_stream)),
-        ("a.feather", arrow(examples_table(ROWS), pa.ipc.new_file)),
+        ("a.arrow", arrow(to_table(from_pairs(ROWS)), pa.ipc.new_stream)),
+        ("a.feather", arrow(to_table(from_pairs(ROWS)), pa.ipc.new_file)),
     ],
     ids=lambda value: str(value)[:12].encode("ascii", "ignore").decode(),
 )
@@ -118,7 +118,7 @@ def test_shards_are_joined_in_order():
 @pytest.mark.parametrize("pattern", ["hub/data/{}-00000-of-00001.arrow", "hub/{}/data-00000-of-00001.arrow"])
 def test_a_hugging_face_folder_gives_its_parts(pattern):
     for size, part in enumerate(["test", "validation", "train"], 1):
-        saved(pattern.format(part), arrow(examples_table(ROWS * size), pa.ipc.new_stream))
+        saved(pattern.format(part), arrow(to_table(from_pairs(ROWS * size)), pa.ipc.new_stream))
     saved("hub/train/state.json", "{}"), saved("hub/README.md", "# train")
     assert [len(part) for part in loaded(train="hub").parts().values()] == [6, 4, 2]
     assert len(read_examples(Path("hub"))) == 2
@@ -174,7 +174,7 @@ def test_a_comment_does_not_swallow_its_query_and_a_literal_keeps_its_spaces():
 
 def test_a_context_joins_the_question_and_is_never_dropped_without_a_word(caplog):
     path = saved("a.json", json.dumps([{"db_id": "pets", "question": "count all", "query": "SELECT a FROM t"}]))
-    assert pairs(read_examples(path, form_column="query", context_column="db_id"))[0][0] == "count all \u2016 pets"
+    assert read_examples(path, form_column="query", context_column="db_id")[0].context == "pets"
     assert not caplog.text
     read_examples(path, form_column="query")
     assert "does not see the column 'db_id'" in caplog.text

@@ -1,6 +1,6 @@
 import pytest
 
-from semparse_core.data.examples import Dataset, examples_table, pairs
+from semparse_core.data.examples import Dataset, from_pairs, pairs
 from semparse_core.data.holdout import search_data
 
 ROWS = [
@@ -14,8 +14,8 @@ ROWS = [
 @pytest.mark.parametrize("seed", range(5))
 @pytest.mark.parametrize("split", ["question", "query"])
 def test_the_held_out_share_follows_the_data_sets_split_rule(split, seed):
-    nothing = examples_table([])
-    data = search_data(Dataset(examples_table(ROWS), nothing, nothing, language="sql", split=split), 0.25, seed)
+    nothing = []
+    data = search_data(Dataset(from_pairs(ROWS), nothing, nothing, language="sql", split=split), 0.25, seed)
     train, dev = (
         {tuple(question.strip("?").split()[1:]) for question, _ in pairs(part)} for part in (data.train, data.dev)
     )

@@ -1,12 +1,12 @@
 import pytest
 
 from semparse_core.data.corpora import load_corpus
-from semparse_core.data.examples import Dataset, examples_table
+from semparse_core.data.examples import Dataset, from_pairs
 from semparse_core.data.inspection import Finding, Lengths, inspect_dataset
 
 
 def inspect(train, test=()):
-    return inspect_dataset(Dataset(examples_table(train), examples_table([]), examples_table(test)))
+    return inspect_dataset(Dataset(from_pairs(train), [], from_pairs(test)))
 
 
 def test_statistics_and_defects_of_a_part():

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from semparse_core.base.errors import InputError
 from semparse_core.data import duplicates, splits
-from semparse_core.data.examples import examples_table, forms, pairs, questions
+from semparse_core.data.examples import forms, from_pairs, pairs, questions
 
 form_key, template_key = (partial(key, language="lambda") for key in (duplicates.form_key, duplicates.template_key))
 split_examples = partial(splits.split_examples, language="lambda")
@@ -17,19 +17,19 @@ ROWS = [(f"kind{kind} in place{place}", f"( p{kind} place{place} )") for kind in
 
 @pytest.mark.parametrize("split", ["question", "query"])
 def test_shares(split):
-    parts = split_examples(examples_table(ROWS), split, seed=0).parts()
+    parts = split_examples(from_pairs(ROWS), split, seed=0).parts()
     assert [len(part) for part in parts.values()] == [70, 10, 20]
 
 
 def test_the_seed_decides_and_the_order_of_rows_does_not():
     def test_part(rows, seed):
-        return set(pairs(split_examples(examples_table(rows), "question", seed).test))
+        return set(pairs(split_examples(from_pairs(rows), "question", seed).test))
 
     assert test_part(ROWS, 0) == test_part(ROWS[::-1], 0) != test_part(ROWS, 1)
 
 
 def test_a_query_split_keeps_a_form_with_other_entities_in_one_part():
-    dataset = split_examples(examples_table(ROWS), "query", seed=3)
+    dataset = split_examples(from_pairs(ROWS), "query", seed=3)
     train, test = ({form.split()[1] for form in forms(part)} for part in (dataset.train, dataset.test))
     assert not train & test
 
@@ -55,9 +55,9 @@ def test_forms_are_the_same_in_any_order_and_with_any_variable_names():
 
 def test_too_little_variety_is_refused():
     with pytest.raises(InputError, match="two different questions"):
-        split_examples(examples_table([("Towns?", "a"), ("towns", "b")]), "question", seed=0)
+        split_examples(from_pairs([("Towns?", "a"), ("towns", "b")]), "question", seed=0)
     with pytest.raises(InputError, match="Use the question split"):
-        split_examples(examples_table(ROWS[:5]), "query", seed=0)
+        split_examples(from_pairs(ROWS[:5]), "query", seed=0)
 
 
 @given(
@@ -68,7 +68,7 @@ def test_too_little_variety_is_refused():
 def test_every_row_lands_in_one_part_and_nothing_leaks(numbers, split, seed):
     rows = [(f"ask q{question}", f"( f{form} x )") for question, form in numbers]
     try:
-        dataset = split_examples(examples_table(rows), split, seed)
+        dataset = split_examples(from_pairs(rows), split, seed)
     except InputError:
         assume(False)
     parts = dataset.parts().values()
