@@ -6,23 +6,21 @@ from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import BinaryIO
 
-import pyarrow as pa
-
 from semparse_core.answers import DATABASE, Database, open_database
-from semparse_core.parsing.parser import SemanticParser
-from semparse_core.parsing.checkpoint import StoredCheckpoint, checkpoint_files
 from semparse_core.base.content import Content, joined_parts, split_parts
+from semparse_core.base.errors import InputError
 from semparse_core.data.anonymisation import Anonymiser
 from semparse_core.data.examples import Example, pairs, questions
 from semparse_core.data.lineage import Lineage
 from semparse_core.data.resource_names import LEXICON, NO_PUBLIC_LEXICON
 from semparse_core.data.words import plain_words
-from semparse_core.base.errors import InputError
 from semparse_core.evaluation.judge import Judge
 from semparse_core.evaluation.metrics import Prediction
-from semparse_core.logic.languages import LAMBDA
 from semparse_core.families.contract import Learner, Task
 from semparse_core.families.trial_config import TrialConfig
+from semparse_core.logic.languages import LAMBDA
+from semparse_core.parsing.checkpoint import StoredCheckpoint, checkpoint_files
+from semparse_core.parsing.parser import SemanticParser
 
 
 @dataclass(frozen=True)
@@ -81,7 +79,9 @@ class FoldLearners:
             raise InputError("decoding.must_execute needs a database. Give the data set one, or remove the setting.")
         self.learners: list[Learner] = []
         self.parsers: list[SemanticParser] = []
-        for train in [[one for one in data.train if one.fold != fold] for fold in sorted(set(self._folds))] or [data.train]:
+        for train in [[one for one in data.train if one.fold != fold] for fold in sorted(set(self._folds))] or [
+            data.train
+        ]:
             task = replace(data, train=train).task()
             known = frozenset(word for question, _ in task.examples for word in plain_words(question))
             self.learners.append(learner := config.model.learner(task, config.training, seed, device))

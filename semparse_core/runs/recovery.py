@@ -3,8 +3,8 @@
 import re
 import time
 
-from semparse_core.parsing.checkpoint import DEV_PREDICTIONS, MANIFEST
 from semparse_core.base.damage import file_damage, first_damage
+from semparse_core.parsing.checkpoint import DEV_PREDICTIONS, MANIFEST
 from semparse_core.runs.run_files import (
     PREDICTIONS,
     PROGRESS,

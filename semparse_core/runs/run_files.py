@@ -8,8 +8,8 @@ from pydantic import BaseModel, ValidationError
 
 from semparse_core.base.content import Content
 from semparse_core.base.errors import InputError
-from semparse_core.evaluation.metrics import ACCURACY
 from semparse_core.base.storage import Folder
+from semparse_core.evaluation.metrics import ACCURACY
 
 FORMAT_VERSION = 2
 PREDICTIONS = "predictions.parquet"

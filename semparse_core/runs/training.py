@@ -6,23 +6,20 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import pyarrow as pa
-
 from semparse_core.answers import Database
-from semparse_core.parsing.parser import SemanticParser, read_checkpoint
-from semparse_core.parsing.checkpoint import ensemble_files
 from semparse_core.base.content import Content
-from semparse_core.data.examples import Example, categories, questions
 from semparse_core.base.errors import InputError
+from semparse_core.base.storage import Folder, parquet_bytes
+from semparse_core.data.examples import Example, categories, questions
 from semparse_core.evaluation import metrics
 from semparse_core.evaluation.judge import Judge, cross_judged
 from semparse_core.evaluation.metrics import ACCURACY, METRICS, THE_THREE_ACCURACIES, Prediction
 from semparse_core.evaluation.predictions import gold_rank, predictions_table
 from semparse_core.evaluation.slices import accuracy_by_category
 from semparse_core.families.trial_config import TrialConfig
-from semparse_core.base.storage import Folder, parquet_bytes
+from semparse_core.parsing.checkpoint import DEV_PREDICTIONS, ensemble_files
+from semparse_core.parsing.parser import SemanticParser, read_checkpoint
 from semparse_core.runs.fold_learners import FoldLearners, TrialData
-from semparse_core.parsing.checkpoint import DEV_PREDICTIONS
 from semparse_core.runs.run_files import PREDICTIONS, Epoch, Progress, RunFiles, predictions_file
 
 _MOST_UNSAVED_SECONDS = 60
@@ -108,7 +105,11 @@ def join_runs(checkpoints: Sequence[Folder], files: RunFiles) -> Progress:
 
 
 def evaluate(
-    parser: SemanticParser, examples: list[Example], anonymised: bool, names: Sequence[str], progress: Progress | None = None
+    parser: SemanticParser,
+    examples: list[Example],
+    anonymised: bool,
+    names: Sequence[str],
+    progress: Progress | None = None,
 ) -> tuple[list[Prediction], dict[str, float]]:
     """The predictions, and the metrics of these names. `progress` is that of the parser's training."""
     started = time.perf_counter()
