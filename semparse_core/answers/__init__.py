@@ -3,7 +3,8 @@
 from semparse_core.answers.answer import Answer, Database, NoAnswer
 from semparse_core.answers.geo_executor import GeoDatabase
 from semparse_core.answers.geobase import read_geobase
-from semparse_core.answers.sql_executor import SQLITE_MARK, SqlDatabase
+from semparse_core.answers.sql_executor import SqlDatabase
+from semparse_core.answers.sqlite_files import SQLITE_MARK
 from semparse_core.data.resource_names import DATABASE
 
 __all__ = ["DATABASE", "Answer", "Database", "NoAnswer", "open_database"]

@@ -1,16 +1,16 @@
 """What running a form gives."""
 
+import threading
 from abc import ABC, abstractmethod
-from collections import Counter
+from collections import OrderedDict
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any
 
+from semparse_core.answers.comparison import Row, are_same_rows
 from semparse_core.data.anonymisation.markers import restore_constants
 
-Row = tuple[Any, ...]
-_REMEMBERED_FORMS = 4096
+_REMEMBERED_BYTES = 64 * 2**20
+_BYTES_PER_OBJECT = 64
 
 
 class NoAnswer(Exception):
@@ -23,31 +23,51 @@ class Answer:
     is_ordered: bool = False
 
     def is_matched_by(self, other: "Answer") -> bool:
-        """Order counts only where this one has one. Numbers agree to nine digits."""
-        ours, theirs = ([tuple(map(_comparable, row)) for row in answer.rows] for answer in (self, other))
-        return ours == theirs if self.is_ordered else Counter(ours) == Counter(theirs)
+        """Order counts only where this one has one."""
+        return are_same_rows(self.rows, other.rows, self.is_ordered)
 
 
 class Database(ABC):
     def __init__(self) -> None:
-        self._remembered = lru_cache(_REMEMBERED_FORMS)(self._attempt)
+        self._recent: OrderedDict[str, tuple[Answer | None, int]] = OrderedDict()
+        self._recent_bytes = 0
+        self._recent_lock = threading.Lock()
 
     @abstractmethod
     def run(self, form: str) -> Answer:
-        """Raises NoAnswer."""
+        """Asks the database as it is now. Raises NoAnswer."""
 
     def answer(self, form: str, entities: Mapping[str, str] | None = None) -> Answer | None:
-        """With `entities` in place of their markers. None where it has no answer."""
-        return self._remembered(restore_constants(form, entities) if entities else form)
+        """With `entities` in place of their markers. None where it has no answer. Recent answers are reused."""
+        form = restore_constants(form, entities) if entities else form
+        with self._recent_lock:
+            if form not in self._recent:
+                self._remember(form)
+            self._recent.move_to_end(form)
+            return self._recent[form][0]
 
-    def _attempt(self, form: str) -> Answer | None:
+    def agrees(self, gold: str, form: str) -> bool:
+        """Whether `form` gives an answer that `gold` asks for."""
+        expected, found = self.answer(gold), self.answer(form)
+        return expected is not None and found is not None and expected.is_matched_by(found)
+
+    def finds_nothing(self, form: str) -> bool:
+        """Whether it runs and selects nothing, so that nonsense can match its answer by luck."""
+        answer = self.answer(form)
+        return answer is not None and not answer.rows
+
+    def _remember(self, form: str) -> None:
         try:
-            return self.run(form)
+            answer = self.run(form)
         except NoAnswer:
-            return None
+            answer = None
+        size = _size_in_bytes([(form,), *(answer.rows if answer else ())])
+        self._recent_bytes += size
+        while self._recent and self._recent_bytes > _REMEMBERED_BYTES:
+            self._recent_bytes -= self._recent.popitem(last=False)[1][1]
+        self._recent[form] = answer, size
 
 
-def _comparable(value: Any) -> Any:
-    if isinstance(value, float) and not value.is_integer():
-        return float(f"{value:.9g}")
-    return value
+def _size_in_bytes(rows: list[Row]) -> int:
+    texts = sum(len(value) for row in rows for value in row if isinstance(value, str | bytes))
+    return texts + _BYTES_PER_OBJECT * sum(len(row) + 1 for row in rows)

@@ -1,72 +1,99 @@
-"""Runs queries on a copy of a SQLite database in memory. They can only read, and only within limits."""
+"""Runs queries on a SQLite database. They can only read, and only within limits."""
 
-import sqlite3
+import marshal
+import signal
+import subprocess
+import sys
 import threading
-import time
-from contextlib import closing
-from itertools import accumulate
+import weakref
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
+from typing import IO, Any, cast
 
+from semparse_core.answers import sql_process, sql_rewriting, ties
 from semparse_core.answers.answer import Answer, Database, NoAnswer
-from semparse_core.base.errors import InputError
-from semparse_core.logic.languages import LANGUAGES
+from semparse_core.answers.sqlite_files import read_only_uri, without_rows
 
-SQLITE_MARK = b"SQLite format 3\0"
-MOST_SECONDS, MOST_ROWS, MOST_BYTES = 5.0, 100_000, 64 * 2**20
-_LONGEST_VALUE = 2**20
-_STEPS_BETWEEN_CHECKS = 1000
-_READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
-_JOURNAL_MODE = slice(18, 20)  # in the header. A database in memory cannot have a write-ahead log
-
-
-def read_sqlite(path: Path) -> bytes:
-    """With whatever its write-ahead log still holds."""
-    try:
-        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as connection:
-            if not connection.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
-                raise sqlite3.DatabaseError("it has no tables")
-            content = bytearray(connection.serialize())
-    except sqlite3.Error as error:
-        raise InputError(
-            f"{path} cannot be read as a SQLite database: {error}. "
-            "Give the database's own file; `sqlite3 NEW.sqlite < DUMP.sql` makes one from a dump."
-        ) from None
-    content[_JOURNAL_MODE] = b"\1\1"
-    return bytes(content)
+MOST_SECONDS = 5.0
+_DIRECTIONS = ("ASC", "DESC")
+_MOST_TIED_ROWS = 10_000  # read past a LIMIT, from each end of the tie
 
 
 class SqlDatabase(Database):
-    def __init__(self, content: bytes) -> None:
+    """`source` is a file, which is read as it is at each query, or a copy of one."""
+
+    def __init__(self, source: Path | bytes) -> None:
         super().__init__()
+        self._source = source
         self._lock = threading.Lock()  # a served model is asked from many threads
-        self._connection = connection = sqlite3.connect(":memory:", check_same_thread=False)
-        connection.deserialize(content)
-        connection.text_factory = lambda text: text.decode(errors="replace")
-        connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _LONGEST_VALUE)
-        connection.set_authorizer(lambda action, *_: sqlite3.SQLITE_OK if action in _READING else sqlite3.SQLITE_DENY)
+        self._process: _QueryProcess | None = None
 
     def run(self, form: str) -> Answer:
-        rows, size = [], 0
+        if not sql_rewriting.is_query(form):
+            raise NoAnswer("it is not a query")
         with self._lock:
-            deadline = time.monotonic() + MOST_SECONDS
-            self._connection.set_progress_handler(lambda: time.monotonic() > deadline, _STEPS_BETWEEN_CHECKS)
-            try:
-                with closing(self._connection.execute(form)) as cursor:
-                    if cursor.description is None:
-                        raise NoAnswer("it is not a query")
-                    for row in cursor:
-                        rows.append(row)
-                        size += sum(len(value) for value in row if isinstance(value, str | bytes))
-                        if len(rows) > MOST_ROWS or size > MOST_BYTES:
-                            raise NoAnswer(f"it gives more than {MOST_ROWS:,} rows or {MOST_BYTES >> 20} MiB")
-            except (sqlite3.Error, ValueError, MemoryError) as error:
-                late = time.monotonic() > deadline
-                raise NoAnswer(f"it takes more than {MOST_SECONDS:g} seconds" if late else str(error)) from None
-        return Answer(rows, _sorts(form))
+            process = self._process or _QueryProcess(self._source)
+            self._process = None  # one that was interrupted would give its reply to the next query
+            reply = process.ask(sql_rewriting.with_strict_names(form))
+            self._process = process
+        if isinstance(reply, str):
+            raise NoAnswer(reply)
+        return Answer(reply, sql_rewriting.is_sorted(form))
+
+    def agrees(self, gold: str, form: str) -> bool:
+        if self.answer(gold) is None or (found := self.answer(form)) is None:
+            return False
+        readings = dict.fromkeys([gold, *(sql_rewriting.with_inner_ties_broken(gold, way) for way in _DIRECTIONS)])
+        return any(self._allows(reading, found) for reading in readings)
+
+    def finds_nothing(self, form: str) -> bool:
+        """An aggregate over no rows gives one row: the same that it gives when every table is empty."""
+        answer = self.answer(form)
+        if answer is None or len(answer.rows) != 1:
+            return super().finds_nothing(form)
+        return self._emptied.answer(form) == answer
+
+    @cached_property
+    def _emptied(self) -> "SqlDatabase":
+        return SqlDatabase(without_rows(self._source))
+
+    def _allows(self, gold: str, found: Answer) -> bool:
+        expected = self.answer(gold)
+        if expected is None or len(expected.rows) != len(found.rows):
+            return False
+        if expected.is_matched_by(found):
+            return True
+        if not (window := sql_rewriting.window_of(gold)) or len(expected.rows[0]) != len(found.rows[0]):
+            return False
+        most_rows = min(window.start + len(found.rows) + _MOST_TIED_ROWS, sql_process.MOST_ROWS)
+        rising, falling = (self.answer(window.with_ties_broken(len(found.rows[0]), way, most_rows)) for way in _DIRECTIONS)
+        return bool(rising and falling and ties.is_allowed(found.rows, rising.rows, falling.rows, window.start))
 
 
-def _sorts(query: str) -> bool:
-    """A subquery's ORDER BY puts the result in no order."""
-    tokens = LANGUAGES["sql"].tokens(query)
-    depths = accumulate((token == "(") - (token == ")") for token in tokens)
-    return any(token.upper() == "ORDER" and not depth for token, depth in zip(tokens, depths, strict=True))
+class _QueryProcess:
+    def __init__(self, source: Path | bytes) -> None:
+        command = [sys.executable, "-I", "-S", sql_process.__file__]
+        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+        weakref.finalize(self, _end, self._process)
+        self._send(read_only_uri(source) if isinstance(source, Path) else source)
+
+    def ask(self, query: str) -> Any:
+        """Its rows, or why SQLite refused it. Raises NoAnswer where the query ended the process."""
+        try:
+            self._send((query, MOST_SECONDS))
+            return marshal.loads(marshal.load(cast(IO[bytes], self._process.stdout)))
+        except (EOFError, BrokenPipeError):
+            is_late = self._process.wait() == -signal.SIGALRM
+            raise NoAnswer(f"it takes more than {MOST_SECONDS:g} seconds" if is_late else "SQLite crashed on it") from None
+
+    def _send(self, message: Any) -> None:
+        pipe = cast(IO[bytes], self._process.stdin)
+        marshal.dump(message, pipe)
+        pipe.flush()
+
+
+def _end(process: "subprocess.Popen[bytes]") -> None:
+    process.kill()
+    with suppress(BrokenPipeError), process:  # closes its pipes and waits
+        pass

@@ -11,6 +11,7 @@ from semparse_core.base.errors import InputError
 from semparse_core.base.plugins import is_built_in
 from semparse_core.base.registry import Registry
 from semparse_core.evaluation.matching import is_same_tree, match
+from semparse_core.data.anonymisation.markers import restore_constants
 
 ACCURACY = "accuracy"
 PARAMETERS, TRAIN_SECONDS, MS_PER_QUESTION = "parameters", "train_seconds", "ms_per_question"
@@ -63,14 +64,14 @@ def register_metric(name: str, *, maximise: bool = True) -> Callable[[Score], Sc
 
 def measure(names: Iterable[str], predictions: Sequence[Prediction], costs: Mapping[str, float]) -> dict[str, float]:
     """A cost that is not among `costs` is left out."""
-    values = {}
-    for name in names:
-        if score := METRICS[name].score:
-            counted = list(filter(METRICS[name].applies, predictions))
-            values[name] = sum(_checked(name, score(one), one) for one in counted) / max(1, len(counted))
-        elif name in costs:
-            values[name] = costs[name]
-    return values
+    metrics = {name: METRICS[name] for name in names}
+    scores: dict[str, list[float]] = {name: [] for name, metric in metrics.items() if metric.score}
+    for one in predictions:  # example by example, so that its answers are still remembered for the next metric
+        for name, metric in metrics.items():
+            if metric.score and metric.applies(one):
+                scores[name].append(_checked(name, metric.score(one), one))
+    values = {**costs, **{name: sum(own) / max(1, len(own)) for name, own in scores.items()}}
+    return {name: values[name] for name in metrics if name in values}
 
 
 def _checked(name: str, value: object, prediction: Prediction) -> float:
@@ -102,27 +103,30 @@ for _cost in (PARAMETERS, TRAIN_SECONDS, MS_PER_QUESTION):
 METRICS.add("precision", Metric(True, tree_match, lambda prediction: bool(prediction.candidates)), __name__)
 
 
-def _answer(prediction: Prediction, form: str) -> Answer | None:
+def _database(prediction: Prediction) -> Database:
     if prediction.database is None:
         raise InputError("Answers need a database. Give the data set a `database`, or the command --database.")
-    return prediction.database.answer(form, prediction.entities)
+    return prediction.database
+
+
+def _restored_gold(prediction: Prediction) -> str:
+    return restore_constants(prediction.gold, prediction.entities)
 
 
 @register_metric("answer_accuracy")
 def answer_match(prediction: Prediction) -> float:
-    expected, found = _answer(prediction, prediction.gold), _answer(prediction, prediction.form)
-    return expected is not None and found is not None and expected.is_matched_by(found)
+    form = restore_constants(prediction.form, prediction.entities)
+    return _database(prediction).agrees(_restored_gold(prediction), form)
 
 
 @register_metric("gold_fails", maximise=False)
 def gold_fails(prediction: Prediction) -> float:
-    return _answer(prediction, prediction.gold) is None
+    return _database(prediction).answer(_restored_gold(prediction)) is None
 
 
 @register_metric("gold_is_empty", maximise=False)
 def gold_is_empty(prediction: Prediction) -> float:
-    answer = _answer(prediction, prediction.gold)
-    return answer is not None and not answer.rows
+    return _database(prediction).finds_nothing(_restored_gold(prediction))
 
 
 def with_companions(names: Iterable[str]) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 
 from semparse_core.logic.tree import Tree, replaced, write_tree
 
-_MOST_VARIABLES = 40  # the work grows with the cube; beyond this, order of appearance decides
+_MOST_WORK = 200_000  # in tokens written; past it, order of appearance decides among variables that are still alike
 
 
 def with_canonical_variables(tree: Tree, variables: Collection[str], in_order: Callable[[Tree], Tree]) -> Tree:
@@ -19,8 +19,11 @@ def with_canonical_variables(tree: Tree, variables: Collection[str], in_order: C
         # No token holds a space outside quotes, so these names are new.
         return in_order(replaced(tree, {name: f"$ {colour}" for name, colour in colours.items()}))
 
-    colours = {name: number if len(names) > _MOST_VARIABLES else 0 for number, name in enumerate(names)}
+    colours, rounds_left = dict.fromkeys(names, 0), _MOST_WORK // max(1, len(names) * len(text))
     while (count := len(set(colours.values()))) < len(names):
+        if not rounds_left:
+            return named({name: (colours[name], number) for number, name in enumerate(names)})
+        rounds_left -= 1
         roles = {name: (colours[name], write_tree(named({**colours, name: "this"}))) for name in names}
         if len(set(roles.values())) == count:  # the rest are alike, so any of the first kind may go first
             tied = min(role for role in roles.values() if list(roles.values()).count(role) > 1)

@@ -6,6 +6,8 @@ from itertools import pairwise
 
 from semparse_core.logic.languages.language import SEQUENCE, Language, register_language
 from semparse_core.logic.tree import Tree, read_tree
+from functools import lru_cache
+from semparse_core.logic.languages.sql_syntax import could_be_for_another_engine, sqlite_accepts
 
 _BRACKETS = "()"
 _STATEMENTS = {"SELECT", "WITH", "INSERT", "UPDATE", "DELETE"}
@@ -50,21 +52,40 @@ class Sql(Language):
         return ["(", *inner, ")"] if tree[0] == _BRACKETS else inner if tree[0] == SEQUENCE else [str(tree[0]), *inner]
 
     def canonical(self, form: str, renamed: bool) -> "Tree | None":
-        tokens = self.tokens(form)
-        if next((token.upper() for token in tokens if token != "("), "") not in _STATEMENTS:
-            return None
-        from semparse_core.logic.languages.sql_meaning import canonical_query  # sqlglot is slow to import
-
-        return canonical_query(self.write(tokens), tuple(tokens), renamed)
+        return _canonical(self, form, renamed)
 
     def is_well_formed(self, form: str) -> bool:
-        return self.canonical(form, renamed=False) is not None
+        return self.is_sqlite(form) or self.canonical(form, renamed=False) is not None
+
+    def is_sqlite(self, form: str) -> bool:
+        """Whether SQLite's parser accepts every statement of it."""
+        ends = [found.end() for found in self.lexer.finditer(form) if found[0] == ";"]
+        statements = (form[start:end] for start, end in pairwise([0, *ends, len(form)]))
+        return _is_statement(self.tokens(form)) and all(map(sqlite_accepts, statements))
 
     def literal(self, token: str) -> tuple[str, str] | None:
         return (token[0], token[1:-1]) if _STRING.fullmatch(token) else None
 
     def value_positions(self, tokens: Sequence[str]) -> list[bool]:
         return [self.literal(token) is not None or token[0].isdigit() for token in tokens]
+
+
+@lru_cache(maxsize=8192)  # each epoch scores the same gold queries
+def _canonical(sql: Sql, form: str, renamed: bool) -> "Tree | None":
+    tokens, is_sqlite = sql.tokens(form), sql.is_sqlite(form)
+    if not is_sqlite and not (_is_statement(tokens) and could_be_for_another_engine(tokens)):
+        return None
+    from semparse_core.logic.languages.sql_meaning import canonical_query, folded  # sqlglot is slow to import
+
+    tree = canonical_query(sql.write(tokens), tokens, renamed)
+    if is_sqlite:
+        return tree or ("words", *folded(tokens))
+    # The mark keeps a query that SQLite rejects from ever matching one that it accepts.
+    return tree and ("for another engine", tree)
+
+
+def _is_statement(tokens: Sequence[str]) -> bool:
+    return next((token.upper() for token in tokens if token != "("), "") in _STATEMENTS
 
 
 def _clauses(items: tuple[Tree, ...]) -> list[Tree]:

@@ -9,12 +9,15 @@ from semparse_core.logic.canonical import sort_conjuncts
 from semparse_core.logic.languages.language import QUOTED, SEQUENCE, Language, register_language
 from semparse_core.logic.tree import MAX_DEPTH, Tree
 from semparse_core.logic.variables import with_canonical_variables
+from collections import Counter
+from itertools import compress
 
 # No functor has such a name.
 _LIST, _TUPLE, _CLAUSE = "[]", "()", "clause:."
 _BRACKETS = {"(": ")", "[": "]"}
 _AND, _OR = "and:,", "or:;"
 _VARIABLE = re.compile(r"[A-Z]\w*|_\w+")
+_LETTER = re.compile(r"[A-Z]\d*|_\w+")
 
 
 class _IllFormed(Exception):
@@ -173,7 +176,9 @@ class Prolog(FunctionCalls):
         # Jia and Liang (2016) write NV for a new variable and V0, V1 for earlier ones, so those names carry meaning.
         by_index = "NV" in tokens
         following = zip(tokens, [*tokens[1:], ""], strict=False)
-        return [not by_index and after != "(" and bool(_VARIABLE.fullmatch(token)) for token, after in following]
+        capitalised = [not by_index and after != "(" and bool(_VARIABLE.fullmatch(token)) for token, after in following]
+        constants = _capitalised_constants(tokens, Counter(compress(tokens, capitalised)))
+        return [is_capitalised and token not in constants for token, is_capitalised in zip(tokens, capitalised, strict=True)]
 
     def _bracketed(self, rest: list[str]) -> Tree:
         inner = self._joined(rest, list(self.connectives))
@@ -182,6 +187,18 @@ class Prolog(FunctionCalls):
 
     def _is_functor(self, token: str) -> bool:
         return any(character.isalnum() for character in token)
+
+
+def _capitalised_constants(tokens: Sequence[str], uses: Counter[str]) -> set[str]:
+    """Corpora write `const(M,Volvo)` for `const(M,'Volvo')`. Were that a variable, any other name would match it.
+
+    A whole word is a constant where it is used once, and so links nothing. It is one too where the form's variables
+    are letters and the word is never a goal's first argument.
+    """
+    words = {name for name in uses if not _LETTER.fullmatch(name)}
+    has_letters = any(count > 1 for name, count in uses.items() if name not in words)
+    subjects = {token for before, token in pairwise(tokens) if before == "("}
+    return {word for word in words if uses[word] == 1 or (has_letters and word not in subjects)}
 
 
 def _expect(rest: list[str], token: str) -> None:
