@@ -9,7 +9,7 @@ from pathlib import Path
 from orchestrator.study.datasets import Datasets
 from semparse_core.answers import DATABASE
 from semparse_core.answers.public import has_public_database, public_database, with_entities
-from semparse_core.answers.sql_executor import read_sqlite
+from semparse_core.answers.sqlite_files import read_sqlite
 from semparse_core.base.errors import InputError
 from semparse_core.data.anonymisation import Anonymiser, corpus_anonymiser, lexicon_anonymiser, raw_corpus_anonymiser
 from semparse_core.data.catalogue import CORPORA

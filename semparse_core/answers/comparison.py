@@ -20,7 +20,7 @@ def are_same_rows(ours: Sequence[Row], theirs: Sequence[Row], in_order: bool) ->
 
 
 def without_noise(*tables: Sequence[Row]) -> list[list[Row]]:
-    """Numbers that are the same become one number, in all the tables. Rounding would part those that straddle a digit."""
+    """Numbers that are the same become one, in all the tables. Rounding would part those that straddle a digit."""
     standard = _standard_numbers(value for rows in tables for row in rows for value in row)
     return [[tuple(standard.get(value, value) for value in row) for row in rows] for rows in tables]
 

@@ -33,6 +33,11 @@ class GeoDatabase(Database):
         shown = {one.name if isinstance(one, Thing) else one for one in telling}
         return Answer([(one,) for one in sorted(shown, key=lambda one: (isinstance(one, str), one))])
 
+    def finds_nothing(self, form: str) -> bool:
+        answer = self.answer(form)
+        is_a_total = form.lstrip("( _").startswith(("count", "sum"))
+        return answer is not None and answer.rows in ([], [(0,)] if is_a_total else [])
+
 
 def _check_value(term: Term, base: Geobase) -> None:
     """Types are checked first, since a part that no candidate reaches would otherwise pass."""

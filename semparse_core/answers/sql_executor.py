@@ -67,14 +67,18 @@ class SqlDatabase(Database):
         if not (window := sql_rewriting.window_of(gold)) or len(expected.rows[0]) != len(found.rows[0]):
             return False
         most_rows = min(window.start + len(found.rows) + _MOST_TIED_ROWS, sql_process.MOST_ROWS)
-        rising, falling = (self.answer(window.with_ties_broken(len(found.rows[0]), way, most_rows)) for way in _DIRECTIONS)
+        rising, falling = (
+            self.answer(window.with_ties_broken(len(found.rows[0]), way, most_rows)) for way in _DIRECTIONS
+        )
         return bool(rising and falling and ties.is_allowed(found.rows, rising.rows, falling.rows, window.start))
 
 
 class _QueryProcess:
     def __init__(self, source: Path | bytes) -> None:
         command = [sys.executable, "-I", "-S", sql_process.__file__]
-        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+        self._process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+        )
         weakref.finalize(self, _end, self._process)
         self._send(read_only_uri(source) if isinstance(source, Path) else source)
 
@@ -85,7 +89,9 @@ class _QueryProcess:
             return marshal.loads(marshal.load(cast(IO[bytes], self._process.stdout)))
         except (EOFError, BrokenPipeError):
             is_late = self._process.wait() == -signal.SIGALRM
-            raise NoAnswer(f"it takes more than {MOST_SECONDS:g} seconds" if is_late else "SQLite crashed on it") from None
+            raise NoAnswer(
+                f"it takes more than {MOST_SECONDS:g} seconds" if is_late else "SQLite crashed on it"
+            ) from None
 
     def _send(self, message: Any) -> None:
         pipe = cast(IO[bytes], self._process.stdin)

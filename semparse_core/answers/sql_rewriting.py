@@ -7,7 +7,21 @@ from dataclasses import dataclass
 from semparse_core.logic.languages import LANGUAGES
 
 _COMPARISONS = {"=", "==", "!=", "<>", "<", "<=", ">", ">="}
-_BEFORE_A_VALUE = {*_COMPARISONS, "LIKE", "GLOB", "MATCH", "REGEXP", "IS", "BETWEEN", "ESCAPE", "THEN", "ELSE", "||", "->", "->>"}
+_BEFORE_A_VALUE = {
+    *_COMPARISONS,
+    "LIKE",
+    "GLOB",
+    "MATCH",
+    "REGEXP",
+    "IS",
+    "BETWEEN",
+    "ESCAPE",
+    "THEN",
+    "ELSE",
+    "||",
+    "->",
+    "->>",
+}
 _TAKES_TEXT_FIRST = {"IN", "STRFTIME", "DATE", "TIME", "DATETIME", "JULIANDAY", "UNIXEPOCH", "PRINTF", "FORMAT"}
 _LIMIT = re.compile(r"LIMIT (?:(?P<skipped>\d+) , )?\d+(?: OFFSET (?P<offset>\d+))?")
 _MARGIN = 3  # empty tokens at both ends, so that every token has neighbours
@@ -94,7 +108,9 @@ def _is_text_argument(tokens: list[_Token], at: int) -> bool:
     bracket = tokens[at].bracket
     if bracket is None or tokens[bracket + 1].word in ("SELECT", "WITH", "PARTITION", "ORDER"):
         return False
-    return at > bracket + 1 or tokens[bracket - 1].word in _TAKES_TEXT_FIRST or tokens[bracket - 2].word in _BEFORE_A_VALUE
+    return (
+        at > bracket + 1 or tokens[bracket - 1].word in _TAKES_TEXT_FIRST or tokens[bracket - 2].word in _BEFORE_A_VALUE
+    )
 
 
 def _tokens(query: str) -> list[_Token]:

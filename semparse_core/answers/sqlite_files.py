@@ -38,7 +38,9 @@ def without_rows(source: Path | bytes) -> bytes:
 @contextmanager
 def _opened(source: Path | bytes) -> Iterator[sqlite3.Connection]:
     try:
-        with closing(sqlite3.connect(read_only_uri(source) if isinstance(source, Path) else ":memory:", uri=True)) as connection:
+        with closing(
+            sqlite3.connect(read_only_uri(source) if isinstance(source, Path) else ":memory:", uri=True)
+        ) as connection:
             if isinstance(source, bytes):
                 connection.deserialize(source)
             if not connection.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:

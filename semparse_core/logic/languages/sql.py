@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import pairwise
 
 from semparse_core.logic.languages.language import SEQUENCE, Language, register_language
-from semparse_core.logic.tree import Tree, read_tree
-from functools import lru_cache
 from semparse_core.logic.languages.sql_syntax import could_be_for_another_engine, sqlite_accepts
+from semparse_core.logic.tree import Tree, read_tree
 
 _BRACKETS = "()"
 _STATEMENTS = {"SELECT", "WITH", "INSERT", "UPDATE", "DELETE"}

@@ -1,16 +1,15 @@
 """Nested terms, `f(a, g(b))`: FunQL and other function calls, and Prolog."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate, compress, pairwise
 from typing import ClassVar
 
 from semparse_core.logic.canonical import sort_conjuncts
 from semparse_core.logic.languages.language import QUOTED, SEQUENCE, Language, register_language
 from semparse_core.logic.tree import MAX_DEPTH, Tree
 from semparse_core.logic.variables import with_canonical_variables
-from collections import Counter
-from itertools import compress
 
 # No functor has such a name.
 _LIST, _TUPLE, _CLAUSE = "[]", "()", "clause:."
@@ -178,7 +177,9 @@ class Prolog(FunctionCalls):
         following = zip(tokens, [*tokens[1:], ""], strict=False)
         capitalised = [not by_index and after != "(" and bool(_VARIABLE.fullmatch(token)) for token, after in following]
         constants = _capitalised_constants(tokens, Counter(compress(tokens, capitalised)))
-        return [is_capitalised and token not in constants for token, is_capitalised in zip(tokens, capitalised, strict=True)]
+        return [
+            is_capitalised and token not in constants for token, is_capitalised in zip(tokens, capitalised, strict=True)
+        ]
 
     def _bracketed(self, rest: list[str]) -> Tree:
         inner = self._joined(rest, list(self.connectives))

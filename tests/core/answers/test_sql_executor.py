@@ -1,11 +1,13 @@
 import sqlite3
+import tracemalloc
 from contextlib import closing
 
 import pytest
 
 from semparse_core import InputError
 from semparse_core.answers import NoAnswer, open_database, sql_executor
-from semparse_core.answers.sql_executor import read_sqlite
+from semparse_core.answers.sql_executor import SqlDatabase
+from semparse_core.answers.sqlite_files import SQLITE_MARK, read_sqlite, without_rows
 from semparse_core.base.candidate import Candidate
 from semparse_core.data.examples import forms
 from semparse_core.evaluation.metrics import METRICS, Prediction
@@ -44,16 +46,18 @@ def test_order_counts_only_where_the_gold_query_sorts(database, gold, other, is_
 @pytest.mark.parametrize(
     ("query", "cause"),
     [
-        ("DELETE FROM pet", "not authorized"),
-        ("DROP TABLE pet", "not authorized"),
-        ("PRAGMA writable_schema = ON", "not authorized"),
-        ("ATTACH '{folder}/new.sqlite' AS new", "not authorized"),
-        ("VACUUM INTO '{folder}/new.sqlite'", "authoriz"),
+        ("DELETE FROM pet", "not a query"),
+        ("DROP TABLE pet", "not a query"),
+        ("PRAGMA writable_schema = ON", "not a query"),
+        ("ATTACH '{folder}/new.sqlite' AS new", "not a query"),
+        ("VACUUM INTO '{folder}/new.sqlite'", "not a query"),
+        ("WITH n AS (SELECT 1) DELETE FROM pet", "readonly"),
         ("SELECT 1; SELECT 2", "one statement"),
         ("SELECT colour FROM pet", "no such column"),
         ("SELECT '\0'", "null"),
         ("-- nothing", "not a query"),
         ("SELECT zeroblob(1000000000)", "too big"),
+        (ENDLESS.format("zeroblob(1000000) ") + " ORDER BY x DESC", "512 MiB of memory"),
         (ENDLESS.format("x"), "more than 100,000 rows"),
         (ENDLESS.format("zeroblob(1000000)"), "64 MiB"),
     ],
@@ -64,13 +68,19 @@ def test_a_query_can_only_read_and_only_within_limits(database, tmp_path, query,
     assert database.run("SELECT count(*) FROM pet").rows == [(4,)] and not (tmp_path / "new.sqlite").exists()
 
 
-def test_a_slow_query_is_stopped(database, monkeypatch):
-    monkeypatch.setattr(sql_executor, "MOST_SECONDS", 0.05)
-    with pytest.raises(NoAnswer, match=r"more than 0\.05 seconds"):
-        database.run(ENDLESS.format("count(*)"))
+@pytest.mark.parametrize(
+    "query",
+    [ENDLESS.format("count(*)"), "SELECT hex(zeroblob(9000000)) LIKE '%' || hex(zeroblob(20000)) || '1'"],
+    ids=["many steps", "one long step"],
+)
+def test_a_slow_query_is_stopped_and_the_next_one_runs(database, monkeypatch, query):
+    monkeypatch.setattr(sql_executor, "MOST_SECONDS", 0.3)
+    with pytest.raises(NoAnswer, match=r"more than 0\.3 seconds"):
+        database.run(query)
+    assert database.run("SELECT count(*) FROM pet").rows == [(4,)]
 
 
-@pytest.mark.parametrize("content", [b"", b"CREATE TABLE pet (name);\n" * 20, sql_executor.SQLITE_MARK + b"cut short"])
+@pytest.mark.parametrize("content", [b"", b"CREATE TABLE pet (name);\n" * 20, SQLITE_MARK + b"cut short"])
 def test_a_file_that_is_no_database_is_refused(tmp_path, content):
     (tmp_path / "pets.sqlite").write_bytes(content)
     with pytest.raises(InputError, match=r"pets\.sqlite cannot be read as a SQLite database"):
@@ -90,3 +100,34 @@ def test_the_gold_queries_of_geography_that_sqlite_runs_score_against_themselves
             prediction = Prediction("", query, [Candidate(query, 0.0)], language="sql", database=database)
             scores.append(METRICS["answer_accuracy"].score(prediction))
     assert scores == [1] * 872
+
+
+def test_a_file_is_read_as_it_is_at_each_query(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "shop.sqlite")) as writer:
+        writer.executescript("CREATE TABLE item (price); INSERT INTO item VALUES (3)")
+        live = SqlDatabase(tmp_path / "shop.sqlite")
+        assert live.run("SELECT price FROM item").rows == [(3,)]
+        writer.executescript("UPDATE item SET price = 4")
+        assert live.run("SELECT price FROM item").rows == [(4,)]
+
+
+def test_a_schema_holds_no_trace_of_the_rows():
+    with closing(sqlite3.connect(":memory:")) as writer:
+        writer.executescript(
+            "CREATE TABLE item (id INTEGER PRIMARY KEY AUTOINCREMENT, name); INSERT INTO item VALUES (1, 'quince');"
+            "CREATE VIRTUAL TABLE note USING fts5(body); INSERT INTO note VALUES ('quince');"
+            "CREATE VIEW names AS SELECT name FROM item; CREATE INDEX by_name ON item (name); ANALYZE"
+        )
+        schema = without_rows(writer.serialize())
+    assert b"quince" not in schema
+    assert open_database(schema).run("SELECT * FROM names, note WHERE note MATCH 'a'").rows == []
+
+
+def test_remembered_answers_take_bounded_memory(database, monkeypatch):
+    monkeypatch.setattr("semparse_core.answers.answer._REMEMBERED_BYTES", 2**20)
+    tracemalloc.start()
+    for extra in range(30):
+        assert database.answer(ENDLESS.format("x") + f" LIMIT {4000 + extra}")
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert held < 2 * 2**20

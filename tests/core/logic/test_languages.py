@@ -81,7 +81,7 @@ def test_no_order_of_goals_or_naming_of_variables_changes_a_prolog_form(goals, s
         return f"ask({names[0]},({','.join(f'{name}({names[a]},{names[b]})' for name, a, b in goals)}))"
 
     shuffle = random.Random(seed).sample
-    other = written(shuffle(goals, len(goals)), shuffle(["_17", "_4", "X", "Town", "A"], 5))
+    other = written(shuffle(goals, len(goals)), shuffle(["_17", "_4", "X", "T2", "A"], 5))
     assert match(written(goals, "ABCDE"), other, "prolog").tree
     assert not match(written([*goals, ("r", 0, 0)], "ABCDE"), other, "prolog").tree
 
