@@ -18,6 +18,7 @@ CORE_DEPENDENCIES = (
     "pyarrow",
     "pydantic",
     "safetensors",
+    "scipy",
     "snowballstemmer",
     "sqlglot",
     "pooch",

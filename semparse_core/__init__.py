@@ -10,8 +10,9 @@ if TYPE_CHECKING:
     from semparse_core.base.config import BaseDecoding, BaseTraining
     from semparse_core.evaluation.metrics import Prediction, register_metric
     from semparse_core.families.contract import ModelConfig, Task, register_family
-    from semparse_core.families.trial_config import TrialConfig
+    from semparse_core.parsing.trial_config import TrialConfig
     from semparse_core.logic.languages import Language, register_language
+    from semparse_core.parsing.rerankers.contract import Reranker, register_reranker
     from semparse_core.parsing.parser import SemanticParser, load_parser
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "Language",
     "ModelConfig",
     "Prediction",
+    "Reranker",
     "SemanticParser",
     "Task",
     "TrialConfig",
@@ -29,15 +31,17 @@ __all__ = [
     "register_family",
     "register_language",
     "register_metric",
+    "register_reranker",
 ]
-# Lightest first, so that a plug-in's imports do not bring in torch. `families` registers the built-in ones.
+# Lightest first, so that a plug-in's imports do not bring in torch. `trial_config` registers the built-in ones.
 _MODULES = (
     "base.candidate",
     "base.config",
     "logic.languages",
     "evaluation.metrics",
-    "families.trial_config",
+    "parsing.trial_config",
     "families.contract",
+    "parsing.rerankers.contract",
     "parsing.parser",
 )
 

@@ -16,7 +16,7 @@ from semparse_core.base.content import whole
 from semparse_core.base.storage import Folder
 from semparse_core.data.examples import from_pairs
 from semparse_core.families.contract import Learner, Parser, Task
-from semparse_core.families.trial_config import TrialConfig
+from semparse_core.parsing.trial_config import TrialConfig
 from semparse_core.parsing.parser import load_parser
 from semparse_core.runs.run_files import RunFiles
 from semparse_core.runs.training import TrialData, run_trial

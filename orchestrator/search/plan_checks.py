@@ -15,7 +15,7 @@ from semparse_core.data.examples import pairs
 from semparse_core.data.resource_names import LEXICON, NO_PUBLIC_LEXICON
 from semparse_core.evaluation.metrics import METRICS
 from semparse_core.families.contract import Task
-from semparse_core.families.trial_config import TrialConfig
+from semparse_core.parsing.trial_config import TrialConfig
 
 
 def check_trainable(search: SearchPlan, inputs: Inputs, parents: Parents | None) -> None:

@@ -30,7 +30,7 @@ from semparse_core.base.storage import Folder, StorageError
 from semparse_core.data.anonymisation import Anonymiser
 from semparse_core.data.examples import from_table
 from semparse_core.evaluation.judge import Judge
-from semparse_core.families.trial_config import TrialConfig
+from semparse_core.parsing.trial_config import TrialConfig
 from semparse_core.neural.device_errors import UnusableGpu, is_gpu_fault, is_out_of_memory, require_device
 from semparse_core.neural.hardware import describe_hardware
 from semparse_core.neural.kernels.library import build_warning

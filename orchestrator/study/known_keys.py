@@ -10,7 +10,7 @@ from orchestrator.study.schema import FinalSettings, Resources, SearchSettings
 from orchestrator.study.settings import SPACE, Layer, Setting, field_names
 from semparse_core.base.errors import InputError, suggest
 from semparse_core.families.contract import FAMILIES
-from semparse_core.families.trial_config import DEFAULT_FAMILY, TrialConfig
+from semparse_core.parsing.trial_config import DEFAULT_FAMILY, TrialConfig
 
 TRIAL_SECTIONS = ("model", "training", "decoding")
 _STUDY_SECTIONS: dict[str, type[BaseModel]] = {"search": SearchSettings, "final": FinalSettings, "resources": Resources}

@@ -13,7 +13,7 @@ from semparse_core.base.config import TrainingConfig
 from semparse_core.base.plugins import Plugin, packed_plugins
 from semparse_core.evaluation.metrics import METRICS, needs_database
 from semparse_core.families.contract import FAMILIES
-from semparse_core.families.trial_config import TrialConfig
+from semparse_core.parsing.trial_config import TrialConfig
 from semparse_core.logic.languages import LANGUAGES
 
 

@@ -11,7 +11,7 @@ from orchestrator.study.space import Dimension, Range, Space, Value, first_point
 from semparse_core.base.config import as_meant, dotted
 from semparse_core.base.errors import InputError
 from semparse_core.evaluation.metrics import METRICS
-from semparse_core.families.trial_config import TrialConfig
+from semparse_core.parsing.trial_config import TrialConfig
 
 
 def resolve_search(layer: Layer, origin: str) -> tuple[dict[str, Any], Space, Sections]:

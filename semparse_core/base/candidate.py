@@ -13,7 +13,7 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class ReviewedCandidate(Candidate):
-    """With the scores of the parser's rerankers, by name, which a `Judge` weighs."""
+class RescoredCandidate(Candidate):
+    """With what the rerankers make of it, before those scores are weighed."""
 
-    reviews: Mapping[str, float] = field(kw_only=True)
+    reranker_scores: Mapping[str, float] = field(kw_only=True)

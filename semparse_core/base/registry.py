@@ -8,28 +8,24 @@ from semparse_core.base.plugins import is_built_in, load_installed_plugins
 
 _Item = TypeVar("_Item")
 _NAME = re.compile(r"[a-z][a-z0-9_]{0,59}")  # it becomes part of a column's name, and of an MLflow metric's
-# Built in since plug-ins could first take these names, so a plug-in's still stands.
-_LATER_NAMES = ("zc07", "tisp", "pretrained", "precision", "answer_accuracy", "gold_fails", "gold_is_empty")
 
 
 class Registry(Generic[_Item]):
     def __init__(self, kind: str) -> None:
-        self._kind = kind
+        self.kind = kind
         self._items: dict[str, _Item] = {}
         self._modules: dict[str, str] = {}
 
     def add(self, name: str, item: _Item, module: str) -> None:
         """A plug-in's replaces an earlier one of its name, as when a notebook loads an edited file."""
         if not isinstance(name, str) or not _NAME.fullmatch(name):
-            raise ValueError(f"a {self._kind} needs a name of lower-case letters, digits and _, not {name!r}")
-        if name in _LATER_NAMES and name in self._items and is_built_in(module):
-            return
-        if name in self._items and is_built_in(self._modules[name]) and name not in _LATER_NAMES:
-            raise ValueError(f"'{name}' is the name of a built-in {self._kind}")
+            raise ValueError(f"a {self.kind} needs a name of lower-case letters, digits and _, not {name!r}")
+        if name in self._items and is_built_in(self._modules[name]):
+            raise ValueError(f"'{name}' is the name of a built-in {self.kind}; give yours another")
         self._items[name], self._modules[name] = item, module
 
     def __contains__(self, name: str) -> bool:
-        if name not in self._items or name in _LATER_NAMES:
+        if name not in self._items:
             load_installed_plugins()  # only now, since they may be slow to import
         return name in self._items
 
@@ -41,7 +37,7 @@ class Registry(Generic[_Item]):
     def unknown(self, name: str) -> str:
         """The message for a name that it lacks."""
         return (
-            f"'{name}' is not a {self._kind}. {suggest(name, self._items)} "
+            f"'{name}' is not a {self.kind}. {suggest(name, self._items)} "
             "If a plug-in adds it, list that under `plugins`."
         )
 

@@ -15,6 +15,7 @@ from pyarrow import fs
 
 from semparse_core.base.content import CHUNK_BYTES, Content
 from semparse_core.base.errors import InputError
+from semparse_core.base.checksums import Fingerprint, Fingerprinted
 
 _MOST_READS = 5
 _GCS_RETRY_SECONDS = 30  # its client would otherwise retry for 15 minutes
@@ -76,6 +77,8 @@ class Folder:
             raise InputError(
                 f"The {scheme}:// address is not a folder. Give a path, s3://BUCKET/PREFIX or gs://BUCKET/PREFIX."
             ) from None
+        if isinstance(filesystem, fs.S3FileSystem):
+            filesystem = _without_write_queue(filesystem)
         return cls(filesystem, path.rstrip("/"), "" if scheme == "file" else scheme)
 
     def __truediv__(self, name: str) -> "Folder":
@@ -110,23 +113,23 @@ class Folder:
             return None
 
     @_as_storage_errors()
-    def write(self, name: str, content: Content) -> int:
-        """Returns the file's size."""
-        chunks = [content] if isinstance(content, bytes) else content
+    def write(self, name: str, content: Content) -> Fingerprint:
+        chunks = Fingerprinted(content)
         if self.scheme:
-            return self._upload(name, chunks)
+            self._upload(name, chunks)
+            return chunks.fingerprint
         target = Path(self.path, name)
         partial = target.with_name(f"{target.name}.{uuid.uuid4().hex[:8]}.partial")
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
             with partial.open("wb") as file:
-                size = sum(map(file.write, chunks))
+                file.writelines(chunks)
                 file.flush()
                 os.fsync(file.fileno())  # or a power cut could leave the new name on an empty file
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
-        return size
+        return chunks.fingerprint
 
     def copy_to(self, target: "Folder", names: Iterable[str]) -> None:
         for name in names:
@@ -154,8 +157,12 @@ class Folder:
     @_as_storage_errors()
     def remove(self) -> None:
         """The folder, with all that it holds."""
-        with suppress(FileNotFoundError):
+        try:
             self.filesystem.delete_dir(self.path)
+        except OSError:
+            # A prefix on GCS is gone with its last file, and deleting it then raises a plain OSError.
+            if self.filesystem.get_file_info(self.path).type != fs.FileType.NotFound:
+                raise
 
     @_as_storage_errors()
     def delete(self, name: str) -> None:
@@ -165,16 +172,23 @@ class Folder:
             with suppress(OSError):  # it still holds other files
                 Path(self.path, name).parent.rmdir()
 
-    def _upload(self, name: str, chunks: Iterable[bytes]) -> int:
+    def _upload(self, name: str, chunks: Iterable[bytes]) -> None:
         """An object appears only when its stream is closed, which an error in `chunks` does too."""
         with self.filesystem.open_output_stream(f"{self.path}/{name}", compression=None) as stream:
             try:
-                return sum(map(stream.write, chunks))
+                for chunk in chunks:
+                    stream.write(chunk)
             except Exception:
                 with suppress(OSError):
                     stream.close()
                     self.delete(name)
                 raise
+
+
+def _without_write_queue(filesystem: fs.S3FileSystem) -> fs.S3FileSystem:
+    """By default it queues a whole file in memory while it uploads. No address can say otherwise."""
+    rebuild, (options,) = filesystem.__reduce__()
+    return rebuild({**options, "background_writes": False})
 
 
 def parquet_bytes(table: pa.Table) -> bytes:

@@ -56,6 +56,10 @@ class Codec:
     def target_size(self) -> int:
         return _RESERVED + len(self.target_tokens)
 
+    def problem_with(self, question: str) -> str | None:
+        """Why it cannot be read, as the rest of a sentence."""
+        return None
+
     def encode_question(self, question: str) -> EncodedQuestion:
         words = self.notation.words(question)
         spelt = [self.notation.copied(word, self._target_ids) for word in words]

@@ -48,19 +48,14 @@ def _keys(question: str, form: str, split: Split, language: str) -> tuple[str, .
 
 def _linked_rows(keys: Sequence[tuple[str, ...]]) -> list[list[int]]:
     """The groups of rows that share a key, directly or through other rows."""
-    parents = list(range(len(keys)))
-
-    def root(row: int) -> int:
-        while parents[row] != row:
-            parents[row] = parents[parents[row]]
-            row = parents[row]
-        return row
+    from scipy.sparse import coo_matrix, csgraph  # slow to import
 
     first_with_key: dict[str, int] = {}
-    for row, row_keys in enumerate(keys):
-        for key in row_keys:
-            parents[root(row)] = root(first_with_key.setdefault(key, row))
+    links = [(row, first_with_key.setdefault(key, row)) for row, own in enumerate(keys) for key in own]
+    if not links:
+        return []
+    graph = coo_matrix(([True] * len(links), tuple(zip(*links, strict=True))), shape=(len(keys), len(keys)))
     groups = defaultdict(list)
-    for row in range(len(keys)):
-        groups[root(row)].append(row)
+    for row, group in enumerate(csgraph.connected_components(graph, directed=False)[1].tolist()):
+        groups[group].append(row)
     return list(groups.values())

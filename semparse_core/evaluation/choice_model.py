@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Numbers = NDArray[np.float64]
-_ROUNDS = 25
+_BOUNDS = {1: (0, None), 0: (None, None), -1: (None, 0)}
 
 
 def chances(utilities: Numbers) -> Numbers:
@@ -14,44 +14,32 @@ def chances(utilities: Numbers) -> Numbers:
     return shares / shares.sum(axis=-1, keepdims=True)
 
 
-def fit_signed_choices(
-    cases: Sequence[Numbers], chosen: Sequence[int], prior: Sequence[float], firmness: float, signs: Sequence[int]
-) -> list[float]:
-    """As `fit_choices`, but a feature whose weight takes the sign opposite to its entry in `signs` is left out."""
-    kept = np.ones(len(prior))
-    while True:
-        weights = fit_choices([case * kept for case in cases], chosen, (prior * kept).tolist(), firmness)
-        if not (contrary := np.multiply(weights, signs) < 0).any():
-            return weights
-        kept[contrary] = 0
-
-
 def fit_choices(
-    cases: Sequence[Numbers], chosen: Sequence[int], prior: Sequence[float], firmness: float
+    cases: Sequence[Numbers], chosen: Sequence[int], prior: Sequence[float], precision: float, signs: Sequence[int] = ()
 ) -> list[float]:
-    """The likeliest weights under a normal prior, by Newton's method. A case is [options, features]."""
-    mean = weights = np.array(prior, float)
+    """The likeliest weights under a normal prior. A case is [options, features].
+
+    Where `signs` has 1 or -1, that weight keeps to the sign.
+    """
+    from scipy.optimize import minimize  # slow to import, and not needed for parsing
+    from scipy.special import log_softmax
+
+    mean = np.array(prior, float)
     if not cases:
         return mean.tolist()
     options, rows = np.zeros((len(cases), max(map(len, cases)), len(mean))), np.arange(len(cases))
     absent = np.full(options.shape[:2], -np.inf)
     for row, case in enumerate(cases):
         options[row, : len(case)], absent[row, : len(case)] = case, 0.0
+    # The optimiser works on features of one size, since a family's scores may have any.
+    scale = np.maximum(np.abs(options).max(axis=(0, 1)), 1.0)
 
-    def cost(weights: Numbers) -> float:
-        right = chances(options @ weights + absent)[rows, chosen]
-        return float(firmness / 2 * np.square(weights - mean).sum() - np.log(right + 1e-300).sum())
+    def cost_and_slope(scaled: Numbers) -> tuple[float, Numbers]:
+        weights = scaled / scale
+        logs = log_softmax(options @ weights + absent, axis=1)
+        cost = precision / 2 * np.square(weights - mean).sum() - logs[rows, chosen].sum()
+        slope = precision * (weights - mean) + np.tensordot(np.exp(logs), options) - options[rows, chosen].sum(axis=0)
+        return cost, slope / scale
 
-    for _ in range(_ROUNDS):
-        shares = chances(options @ weights + absent)
-        centred = options - np.einsum("co,cof->cf", shares, options)[:, None]
-        slope = firmness * (weights - mean) - centred[rows, chosen].sum(axis=0)
-        flat = centred.reshape(-1, len(mean))
-        step = np.linalg.solve((flat.T * shares.ravel()) @ flat + firmness * np.eye(len(mean)), slope)
-        before = cost(weights)
-        while step @ slope > 1e-6 and not cost(weights - step) < before:
-            step /= 2
-        if not step @ slope > 1e-6:
-            break
-        weights = weights - step
-    return weights.tolist()
+    bounds = [_BOUNDS[sign] for sign in signs] or None
+    return (minimize(cost_and_slope, np.zeros_like(mean), jac=True, method="L-BFGS-B", bounds=bounds).x / scale).tolist()

@@ -110,12 +110,12 @@ def _database(prediction: Prediction) -> Database:
 
 
 def _restored_gold(prediction: Prediction) -> str:
-    return restore_constants(prediction.gold, prediction.entities)
+    return restore_constants(prediction.gold, prediction.entities, prediction.language)
 
 
 @register_metric("answer_accuracy")
 def answer_match(prediction: Prediction) -> float:
-    form = restore_constants(prediction.form, prediction.entities)
+    form = restore_constants(prediction.form, prediction.entities, prediction.language)
     return _database(prediction).agrees(_restored_gold(prediction), form)
 
 

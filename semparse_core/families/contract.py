@@ -9,6 +9,8 @@ from semparse_core.base.candidate import Candidate
 from semparse_core.base.config import BaseDecoding, BaseTraining, Config
 from semparse_core.base.content import Content
 from semparse_core.base.registry import Registry
+from typing import runtime_checkable
+from pydantic import Field, field_validator
 
 if TYPE_CHECKING:
     from semparse_core.data.anonymisation.lexicon import Entry
@@ -35,16 +37,23 @@ class Task:
     resources: Mapping[str, bytes] = field(default_factory=dict)  # the data set's further files, by name
     parents: Mapping[str, Parent] = field(default_factory=dict)  # by the value of `start_from`
     language: str = "lambda"  # of the forms
+    hub_revisions: Mapping[str, str] = field(default_factory=dict)  # the commit of each model in `hub_models`, by name
 
 
 class Parser(Protocol):
-    """It may also have `parameter_count`, and `joined(others)` where its family `ensembles`."""
+    """It may also be a `CountsParameters`, and has `joined(others)` where its family `ensembles`."""
 
     def parse(self, questions: Sequence[str], decoding: Any, n_best: int) -> list[list[Candidate]]:
         """For each question, at most `n_best` candidates, best first."""
 
     def save(self) -> dict[str, Content]:
         """The files, by name, that `ModelConfig.load` needs. None may hold code or a pickle."""
+
+
+@runtime_checkable
+class CountsParameters(Protocol):
+    @property
+    def parameter_count(self) -> int: ...
 
 
 class Learner(Parser, Protocol):
@@ -74,6 +83,26 @@ class ModelConfig(Config):
     uses_gpu: ClassVar[bool] = False
 
     family: str
+    rerankers: dict[str, bool] = Field(default_factory=dict)  # written as a list of names, or with a switch for each
+
+    @field_validator("rerankers", mode="before")
+    @classmethod
+    def _as_switches(cls, names: Any) -> Any:
+        return dict.fromkeys(names, True) if isinstance(names, list) and all(isinstance(name, str) for name in names) else names
+
+    @property
+    def reranker_names(self) -> list[str]:
+        return sorted(name for name, is_on in self.rerankers.items() if is_on)
+
+    @property
+    def parent_model(self) -> str | None:
+        """The checkpoint that it starts from, where its family has the field for that."""
+        return dict(self).get("start_from")
+
+    @property
+    def hub_models(self) -> dict[str, str]:
+        """The models that it fetches from Hugging Face or reads from a folder, by the key that names each."""
+        return {}
 
     @property
     def system(self) -> str:
@@ -83,7 +112,7 @@ class ModelConfig(Config):
     @property
     def pretrained_model(self) -> str | None:
         """What it has learned from besides the training examples, which reports name beside its figures."""
-        return getattr(self, "start_from", None)
+        return " and ".join(filter(None, (*self.hub_models.values(), self.parent_model))) or None
 
     @property
     def needed_packages(self) -> tuple[str, ...]:
@@ -102,6 +131,10 @@ class ModelConfig(Config):
 
     def check_parent(self, parent: "ModelConfig") -> None:
         """Raises InputError, before any trial, on a model that it cannot start from."""
+
+    def problem_with(self, parser: Parser, question: str) -> str | None:
+        """Why its parser cannot read a question, as the rest of a sentence such as "has over 50 words. Shorten it."."""
+        return None
 
     @abstractmethod
     def learner(self, task: Task, training: Any, seed: int, device: str) -> Learner: ...

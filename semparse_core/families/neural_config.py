@@ -7,6 +7,11 @@ from pydantic import Field
 from semparse_core.base.config import BaseDecoding, BaseTraining, DecodingConfig, TrainingConfig
 from semparse_core.base.errors import InputError
 from semparse_core.families.contract import ModelConfig, Task
+from typing import TYPE_CHECKING, cast
+from semparse_core.families.contract import Parser
+
+if TYPE_CHECKING:
+    from semparse_core.families.sequence import SequenceParser
 
 
 class NeuralConfig(ModelConfig):
@@ -18,6 +23,10 @@ class NeuralConfig(ModelConfig):
     shared_with_parent: ClassVar[tuple[str, ...]] = ()  # the fields that decide the shapes of its weights
 
     start_from: Annotated[str, Field(min_length=1)] | None = None
+
+    @property
+    def has_dropout(self) -> bool:
+        return True
 
     def needs_trees(self) -> str | None:
         """What in it needs forms that are trees, if anything."""
@@ -37,9 +46,12 @@ class NeuralConfig(ModelConfig):
             inert |= {"training.decay_rate": reason, "training.decay_from_epoch": reason}
         if decoding.beam_size == 1:
             inert["decoding.length_penalty"] = "decoding.beam_size is 1"
-        if not getattr(self, "dropout", 0) and not getattr(self, "word_dropout", 0):
+        if not self.has_dropout:
             inert["training.consistency"] = "without dropout its two passes are the same"
         return inert
+
+    def problem_with(self, parser: Parser, question: str) -> str | None:
+        return cast("SequenceParser", parser).codec.problem_with(question) if self.hub_models else None
 
     def check_task(self, task: Task, training: TrainingConfig) -> None:
         from semparse_core.data.notation import require_trees
@@ -51,8 +63,12 @@ class NeuralConfig(ModelConfig):
 
     def check_network(self, task: Task | None, training: Any) -> None:
         """Raises what building the network would, or NotChecked. It may import torch, and ask a model hub."""
+        self.check_hub_models()
         if task and training.rate_factors:
             self.model_copy(update={"start_from": None}).learner(task, training, 0, "cpu")
+
+    def check_hub_models(self) -> None:
+        """Raises InputError or NotChecked on one that it could not use. Downloads no weights."""
 
     def check_parent(self, parent: ModelConfig) -> None:
         for name in ("family", *self.shared_with_parent):

@@ -24,6 +24,8 @@ from semparse_core.neural.device_errors import is_out_of_memory
 from semparse_core.neural.network import Network
 from semparse_core.neural.tensor_files import tensor_chunks
 from semparse_core.neural.trainer import Trainer
+from semparse_core.neural.randomness import RandomStream
+from semparse_core.base.errors import InputError
 
 CODEC, GRAMMAR, WEIGHTS = "codec.json", "grammar.json", "weights.safetensors"
 _ROWS_PER_BATCH = 640
@@ -39,6 +41,8 @@ class TokenCodec(Protocol):
 
     @property
     def notation(self) -> Notation: ...
+
+    def problem_with(self, question: str) -> str | None: ...
 
     def encode_question(self, question: str) -> EncodedQuestion: ...
 
@@ -162,22 +166,29 @@ class SequenceLearner(SequenceParser):
         seed: int,
         device: str,
     ) -> None:
-        torch.manual_seed(seed)
-        super().__init__(build(), codec, grammar, device)
+        for row, (question, _) in enumerate(data.examples, 1):
+            if problem := codec.problem_with(question):
+                raise InputError(f"Training question {row}, '{question[:60]}...', {problem}")
+        self._randomness = RandomStream(seed, torch.device(device))
+        with self._randomness.drawing():
+            super().__init__(build(), codec, grammar, device)
         self._data = data
         self._trainer = Trainer(self.network, self._encoded(data.examples), training, self.device)
 
     def train_epoch(self) -> float:
-        if not self._data.varies:
-            return self._trainer.train_epoch()
-        # Seeded from torch's generator, which a snapshot holds.
-        return self._trainer.train_epoch(self._encoded(self._data.draw(int(torch.randint(2**62, ())))))
+        with self._randomness.drawing():
+            if not self._data.varies:
+                return self._trainer.train_epoch()
+            # Seeded from the stream, which a snapshot holds.
+            return self._trainer.train_epoch(self._encoded(self._data.draw(int(torch.randint(2**62, ())))))
 
     def snapshot(self) -> Content:
-        return self._trainer.snapshot()
+        with self._randomness.drawing():
+            return self._trainer.snapshot()
 
     def restore(self, snapshot: BinaryIO) -> None:
-        self._trainer.restore(snapshot)
+        with self._randomness.drawing():
+            self._trainer.restore(snapshot)
 
     def _encoded(self, examples: Sequence[tuple[str, str]]) -> list[EncodedExample]:
         return [

@@ -8,6 +8,7 @@ from torch.nn import functional
 
 from semparse_core.neural.kernels import bindings
 from semparse_core.neural.packing import Packing
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 _FEWEST_ROWS = 24  # below this, the call costs more than the kernel saves
 
@@ -16,6 +17,11 @@ def in_bfloat16(weights: Tensor, by_kernels: bool) -> AbstractContextManager[obj
     if by_kernels and bindings.serves(weights):
         return bindings.bfloat16_products()
     return torch.autocast(weights.device.type, torch.bfloat16, cache_enabled=False)
+
+
+def without_cudnn_attention() -> AbstractContextManager[object]:
+    """From the H100 on, torch prefers it in bfloat16. It builds a plan for each new shape, and our shapes vary."""
+    return sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH])
 
 
 def project(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

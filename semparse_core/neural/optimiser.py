@@ -7,11 +7,14 @@ from torch.optim.adamw import adamw
 from semparse_core.base.config import TrainingConfig
 from semparse_core.base.errors import InputError, suggest
 from semparse_core.neural.kernels import bindings
+from semparse_core.neural.network import Network
+
+_LONGEST_DOT = 2**30  # on CUDA, torch.dot takes fewer than 2**31 elements
 
 
 def learning_rate(config: TrainingConfig, step: int, total_steps: int) -> float:
     """For steps counted from 1."""
-    step = min(step, total_steps)  # a graphed run of release 0.1 took more steps an epoch, and may be resumed
+    step = min(step, total_steps)  # a resumed state may have counted more steps to an epoch
     warmup = min(config.warmup_steps, total_steps // 2)
     if step <= warmup:
         return config.learning_rate * step / warmup
@@ -28,9 +31,9 @@ def learning_rate(config: TrainingConfig, step: int, total_steps: int) -> float:
 class Optimiser:
     """A step is a few operations however deep the network is, and never waits for the device."""
 
-    def __init__(self, network: nn.Module, config: TrainingConfig) -> None:
+    def __init__(self, network: Network, config: TrainingConfig) -> None:
         self._config = config
-        groups = _by_rate_factor(network, {**getattr(network, "rate_factors", {}), **config.rate_factors})
+        groups = _by_rate_factor(network, {**network.rate_factors, **config.rate_factors})
         self._parameters = [parameter for group in groups.values() for parameter in group]
         self._factors = list(groups)
         self._sizes = [sum(parameter.numel() for parameter in group) for group in groups.values()]
@@ -42,7 +45,8 @@ class Optimiser:
 
     def step(self, loss: Tensor) -> None:
         torch.cat([part.flatten() for part in torch.autograd.grad(loss, self._parameters)], out=self._gradient)
-        norm = torch.dot(self._gradient, self._gradient).sqrt()
+        first, *rest = (torch.dot(part, part) for part in self._gradient.split(_LONGEST_DOT))
+        norm = sum(rest, first).sqrt()
         excess = (norm / self._config.clip_norm).clamp(min=1.0)
         parts = (tensor.split(self._sizes) for tensor in (self.weights, self._gradient, self._mean, self._variance))
         for factor, weights, gradient, mean, variance in zip(self._factors, *parts, strict=True):

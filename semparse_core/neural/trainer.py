@@ -13,6 +13,7 @@ from semparse_core.neural.operations import in_bfloat16
 from semparse_core.neural.optimiser import Optimiser, learning_rate
 from semparse_core.neural.static_batches import StaticBatches
 from semparse_core.neural.tensor_files import fill_tensors, tensor_chunks
+from semparse_core.neural.operations import without_cudnn_attention
 
 _LARGEST_KEPT_BLOCK = 31 * 2**20  # M_MMAP_THRESHOLD in mallopt(3)
 
@@ -49,7 +50,7 @@ class Trainer:
         self._loss.zero_()
         total_steps = self._steps_per_epoch * self._config.max_epochs
         lengths = [len(form) for _, form in examples]
-        with _tensor_float_32(self._config.precision == "tf32"):
+        with _tensor_float_32(self._config.precision == "tf32"), without_cudnn_attention():
             for rows in bucketed_batches(lengths, self._config.batch_size, self._config.bucket_batches):
                 self._step += 1
                 self._optimiser.rate.fill_(learning_rate(self._config, self._step, total_steps))

@@ -19,7 +19,7 @@ from semparse_core.data.anonymisation import Anonymiser
 from semparse_core.data.lineage import Lineage
 from semparse_core.evaluation.judge import Judge
 from semparse_core.families.contract import FAMILIES, Parent, Parser, ReadFile
-from semparse_core.families.trial_config import TrialConfig
+from semparse_core.parsing.trial_config import TrialConfig
 from semparse_core.logic.languages import LAMBDA, LANGUAGES
 
 FORMAT_VERSION = 3

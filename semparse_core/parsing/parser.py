@@ -20,7 +20,7 @@ from semparse_core.data.words import clean_text, plain_words, question_words, wi
 from semparse_core.evaluation.judge import Judge
 from semparse_core.evaluation.metrics import Prediction
 from semparse_core.families.contract import Parser
-from semparse_core.families.trial_config import TrialConfig
+from semparse_core.parsing.trial_config import TrialConfig
 from semparse_core.logic.languages import LAMBDA
 from semparse_core.neural.device_errors import is_gpu_fault, is_out_of_memory, require_device
 from semparse_core.parsing.checkpoint import StoredCheckpoint, explaining_damage

@@ -17,7 +17,7 @@ from semparse_core.data.words import plain_words
 from semparse_core.evaluation.judge import Judge
 from semparse_core.evaluation.metrics import Prediction
 from semparse_core.families.contract import Learner, Task
-from semparse_core.families.trial_config import TrialConfig
+from semparse_core.parsing.trial_config import TrialConfig
 from semparse_core.logic.languages import LAMBDA
 from semparse_core.parsing.checkpoint import StoredCheckpoint, checkpoint_files
 from semparse_core.parsing.parser import SemanticParser

@@ -16,7 +16,7 @@ from semparse_core.evaluation.judge import Judge, cross_judged
 from semparse_core.evaluation.metrics import ACCURACY, METRICS, THE_THREE_ACCURACIES, Prediction
 from semparse_core.evaluation.predictions import gold_rank, predictions_table
 from semparse_core.evaluation.slices import accuracy_by_category
-from semparse_core.families.trial_config import TrialConfig
+from semparse_core.parsing.trial_config import TrialConfig
 from semparse_core.parsing.checkpoint import DEV_PREDICTIONS, ensemble_files
 from semparse_core.parsing.parser import SemanticParser, read_checkpoint
 from semparse_core.runs.fold_learners import FoldLearners, TrialData

@@ -21,7 +21,7 @@ from semparse_core.data.codec import Codec
 from semparse_core.data.examples import pairs
 from semparse_core.data.notation import learn_notation
 from semparse_core.data.published import published_accuracy
-from semparse_core.families.trial_config import TrialConfig
+from semparse_core.parsing.trial_config import TrialConfig
 from semparse_core.neural.batching import pack_batch
 from semparse_core.neural.hardware import describe_hardware
 from semparse_core.runs.run_files import RunFiles

@@ -14,7 +14,7 @@ from pathlib import Path
 import torch
 
 from semparse_core.data.corpora import load_corpus
-from semparse_core.families.trial_config import TrialConfig
+from semparse_core.parsing.trial_config import TrialConfig
 
 SCRATCH = Path(".benchmarks").resolve()
 BATCH_SIZE = 32

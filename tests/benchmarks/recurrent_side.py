@@ -6,7 +6,7 @@ import sys
 import torch
 
 import semparse_core
-from semparse_core.families.trial_config import TrialConfig
+from semparse_core.parsing.trial_config import TrialConfig
 from semparse_core.neural.batching import pack_batch
 
 

@@ -129,7 +129,7 @@ def train_again(search_folder, key):
     import torch
 
     from semparse_core.base.storage import Folder
-    from semparse_core.families.trial_config import TrialConfig
+    from semparse_core.parsing.trial_config import TrialConfig
     from semparse_core.runs.run_files import RunFiles
     from semparse_core.runs.training import TrialData, run_trial
 

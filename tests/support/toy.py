@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from semparse_core.families.trial_config import TrialConfig
+from semparse_core.parsing.trial_config import TrialConfig
 from semparse_core.testing import TOY_EXAMPLES
 
 SAMPLE_CHECKPOINT = Path(__file__).parents[1] / "formats" / "checkpoint_1"

@@ -14,6 +14,7 @@ from semparse_core.data.anonymisation.conventions import CONVENTIONS
 from semparse_core.data.anonymisation.lexicon import Entry, Lexicon, Mention
 from semparse_core.data.anonymisation.markers import hide_constants, restore_constants
 from semparse_core.data.words import placed_words
+from semparse_core.logic.languages import LAMBDA
 
 FORMAT_VERSION = 1
 
@@ -55,18 +56,20 @@ class Anonymiser:
             seen[mention.start : mention.end] = [markers[mention.type, mention.constant]]
         return Anonymised(" ".join(seen), entities)
 
-    def prepare(self, question: str) -> Anonymised:
-        """For the model, in training as in use. A question that holds markers is in that shape already."""
-        return Anonymised(question, {}) if self.has_markers(question) else self.anonymise(question)
 
-    def restore(self, form: str, entities: Mapping[str, str]) -> str:
+    def restore(self, form: str, entities: Mapping[str, str], language: str = LAMBDA) -> str:
         """A marker that has no entity stays."""
-        return restore_constants(form, entities)
+        return restore_constants(form, entities, language)
 
-    def anonymise_example(self, question: str, form: str) -> tuple[str, str]:
+    def anonymise_example(self, question: str, form: str, language: str = LAMBDA) -> tuple[str, str]:
         """The form has no say in the question, which thus looks the same in training as in use."""
-        anonymised = self.prepare(question)
-        return anonymised.question, hide_constants(form, anonymised.entities)
+        anonymised = self.anonymise(question)
+        return anonymised.question, hide_constants(form, anonymised.entities, language)
+
+    def are_anonymised(self, examples: Sequence[tuple[str, str]]) -> bool:
+        """Whether more of them hold a marker than a name. One word such as `gate1` decides nothing."""
+        marked = sum(not set(self._marker.findall(question)).isdisjoint(self._marker.findall(form)) for question, form in examples)
+        return marked > 0 and marked > sum(bool(self.anonymise(question).entities) for question, _ in examples)
 
     def has_markers(self, text: str) -> bool:
         return self._marker.search(text) is not None

@@ -23,7 +23,7 @@ def stored_notation(stored: dict[str, Any]) -> Notation:
     """From a codec's JSON."""
     spelling = Spelling(**stored["spelling"])
     if "language" not in stored:
-        return WordNotation(stored.get("copy_case", "typed"), spelling)
+        return WordNotation(stored["copy_case"], spelling)
     return SpanNotation(stored["language"], stored["as_trees"], stored["copy_case"], stored["backslash"], spelling)
 
 

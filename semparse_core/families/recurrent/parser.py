@@ -39,6 +39,9 @@ class ActionCodec:
     def notation(self) -> Notation:
         return self.inner.notation
 
+    def problem_with(self, question: str) -> str | None:
+        return self.inner.problem_with(question)
+
     def encode_question(self, question: str) -> EncodedQuestion:
         return self.inner.encode_question(question)
 

@@ -32,6 +32,7 @@ from semparse_core.families.symbolic.triggers import ENTITY, SET, Trigger, call,
 from semparse_core.logic.lambda_terms import AND, Style, Term, applied, from_json, term_of
 from semparse_core.logic.languages import LANGUAGES
 from semparse_core.logic.tree import read_forms
+from semparse_core.families.symbolic.config import LONGEST_QUESTION
 
 if TYPE_CHECKING:
     from semparse_core.families.symbolic.config import SymbolicConfig, SymbolicDecoding, SymbolicTraining
@@ -42,7 +43,6 @@ _WEAKEST_ASSOCIATION = 0.015
 _ENTRIES_PER_PHRASE, _CANDIDATES_PER_PHRASE = 10, 24
 _UNSAID = 0.1  # no word is associated with such a symbol as strongly as this
 _ROLES_PER_MARKER = 8
-_LONGEST_QUESTION = 50  # words; the chart's time grows with the cube
 
 
 def words_of(question: str) -> list[str]:
@@ -193,9 +193,8 @@ class SymbolicParser:
         grammar, parses = self._grammar, []
         for words in map(words_of, questions):
             grammar.meanings.tidy()
-            found = grammar.parse(
-                Scorer(words[:_LONGEST_QUESTION], grammar.statistics, self.weights), decoding.beam_size
-            )
+            is_readable = len(words) <= LONGEST_QUESTION
+            found = grammar.parse(Scorer(words, grammar.statistics, self.weights), decoding.beam_size) if is_readable else []
             parses.append([Candidate(grammar.statistics.style.form(one.term), score) for score, one in found[:n_best]])
         return parses
 

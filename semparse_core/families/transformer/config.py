@@ -10,7 +10,6 @@ from semparse_core.families.hub.names import HubModel, check_hub_model
 from semparse_core.families.neural_config import NeuralConfig
 
 
-@register_family
 class TransformerConfig(NeuralConfig):
     model_config = ConfigDict(serialize_by_alias=True)
     shared_with_parent: ClassVar[tuple[str, ...]] = ("width", "feed_forward_ratio", "norm", "encoder")
@@ -30,24 +29,19 @@ class TransformerConfig(NeuralConfig):
     tree_attention: bool = False
     encoder: HubModel | None = None  # a pretrained one, whose reading of each word joins its embedding
     encoder_rate: float = Field(default=0.05, ge=0)  # times the learning rate; 0 freezes it
-    rerank_by_question: bool = False
-    rerank_right_to_left: bool = False
-    rerank_by_matching: bool = False
-    rerank_by_coverage: bool = False
 
     @property
     def reads_tree(self) -> bool:
         return self.tree_positions or self.tree_attention
 
-    @property
-    def reranks(self) -> bool:
-        return (
-            self.rerank_by_question or self.rerank_right_to_left or self.rerank_by_matching or self.rerank_by_coverage
-        )
 
     @property
-    def pretrained_model(self) -> str | None:
-        return " and ".join(filter(None, (self.encoder, self.start_from))) or None
+    def has_dropout(self) -> bool:
+        return bool(self.dropout or self.word_dropout)
+
+    @property
+    def hub_models(self) -> dict[str, str]:
+        return {"model.encoder": self.encoder} if self.encoder else {}
 
     @property
     def needed_packages(self) -> tuple[str, ...]:
@@ -68,27 +62,12 @@ class TransformerConfig(NeuralConfig):
         return self
 
     def needs_trees(self) -> str | None:
-        return next(
-            (f"model.{key}" for key in ("grammar", "tree_positions", "tree_attention") if getattr(self, key)), None
-        )
+        switches = {"grammar": self.grammar, "tree_positions": self.tree_positions, "tree_attention": self.tree_attention}
+        return next((f"model.{key}" for key, is_on in switches.items() if is_on), None)
 
-    def check_network(self, task: Task | None, training: TrainingConfig) -> None:
-        if self.encoder:
-            check_hub_model("model.encoder", self.encoder)
-        super().check_network(task, training)
 
     def inert_settings(self, training: TrainingConfig, decoding: DecodingConfig) -> dict[str, str]:
         own = {} if self.encoder else {"model.encoder_rate": "there is no model.encoder"}
         return super().inert_settings(training, decoding) | own
 
-    def learner(self, task: Task, training: TrainingConfig, seed: int, device: str) -> Learner:
-        from semparse_core.families.transformer import parser, reranking
 
-        return (reranking.RerankingLearner if self.reranks else parser.start_learning)(
-            self, task, training, seed, device
-        )
-
-    def load(self, read_file: ReadFile, device: str) -> Parser:
-        from semparse_core.families.transformer import parser, reranking
-
-        return (reranking.load if self.reranks else parser.load)(self, read_file, device)

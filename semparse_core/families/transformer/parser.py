@@ -37,7 +37,7 @@ def start_learning(
         require_extra("model.encoder")
         from semparse_core.families.transformer.reader import fetch_encoder
 
-        encoder, codec = fetch_encoder(config.encoder, codec)
+        encoder, codec = fetch_encoder(config.encoder, task.hub_revisions.get(config.encoder), codec)
     grammar = (
         notation.grammar([form_items(notation, *example) for example in task.examples]) if config.grammar else None
     )

@@ -9,7 +9,7 @@ import torch
 from semparse_core import Task
 from semparse_core.base.errors import InputError
 from semparse_core.families.hub.loading import _harmless
-from semparse_core.families.trial_config import TrialConfig
+from semparse_core.parsing.trial_config import TrialConfig
 from semparse_core.logic.languages import LANGUAGES
 from semparse_core.logic.tokens import form_tokens
 from semparse_core.neural.batching import pack_batch

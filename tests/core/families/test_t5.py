@@ -10,7 +10,7 @@ from semparse_core import Task
 from semparse_core.base.errors import InputError
 from semparse_core.data.notation import learn_notation
 from semparse_core.families.t5.codec import SubwordCodec
-from semparse_core.families.trial_config import TrialConfig
+from semparse_core.parsing.trial_config import TrialConfig
 from semparse_core.logic.languages import LANGUAGES
 from semparse_core.testing import saved_files
 from tests.support.tiny_models import write_tiny_t5

@@ -5,14 +5,16 @@ from typing import Any, Self
 
 from pydantic import Field, SerializeAsAny, ValidationInfo, field_validator, model_validator
 
-# Importing a built-in family registers it.
-import semparse_core.families.pretrained.config
-import semparse_core.families.recurrent.config
-import semparse_core.families.symbolic.config
-import semparse_core.families.t5.config
-import semparse_core.families.transformer.config  # noqa: F401
+# Importing a built-in family or reranker registers it.
+import semparse_core.families.pretrained.family
+import semparse_core.families.recurrent.family
+import semparse_core.families.symbolic.family
+import semparse_core.parsing.rerankers.agreement
+import semparse_core.parsing.rerankers.networks  # noqa: F401
 from semparse_core.base.config import BaseDecoding, BaseTraining, Config, TrainingConfig
 from semparse_core.families.contract import FAMILIES, ModelConfig
+from semparse_core.parsing.rerankers.contract import RERANKERS
+from semparse_core.base.registry import Registry
 
 DEFAULT_FAMILY = "transformer"
 
@@ -32,6 +34,11 @@ class TrialConfig(Config):
     @property
     def packages(self) -> list[str]:
         return sorted({package for config in self.with_nested() for package in config.model.needed_packages})
+
+    def registered_parts(self) -> list[tuple[Registry[Any], str]]:
+        """The families and rerankers that it names, any of which a plug-in may add."""
+        families = [(FAMILIES, one.model.family) for one in self.with_nested()]
+        return [*families, *((RERANKERS, name) for name in self.model.reranker_names)]
 
     @property
     def anonymises(self) -> bool:
@@ -62,4 +69,9 @@ class TrialConfig(Config):
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:
         self.model.check_training(self.training)
+        for name in self.model.rerankers:
+            if name not in RERANKERS:
+                raise ValueError(f"model.rerankers.{name}: {RERANKERS.unknown(name)}")
+        if any(nested.model.reranker_names for nested in self.with_nested() if nested is not self):
+            raise ValueError("a nested family has no rerankers of its own. List them under the outer model.rerankers.")
         return self

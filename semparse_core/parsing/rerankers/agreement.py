@@ -1,4 +1,4 @@
-"""How well a form fits its question, word for symbol, by counts over the training examples."""
+"""Two rerankers that count how well a form fits its question, word for symbol, over the training examples."""
 
 import math
 from collections import Counter
@@ -8,20 +8,31 @@ from dataclasses import dataclass
 from semparse_core.data.association import associations
 from semparse_core.data.words import plain_words
 from semparse_core.logic.languages import LANGUAGES
+import json
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any, Self
+from semparse_core.base.content import Content
+from semparse_core.families.contract import ModelConfig, ReadFile, Task
+from semparse_core.parsing.rerankers.contract import Pair, Reranker, register_reranker
 
 _FLOOR = 0.02
 _MOSTLY = 0.7
 
 
+_FILE = "agreement.json"
+
+
 @dataclass(frozen=True)
-class Agreement:
+class _Agreement(Reranker):
     language: str
     symbols_of_words: dict[str, dict[str, float]]
     words_of_symbols: dict[str, dict[str, float]]
     names: list[str]  # symbols that are nearly always a word of their question
 
     @classmethod
-    def learn(cls, examples: Sequence[tuple[str, str]], language: str) -> "Agreement":
+    def learner(cls, task: Task, model: ModelConfig, training: Any, seed: int, device: str) -> Self:
+        examples, language = task.examples, task.language
         pairs = [(plain_words(question), _symbols(form, language)) for question, form in examples]
         uses = Counter(symbol for _, symbols in pairs for symbol in set(symbols))
         said = Counter(symbol for words, symbols in pairs for symbol in set(symbols) & set(words))
@@ -29,8 +40,25 @@ class Agreement:
         names = sorted(symbol for symbol, count in said.items() if count >= _MOSTLY * max(uses[symbol], heard[symbol]))
         return cls(language, associations(pairs), associations([(symbols, words) for words, symbols in pairs]), names)
 
-    def matching(self, question: str, form: str) -> dict[str, float]:
-        """How far the words account for the symbols, and the symbols for the words."""
+    @classmethod
+    def load(cls, read_file: ReadFile, device: str) -> Self:
+        return cls(**json.loads(read_file(_FILE)))
+
+    def save(self) -> dict[str, Content]:
+        return {_FILE: json.dumps(vars(self)).encode()}
+
+    def scores(self, pairs: Sequence[Pair]) -> list[Mapping[str, float]]:
+        return [self.scores_of(*pair) for pair in pairs]
+
+    @abstractmethod
+    def scores_of(self, question: str, form: str) -> dict[str, float]: ...
+
+
+@register_reranker("matching")
+class Matching(_Agreement):
+    """How far the words account for the symbols, and the symbols for the words."""
+
+    def scores_of(self, question: str, form: str) -> dict[str, float]:
         words, symbols = plain_words(question), _symbols(form, self.language)
         return {
             "symbols explained": _explained(symbols, words, self.symbols_of_words),
@@ -38,7 +66,12 @@ class Agreement:
             "brevity": -float(len(symbols)),
         }
 
-    def coverage(self, question: str, form: str) -> dict[str, float]:
+
+@register_reranker("coverage")
+class Coverage(_Agreement):
+    """Whether the form has the question's names, and no others."""
+
+    def scores_of(self, question: str, form: str) -> dict[str, float]:
         words, symbols, names = set(plain_words(question)), set(_symbols(form, self.language)), set(self.names)
         return {
             "names kept": -float(len(names & words - symbols)),

@@ -1,0 +1,32 @@
+"""The log-probability that a Transformer gives a whole target, for reranking."""
+
+from collections.abc import Sequence
+from typing import cast
+
+import torch
+
+from semparse_core.data.codec import END, UNKNOWN, Codec
+from semparse_core.families.sequence import SequenceParser
+from semparse_core.families.transformer.network import Transformer
+from semparse_core.neural.batching import pack_batch
+
+_UNWRITABLE = -12.0  # the log-probability of a token that a network can neither write nor copy
+_BATCH_SIZE = 128
+
+
+@torch.inference_mode()
+def log_probabilities(parser: SequenceParser, pairs: Sequence[tuple[str, str]]) -> list[float]:
+    network, codec, totals = cast(Transformer, parser.network.eval()), cast(Codec, parser.codec), []
+    for start in range(0, len(pairs), _BATCH_SIZE):
+        examples, targets = [], []
+        for source, target in pairs[start : start + _BATCH_SIZE]:
+            question, tokens = codec.encode_question(source), codec.notation.tokens(target, source)
+            ids = codec.encode_tokens(tokens)
+            copies = dict(zip(question.words, question.copy_ids, strict=False)) if network.config.copies else {}
+            examples.append((question, ids))
+            targets += [id_ or copies.get(token, UNKNOWN) for id_, token in zip(ids, tokens, strict=False)] + [END]
+        batch = pack_batch(examples, parser.device)
+        scores = network.token_log_probabilities(*network.teacher_forced(batch))
+        chosen = scores.gather(1, torch.tensor(targets, device=scores.device)[:, None])[:, 0].clamp(min=_UNWRITABLE)
+        totals += batch.packing.pad(chosen).sum(dim=1).tolist()
+    return totals

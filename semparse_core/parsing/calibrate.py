@@ -1,0 +1,83 @@
+"""The last step of parsing: each candidate gets the chance that it is right.
+
+A softmax chooses among the candidates' distinct meanings and "none of them". It is too timid about sure parses and
+too bold about doubtful ones, so beta calibration (Kull et al. 2017) then bends the best one's chance to what dev shows.
+"""
+
+import math
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from semparse_core.base.candidate import Candidate
+from semparse_core.evaluation.choice_model import Numbers, chances, fit_choices
+from semparse_core.evaluation.matching import meaning
+from semparse_core.logic.languages import LANGUAGES
+
+# For each column of `Options.features`: its prior, and the sign that its weight must keep. Far from dev, a weight of
+# the wrong sign would make a hopeless parse look certain.
+_PRIORS, _SIGNS = zip(
+    (1.0, 1),  # the score, less the best one's: the prior takes scores for log-probabilities
+    (0.0, 0),  # being the best
+    (0.0, 0),  # being "none of them", which the remaining columns describe
+    (0.0, -1),  # the best score
+    (0.0, -1),  # the best score for each token
+    (0.0, 0),  # the best form's length
+    (8.0, 1),  # the share of unknown words: dev has few questions from outside the domain, so this rests on its prior
+    strict=True,
+)
+_PRECISION = 0.5
+_BETA_UNCHANGED, _BETA_RISING, _BETA_PRECISION = (1.0, 1.0, 0.0), (1, 1, 0), 4.0
+_LARGEST_SCORE = 1e6
+_MARGIN = 1e-9
+
+
+@dataclass(frozen=True)
+class Options:
+    features: Numbers  # a row for each distinct meaning, and a last one for none of them
+    rows: list[int]  # each candidate's
+
+    @classmethod
+    def of(cls, ranked: Sequence[Candidate], novelty: float, language: str) -> "Options":
+        rules, meanings, scores = LANGUAGES[language], dict[Hashable, int](), list[float]()
+        rows = [meanings.setdefault(meaning(rules, one.form), len(meanings)) for one in ranked]
+        for one, row in zip(ranked, rows, strict=True):
+            if row == len(scores):
+                scores.append(0.0 if math.isnan(one.score) else min(max(one.score, -_LARGEST_SCORE), _LARGEST_SCORE))
+        length = max(1, len(rules.tokens(ranked[0].form)))
+        features = [[score - scores[0], not row, 0, 0, 0, 0, 0] for row, score in enumerate(scores)]
+        none = [0, 0, 1, scores[0], 10 * scores[0] / length, length / 10, novelty]
+        return cls(np.array([*features, none], float), rows)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    weights: list[float]
+    beta: list[float]
+
+    @classmethod
+    def fitted(cls, options: Sequence[Options], right_rows: Sequence[int]) -> "Calibration":
+        weights = fit_choices([one.features for one in options], right_rows, _PRIORS, _PRECISION, _SIGNS)
+        firsts = [_right_or_wrong(chances(one.features @ weights)[0]) for one in options]
+        outcomes = [min(row, 1) for row in right_rows]
+        return cls(weights, fit_choices(firsts, outcomes, _BETA_UNCHANGED, _BETA_PRECISION, _BETA_RISING))
+
+    def calibrated(self, ranked: Sequence[Candidate], novelty: float, language: str) -> list[Candidate]:
+        if not ranked:
+            return []
+        options = Options.of(ranked, novelty, language)
+        shares = chances(options.features @ self.weights)
+        before, after = _short_of_certain(shares[0]), chances(_right_or_wrong(shares[0]) @ self.beta)[0]
+        # The rivals shrink, so that none overtakes the best and the sum stays within 1.
+        shares = np.array([after, *shares[1:] * min(after / before, (1 - after) / (1 - before))])
+        return [replace(one, confidence=float(shares[row])) for one, row in zip(ranked, options.rows, strict=True)]
+
+
+def _short_of_certain(share: float) -> float:
+    return min(max(share, _MARGIN), 1 - _MARGIN)
+
+
+def _right_or_wrong(share: float) -> Numbers:
+    share = _short_of_certain(share)
+    return np.array([[np.log(share), -np.log1p(-share), 1.0], [0.0, 0.0, 0.0]])

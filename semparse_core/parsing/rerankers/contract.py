@@ -1,0 +1,71 @@
+"""What a reranker is given and what it provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, BinaryIO, ClassVar, Self, TypeVar, cast
+
+from semparse_core.base.content import Content
+from semparse_core.base.registry import Registry
+from semparse_core.families.contract import ModelConfig, ReadFile, Task
+
+Pair = tuple[str, str]  # a question, as the family reads it, and a form
+
+
+class Reranker(ABC):
+    """Scores a form for a question. How much each score counts is learned on dev."""
+
+    trains: ClassVar[bool] = False  # epoch by epoch beside the parser, with `train_epoch`, `snapshot` and `restore`
+
+    @classmethod
+    def learner(cls, task: Task, model: ModelConfig, training: Any, seed: int, device: str) -> Self:
+        """`model` and `training` are the settings of the parser that it serves."""
+        return cls()
+
+    @classmethod
+    def load(cls, read_file: ReadFile, device: str) -> Self:
+        return cls()
+
+    @abstractmethod
+    def scores(self, pairs: Sequence[Pair]) -> list[Mapping[str, float]]:
+        """For each pair, one or more scores by name."""
+
+    @property
+    def parameter_count(self) -> int:
+        return 0
+
+    def save(self) -> dict[str, Content]:
+        """The files, by name, that `load` needs. None may hold code or a pickle."""
+        return {}
+
+    def train_epoch(self) -> float:
+        raise NotImplementedError
+
+    def snapshot(self) -> Content:
+        raise NotImplementedError
+
+    def restore(self, snapshot: BinaryIO) -> None:
+        raise NotImplementedError
+
+
+RERANKERS: Registry[type[Reranker]] = Registry("reranker")
+_Score = Callable[[str, str], float]
+_Decorated = TypeVar("_Decorated", bound=type[Reranker] | _Score)
+
+
+def register_reranker(name: str) -> Callable[[_Decorated], _Decorated]:
+    """Decorates a `Reranker`, or a function that scores one question and one form."""
+
+    def register(decorated: _Decorated) -> _Decorated:
+        reranker = decorated if isinstance(decorated, type) else _of_function(name, cast(_Score, decorated))
+        RERANKERS.add(name, reranker, decorated.__module__)
+        return decorated
+
+    return register
+
+
+def _of_function(name: str, score: _Score) -> type[Reranker]:
+    class OfFunction(Reranker):
+        def scores(self, pairs: Sequence[Pair]) -> list[Mapping[str, float]]:
+            return [{name: float(score(*pair))} for pair in pairs]
+
+    return OfFunction
