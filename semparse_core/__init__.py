@@ -10,10 +10,11 @@ if TYPE_CHECKING:
     from semparse_core.base.config import BaseDecoding, BaseTraining
     from semparse_core.evaluation.metrics import Prediction, register_metric
     from semparse_core.families.contract import ModelConfig, Task, register_family
-    from semparse_core.parsing.trial_config import TrialConfig
     from semparse_core.logic.languages import Language, register_language
+    from semparse_core.parsing.parser import SemanticParser
     from semparse_core.parsing.rerankers.contract import Reranker, register_reranker
-    from semparse_core.parsing.parser import SemanticParser, load_parser
+    from semparse_core.parsing.storing import load_parser
+    from semparse_core.parsing.trial_config import TrialConfig
 
 __all__ = [
     "BaseDecoding",
@@ -43,6 +44,7 @@ _MODULES = (
     "families.contract",
     "parsing.rerankers.contract",
     "parsing.parser",
+    "parsing.storing",
 )
 
 

@@ -16,10 +16,11 @@ from semparse_core.base.content import whole
 from semparse_core.base.storage import Folder
 from semparse_core.data.examples import from_pairs
 from semparse_core.families.contract import Learner, Parser, Task
+from semparse_core.parsing.storing import load_parser
 from semparse_core.parsing.trial_config import TrialConfig
-from semparse_core.parsing.parser import load_parser
 from semparse_core.runs.run_files import RunFiles
-from semparse_core.runs.training import TrialData, run_trial
+from semparse_core.runs.training import run_trial
+from semparse_core.runs.trial_data import TrialData
 
 COLOURS = ["red", "blue", "green", "grey", "pink", "brown"]
 ANIMALS = ["cat", "dog", "fox", "owl", "hen"]

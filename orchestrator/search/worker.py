@@ -15,6 +15,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as parquet
 import torch
+from semparse_core.evaluation.judge import Judge
 
 from orchestrator.addresses import redacted
 from orchestrator.cluster.connection import restore_home
@@ -29,12 +30,11 @@ from semparse_core.base.plugins import load_plugin
 from semparse_core.base.storage import Folder, StorageError
 from semparse_core.data.anonymisation import Anonymiser
 from semparse_core.data.examples import from_table
-from semparse_core.evaluation.judge import Judge
-from semparse_core.parsing.trial_config import TrialConfig
 from semparse_core.neural.device_errors import UnusableGpu, is_gpu_fault, is_out_of_memory, require_device
 from semparse_core.neural.hardware import describe_hardware
 from semparse_core.neural.kernels.library import build_warning
 from semparse_core.parsing.checkpoint import StoredCheckpoint
+from semparse_core.parsing.trial_config import TrialConfig
 from semparse_core.runs.recovery import checkpoint_damage, recover, state_damage, whole_checkpoints
 from semparse_core.runs.run_files import CONFIG, TRACEBACK, RunFiles, Superseded
 from semparse_core.runs.training import Diverged, Scoring, TrialData, join_runs, run_trial, score_tests

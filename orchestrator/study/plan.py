@@ -7,14 +7,13 @@ from typing import Any
 from orchestrator.study.datasets import Datasets
 from orchestrator.study.objectives import Objective
 from orchestrator.study.schema import FinalSettings, Resources, SearchSettings
-from orchestrator.study.settings import nested
 from orchestrator.study.space import Space, Value, first_point, space_size
-from semparse_core.base.config import TrainingConfig
+from semparse_core.base.config import TrainingConfig, nested
 from semparse_core.base.plugins import Plugin, packed_plugins
 from semparse_core.evaluation.metrics import METRICS, needs_database
 from semparse_core.families.contract import FAMILIES
-from semparse_core.parsing.trial_config import TrialConfig
 from semparse_core.logic.languages import LANGUAGES
+from semparse_core.parsing.trial_config import TrialConfig
 
 
 @dataclass(frozen=True)

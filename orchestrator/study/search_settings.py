@@ -6,9 +6,9 @@ from typing import Any
 
 from orchestrator.study.known_keys import TRIAL_SECTIONS, check_keys
 from orchestrator.study.schema import FinalSettings, Sections
-from orchestrator.study.settings import SPACE, Layer, Setting, nested, validated
+from orchestrator.study.settings import SPACE, Layer, Setting, validated
 from orchestrator.study.space import Dimension, Range, Space, Value, first_point, probes, size
-from semparse_core.base.config import as_meant, dotted
+from semparse_core.base.config import as_meant, dotted, nested
 from semparse_core.base.errors import InputError
 from semparse_core.evaluation.metrics import METRICS
 from semparse_core.parsing.trial_config import TrialConfig

@@ -59,19 +59,6 @@ def laid_over(base: Layer, *overrides: Layer) -> Layer:
     return {key: setting for key, setting in merged.items() if not (key.startswith(SPACE) and setting.value is None)}
 
 
-def nested(values: Mapping[str, Any]) -> dict[str, Any]:
-    """`{"a.b": 1}` as `{"a": {"b": 1}}`, to any depth. Where `a` has a value of its own, `a.b` stays as it is."""
-    leaves: dict[str, Any] = {}
-    sections: dict[str, dict[str, Any]] = {}
-    for key, value in values.items():
-        section, dot, name = key.partition(".")
-        if dot and section not in values:
-            sections.setdefault(section, {})[name] = value
-        else:
-            leaves[key] = value
-    return leaves | {section: nested(inner) for section, inner in sections.items()}
-
-
 def field_names(model: type[BaseModel]) -> list[str]:
     return [field.alias or name for name, field in model.model_fields.items()]
 

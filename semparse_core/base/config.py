@@ -112,3 +112,16 @@ def dotted(sections: Mapping[str, Any]) -> dict[str, Any]:
         else:
             flat[name] = value
     return flat
+
+
+def nested(values: Mapping[str, Any]) -> dict[str, Any]:
+    """`{"a.b": 1}` as `{"a": {"b": 1}}`, to any depth. Where `a` has a value of its own, `a.b` stays as it is."""
+    leaves: dict[str, Any] = {}
+    sections: dict[str, dict[str, Any]] = {}
+    for key, value in values.items():
+        section, dot, name = key.partition(".")
+        if dot and section not in values:
+            sections.setdefault(section, {})[name] = value
+        else:
+            leaves[key] = value
+    return leaves | {section: nested(inner) for section, inner in sections.items()}

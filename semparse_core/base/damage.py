@@ -5,9 +5,8 @@ from collections.abc import Mapping
 
 import pyarrow as pa
 
-from semparse_core.base.storage import Folder, MissingFile
 from semparse_core.base.checksums import Fingerprint, fingerprint, read_checked_json
-from semparse_core.base.storage import StorageError
+from semparse_core.base.storage import Folder, MissingFile, StorageError
 
 _LENGTH_BYTES = 8  # before a safetensors file's header
 

@@ -12,12 +12,12 @@ class OutOfMemory(InputError):
     """The model, or a step of its work, does not fit the device."""
 
 
+class StateDoesNotFit(ValueError):
+    """A saved training state is whole, but of a network of another shape."""
+
+
 class Unavailable(Exception):
     """An outside service, such as a model hub, is down for now. That is no fault of a run's, so the run waits."""
-
-
-class NotChecked(Exception):
-    """A check could not be made from this machine, which says nothing against the input."""
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

@@ -13,9 +13,9 @@ import pyarrow as pa
 import pyarrow.parquet as parquet
 from pyarrow import fs
 
+from semparse_core.base.checksums import Fingerprint, Fingerprinted
 from semparse_core.base.content import CHUNK_BYTES, Content
 from semparse_core.base.errors import InputError
-from semparse_core.base.checksums import Fingerprint, Fingerprinted
 
 _MOST_READS = 5
 _GCS_RETRY_SECONDS = 30  # its client would otherwise retry for 15 minutes

@@ -42,4 +42,6 @@ def fit_choices(
         return cost, slope / scale
 
     bounds = [_BOUNDS[sign] for sign in signs] or None
-    return (minimize(cost_and_slope, np.zeros_like(mean), jac=True, method="L-BFGS-B", bounds=bounds).x / scale).tolist()
+    return (
+        minimize(cost_and_slope, np.zeros_like(mean), jac=True, method="L-BFGS-B", bounds=bounds).x / scale
+    ).tolist()

@@ -129,6 +129,12 @@ def gold_is_empty(prediction: Prediction) -> float:
     return _database(prediction).finds_nothing(_restored_gold(prediction))
 
 
+def require_known(names: Iterable[str]) -> None:
+    for name in names:
+        if name not in METRICS:
+            raise InputError(METRICS.unknown(name))
+
+
 def with_companions(names: Iterable[str]) -> list[str]:
     """Answer accuracy says little without how many gold forms fail, or are as empty as nonsense is."""
     listed = list(names)

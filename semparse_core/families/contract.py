@@ -3,14 +3,14 @@
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, Protocol, TypeVar, runtime_checkable
+
+from pydantic import Field, field_validator
 
 from semparse_core.base.candidate import Candidate
 from semparse_core.base.config import BaseDecoding, BaseTraining, Config
 from semparse_core.base.content import Content
 from semparse_core.base.registry import Registry
-from typing import runtime_checkable
-from pydantic import Field, field_validator
 
 if TYPE_CHECKING:
     from semparse_core.data.anonymisation.lexicon import Entry
@@ -88,7 +88,11 @@ class ModelConfig(Config):
     @field_validator("rerankers", mode="before")
     @classmethod
     def _as_switches(cls, names: Any) -> Any:
-        return dict.fromkeys(names, True) if isinstance(names, list) and all(isinstance(name, str) for name in names) else names
+        return (
+            dict.fromkeys(names, True)
+            if isinstance(names, list) and all(isinstance(name, str) for name in names)
+            else names
+        )
 
     @property
     def reranker_names(self) -> list[str]:

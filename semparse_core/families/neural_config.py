@@ -1,14 +1,12 @@
 """The settings that the families on the shared trainer and beam search have in common."""
 
-from typing import Annotated, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, cast
 
 from pydantic import Field
 
 from semparse_core.base.config import BaseDecoding, BaseTraining, DecodingConfig, TrainingConfig
 from semparse_core.base.errors import InputError
-from semparse_core.families.contract import ModelConfig, Task
-from typing import TYPE_CHECKING, cast
-from semparse_core.families.contract import Parser
+from semparse_core.families.contract import ModelConfig, Parser, Task
 
 if TYPE_CHECKING:
     from semparse_core.families.sequence import SequenceParser
@@ -62,13 +60,13 @@ class NeuralConfig(ModelConfig):
         trees_to_swap_in(task.examples, task.language, training)
 
     def check_network(self, task: Task | None, training: Any) -> None:
-        """Raises what building the network would, or NotChecked. It may import torch, and ask a model hub."""
+        """Raises what building the network would, or Unavailable. It may import torch, and ask a model hub."""
         self.check_hub_models()
         if task and training.rate_factors:
             self.model_copy(update={"start_from": None}).learner(task, training, 0, "cpu")
 
     def check_hub_models(self) -> None:
-        """Raises InputError or NotChecked on one that it could not use. Downloads no weights."""
+        """Raises InputError or Unavailable on one that it could not use. Downloads no weights."""
 
     def check_parent(self, parent: ModelConfig) -> None:
         for name in ("family", *self.shared_with_parent):

@@ -11,7 +11,7 @@ import torch
 from semparse_core.base.candidate import Candidate
 from semparse_core.base.config import DecodingConfig, TrainingConfig
 from semparse_core.base.content import Content
-from semparse_core.base.errors import OutOfMemory
+from semparse_core.base.errors import InputError, OutOfMemory
 from semparse_core.data.codec import EncodedQuestion
 from semparse_core.data.notation import Notation
 from semparse_core.data.training_set import TrainingSet
@@ -22,10 +22,9 @@ from semparse_core.neural.beam_search import DecoderState, beam_search
 from semparse_core.neural.decoder_states import EnsembleState, GrammarAutomaton, GrammarState
 from semparse_core.neural.device_errors import is_out_of_memory
 from semparse_core.neural.network import Network
+from semparse_core.neural.randomness import RandomStream
 from semparse_core.neural.tensor_files import tensor_chunks
 from semparse_core.neural.trainer import Trainer
-from semparse_core.neural.randomness import RandomStream
-from semparse_core.base.errors import InputError
 
 CODEC, GRAMMAR, WEIGHTS = "codec.json", "grammar.json", "weights.safetensors"
 _ROWS_PER_BATCH = 640

@@ -5,10 +5,10 @@ from contextlib import AbstractContextManager
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from semparse_core.neural.kernels import bindings
 from semparse_core.neural.packing import Packing
-from torch.nn.attention import SDPBackend, sdpa_kernel
 
 _FEWEST_ROWS = 24  # below this, the call costs more than the kernel saves
 

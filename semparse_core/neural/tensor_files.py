@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from semparse_core.base.content import CHUNK_BYTES
+from semparse_core.base.errors import StateDoesNotFit
 
 _TYPE_NAMES = {torch.float32: "F32", torch.uint8: "U8"}
 _LENGTH_BYTES = 8
@@ -42,7 +43,7 @@ def fill_tensors(file: BinaryIO, targets: Mapping[str, Tensor]) -> set[str]:
             _read(file, end - start)
             continue
         if targets[name].nbytes != end - start:
-            raise ValueError(f"its tensor '{name}' does not fit the settings")
+            raise StateDoesNotFit(f"its tensor '{name}' does not fit the settings")
         for piece in _pieces(targets[name]):
             piece.copy_(torch.frombuffer(bytearray(_read(file, len(piece))), dtype=torch.uint8))
     return entries.keys() & targets.keys()

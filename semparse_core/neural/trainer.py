@@ -9,11 +9,10 @@ import torch
 from semparse_core.base.config import TrainingConfig
 from semparse_core.neural.batching import Batch, EncodedExample, bucketed_batches, pack_batch
 from semparse_core.neural.network import Network
-from semparse_core.neural.operations import in_bfloat16
+from semparse_core.neural.operations import in_bfloat16, without_cudnn_attention
 from semparse_core.neural.optimiser import Optimiser, learning_rate
 from semparse_core.neural.static_batches import StaticBatches
 from semparse_core.neural.tensor_files import fill_tensors, tensor_chunks
-from semparse_core.neural.operations import without_cudnn_attention
 
 _LARGEST_KEPT_BLOCK = 31 * 2**20  # M_MMAP_THRESHOLD in mallopt(3)
 

@@ -1,134 +1,119 @@
-"""A checkpoint's folder: the family's own files, a manifest and a lineage. Needs no torch, and runs no code."""
+"""A checkpoint's folder: the family's and the rerankers' files, a manifest and a lineage. It runs no code."""
 
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from safetensors import SafetensorError
 
-from semparse_core.answers import DATABASE
-from semparse_core.base.content import Content
+from semparse_core.base.checksums import Fingerprint, Fingerprinted, checked_json, read_checked_json
+from semparse_core.base.content import Content, whole
+from semparse_core.base.damage import file_damage, first_damage
 from semparse_core.base.errors import InputError
-from semparse_core.base.plugins import is_built_in, plugin_spec
-from semparse_core.base.storage import Folder
-from semparse_core.data.anonymisation import Anonymiser
+from semparse_core.base.registry import Registry
+from semparse_core.base.storage import Folder, MissingFile
 from semparse_core.data.lineage import Lineage
-from semparse_core.evaluation.judge import Judge
-from semparse_core.families.contract import FAMILIES, Parent, Parser, ReadFile
+from semparse_core.data.resource_names import DATABASE
+from semparse_core.families.contract import FAMILIES, Parent, ReadFile
+from semparse_core.logic.languages import LANGUAGES
+from semparse_core.parsing.manifest import BESIDE_THE_MODEL, FORMAT_VERSION, LINEAGE, MANIFEST, Manifest
+from semparse_core.parsing.migrations.checkpoints import Files, current_files, current_manifest
+from semparse_core.parsing.ranking import Ranking
+from semparse_core.parsing.rerankers.contract import RERANKERS
 from semparse_core.parsing.trial_config import TrialConfig
-from semparse_core.logic.languages import LAMBDA, LANGUAGES
 
-FORMAT_VERSION = 3
-MANIFEST, LINEAGE = "parser.json", "lineage.json"
-DEV_PREDICTIONS = "dev_predictions.parquet"  # beside the weights that made them
-# A run's checkpoint has the first of these, and an exported folder the others.
-_BESIDE_THE_MODEL = (DEV_PREDICTIONS, "parse.py", "requirements.txt", "plugins", "semparse_core", "__pycache__")
-_SHARED_FILES = (MANIFEST, LINEAGE, DATABASE, *_BESIDE_THE_MODEL)
+SHARED_FILES = (LINEAGE, DATABASE)  # which an ensemble has once
+_REGISTRIES: dict[str, Registry[Any]] = {one.kind: one for one in (FAMILIES, RERANKERS, LANGUAGES)}
 
 
 @dataclass(frozen=True)
 class StoredCheckpoint:
+    """In the present format, whichever it was stored in. Reading a file checks its checksum."""
+
     folder: Folder
-    config: TrialConfig
-    anonymiser: Anonymiser | None
-    members: list[ReadFile]  # one, unless it is an ensemble
-    language: str
-    has_context: bool
-    judge: Judge | None
-    known_words: frozenset[str]
+    manifest: Manifest
+    files: Files
 
     @classmethod
     def read(cls, folder: Folder) -> "StoredCheckpoint":
-        manifest = read_manifest(folder)
-        language = manifest.get("language", LAMBDA)
-        for name, plugin in manifest.get("plugins", {}).items():
-            kind, registry = ("language", LANGUAGES) if name == language else ("family", FAMILIES)
-            if name not in registry:
+        content = folder.read(MANIFEST)
+        version = json.loads(content)["format_version"]
+        if version > FORMAT_VERSION:
+            raise InputError(f"The checkpoint {folder} was written by a newer orch. Upgrade orch to load it.")
+        try:
+            stored = read_checked_json(content)
+        except ValueError:
+            raise ValueError(f"{MANIFEST} has changed since it was saved") from None
+        if version == FORMAT_VERSION:
+            manifest = Manifest.model_validate(stored)
+            return cls(folder, manifest, _readers(folder, manifest.files))
+        manifest = current_manifest(stored, [name for name in model_file_names(folder) if name != MANIFEST])
+        return cls(folder, manifest, current_files(manifest, _readers(folder, manifest.files)))
+
+    @cached_property
+    def config(self) -> TrialConfig:
+        for plugin in self.manifest.plugins:
+            if plugin.name not in _REGISTRIES[plugin.kind]:
                 raise InputError(
-                    f"{folder} is of the {kind} '{name}', which the plug-in {plugin} adds. If you trust that, "
-                    f"name it: --plugin {plugin}, or from Python, plugins=['{plugin}']."
+                    f"{self.folder} is of the {plugin.kind} '{plugin.name}', which the plug-in {plugin.spec} adds. "
+                    f"If you trust that, name it: --plugin {plugin.spec}, or from Python, plugins=['{plugin.spec}']."
                 )
-        numbers = range(1, manifest.get("members", 0) + 1)
-        return cls(
-            folder,
-            TrialConfig.model_validate(manifest["config"]),
-            manifest["anonymiser"] and Anonymiser.from_json(manifest["anonymiser"]),
-            [partial(_read_member_file, folder, number) for number in numbers] or [folder.read],
-            language,
-            manifest.get("has_context", False),
-            Judge(**manifest["judge"]) if manifest.get("judge") else None,
-            frozenset(manifest.get("known_words", ())),
-        )
+        return TrialConfig.model_validate(self.manifest.config)
+
+    def reader(self, prefix: str = "") -> ReadFile:
+        """Of the files whose names start with `prefix`, by the rest of their names."""
+
+        def read_file(name: str) -> bytes:
+            if prefix + name not in self.files:
+                raise MissingFile(f"it has no {prefix}{name}")
+            return whole(self.files[prefix + name]())
+
+        return read_file
 
     def as_parent(self) -> Parent:
-        return Parent(self.config.model, self.members[0])
+        return Parent(self.config.model, self.reader(self.manifest.member_prefixes[0]))
 
     def lineage(self) -> Lineage | None:
-        """None for a checkpoint of format 1."""
-        stored = self.folder.read_if_present(LINEAGE)
-        return None if stored is None else Lineage.from_bytes(stored)
+        """None where it does not record what it was trained on."""
+        return Lineage.from_bytes(self.reader()(LINEAGE)) if LINEAGE in self.files else None
+
+    def copy_to(self, target: Folder) -> None:
+        for name, content in with_manifest(self.manifest, {name: read() for name, read in self.files.items()}).items():
+            target.write(name, content)
 
 
-def read_manifest(folder: Folder) -> dict[str, Any]:
-    manifest = json.loads(folder.read(MANIFEST))
-    if manifest["format_version"] > FORMAT_VERSION:
-        raise InputError(f"The checkpoint {folder} was written by a newer orch. Upgrade orch to load it.")
-    return manifest
+def with_manifest(manifest: Manifest, files: Mapping[str, Content]) -> dict[str, Content]:
+    """A whole checkpoint. Write its files in order: the manifest comes last, with the checksums of the others."""
+    passing = {name: Fingerprinted(content) for name, content in files.items()}
+
+    def manifest_chunks() -> Iterator[bytes]:
+        checksums = {name: one.fingerprint.checksum for name, one in passing.items()}
+        yield checked_json({**manifest.model_dump(mode="json"), "files": checksums})
+
+    return {**passing, MANIFEST: manifest_chunks()}
 
 
-def checkpoint_files(
-    parser: Parser,
-    config: TrialConfig,
-    anonymiser: Anonymiser | None,
-    lineage: Lineage,
-    language: str,
-    has_context: bool,
-    judge: Judge | None,
-    known_words: frozenset[str],
-) -> dict[str, Content]:
-    modules = {one.model.family: FAMILIES.module_of(one.model.family) for one in config.with_nested()}
-    modules[language] = LANGUAGES.module_of(language)
-    manifest = {
-        "format_version": FORMAT_VERSION,
-        "config": config.model_dump(),
-        "anonymiser": anonymiser and anonymiser.to_json(),
-        "language": language,
-        "has_context": has_context,
-        "plugins": {name: plugin_spec(module) for name, module in modules.items() if not is_built_in(module)},
-        "packages": config.packages,
-        "judge": judge and judge.to_json(),
-        "known_words": sorted(known_words) if judge and judge.calibration else [],
-    }
-    own = parser.save()
-    for name in own.keys() & _SHARED_FILES:
-        raise InputError(f"the family saves a file called {name}, which is taken; give it another name")
-    return {**own, LINEAGE: lineage.to_bytes(), MANIFEST: json.dumps(manifest).encode()}
-
-
-def ensemble_files(members: Sequence[Folder]) -> dict[str, Content]:
+def ensemble_files(members: Sequence[StoredCheckpoint], ranking: Ranking) -> dict[str, Content]:
     """One checkpoint that holds these, which differ only in their seeds."""
-    files: dict[str, Content] = {
-        _member_file(number, name): member.read_chunks(name)
-        for number, member in enumerate(members, 1)
-        for name in member.files()
-        if name not in _SHARED_FILES
+    manifest = members[0].manifest.model_copy(update={"members": len(members), "ranking": ranking})
+    files = {
+        prefix + name: read()
+        for prefix, member in zip(manifest.member_prefixes, members, strict=True)
+        for name, read in member.files.items()
+        if name not in SHARED_FILES
     }
-    files |= {name: members[0].read_chunks(name) for name in (LINEAGE, DATABASE) if members[0].size(name)}
-    return {**files, MANIFEST: json.dumps({**read_manifest(members[0]), "members": len(members)}).encode()}
+    return with_manifest(
+        manifest, files | {name: read() for name, read in members[0].files.items() if name in SHARED_FILES}
+    )
 
 
 def model_file_names(folder: Folder) -> list[str]:
-    return sorted(name for name in folder.files() if name.partition("/")[0] not in _BESIDE_THE_MODEL)
-
-
-def needed_packages(folder: Folder) -> list[str]:
-    """Beyond the core's own. Needs no plug-in: format 1, which does not list them, has only built-in families."""
-    manifest = read_manifest(folder)
-    return manifest["packages"] if "packages" in manifest else TrialConfig.model_validate(manifest["config"]).packages
+    """As they are stored."""
+    return sorted(name for name in folder.files() if name.partition("/")[0] not in BESIDE_THE_MODEL)
 
 
 def checkpoint_hash(folder: Folder) -> str:
@@ -138,6 +123,17 @@ def checkpoint_hash(folder: Folder) -> str:
         for chunk in folder.read_chunks(name):
             digest.update(chunk)
     return digest.hexdigest()[:16]
+
+
+def damage_by_manifest(folder: Folder, quick: bool = False) -> str | None:
+    """For a checkpoint of which nothing else keeps a record."""
+    if damage := file_damage(folder, MANIFEST):
+        return damage
+    try:
+        listed = StoredCheckpoint.read(folder).manifest.files
+    except (ValueError, KeyError, TypeError):
+        return f"{folder}/{MANIFEST} cannot be read"
+    return first_damage(folder, {name: Fingerprint(checksum=checksum) for name, checksum in listed.items()}, quick)
 
 
 @contextmanager
@@ -154,9 +150,15 @@ def explaining_damage(folder: Folder) -> Iterator[None]:
         ) from error
 
 
-def _read_member_file(folder: Folder, number: int, name: str) -> bytes:
-    return folder.read(_member_file(number, name))
+def _readers(folder: Folder, checksums: Mapping[str, str | None]) -> Files:
+    for name in checksums:
+        if ".." in name.split("/") or name.startswith("/"):
+            raise ValueError(f"it lists a file outside itself, {name!r}")
+    return {name: partial(_checked_chunks, folder, name, checksum) for name, checksum in checksums.items()}
 
 
-def _member_file(number: int, name: str) -> str:
-    return f"member-{number}.{name}"
+def _checked_chunks(folder: Folder, name: str, checksum: str | None) -> Iterator[bytes]:
+    passing = Fingerprinted(folder.read_chunks(name))
+    yield from passing
+    if checksum not in (None, passing.fingerprint.checksum):
+        raise ValueError(f"{name} has changed since it was saved")

@@ -1,46 +1,58 @@
-"""A trained parser with all its preprocessing, and loading one."""
+"""A trained parser: prepare, propose, rerank and calibrate, the same for every family."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from itertools import zip_longest
-from pathlib import Path
-from typing import Any
 
-import torch
-
-from semparse_core.answers import DATABASE, Database, open_database
+from semparse_core.answers import Database
 from semparse_core.base.candidate import Candidate
-from semparse_core.base.errors import InputError, OutOfMemory
-from semparse_core.base.plugins import load_plugin
-from semparse_core.base.storage import Folder
-from semparse_core.data.anonymisation import Anonymised, Anonymiser
-from semparse_core.data.examples import Example, pairs
+from semparse_core.base.errors import InputError
+from semparse_core.data.examples import Example
 from semparse_core.data.limits import MAX_QUESTION_WORDS
-from semparse_core.data.words import clean_text, plain_words, question_words, with_context
-from semparse_core.evaluation.judge import Judge
+from semparse_core.data.words import clean_text, question_words
 from semparse_core.evaluation.metrics import Prediction
-from semparse_core.families.contract import Parser
+from semparse_core.families.contract import CountsParameters
+from semparse_core.parsing.prepare import Prepared, Preparer
+from semparse_core.parsing.propose import Proposer
+from semparse_core.parsing.ranking import Ranking
+from semparse_core.parsing.rerank import rescored
+from semparse_core.parsing.rerankers.contract import Reranker
 from semparse_core.parsing.trial_config import TrialConfig
-from semparse_core.logic.languages import LAMBDA
-from semparse_core.neural.device_errors import is_gpu_fault, is_out_of_memory, require_device
-from semparse_core.parsing.checkpoint import StoredCheckpoint, explaining_damage
 
 MAX_N_BEST = 256
-Entities = Mapping[str, str]
 
 
 @dataclass(frozen=True)
 class SemanticParser:
     """Made by `load_parser`. Only `parse` is public."""
 
-    inner: Parser
-    config: TrialConfig
-    anonymiser: Anonymiser | None
-    language: str = LAMBDA
-    has_context: bool = False
-    judge: Judge | None = None
-    known_words: frozenset[str] = frozenset()
-    database: Database | None = None
+    preparer: Preparer
+    proposer: Proposer
+    rerankers: Sequence[Reranker] = ()
+    ranking: Ranking | None = field(default_factory=Ranking)  # None leaves the rerankers' scores unweighed, to fit one
+    schema: Database | None = None  # with decoding.must_execute: what a form must run on. It holds no user's rows
+
+    @property
+    def config(self) -> TrialConfig:
+        return self.proposer.config
+
+    @property
+    def language(self) -> str:
+        return self.preparer.language
+
+    @property
+    def has_context(self) -> bool:
+        return self.preparer.has_context
+
+    @property
+    def is_calibrated(self) -> bool:
+        return bool(self.ranking and self.ranking.calibration)
+
+    @property
+    def parameter_count(self) -> int:
+        if not isinstance(self.proposer.parser, CountsParameters):
+            raise InputError("the metric parameters needs a family whose parser has `parameter_count`; leave it out")
+        return self.proposer.parser.parameter_count + sum(one.parameter_count for one in self.rerankers)
 
     def parse(
         self,
@@ -51,6 +63,8 @@ class SemanticParser:
         contexts: Sequence[str] | None = None,
     ) -> list[list[Candidate]]:
         """For each question, its `n_best` candidates, best first. A blank question has none.
+
+        Nor has one that is longer than the model can read; a warning names it, and the others are parsed.
 
         A parser trained on anonymised data anonymises each question and puts the entities back in the forms.
         With `anonymised`, the questions are taken to be in that shape already.
@@ -63,13 +77,32 @@ class SemanticParser:
         self.check_context(contexts is not None)
         if contexts is not None and (isinstance(contexts, str) or len(contexts) != len(questions)):
             raise InputError("Give `contexts` as a list, with one for each question.")
-        texts = []
+        examples = []
         for number, (question, context) in enumerate(zip_longest(questions, () if contexts is None else contexts), 1):
-            if problem := self.problem_with(question, context):
+            if problem := self._problem_with_text(question, context):
                 raise InputError(f"Question {number} {problem}")
-            texts.append(clean_text(question) and with_context(clean_text(question), context and clean_text(context)))
-        parses = iter(self._parse_prepared(self._anonymised(list(filter(None, texts)), anonymised), n_best))
-        return [next(parses)[:n_best] if text else [] for text in texts]
+            examples.append(_typed(question, context))
+        prepared = [self.preparer.prepare(example, anonymised) for example in examples]
+        return [found[:n_best] for found in self._parses(examples, prepared, n_best)]
+
+    def predict(
+        self, examples: Sequence[Example], anonymised: bool = False, database: Database | None = None
+    ) -> list[Prediction]:
+        """For metrics, which get the `database`. The gold forms have no say in the parsing."""
+        prepared = [self.preparer.prepare(example, anonymised) for example in examples]
+        parses = self._parses(examples, prepared, self.config.decoding.candidates_kept)
+        return [
+            Prediction(
+                example.text,
+                example.form,
+                found,
+                example.entities or one.entities,
+                self.language,
+                novelty=one.novelty,
+                database=database,
+            )
+            for example, one, found in zip(examples, prepared, parses, strict=True)
+        ]
 
     def check_context(self, is_given: bool) -> None:
         if is_given and not self.has_context:
@@ -82,6 +115,12 @@ class SemanticParser:
 
     def problem_with(self, question: object, context: object) -> str | None:
         """Why it cannot be parsed, as the end of a sentence."""
+        if problem := self._problem_with_text(question, context):
+            return problem
+        example = _typed(str(question), str(context) if self.has_context else None)
+        return self.proposer.problem_with(self.preparer.prepare(example).text)
+
+    def _problem_with_text(self, question: object, context: object) -> str | None:
         if not isinstance(question, str):
             return "is missing, or is not text. Give it as a string."
         if self.has_context and not isinstance(context, str):
@@ -91,79 +130,22 @@ class SemanticParser:
             return f"is over the limit of {MAX_QUESTION_WORDS} words. Shorten it."
         return None
 
-    def predict(self, given: Sequence[Example], anonymised: bool = False) -> list[Prediction]:
-        """For metrics, on examples as the readers prepare them. The gold forms have no say in the parsing.
-
-        `entities` are what the markers of anonymised examples stand for.
-        """
-        examples = pairs(given)
-        entities = [one.entities or {} for one in given] if given[0].entities is not None else None
-        prepared = self._anonymised([question for question, _ in examples], anonymised)
-        parses = self._parse_prepared(prepared, self.config.decoding.candidates_kept, entities)
-        return [
-            Prediction(*example, candidates, own, self.language, novelty=self._novelty(one), database=self.database)
-            for example, one, own, candidates in zip(
-                examples, prepared, entities or [one.entities for one in prepared], parses, strict=True
-            )
-        ]
-
-    def _anonymised(self, questions: Sequence[str], already: bool) -> list[Anonymised]:
-        if self.anonymiser is None or already:
-            return [Anonymised(question, {}) for question in questions]
-        return [self.anonymiser.prepare(question) for question in questions]
-
-    def _parse_prepared(
-        self, prepared: Sequence[Anonymised], n_best: int, entities: Sequence[Entities] | None = None
-    ) -> list[list[Candidate]]:
+    def _parses(self, examples: Sequence[Example], prepared: Sequence[Prepared], n_best: int) -> list[list[Candidate]]:
         """There may be more than `n_best`, since choosing among them and trusting one both depend on its rivals."""
-        decoding = self.config.decoding
-        if self.judge or decoding.must_execute:
-            n_best = max(n_best, decoding.candidates_kept)
-        parses = list(self.inner.parse([one.question for one in prepared], decoding, n_best))
-        for row, one in enumerate(prepared):
-            found = parses[row]
-            if self.anonymiser:
-                found = [replace(own, form=self.anonymiser.restore(own.form, one.entities)) for own in found]
-            if decoding.must_execute and self.database:
-                own_entities = entities[row] if entities else None
-                found = [own for own in found if self.database.answer(own.form, own_entities)] or found
-            parses[row] = self.judge.judged(found, self._novelty(one), self.language) if self.judge else found
-        return parses
+        if self.rerankers or self.is_calibrated or self.schema:
+            n_best = max(n_best, self.config.decoding.candidates_kept)
+        texts = [example.question and one.text for example, one in zip(examples, prepared, strict=True)]
+        parses = self.proposer.propose(texts, n_best)
+        if self.rerankers:
+            parses = rescored(texts, parses, self.rerankers)
+        return list(map(self._finished, examples, prepared, parses))
 
-    def _novelty(self, question: Anonymised) -> float:
-        words = plain_words(question.question)
-        return sum(word not in self.known_words for word in words) / max(1, len(words))
+    def _finished(self, example: Example, prepared: Prepared, found: list[Candidate]) -> list[Candidate]:
+        found = [replace(one, form=self.preparer.restored(one.form, prepared)) for one in found]
+        if self.schema:
+            found = [one for one in found if self.schema.answer(one.form, example.entities)] or found
+        return self.ranking.ranked(found, prepared.novelty, self.language) if self.ranking else found
 
 
-def load_parser(
-    folder: str | Path | Folder, *, device: str | None = None, plugins: Iterable[str | Path] = ()
-) -> SemanticParser:
-    """Load a checkpoint folder (a path, `s3://` or `gs://`), on CUDA when there is one unless `device` is given.
-
-    `plugins` are the files or modules that add its family. The checkpoint itself runs no code.
-    """
-    for plugin in [plugins] if isinstance(plugins, str | Path) else plugins:
-        load_plugin(str(plugin), Path.cwd())
-    with explaining_damage(Folder.at(folder)):
-        return read_checkpoint(Folder.at(folder), device)
-
-
-def read_checkpoint(folder: Folder, device: str | None = None) -> SemanticParser:
-    stored = StoredCheckpoint.read(folder)
-    device = device or ("cuda" if stored.config.uses_gpu and torch.cuda.is_available() else "cpu")
-    try:
-        require_device(device)
-        members: list[Any] = [stored.config.model.load(read_file, device) for read_file in stored.members]
-    except (MemoryError, RuntimeError) as error:
-        if is_out_of_memory(error):
-            raise OutOfMemory(
-                f"out of memory in loading {folder} on {device}. The checkpoint is not at fault: "
-                "free some memory there, or use another device."
-            ) from error
-        if is_gpu_fault(error):
-            raise
-        raise ValueError(str(error)) from error  # as torch reports weights or a device's name that it cannot take
-    parser = members[0].joined(members[1:]) if len(members) > 1 else members[0]
-    database = open_database(folder.read(DATABASE)) if stored.config.decoding.must_execute else None
-    learned = (stored.judge, stored.known_words, database)
-    return SemanticParser(parser, stored.config, stored.anonymiser, stored.language, stored.has_context, *learned)
+def _typed(question: str, context: str | None) -> Example:
+    return Example(clean_text(question), context=context and clean_text(context))

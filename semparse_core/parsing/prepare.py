@@ -46,7 +46,9 @@ class Preparer:
         return replace(example, question=found.question, form=form, context=context)
 
     def knowing(self, training_examples: Iterable[Example]) -> "Preparer":
-        return replace(self, known_words=frozenset(word for one in training_examples for word in plain_words(one.question)))
+        return replace(
+            self, known_words=frozenset(word for one in training_examples for word in plain_words(one.question))
+        )
 
     def _parts(self, example: Example) -> tuple[str, str | None]:
         return (example.text, None) if self.context_is_question else (example.question, example.context)

@@ -58,6 +58,8 @@ class _Dev:
             if (key := (row, tuple(ranked))) not in self._options:
                 self._options[key] = Options.of(ranked, one.novelty, one.language)
             options.append(own := self._options[key])
-            right = (at for at, candidate in zip(own.rows, ranked, strict=True) if candidate.form in self._right_forms[row])
+            right = (
+                at for at, candidate in zip(own.rows, ranked, strict=True) if candidate.form in self._right_forms[row]
+            )
             right_rows.append(next(right, len(own.features) - 1))
         return Ranking(weights, Calibration.fitted(options, right_rows))

@@ -12,9 +12,9 @@ import semparse_core.families.symbolic.family
 import semparse_core.parsing.rerankers.agreement
 import semparse_core.parsing.rerankers.networks  # noqa: F401
 from semparse_core.base.config import BaseDecoding, BaseTraining, Config, TrainingConfig
+from semparse_core.base.registry import Registry
 from semparse_core.families.contract import FAMILIES, ModelConfig
 from semparse_core.parsing.rerankers.contract import RERANKERS
-from semparse_core.base.registry import Registry
 
 DEFAULT_FAMILY = "transformer"
 

@@ -4,7 +4,8 @@ import re
 import time
 
 from semparse_core.base.damage import file_damage, first_damage
-from semparse_core.parsing.checkpoint import DEV_PREDICTIONS, MANIFEST
+from semparse_core.parsing.checkpoint import damage_by_manifest
+from semparse_core.parsing.manifest import DEV_PREDICTIONS
 from semparse_core.runs.run_files import (
     PREDICTIONS,
     PROGRESS,
@@ -15,7 +16,6 @@ from semparse_core.runs.run_files import (
 )
 
 _CHECKPOINT = re.compile(r"checkpoint-(\d+)-\w+(?=/)")
-_BUILT_IN_FILES = ("codec.json", "weights.safetensors")  # format 1 lists no files, and had only built-in families
 
 
 def recover(files: RunFiles) -> list[str]:
@@ -29,7 +29,7 @@ def recover(files: RunFiles) -> list[str]:
             progress = _restarted(progress, whole_checkpoints(files))
     if damage := checkpoint_damage(files, progress):
         notes.append(f"{damage}. The run starts again.")
-        progress = _restarted(progress, progress.spared)
+        progress = _restarted(progress, progress.fallback_checkpoints)
     if damage := state_damage(files, progress):
         notes.append(f"{damage}. The run keeps its scores and checkpoint, and trains its epochs again to catch up.")
         progress.resume_state, progress.epochs_since_state = None, len(progress.history)
@@ -58,39 +58,41 @@ def mend_progress(files: RunFiles) -> bool:
     return progress is not None
 
 
-def checkpoint_damage(files: RunFiles, progress: Progress) -> str | None:
+def checkpoint_damage(files: RunFiles, progress: Progress, quick: bool = False) -> str | None:
     """Of the files that a parser needs, which the dev predictions are not."""
     checkpoint = progress.checkpoint
     if checkpoint is None:
         return None
-    saved: dict[str, int | None] = {
-        name: size for name, size in progress.sizes.items() if name.startswith(f"{checkpoint}/")
-    }
-    if not saved:
-        present = (files.folder / checkpoint).files()
-        members = {name.partition(".")[0] + "." for name in present if name.startswith("member-")} or {""}
-        needed = [MANIFEST, *(member + name for member in sorted(members) for name in _BUILT_IN_FILES), *present]
-        saved = dict.fromkeys(f"{checkpoint}/{name}" for name in needed)
+    saved = {name: one for name, one in progress.saved.items() if name.startswith(f"{checkpoint}/")}
     saved.pop(f"{checkpoint}/{DEV_PREDICTIONS}", None)
-    return first_damage(files.folder, saved)
+    return first_damage(files.folder, saved, quick) if saved else damage_by_manifest(files.folder / checkpoint, quick)
+
+
+def dev_predictions_damage(files: RunFiles, progress: Progress) -> str | None:
+    name = f"{progress.checkpoint}/{DEV_PREDICTIONS}"
+    return file_damage(files.folder, name, progress.saved.get(name))
 
 
 def state_damage(files: RunFiles, progress: Progress) -> str | None:
     name = progress.resume_state
-    return file_damage(files.folder, name, progress.sizes.get(name)) if name else None
+    return file_damage(files.folder, name, progress.saved.get(name)) if name else None
 
 
 def predictions_damage(files: RunFiles, progress: Progress) -> str | None:
     names = [PREDICTIONS, *map(predictions_file, list(progress.named_tests)[1:])] if progress.test else []
-    return first_damage(files.folder, {name: progress.sizes.get(name) for name in names})
+    return first_damage(files.folder, {name: progress.saved.get(name) for name in names})
 
 
 def whole_checkpoints(files: RunFiles) -> list[str]:
     """For a run whose progress is lost: those in its folder, the latest last."""
     epochs = {found[0]: int(found[1]) for name in files.folder.files() if (found := _CHECKPOINT.match(name))}
-    whole = (name for name in epochs if not checkpoint_damage(files, Progress(checkpoint=name)))
+    whole = (name for name in epochs if not damage_by_manifest(files.folder / name))
     return sorted(whole, key=epochs.__getitem__)
 
 
-def _restarted(progress: Progress, spared: list[str]) -> Progress:
-    return Progress(environment=progress.environment, restarted_ms=time.time_ns() // 10**6, spared=spared)
+def _restarted(progress: Progress, fallback_checkpoints: list[str]) -> Progress:
+    return Progress(
+        environment=progress.environment,
+        restarted_ms=time.time_ns() // 10**6,
+        fallback_checkpoints=fallback_checkpoints,
+    )

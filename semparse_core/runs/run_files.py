@@ -2,16 +2,17 @@
 
 import uuid
 from collections.abc import Iterable, Mapping
-from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
+from semparse_core.base.checksums import Fingerprint, checked_json, read_checked_json
 from semparse_core.base.content import Content
 from semparse_core.base.errors import InputError
 from semparse_core.base.storage import Folder
 from semparse_core.evaluation.metrics import ACCURACY
+from semparse_core.parsing.ranking import Ranking
+from semparse_core.runs.migrations import FORMAT_VERSION, current_progress
 
-FORMAT_VERSION = 2
 PREDICTIONS = "predictions.parquet"
 TRACEBACK = "traceback.txt"
 CONFIG = "config.json"
@@ -50,13 +51,13 @@ class Progress(BaseModel):
     busy_seconds: float = 0.0  # training, scoring and saving
     epoch_metric: str = ACCURACY  # what chooses the best epoch
     maximise: bool = True
-    sizes: dict[str, int] = {}  # of the files that it names, as they were saved
+    saved: dict[str, Fingerprint] = {}  # the files that it names
     restarted_ms: int | None = None  # when it last began again from its first epoch, after damage
-    spared: list[str] = []  # whole checkpoints from before that, which stay until it is trained
+    fallback_checkpoints: list[str] = []  # whole checkpoints from before that, which stay until it is trained
     # At the best epoch. For each dev example, the gold form's rank or 0, and the first candidate's confidence.
     dev_ranks: list[int] = []
     dev_confidences: list[float] = []
-    judge: dict[str, Any] | None = None
+    ranking: Ranking = Ranking()
 
     @property
     def best_epochs(self) -> list[Epoch]:
@@ -82,7 +83,7 @@ class RunFiles:
     def __init__(self, folder: Folder, attempt: str | None = None) -> None:
         self.folder = folder
         self.attempt = attempt
-        self._written: dict[str, int] = {}  # the size of each file since the last commit
+        self._written: dict[str, Fingerprint] = {}  # since the last commit
 
     def claim(self) -> str:
         """Start a new attempt. A worker that outlived its driver can commit nothing after this."""
@@ -97,13 +98,12 @@ class RunFiles:
     def read_progress(self, name: str) -> Progress | None:
         """None if that copy is missing or damaged."""
         try:
-            progress = Progress.model_validate_json(self.folder.read_if_present(name) or b"")
-        except ValidationError:
+            stored = read_checked_json(self.folder.read_if_present(name) or b"")
+            if stored["format_version"] <= FORMAT_VERSION:
+                return Progress.model_validate(current_progress(stored))
+        except (ValueError, KeyError, TypeError):
             return None
-        if progress.format_version > FORMAT_VERSION:
-            raise InputError(f"{self.folder} was written by a newer orch. Upgrade orch to open it.")
-        progress.format_version = FORMAT_VERSION  # the fields that version 1 lacks have its meaning as defaults
-        return progress
+        raise InputError(f"{self.folder} was written by a newer orch. Upgrade orch to open it.")
 
     def write(self, name: str, content: Content) -> None:
         self._check_owner()
@@ -114,22 +114,22 @@ class RunFiles:
         for name, content in files.items():
             self.write(name, content)
         named = (progress.checkpoint, progress.resume_state)
-        progress.sizes = {
-            name: size
-            for name, size in (progress.sizes | self._written).items()
-            if name.partition("/")[0] in named or name.startswith("predictions")
+        progress.saved = {
+            name: saved
+            for name, saved in (progress.saved | self._written).items()
+            if name.partition("/")[0] in named or name.startswith(("predictions", CONFIG))
         }
         if progress.trained:
-            progress.spared = []
+            progress.fallback_checkpoints = []
         self.write_progress(progress)
         present = self.folder.files()
         self._check_owner()
-        self.drop_weights(present, keep=(*named, *progress.spared))
+        self.drop_weights(present, keep=(*named, *progress.fallback_checkpoints))
 
     def write_progress(self, progress: Progress) -> None:
         """The copy first, so that falling back on it never takes back an epoch that was reported."""
         self._check_owner()
-        content = progress.model_dump_json().encode()
+        content = checked_json(progress.model_dump(mode="json"))
         for name in (PROGRESS_COPY, PROGRESS):
             self.folder.write(name, content)
         self._written.clear()

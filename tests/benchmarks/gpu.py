@@ -21,9 +21,9 @@ from semparse_core.data.codec import Codec
 from semparse_core.data.examples import pairs
 from semparse_core.data.notation import learn_notation
 from semparse_core.data.published import published_accuracy
-from semparse_core.parsing.trial_config import TrialConfig
 from semparse_core.neural.batching import pack_batch
 from semparse_core.neural.hardware import describe_hardware
+from semparse_core.parsing.trial_config import TrialConfig
 from semparse_core.runs.run_files import RunFiles
 from semparse_core.runs.training import TrialData, run_trial, score_tests
 from semparse_core.testing import saved_files

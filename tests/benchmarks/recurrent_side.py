@@ -6,8 +6,8 @@ import sys
 import torch
 
 import semparse_core
-from semparse_core.parsing.trial_config import TrialConfig
 from semparse_core.neural.batching import pack_batch
+from semparse_core.parsing.trial_config import TrialConfig
 
 
 def start(request):

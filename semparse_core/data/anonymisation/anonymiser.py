@@ -56,7 +56,6 @@ class Anonymiser:
             seen[mention.start : mention.end] = [markers[mention.type, mention.constant]]
         return Anonymised(" ".join(seen), entities)
 
-
     def restore(self, form: str, entities: Mapping[str, str], language: str = LAMBDA) -> str:
         """A marker that has no entity stays."""
         return restore_constants(form, entities, language)
@@ -68,7 +67,10 @@ class Anonymiser:
 
     def are_anonymised(self, examples: Sequence[tuple[str, str]]) -> bool:
         """Whether more of them hold a marker than a name. One word such as `gate1` decides nothing."""
-        marked = sum(not set(self._marker.findall(question)).isdisjoint(self._marker.findall(form)) for question, form in examples)
+        marked = sum(
+            not set(self._marker.findall(question)).isdisjoint(self._marker.findall(form))
+            for question, form in examples
+        )
         return marked > 0 and marked > sum(bool(self.anonymise(question).entities) for question, _ in examples)
 
     def has_markers(self, text: str) -> bool:

@@ -1,11 +1,11 @@
 """Swaps constants and markers in a form, leaving every other character as it is."""
 
+import re
 from collections.abc import Mapping
 
 from semparse_core.base.errors import InputError
-from semparse_core.logic.tokens import form_tokens
-import re
 from semparse_core.logic.languages import LAMBDA, LANGUAGES
+from semparse_core.logic.tokens import form_tokens
 
 
 def restore_constants(form: str, entities: Mapping[str, str], language: str = LAMBDA) -> str:
@@ -46,7 +46,9 @@ def _quotes_by_position(form: str, language: str) -> dict[int, str]:
     """For each character inside a literal, that literal's quote."""
     rules = LANGUAGES[language]
     literals = ((found, rules.literal(found[0])) for found in rules.lexer.finditer(form))
-    return {at: literal[0] for found, literal in literals if literal for at in range(found.start() + 1, found.end() - 1)}
+    return {
+        at: literal[0] for found, literal in literals if literal for at in range(found.start() + 1, found.end() - 1)
+    }
 
 
 def _spelt(constant: str, quote: str | None, language: str) -> str:

@@ -1,38 +1,41 @@
 """Fetches a pretrained model, and describes one so that a checkpoint can build it again with no model hub."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import Any
 
 import torch
 import transformers
 from tokenizers import Tokenizer
 
-from semparse_core.families.hub.files import unloadable
+from semparse_core.base.errors import InputError
+from semparse_core.families.hub.access import explaining_failure
 from semparse_core.neural.device_errors import is_out_of_memory
 
 _PLAIN_WORD = re.compile(r"[\w.-]*")
 
 
-@contextmanager
-def fetching(key: str, name: str) -> Iterator[None]:
-    transformers.logging.disable_progress_bar()
-    try:
-        yield
-    except (OSError, ValueError, RuntimeError) as error:
-        if is_out_of_memory(error):
-            raise
-        raise unloadable(key, name, str(error).splitlines()[0]) from error
-
-
-def fetch_model(kind: Any, name: str) -> Any:
+def fetch_model(kind: Any, key: str, name: str, revision: str | None, settings: Any) -> Any:
     """Never from a pickle, and never with the model's own code."""
-    return kind.from_pretrained(name, use_safetensors=True, dtype=torch.float32, trust_remote_code=False)
+    try:
+        with explaining_failure(key, name):
+            safely = {"use_safetensors": True, "trust_remote_code": False}
+            return kind.from_pretrained(name, revision=revision, config=settings, dtype=torch.float32, **safely)
+    except InputError as error:
+        if error.__cause__ and is_out_of_memory(error.__cause__):
+            raise error.__cause__ from None
+        raise
 
 
-def fetch_tokeniser(name: str) -> Any:
-    return transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+def most_positions(shape: Mapping[str, Any]) -> int | None:
+    """How many pieces the model can read. None for one like T5, whose positions are relative."""
+    if "relative_attention_num_buckets" in shape and shape.get("is_encoder_decoder"):
+        return None
+    return shape.get("max_position_embeddings") or shape.get("n_positions")
+
+
+def too_long(pieces: int, most: int) -> str | None:
+    return f"is {pieces:,} subwords long, and the model reads {most:,}. Shorten it." if pieces > most else None
 
 
 def plain_tokeniser(stored: str) -> Tokenizer:

@@ -1,6 +1,5 @@
 """A setting that names a pretrained model. Imports nothing heavy."""
 
-from collections.abc import Collection
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
@@ -19,13 +18,8 @@ def _whole_path(name: str) -> str:
 HubModel = Annotated[str, Field(min_length=1), AfterValidator(_whole_path)]
 
 
-def require_extra(user: str, package: str = "transformers", extra: str = "pretrained") -> None:
+def require_extra(user: str, package: str = "transformers") -> None:
     if find_spec(package) is None:
-        raise InputError(f'{user} needs the {extra} extra. In the project\'s folder, run: pip install ".[{extra}]"')
-
-
-def check_hub_model(key: str, name: str, kinds: Collection[str] = ()) -> None:
-    require_extra(key)
-    from semparse_core.families.hub.files import check_files
-
-    check_files(key, name, kinds)
+        raise InputError(
+            f'{user} needs the pretrained extra. In the project\'s folder, run: pip install ".[pretrained]"'
+        )

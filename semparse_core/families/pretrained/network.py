@@ -1,5 +1,6 @@
 """A `transformers` model behind the shared trainer and beam search."""
 
+import sys
 from typing import Any
 
 import torch
@@ -18,15 +19,15 @@ _NEVER = -1e4
 class Pretrained(Network):
     uses_kernels = False
 
-    def __init__(self, model: Any, end_id: int) -> None:
+    def __init__(self, model: Any, end_id: int, start_id: int, most_positions: int | None) -> None:
         super().__init__()
-        self.model, self._end_id = model, end_id
+        self.model, self._end_id, self.start_id = model, end_id, start_id
+        self.most_positions = most_positions or sys.maxsize
         self.is_causal: bool = not model.config.is_encoder_decoder
 
     def own_ids(self, ids: Tensor) -> Tensor:
         """END, as an input, starts the form."""
-        start = 0 if self.is_causal else getattr(self.model.config, "decoder_start_token_id", None) or 0
-        return (ids - SHIFT).masked_fill(ids < SHIFT, start)
+        return (ids - SHIFT).masked_fill(ids < SHIFT, 0 if self.is_causal else self.start_id)
 
     def log_probabilities(self, logits: Tensor) -> Tensor:
         shifted = functional.pad(logits.float(), (SHIFT, 0), value=_NEVER)
@@ -38,7 +39,7 @@ class Pretrained(Network):
         previous = packing.pad(self.own_ids(batch.previous))
         if self.is_causal:  # the prompt's last piece takes the place of the start
             whole, mask = torch.cat([ids, previous[:, 1:]], dim=1), torch.cat([mask, packing.mask[:, 1:]], dim=1)
-            inputs = {"input_ids": whole, "position_ids": positions_in(mask), "logits_to_keep": previous.shape[1]}
+            inputs = {"input_ids": whole, "position_ids": self.positions_in(mask), "logits_to_keep": previous.shape[1]}
         else:
             inputs = {"input_ids": ids, "decoder_input_ids": previous}
         logits = self.model(**inputs, attention_mask=mask, use_cache=False).logits[:, -previous.shape[1] :]
@@ -56,12 +57,11 @@ class Pretrained(Network):
         order = mask.long().argsort(dim=1, stable=True)
         return ids.gather(1, order), mask.gather(1, order)
 
+    def positions_in(self, mask: Tensor) -> Tensor:
+        return (mask.cumsum(dim=1) - 1).clamp(0, self.most_positions - 1)
+
     def start_decoding(self, questions: Questions) -> "CachedState":
         return CachedState(self, questions)
-
-
-def positions_in(mask: Tensor) -> Tensor:
-    return (mask.cumsum(dim=1) - 1).clamp(min=0)
 
 
 class CachedState:
@@ -71,19 +71,29 @@ class CachedState:
         if not network.is_causal:
             self._inputs = network.model.get_encoder()(input_ids=self._inputs, attention_mask=self._mask)[0]
         self._cache: Any = None
+        self._steps = self._choices = 0
 
     def step(self, tokens: Tensor) -> Tensor:
         network, ids = self._network, self._network.own_ids(tokens)[:, None]
+        self._steps += 1
+        if self._steps > network.most_positions:  # a form that has not ended by its last position is no candidate
+            return torch.full((len(tokens), self._choices), -torch.inf, device=tokens.device)
         if not network.is_causal:
             inputs: dict[str, Any] = {"encoder_outputs": BaseModelOutput(self._inputs), "decoder_input_ids": ids}
         elif self._cache is None:
-            inputs = {"input_ids": self._inputs, "position_ids": positions_in(self._mask), "logits_to_keep": 1}
+            inputs = {"input_ids": self._inputs, "position_ids": network.positions_in(self._mask), "logits_to_keep": 1}
         else:
             self._mask = functional.pad(self._mask, (0, 1), value=True)
-            inputs = {"input_ids": ids, "position_ids": positions_in(self._mask)[:, -1:]}
+            inputs = {"input_ids": ids, "position_ids": network.positions_in(self._mask)[:, -1:]}
         output = network.model(**inputs, attention_mask=self._mask, cache=self._cache, use_cache=True)
         self._cache = output.past_key_values
-        return network.log_probabilities(output.logits[:, -1])
+        scores = network.log_probabilities(output.logits[:, -1])
+        if network.is_causal:
+            scores[self._mask.sum(dim=1) > network.most_positions] = -torch.inf
+        else:
+            scores[:, SHIFT + network.start_id] = -torch.inf
+        self._choices = scores.shape[1]
+        return scores
 
     def reorder(self, rows: Tensor) -> None:
         self._mask, self._inputs = self._mask[rows], self._inputs[rows]

@@ -1,17 +1,20 @@
 """Puts a pretrained model together with its subwords and grammar. A checkpoint holds it whole."""
 
 import json
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, cast
 
 import transformers
 
 from semparse_core.base.config import TrainingConfig
 from semparse_core.data.codec import EncodedQuestion
-from semparse_core.data.notation import form_items, learn_notation, require_trees
+from semparse_core.data.notation import Notation, form_items, learn_notation, require_trees
 from semparse_core.data.training_set import TrainingSet
 from semparse_core.families.contract import ReadFile, Task
-from semparse_core.families.hub.loading import built, fetch_model, fetch_tokeniser, fetching, shape_of
+from semparse_core.families.hub.loading import built, fetch_model, most_positions, shape_of
+from semparse_core.families.hub.suitability import PRETRAINED, generator_parts
 from semparse_core.families.pretrained.codec import PieceCodec
 from semparse_core.families.pretrained.config import PretrainedConfig
 from semparse_core.families.pretrained.network import Pretrained
@@ -39,45 +42,56 @@ def start_learning(
 ) -> PieceLearner:
     if config.grammar:
         require_trees(task.examples, task.language, "model.grammar")
-    with fetching("model.pretrained", config.pretrained):
-        settings = transformers.AutoConfig.from_pretrained(config.pretrained, trust_remote_code=False)
-        model, tokeniser = (
-            fetch_model(_kind(settings.is_encoder_decoder), config.pretrained),
-            fetch_tokeniser(config.pretrained),
-        )
-        if tokeniser.eos_token_id is None:
-            raise ValueError(
-                "it has no token that ends a text. If it is an encoder, give it as a Transformer's model.encoder"
-            )
-    shape = {**shape_of(model), "is_encoder_decoder": settings.is_encoder_decoder, _OWN_OUTPUT: _has_own_output(model)}
     notation, parent = learn_notation(task.examples, task.language, as_trees=config.grammar), parent_of(config, task)
-    aliases = stored_codec(parent)["aliases"] if parent else {}
-    codec = PieceCodec(tokeniser.backend_tokenizer.to_str(), shape, tokeniser.eos_token_id, [], aliases, 0, notation)
+    if parent:  # its checkpoint holds the whole model
+        codec = replace(PieceCodec.from_json(stored_codec(parent)), target_tokens=[], longest_form=0, notation=notation)
+        codec, model = replace(codec, shape=codec.shape | _dropouts(config, codec.shape)), None
+    else:
+        codec, model = _fetched(config, task.hub_revisions.get(config.pretrained), notation)
+    codec = codec.learned(task.examples)
+    codec.check_lengths(task.examples)
     grammar = (
         notation.grammar([form_items(notation, *example) for example in task.examples]) if config.grammar else None
     )
 
     def build() -> Network:
-        return with_parent_weights(_network(config, model, codec), parent)
+        return with_parent_weights(_network(config, model or _with_random_weights(codec.shape), codec), parent)
 
     data = TrainingSet(task.examples, task.language, training)
-    return PieceLearner(build, codec.learned(task.examples), grammar, data, training, seed, device)
+    return PieceLearner(build, codec, grammar, data, training, seed, device)
 
 
 def load(config: PretrainedConfig, read_file: ReadFile, device: str) -> SequenceParser:
     codec = PieceCodec.from_json(json.loads(read_file(CODEC)))
     grammar = Grammar.from_json(json.loads(read_file(GRAMMAR))) if config.grammar else None
 
-    def build() -> Network:
-        model = built(_kind(codec.shape["is_encoder_decoder"]), codec.shape)
-        for name in codec.shape.keys() & {"scale_decoder_outputs"}:  # T5 works it out again, from a key that it resets
-            setattr(model.config, name, codec.shape[name])
-        if codec.shape[_OWN_OUTPUT]:
-            output = model.get_output_embeddings()
-            output.weight = type(output.weight)(output.weight.detach().clone())
-        return _network(config, model, codec)
+    return PieceParser.load(
+        lambda: _network(config, _with_random_weights(codec.shape), codec), codec, grammar, read_file, device
+    )
 
-    return PieceParser.load(build, codec, grammar, read_file, device)
+
+def _fetched(config: PretrainedConfig, revision: str | None, notation: Notation) -> tuple[PieceCodec, Any]:
+    settings, tokeniser = generator_parts(config.pretrained, revision)
+    settings.update(_dropouts(config, settings.to_dict()))
+    model = fetch_model(_kind(settings.is_encoder_decoder), PRETRAINED, config.pretrained, revision, settings)
+    shape = {**shape_of(model), "is_encoder_decoder": settings.is_encoder_decoder, _OWN_OUTPUT: _has_own_output(model)}
+    return PieceCodec(tokeniser.backend_tokenizer.to_str(), shape, tokeniser.eos_token_id, [], {}, 0, notation), model
+
+
+def _dropouts(config: PretrainedConfig, shape: dict[str, Any]) -> dict[str, float]:
+    """Each kind of model has its own names for them."""
+    names = (name for name, rate in shape.items() if re.search("dropout|pdrop", name) and isinstance(rate, float))
+    return {} if config.dropout is None else dict.fromkeys(names, config.dropout)
+
+
+def _with_random_weights(shape: dict[str, Any]) -> Any:
+    model = built(_kind(shape["is_encoder_decoder"]), shape)
+    for name in shape.keys() & {"scale_decoder_outputs"}:  # T5 works it out again, from a key that it resets
+        setattr(model.config, name, shape[name])
+    if shape[_OWN_OUTPUT]:
+        output = model.get_output_embeddings()
+        output.weight = type(output.weight)(output.weight.detach().clone())
+    return model
 
 
 def _kind(is_encoder_decoder: bool) -> Any:
@@ -98,4 +112,4 @@ def _network(config: PretrainedConfig, model: Any, codec: PieceCodec) -> Pretrai
             r=rank, lora_alpha=2 * rank, target_modules="all-linear", fan_in_fan_out=is_transposed
         )
         model = peft.inject_adapter_in_model(adapter, model)
-    return Pretrained(model, codec.end_id)
+    return Pretrained(model, codec.end_id, codec.shape.get("decoder_start_token_id") or 0, most_positions(codec.shape))

@@ -5,13 +5,8 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 
 from pydantic import Field
 
-from semparse_core.base.config import TrainingConfig
-from semparse_core.families.contract import Learner, Parser, ReadFile, Recipe, Task, register_family
 from semparse_core.families.neural_config import NeuralConfig
-from semparse_core.logic.layouts.abstract_syntax import AbstractSyntax
-from semparse_core.logic.layouts.breadth_first import BreadthFirst
 from semparse_core.logic.layouts.layout import Layout
-from semparse_core.logic.layouts.sketch import Sketch
 
 if TYPE_CHECKING:
     from semparse_core.data.codec import Codec
@@ -45,8 +40,6 @@ class RecurrentConfig(NeuralConfig):
 
     def needs_trees(self) -> str | None:
         return f"The {self.family} family" if self.layout else None
-
-
 
 
 class LstmConfig(RecurrentConfig):

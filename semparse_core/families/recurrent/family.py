@@ -1,19 +1,22 @@
 """Registers the paper's recurrent baselines. The defaults are the published ones for GEO."""
 
-from abc import abstractmethod
 from typing import TYPE_CHECKING, ClassVar, Literal
 
 from pydantic import Field
 
 from semparse_core.base.config import TrainingConfig
 from semparse_core.families.contract import Learner, Parser, ReadFile, Recipe, Task, register_family
-from semparse_core.families.neural_config import NeuralConfig
+from semparse_core.families.recurrent.config import (
+    AsnConfig,
+    CoarseToFineConfig,
+    LstmConfig,
+    RecurrentConfig,
+    TopDownConfig,
+)
 from semparse_core.logic.layouts.abstract_syntax import AbstractSyntax
 from semparse_core.logic.layouts.breadth_first import BreadthFirst
 from semparse_core.logic.layouts.layout import Layout
 from semparse_core.logic.layouts.sketch import Sketch
-
-from semparse_core.families.recurrent.config import AsnConfig, CoarseToFineConfig, LstmConfig, RecurrentConfig, TopDownConfig
 
 if TYPE_CHECKING:
     from semparse_core.data.codec import Codec

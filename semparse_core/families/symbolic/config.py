@@ -1,13 +1,11 @@
 """The settings of the paper's two statistical baselines."""
 
-from abc import abstractmethod
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import ClassVar
 
 from pydantic import Field
 
 from semparse_core.base.config import BaseDecoding, BaseTraining
-from semparse_core.base.errors import InputError
-from semparse_core.families.contract import Learner, ModelConfig, Parser, ReadFile, Recipe, Task, register_family
+from semparse_core.families.contract import ModelConfig
 
 LONGEST_QUESTION = 50  # in words; the chart's time grows with the cube
 
@@ -17,7 +15,9 @@ class SymbolicTraining(BaseTraining):
     margin: float = Field(default=5.0, ge=0)  # a right parse that leads by less is learned from too
     beam_size: int = Field(default=16, ge=1, le=4096)
     gold_beam_size: int = Field(default=32, ge=1, le=4096)
-    longest_question: int = Field(default=30, ge=1, le=LONGEST_QUESTION)  # in words; longer ones are left out of training
+    longest_question: int = Field(
+        default=30, ge=1, le=LONGEST_QUESTION
+    )  # in words; longer ones are left out of training
 
 
 class SymbolicDecoding(BaseDecoding):
@@ -29,4 +29,3 @@ class SymbolicConfig(ModelConfig):
     decoding_class: ClassVar[type[BaseDecoding]] = SymbolicDecoding
 
     longest_phrase: int = Field(default=1, ge=1, le=4)  # in words, of a lexical entry
-

@@ -3,12 +3,8 @@
 from abc import abstractmethod
 from typing import TYPE_CHECKING, ClassVar, Literal
 
-from pydantic import Field
-
-from semparse_core.base.config import BaseDecoding, BaseTraining
 from semparse_core.base.errors import InputError
-from semparse_core.families.contract import Learner, ModelConfig, Parser, ReadFile, Recipe, Task, register_family
-
+from semparse_core.families.contract import Learner, Parser, ReadFile, Recipe, Task, register_family
 from semparse_core.families.symbolic.config import LONGEST_QUESTION, SymbolicConfig, SymbolicTraining
 
 if TYPE_CHECKING:

@@ -17,6 +17,7 @@ from semparse_core.data.association import associations
 from semparse_core.data.words import question_words
 from semparse_core.families.contract import ReadFile, Task
 from semparse_core.families.symbolic.chart import Chart, Gold, Item, Rules
+from semparse_core.families.symbolic.config import LONGEST_QUESTION
 from semparse_core.families.symbolic.meanings import Feature, Meaning, Meanings, marker_type
 from semparse_core.families.symbolic.model import (
     REPEAT,
@@ -32,7 +33,6 @@ from semparse_core.families.symbolic.triggers import ENTITY, SET, Trigger, call,
 from semparse_core.logic.lambda_terms import AND, Style, Term, applied, from_json, term_of
 from semparse_core.logic.languages import LANGUAGES
 from semparse_core.logic.tree import read_forms
-from semparse_core.families.symbolic.config import LONGEST_QUESTION
 
 if TYPE_CHECKING:
     from semparse_core.families.symbolic.config import SymbolicConfig, SymbolicDecoding, SymbolicTraining
@@ -194,7 +194,11 @@ class SymbolicParser:
         for words in map(words_of, questions):
             grammar.meanings.tidy()
             is_readable = len(words) <= LONGEST_QUESTION
-            found = grammar.parse(Scorer(words, grammar.statistics, self.weights), decoding.beam_size) if is_readable else []
+            found = (
+                grammar.parse(Scorer(words, grammar.statistics, self.weights), decoding.beam_size)
+                if is_readable
+                else []
+            )
             parses.append([Candidate(grammar.statistics.style.form(one.term), score) for score, one in found[:n_best]])
         return parses
 

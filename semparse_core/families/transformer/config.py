@@ -5,8 +5,7 @@ from typing import ClassVar, Literal, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from semparse_core.base.config import DecodingConfig, TrainingConfig
-from semparse_core.families.contract import Learner, Parser, ReadFile, Task, register_family
-from semparse_core.families.hub.names import HubModel, check_hub_model
+from semparse_core.families.hub.names import HubModel
 from semparse_core.families.neural_config import NeuralConfig
 
 
@@ -33,7 +32,6 @@ class TransformerConfig(NeuralConfig):
     @property
     def reads_tree(self) -> bool:
         return self.tree_positions or self.tree_attention
-
 
     @property
     def has_dropout(self) -> bool:
@@ -62,12 +60,13 @@ class TransformerConfig(NeuralConfig):
         return self
 
     def needs_trees(self) -> str | None:
-        switches = {"grammar": self.grammar, "tree_positions": self.tree_positions, "tree_attention": self.tree_attention}
+        switches = {
+            "grammar": self.grammar,
+            "tree_positions": self.tree_positions,
+            "tree_attention": self.tree_attention,
+        }
         return next((f"model.{key}" for key, is_on in switches.items() if is_on), None)
-
 
     def inert_settings(self, training: TrainingConfig, decoding: DecodingConfig) -> dict[str, str]:
         own = {} if self.encoder else {"model.encoder_rate": "there is no model.encoder"}
         return super().inert_settings(training, decoding) | own
-
-

@@ -6,14 +6,15 @@ from functools import cached_property
 from typing import Any, cast
 
 import transformers
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, normalizers
 from torch import Tensor, nn
 
 from semparse_core.data.codec import Codec, EncodedQuestion
-from semparse_core.families.hub.loading import built, fetch_model, fetch_tokeniser, fetching, plain_tokeniser, shape_of
+from semparse_core.families.hub.loading import built, fetch_model, most_positions, plain_tokeniser, shape_of, too_long
+from semparse_core.families.hub.suitability import ENCODER, encoder_parts
 from semparse_core.neural.batching import IGNORED, Questions
 
-_MOST_PIECES = 500  # such encoders have 512 positions
+_RESERVED_POSITIONS = 2  # RoBERTa and its kin number their positions from 2
 _MOST_REMEMBERED = 10_000  # questions: about 200 MB for MiniLM
 
 
@@ -24,6 +25,10 @@ class ReaderCodec(Codec):
     tokeniser: str = ""
     encoder_shape: str = ""
 
+    def problem_with(self, question: str) -> str | None:
+        pieces = len(self._whole_tokeniser.encode(self.notation.words(question), is_pretokenized=True))
+        return too_long(pieces, self._positions - _RESERVED_POSITIONS) if self._positions else None
+
     def encode_question(self, question: str) -> EncodedQuestion:
         words = self.notation.words(question)
         split = self._tokeniser.encode(words, is_pretokenized=True)
@@ -32,9 +37,18 @@ class ReaderCodec(Codec):
         return replace(super().encode_question(question), pieces=split.ids or [0], piece_starts=starts)
 
     @cached_property
+    def _whole_tokeniser(self) -> Tokenizer:
+        return plain_tokeniser(self.tokeniser)
+
+    @cached_property
+    def _positions(self) -> int | None:
+        return most_positions(json.loads(self.encoder_shape))
+
+    @cached_property
     def _tokeniser(self) -> Tokenizer:
         tokeniser = plain_tokeniser(self.tokeniser)
-        tokeniser.enable_truncation(_MOST_PIECES)
+        if self._positions:  # recombination can make a training question longer than any that was checked
+            tokeniser.enable_truncation(self._positions - _RESERVED_POSITIONS)
         return tokeniser
 
 
@@ -69,12 +83,19 @@ class PretrainedReader(nn.Module):
         return states
 
 
-def fetch_encoder(name: str, codec: Codec) -> tuple[Any, ReaderCodec]:
-    with fetching("model.encoder", name):
-        model, tokeniser = fetch_model(transformers.AutoModel, name), fetch_tokeniser(name)
-        if model.config.is_encoder_decoder:
-            raise ValueError("it has a decoder too, which the family `pretrained` is for")
-    return model, _extended(codec, tokeniser.backend_tokenizer.to_str(), json.dumps(shape_of(model)))
+def fetch_encoder(name: str, revision: str | None, codec: Codec) -> tuple[Any, ReaderCodec]:
+    settings, tokeniser = encoder_parts(name, revision)
+    model = fetch_model(transformers.AutoModel, ENCODER, name, revision, settings)
+    return model, _extended(codec, for_split_words(tokeniser.backend_tokenizer.to_str()), json.dumps(shape_of(model)))
+
+
+def for_split_words(stored: str) -> str:
+    """A byte-level tokeniser, such as RoBERTa's, takes a word with no space before it for the end of another."""
+    tokeniser = plain_tokeniser(stored)
+    if tokeniser.encode(["is", "the"], is_pretokenized=True).ids == tokeniser.encode("is the").ids:
+        return stored
+    tokeniser.normalizer = normalizers.Sequence([*filter(None, [tokeniser.normalizer]), normalizers.Prepend(" ")])
+    return tokeniser.to_str()
 
 
 def stored_encoder(stored: dict[str, Any]) -> tuple[Any, ReaderCodec]:

@@ -1,19 +1,18 @@
 """Two rerankers that count how well a form fits its question, word for symbol, over the training examples."""
 
+import json
 import math
+from abc import abstractmethod
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any, Self
 
+from semparse_core.base.content import Content
 from semparse_core.data.association import associations
 from semparse_core.data.words import plain_words
-from semparse_core.logic.languages import LANGUAGES
-import json
-from abc import abstractmethod
-from collections.abc import Mapping
-from typing import Any, Self
-from semparse_core.base.content import Content
 from semparse_core.families.contract import ModelConfig, ReadFile, Task
+from semparse_core.logic.languages import LANGUAGES
 from semparse_core.parsing.rerankers.contract import Pair, Reranker, register_reranker
 
 _FLOOR = 0.02

@@ -27,7 +27,15 @@ LEFT_OUT: dict[str, Any] = {
     **{"encoder": None, "start_from": None, "rerankers": {}},
 }
 # Beside a Transformer, a reranker has the parser's size and recipe. Beside any other family it has these.
-_OWN_MODEL = {"width": 64, "blocks": 3, "heads": 4, "feed_forward_ratio": 2, "norm": "pre", "dropout": 0.1, "copy": True}
+_OWN_MODEL = {
+    "width": 64,
+    "blocks": 3,
+    "heads": 4,
+    "feed_forward_ratio": 2,
+    "norm": "pre",
+    "dropout": 0.1,
+    "copy": True,
+}
 _OWN_RATE, _OWN_EPOCHS = 2e-3, 60
 
 
@@ -46,7 +54,9 @@ class _NetworkReranker(Reranker):
     trains = True
     name: ClassVar[str]
 
-    def __init__(self, parser: "SequenceParser", model: TransformerFamily, language: str, epochs_per_epoch: int = 1) -> None:
+    def __init__(
+        self, parser: "SequenceParser", model: TransformerFamily, language: str, epochs_per_epoch: int = 1
+    ) -> None:
         self._parser, self._model, self._language, self._epochs_per_epoch = parser, model, language, epochs_per_epoch
 
     @staticmethod

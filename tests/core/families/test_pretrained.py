@@ -9,11 +9,11 @@ import torch
 from semparse_core import Task
 from semparse_core.base.errors import InputError
 from semparse_core.families.hub.loading import _harmless
-from semparse_core.parsing.trial_config import TrialConfig
 from semparse_core.logic.languages import LANGUAGES
 from semparse_core.logic.tokens import form_tokens
 from semparse_core.neural.batching import pack_batch
 from semparse_core.neural.static_batches import StaticBatches
+from semparse_core.parsing.trial_config import TrialConfig
 from semparse_core.testing import saved_files
 from tests.support.tiny_models import write_tiny_model, write_tiny_t5
 from tests.support.toy import EXAMPLES, toy_config

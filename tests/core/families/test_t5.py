@@ -5,13 +5,13 @@ import shutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from semparse_core.families.t5.codec import SubwordCodec
 
 from semparse_core import Task
 from semparse_core.base.errors import InputError
 from semparse_core.data.notation import learn_notation
-from semparse_core.families.t5.codec import SubwordCodec
-from semparse_core.parsing.trial_config import TrialConfig
 from semparse_core.logic.languages import LANGUAGES
+from semparse_core.parsing.trial_config import TrialConfig
 from semparse_core.testing import saved_files
 from tests.support.tiny_models import write_tiny_t5
 from tests.support.toy import EXAMPLES

@@ -1,0 +1,95 @@
+"""Scores a trained parser: on a run's test sets, or on a file outside any study."""
+
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from semparse_core.answers import Database
+from semparse_core.base.content import Content
+from semparse_core.base.errors import InputError
+from semparse_core.base.storage import parquet_bytes
+from semparse_core.data.examples import Example, categories
+from semparse_core.evaluation import metrics
+from semparse_core.evaluation.metrics import THE_THREE_ACCURACIES, Prediction
+from semparse_core.evaluation.predictions import predictions_table
+from semparse_core.evaluation.slices import accuracy_by_category
+from semparse_core.parsing.checkpoint import StoredCheckpoint
+from semparse_core.parsing.parser import SemanticParser
+from semparse_core.parsing.storing import parser_from
+from semparse_core.runs.run_files import PREDICTIONS, Progress, RunFiles, predictions_file
+
+
+def score_tests(
+    tests: Mapping[str, list[Example]],
+    files: RunFiles,
+    device: str = "cpu",
+    anonymised: bool = False,
+    further_metrics: Sequence[str] = (),
+    database: Database | None = None,
+) -> Progress:
+    """Score a trained run's saved checkpoint, unless that has been done. A lone test set's name may be empty."""
+    progress = files.progress()
+    if progress.test is not None:
+        return progress
+    started = time.perf_counter()
+    written: dict[str, Content] = {}
+    parser = parser_from([StoredCheckpoint.read(files.folder / str(progress.checkpoint))], device)
+    for name, test in tests.items():
+        predictions, scores = _evaluate(parser, test, anonymised, further_metrics, database, progress)
+        written[predictions_file(name) if written else PREDICTIONS] = parquet_bytes(
+            predictions_table(predictions, categories(test))
+        )
+        progress.test = progress.test or scores
+        if name:
+            progress.named_tests[name] = scores
+    progress.busy_seconds += time.perf_counter() - started
+    files.commit(progress, written)
+    return progress
+
+
+def score_examples(
+    parser: SemanticParser,
+    examples: list[Example],
+    anonymised: bool | None,
+    further_metrics: Sequence[str],
+    database: Database | None = None,
+) -> tuple[list[Prediction], dict[str, Any]]:
+    """For a file outside any study. Where nothing says whether it is anonymised, its examples do."""
+    metrics.require_known(further_metrics)
+    if metrics.TRAIN_SECONDS in further_metrics:
+        raise InputError("A checkpoint does not record train_seconds. Leave it out, and see its study's status.")
+    if anonymised is None and (anonymiser := parser.preparer.anonymiser):
+        anonymised = anonymiser.are_anonymised([(one.question, one.form) for one in examples])
+    predictions, scores = _evaluate(parser, examples, bool(anonymised), further_metrics, database, None)
+    return predictions, scores | accuracy_by_category(categories(examples), map(metrics.tree_match, predictions))
+
+
+def measure_run(
+    parser: SemanticParser,
+    predictions: Sequence[Prediction],
+    seconds: float,
+    names: Sequence[str],
+    progress: Progress | None,
+) -> dict[str, float]:
+    """`seconds` is what the predictions took, and `progress` that of the parser's training."""
+    costs = {metrics.MS_PER_QUESTION: 1000 * seconds / len(predictions)}
+    if progress and progress.history:
+        costs[metrics.TRAIN_SECONDS] = sum(epoch.train_seconds for epoch in progress.history)
+    if metrics.PARAMETERS in names:
+        costs[metrics.PARAMETERS] = parser.parameter_count
+    return metrics.measure(metrics.with_companions(names), predictions, costs)
+
+
+def _evaluate(
+    parser: SemanticParser,
+    examples: list[Example],
+    anonymised: bool,
+    further_metrics: Sequence[str],
+    database: Database | None,
+    progress: Progress | None,
+) -> tuple[list[Prediction], dict[str, Any]]:
+    started = time.perf_counter()
+    predictions = parser.predict(examples, anonymised, database)
+    names = (*THE_THREE_ACCURACIES, *further_metrics)
+    scores = measure_run(parser, predictions, time.perf_counter() - started, names, progress)
+    return predictions, {"examples": len(examples), **scores}

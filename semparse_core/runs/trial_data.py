@@ -1,0 +1,78 @@
+"""All that a run's training sees."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from semparse_core.answers import DATABASE, Database, open_database
+from semparse_core.answers.sqlite_files import SQLITE_MARK, without_rows
+from semparse_core.base.errors import InputError
+from semparse_core.data.anonymisation import Anonymiser
+from semparse_core.data.examples import Example, pairs, questions
+from semparse_core.data.lineage import Lineage
+from semparse_core.data.resource_names import LEXICON, NO_PUBLIC_LEXICON
+from semparse_core.families.contract import Task
+from semparse_core.logic.languages import LAMBDA
+from semparse_core.parsing.checkpoint import StoredCheckpoint
+from semparse_core.parsing.prepare import Preparer
+from semparse_core.parsing.ranking import Ranking
+from semparse_core.parsing.trial_config import TrialConfig
+
+
+@dataclass(frozen=True)
+class TrialData:
+    """Without dev, a run trains for exactly `max_epochs`."""
+
+    train: list[Example]
+    dev: list[Example] | None
+    anonymiser: Anonymiser | None = None
+    anonymised: bool = False  # whether the examples come that way, so that the anonymiser is only for later questions
+    name: str = ""
+    resources: Mapping[str, bytes] = field(default_factory=dict)
+    parents: Mapping[str, StoredCheckpoint] = field(default_factory=dict)
+    language: str = LAMBDA
+    has_context: bool = False
+    context_is_question: bool = False
+    ranking: Ranking = field(default_factory=Ranking)  # for a run without dev: what its trial learned there
+    database_file: str | None = None
+    hub_revisions: Mapping[str, str] = field(default_factory=dict)
+
+    def task(self) -> tuple[Task, Preparer]:
+        """What a learner gets, and what prepares later questions in the same way."""
+        preparer = Preparer(
+            self.anonymiser, self.language, self.has_context, context_is_question=self.context_is_question
+        )
+        examples = [preparer.for_training(example, self.anonymised) for example in self.train]
+        task = Task(
+            pairs(examples),
+            anonymised=self.anonymised or self.anonymiser is not None,
+            lexicon=self.anonymiser.entries if self.anonymiser else (),
+            resources={name: content for name, content in self.resources.items() if name not in (DATABASE, LEXICON)},
+            parents={name: parent.as_parent() for name, parent in self.parents.items()},
+            language=self.language,
+            hub_revisions=self.hub_revisions,
+        )
+        return task, preparer.knowing(examples)
+
+    def for_config(self, config: TrialConfig) -> "TrialData":
+        if not config.anonymises:
+            return self
+        if LEXICON not in self.resources:
+            raise InputError(NO_PUBLIC_LEXICON)
+        return replace(self, anonymiser=Anonymiser.from_json(json.loads(self.resources[LEXICON])))
+
+    def database(self) -> Database | None:
+        return open_database(self.resources[DATABASE]) if DATABASE in self.resources else None
+
+    def schema(self) -> bytes:
+        """What a checkpoint may hold of the database: a user's without its rows, and GeoQuery's public facts whole."""
+        if DATABASE not in self.resources:
+            raise InputError("decoding.must_execute needs a database. Give the data set one, or remove the setting.")
+        content = self.resources[DATABASE]
+        return without_rows(content) if content.startswith(SQLITE_MARK) else content
+
+    def lineage(self) -> Lineage:
+        lineage = Lineage.of(self.name, questions(self.train))
+        for parent in self.parents.values():
+            lineage |= parent.lineage() or Lineage()
+        return lineage
