@@ -1,13 +1,23 @@
 """Failures that are reported as a message."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from orchestrator.addresses import redacted
+from semparse_core.base.errors import InputError, Unavailable
 
 
 class RunError(RuntimeError):
     """A run failed for a reason other than its input. Exit code 1."""
+
+
+class NoSuchStudy(InputError):
+    """The ledger does not list it."""
+
+
+# Those that keep their type when a cluster replies with one. The narrowest comes first.
+ERRORS_BY_NAME: dict[str, type[Exception]] = {kind.__name__: kind for kind in (NoSuchStudy, InputError, RunError)}
 
 
 def one_line(error: BaseException) -> str:
@@ -17,22 +27,29 @@ def one_line(error: BaseException) -> str:
 
 def explained(error: Exception) -> str | None:
     """The message for a failure of the ledger or of the files. None for anything else, which is a bug."""
-    package = type(error).__module__.partition(".")[0]  # by name, since importing them is slow
     if isinstance(error, ModuleNotFoundError) and str(error.name).startswith("psycopg"):
         return "A PostgreSQL ledger needs its driver: install orch with the `postgres` extra."
-    if package in ("sqlalchemy", "sqlite3") or type(error).__name__ == "StorageInternalError":
-        cause = error.__cause__ if package == "optuna" and error.__cause__ else error
+    is_optunas = _is_a(error, "optuna.exceptions", "StorageInternalError")
+    if is_optunas or _is_a(error, "sqlalchemy.exc", "SQLAlchemyError") or _is_a(error, "sqlite3", "Error"):
+        cause = (error.__cause__ if is_optunas else None) or error
         return (
             f"The ledger (ORCH_DATABASE) failed: {one_line(cause)}\n"
             "Nothing finished is lost. Check that it can be reached and has free space, and run the same command "
             "again. If it is damaged, `orch study repair NAME` rebuilds it."
         )
+    if isinstance(error, Unavailable):
+        return f"{error}. Try again when it is back."
     if isinstance(error, OSError):
         return (
             f"Reading or writing a file failed: {one_line(error)}\n"
             "Nothing finished is lost. Check the free space and the permissions, and run the same command again."
         )
     return None
+
+
+def _is_a(error: Exception, module: str, kind: str) -> bool:
+    """Without importing the module, which is slow. If nothing has imported it, the error is none of its."""
+    return module in sys.modules and isinstance(error, vars(sys.modules[module])[kind])
 
 
 @contextmanager

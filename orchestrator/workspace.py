@@ -1,12 +1,12 @@
 """Where things are kept: the workspace, and the settings that move parts of it elsewhere."""
 
 import os
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.addresses import Address
-from orchestrator.sqlite_files import sqlite_path, sqlite_url
+from orchestrator.migrations import fetch_strayed_ledger
+from orchestrator.sqlite_files import sqlite_url
 
 
 @dataclass(frozen=True)
@@ -16,19 +16,21 @@ class Workspace:
     database: Address
     tracking_uri: Address
     experiment_folder: str = ""
+    model_schema: str = "workspace.default"  # where Unity Catalog registers models
 
     @classmethod
     def from_environment(cls) -> "Workspace":
         home = Path(os.environ.get("ORCH_HOME") or "runs").expanduser().resolve()
         storage = os.environ.get("ORCH_STORAGE") or str(home / "studies")
         if not os.environ.get("ORCH_DATABASE"):
-            _fetch_strayed_ledger(home / "optuna.db")
+            fetch_strayed_ledger(home / "optuna.db")
         return cls(
             home=home,
             storage=Address(storage if "://" in storage else str(Path(storage).expanduser().resolve())),
             database=Address(os.environ.get("ORCH_DATABASE") or sqlite_url(home / "optuna.db")),
             tracking_uri=Address(os.environ.get("MLFLOW_TRACKING_URI") or sqlite_url(home / "mlflow.db")),
             experiment_folder=os.environ.get("ORCH_EXPERIMENT_FOLDER", ""),
+            model_schema=os.environ.get("ORCH_MODEL_SCHEMA") or cls.model_schema,
         )
 
     @property
@@ -74,13 +76,10 @@ class Workspace:
     def report_file(self, study: str) -> Path:
         return self.home / "reports" / f"{study}.html"
 
+    def plugins_file(self, study: str) -> Path:
+        """Says where the study's plug-ins are. It is here and not in the storage, to which others may write."""
+        return self.home / "plugins" / f"{study}.json"
+
     def job_file(self, study: str) -> Path:
         """Says where a study that was detached from here is running."""
         return self.home / "jobs" / f"{study}.json"
-
-
-def _fetch_strayed_ledger(path: Path) -> None:
-    """Format 1 put the path in a URL unescaped, so under a name with %20 or ? its ledger lies in another folder."""
-    strayed = sqlite_path(Address(f"sqlite:///{path}"))
-    if strayed and not path.exists() and strayed.is_file() and (path.parent / "logs").is_dir():
-        shutil.copyfile(strayed, path.with_suffix(".partial")).replace(path)

@@ -1,4 +1,4 @@
-version: 1
+version: 2
 description: What each option adds to a small parser, cross-validated on train and dev
 datasets: [geo_query_split, geo]
 
@@ -6,7 +6,6 @@ model: {width: 64, blocks: 6, heads: 4, feed_forward_ratio: 2, norm: pre, copy: 
 training: {learning_rate: 2e-3, bucket_batches: 1, max_epochs: 70, eval_every: 70}
 final: {seeds: 0}
 
-former_profiles: {cpu: held_out, gpu: held_out}
 profiles:
   # Nothing is searched: each variant is one trial, scored once at the end.
   cpu: &folds
@@ -15,7 +14,6 @@ profiles:
     search: {trials: 1, folds: 4}
     resources.gpus: 0
   gpu: {<<: *folds, resources.gpus: null, resources.cpus: 2, resources.gpu_memory: 4}
-  held_out: {search: {trials: 1, holdout: 0.25, rerun_top: 1, rerun_seeds: 1}}  # one dev part, and two seeds
 
 variants:
   plain: {}

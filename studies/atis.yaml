@@ -1,4 +1,4 @@
-version: 1
+version: 2
 description: Depth, heads and dropout for the two ATIS variants
 datasets: [atis, atis_question_split]
 
@@ -19,7 +19,6 @@ search:
 
 final: {seeds: 3}
 
-former_profiles: {gpu: published}
 profiles:
   published: {resources: {cpus: 2, gpu_memory: 10}, search.rerun_top: 3}
   gpu:  # the recipe of the study `best`

@@ -1,4 +1,4 @@
-version: 1
+version: 2
 description: The recipe chosen on dev for each of the paper's five data sets
 datasets: [atis, atis_question_split, geo, geo_question_split, geo_query_split]
 

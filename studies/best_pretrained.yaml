@@ -1,4 +1,4 @@
-version: 1
+version: 2
 description: A small parser over a frozen MiniLM, with reranking and lexicons; needs the pretrained extra
 datasets: [atis, atis_question_split, geo, geo_question_split, geo_query_split]
 
@@ -7,8 +7,7 @@ model.copy: true
 model.grammar: true
 model.encoder: sentence-transformers/all-MiniLM-L6-v2
 model.encoder_rate: 0
-model.rerank_by_matching: true
-model.rerank_by_coverage: true
+model.rerankers: [matching, coverage]
 training: {learning_rate: 2e-3, bucket_batches: 1, consistency: 0.5, patience: 1000}
 decoding: {beam_size: 10, n_best: 10}
 
@@ -19,7 +18,7 @@ per_dataset:
   atis_question_split:
     model.positions: relative
     training: {anonymise: true, max_epochs: 24, eval_every: 24}
-  # The next two have too little dev. One trial on a held-out share of train gives their finals a judge.
+  # The next two have too little dev. One trial on a held-out share of train gives their finals the rerankers' weights.
   geo:
     model: {width: 96, dropout: 0.15}
     training: {phrase_swaps: 0.1, average_epochs: 10, max_epochs: 100, eval_every: 100}

@@ -1,4 +1,4 @@
-version: 1
+version: 2
 description: Two minutes on synthetic geography questions, with no network
 datasets: [demo]
 

@@ -1,4 +1,4 @@
-version: 1
+version: 2
 description: Depth, heads and dropout for the three GeoQuery variants
 datasets: [geo, geo_question_split, geo_query_split]
 
@@ -19,7 +19,6 @@ search:
 
 final: {seeds: 3}
 
-former_profiles: {gpu: published, cpu: float32}
 profiles:
   published: {resources: {cpus: 2, gpu_memory: 10}, search.rerun_top: 3}
   gpu:  # the cpu profile's recipe, twice as wide, longer, and with the options of the study `best`
@@ -37,18 +36,15 @@ profiles:
     per_dataset:  # `geo` is anonymised, so it has no entities to swap
       geo_question_split: {training.entity_swaps: 0.5}
       geo_query_split: {training.entity_swaps: 0.5}
-  float32: &small  # the same depth, at a width and with a recipe that learn in minutes
+  cpu:  # the same depth, at a width and with a recipe that learn in minutes
     resources: {cpus: 1, gpus: 0}
     model: {width: 64, feed_forward_ratio: 2, norm: pre, copy: true, word_dropout: 0.05}
     # A CPU computes on no padding at all, and batches of mixed lengths learn faster.
     training: {learning_rate: 2e-3, warmup_steps: 100, batch_size: 32, bucket_batches: 1}
     training.max_epochs: 70
-    training.eval_every: 7
+    training.eval_every: 14
+    training.precision: bfloat16
     search.trials: 4
     search.pruner: median
     search.space.model.heads: [4, 8]
     search.space.model.dropout: {min: 0.05, max: 0.15, step: 0.05}
-  cpu:
-    <<: *small
-    training.precision: bfloat16
-    training.eval_every: 14

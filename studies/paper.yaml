@@ -1,23 +1,21 @@
-version: 1
+version: 2
 description: Every cell of the paper's Tables 4 and 5; the cpu profile is scaled down
 datasets: [geo, geo_question_split, geo_query_split, atis, atis_question_split]
 
 # A family's defaults are its published settings for GEO. The profiles `cpu` and `gpu` add what was chosen on dev,
-# which docs/baselines.md lists. `published` and `narrow` are the same sizes without it.
+# which docs/baselines.md lists. `published` is the full size without it.
 search: {trials: 0}
 final: {seeds: 3}
 training.eval_every: 10
 
-former_profiles: {cpu: narrow, gpu: published}
 profiles:
   gpu: &full_size {resources: {cpus: 2, gpu_memory: 10}, search.trials: 1}  # the trial finds the epoch to stop at
   published: *full_size
-  cpu: &scaled_down
+  cpu:
     resources.gpus: 0
     per_dataset:
       atis: &one_seed {final.seeds: 1, training.eval_every: 3}
       atis_question_split: *one_seed
-  narrow: *scaled_down  # also has the Transformer at width 64
 
 variants:
   zc07: &symbolic
@@ -43,7 +41,7 @@ variants:
       atis: &seq2seq_atis
         model: {hidden: 200, embedding: 200, dropout: 0.4}
         training.max_epochs: 80
-        profiles: {cpu: &short_rmsprop {training: {max_epochs: 24, decay_rate: 0.9}}, narrow: *short_rmsprop}
+        profiles: {cpu: {training: {max_epochs: 24, decay_rate: 0.9}}}
       atis_question_split: *seq2seq_atis
 
   seq2tree:
@@ -60,7 +58,6 @@ variants:
         model.dropout: 0.3
         training: {learning_rate: 0.007, max_epochs: 130}
         profiles:
-          narrow: *short_rmsprop
           gpu: {model: {sibling_feeding: true, state_dropout: 0.3}, decoding.beam_size: 5}
           cpu:
             model: {sibling_feeding: true, state_dropout: 0.3, cell_dropout: 0.1, embedding: 100}
@@ -75,16 +72,14 @@ variants:
     datasets: [geo, atis]
     model.family: asn
     profiles:
-      cpu: &small_asn
+      cpu:
         model.hidden: 128
         training: {learning_rate: 0.01, batch_size: 20, max_epochs: 60}
-      narrow: *small_asn
     per_dataset:
       atis:
         model.dropout: 0.3
         training.learning_rate: 0.001
         profiles:
-          narrow: {training: {learning_rate: 0.006, batch_size: 32, max_epochs: 18}}
           gpu: {model.sibling_feeding: true}
           cpu:
             model.sibling_feeding: true
@@ -95,7 +90,6 @@ variants:
   coarse_to_fine:
     model: {family: coarse_to_fine, min_word_count: 1}  # its authors' code keeps every word
     profiles:
-      narrow: {model: {hidden: 150, embedding: 100}, training: {batch_size: 32}}
       gpu: {model: {parent_feeding: output, state_dropout: 0.5}}
       cpu:
         model: {hidden: 150, embedding: 100, parent_feeding: output, dropout: 0.4, state_dropout: 0.5}
@@ -111,7 +105,6 @@ variants:
         profiles:
           published: &published_size {model: {hidden: 250, embedding: 200}}
           gpu: *published_size
-          narrow: *short_rmsprop
           cpu:
             model: {dropout: 0.3, state_dropout: 0.8, token_dropout: 0.5}
             training: {learning_rate: 0.008, batch_size: 32, max_epochs: 40, eval_every: 8}
@@ -124,7 +117,7 @@ variants:
         profiles:
           gpu: {model: &gru_reading {state_dropout: 0.9, token_dropout: 0.6, min_word_count: 1}}
           cpu: {model: *gru_reading, training.precision: bfloat16}
-      atis: &bi_gru_atis {profiles: {cpu: &short {training.max_epochs: 24}, narrow: *short}}
+      atis: &bi_gru_atis {profiles: {cpu: {training.max_epochs: 24}}}
       atis_question_split: *bi_gru_atis
 
   transformer:  # the paper gives no batch size, warm-up or patience, so those are ours
@@ -133,13 +126,9 @@ variants:
       cpu:  # an eighth of the width, and a higher rate for the shorter schedule
         model.width: 128
         training: {learning_rate: 1e-3, warmup_steps: 300, bucket_batches: 1, max_epochs: 100}
-      narrow:
-        model: {width: 64, feed_forward_ratio: 2, dropout: 0.1}
-        training: {learning_rate: 1.5e-3, warmup_steps: 300, bucket_batches: 1, max_epochs: 160}
     per_dataset:
       atis: &transformer_atis
         model.heads: 16
         profiles:
           cpu: {training.max_epochs: 24, training.eval_every: 6}
-          narrow: {model.heads: 8, training.max_epochs: 36}
       atis_question_split: *transformer_atis

@@ -1,8 +1,8 @@
-version: 1
-description: T5-small fine-tuned on the GeoQuery query split; needs the t5 extra
+version: 2
+description: T5-small fine-tuned on the GeoQuery query split; needs the pretrained extra
 datasets: [geo_query_split]
 
-model: {family: t5, pretrained: google-t5/t5-small}
+model: {family: pretrained, pretrained: google-t5/t5-small}
 training: {learning_rate: 1e-3, warmup_steps: 30, batch_size: 16, label_smoothing: 0.0, max_epochs: 12, eval_every: 4}
 training.precision: bfloat16  # on a CPU without it in hardware, set float32
 

@@ -14,8 +14,10 @@ from orchestrator.cluster.preflight import Findings, check_nodes, gpu_problem, u
 from orchestrator.errors import RunError
 from orchestrator.ledger.ledger import Ledger, open_storage
 from orchestrator.output_capture import output_sent_to
-from orchestrator.search.definitions import continued_plan, study_inputs, wanted_definitions
+from orchestrator.search.begun_recipes import continued_plan
+from orchestrator.search.definitions import study_inputs, wanted_definitions
 from orchestrator.search.parents import Parents
+from orchestrator.search.plan_checks import check_hub_models
 from orchestrator.sqlite_files import sqlite_path
 from orchestrator.study.planner import StudyPlanner
 from orchestrator.tracking.reachability import check_tracking
@@ -30,7 +32,7 @@ def check_cluster(
     """A line for each check: `ok` where it passed, `unknown` where it could not be made. The first failure raises."""
     if address and is_dashboard(address):
         add_study = partial(add_study_to_job, study, workspace) if study else None
-        yield from Jobs(JobRecord.new(address)).ask(["cluster", "check", "--address=auto"], add_study).splitlines()
+        yield from Jobs(JobRecord.new(address)).check(add_study, need_tracking)
         return
     storage = open_storage(workspace)
     ledger = Ledger(workspace)
@@ -44,6 +46,8 @@ def check_cluster(
             inputs = study_inputs(study, stored, workspace.data_cache)
             plan = continued_plan(study, choose_profile(study.request.profile, capacity)[0], stored, inputs)
             shape = trial_shape(plan, capacity)
+            for search in plan.searches:
+                check_hub_models(search, warnings.append)
             with ModelFinder(workspace, study.file.folder) as finder:
                 wanted_definitions(stored, plan, inputs, Parents(parent_locator(study, finder), warnings.append))
         nodes = _nodes_line(capacity, study.request.profile if study else None)

@@ -1,46 +1,46 @@
-"""Finds the database that answers a MODEL's forms."""
+"""Finds the database that answers a MODEL's forms. A model holds no rows, so it is always the file as it is now."""
 
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from orchestrator.api.models import ModelFinder, find_search
-from orchestrator.ledger.search_files import RESOURCES
-from orchestrator.study.inputs import read_database
+from orchestrator.study.inputs import require_sql_database
 from orchestrator.workspace import Workspace
-from semparse_core.answers import DATABASE, open_database
+from semparse_core.answers import Database, SqlDatabase, open_database
 from semparse_core.answers.public import has_public_database, public_database
+from semparse_core.answers.sqlite_files import without_rows
 from semparse_core.base.errors import InputError
 from semparse_core.parsing.checkpoint import StoredCheckpoint
-from semparse_core.parsing.parser import SemanticParser
 
 
-def with_database(parser: SemanticParser, workspace: Workspace, model: str, named: str | None) -> SemanticParser:
-    """`named` is a SQLite file or a GEO data set. Without it, the database is that of the model's own data set."""
-    if named is None and parser.database:
-        return parser
-    if named is None:
-        content = _own_database(workspace, model)
-    elif has_public_database(named):
-        content = public_database(workspace.data_cache)
-    else:
-        content = read_database(Path(named).expanduser(), parser.language)
-    return replace(parser, database=open_database(content))
+def named_database(workspace: Workspace, name: str, language: str) -> Database:
+    """`name` is a SQLite file or a GEO data set."""
+    if has_public_database(name):
+        return open_database(public_database(workspace.data_cache))
+    path = Path(name).expanduser()
+    require_sql_database(path, language)
+    without_rows(path)  # raises, unless it is a database
+    return SqlDatabase(path)
 
 
-def _own_database(workspace: Workspace, model: str) -> bytes:
-    datasets: set[str] = set()
-    with suppress(InputError):  # it is no STUDY/DATASET
-        search = find_search(workspace, model)
-        if content := (search.folder / RESOURCES).read_if_present(DATABASE):
-            return content
-        datasets = {search.definition.dataset}
-    if not datasets:
-        with ModelFinder(workspace) as finder:
-            lineage = StoredCheckpoint.read(finder.checkpoint(model)).lineage()
-        datasets = set(lineage.datasets if lineage else ())
-    if any(map(has_public_database, datasets)):
-        return public_database(workspace.data_cache)
-    raise InputError(
-        f"{model} has no database. Give one: --database FILE.sqlite, or for GeoQuery's facts --database geo."
+def database_of(workspace: Workspace, model: str, language: str) -> Database:
+    """That of the model's own data set."""
+    datasets, file = _datasets_and_file(workspace, model)
+    if file and Path(file).is_file():
+        return named_database(workspace, file, language)
+    if not file and (public := next(filter(has_public_database, datasets), None)):
+        return named_database(workspace, public, language)
+    problem = (
+        f"The database of {model} was {file}, which is gone" if file else f"{model} has no database that orch knows of"
     )
+    raise InputError(f"{problem}. Give one: --database FILE.sqlite, or for GeoQuery's facts --database geo.")
+
+
+def _datasets_and_file(workspace: Workspace, model: str) -> tuple[set[str], str | None]:
+    with suppress(InputError):  # it is no STUDY/DATASET
+        definition = find_search(workspace, model).definition
+        return {definition.dataset}, definition.database_file
+    with ModelFinder(workspace) as finder:
+        stored = StoredCheckpoint.read(finder.checkpoint(model))
+        lineage = stored.lineage()
+    return set(lineage.datasets if lineage else ()), stored.manifest.database_file

@@ -1,20 +1,22 @@
 """Scores every final seed of a search on a file, with the interval that a report would give."""
 
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from orchestrator.api.models import find_search, whole_checkpoint
+from orchestrator.ledger.run_damage import staged_files
 from orchestrator.ledger.search_files import FINAL_TRAIN
 from orchestrator.workspace import Workspace
+from semparse_core.answers import Database
 from semparse_core.base.damage import file_damage
 from semparse_core.base.errors import InputError
 from semparse_core.data.examples import Example, from_table, pairs
 from semparse_core.evaluation.metrics import ACCURACY, tree_match
 from semparse_core.evaluation.significance import accuracy_interval
 from semparse_core.evaluation.slices import template_groups
-from semparse_core.parsing.parser import SemanticParser, load_parser
-from semparse_core.runs.training import score_examples
+from semparse_core.parsing.storing import load_parser
+from semparse_core.runs.scoring import score_examples
 
 
 def score_seeds(
@@ -22,7 +24,7 @@ def score_seeds(
     model: str,
     examples: list[Example],
     language: str,
-    prepared: Callable[[SemanticParser], SemanticParser],
+    database: Database | None,
     anonymised: bool | None,
     metrics: Sequence[str],
 ) -> dict[str, Any]:
@@ -34,11 +36,13 @@ def score_seeds(
     finals = [run for run in search.finals if run.state == "complete"]
     if not finals:
         raise InputError(f"{model} has no complete final seed yet. Leave out --all-seeds to score its best trial.")
-    if damage := file_damage(search.folder, FINAL_TRAIN):
+    if damage := file_damage(search.folder, FINAL_TRAIN, staged_files(search).get(FINAL_TRAIN)):
         raise InputError(f"{damage}. Run the study again, which writes it anew.")
     each, correct = [], []
     for folder in [whole_checkpoint(search, run) for run in finals]:
-        predictions, scores = score_examples(prepared(load_parser(folder)), examples, anonymised, metrics)
+        predictions, scores = score_examples(
+            load_parser(folder).in_language(language), examples, anonymised, metrics, database
+        )
         each.append(scores)
         correct.append(list(map(tree_match, predictions)))
     groups = template_groups(pairs(examples), pairs(from_table(search.folder.read_table(FINAL_TRAIN))), language)

@@ -7,20 +7,19 @@ From Python, with this folder on sys.path: `from parse import load`, then `load(
 """
 
 import argparse
-import json
 import sys
 from pathlib import Path
 
 from semparse_core import InputError, SemanticParser, load_parser
-from semparse_core.base.plugins import load_plugin
+from semparse_core.base.plugins import load_listed_plugins
+from semparse_core.data.readers.source import printable
 
 FOLDER = Path(__file__).resolve().parent
 
 
 def load(device: str | None = None) -> SemanticParser:
-    listed = FOLDER / "plugins" / "plugins.json"
-    for spec in json.loads(listed.read_text()) if listed.exists() else []:
-        load_plugin(spec, listed.parent)
+    if (FOLDER / "plugins").exists():
+        load_listed_plugins(FOLDER / "plugins")
     return load_parser(FOLDER, device=device)
 
 
@@ -35,7 +34,7 @@ def main() -> None:
     except InputError as error:
         arguments.exit(2, f"Error: {error}\n")
     for candidates in parses:
-        print(candidates[0].form if candidates else "")
+        print(printable(candidates[0].form) if candidates else "")
 
 
 if __name__ == "__main__":

@@ -3,16 +3,19 @@
 import shlex
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from orchestrator.api.models import load_own_plugins
+from orchestrator.api.own_plugins import load_own_plugins
 from orchestrator.cluster.jobs import JobRecord, detached_job
 from orchestrator.environment import environment_kept
 from orchestrator.errors import RunError
+from orchestrator.ledger.copies import lies_within, other_ledger_with
 from orchestrator.ledger.ledger import Ledger, holding_study, open_storage, study_lock
 from orchestrator.ledger.records import run_key
 from orchestrator.ledger.search import Search
 from orchestrator.ledger.stored_searches import stored_searches
+from orchestrator.sqlite_files import sqlite_path
 from orchestrator.study.blocks import checked_name
 from orchestrator.workspace import Workspace
 from semparse_core.base.errors import InputError, suggest
@@ -20,20 +23,23 @@ from semparse_core.base.storage import Folder
 from semparse_core.families.contract import FAMILIES
 
 if TYPE_CHECKING:
-    from orchestrator.search.messages import Report
+    from orchestrator.search.messages import JobUpdate
     from orchestrator.search.retraining import Retrained
 
 _FOLLOWER_SECONDS = 300
 
 
-def delete_study(workspace: Workspace, name: str, confirm: Callable[[], None]) -> None:
-    """The ledger goes last, so that a deletion which is cut short can be repeated."""
+def delete_study(workspace: Workspace, name: str, confirm: Callable[[], None]) -> Path | None:
+    """The ledger goes last, so that a deletion which is cut short can be repeated.
+
+    In a copy of a workspace, whatever lies outside the copy is kept. The ledger that still lists it is returned.
+    """
     checked_name(name, "NAME")
     if job := detached_job(workspace, name):
         confirm()
-        job[0].ask(["study", "delete", name, "--yes"])
+        job[0].call("delete", name=name)
         _delete_own_files(workspace, name)
-        return
+        return None
     ledger, storage = Ledger.if_present(workspace), open_storage(workspace)
     is_listed = ledger is not None and name in ledger.studies()
     if not is_listed and name not in workspace.studies():
@@ -44,18 +50,32 @@ def delete_study(workspace: Workspace, name: str, confirm: Callable[[], None]) -
         folders = {one.uid: storage / name / one.label / one.uid for one in definitions}
         if workspace.owns_storage:
             folders |= {stored.uid: stored.folder for stored in stored_searches(storage, name)}
-        from orchestrator.tracking.removal import remove_study
+        known = [*definitions, *(one.definition for one in stored_searches(storage, name) if one.definition)]
+        original = next(filter(None, (other_ledger_with(workspace, one) for one in known if one.uid in folders)), None)
 
-        with environment_kept():
-            remove_study(workspace, name, {*folders, *(uid for one in definitions for uid in one.replaces)})
-        for folder in folders.values():
+        def is_own(place: Folder | Path | None) -> bool:
+            return original is None or lies_within(workspace, place)
+
+        artifacts, uids = (
+            Folder.at(workspace.artifacts / name),
+            {*folders, *(uid for one in definitions for uid in one.replaces)},
+        )
+        if is_own(sqlite_path(workspace.tracking_uri)):
+            from orchestrator.tracking.removal import remove_study
+
+            with environment_kept():
+                remove_study(workspace, name, uids, with_artifacts=is_own(artifacts))
+        for folder in filter(is_own, folders.values()):
             folder.remove()
-        for folder in (storage / name, Folder.at(workspace.artifacts / name)):
-            if not folder.files() or (workspace.owns_storage and folder == storage / name):
+        for folder in filter(is_own, (storage / name, artifacts)):
+            if not folder.files() or (
+                folder != artifacts and workspace.owns_storage and lies_within(workspace, folder)
+            ):
                 folder.remove()
         _delete_own_files(workspace, name)
         if ledger:
             ledger.delete(name)
+    return original
 
 
 @contextmanager
@@ -76,7 +96,7 @@ def retrain_trial(
     variant: str | None,
     number: int,
     seed: int | None,
-    show: Callable[["Report"], None],
+    show: Callable[["JobUpdate"], None],
 ) -> "Retrained":
     if JobRecord.read(workspace.job_file(name)):
         raise InputError(
@@ -88,7 +108,7 @@ def retrain_trial(
     if trial is None:
         label = search.definition.label
         raise InputError(f"{label} has no trial {number}. `orch study status {shlex.quote(name)}` lists them.")
-    load_own_plugins(search)
+    load_own_plugins(workspace, search)
     if (family := search.definition.settings["model.family"]) not in FAMILIES:
         raise InputError(f"{FAMILIES.unknown(family)} Name its file with --plugin.")
     from orchestrator.search.retraining import retrain
@@ -109,5 +129,11 @@ def _chosen_search(searches: list[Search], dataset: str | None, variant: str | N
 
 
 def _delete_own_files(workspace: Workspace, name: str) -> None:
-    for place in (workspace.log_file, workspace.ray_log_file, workspace.job_file, workspace.report_file):
+    for place in (
+        workspace.log_file,
+        workspace.ray_log_file,
+        workspace.job_file,
+        workspace.report_file,
+        workspace.plugins_file,
+    ):
         place(name).unlink(missing_ok=True)

@@ -1,18 +1,15 @@
 """Finds the checkpoint that a MODEL names: a folder, an MLflow URI, or STUDY/DATASET[/VARIANT]."""
 
-import json
 import os
 import tempfile
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from orchestrator.api.own_plugins import load_own_plugins
 from orchestrator.environment import environment_kept
-from orchestrator.ledger.search_files import PLUGIN_SOURCES
 from orchestrator.workspace import Workspace
 from semparse_core.base.errors import InputError, suggest
-from semparse_core.base.plugins import load_plugin
 from semparse_core.base.storage import Folder
 
 if TYPE_CHECKING:
@@ -70,10 +67,10 @@ def load_parser(
     model: str | os.PathLike[str], *, device: str | None = None, plugins: Iterable[str | Path] = ()
 ) -> "SemanticParser":
     """Load any MODEL of the command line: a checkpoint folder, STUDY/DATASET[/VARIANT], or an MLflow URI."""
-    from semparse_core.parsing import parser
+    from semparse_core.parsing import storing
 
     with ModelFinder(Workspace.from_environment()) as finder:
-        return parser.load_parser(finder.checkpoint(os.fspath(model)), device=device, plugins=plugins)
+        return storing.load_parser(finder.checkpoint(os.fspath(model)), device=device, plugins=plugins)
 
 
 def champion_checkpoint(workspace: Workspace, model: str) -> Folder:
@@ -84,9 +81,11 @@ def champion_checkpoint(workspace: Workspace, model: str) -> Folder:
 
 
 def whole_checkpoint(search: "Search", run: "Run") -> Folder:
-    damage, folder = search.checkpoint_damage(run), search.checkpoint(run)
+    from orchestrator.ledger.run_damage import checkpoint_damage, with_remedy
+
+    damage, folder = checkpoint_damage(search, run), search.checkpoint(run)
     if damage or folder is None:
-        raise InputError(f"{damage}. {search.remedy(run)}")
+        raise InputError(with_remedy(str(damage), search, run))
     return folder
 
 
@@ -101,15 +100,5 @@ def find_search(workspace: Workspace, model: str) -> "Search":
         raise InputError(f"'{model}' is not a checkpoint folder, an MLflow URI or STUDY/DATASET. {error}") from None
     if label not in searches:
         raise InputError(f"'{model}' names no search. {suggest(model, (f'{study}/{label}' for label in searches))}")
-    load_own_plugins(searches[label])
+    load_own_plugins(workspace, searches[label])
     return searches[label]
-
-
-def load_own_plugins(search: "Search") -> None:
-    """From the user's own files, and never from the copies in storage, which others may be able to write."""
-    sources = []
-    with suppress(ValueError):  # it is damaged, until the study's next launch
-        sources = json.loads(search.folder.read_if_present(PLUGIN_SOURCES) or b"")
-    for spec, folder in sources:
-        with suppress(InputError):  # the checkpoint says so, if it needs this one
-            load_plugin(spec, Path(folder) if Path(folder).is_dir() else Path.cwd())  # the project may have moved

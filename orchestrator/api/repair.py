@@ -21,7 +21,7 @@ def repair_study(workspace: Workspace, name: str) -> Iterator[str]:
     """A line for each finding. It trains nothing, and deletes no checkpoint."""
     checked_name(name, "NAME")
     if job := detached_job(workspace, name):
-        yield from job[0].ask(["study", "repair", name]).splitlines()
+        yield from job[0].call("repair", name=name)
         return
     storage = open_storage(workspace)
     if not stored_searches(storage, name):

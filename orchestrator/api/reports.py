@@ -1,11 +1,11 @@
 """Makes a study's report. A detached study's is made on its cluster, where its files are."""
 
-import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from orchestrator.cluster.jobs import JobRecord, Jobs, detached_job
+from orchestrator.errors import NoSuchStudy
 from orchestrator.ledger.status import StudyStatus
 from orchestrator.report.arrow_tables import runs_table
 from orchestrator.report.comparison import side_by_side
@@ -24,18 +24,18 @@ from semparse_core.base.storage import parquet_bytes
 
 
 @dataclass(frozen=True)
-class Report:
+class RenderedReport:
     text: str
     made_here: bool
     # A step of its own, so that the text can be saved before a server that is down is waited for.
     log_to_mlflow: Callable[[], str | None]  # returns what went wrong, if anything
 
 
-def make_report(workspace: Workspace, name: str, kind: str, tables: Sequence[str]) -> Report:
+def make_report(workspace: Workspace, name: str, kind: str, tables: Sequence[str]) -> RenderedReport:
     _check_request(kind, tables)
     if job := detached_job(workspace, name):
         text, problem = _ask_cluster(*job, name, kind, tables)
-        return Report(text, made_here=False, log_to_mlflow=lambda: problem)
+        return RenderedReport(text, made_here=False, log_to_mlflow=lambda: problem)
     page = render(read_report_data(workspace, name), kind, tables)
 
     def log() -> str | None:
@@ -43,7 +43,7 @@ def make_report(workspace: Workspace, name: str, kind: str, tables: Sequence[str
             return None
         return check_tracking(workspace) or log_page(workspace, name, page)
 
-    return Report(page, made_here=True, log_to_mlflow=log)
+    return RenderedReport(page, made_here=True, log_to_mlflow=log)
 
 
 def make_comparison(
@@ -62,8 +62,7 @@ def make_comparison(
             )
         job = detached_job(workspace, names[0])
         assert job is not None
-        options = [f"--format={kind}", *(f"--table={table}" for table in tables), "--output=-"]
-        return job[0].ask(["study", "compare", *names, *options]), []
+        return job[0].call("compare", names=list(names), kind=kind, tables=list(tables)), []
     joined = side_by_side([read_report_data(workspace, name) for name in names])
     shown = [results_table(joined.searches), significance_table(joined.searches), dev_table(joined.searches)]
     shown[0] = replace(shown[0], notes=(*joined.warnings, *shown[0].notes))
@@ -94,10 +93,10 @@ def _check_request(kind: str, tables: Sequence[str]) -> None:
 
 def _ask_cluster(jobs: Jobs, job_id: str, name: str, kind: str, tables: Sequence[str]) -> tuple[str, str | None]:
     """The text, and why it is not in MLflow."""
-    active, chosen = jobs.is_active(job_id), [f"--table={table}" for table in tables]
+    active = jobs.is_active(job_id)
     try:
-        answer = json.loads(jobs.ask(["study", "report", name, f"--format={kind}", *chosen, "--as-answer"]))
-    except InputError:
+        answer = jobs.call("report", name=name, kind=kind, tables=list(tables))
+    except NoSuchStudy:
         if not active:
             raise
         text = render(StudyReportData(name, active=True, searches=[]), kind, tables)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from orchestrator.addresses import redacted
 from orchestrator.api.models import ModelFinder
+from orchestrator.api.own_plugins import remember_plugins
 from orchestrator.api.study import Study
 from orchestrator.cluster.bundle import bundle_study, bundled_parent
 from orchestrator.cluster.capacity import choose_profile, local_capacity, trial_shape
@@ -98,6 +99,7 @@ def start_study(
         capacity = local_capacity()
         trial_shape(study.plan(choose_profile(study.request.profile, capacity)[0]), capacity)
 
+    remember_plugins(workspace, study.name, [plugin for plan in study.possible_plans() for plugin in plan.plugins()])
     with environment_kept():
         if address and (detach or is_dashboard(address)):
             jobs = Jobs(JobRecord.new(address))
@@ -120,7 +122,7 @@ def parent_locator(study: StudyPlanner, finder: ModelFinder) -> Callable[[str], 
     return locate
 
 
-def add_study_to_job(study: StudyPlanner, workspace: Workspace, folder: Path) -> list[str]:
+def add_study_to_job(study: StudyPlanner, workspace: Workspace, folder: Path) -> Request:
     searches = (search for plan in study.possible_plans() for search in plan.searches)
     models = {model for search in searches for model in parent_models(search.settings).values()}
     with ModelFinder(workspace, study.file.folder) as finder:

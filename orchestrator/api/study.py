@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from orchestrator.api.models import champion_checkpoint
 from orchestrator.cluster.jobs import JobRecord, detached_job
 from orchestrator.environment import environment_kept
+from orchestrator.errors import NoSuchStudy
 from orchestrator.workspace import Workspace
 from semparse_core.base.errors import InputError, suggest
 from semparse_core.base.storage import Folder
@@ -57,7 +58,7 @@ class Study:
         self, search: str | None = None, *, device: str | None = None, plugins: Iterable[str | Path] = ()
     ) -> "SemanticParser":
         """The champion of DATASET or DATASET/VARIANT, which a study of one search need not name."""
-        from semparse_core.parsing.parser import load_parser
+        from semparse_core.parsing.storing import load_parser
 
         searches = {found.label: found for found in self.status().searches}
         label = search or (next(iter(searches)) if len(searches) == 1 else "")
@@ -79,8 +80,8 @@ class Study:
         jobs, job_id = job
         active = jobs.is_active(job_id)
         try:
-            found = StudyStatus.model_validate_json(jobs.ask(["study", "status", self.name, "--json"]))
-        except InputError:
+            found = StudyStatus.model_validate(jobs.call("status", name=self.name))
+        except NoSuchStudy:
             if not active:
                 raise
             found = StudyStatus(study=self.name, active=True, searches=[])  # it has not reached its first trial
@@ -124,7 +125,7 @@ class Study:
     def sync(self) -> bool:
         """Bring MLflow level with it. False if it is running, and so syncs by itself."""
         if job := detached_job(self._workspace, self.name):
-            return job[0].ask(["study", "sync", self.name]).startswith("MLflow is up to date")
+            return job[0].call("sync", name=self.name)
         from orchestrator.tracking.follower import sync_now
 
         with environment_kept():

@@ -1,7 +1,6 @@
 """`orch study check`: validates a study for this machine, and describes its plan."""
 
 import os
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,22 +11,20 @@ from orchestrator.ledger.ledger import Ledger, open_storage
 from orchestrator.ledger.records import search_label
 from orchestrator.ledger.search import Search
 from orchestrator.report.reading import as_read
-from orchestrator.search.definitions import begun_languages, continued_plan, wanted_definitions
+from orchestrator.search.begun_recipes import continued_plan
+from orchestrator.search.definitions import begun_languages, wanted_definitions
 from orchestrator.search.earlier_studies import settings_to_enqueue
 from orchestrator.search.parents import Parents
-from orchestrator.search.plan_checks import configs_to_check, inert_keys
-from orchestrator.study.inputs import Inputs, load_inputs
+from orchestrator.search.plan_checks import check_networks, inert_keys
+from orchestrator.study.inputs import load_inputs
 from orchestrator.study.known_keys import TRIAL_SECTIONS
 from orchestrator.study.objectives import BY_ACCURACY
 from orchestrator.study.plan import Plan, SearchPlan, parent_models
 from orchestrator.study.planner import StudyPlanner
 from orchestrator.study.space import describe
 from orchestrator.workspace import Workspace
-from semparse_core.base.errors import InputError, NotChecked
+from semparse_core.base.errors import InputError
 from semparse_core.data.catalogue import CORPORA
-from semparse_core.data.examples import pairs
-from semparse_core.families.contract import Task
-from semparse_core.families.neural_config import NeuralConfig
 
 
 def check_study(study: StudyPlanner, workspace: Workspace) -> tuple[str, list[str]]:
@@ -61,9 +58,10 @@ def check_study(study: StudyPlanner, workspace: Workspace) -> tuple[str, list[st
     with ModelFinder(workspace, study.file.folder) as finder:
         wanted_definitions(stored, checkable, inputs, Parents(finder.checkpoint, warnings.append))
     begun = {search.definition.label for search in stored if search.trials}
+    warnings += plan.notes
     for search in plan.searches:
-        settings_to_enqueue(Ledger.if_present(workspace) if search.search.start_from else None, search, begun)
-        _check_networks(search, inputs.get(search.dataset), warnings.append)
+        settings_to_enqueue(Ledger.if_present(workspace) if search.search.settings_from else None, search, begun)
+        check_networks(search, inputs.get(search.dataset), warnings.append)
         warnings += inert_keys(search)
 
     lines = [
@@ -82,19 +80,6 @@ def _is_at_hand(corpus: str, workspace: Workspace) -> bool:
     """So that a check waits for no download, and works with no network."""
     places = [workspace.data_cache, Path(os.environ.get("ORCH_DATA_MIRROR") or workspace.data_cache)]
     return any(all((place / file.path).exists() for file in CORPORA[corpus].files.values()) for place in places)
-
-
-def _check_networks(search: SearchPlan, inputs: Inputs | None, warn: Callable[[str], None]) -> None:
-    """What a worker finds as it builds its network. The driver leaves that to it, since a head may lack the means."""
-    task = Task(pairs(inputs.dataset.train), language=inputs.dataset.language) if inputs else None
-    for config in configs_to_check(search):
-        try:
-            if isinstance(config.model, NeuralConfig):
-                config.model.check_network(task, config.training)
-        except NotChecked as error:
-            warn(str(error))
-        except InputError as error:
-            raise InputError(f"{search_label(search.dataset, search.variant)}: {error}") from None
 
 
 def _gpus(plan: Plan) -> str:

@@ -18,12 +18,11 @@ def cluster() -> None:
 @click.argument("study", required=False, shell_complete=complete_study)
 @study_options
 @address_option
-@click.option("--before-run", is_flag=True, hidden=True)  # a study can start without its tracking server
-def check(address: str | None, before_run: bool, **request: Any) -> None:
+def check(address: str | None, **request: Any) -> None:
     """Check the token, nodes, storage, ledger and tracking server, and that STUDY's trials would fit."""
     from orchestrator.api.cluster_check import check_cluster
     from orchestrator.study.planner import Request, StudyPlanner
 
     study = StudyPlanner(Request(**request)) if request["study"] else None
-    for line in check_cluster(Workspace.from_environment(), address, study, need_tracking=not before_run):
+    for line in check_cluster(Workspace.from_environment(), address, study, need_tracking=True):
         click.echo(line)

@@ -36,7 +36,7 @@ def reading_options(command: _Command) -> _Command:
 
 
 def plugin_option(command: _Command) -> _Command:
-    meaning = "A file or module that adds a family, metric or language. Repeatable."
+    meaning = "A file or module that adds a family, reranker, metric or language. Repeatable."
     return click.option("--plugin", "plugins", multiple=True, metavar="FILE.py", help=meaning)(command)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import click
 from tabulate import tabulate
 
-from semparse_core.data.inspection import Finding, Lengths, Report
+from semparse_core.data.inspection import DataCheck, Finding, Lengths
 from semparse_core.data.readers.source import excerpt
 
 _PART_LABELS = {
@@ -41,7 +41,7 @@ def print_corpora(corpora: Sequence[dict[str, Any]]) -> None:
     click.echo(_aligned([header, *rows], ["left", *["right"] * len(sizes), "left"]))
 
 
-def print_report(report: Report) -> None:
+def print_report(report: DataCheck) -> None:
     rows = [["", *report.parts]]
     samples = []
     for labels, sections in ((_PART_LABELS, report.parts), (_OVERLAP_LABELS, report.overlap)):

@@ -1,18 +1,16 @@
 """The entry point of a Ray job: `orch` on the head, with the laptop's settings and the head's credentials."""
 
-import base64
-import contextlib
-import io
 import json
 import os
 import sys
 from pathlib import Path
 
 from orchestrator.addresses import Address
+from orchestrator.api.remote_calls import reply_to
 from orchestrator.cli.main import main
 from orchestrator.cluster.bundle import MIRROR, STUDY_FILE
 from orchestrator.cluster.connection import IN_JOB
-from orchestrator.cluster.jobs import ANSWER
+from orchestrator.cluster.jobs import CALL, REPLY
 
 
 def run() -> None:
@@ -23,19 +21,16 @@ def run() -> None:
     home = Path(os.environ.get("ORCH_HOME") or "~/orch-runs").expanduser().resolve()
     os.environ.update(ORCH_HOME=str(home), ORCH_DATA_MIRROR=str(Path(MIRROR).resolve()))
     # Where nodes share Ray's folder, each one that joins deletes the working folder and unpacks it again.
-    sys.argv = [str(Path(STUDY_FILE).resolve()) if argument == STUDY_FILE else argument for argument in sys.argv]
+    study_file = str(Path(STUDY_FILE).resolve())
     home.mkdir(parents=True, exist_ok=True)
     os.chdir(home)
-    if sys.argv[1] != ANSWER:
+    if sys.argv[1] != CALL:
+        sys.argv = [study_file if argument == STUDY_FILE else argument for argument in sys.argv]
         main()
-    # A job's log mixes the two streams with Ray's own lines, so a result is sent as one marked line.
-    del sys.argv[1]
-    output = io.StringIO()
-    try:
-        with contextlib.redirect_stdout(output):
-            main()
-    finally:
-        print(f"\n{ANSWER} {base64.b64encode(output.getvalue().encode()).decode()}")
+    arguments = json.loads(sys.argv[3])
+    if arguments.get("request"):
+        arguments["request"]["study"] = study_file
+    print(f"\n{REPLY}{json.dumps(reply_to(sys.argv[2], arguments))}")
 
 
 if __name__ == "__main__":

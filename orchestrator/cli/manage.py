@@ -14,7 +14,7 @@ from orchestrator.workspace import Workspace
 from semparse_core.base.errors import InputError
 
 if TYPE_CHECKING:
-    from orchestrator.search.messages import Report
+    from orchestrator.search.messages import JobUpdate
 
 _json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, with accuracies as fractions.")
 
@@ -70,8 +70,10 @@ def delete(name: str, yes: bool) -> None:
         if not is_wanted:
             raise InputError("Nothing was deleted. Answer y, or add --yes.")
 
-    delete_study(Workspace.from_environment(), name, confirm)
+    original = delete_study(Workspace.from_environment(), name, confirm)
     click.echo(f"Deleted {name}.", err=True)
+    if original:
+        click.echo(f"{original} lists it too, so any files and MLflow runs outside this workspace are kept.", err=True)
 
 
 @click.command()
@@ -127,7 +129,7 @@ def retrain(
     click.echo(f"Checkpoint: {done.checkpoint}")
 
 
-def _show_progress(report: "Report") -> None:
+def _show_progress(report: "JobUpdate") -> None:
     from orchestrator.formatting import percent
 
     if report.warning:

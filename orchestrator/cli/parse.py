@@ -5,7 +5,6 @@ import json
 import math
 import sys
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,12 +18,13 @@ from orchestrator.workspace import Workspace
 from semparse_core.base.errors import InputError
 
 if TYPE_CHECKING:
-    from semparse_core import Candidate, SemanticParser
+    from semparse_core import Candidate
+    from semparse_core.answers import Database
 
 _database_option = click.option(
     "--database",
     metavar="FILE|geo",
-    help="What answers the forms: a SQLite file, or GeoQuery's facts.  [default: the model's own]",
+    help="What answers the forms: a SQLite file, or GeoQuery's facts.  [default: that of the model's data set]",
 )
 
 
@@ -65,10 +65,11 @@ def parse(
 
     MODEL is a checkpoint folder, STUDY/DATASET or an MLflow URI.
     """
+    from semparse_core.data.readers.source import printable
+
     parser = orchestrator.load_parser(model, plugins=plugins)
-    if answer or database:
-        parser = _answering(parser, model, database)
-    if min_confidence is not None and not (parser.judge and parser.judge.calibration):
+    answering = _database(model, database, parser.language) if answer or database else None
+    if min_confidence is not None and not parser.is_calibrated:
         raise InputError(
             f"{model} has no confidences, which are learned on dev. Train it again, with dev or with search.folds."
         )
@@ -77,17 +78,19 @@ def parse(
         parses = parser.parse(batch, n_best=n_best or 1, anonymised=anonymised, contexts=contexts)
         for question, found in zip(batch, parses, strict=True):
             trusted = (one for one in found if (one.confidence or 0) >= (min_confidence or 0))
-            listed = [_described(one, parser if answer else None) for one in trusted]
+            listed = [_described(one, answering if answer else None) for one in trusted]
             if as_json:
-                click.echo(json.dumps({"question": question, "candidates": listed}, ensure_ascii=False))
+                click.echo(_json_line({"question": question, "candidates": listed}))
             elif n_best:
                 rows = (
-                    [f"{one['score']:.4f}", one["logical_form"], *([_answer_line(one)] if answer else [])]
+                    [f"{one['score']:.4f}", printable(one["logical_form"]), *([_answer_line(one)] if answer else [])]
                     for one in listed
                 )
                 click.echo("".join("\t".join(row) + "\n" for row in rows))
             else:
-                click.echo((_answer_line(listed[0]) if answer else listed[0]["logical_form"]) if listed else "")
+                click.echo(
+                    (_answer_line(listed[0]) if answer else printable(listed[0]["logical_form"])) if listed else ""
+                )
 
 
 @click.command()
@@ -98,7 +101,7 @@ def parse(
 @click.option(
     "--anonymised/--raw",
     default=None,
-    help="Whether FILE is anonymised and stemmed already.  [default: it is if a question holds a marker]",
+    help="Whether FILE is anonymised and stemmed already.  [default: it is if more of its examples hold markers than names]",
 )
 @_database_option
 @click.option("--all-seeds", is_flag=True, help="Score each final seed of STUDY/DATASET, with a mean and an interval.")
@@ -118,26 +121,19 @@ def evaluate(
 
     MODEL is a checkpoint folder, STUDY/DATASET or an MLflow URI.
     """
-    examples, language = examples_in(file, plugins, **reading)
-    has_context = reading["context_column"] is not None
+    from semparse_core.evaluation.metrics import needs_database
+    from semparse_core.runs.scoring import score_examples
 
-    def prepared(parser: "SemanticParser") -> "SemanticParser":
-        from semparse_core.evaluation.metrics import needs_database
-
-        parser.check_context(has_context)
-        parser = replace(parser, language=language)
-        return _answering(parser, model, database) if database or needs_database(metrics) else parser
-
+    parser = orchestrator.load_parser(model, plugins=plugins)
+    parser.check_context(reading["context_column"] is not None)
+    examples, language = examples_in(file, plugins, **{**reading, "language": reading["language"] or parser.language})
+    answering = _database(model, database, language) if database or needs_database(metrics) else None
     if all_seeds:
         from orchestrator.api.evaluation import score_seeds
 
-        scores = score_seeds(Workspace.from_environment(), model, examples, language, prepared, anonymised, metrics)
+        scores = score_seeds(Workspace.from_environment(), model, examples, language, answering, anonymised, metrics)
     else:
-        from semparse_core.runs.training import score_examples
-
-        _, scores = score_examples(
-            prepared(orchestrator.load_parser(model, plugins=plugins)), examples, anonymised, metrics
-        )
+        _, scores = score_examples(parser.in_language(language), examples, anonymised, metrics, answering)
     print_scores(scores, language, as_json)
 
 
@@ -157,21 +153,28 @@ def export(model: str, folder: Path, plugins: tuple[str, ...]) -> None:
     click.echo("In that folder: pip install -r requirements.txt, then python parse.py 'A question'", err=True)
 
 
-def _answering(parser: "SemanticParser", model: str, database: str | None) -> "SemanticParser":
-    from orchestrator.api.databases import with_database
+def _database(model: str, named: str | None, language: str) -> "Database":
+    from orchestrator.api.databases import database_of, named_database
 
-    return with_database(parser, Workspace.from_environment(), model, database)
+    workspace = Workspace.from_environment()
+    return named_database(workspace, named, language) if named else database_of(workspace, model, language)
 
 
-def _described(candidate: "Candidate", answering: "SemanticParser | None") -> dict[str, Any]:
+def _json_line(record: dict[str, Any]) -> str:
+    """`json` escapes only the first 32 control characters, and a terminal obeys others too."""
+    line = json.dumps(record, ensure_ascii=False)
+    return "".join(one if one.isprintable() else json.dumps(one)[1:-1] for one in line)
+
+
+def _described(candidate: "Candidate", answering: "Database | None") -> dict[str, Any]:
     from semparse_core.answers import NoAnswer
 
     described: dict[str, Any] = {"logical_form": candidate.form, "score": candidate.score}
     if candidate.confidence is not None:
         described["confidence"] = candidate.confidence
-    if answering and answering.database:
+    if answering:
         try:
-            described["answer"] = [list(map(_plain_value, row)) for row in answering.database.run(candidate.form).rows]
+            described["answer"] = [list(map(_plain_value, row)) for row in answering.run(candidate.form).rows]
         except NoAnswer as error:
             described |= {"answer": None, "error": str(error)}
     return described

@@ -1,8 +1,8 @@
 """`orch study report`, `compare` and `export`."""
 
-import json
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,8 +12,11 @@ import orchestrator
 from orchestrator.cli.completion import complete_name, name_argument
 from orchestrator.report.table_names import FORMAT_NAMES, TABLE_NAMES
 from orchestrator.workspace import Workspace
+from semparse_core.base.errors import InputError
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
+_DOCUMENTS = (".html", ".htm", ".md", ".tex")
+_COLUMNS = 3  # later ones depend on the study
 _FILE = click.Path(dir_okay=False, allow_dash=True, path_type=Path)
 
 
@@ -35,8 +38,7 @@ def _report_options(command: _Command) -> _Command:
 @click.command()
 @name_argument
 @_report_options
-@click.option("--as-answer", is_flag=True, hidden=True)  # a job's messages are lost, so they travel with the text
-def report(name: str, kind: str, tables: tuple[str, ...], output: Path | None, as_answer: bool) -> None:
+def report(name: str, kind: str, tables: tuple[str, ...], output: Path | None) -> None:
     """Write a study's results beside the published ones, with intervals, plots and errors."""
     from orchestrator.api.reports import make_report
     from orchestrator.report.paper import paper_tables
@@ -44,9 +46,6 @@ def report(name: str, kind: str, tables: tuple[str, ...], output: Path | None, a
 
     workspace = Workspace.from_environment()
     made = make_report(workspace, name, kind, tables)
-    if as_answer:
-        click.echo(json.dumps({"text": made.text, "problem": made.log_to_mlflow()}))
-        return
     _write(made.text.encode(), output or _default_output(workspace, name, kind))
     if kind == "html" and made.made_here and str(output) != "-":
         print_tables(paper_tables(orchestrator.open_study(name).status().searches))
@@ -90,6 +89,29 @@ def _write(content: bytes, output: Path) -> None:
     if str(output) == "-":
         click.echo(content.decode(), nl=False)
         return
+    if output.is_file() and not _is_an_earlier_output(output, content):
+        raise InputError(
+            f"{output} exists, and is not an earlier output of this kind. Name another file, or delete it first."
+        )
     output.parent.mkdir(parents=True, exist_ok=True)
     output.write_bytes(content)
     click.echo(output)
+
+
+def _is_an_earlier_output(path: Path, content: bytes) -> bool:
+    """A document may be replaced. A table may only if it starts with the same columns, since it could be data."""
+    if path.resolve().suffix.lower() in _DOCUMENTS or not path.stat().st_size:
+        return True
+    if content.startswith(b"PAR1"):
+        import pyarrow as pa
+        from pyarrow import parquet
+
+        with suppress(pa.ArrowException, OSError):
+            return (
+                parquet.read_schema(path).names[:_COLUMNS]
+                == parquet.read_schema(pa.BufferReader(content)).names[:_COLUMNS]
+            )
+        return False
+    with path.open("rb") as file:
+        before, now = file.readline(2**16).rstrip(), content.partition(b"\n")[0].rstrip()
+    return before.split(b",")[:_COLUMNS] == now.split(b",")[:_COLUMNS]

@@ -1,7 +1,6 @@
 """`orch score`."""
 
 import json
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -14,22 +13,22 @@ from orchestrator.cli.data_options import data_options, examples_in
 @click.argument("gold", type=click.Path(path_type=Path))
 @click.argument("predictions", type=click.Path(path_type=Path))
 @data_options
+@click.option("--database", metavar="FILE|geo", help="Score answers too: on a SQLite file, or on GeoQuery's facts.")
+@click.option("--metric", "metrics", multiple=True, metavar="NAME", help="Score this too. Repeatable.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with accuracies as fractions.")
-def score(gold: Path, predictions: Path, as_json: bool, **reading: Any) -> None:
+def score(
+    gold: Path, predictions: Path, database: str | None, metrics: tuple[str, ...], as_json: bool, **reading: Any
+) -> None:
     """Score predictions against a data file.
 
     PREDICTIONS has one form a line, in GOLD's order, or is a Parquet file with a `prediction` column.
     A blank line is a wrong prediction.
     """
-    from semparse_core.data.examples import categories, forms
+    from orchestrator.api.scoring import score_forms
     from semparse_core.data.readers import read_predictions
-    from semparse_core.evaluation import matching
-    from semparse_core.evaluation.slices import accuracy_by_category
 
     examples, language = examples_in(gold, **reading)
-    golds, predicted = forms(examples), read_predictions(predictions, len(examples))
-    correct = (matching.match(*both, language).tree for both in zip(golds, predicted, strict=True))
-    scores = asdict(matching.score(golds, predicted, language)) | accuracy_by_category(categories(examples), correct)
+    scores = score_forms(examples, read_predictions(predictions, len(examples)), language, database, metrics)
     print_scores(scores, language, as_json)
 
 

@@ -4,11 +4,13 @@ import hashlib
 import json
 import shutil
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from orchestrator.provenance import OWN_PACKAGES, ROOT
 from orchestrator.study.inputs import load_inputs
-from orchestrator.study.planner import StudyPlanner
+from orchestrator.study.planner import BUILT_IN, Request, StudyPlanner
+from semparse_core.answers.sqlite_files import read_sqlite
 from semparse_core.base.errors import InputError
 from semparse_core.base.storage import Folder
 from semparse_core.parsing.checkpoint import model_file_names
@@ -30,15 +32,15 @@ def bundled_parent(model: str) -> str:
     return f"parents/{hashlib.sha256(model.encode()).hexdigest()[:16]}"
 
 
-def bundle_study(folder: Path, study: StudyPlanner, cache: Path, parents: Mapping[str, Folder]) -> list[str]:
-    """Returns the arguments that name the same study on the cluster. Bad data is refused here, not there.
+def bundle_study(folder: Path, study: StudyPlanner, cache: Path, parents: Mapping[str, Folder]) -> Request:
+    """Returns the request that names the same study on the cluster. Bad data is refused here, not there.
 
     `parents` are the checkpoints, by MODEL, that only this machine has.
     """
     own_files = [Path(path) for own in study.datasets.values() if own for path in own.paths().values()]
     own_files += [Path(parent.path, name) for parent in parents.values() for name in model_file_names(parent)]
     _refuse_oversize(own_files)  # before they are read
-    load_inputs(study.datasets, cache)
+    load_inputs(study.datasets, cache, needed=study.needed_resources())
     _refuse_oversize([*own_files, *(path for path in cache.rglob("*") if path.is_file())])
     for model, parent in parents.items():
         parent.copy_to(Folder.at(folder / bundled_parent(model)), model_file_names(parent))
@@ -48,18 +50,11 @@ def bundle_study(folder: Path, study: StudyPlanner, cache: Path, parents: Mappin
         **study.file.content,
         "datasets": _bundle_datasets(folder, study),
         "plugins": _bundle_plugins(folder, study),
+        BUILT_IN: study.is_built_in,
     }
     (folder / STUDY_FILE).write_text(json.dumps(content, indent=1, default=str, ensure_ascii=False), encoding="utf-8")
 
-    request = study.request
-    options = {"name": study.name, "profile": request.profile, "trials": request.trials}
-    return [
-        STUDY_FILE,
-        *(f"--{option}={value}" for option, value in options.items() if value is not None),
-        *(f"--dataset={name}" for name in request.datasets),
-        *(f"--variant={name}" for name in request.variants),
-        *(f"--set={assignment}" for assignment in request.assignments),
-    ]
+    return replace(study.request, study=STUDY_FILE, name=study.name)
 
 
 def _bundle_datasets(folder: Path, study: StudyPlanner) -> list[object]:
@@ -72,7 +67,9 @@ def _bundle_datasets(folder: Path, study: StudyPlanner) -> list[object]:
         moved = {key: f"data/{name}/{key}/{Path(path).name}" for key, path in own.paths().items()}
         for key, path in own.paths().items():
             (folder / moved[key]).parent.mkdir(parents=True)
-            if name in study.datasets:
+            if name in study.datasets and key == "database":  # with what its write-ahead log still holds
+                (folder / moved[key]).write_bytes(read_sqlite(Path(path)))
+            elif name in study.datasets:
                 shutil.copyfile(path, folder / moved[key])
             else:
                 (folder / moved[key]).touch()  # it must exist, but is not read

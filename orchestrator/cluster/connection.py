@@ -3,6 +3,7 @@
 import logging
 import os
 import secrets
+import site
 import socket
 import tempfile
 from collections.abc import Iterator
@@ -42,6 +43,7 @@ def local_cluster(capacity: Capacity) -> Iterator[None]:
         RAY_AUTH_TOKEN=_local_token(),  # or Ray would write one into the home folder
         RAY_worker_niceness="0",  # at Ray's 15, workers starve beside any busy process
         ORCH_USER_HOME=str(Path.home()),
+        PYTHONUSERBASE=site.getuserbase(),  # or another HOME would hide what `pip install --user` put there
     )
     os.environ.pop("RAY_AUTH_TOKEN_PATH", None)
     import ray
@@ -55,21 +57,33 @@ def local_cluster(capacity: Capacity) -> Iterator[None]:
         Path(scratch, "ray_bootstrap_config.yaml").write_text("{}")
         os.environ["HOME"] = scratch
         try:
-            ray.init(
-                address="local",
-                num_cpus=int(capacity.head.cpus),
-                num_gpus=capacity.gpus,
-                include_dashboard=False,
-                object_store_memory=512 * 2**20,
-                _temp_dir=scratch,
-                _system_config={"enable_metrics_collection": False},
-                **_QUIET,
-            )
+            _start_ray(capacity, scratch)
             restore_home()
             yield
         finally:
             restore_home()
             ray.shutdown()
+
+
+def _start_ray(capacity: Capacity, scratch: str) -> None:
+    import ray
+
+    try:
+        ray.init(
+            address="local",
+            num_cpus=int(capacity.head.cpus),
+            num_gpus=capacity.gpus,
+            include_dashboard=False,
+            object_store_memory=512 * 2**20,
+            _temp_dir=scratch,
+            _system_config={"enable_metrics_collection": False},
+            **_QUIET,
+        )
+    except Exception as error:  # its start-up timeout is a plain Exception
+        raise RunError(
+            f"Ray could not start on this machine: {one_line(error)}\n"
+            "Nothing is lost. If the machine is busy or short of memory, run the same command again when it is not."
+        ) from None
 
 
 @cache
@@ -115,9 +129,11 @@ def existing_cluster(address: str) -> Iterator[ClusterNodes]:
         ray.init(address=address, runtime_env=code, **_QUIET)
     except Exception as error:
         ray.shutdown()
-        if "authentication" in f"{type(error).__name__} {error}".lower():
+        if isinstance(error, ray.exceptions.AuthenticationError) or isinstance(
+            error.__context__, ray.exceptions.AuthenticationError
+        ):
             raise RunError(f"The cluster at {address} refused the token. {TOKEN_REMEDY}") from None
-        cause = " ".join(str(error).split()) if "Version mismatch" in str(error) else error
+        cause = " ".join(str(error).split())  # a mismatch of versions is told over several lines
         raise RunError(f"Could not join the cluster at {address}: {one_line(Exception(cause))}") from None
     try:
         yield ClusterNodes()

@@ -1,6 +1,5 @@
 """Studies that run as Ray jobs, and asking after them from the machine that sent them."""
 
-import base64
 import json
 import logging
 import os
@@ -11,7 +10,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -21,20 +20,22 @@ from orchestrator.addresses import Address
 from orchestrator.cluster.bundle import bundle_code
 from orchestrator.cluster.connection import IN_JOB, TOKEN_REMEDY, check_reachable, prepare_ray
 from orchestrator.environment import environment_kept
-from orchestrator.errors import RunError, one_line
+from orchestrator.errors import ERRORS_BY_NAME, RunError, one_line
+from orchestrator.study.planner import Request
 from orchestrator.workspace import Workspace
+from semparse_core.base.checksums import checked_json
 from semparse_core.base.damage import file_damage
 from semparse_core.base.errors import InputError
 from semparse_core.base.storage import Folder
 
-ANSWER = "orch-answer"
+CALL, REPLY = "call", "orch-reply "  # a job's log has Ray's own lines too, so the reply is one marked line
 _FORMAT_VERSION = 1
-_FORWARDED = ("ORCH_STORAGE", "ORCH_DATABASE", "MLFLOW_TRACKING_URI", "ORCH_EXPERIMENT_FOLDER")
-_RAY_LINE = re.compile(r"\d{4}-\d\d-\d\d \S+\s+INFO |Running entrypoint for job |" + ANSWER)
+_FORWARDED = ("ORCH_STORAGE", "ORCH_DATABASE", "MLFLOW_TRACKING_URI", "ORCH_EXPERIMENT_FOLDER", "ORCH_MODEL_SCHEMA")
+_RAY_LINE = re.compile(r"\d{4}-\d\d-\d\d \S+\s+INFO |Running entrypoint for job |" + REPLY)
 
 _warn_once = cache(logging.getLogger(__name__).warning)
 
-AddStudy = Callable[[Path], list[str]]  # puts a study in a job's folder, and returns the arguments that name it
+AddStudy = Callable[[Path], Request]  # puts a study in a job's folder, and returns the request that names it there
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ class JobRecord:
 
     def write(self, path: Path) -> None:
         stored = {"address": str(self.address), "settings": self.settings, "job_id": self.job_id}
-        Folder.at(path.parent).write(path.name, json.dumps({**stored, "format_version": _FORMAT_VERSION}).encode())
+        Folder.at(path.parent).write(path.name, checked_json({**stored, "format_version": _FORMAT_VERSION}))
 
 
 class Jobs:
@@ -97,17 +98,22 @@ class Jobs:
                         f"Follow it with `orch study logs {name} --follow`."
                     )
         with _bundle() as folder:
-            arguments = [*add_study(folder), "--address=auto"]
-            checked = self._answer(self._submit(folder, [ANSWER, "cluster", "check", "--before-run", *arguments]))
-            job_id = self._submit(folder, ["study", "run", *arguments, *options], {"orch.study": name})
+            request = add_study(folder)
+            checked = self._call(folder, "check", {"request": asdict(request), "need_tracking": False})
+            arguments = ["study", "run", *request.as_arguments(), "--address=auto", *options]
+            job_id = self._submit(folder, arguments, {"orch.study": name})
         self._remember(workspace, name, job_id)
-        return job_id, checked
+        return job_id, "".join(f"{line}\n" for line in checked)
 
-    def ask(self, arguments: list[str], add_study: AddStudy | None = None) -> str:
-        """The standard output of an `orch` command run on the head."""
+    def check(self, add_study: AddStudy | None, need_tracking: bool) -> list[str]:
         with _bundle() as folder:
-            named = add_study(folder) if add_study else []
-            return self._answer(self._submit(folder, [ANSWER, *arguments, *named]))
+            request = asdict(add_study(folder)) if add_study else None
+            return self._call(folder, "check", {"request": request, "need_tracking": need_tracking})
+
+    def call(self, call: str, **arguments: Any) -> Any:
+        """One of `api.remote_calls`, on the head. An error there is raised here, with its type."""
+        with _bundle() as folder:
+            return self._call(folder, call, arguments)
 
     def follow(self, job_id: str, show: Callable[[str], object], wait: bool) -> int:
         """Show the job's log, to its end if `wait`. Returns its exit code."""
@@ -161,17 +167,19 @@ class Jobs:
                 time.sleep(0.2)
         return info
 
-    def _answer(self, job_id: str) -> str:
+    def _call(self, folder: Path, call: str, arguments: dict[str, Any]) -> Any:
+        job_id = self._submit(folder, [CALL, call, json.dumps(arguments)])
         info = self._wait(job_id)
         with self._explained():
             lines = self._client.get_job_logs(job_id).splitlines()
             self._client.delete_job(job_id)
-        if code := _exit_code(info):
-            said = "\n".join(line.removeprefix("Error: ") for line in lines if line and not _RAY_LINE.match(line))
-            raise (InputError if code == 2 else RunError)(f"On the cluster: {said or info.message}")
-        return "".join(
-            base64.b64decode(line.removeprefix(ANSWER)).decode() for line in lines if line.startswith(ANSWER)
-        )
+        reply = next((json.loads(line.removeprefix(REPLY)) for line in reversed(lines) if line.startswith(REPLY)), None)
+        if reply is None:  # it crashed, or could not start
+            said = "\n".join(line for line in lines if line and not _RAY_LINE.match(line))
+            raise RunError(f"On the cluster: {said or info.message}")
+        if "error" in reply:
+            raise ERRORS_BY_NAME[reply["error"]](f"On the cluster: {reply['message']}")
+        return reply["result"]
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

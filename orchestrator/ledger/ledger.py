@@ -8,10 +8,11 @@ import optuna
 from optuna.storages import RDBStorage
 from optuna.study import StudyDirection
 
-from orchestrator.errors import RunError
+from orchestrator.errors import NoSuchStudy, RunError
 from orchestrator.ledger.locks import Lock, database_url
-from orchestrator.ledger.records import FORMAT_VERSION, Definition
+from orchestrator.ledger.records import Definition
 from orchestrator.ledger.search import DEFINITION, Search
+from orchestrator.migrations import current_definition
 from orchestrator.sqlite_files import create_once, database_damage, sqlite_path
 from orchestrator.workspace import Workspace
 from semparse_core.base.errors import InputError, suggest
@@ -50,7 +51,7 @@ class Ledger:
         hint = suggest(study, known) if known else "Run one with `orch study run`, or set ORCH_HOME."
         if study in workspace.studies() and (open_storage(workspace) / study).files():
             hint = f"Its files are in {workspace.storage}, so `orch study repair {shlex.quote(study)}` can restore it."
-        raise InputError(
+        raise NoSuchStudy(
             f"There is no study '{study}' in {sqlite_path(workspace.database) or workspace.database}. {hint}"
         )
 
@@ -93,9 +94,12 @@ class Ledger:
         stored = study.user_attrs.get(DEFINITION)
         if stored is None:  # its driver died between creating and defining it
             return None
-        if stored["format_version"] > FORMAT_VERSION:
-            raise InputError(f"The study '{name}' was written by a newer orch. Upgrade orch to open it.")
-        return Search(study, Definition.model_validate(stored), self.study_folder(stored["study"]), self._storage)
+        return Search(
+            study,
+            Definition.model_validate(current_definition(stored)),
+            self.study_folder(stored["study"]),
+            self._storage,
+        )
 
 
 def study_lock(workspace: Workspace, study: str, purpose: str = "driver") -> Lock:

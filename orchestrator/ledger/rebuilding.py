@@ -30,15 +30,32 @@ def restore(ledger: Ledger, stored: StoredSearch) -> str:
     for run in runs:
         search.insert(run, _scores_by_epoch(run, search.files(run), definition))
     search.insert_choice(stored.choice(runs))
-    return f"The ledger lacked runs of {stored.label}. It has {counted(len(runs), 'run')} back from {stored.folder}."
+    return f"The ledger lacked runs of {stored.label}, or had them wrong. It has {counted(len(runs), 'run')} back from {stored.folder}."
 
 
 def _is_lost(stored: StoredSearch, listed: Search | None) -> bool:
     if listed is None:
         return True
     if listed.definition.uid == stored.uid:
-        return not listed.runs.keys() >= set(stored.run_keys)
+        return not listed.runs.keys() >= set(stored.run_keys) or _differs_from_its_copies(stored, listed)
     return stored.uid not in listed.definition.replaces and not listed.has_results
+
+
+def _differs_from_its_copies(stored: StoredSearch, listed: Search) -> bool:
+    """SQLite keeps no checksums, and the copies do. A run that has ended is the same in both, unless a byte changed."""
+
+    def outcome(run: Run) -> object:
+        return run.seed, run.epochs, run.best_epoch, run.dev_accuracy, run.dev_metrics, run.test, run.named_tests
+
+    for run in listed.runs.values():
+        copy = stored.recorded_run(run.key) if run.ended_ms else None
+        if (
+            copy
+            and copy.ended_ms == run.ended_ms
+            and (outcome(copy) != outcome(run) or copy.params | run.params != run.params | copy.params)
+        ):
+            return True
+    return False
 
 
 def _created_ms(stored: StoredSearch) -> int:

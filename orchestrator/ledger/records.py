@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel
 
+from orchestrator.migrations import LEDGER_VERSION, current_run
 from orchestrator.study.objectives import BY_ACCURACY, Objective
 from orchestrator.study.space import Space, Value
 from semparse_core.evaluation.metrics import ACCURACY
@@ -12,7 +13,6 @@ from semparse_core.evaluation.metrics import ACCURACY
 if TYPE_CHECKING:
     from semparse_core.runs.run_files import Progress
 
-FORMAT_VERSION = 2
 FIRST_TRIAL_SEED = 1000  # above every final and rerun seed
 TRIAL_SEEDS_PER_SEARCH_SEED = 200_000
 State = Literal["running", "complete", "pruned", "failed"]
@@ -29,7 +29,7 @@ class PluginModel(BaseModel):
 class Definition(BaseModel):
     """A search's settings, space and data. The space may change, and a key that has been in it stays in it."""
 
-    format_version: int = FORMAT_VERSION
+    format_version: int = LEDGER_VERSION
     uid: str
     study: str
     dataset: str
@@ -41,15 +41,20 @@ class Definition(BaseModel):
     protocol: dict[str, Any]
     data_hashes: dict[str, str]
     held_out: int
-    # Format 1 lacks the rest.
     objectives: list[Objective] = [BY_ACCURACY]
     train_fraction: float = 1.0
-    anonymised: bool | None = None
+    anonymised: bool | None = None  # None leaves it to the training forms
     parent_hashes: dict[str, str] = {}  # by the key that names the parent
     plugin_model: PluginModel | None = None
     language: str = "lambda"
     held_out_by: str = "row"  # or the data set's split rule: question or query
+    dev_is_new_to_parents: bool = True
     has_context: bool = False
+    context_is_question: bool = False  # and so is anonymised with it
+    hub_revisions: dict[str, str] = {}  # the commit of each model from Hugging Face, by its name
+    recipe: str = ""  # a digest of what the study file said when it began
+    database_file: str | None = None  # where the data set's database was at the last launch
+    ledger_file: str | None = None  # the SQLite ledger that it was run in, by which a copy knows that it is one
     former_values: dict[str, Value] = {}  # what the trials that do not record one of these keys ran with
     replaces: list[str] = []  # the uids of earlier searches of this label, which were given up with no score
     inferred: bool = False  # from the runs' files, where the ledger was lost with no copy; a launch completes it
@@ -59,9 +64,9 @@ class Definition(BaseModel):
         return search_label(self.dataset, self.variant)
 
     @property
-    def model_name(self) -> str:
-        """In MLflow's registry, whose names hold no slash."""
-        return f"{self.study}.{self.label}".replace("/", ".")
+    def path(self) -> str:
+        """Of its folder, within the storage."""
+        return f"{self.study}/{self.label}/{self.uid}"
 
     @property
     def final_has_dev(self) -> bool:
@@ -111,9 +116,7 @@ class Run:
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> "Run":
-        if stored["role"] == "ensemble" and "members" not in stored:  # format 1 has the count under `seed`
-            stored = {**stored, "seed": 0, "members": stored["seed"]}
-        return cls(**stored)
+        return cls(**current_run(stored))
 
     @property
     def key(self) -> str:

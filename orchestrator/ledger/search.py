@@ -1,23 +1,21 @@
 """One search's runs, as the ledger stores them."""
 
-import json
-import shlex
 import time
 from collections.abc import Mapping
 from dataclasses import asdict, replace
-from operator import attrgetter
 
 import optuna
 from optuna.pruners import BasePruner
 from optuna.trial import FrozenTrial
 
 from orchestrator.ledger import trials
-from orchestrator.ledger.records import Choice, Definition, Role, Run, SearchCopy, State, run_key, trial_seed
+from orchestrator.ledger.records import Choice, Definition, Run, SearchCopy, State, trial_seed
 from orchestrator.ledger.search_files import RUN_COPY, SEARCH_COPY
-from orchestrator.study.objectives import epoch_objective
+from orchestrator.ledger.standings import Standings
 from orchestrator.study.space import Value
+from semparse_core.base.checksums import checked_json
 from semparse_core.base.storage import Folder
-from semparse_core.runs.recovery import checkpoint_damage, predictions_damage, whole_checkpoints
+from semparse_core.runs.recovery import whole_checkpoints
 from semparse_core.runs.run_files import Progress, RunFiles
 
 DEFINITION = "orch.definition"
@@ -26,7 +24,7 @@ _FOLLOW_UP = "orch.later."  # before the key of every run that is no trial
 _CHOICE = {"final_seeds": "orch.final_seeds", "rerun_winner": "orch.winner", "trials": "orch.settled"}
 
 
-class Search:
+class Search(Standings):
     """One search's trials and final runs. Only the holder of the driver's lock may change them."""
 
     def __init__(
@@ -36,10 +34,8 @@ class Search:
         study_folder: Folder,
         storage: optuna.storages.BaseStorage,
     ) -> None:
-        self.definition = definition
+        super().__init__(definition)
         self.folder = study_folder / definition.label / definition.uid
-        self.runs: dict[str, Run] = {}
-        self.choice = Choice()
         self._study = study
         self._storage = storage
         self._id = storage.get_study_id_from_name(study.study_name)
@@ -56,78 +52,12 @@ class Search:
         self.choice = Choice(**{field: attributes[name] for field, name in _CHOICE.items() if name in attributes})
 
     @property
-    def winner_chosen(self) -> bool:
-        """From among all the present trials."""
-        return self.choice.trials == len(self.trials)
-
-    @property
     def has_results(self) -> bool:
         """A score, or the epochs of a final run that will have none until its end."""
         if any(run.state in ("complete", "pruned") for run in self.runs.values()):
             return True
         unfinished = ((run, self.files(run).progress()) for run in self.runs.values() if run.state == "running")
         return any(run.epochs or progress.best or (run.sees_test and progress.history) for run, progress in unfinished)
-
-    @property
-    def trials(self) -> list[Run]:
-        return [run for run in self.runs.values() if run.role == "trial"]
-
-    @property
-    def ranking(self) -> list[Run]:
-        """Complete trials by the first objective, then by the second; of equals, the earlier first."""
-        complete = (run for run in self.trials if run.state == "complete")
-        return sorted(complete, key=lambda run: ([-merit for merit in self._merits(run)], run.number))
-
-    @property
-    def pareto_front(self) -> list[Run]:
-        """With two objectives, the complete trials that no other beats on one and matches or beats on the other."""
-        if len(self.definition.objectives) < 2:
-            return []
-        front: list[Run] = []
-        for run in self.ranking:
-            merits, last = self._merits(run), self._merits(front[-1] if front else run)
-            if merits == last or merits[1] > last[1]:
-                front.append(run)
-        return front
-
-    @property
-    def best(self) -> Run | None:
-        """The trial that the last reruns chose, or without reruns the first of the ranking."""
-        if self.choice.rerun_winner is not None:
-            return self.runs[run_key("trial", self.choice.rerun_winner)]
-        return next(iter(self.ranking), None)
-
-    @property
-    def chosen_number(self) -> int:
-        """The best trial's. Without trials it is 0, so that a trial added later takes over the final runs."""
-        return best.number if (best := self.best) else 0
-
-    @property
-    def reruns(self) -> list[Run]:
-        return sorted((run for run in self.runs.values() if run.role == "rerun"), key=attrgetter("number", "seed"))
-
-    @property
-    def finals(self) -> list[Run]:
-        """Those of the current best trial."""
-        return self._of_best("final")
-
-    @property
-    def seeds_to_start(self) -> int:
-        if self.trials and self.best is None:
-            return 0
-        return len(set(range(1, self.choice.final_seeds + 1)) - {run.seed for run in self.finals})
-
-    @property
-    def ensembles(self) -> list[Run]:
-        """Those of the current best trial: one for each number of final seeds that the study has had."""
-        return self._of_best("ensemble")
-
-    @property
-    def champion(self) -> Run | None:
-        """The run to deploy: the final seed that is best on dev, the first if they had no dev, else the best trial."""
-        finals = (run for run in self.finals if run.state == "complete")
-        objective = epoch_objective(self.definition.objectives)
-        return max(finals, key=lambda run: run.merit(objective), default=self.best)
 
     def files(self, run: Run) -> RunFiles:
         return RunFiles(self.folder / run.key)
@@ -143,24 +73,6 @@ class Search:
     def checkpoint(self, run: Run) -> Folder | None:
         name = self.saved_progress(run).checkpoint
         return self.files(run).folder / name if name else None
-
-    def checkpoint_damage(self, run: Run) -> str | None:
-        files, progress = self.files(run), self.saved_progress(run)
-        return checkpoint_damage(files, progress) if progress.checkpoint else f"{files.folder} has no whole checkpoint"
-
-    def damage(self, run: Run) -> str | None:
-        """Of a complete run's checkpoint or predictions."""
-        return self.checkpoint_damage(run) or predictions_damage(self.files(run), self.saved_progress(run))
-
-    def remedy(self, run: Run) -> str:
-        """For its damage."""
-        definition = self.definition
-        if run.sees_test:
-            is_current = run.number == self.chosen_number
-            return "Run the study again, which redoes that run." if is_current else "Its winner was beaten since."
-        variant = ["--variant", definition.variant] if definition.variant else []
-        arguments = [definition.study, "--dataset", definition.dataset, *variant, "--trial", str(run.number)]
-        return f"`orch study retrain {shlex.join(arguments)}` trains it again."
 
     def optuna_trials(self) -> list[FrozenTrial]:
         return self._study.get_trials(deepcopy=False)
@@ -229,15 +141,7 @@ class Search:
         return run
 
     def _own_copy(self) -> bytes:
-        return SearchCopy(definition=self.definition, choice=self.choice).model_dump_json().encode()
-
-    def _merits(self, run: Run) -> list[float]:
-        return [run.merit(objective) for objective in self.definition.objectives]
-
-    def _of_best(self, role: Role) -> list[Run]:
-        chosen = self.chosen_number
-        runs = (run for run in self.runs.values() if run.role == role and run.number == chosen)
-        return sorted(runs, key=attrgetter("seed", "members"))
+        return checked_json(SearchCopy(definition=self.definition, choice=self.choice).model_dump(mode="json"))
 
     def _trial_id(self, run: Run) -> int:
         return self._storage.get_trial_id_from_study_id_trial_number(self._id, run.number)
@@ -247,7 +151,7 @@ class Search:
 
 
 def _copy(run: Run) -> bytes:
-    return json.dumps(asdict(run)).encode()
+    return checked_json(asdict(run))
 
 
 def _now_ms() -> int:

@@ -6,7 +6,7 @@ ANONYMISER = "anonymiser.json"
 RESOURCES = "resources"  # a file for each
 PARENTS = "parents"  # a checkpoint for each key that names one
 PLUGINS = "plugins"  # a folder for each version that has run, by its digest
-PLUGIN_SOURCES = "plugins.json"  # where the study file's plug-ins were loaded from
+STAGED = "staged.json"  # the size and checksum of each of the files above, but for the plug-ins
 MLFLOW_IDS = "mlflow_runs.json"
 # Copies of what the ledger holds, read only to rebuild it. The second is in each run's folder.
 SEARCH_COPY, RUN_COPY = "search.json", "run.json"

@@ -1,6 +1,5 @@
 """A study's state as plain data: what `orch study status --json` prints, and what reports are made from."""
 
-import json
 from contextlib import suppress
 from dataclasses import replace
 
@@ -8,12 +7,14 @@ from pydantic import BaseModel
 
 from orchestrator.ledger.ledger import Ledger
 from orchestrator.ledger.records import Run, State, progress_fields, search_label
+from orchestrator.ledger.run_damage import result_damage, with_remedy
 from orchestrator.ledger.search import Search
 from orchestrator.ledger.search_files import MLFLOW_IDS
 from orchestrator.study.objectives import BY_ACCURACY, Objective
 from orchestrator.study.plan import trial_config
 from orchestrator.study.space import Value, first_point
 from orchestrator.workspace import Workspace
+from semparse_core.base.checksums import read_checked_json
 from semparse_core.base.damage import file_damage
 from semparse_core.data.published import published_accuracy
 from semparse_core.evaluation.metrics import ACCURACY, THE_THREE_ACCURACIES
@@ -55,7 +56,7 @@ class FinalStatus(_RunStatus):
     predictions: str | None
     test_metrics: dict[str, float] = {}  # those besides the three accuracies
     named_tests: dict[str, dict[str, float]] = {}  # every score on each, where the data set names its test sets
-    members: int = 0  # of an ensemble, whose `seed` repeats this for programs that read it there
+    members: int = 0  # of an ensemble
 
 
 class SearchStatus(BaseModel):
@@ -131,7 +132,7 @@ def study_status(name: str, searches: list[Search], active: bool) -> StudyStatus
 def mlflow_ids(search: Search) -> dict[str, str]:
     """Empty where their file is damaged, until the next sync writes it again."""
     with suppress(ValueError):
-        return json.loads(search.folder.read_if_present(MLFLOW_IDS) or b"")
+        return read_checked_json(search.folder.read_if_present(MLFLOW_IDS) or b"")
     return {}
 
 
@@ -145,8 +146,8 @@ def _damage(search: Search) -> list[str]:
         is_result = run in results and run.state == "complete"
         if (is_result or run.state == "running") and (damage := progress_damage(search.files(run))):
             found.append(f"{damage}. The next run of the study, or `orch study repair`, deals with it.")
-        if is_result and (damage := search.damage(run)):
-            found.append(f"{damage}. {search.remedy(run)}")
+        if is_result and (damage := result_damage(search, run, quick=True)):
+            found.append(with_remedy(damage, search, run))
     return found
 
 
@@ -168,10 +169,8 @@ def _search_status(search: Search) -> SearchStatus:
     def final(run: Run) -> FinalStatus:
         files, test = search.files(run), run.test or {}
         further = {name: score for name, score in test.items() if name not in ("examples", *THE_THREE_ACCURACIES)}
-        shown = common(run)
-        shown["seed"] = run.members or run.seed
         return FinalStatus(
-            **shown,
+            **common(run),
             members=run.members,
             test_metrics=further,
             named_tests=run.named_tests,

@@ -8,11 +8,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, cast
 
-from pydantic import ValidationError
-
 from orchestrator.ledger.records import (
     FIRST_TRIAL_SEED,
-    FORMAT_VERSION,
     TRIAL_SEEDS_PER_SEARCH_SEED,
     Choice,
     Definition,
@@ -23,13 +20,17 @@ from orchestrator.ledger.records import (
     run_key,
 )
 from orchestrator.ledger.search_files import FINAL_TRAIN, RUN_COPY, SEARCH_COPY, TRAIN
+from orchestrator.migrations import current_definition, current_run_config
 from orchestrator.study.schema import SearchSettings
 from orchestrator.study.space import first_point
+from semparse_core.base.checksums import read_checked_json
 from semparse_core.base.config import dotted
 from semparse_core.base.damage import file_damage
 from semparse_core.base.errors import InputError
 from semparse_core.base.storage import Folder
 from semparse_core.data.examples import content_hash, from_table
+from semparse_core.parsing.checkpoint import StoredCheckpoint, damage_by_manifest
+from semparse_core.parsing.manifest import MANIFEST
 from semparse_core.runs.run_files import CONFIG, RunFiles
 
 _RUN_KEY = re.compile(r"trial-(\d+)|(rerun|final|ensemble)-(\d+)-seed-(\d+)")
@@ -47,14 +48,14 @@ class StoredSearch:
 
     @cached_property
     def copy(self) -> SearchCopy | None:
-        """None where that is damaged, or where the search has not been launched since format 1."""
+        """None where that is missing or damaged."""
         try:
-            copy = SearchCopy.model_validate_json(self.folder.read_if_present(SEARCH_COPY) or b"")
-        except ValidationError:
+            stored = read_checked_json(self.folder.read_if_present(SEARCH_COPY) or b"")
+            return SearchCopy(definition=current_definition(stored["definition"]), choice=stored["choice"])
+        except InputError:
+            raise
+        except (ValueError, KeyError, TypeError):
             return None
-        if copy.definition.format_version > FORMAT_VERSION:
-            raise InputError(f"{self.folder} was written by a newer orch. Upgrade orch to open it.")
-        return copy
 
     @cached_property
     def definition(self) -> Definition | None:
@@ -62,7 +63,7 @@ class StoredSearch:
 
     def runs(self, definition: Definition) -> list[Run]:
         """The trials first, in order and with no gaps, as Optuna numbers them."""
-        runs = {key: self._recorded_run(key) or self._inferred_run(key, definition) for key in self.run_keys}
+        runs = {key: self.recorded_run(key) or self._inferred_run(key, definition) for key in self.run_keys}
         numbers = [run.number for run in runs.values() if run.role == "trial"]
         keys = (run_key("trial", number) for number in range(max(numbers, default=-1) + 1))
         trials = [runs.pop(key) if key in runs else self._inferred_run(key, definition) for key in keys]
@@ -82,16 +83,17 @@ class StoredSearch:
         trials = sum(run.role == "trial" for run in runs)
         return Choice(trials=trials, rerun_winner=winner if has_reruns else None, final_seeds=seeds)
 
-    def _recorded_run(self, key: str) -> Run | None:
+    def recorded_run(self, key: str) -> Run | None:
         with suppress(ValueError):
-            return Run.from_stored(json.loads((self.folder / key).read_if_present(RUN_COPY) or b""))
+            return Run.from_stored(read_checked_json((self.folder / key).read_if_present(RUN_COPY) or b""))
         return None
 
     def _config(self, key: str) -> dict[str, Any] | None:
         """With its seed, by dotted key."""
-        with suppress(ValueError):
-            return dotted(json.loads((self.folder / key).read_if_present(CONFIG) or b""))
-        return None
+        files = RunFiles(self.folder / key)
+        if file_damage(files.folder, CONFIG, files.progress().saved.get(CONFIG)):
+            return None
+        return current_run_config(dotted(json.loads(files.folder.read(CONFIG))))
 
     def _inferred_run(self, key: str, definition: Definition) -> Run:
         """From what its worker saved. One that was not trained to its end resumes, unless it was pruned."""
@@ -106,7 +108,7 @@ class StoredSearch:
             role,
             number,
             config["seed"] if config else last,
-            {name: (definition.former_values | settled)[name] for name in definition.space},
+            {name: (definition.former_values | settled).get(name, False) for name in definition.space},
             started_ms=times[0],
             members=last if role == "ensemble" else 0,
             **progress_fields(progress),
@@ -128,8 +130,12 @@ class StoredSearch:
         trials = {key: config for key, config in configs.items() if key.startswith("trial")} or configs
         if not trials or any(file_damage(self.folder, name) for name in (TRAIN, FINAL_TRAIN)):
             return None
-        first = next(iter(trials.values()))
-        values = {name: list(dict.fromkeys(one[name] for one in trials.values())) for name in first if name != "seed"}
+        first, names = next(iter(trials.values())), dict.fromkeys(name for one in trials.values() for name in one)
+        values = {
+            name: list(dict.fromkeys(one.get(name, False) for one in trials.values()))
+            for name in names
+            if name != "seed"
+        }
         train, final_train = self.folder.read_table(TRAIN), self.folder.read_table(FINAL_TRAIN)
         protocol = {f"search.{name}": getattr(SearchSettings(), name) for name in ("sampler", "pruner", "holdout")}
         protocol["search.seed"] = max(0, first["seed"] - FIRST_TRIAL_SEED) // TRIAL_SEEDS_PER_SEARCH_SEED
@@ -153,9 +159,14 @@ class StoredSearch:
 
     def _told_by_a_checkpoint(self) -> dict[str, Any]:
         for name in self.folder.files():
-            if name.endswith("/parser.json") and "/checkpoint-" in name and not file_damage(self.folder, name):
-                manifest = json.loads(self.folder.read(name))
-                return {key: manifest[key] for key in ("language", "has_context") if key in manifest}
+            checkpoint = self.folder / name.removesuffix(f"/{MANIFEST}")
+            if (
+                name.endswith(f"/{MANIFEST}")
+                and "/checkpoint-" in name
+                and not damage_by_manifest(checkpoint, quick=True)
+            ):
+                manifest = StoredCheckpoint.read(checkpoint).manifest
+                return manifest.model_dump(include={"language", "has_context", "context_is_question"})
         return {}
 
 

@@ -12,6 +12,7 @@ from orchestrator.ledger.distributions import distribution
 from orchestrator.ledger.records import Definition, Run, State, trial_seed
 from orchestrator.study.space import covering
 from semparse_core.evaluation.metrics import ACCURACY
+from semparse_core.parsing.migrations.settings import with_current_keys
 
 STATES: dict[State, TrialState] = {
     "running": TrialState.RUNNING,
@@ -55,7 +56,11 @@ def as_run(trial: FrozenTrial, definition: Definition) -> Run:
         so_far["dev_accuracy"] = max(trial.intermediate_values.values(), default=None)
     if trial.state.is_finished():
         so_far |= {**attributes.get(OUTCOME, {}), "ended_ms": _ms(trial.datetime_complete)}
-    values = {**definition.protocol, **definition.former_values, **trial.params, **attributes.get(_PARAMS, {})}
+    values = {
+        **definition.protocol,
+        **definition.former_values,
+        **with_current_keys(trial.params | attributes.get(_PARAMS, {})),
+    }
     return Run(
         "trial",
         trial.number,

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from orchestrator.ledger.records import FORMAT_VERSION, Definition
+from orchestrator.ledger.records import Definition
 from orchestrator.study.plan import trial_config
 from orchestrator.study.space import describe, first_point, size
 from semparse_core.base.config import dotted
@@ -13,7 +13,7 @@ _UNSET = "not set"
 
 def differences(stored: Definition, wanted: Definition) -> dict[str, str]:
     """What each was and is now, by its key."""
-    before, after = _comparable(stored), _comparable(wanted)
+    before, after = _comparable(stored, wanted), _comparable(wanted, stored)
     if stored.anonymised is None:
         before["anonymised"] = after["anonymised"]
     return {
@@ -25,7 +25,7 @@ def differences(stored: Definition, wanted: Definition) -> dict[str, str]:
 
 def incomparable(stored: Definition, wanted: Definition, has_finals: bool) -> dict[str, str]:
     """The differences after which the trials so far would be of another recipe, other data or another measure."""
-    before, after = _config(stored), _config(wanted)
+    before, after = _config(stored, wanted), _config(wanted, stored)
     searched = {key for space in (stored.space, wanted.space) for key in space if size(space[key]) > 1}
     free = {"search.sampler", "search.pruner", *(searched & before.keys() & after.keys())}
     if not stored.held_out or stored.inferred or "search.folds" in stored.protocol:
@@ -57,11 +57,10 @@ def refuse_incomparable(stored: Definition, wanted: Definition, has_finals: bool
 
 def carried_on(stored: Definition, wanted: Definition) -> Definition:
     """The stored search with the wanted space and protocol, in which every trial so far keeps its own values."""
-    before, after = _config(stored), _config(wanted)
+    before, after = _config(stored, wanted), _config(wanted, stored)
     space = {key: wanted.space.get(key, [after[key]]) for key in sorted(stored.space.keys() | wanted.space.keys())}
     former = {key: before[key] for key in space.keys() - stored.space.keys()}
     update = {
-        "format_version": FORMAT_VERSION,
         "settings": {key: value for key, value in stored.settings.items() if key not in space},
         "space": space,
         "protocol": wanted.protocol,
@@ -73,18 +72,22 @@ def carried_on(stored: Definition, wanted: Definition) -> Definition:
     return stored.model_copy(update=update)
 
 
-def _config(definition: Definition) -> dict[str, Any]:
-    # Through today's config, so that a setting which did not exist when it was stored takes its default.
-    return dotted(trial_config(definition.settings, first_point(definition.space)).model_dump())
+def _config(definition: Definition, other: Definition) -> dict[str, Any]:
+    """Through today's config, so that a setting which did not exist when it was stored takes its default.
+
+    A reranker that only the `other` names is off.
+    """
+    off = {key: False for key in (*other.settings, *other.space) if key.startswith("model.rerankers.")}
+    return off | dotted(trial_config(definition.settings, first_point(definition.space)).model_dump())
 
 
 def _hash_key(part: str) -> str:
     return f"the {part} data's hash"
 
 
-def _comparable(definition: Definition) -> dict[str, Any]:
+def _comparable(definition: Definition, other: Definition) -> dict[str, Any]:
     return {
-        **_config(definition),
+        **_config(definition, other),
         **{key: f"searched over {describe(values)}" for key, values in definition.space.items() if size(values) > 1},
         **{key: f"the checkpoint with hash {value}" for key, value in definition.parent_hashes.items()},
         **definition.protocol,

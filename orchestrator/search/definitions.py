@@ -3,22 +3,24 @@
 import time
 import uuid
 from collections.abc import Callable
-from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 
 from orchestrator.formatting import counted
+from orchestrator.ledger.copies import other_ledger_with, own_ledger_file
 from orchestrator.ledger.ledger import Ledger
 from orchestrator.ledger.records import Definition, PluginModel
 from orchestrator.ledger.search import Search
-from orchestrator.search.changes import carried_on, differences, incomparable, refuse_incomparable
-from orchestrator.search.parents import Parents
-from orchestrator.search.plan_checks import check_trainable
+from orchestrator.ledger.search_files import PARENTS
+from orchestrator.search.changes import carried_on, differences, refuse_incomparable
+from orchestrator.search.parents import Parents, lineage_of
+from orchestrator.search.plan_checks import check_can_train, configs_to_check
+from orchestrator.search.staging import data_for
 from orchestrator.study.inputs import Inputs, load_inputs
 from orchestrator.study.plan import Plan, SearchPlan, parent_models
 from orchestrator.study.planner import StudyPlanner
-from semparse_core.base.errors import InputError
+from semparse_core.base.errors import InputError, Unavailable
 from semparse_core.base.plugins import is_built_in
-from semparse_core.data.holdout import search_data
 from semparse_core.families.contract import FAMILIES
 
 
@@ -31,43 +33,19 @@ def begun_languages(stored: list[Search]) -> dict[str, str]:
     return {search.definition.dataset: search.definition.language for search in stored if search.has_results}
 
 
-def continued_plan(study: StudyPlanner, profile: str, stored: list[Search], inputs: dict[str, Inputs]) -> Plan:
-    """The profile's plan, in which a search that was begun with the profile's former recipe keeps that."""
-    plan = study.plan(profile)
-    started = {search.definition.label: search.definition for search in stored if search.runs}
-    if not started or profile not in study.former_profiles:
-        return plan
-
-    def fits(search: SearchPlan) -> bool:
-        wanted = _definition(plan, search, inputs[search.dataset])
-        if wanted.label not in started:
-            return True
-        wanted.parent_hashes = started[wanted.label].parent_hashes  # a parent is no part of a recipe
-        return not incomparable(started[wanted.label], wanted, has_finals=False)
-
-    if all(map(fits, plan.searches)):
-        return plan
-    former = study.plan(study.former_profiles[profile])
-    searches = [
-        old if not fits(new) and fits(old) else new for new, old in zip(plan.searches, former.searches, strict=True)
-    ]
-    if searches == plan.searches:
-        return plan
-    return replace(plan, searches=searches, resources=former.resources, former_profile=former.profile)
-
-
 def wanted_definitions(
     stored: list[Search], plan: Plan, inputs: dict[str, Inputs], parents: Parents
 ) -> list[Definition]:
     """Refuses a plan that cannot train, or whose scores would not compare with those of a stored search."""
     scored, wanted = {search.definition.label: search for search in stored if search.has_results}, []
     for search in plan.searches:
-        definition = _definition(plan, search, inputs[search.dataset])
+        definition = definition_of(plan, search, inputs[search.dataset])
         begun = scored.get(definition.label)
         try:
             definition.parent_hashes = _parent_hashes(definition, begun.definition if begun else None, parents)
+            definition.held_out = _held_out(definition, search, inputs[search.dataset], begun, parents)
             if begun is None or differences(begun.definition, definition):
-                check_trainable(search, inputs[search.dataset], None if begun else parents)
+                check_can_train(search, inputs[search.dataset], None if begun else parents)
         except InputError as error:
             raise InputError(f"{definition.label}: {error}") from None
         if begun:
@@ -84,7 +62,12 @@ def open_searches(
     """The plan's searches, in its order. Nothing is written unless every stored one can carry on."""
     stored = {search.definition.label: search for search in ledger.searches(plan.name)}
     searches = []
-    for wanted in wanted_definitions(list(stored.values()), plan, inputs, parents):
+    definitions = wanted_definitions(list(stored.values()), plan, inputs, parents)
+    for wanted, search_plan in zip(definitions, plan.searches, strict=True):
+        wanted.ledger_file = own_ledger_file(ledger.workspace)
+        if wanted.label not in stored or not stored[wanted.label].has_results:
+            wanted.hub_revisions = _hub_revisions(search_plan, say)
+    for wanted in definitions:
         search = stored.get(wanted.label)
         if search is None:
             search = ledger.create(wanted)
@@ -92,6 +75,7 @@ def open_searches(
             _carry_on(search, wanted, say)
         elif not search.runs or differences(search.definition, wanted):
             search = _start_afresh(ledger, search, wanted, say)
+        _note_places(ledger, search, wanted)
         searches.append(search)
     return searches
 
@@ -108,6 +92,19 @@ def _carry_on(search: Search, wanted: Definition, say: Callable[[str], None]) ->
         )
 
 
+def _note_places(ledger: Ledger, search: Search, wanted: Definition) -> None:
+    """The workspace or the database may have moved. A copy goes on naming its original."""
+    stored = search.definition
+    original = other_ledger_with(ledger.workspace, stored)
+    update = {
+        "database_file": wanted.database_file,
+        "ledger_file": str(original) if original else wanted.ledger_file,
+        "hub_revisions": wanted.hub_revisions | stored.hub_revisions,
+    }
+    if (moved := stored.model_copy(update=update)) != stored:
+        search.redefine(moved)
+
+
 def _start_afresh(ledger: Ledger, search: Search, wanted: Definition, say: Callable[[str], None]) -> Search:
     stored = search.definition
     if search.runs:
@@ -115,6 +112,29 @@ def _start_afresh(ledger: Ledger, search: Search, wanted: Definition, say: Calla
     fresh = ledger.create(wanted.model_copy(update={"replaces": [*stored.replaces, stored.uid]}))
     search.folder.remove()
     return fresh
+
+
+def _held_out(definition: Definition, plan: SearchPlan, inputs: Inputs, begun: Search | None, parents: Parents) -> int:
+    """Refuses trials for which every dev example is one that a parent has memorised."""
+    models = parent_models(definition.settings)
+    if begun and (begun.trials or not begun.definition.dev_is_new_to_parents):
+        models = {}
+    folders = [begun.folder / PARENTS / key if begun else parents.folder(model) for key, model in models.items()]
+    return data_for(definition, inputs.dataset, lineage_of(folders), has_trials=bool(plan.trials)).held_out
+
+
+def _hub_revisions(plan: SearchPlan, say: Callable[[str], None]) -> dict[str, str]:
+    """So that every run of a search fine-tunes the same weights, whatever is published under their name later."""
+    models = {name: key for config in configs_to_check(plan) for key, name in config.model.hub_models.items()}
+    if not models or find_spec("huggingface_hub") is None:  # a head need not have what only the workers use
+        return {}
+    from semparse_core.families.hub.access import current_revision
+
+    try:
+        return {name: revision for name, key in models.items() if (revision := current_revision(key, name))}
+    except Unavailable as error:
+        say(f"Warning: {error}, so the search does not record which revision of it the runs use.")
+        return {}
 
 
 def _require_files(search: Search) -> None:
@@ -125,12 +145,12 @@ def _require_files(search: Search) -> None:
         )
 
 
-def _definition(plan: Plan, search: SearchPlan, inputs: Inputs) -> Definition:
+def definition_of(plan: Plan, search: SearchPlan, inputs: Inputs) -> Definition:
+    """Without what depends on its parents or on a model hub."""
     protocol = {f"search.{name}": getattr(search.search, name) for name in ("sampler", "pruner", "seed", "holdout")}
     protocol["final.train_on_dev"] = search.final.train_on_dev
     how = search.search
     protocol |= {"search.folds": how.folds} if how.folds else {}
-    data = search_data(inputs.dataset, how.holdout, how.seed, search.train_fraction, folds=how.folds or 0)
     model = search.first_config.model
     plugin_model = None
     if not is_built_in(FAMILIES.module_of(model.family)):
@@ -146,7 +166,7 @@ def _definition(plan: Plan, search: SearchPlan, inputs: Inputs) -> Definition:
         space=search.space,
         protocol=protocol,
         data_hashes=inputs.hashes,
-        held_out=data.held_out,
+        held_out=0,
         objectives=search.objectives,
         train_fraction=search.train_fraction,
         anonymised=inputs.anonymised,
@@ -154,6 +174,8 @@ def _definition(plan: Plan, search: SearchPlan, inputs: Inputs) -> Definition:
         language=inputs.dataset.language,
         held_out_by=inputs.dataset.split,
         has_context=inputs.has_context,
+        recipe=search.recipe,
+        database_file=inputs.database_file,
     )
 
 

@@ -9,20 +9,13 @@ from operator import methodcaller
 from orchestrator.addresses import Address
 from orchestrator.cluster.capacity import Shape
 from orchestrator.formatting import duration
-from orchestrator.ledger.records import Run, run_key
-from orchestrator.ledger.search_files import DEV, FINAL_TRAIN, TRAIN
-from orchestrator.provenance import code_version
-from orchestrator.search.messages import Job, Report
+from orchestrator.ledger.records import Run
+from orchestrator.search.job_building import job_for
+from orchestrator.search.messages import Job, JobUpdate
 from orchestrator.search.placement import Placement
 from orchestrator.search.schedule import Schedule
-from orchestrator.search.staging import comes_anonymised
 from orchestrator.search.stalls import StallWatch
-from orchestrator.study.objectives import epoch_objective
-from orchestrator.study.plan import parent_models, trial_config
 from semparse_core.base.plugins import Plugin
-from semparse_core.base.storage import parquet_bytes
-from semparse_core.data.examples import to_table
-from semparse_core.runs.run_files import RunFiles
 
 # More than it takes to bar a node, so a run gets this far only where other runs do well on the same cards.
 _GPU_FAULTS_BEFORE_FAILING = 6
@@ -81,7 +74,7 @@ class StudyDispatcher:
             trained = len(data.train) * search.definition.train_fraction
             self._stalls.start(ticket, search.definition.label, issued.key, weight=max(1, tested / trained))
 
-    def on_report(self, ticket: str, report: Report) -> bool:
+    def on_report(self, ticket: str, report: JobUpdate) -> bool:
         issued = self._tickets.get(ticket)
         if issued is None:  # it woke just as it was given up for stalled
             return False
@@ -132,7 +125,7 @@ class StudyDispatcher:
     def should_end(self) -> bool:
         return self._should_stop() or not any(schedule.has_work() for schedule in self._schedules)
 
-    def _hardware_excuse(self, issued: _Issued, report: Report) -> str | None:
+    def _hardware_excuse(self, issued: _Issued, report: JobUpdate) -> str | None:
         """What happened, if the hardware is to blame. Such a run resumes, and uses up none of its retries."""
         cause = str(report.reason)
         if report.outcome == "out_of_memory" and self._placement.give_more_memory(issued.shape):
@@ -149,31 +142,15 @@ class StudyDispatcher:
         return None
 
     def _job(self, schedule: Schedule, run: Run) -> Job:
-        search, tests = schedule.search, schedule.inputs.dataset.tests
-        definition, final = search.definition, run.sees_test
-        config = trial_config(definition.settings, run.params | run.overrides)
-        return Job(
-            storage=self._storage.reveal(),
-            search_folder=f"{definition.study}/{definition.label}/{definition.uid}",
-            key=run.key,
-            attempt=search.files(run).claim(),
-            config=config.model_dump(),
-            seed=run.seed,
-            train=FINAL_TRAIN if final else TRAIN,
-            dev=DEV if not final or definition.final_has_dev else None,
-            tests={name: parquet_bytes(to_table(test)) for name, test in tests.items()} if final else {},
-            input_sizes=dict(schedule.staging.sizes),
-            dataset=definition.dataset,
-            language=definition.language,
-            has_context=schedule.inputs.has_context,
-            anonymised=comes_anonymised(definition, schedule.inputs.anonymiser, schedule.inputs.dataset.train),
-            metrics=tuple(schedule.plan.metrics),
-            epoch_metric=epoch_objective(definition.objectives).name,
-            parents=parent_models(definition.settings),
-            plugins=self._plugins,
-            members=[run_key("final", run.number, seed) for seed in range(1, run.members + 1)],
-            demand=self._placement.demand,
-            device=self._placement.device if config.uses_gpu else "cpu",
-            code=code_version(),
-            judge=RunFiles(search.folder / run_key("trial", run.number)).progress().judge if final else None,
+        search, place, tests = schedule.search, self._placement, schedule.inputs.dataset.tests
+        return job_for(
+            search,
+            run,
+            search.files(run),
+            self._storage,
+            place.demand,
+            place.device,
+            schedule.plan.metrics,
+            self._plugins,
+            tests,
         )

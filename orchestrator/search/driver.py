@@ -16,13 +16,14 @@ from orchestrator.ledger.rebuilding import lost_searches, restore
 from orchestrator.ledger.search import Search
 from orchestrator.ledger.status import EXPERIMENT, StudyStatus, mlflow_ids, study_status
 from orchestrator.output_capture import output_sent_to
-from orchestrator.search.definitions import continued_plan, open_searches, study_inputs
+from orchestrator.search.begun_recipes import continued_plan
+from orchestrator.search.definitions import open_searches, study_inputs
 from orchestrator.search.dispatch import StudyDispatcher
 from orchestrator.search.earlier_studies import settings_to_enqueue
 from orchestrator.search.mending import mend_records
 from orchestrator.search.parents import Parents
 from orchestrator.search.placement import Placement
-from orchestrator.search.plan_checks import inert_keys
+from orchestrator.search.plan_checks import idle_rerankers, inert_keys
 from orchestrator.search.progress_view import ProgressView
 from orchestrator.search.schedule import Notify, Schedule
 from orchestrator.search.staging import Staging, stage_plugins
@@ -156,7 +157,11 @@ def open_schedules(
     enqueued = [settings_to_enqueue(ledger, search, begun) for search in plan.searches]
     searches = open_searches(ledger, plan, inputs, parents, say)
     for search, search_plan, first_settings in zip(searches, plan.searches, enqueued, strict=True):
-        for warning in (*inert_keys(search_plan), *mend_records(search)):
+        for warning in (
+            *inert_keys(search_plan),
+            *idle_rerankers(search_plan, search.definition.final_has_dev),
+            *mend_records(search),
+        ):
             warn(warning)
         staging = Staging(search, inputs[search_plan.dataset], parents, warn)
         staging.stage()
@@ -173,8 +178,8 @@ def _plan(
     profile, why = choose_profile(study.request.profile, capacity)
     plan = continued_plan(study, profile, ledger.searches(study.name), inputs)
     view.say(f"Study {plan.name}, profile {profile}: {why}.")
-    if plan.former_profile:
-        view.say(f"Its searches keep the recipe that they began with, now the profile {plan.former_profile}.")
+    for note in plan.notes:
+        view.say(note)
     return plan
 
 

@@ -1,4 +1,4 @@
-"""The best settings of the study that `search.start_from` names, to be tried before any that are sampled."""
+"""The best settings of the study that `search.settings_from` names, to be tried before any that are sampled."""
 
 from collections.abc import Collection
 
@@ -14,7 +14,7 @@ _MOST_SETTINGS = 3
 def settings_to_enqueue(ledger: Ledger | None, plan: SearchPlan, begun: Collection[str]) -> list[dict[str, Value]]:
     """Best first. A search whose label is among those `begun` goes on even if the earlier study is gone."""
     try:
-        return _earlier_best(ledger, plan.search.start_from, plan) if plan.search.start_from else []
+        return _earlier_best(ledger, plan.search.settings_from, plan) if plan.search.settings_from else []
     except InputError:
         if search_label(plan.dataset, plan.variant) in begun:
             return []
@@ -26,11 +26,11 @@ def _earlier_best(ledger: Ledger | None, name: str, plan: SearchPlan) -> list[di
     studies = ledger.studies() if ledger else []
     if ledger is None or name not in studies:
         raise InputError(
-            f"search.start_from: there is no study '{name}'. {suggest(name, studies) if studies else 'Run it first.'}"
+            f"search.settings_from: there is no study '{name}'. {suggest(name, studies) if studies else 'Run it first.'}"
         )
     searches = [search for search in ledger.searches(name) if search.best]
     if not searches:
-        raise InputError(f"search.start_from: the study '{name}' has no complete trial. Run it first.")
+        raise InputError(f"search.settings_from: the study '{name}' has no complete trial. Run it first.")
     # Its search of this data set and variant, or else the nearest to that.
     search = max(
         searches, key=lambda one: (one.definition.dataset == plan.dataset, one.definition.variant == plan.variant)

@@ -4,7 +4,10 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from orchestrator.cluster.capacity import Shape
+from orchestrator.ledger.records import Definition
+from semparse_core.base.checksums import Fingerprint
 from semparse_core.base.plugins import Plugin
+from semparse_core.parsing.ranking import Ranking
 
 Outcome = Literal[
     "running",
@@ -13,6 +16,7 @@ Outcome = Literal[
     "out_of_memory",  # nor can it, unless it was sharing a card
     # The rest are no fault of the run's.
     "interrupted",  # its files are out of reach, or damaged
+    "unavailable",  # a service that it needs, such as a model hub, is down
     "gpu_fault",
     "gpu_unusable",  # the node's torch, driver and card do not go together
 ]
@@ -27,33 +31,27 @@ class Demand:
 @dataclass(frozen=True)
 class Job:
     storage: str = field(repr=False)  # may hold credentials
-    search_folder: str
+    definition: Definition
     key: str
     attempt: str
     config: dict[str, Any]
     seed: int
-    train: str
-    dev: str | None
+    sees_test: bool
     # Parquet, by name, in a final run's job only. They are never in storage, so no trial can read them.
     tests: dict[str, bytes] = field(repr=False)
-    input_sizes: dict[str, int]  # of the files that are staged in the search's folder
-    dataset: str
-    language: str
-    has_context: bool
-    anonymised: bool
+    staged: dict[str, Fingerprint]  # the files that it reads from the search's folder
     metrics: tuple[str, ...]  # besides accuracy
-    epoch_metric: str
-    parents: dict[str, str]  # the MODEL that each key names
     plugins: list[Plugin] = field(repr=False)
     members: list[str]  # for an ensemble, the keys of the runs to join; it trains nothing
     demand: Demand
     device: str
     code: dict[str, str]
-    judge: dict[str, Any] | None = None  # the winner's, for a final run that has no dev to learn its own on
+    ranking: Ranking  # the winner's, for a final run that has no dev to learn its own on
+    hub_token: str | None = field(repr=False)
 
 
 @dataclass(frozen=True)
-class Report:
+class JobUpdate:
     outcome: Outcome
     reason: str | None = None
     scored_dev: bool = False

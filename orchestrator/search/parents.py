@@ -1,7 +1,8 @@
 """The checkpoints that a study's warm starts name, and whether each may be used."""
 
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Iterable
+from functools import cache, reduce
+from operator import or_
 
 from orchestrator.study.inputs import Inputs
 from semparse_core.base.errors import InputError
@@ -11,7 +12,7 @@ from semparse_core.data.duplicates import question_key
 from semparse_core.data.examples import questions
 from semparse_core.data.lineage import Lineage
 from semparse_core.families.contract import ModelConfig
-from semparse_core.parsing.checkpoint import StoredCheckpoint, checkpoint_hash, explaining_damage
+from semparse_core.parsing.checkpoint import StoredCheckpoint, checkpoint_hash, damage_by_manifest, explaining_damage
 
 
 class Parents:
@@ -33,15 +34,22 @@ class Parents:
         self._checked.add((model, dataset))
         if lineage is None:
             self._warn(
-                f"{model} does not record what it was trained on, as no checkpoint of format 1 does. "
-                f"Make sure that it has not seen the test questions of {dataset}."
+                f"{model} does not record what it was trained on. "
+                f"Make sure that it has not seen the dev or test questions of {dataset}."
             )
         else:
             _refuse_seen_test(model, lineage, dataset, inputs)
 
     def _hash(self, model: str) -> str:
         with explaining_damage(self.folder(model)):
-            return checkpoint_hash(self.folder(model))
+            digest = checkpoint_hash(self.folder(model))
+            if damage := damage_by_manifest(self.folder(model)):
+                raise ValueError(damage)
+            return digest
+
+
+def lineage_of(checkpoints: Iterable[Folder]) -> Lineage:
+    return reduce(or_, (StoredCheckpoint.read(folder).lineage() or Lineage() for folder in checkpoints), Lineage())
 
 
 def _refuse_seen_test(model: str, lineage: Lineage, dataset: str, inputs: Inputs) -> None:

@@ -1,6 +1,7 @@
 """What can be known of a search before its first epoch: whether it can train, and which keys it searches in vain."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from importlib.util import find_spec
 from itertools import product
 
 from orchestrator.ledger.records import search_label
@@ -9,16 +10,15 @@ from orchestrator.study.inputs import Inputs
 from orchestrator.study.plan import SearchPlan, trial_config
 from orchestrator.study.space import Value, first_point, probes, size
 from semparse_core.answers import DATABASE
-from semparse_core.base.errors import InputError
+from semparse_core.base.errors import InputError, Unavailable
 from semparse_core.base.plugins import is_built_in
-from semparse_core.data.examples import pairs
 from semparse_core.data.resource_names import LEXICON, NO_PUBLIC_LEXICON
 from semparse_core.evaluation.metrics import METRICS
-from semparse_core.families.contract import Task
+from semparse_core.families.neural_config import NeuralConfig
 from semparse_core.parsing.trial_config import TrialConfig
 
 
-def check_trainable(search: SearchPlan, inputs: Inputs, parents: Parents | None) -> None:
+def check_can_train(search: SearchPlan, inputs: Inputs, parents: Parents | None) -> None:
     """Raises InputError. Without `parents`, they are taken to have been checked."""
     if search.needs_database and DATABASE not in inputs.resources:
         raise InputError(
@@ -27,11 +27,11 @@ def check_trainable(search: SearchPlan, inputs: Inputs, parents: Parents | None)
         )
     if search.needs_lexicon and LEXICON not in inputs.resources:
         raise InputError(NO_PUBLIC_LEXICON)
-    task = Task(pairs(inputs.dataset.train), resources=inputs.resources, language=inputs.dataset.language)
+    task = inputs.task()
     for config in configs_to_check(search):
         config.model.check_task(task, config.training)
     for config in _varied_configs(search, amounts_too=True):
-        if parents and (model := getattr(config.model, "start_from", None)):
+        if parents and (model := config.model.parent_model):
             parents.check(model, config.model, search.dataset, inputs)
 
 
@@ -60,11 +60,19 @@ def inert_keys(search: SearchPlan) -> list[str]:
     return warnings
 
 
+def idle_rerankers(search: SearchPlan, has_dev: bool) -> list[str]:
+    """A warning where no run will learn their weights."""
+    if search.trials or has_dev or not search.first_config.model.reranker_names:
+        return []
+    label = search_label(search.dataset, search.variant)
+    return [f"{label} has no dev part and no trial, so its rerankers count for nothing. Set search.trials to 1."]
+
+
 def _inert_settings(config: TrialConfig, search: SearchPlan) -> dict[str, str]:
     inert = config.model.inert_settings(config.training, config.decoding)
     if config.training.patience >= config.training.max_epochs:
         inert["training.patience"] = "it is not below training.max_epochs"
-    chooses = config.decoding.must_execute or getattr(config.model, "reranks", False)
+    chooses = config.decoding.must_execute or config.model.reranker_names
     if not chooses and all(is_built_in(METRICS.module_of(objective.name)) for objective in search.objectives):
         inert["decoding.n_best"] = "only the first candidate is scored"
     return inert
@@ -87,3 +95,25 @@ def _varied_configs(search: SearchPlan, amounts_too: bool) -> Iterator[TrialConf
             points += (first | {key: value} for value in _ends(values) if value != first[key])
     for point in points:
         yield from trial_config(search.settings, point).with_nested()
+
+
+def check_networks(search: SearchPlan, inputs: Inputs | None, warn: Callable[[str], None]) -> None:
+    """What a worker finds as it builds its network. The driver leaves that to it, since a head may lack the means."""
+    task = inputs.task() if inputs else None
+    for config in configs_to_check(search):
+        try:
+            if isinstance(config.model, NeuralConfig):
+                config.model.check_network(task, config.training)
+        except Unavailable as error:
+            warn(f"{error}, so the model was not checked.")
+        except InputError as error:
+            raise InputError(f"{search_label(search.dataset, search.variant)}: {error}") from None
+
+
+def check_hub_models(search: SearchPlan, warn: Callable[[str], None]) -> None:
+    if not any(config.model.hub_models for config in configs_to_check(search)):
+        return
+    if find_spec("transformers"):
+        check_networks(search, None, warn)
+    else:  # a head need not have what only the workers use
+        warn("The pretrained model was not checked, since this machine lacks the pretrained extra.")

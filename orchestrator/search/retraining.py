@@ -1,28 +1,23 @@
 """Trains one trial again in this process, on the data that it had. It needs no Ray, and has no way to test."""
 
-import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 
 from orchestrator.cluster.capacity import Shape
 from orchestrator.errors import RunError
 from orchestrator.ledger.records import Run
+from orchestrator.ledger.run_damage import checkpoint_damage, staged_files
 from orchestrator.ledger.search import Search
-from orchestrator.ledger.search_files import ANONYMISER, DEV, TRAIN
-from orchestrator.provenance import code_version
-from orchestrator.search.messages import Demand, Job, Report
-from orchestrator.search.staging import comes_anonymised
+from orchestrator.ledger.search_files import DEV, TRAIN
+from orchestrator.search.job_building import job_for
+from orchestrator.search.messages import Demand, Job, JobUpdate
 from orchestrator.search.worker import run_job
-from orchestrator.study.objectives import epoch_objective
-from orchestrator.study.plan import parent_models, trial_config
 from orchestrator.workspace import Workspace
 from semparse_core.base.damage import first_damage
 from semparse_core.base.errors import InputError
 from semparse_core.base.storage import Folder
-from semparse_core.data.anonymisation import Anonymiser
-from semparse_core.data.examples import from_table
 from semparse_core.evaluation.metrics import ACCURACY
 from semparse_core.runs.run_files import Progress, RunFiles
 
@@ -40,7 +35,9 @@ class Retrained:
     checkpoint: str | None
 
 
-def retrain(workspace: Workspace, search: Search, trial: Run, seed: int, show: Callable[[Report], None]) -> Retrained:
+def retrain(
+    workspace: Workspace, search: Search, trial: Run, seed: int, show: Callable[[JobUpdate], None]
+) -> Retrained:
     """It resumes like any run, and is not in the ledger, so it has no say in the choice of a winner."""
     original, is_repeat = search.files(trial).progress(), seed == trial.seed
     files = RunFiles(search.folder / f"retrain-{trial.number}-seed-{seed}")
@@ -53,7 +50,7 @@ def retrain(workspace: Workspace, search: Search, trial: Run, seed: int, show: C
     progress = files.progress()
     identical = _same_curve(original, progress) if is_repeat and original.history else None
     checkpoint = files.folder / progress.checkpoint if progress.checkpoint else None
-    if identical and checkpoint and trial == search.best and search.checkpoint_damage(trial):
+    if identical and checkpoint and trial == search.best and checkpoint_damage(search, trial):
         _mend_checkpoint(search.files(trial), original, checkpoint)
     accuracy = progress.best.dev_accuracy if progress.best else None
     location = str(checkpoint) if checkpoint else None
@@ -61,39 +58,15 @@ def retrain(workspace: Workspace, search: Search, trial: Run, seed: int, show: C
 
 
 def _job(workspace: Workspace, search: Search, trial: Run, seed: int, files: RunFiles, original: Progress) -> Job:
-    definition, folder = search.definition, search.folder
-    staged = [TRAIN, DEV, *([] if folder.size(ANONYMISER) is None else [ANONYMISER])]
-    if damage := first_damage(folder, dict.fromkeys(staged)):
+    definition = search.definition
+    if damage := first_damage(search.folder, staged_files(search) or dict.fromkeys([TRAIN, DEV])):
         raise InputError(f"{damage}. Run the study again, which writes it anew.")
-    anonymiser = Anonymiser.from_json(json.loads(folder.read(ANONYMISER))) if ANONYMISER in staged else None
     objectives = [objective.name for objective in definition.objectives if objective.name != ACCURACY]
     # Another device, or another number of threads, rounds differently.
     on_gpu = original.environment.get("hardware.device") == "cuda" and torch.cuda.is_available()
     threads = int(original.environment.get("hardware.threads", 1))
-    return Job(
-        storage=workspace.storage.reveal(),
-        search_folder=f"{definition.study}/{definition.label}/{definition.uid}",
-        key=files.folder.path.rpartition("/")[2],
-        attempt=files.claim(),
-        config=trial_config(definition.settings, trial.params).model_dump(),
-        seed=seed,
-        train=TRAIN,
-        dev=DEV,
-        tests={},
-        input_sizes={},
-        dataset=definition.dataset,
-        language=definition.language,
-        has_context=definition.has_context,
-        anonymised=comes_anonymised(definition, anonymiser, from_table(folder.read_table(TRAIN))),
-        metrics=tuple(objectives),
-        epoch_metric=epoch_objective(definition.objectives).name,
-        parents=parent_models(definition.settings),
-        plugins=[],  # the caller has loaded the user's own
-        members=[],
-        demand=Demand(Shape(threads, int(on_gpu))),
-        device="cuda" if on_gpu else "cpu",
-        code=code_version(),
-    )
+    demand, device = Demand(Shape(threads, int(on_gpu))), "cuda" if on_gpu else "cpu"
+    return job_for(search, replace(trial, seed=seed), files, workspace.storage, demand, device, objectives)
 
 
 def _same_curve(original: Progress, again: Progress) -> bool:

@@ -6,9 +6,10 @@ from dataclasses import replace
 
 from orchestrator.errors import RunError
 from orchestrator.ledger.records import Run, State, progress_fields
+from orchestrator.ledger.run_damage import result_damage
 from orchestrator.ledger.search import Search
 from orchestrator.search import sampling
-from orchestrator.search.messages import Report
+from orchestrator.search.messages import JobUpdate
 from orchestrator.search.stages import follow_up_stages
 from orchestrator.search.staging import Staging
 from orchestrator.study.objectives import BY_ACCURACY, epoch_objective
@@ -105,7 +106,7 @@ class Schedule:
         run = self.search.runs.get(wanted.key)
         return self._issue(run if run and run.state == "running" else self.search.add_follow_up_run(wanted))
 
-    def on_report(self, key: str, report: Report) -> bool:
+    def on_report(self, key: str, report: JobUpdate) -> bool:
         """Whether the run goes on."""
         before = self.search.runs[key]
         run = self.search.runs[key] = replace(before, **report.progress)
@@ -125,6 +126,8 @@ class Schedule:
                 "If the disk is full, free some space; otherwise check that every node can reach ORCH_STORAGE. "
                 "Nothing is lost: run the same command again."
             )
+        elif report.outcome == "unavailable" and not self._retry(run, f"is waiting: {report.reason}"):
+            raise RunError(f"{report.reason}.\nNo trial has failed for it. Run the same command again when it is back.")
         if report.outcome == "interrupted":
             self.staging.stage()  # in case it was one of these files
         self._open_next_stage()
@@ -169,7 +172,7 @@ class Schedule:
             # A rerun's failure is a result. A final's is not, so it is tried again.
             ended = ("complete", "failed") if role == "rerun" and not self._retry_failed else ("complete",)
             done = [run for run in self.search.runs.values() if run.key in keys and run.state in ended]
-            whole = {run.key for run in done if not (run.sees_test and self.search.damage(run))}
+            whole = {run.key for run in done if not (run.sees_test and result_damage(self.search, run))}
             self._wanted = [one for one in wanted if one.key not in whole]
 
     def _issue(self, run: Run) -> Run:

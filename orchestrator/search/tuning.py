@@ -14,7 +14,7 @@ from ray.tune.search import Searcher
 
 from orchestrator.errors import one_line
 from orchestrator.garbage_collection import collect_seldom
-from orchestrator.search.messages import Demand, Job, Report
+from orchestrator.search.messages import Demand, Job, JobUpdate
 
 _MOST_PENDING = 128  # the most demand that an autoscaler sees at once
 _SPARE_WORKER_SECONDS = 10.0
@@ -28,7 +28,7 @@ class Dispatcher(Protocol):
 
     def on_start(self, ticket: str) -> None: ...
 
-    def on_report(self, ticket: str, report: Report) -> bool:
+    def on_report(self, ticket: str, report: JobUpdate) -> bool:
         """Whether the job goes on."""
 
     def on_death(self, ticket: str, cause: str) -> None: ...
@@ -52,7 +52,7 @@ class _Worker(tune.Trainable):
     def setup(self, config: dict[str, Any]) -> None:
         collect_seldom()
         self._job = config["job"]
-        self._reports: Iterator[Report] | None = None
+        self._reports: Iterator[JobUpdate] | None = None
         self._retiring = self._job.reference is None
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:

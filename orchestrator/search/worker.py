@@ -3,6 +3,7 @@
 import gc
 import json
 import math
+import os
 import socket
 import tempfile
 import traceback
@@ -15,32 +16,36 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as parquet
 import torch
-from semparse_core.evaluation.judge import Judge
 
 from orchestrator.addresses import redacted
 from orchestrator.cluster.connection import restore_home
 from orchestrator.errors import one_line
 from orchestrator.ledger.records import progress_fields
-from orchestrator.ledger.search_files import ANONYMISER, PARENTS, PLUGIN_TAG, RESOURCES
+from orchestrator.ledger.search_files import ANONYMISER, DEV, FINAL_TRAIN, PARENTS, PLUGIN_TAG, RESOURCES, TRAIN
 from orchestrator.provenance import package_versions
-from orchestrator.search.messages import Job, Report
+from orchestrator.search.messages import Job, JobUpdate
+from orchestrator.study.objectives import epoch_objective
+from orchestrator.study.plan import parent_models
 from semparse_core.base.damage import Damaged, first_damage
-from semparse_core.base.errors import InputError, OutOfMemory
+from semparse_core.base.errors import InputError, OutOfMemory, Unavailable
 from semparse_core.base.plugins import load_plugin
 from semparse_core.base.storage import Folder, StorageError
 from semparse_core.data.anonymisation import Anonymiser
-from semparse_core.data.examples import from_table
+from semparse_core.data.examples import forms, from_table
 from semparse_core.neural.device_errors import UnusableGpu, is_gpu_fault, is_out_of_memory, require_device
 from semparse_core.neural.hardware import describe_hardware
 from semparse_core.neural.kernels.library import build_warning
 from semparse_core.parsing.checkpoint import StoredCheckpoint
 from semparse_core.parsing.trial_config import TrialConfig
+from semparse_core.runs.ensembles import join_runs
 from semparse_core.runs.recovery import checkpoint_damage, recover, state_damage, whole_checkpoints
 from semparse_core.runs.run_files import CONFIG, TRACEBACK, RunFiles, Superseded
-from semparse_core.runs.training import Diverged, Scoring, TrialData, join_runs, run_trial, score_tests
+from semparse_core.runs.scoring import score_tests
+from semparse_core.runs.training import Diverged, Scoring, run_trial
+from semparse_core.runs.trial_data import TrialData
 
 
-def run_job(job: Job, node: str = "") -> Iterator[Report]:
+def run_job(job: Job, node: str = "") -> Iterator[JobUpdate]:
     """The last report is the only one that is not `running`."""
     try:
         for report in _run(job, node):
@@ -59,28 +64,32 @@ def run_job(job: Job, node: str = "") -> Iterator[Report]:
         yield replace(report, node=node)
 
 
-def _failure(error: BaseException) -> Report:
+def _failure(error: BaseException) -> JobUpdate:
     cause = one_line(error)
     if isinstance(error, StorageError | Superseded | Damaged):
-        return Report("interrupted", f"{socket.gethostname()}: {cause}")
+        return JobUpdate("interrupted", f"{socket.gethostname()}: {cause}")
+    if isinstance(error, Unavailable):
+        return JobUpdate("unavailable", cause)
     if isinstance(error, UnusableGpu):
-        return Report("gpu_unusable", f"On {socket.gethostname()}: {cause}", spoils_worker=True)
+        return JobUpdate("gpu_unusable", f"On {socket.gethostname()}: {cause}", spoils_worker=True)
     if isinstance(error, OutOfMemory):
-        return Report("out_of_memory", cause)
+        return JobUpdate("out_of_memory", cause)
     if is_out_of_memory(error):
         advice = "lower training.batch_size or the model's size"
-        return Report("out_of_memory", f"out of memory in training; {advice} ({cause})")
+        return JobUpdate("out_of_memory", f"out of memory in training; {advice} ({cause})")
     if is_gpu_fault(error):
         # An assertion in a kernel is about the run's own tensors, such as an index out of range.
-        return Report("failed" if "device-side assert" in cause else "gpu_fault", cause, spoils_worker=True)
+        return JobUpdate("failed" if "device-side assert" in cause else "gpu_fault", cause, spoils_worker=True)
     if isinstance(error, Diverged | InputError):
-        return Report("failed", str(error))
+        return JobUpdate("failed", str(error))
     place = traceback.extract_tb(error.__traceback__)[-1]
-    return Report("failed", redacted(f"{type(error).__name__} in {place.name}: {cause}"))
+    return JobUpdate("failed", redacted(f"{type(error).__name__} in {place.name}: {cause}"))
 
 
-def _run(job: Job, node: str) -> Iterator[Report]:
+def _run(job: Job, node: str) -> Iterator[JobUpdate]:
     restore_home()
+    if job.hub_token:
+        os.environ.setdefault("HF_TOKEN", job.hub_token)
     torch.set_num_threads(math.ceil(job.demand.shape.cpus))
     device = job.device
     if device == "cuda":  # the previous trial's memory is of use to others on the card
@@ -92,11 +101,11 @@ def _run(job: Job, node: str) -> Iterator[Report]:
         for name, content in plugin.files.items():
             Folder.at(folder).write(name, content)
         load_plugin(plugin.spec, Path(folder))
-    if damage := first_damage(_search_folder(job), job.input_sizes):
+    if damage := first_damage(_search_folder(job), job.staged):
         raise Damaged(damage)
     config, data, files = TrialConfig.model_validate(job.config), _read_data(job), _files(job)
     for note in recover(files):
-        yield Report("running", progress=progress_fields(files.progress()), warning=note)
+        yield JobUpdate("running", progress=progress_fields(files.progress()), warning=note)
     progress = files.progress()
     if not progress.trained:
         progress.environment = {
@@ -110,25 +119,26 @@ def _run(job: Job, node: str) -> Iterator[Report]:
 
     scored, warning = False, build_warning() if config.uses_gpu and device == "cpu" else None
     if job.members:
-        progress = join_runs([_member_checkpoint(job, key) for key in job.members], files)
-    for progress in run_trial(config, job.seed, data, files, device, Scoring(job.metrics, job.epoch_metric)):
+        progress = join_runs([_member_checkpoint(job, key) for key in job.members], data, files, device)
+    scoring = Scoring(job.metrics, epoch_objective(job.definition.objectives).name)
+    for progress in run_trial(config, job.seed, data, files, device, scoring):
         scored = progress.history[-1].dev_accuracy is not None
         if not progress.trained:
-            yield Report("running", None, scored, progress_fields(progress), warning=warning)
+            yield JobUpdate("running", None, scored, progress_fields(progress), warning=warning)
     if damage := checkpoint_damage(files, progress):
         raise Damaged(damage)
     if job.tests:
         tests = {
             name: from_table(parquet.ParquetFile(pa.BufferReader(test)).read()) for name, test in job.tests.items()
         }
-        progress = score_tests(tests, files, device, job.anonymised, job.metrics, data.database())
-    yield Report("complete", None, scored, progress_fields(progress), warning=warning)
+        progress = score_tests(tests, files, device, data.anonymised, job.metrics, data.database())
+    yield JobUpdate("complete", None, scored, progress_fields(progress), warning=warning)
 
 
 def _damage(job: Job) -> str | None:
     files = _files(job)
     progress = files.progress()
-    inputs = first_damage(_search_folder(job), job.input_sizes)
+    inputs = first_damage(_search_folder(job), job.staged)
     return inputs or checkpoint_damage(files, progress) or state_damage(files, progress)
 
 
@@ -148,7 +158,7 @@ def _plugin_folder(digest: str) -> tempfile.TemporaryDirectory[str]:
 
 
 def _search_folder(job: Job) -> Folder:
-    return Folder.at(job.storage) / job.search_folder
+    return Folder.at(job.storage) / job.definition.path
 
 
 def _files(job: Job) -> RunFiles:
@@ -156,17 +166,26 @@ def _files(job: Job) -> RunFiles:
 
 
 def _read_data(job: Job) -> TrialData:
-    folder = _search_folder(job)
-    anonymiser, resources = folder.read_if_present(ANONYMISER), folder / RESOURCES
+    folder, definition = _search_folder(job), job.definition
+    stored, resources = folder.read_if_present(ANONYMISER), folder / RESOURCES
+    anonymiser = Anonymiser.from_json(json.loads(stored)) if stored else None
+    train = from_table(folder.read_table(FINAL_TRAIN if job.sees_test else TRAIN))
+    anonymised = definition.anonymised
+    if anonymised is None:
+        anonymised = anonymiser is not None and any(map(anonymiser.has_markers, forms(train)))
+    parents = parent_models(definition.settings)
     return TrialData(
-        from_table(folder.read_table(job.train)),
-        from_table(folder.read_table(job.dev)) if job.dev else None,
-        Anonymiser.from_json(json.loads(anonymiser)) if anonymiser else None,
-        anonymised=job.anonymised,
-        name=job.dataset,
-        language=job.language,
-        has_context=job.has_context,
+        train,
+        from_table(folder.read_table(DEV)) if definition.final_has_dev or not job.sees_test else None,
+        anonymiser,
+        anonymised,
+        name=definition.dataset,
         resources={name: resources.read(name) for name in resources.files()},
-        parents={model: StoredCheckpoint.read(folder / PARENTS / key) for key, model in job.parents.items()},
-        judge=Judge(**job.judge) if job.judge else None,
+        parents={model: StoredCheckpoint.read(folder / PARENTS / key) for key, model in parents.items()},
+        language=definition.language,
+        has_context=definition.has_context,
+        context_is_question=definition.context_is_question,
+        ranking=job.ranking,
+        database_file=definition.database_file,
+        hub_revisions=definition.hub_revisions,
     )

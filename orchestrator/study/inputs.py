@@ -18,6 +18,8 @@ from semparse_core.data.examples import Dataset, content_hash
 from semparse_core.data.own_data import load_own_data
 from semparse_core.data.own_data_config import OwnData
 from semparse_core.data.resource_names import LEXICON
+from semparse_core.families.contract import Task
+from semparse_core.runs.trial_data import TrialData
 
 MAX_RESOURCE_BYTES = 512 * 2**20
 
@@ -30,6 +32,11 @@ class Inputs:
     resources: dict[str, bytes]
     hashes: dict[str, str]
     has_context: bool = False
+    database_file: str | None = None
+
+    def task(self) -> Task:
+        """For checks before any trial. The examples are not anonymised."""
+        return TrialData(self.dataset.train, None, resources=self.resources, language=self.dataset.language).task()[0]
 
 
 def load_inputs(
@@ -70,16 +77,28 @@ def _own_inputs(own: OwnData) -> Inputs:
     if own.database:
         resources[DATABASE] = read_database(Path(own.database), dataset.language)
         hashes["database"] = _hash(resources[DATABASE])
-    return Inputs(dataset, anonymiser, own.anonymised, resources, hashes, own.context_column is not None)
+    return Inputs(
+        dataset,
+        anonymiser,
+        own.anonymised,
+        resources,
+        hashes,
+        own.context_column is not None,
+        own.database and str(Path(own.database).resolve()),
+    )
 
 
-def read_database(path: Path, language: str) -> bytes:
+def require_sql_database(path: Path, language: str) -> None:
     if language != "sql":
         raise InputError(
             f"{path} can answer only SQL, and these forms are {language}. Set `language: sql` if they are SQL."
         )
     if not path.is_file():
         raise InputError(f"There is no file {path}. Give a SQLite database.")
+
+
+def read_database(path: Path, language: str) -> bytes:
+    require_sql_database(path, language)
     if path.stat().st_size > MAX_RESOURCE_BYTES:
         raise InputError(
             f"{path} is over the {MAX_RESOURCE_BYTES // 2**20} MiB limit of a database, which every trial holds in "

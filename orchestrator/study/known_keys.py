@@ -16,7 +16,7 @@ TRIAL_SECTIONS = ("model", "training", "decoding")
 _STUDY_SECTIONS: dict[str, type[BaseModel]] = {"search": SearchSettings, "final": FinalSettings, "resources": Resources}
 SECTIONS = (*TRIAL_SECTIONS, *_STUDY_SECTIONS)
 KEYS_OUTSIDE_SECTIONS = ("metrics", TRAIN_FRACTION)
-_NOT_SEARCHABLE = ("model.family", "model.start_from")
+_NOT_SEARCHABLE = ("model.family", "model.rerankers", "model.start_from")
 
 
 def check_keys(layer: Layer) -> None:

@@ -11,8 +11,8 @@ from orchestrator.study.space import Space, Value, first_point, space_size
 from semparse_core.base.config import TrainingConfig, nested
 from semparse_core.base.plugins import Plugin, packed_plugins
 from semparse_core.evaluation.metrics import METRICS, needs_database
-from semparse_core.families.contract import FAMILIES
 from semparse_core.logic.languages import LANGUAGES
+from semparse_core.parsing.rerankers.contract import RERANKERS
 from semparse_core.parsing.trial_config import TrialConfig
 
 
@@ -27,6 +27,7 @@ class SearchPlan:
     objectives: list[Objective]
     metrics: list[str]  # all that are scored besides accuracy, the objectives included
     train_fraction: float
+    recipe: str = ""  # a digest of what the file says of it, without the command line
 
     @property
     def trials(self) -> int:
@@ -61,7 +62,7 @@ class Plan:
     searches: list[SearchPlan]
     resources: Resources
     listed_plugins: list[str]  # the names of their modules
-    former_profile: str | None = None  # where some searches carry on with its settings
+    notes: tuple[str, ...] = ()  # on searches that carry on with the recipe that they began with
 
     @property
     def packages(self) -> list[str]:
@@ -77,7 +78,8 @@ class Plan:
         modules = list(self.listed_plugins)
         modules += [LANGUAGES.module_of(own.language) for own in self.datasets.values() if own and own.language]
         for search in self.searches:
-            modules += [FAMILIES.module_of(config.model.family) for config in search.first_config.with_nested()]
+            modules += [registry.module_of(name) for registry, name in search.first_config.registered_parts()]
+            modules += map(RERANKERS.module_of, search.first_config.model.rerankers)  # a searched one may start off
             modules += map(METRICS.module_of, search.metrics)
         return packed_plugins(modules)
 

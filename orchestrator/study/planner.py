@@ -1,5 +1,6 @@
 """A study file, a profile and the command line, resolved into a validated plan."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import product
@@ -10,16 +11,16 @@ from orchestrator.study.datasets import Datasets, read_datasets
 from orchestrator.study.known_keys import KEYS_OUTSIDE_SECTIONS, SECTIONS
 from orchestrator.study.objectives import Objective
 from orchestrator.study.plan import Plan, SearchPlan
-from orchestrator.study.schema import FORMAT_VERSION
 from orchestrator.study.search_settings import resolve_search
 from orchestrator.study.settings import Layer, Setting, command_line_layer, laid_over
-from orchestrator.study.source import StudyFile, read_study
+from orchestrator.study.source import StudyFile, built_in_studies, read_study
 from semparse_core.base.errors import InputError, suggest
 from semparse_core.base.plugins import load_plugin
 from semparse_core.data.resource_names import DATABASE, LEXICON
 from semparse_core.evaluation.metrics import ACCURACY
 
-_OWN_KEYS = ("version", "description", "datasets", "variants", "former_profiles", "plugins")
+BUILT_IN = "built_in"  # marks the copy of a built-in study that a job takes to a cluster
+_OWN_KEYS = ("version", "description", "datasets", "variants", BUILT_IN, "plugins")
 _OTHER_KEYS = (*_OWN_KEYS, *KEYS_OUTSIDE_SECTIONS, "profiles", "per_dataset")
 
 
@@ -34,6 +35,16 @@ class Request:
     datasets: tuple[str, ...] = ()
     assignments: tuple[str, ...] = ()
     variants: tuple[str, ...] = ()
+
+    def as_arguments(self) -> list[str]:
+        options = {"name": self.name, "profile": self.profile, "trials": self.trials}
+        return [
+            str(self.study),
+            *(f"--{option}={value}" for option, value in options.items() if value is not None),
+            *(f"--dataset={name}" for name in self.datasets),
+            *(f"--variant={name}" for name in self.variants),
+            *(f"--set={assignment}" for assignment in self.assignments),
+        ]
 
 
 class StudyPlanner:
@@ -55,16 +66,17 @@ class StudyPlanner:
         self.datasets = self._chosen_datasets(listed)
         blocks = (self._base, *(variant.block for variant in variants))
         self._profiles = set().union(*(block.profile_names() for block in blocks))
-        self._typed = command_line_layer(request.assignments)
+        self.typed = command_line_layer(request.assignments)
         if request.trials is not None:
-            self._typed["search.trials"] = Setting(request.trials, "--trials")
+            self.typed["search.trials"] = Setting(request.trials, "--trials")
         known = {"cpu", "gpu", *self._profiles}
         if request.profile and request.profile not in known:
             raise InputError(f"--profile: {file} has no profile '{request.profile}'. {suggest(request.profile, known)}")
-        self.former_profiles = _former_profiles(file, known)
+        self.profiles = known
+        self.is_built_in = file.path in built_in_studies().values() or file.content.get(BUILT_IN) is True
 
     def plan(self, profile: str) -> Plan:
-        plan = self._resolve(profile, self._typed)
+        plan = self._resolve(profile, self.typed)
         for other in self._profiles - {profile}:  # a mistake there should not wait for other hardware
             self._resolve(other, {})
         return plan
@@ -118,6 +130,7 @@ class StudyPlanner:
                     objectives=[Objective.of_metric(name) for name in sections.search.objective],
                     metrics=[name for name in scored if name != ACCURACY],
                     train_fraction=sections.train_fraction,
+                    recipe=_digest(laid_over(*layers[:-1])),
                 )
             )
         plugins = list(self.plugin_modules.values())
@@ -141,27 +154,14 @@ class StudyPlanner:
         return {name: datasets[name] for name in run_on if name in (self.request.datasets or run_on)}
 
 
+def _digest(layer: Layer) -> str:
+    return hashlib.sha256(repr(sorted((key, repr(one.value)) for key, one in layer.items())).encode()).hexdigest()[:16]
+
+
 def _check_top_level(file: StudyFile) -> None:
-    if file.content.get("version", FORMAT_VERSION) != FORMAT_VERSION:
-        raise InputError(
-            f"{file.where('version')}: this orch reads study files of version {FORMAT_VERSION}. Upgrade it."
-        )
     for key in file.content:
         if key not in _OTHER_KEYS and key.partition(".")[0] not in SECTIONS:
             raise InputError(f"{file.where(key)}: '{key}' is not a known key. {suggest(key, SECTIONS + _OTHER_KEYS)}")
-
-
-def _former_profiles(file: StudyFile, known: set[str]) -> dict[str, str]:
-    """For a profile whose recipe has changed, the profile that now holds the old one."""
-    formers = file.content.get("former_profiles") or {}
-    if not isinstance(formers, dict):
-        raise InputError(f"{file.where('former_profiles')}: write `former_profiles: {{PROFILE: FORMER_PROFILE}}`.")
-    for name, former in formers.items():
-        for profile in (name, str(former)):
-            if profile not in known:
-                where = file.where("former_profiles", name)
-                raise InputError(f"{where}: there is no profile '{profile}'. {suggest(profile, known)}")
-    return formers
 
 
 def _load_plugins(file: StudyFile) -> dict[str, str]:

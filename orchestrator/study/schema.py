@@ -7,8 +7,6 @@ from pydantic import BeforeValidator, Field
 from semparse_core.base.config import Config
 from semparse_core.evaluation.metrics import ACCURACY
 
-FORMAT_VERSION = 1
-
 # One name may stand without its list.
 Names = Annotated[list[str], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)]
 TrainFraction = Annotated[float, Field(gt=0, le=1)]
@@ -22,7 +20,7 @@ class SearchSettings(Config):
     seed: int = Field(default=0, ge=0, le=10_000)
     holdout: float = Field(default=0.15, gt=0, le=0.5)
     folds: Annotated[int, Field(ge=2, le=20)] | None = None
-    start_from: Annotated[str, Field(min_length=1)] | None = None  # a study whose best settings are tried first
+    settings_from: Annotated[str, Field(min_length=1)] | None = None  # a study whose best settings are tried first
     min_accuracy: float = Field(default=0.02, ge=0, le=1)
     keep_checkpoints: int = Field(default=3, ge=1)
     rerun_top: int = Field(default=0, ge=0, le=100)

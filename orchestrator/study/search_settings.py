@@ -11,11 +11,13 @@ from orchestrator.study.space import Dimension, Range, Space, Value, first_point
 from semparse_core.base.config import as_meant, dotted, nested
 from semparse_core.base.errors import InputError
 from semparse_core.evaluation.metrics import METRICS
+from semparse_core.parsing.migrations.settings import t5_replacements
 from semparse_core.parsing.trial_config import TrialConfig
 
 
 def resolve_search(layer: Layer, origin: str) -> tuple[dict[str, Any], Space, Sections]:
     """The settings that are not searched, the space, and the sections that are not a trial's own."""
+    layer = _without_t5(layer, origin)
     check_keys(layer)
     origins = {
         key.removeprefix(SPACE): layer[key].origin for key in sorted(layer, key=lambda key: key.startswith(SPACE))
@@ -50,6 +52,12 @@ def resolve_search(layer: Layer, origin: str) -> tuple[dict[str, Any], Space, Se
         for point in product(*(probes(space[key]) for key in keys)):
             validated(TrialConfig, nested(fixed | first | dict(zip(keys, point, strict=True))), origins, origin)
     return {key: value for key, value in config.items() if key not in space}, space, sections
+
+
+def _without_t5(layer: Layer, origin: str) -> Layer:
+    searched = {key.removeprefix(SPACE): None for key in layer if key.startswith(SPACE)}
+    replacements = t5_replacements({key: setting.value for key, setting in layer.items()}, searched)
+    return layer | {key: Setting(value, origin) for key, value in replacements.items()}
 
 
 def _of_type(dimension: Dimension, kind: type) -> Dimension:

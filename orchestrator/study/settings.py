@@ -6,10 +6,12 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from orchestrator.migrations import current_study_keys
 from orchestrator.study.source import KeyPath, StudyFile, read_yaml
 from semparse_core.base.errors import InputError, suggest
 
 SPACE = "search.space."
+_RERANKERS = "model.rerankers"
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -32,7 +34,7 @@ def file_layer(file: StudyFile, mapping: Any, at: KeyPath) -> Layer:
         if key in layer:
             raise InputError(f"{origin}: '{key}' is already set at {layer[key].origin}. Keep one.")
         layer[key] = Setting(value, origin)
-    return layer
+    return current_study_keys(layer)
 
 
 def command_line_layer(assignments: tuple[str, ...]) -> Layer:
@@ -44,19 +46,37 @@ def command_line_layer(assignments: tuple[str, ...]) -> Layer:
             raise InputError(f"{origin}: write KEY=VALUE, such as --set model.width=128.")
         for keys, value in _leaves({key.strip(): read_yaml(text, origin)[0]}, ()):
             layer[".".join(keys)] = Setting(value, origin)
-    return layer
+    return current_study_keys(layer)
 
 
-def laid_over(base: Layer, *overrides: Layer) -> Layer:
+def laid_over(*layers: Layer) -> Layer:
     """Setting a key that an earlier layer searches pins it, and `search.space.KEY: null` stops searching it."""
-    merged = dict(base)
-    for layer in overrides:
+    merged: Layer = {}
+    for given in layers:
+        layer, merged = _with_rerankers_as_switches(given), _without_replaced_rerankers(merged, given)
         if "search.space" in layer:
             merged = {key: setting for key, setting in merged.items() if not key.startswith(SPACE)}
         for key in layer:
             merged.pop(SPACE + key, None)
         merged |= layer
     return {key: setting for key, setting in merged.items() if not (key.startswith(SPACE) and setting.value is None)}
+
+
+def _with_rerankers_as_switches(layer: Layer) -> Layer:
+    """`model.rerankers: [a]` is `model.rerankers.a: true`, so that one can be switched off or searched."""
+    listed = layer.get(_RERANKERS)
+    names = listed and ([listed.value] if isinstance(listed.value, str) else listed.value or [])
+    if not listed or not isinstance(names, list):
+        return layer
+    rest = {key: setting for key, setting in layer.items() if key != _RERANKERS}
+    return {f"{_RERANKERS}.{name}": Setting(True, listed.origin) for name in names} | rest
+
+
+def _without_replaced_rerankers(earlier: Layer, layer: Layer) -> Layer:
+    """A list of rerankers is the whole list."""
+    if _RERANKERS not in layer:
+        return earlier
+    return {key: setting for key, setting in earlier.items() if not key.removeprefix(SPACE).startswith(_RERANKERS)}
 
 
 def field_names(model: type[BaseModel]) -> list[str]:

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
+from orchestrator.migrations import current_study_file
 from semparse_core.base.errors import InputError, suggest
 
 MAX_FILE_BYTES = 128 * 2**10
@@ -51,8 +52,10 @@ class StudyFile:
 def read_study(study: str | Mapping[str, Any]) -> StudyFile:
     """`study` is a built-in name, a path, or a file's content."""
     if isinstance(study, str):
-        return read_study_file(find_study(study))
-    return StudyFile(None, *read_yaml(as_yaml(dict(study)), "The study"))
+        file = read_study_file(find_study(study))
+    else:
+        file = StudyFile(None, *read_yaml(as_yaml(dict(study)), "The study"))
+    return replace(file, content=current_study_file(file.content, file.where("version")))
 
 
 def as_yaml(value: Any) -> str:

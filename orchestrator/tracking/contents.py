@@ -10,8 +10,8 @@ from orchestrator.ledger.records import Run
 from orchestrator.ledger.search import Search
 from orchestrator.provenance import code_version
 from orchestrator.study.space import describe
-from semparse_core.base.damage import file_damage
-from semparse_core.parsing.checkpoint import DEV_PREDICTIONS, model_file_names
+from semparse_core.parsing.manifest import DEV_PREDICTIONS
+from semparse_core.runs.recovery import dev_predictions_damage
 from semparse_core.runs.run_files import PREDICTIONS, TRACEBACK, Progress, predictions_file
 
 OBJECTIVES = "orch.objectives"  # a tag: whether each is maximised, by its name
@@ -32,6 +32,7 @@ class Contents:
     # Timestamps come from the files, never from the clock: MLflow drops a point only if it repeats exactly.
     metrics: list[Point]
     artifacts: dict[str, str] = field(default_factory=dict)  # path in MLflow: path in the run's folder
+    checkpoint: str | None = None  # its folder, within the run's
 
 
 def run_contents(search: Search, run: Run, progress: Progress, has_artifacts: bool, live: bool) -> Contents:
@@ -72,9 +73,7 @@ def run_contents(search: Search, run: Run, progress: Progress, has_artifacts: bo
     if run.state == "failed" and search.files(run).folder.read_if_present(TRACEBACK):
         artifacts[TRACEBACK] = TRACEBACK
     if has_artifacts:
-        checkpoint = search.files(run).folder / str(progress.checkpoint)
-        artifacts |= {f"checkpoint/{name}": f"{progress.checkpoint}/{name}" for name in model_file_names(checkpoint)}
-        if not file_damage(checkpoint, DEV_PREDICTIONS):
+        if not dev_predictions_damage(search.files(run), progress):
             artifacts[DEV_PREDICTIONS] = f"{progress.checkpoint}/{DEV_PREDICTIONS}"
         artifacts |= {PREDICTIONS: PREDICTIONS} if run.test else {}
         artifacts |= {predictions_file(test): predictions_file(test) for test in list(run.named_tests)[1:]}
@@ -88,6 +87,7 @@ def run_contents(search: Search, run: Run, progress: Progress, has_artifacts: bo
         tags=tags,
         metrics=metrics,
         artifacts=artifacts,
+        checkpoint=progress.checkpoint if has_artifacts else None,
     )
 
 
@@ -145,4 +145,6 @@ def _data_tags(search: Search) -> dict[str, str]:
     definition = search.definition
     tags = {f"data.{part}_hash": value for part, value in definition.data_hashes.items()}
     tags["data.language"] = definition.language
+    if definition.hub_revisions:
+        tags["orch.hub_revisions"] = json.dumps(definition.hub_revisions)
     return tags | {f"{key}_hash": value for key, value in definition.parent_hashes.items()}

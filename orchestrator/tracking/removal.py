@@ -11,13 +11,14 @@ from mlflow.store.artifact.artifact_repository_registry import get_artifact_repo
 from orchestrator.errors import RunError, one_line
 from orchestrator.sqlite_files import sqlite_path
 from orchestrator.tracking.client import open_client
+from orchestrator.tracking.model_names import versions_of
 from orchestrator.tracking.reachability import check_tracking
 from orchestrator.tracking.replay import all_runs
 from orchestrator.tracking.views import KEY
 from orchestrator.workspace import Workspace
 
 
-def remove_study(workspace: Workspace, study: str, uids: Collection[str]) -> None:
+def remove_study(workspace: Workspace, study: str, uids: Collection[str], with_artifacts: bool) -> None:
     """Only the searches of these `uids`: on a shared server, a colleague's study may have the same name."""
     path = sqlite_path(workspace.tracking_uri)
     if path and not path.exists():
@@ -25,14 +26,14 @@ def remove_study(workspace: Workspace, study: str, uids: Collection[str]) -> Non
     problem = check_tracking(workspace)
     try:
         if problem is None:
-            _remove(open_client(workspace), workspace.experiment_name(study), uids)
+            _remove(open_client(workspace), workspace.experiment_name(study), uids, with_artifacts)
     except MlflowException as error:
         problem = one_line(error)
     if problem:
         raise RunError(f"{problem}\nThe study's ledger and files are untouched. Delete it again when MLflow answers.")
 
 
-def _remove(client: MlflowClient, name: str, uids: Collection[str]) -> None:
+def _remove(client: MlflowClient, name: str, uids: Collection[str], with_artifacts: bool) -> None:
     experiment = client.get_experiment_by_name(name)
     if experiment is None:
         return
@@ -41,19 +42,20 @@ def _remove(client: MlflowClient, name: str, uids: Collection[str]) -> None:
         client.restore_experiment(number)
     for run in all_runs(client, number, ViewType.ALL):
         if run.data.tags.get(KEY, "").partition("/")[0] in uids:
-            remove_run(client, run)
+            remove_run(client, run, with_artifacts)
     if not client.search_runs([number], max_results=1):
         # MLflow keeps a deleted experiment's name taken, and would bring back its runs with it.
         client.rename_experiment(number, f"{name} (deleted {time.time_ns() // 10**6})")
         client.delete_experiment(number)
 
 
-def remove_run(client: MlflowClient, run: Run) -> None:
-    for version in client.search_model_versions(f"run_id = '{run.info.run_id}'"):
+def remove_run(client: MlflowClient, run: Run, with_artifacts: bool = True) -> None:
+    for version in versions_of(client, run.info.run_id):
         client.delete_model_version(version.name, version.version)
-        if not client.get_registered_model(version.name).latest_versions:
+        if not client.search_model_versions(f"name = '{version.name}'", max_results=1):
             client.delete_registered_model(version.name)
     with suppress(MlflowException, OSError, NotImplementedError):  # it has none, or they are for `mlflow gc` to remove
-        get_artifact_repository(run.info.artifact_uri).delete_artifacts()
+        if with_artifacts:
+            get_artifact_repository(run.info.artifact_uri).delete_artifacts()
     if run.info.lifecycle_stage == "active":
         client.delete_run(run.info.run_id)

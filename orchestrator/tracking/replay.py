@@ -10,6 +10,7 @@ from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag, ViewType
 
 from orchestrator.ledger.records import Run
+from orchestrator.ledger.run_damage import result_damage, with_remedy
 from orchestrator.ledger.search import Search
 from orchestrator.ledger.search_files import MLFLOW_IDS
 from orchestrator.ledger.status import EXPERIMENT
@@ -17,7 +18,9 @@ from orchestrator.tracking.contents import RESTARTED, Contents, Point, is_supers
 from orchestrator.tracking.registry import register
 from orchestrator.tracking.views import KEY, save_views
 from orchestrator.workspace import Workspace
+from semparse_core.base.checksums import checked_json
 from semparse_core.base.storage import Folder
+from semparse_core.parsing.checkpoint import StoredCheckpoint
 
 _SYNCED = "orch.synced"  # a digest of the run's state, written last
 
@@ -36,7 +39,7 @@ class Replay:
     """Remembers what the server holds. After any error, make a new one, which asks the server again."""
 
     def __init__(self, client: MlflowClient, workspace: Workspace, study: str) -> None:
-        self._client = client
+        self._client, self._model_schema = client, workspace.model_schema
         self._experiment = self._open_experiment(workspace, study)
         self._copies: dict[str, _Copy] = {}
         self.damage: dict[str, str] = {}  # what keeps a search's results from being uploaded, by the run's key
@@ -63,7 +66,7 @@ class Replay:
         ids = {key: self._copies[f"{uid}/{key}"].run_id for key in ("search", *search.runs)}
         ids[EXPERIMENT] = self._experiment
         if self._stored_ids.get(uid) != ids:
-            search.folder.write(MLFLOW_IDS, json.dumps(ids).encode())
+            search.folder.write(MLFLOW_IDS, checked_json(ids))
             if uid not in self._stored_ids:
                 save_views(self._client, self._client.get_experiment(self._experiment))
             self._stored_ids[uid] = ids
@@ -71,7 +74,13 @@ class Replay:
     def register_champion(self, search: Search) -> None:
         champion = search.champion
         if champion and search.winner_chosen and not any(run.state == "running" for run in search.runs.values()):
-            register(self._client, search, champion, self._copies[f"{search.definition.uid}/{champion.key}"].run_id)
+            register(
+                self._client,
+                search,
+                champion,
+                self._copies[f"{search.definition.uid}/{champion.key}"].run_id,
+                self._model_schema,
+            )
 
     def _sync_run(
         self, search: Search, run: Run, winner: Run | None, on_front: set[str], live: bool, parent: str
@@ -86,10 +95,10 @@ class Replay:
         if key in self._copies and self._copies[key].synced == digest:
             return
         has_artifacts = run.state == "complete" and (run.sees_test or run == winner)
-        if has_artifacts and (damage := search.damage(run)):
+        if has_artifacts and (damage := result_damage(search, run)):
             has_artifacts, digest = False, _digest((digest, damage))  # so that a later pass tries again
             if run in (*search.finals, *search.ensembles[-1:], search.champion):
-                self.damage[key] = f"{damage}, so it was not uploaded. {search.remedy(run)}"
+                self.damage[key] = with_remedy(f"{damage}, so it was not uploaded", search, run)
         progress = progress or (search.saved_progress(run) if has_artifacts else files.progress())
         self._write(key, run_contents(search, run, progress, has_artifacts, live), digest, parent, files.folder)
 
@@ -110,8 +119,8 @@ class Replay:
             params=[Param(name, _text(value)) for name, value in contents.params.items() if name not in copy.params],
             tags=[RunTag(name, value) for name, value in contents.tags.items() if copy.tags.get(name) != value],
         )
-        if contents.artifacts:
-            self._upload(copy.run_id, folder, contents.artifacts)
+        if contents.artifacts or contents.checkpoint:
+            self._upload(copy.run_id, folder, contents)
         if contents.status != copy.status or contents.ended_ms:
             client.set_terminated(copy.run_id, contents.status, contents.ended_ms)
         running = contents.status == "RUNNING"
@@ -122,9 +131,11 @@ class Replay:
         copy.params |= contents.params.keys()
         return copy.run_id
 
-    def _upload(self, run_id: str, folder: Folder, artifacts: dict[str, str]) -> None:
+    def _upload(self, run_id: str, folder: Folder, contents: Contents) -> None:
         with tempfile.TemporaryDirectory(prefix="orch-upload-") as scratch:
-            for target, source in artifacts.items():
+            if contents.checkpoint:
+                StoredCheckpoint.read(folder / contents.checkpoint).copy_to(Folder.at(scratch) / "checkpoint")
+            for target, source in contents.artifacts.items():
                 Folder.at(scratch).write(target, folder.read_chunks(source))
             self._client.log_artifacts(run_id, scratch)
 

@@ -1,6 +1,5 @@
 """The code of the MLflow model. MLflow stores this file with each model, so nothing is pickled."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +10,10 @@ import pandas as pd
 class ServedParser(mlflow.pyfunc.PythonModel):
     def load_context(self, context: Any) -> None:
         from semparse_core import load_parser  # here, so that saving the model does not import torch
-        from semparse_core.base.plugins import load_plugin
+        from semparse_core.base.plugins import load_listed_plugins
 
         if "plugins" in context.artifacts:
-            folder = Path(context.artifacts["plugins"])
-            for spec in json.loads((folder / "plugins.json").read_text()):
-                load_plugin(spec, folder)
+            load_listed_plugins(Path(context.artifacts["plugins"]))
         self._parser = load_parser(context.artifacts["checkpoint"])
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:

@@ -1,16 +1,22 @@
-"""Checks the checkpoints that MLflow holds against those in the storage."""
+"""Checks the checkpoints and predictions that MLflow holds."""
 
+import tempfile
 from collections.abc import Iterator
 
 from mlflow import MlflowClient, MlflowException
 
 from orchestrator.errors import RunError, one_line
+from orchestrator.ledger.run_damage import result_damage
 from orchestrator.ledger.search import Search
 from orchestrator.ledger.status import mlflow_ids
 from orchestrator.tracking.client import open_client
+from orchestrator.tracking.model_names import versions_of
 from orchestrator.tracking.removal import remove_run
 from orchestrator.workspace import Workspace
-from semparse_core.parsing.checkpoint import model_file_names
+from semparse_core.base.damage import first_damage
+from semparse_core.base.storage import Folder
+from semparse_core.parsing.checkpoint import damage_by_manifest
+from semparse_core.runs.run_files import Progress
 
 
 def remove_damaged_uploads(workspace: Workspace, searches: list[Search]) -> Iterator[str]:
@@ -27,14 +33,19 @@ def _remove_damaged(client: MlflowClient, search: Search) -> Iterator[str]:
     run_ids = mlflow_ids(search)
     winner = [search.best] if search.best and search.winner_chosen else []
     for run in (*winner, *search.finals, *search.ensembles):
-        if run.state != "complete" or search.damage(run) or not (checkpoint := search.checkpoint(run)):
+        if run.state != "complete" or result_damage(search, run):
             continue  # then MLflow's copy may be the only whole one
-        run_id, places = run_ids[run.key], ["checkpoint"]
-        if client.search_model_versions(f"run_id = '{run_id}'"):
-            places.append("model/artifacts/checkpoint")
-        sizes = {file.path: file.file_size for place in places for file in client.list_artifacts(run_id, place)}
-        names = [name for name in model_file_names(checkpoint) if "/" not in name]
-        wanted = {f"{place}/{name}": checkpoint.size(name) for place in places for name in names}
-        if damaged := [path for path, size in wanted.items() if sizes.get(path) != size]:
-            remove_run(client, client.get_run(run_id))
-            yield f"MLflow's {damaged[0]} of {search.definition.label} {run.title} is damaged. It is uploaded again."
+        if damaged := _damaged_artifact(client, run_ids[run.key], search.files(run).progress()):
+            remove_run(client, client.get_run(run_ids[run.key]))
+            yield f"MLflow's {damaged} of {search.definition.label} {run.title} is damaged. It is uploaded again."
+
+
+def _damaged_artifact(client: MlflowClient, run_id: str, progress: Progress) -> str | None:
+    checkpoints = ["checkpoint", *(["model/artifacts/checkpoint"] if versions_of(client, run_id) else [])]
+    predictions = {name: saved for name, saved in progress.saved.items() if name.startswith("predictions")}
+    with tempfile.TemporaryDirectory(prefix="orch-check-") as scratch:
+        if client.list_artifacts(run_id):
+            client.download_artifacts(run_id, "", scratch)
+        copy = Folder.at(scratch)
+        found = (first_damage(copy, predictions), *(damage_by_manifest(copy / name) for name in checkpoints))
+        return next((damage.removeprefix(f"{copy}/").partition(" ")[0] for damage in found if damage), None)

@@ -7,7 +7,7 @@ from semparse_core.answers.sql_executor import SqlDatabase
 from semparse_core.answers.sqlite_files import SQLITE_MARK
 from semparse_core.data.resource_names import DATABASE
 
-__all__ = ["DATABASE", "Answer", "Database", "NoAnswer", "open_database"]
+__all__ = ["DATABASE", "Answer", "Database", "NoAnswer", "SqlDatabase", "open_database"]
 
 
 def open_database(content: bytes) -> Database:

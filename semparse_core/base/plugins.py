@@ -2,9 +2,12 @@
 
 import hashlib
 import importlib
+import json
+import logging
+import re
 import sys
 import traceback
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib import metadata
@@ -17,6 +20,9 @@ ENTRY_POINT_GROUP = "orch.plugins"
 _FILE_MODULE_PREFIX = "orch_plugin_"  # so that a file called tokenize.py shadows nothing
 _MOST_PACKED_BYTES = 10 * 2**20  # a larger package must be installed wherever it runs
 
+_LIST = "plugins.json"
+_QUOTED_NAME = re.compile(r"""["']([^"'\n]+)(?=["'])""")
+_warn_once = cache(logging.getLogger(__name__).warning)
 _loaded_as: dict[str, tuple[str, Path]] = {}  # each plug-in's spec and folder, by its top-level module
 _sources: dict[str, bytes] = {}  # of the files among them, as they were run
 
@@ -63,6 +69,17 @@ def packed_plugins(modules: Iterable[str]) -> list[Plugin]:
     """Those that hold these modules, each once."""
     by_place = {_spec_and_folder(module): module for module in modules if not is_built_in(module)}
     return [Plugin(spec, _files(module.partition(".")[0], spec), folder) for (spec, folder), module in by_place.items()]
+
+
+def listed_plugin_files(plugins: Sequence[Plugin]) -> dict[str, bytes]:
+    """A folder from which `load_listed_plugins` loads them."""
+    files = {name: content for plugin in plugins for name, content in plugin.files.items()}
+    return {**files, _LIST: json.dumps([plugin.spec for plugin in plugins]).encode()}
+
+
+def load_listed_plugins(folder: Path) -> None:
+    for spec in json.loads((folder / _LIST).read_text()):
+        load_plugin(spec, folder)
 
 
 def _spec_and_folder(module: str) -> tuple[str, Path]:
@@ -112,10 +129,31 @@ def _files(top: str, spec: str) -> dict[str, bytes]:
         )
     module = sys.modules[top]
     root = Path(next(iter(module.__path__)) if hasattr(module, "__path__") else str(module.__file__))
-    paths = [path for path in (root, *root.rglob("*")) if path.is_file() and "__pycache__" not in path.parts]
-    if sum(path.stat().st_size for path in paths) > _MOST_PACKED_BYTES:
+    paths = _package_files(root)
+    if (size := sum(path.stat().st_size for path in paths)) > _MOST_PACKED_BYTES:
+        too_large = f"The plug-in {spec} is {size / 2**20:.0f} MiB, and orch carries at most {_MOST_PACKED_BYTES >> 20}"
+        if top not in metadata.packages_distributions():
+            raise InputError(f"{too_large}. Give its data as the data set's `resources`, or install it with pip.")
+        _warn_once(f"{too_large}, so it must be installed on every node and wherever its models are served.")
         return {}
     return {path.relative_to(root.parent).as_posix(): path.read_bytes() for path in paths}
+
+
+def _package_files(root: Path) -> list[Path]:
+    """Its code, and the files and folders that its code names. Nothing else beside it travels, and no hidden file."""
+    paths = [path for path in (root, *root.rglob("*")) if path.is_file()]
+    visible = {path: path.relative_to(root.parent).parts for path in paths}
+    visible = {
+        path: parts
+        for path, parts in visible.items()
+        if not any(part.startswith((".", "__pycache__")) for part in parts)
+    }
+    code = [path for path in visible if path.suffix in (".py", ".so")]
+    texts = (
+        text for path in code if path.suffix == ".py" for text in _QUOTED_NAME.findall(path.read_text(errors="replace"))
+    )
+    named = {part for text in texts for part in text.split("/")}
+    return [path for path, parts in visible.items() if path in code or not named.isdisjoint(parts[1:])]
 
 
 def _with_place(error: BaseException) -> str:

@@ -59,7 +59,7 @@ class Overlap:
 
 
 @dataclass(frozen=True)
-class Report:
+class DataCheck:
     parts: dict[str, PartReport]
     overlap: dict[str, Overlap]
     language: str
@@ -78,7 +78,7 @@ class _Example(NamedTuple):
     template_key: str
 
 
-def inspect_dataset(dataset: Dataset) -> Report:
+def inspect_dataset(dataset: Dataset) -> DataCheck:
     """Covers the parts that have examples."""
     train = pairs(dataset.train)
     notation = learn_notation(train, dataset.language)
@@ -87,7 +87,7 @@ def inspect_dataset(dataset: Dataset) -> Report:
         for name, examples in dataset.parts().items()
         if len(examples)
     }
-    return Report(
+    return DataCheck(
         parts={name: _part_report(examples) for name, examples in parts.items()},
         overlap={
             name: _overlap(examples, parts["train"], notation) for name, examples in parts.items() if name != "train"

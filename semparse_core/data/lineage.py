@@ -21,7 +21,7 @@ class Lineage:
         return Lineage(self.datasets | other.datasets, self.question_hashes | other.question_hashes)
 
     def has_question(self, question: str) -> bool:
-        return _question_hash(question) in self.question_hashes
+        return bool(self.question_hashes) and _question_hash(question) in self.question_hashes
 
     def to_bytes(self) -> bytes:
         return json.dumps({"datasets": sorted(self.datasets), "questions": sorted(self.question_hashes)}).encode()

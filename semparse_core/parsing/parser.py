@@ -104,6 +104,10 @@ class SemanticParser:
             for example, one, found in zip(examples, prepared, parses, strict=True)
         ]
 
+    def in_language(self, language: str) -> "SemanticParser":
+        """One whose forms are compared by another language's rules."""
+        return replace(self, preparer=replace(self.preparer, language=language))
+
     def check_context(self, is_given: bool) -> None:
         if is_given and not self.has_context:
             raise InputError("This model was trained without a context. Leave it out.")

@@ -65,7 +65,7 @@ class FoldLearners:
 
     def predict(self, dev: list[Example]) -> list[Prediction]:
         """Each example by the learner that has not seen it. The candidates are not reranked or calibrated yet."""
-        folds, found = self._folds or [0] * len(dev), dict[int, Prediction]()
+        folds, found = [one.fold or 0 for one in dev], dict[int, Prediction]()
         for fold, learner in enumerate(self._learners):
             rows = [row for row, own in enumerate(folds) if own == fold]
             predictions = learner.parser.predict([dev[row] for row in rows], self._data.anonymised, self._database)

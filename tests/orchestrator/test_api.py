@@ -9,7 +9,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from orchestrator import InputError, RunError, open_study, run_study
-from orchestrator.search.messages import Report
+from orchestrator.search.messages import JobUpdate
 from orchestrator.search.worker import run_job
 from tests.support.scripted import drain, launch
 
@@ -45,7 +45,7 @@ def test_a_study_with_no_result_yet_has_empty_tables_and_no_parser(workspace):
 
 
 def test_a_failed_study_raises_with_the_cause(workspace):
-    drain(launch(), lambda _: [Report("failed", "the cause")])
+    drain(launch(), lambda _: [JobUpdate("failed", "the cause")])
     with pytest.raises(RunError, match=r"Every trial on pets failed\. The last: the cause"):
         run_study("toy.yaml", profile="cpu")
 

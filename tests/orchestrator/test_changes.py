@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from orchestrator import InputError, open_study
-from orchestrator.search.messages import Report
+from orchestrator.search.messages import JobUpdate
 from orchestrator.tracking.follower import sync_now
 from tests.support.commands import orch
 from tests.support.samples import unpack_sample
@@ -129,7 +129,7 @@ def test_a_change_that_makes_scores_incomparable_is_refused_by_run_and_check_ali
 
 
 def test_a_study_with_no_score_does_not_block_its_name(workspace):
-    drain(launch("training.learning_rate=1e30"), lambda _: [Report("failed", "NaN")])
+    drain(launch("training.learning_rate=1e30"), lambda _: [JobUpdate("failed", "NaN")])
     sync_now(workspace, "toy")
     launch("training.learning_rate=1e29").next_job("a trial that is stopped before its first score")
     drain(launch(NO_FINALS), flat)

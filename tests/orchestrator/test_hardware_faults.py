@@ -7,7 +7,7 @@ from orchestrator.cluster.capacity import Capacity, NodeKind, Scaling
 from orchestrator.errors import RunError
 from orchestrator.ledger.status import read_status
 from orchestrator.search import worker
-from orchestrator.search.messages import Report
+from orchestrator.search.messages import JobUpdate
 from tests.support.scripted import drain, launch, scripted
 
 # As c10/cuda/CUDAException.cpp words them, with the runtime's text for each error code.
@@ -27,7 +27,7 @@ def states(workspace):
 
 
 def fault(node):
-    return [Report("gpu_fault", ECC, node=node, spoils_worker=True)]
+    return [JobUpdate("gpu_fault", ECC, node=node, spoils_worker=True)]
 
 
 @pytest.mark.parametrize(
@@ -94,7 +94,7 @@ def test_a_run_that_alone_keeps_faulting_fails_in_the_end(workspace):
     dispatcher = on_gpus("search.trials=2")
     assert [dispatcher.next_job(ticket).key for ticket in ("0", "healthy")] == ["trial-0", "trial-1"]
     for epoch in range(6):
-        dispatcher.on_report("healthy", Report("running", progress={"epochs": epoch + 1}, node="a"))
+        dispatcher.on_report("healthy", JobUpdate("running", progress={"epochs": epoch + 1}, node="a"))
         dispatcher.on_report(str(epoch), *fault("a"))
         dispatcher.next_job(str(epoch + 1))
     assert states(workspace) == ["failed", "running"]
@@ -103,7 +103,7 @@ def test_a_run_that_alone_keeps_faulting_fails_in_the_end(workspace):
 def test_running_out_of_memory_thins_the_card_and_fails_a_run_only_when_it_had_all_of_it(workspace):
     def work(job):
         fits = job.demand.shape.gpus >= 0.5 and job.key != "trial-1"
-        return learns(job) if fits else [Report("out_of_memory", "out of memory")]
+        return learns(job) if fits else [JobUpdate("out_of_memory", "out of memory")]
 
     jobs = drain(on_gpus("resources.gpus=0.25"), work)
     assert [(job.key[-1], job.demand.shape.gpus) for job in jobs] == [

@@ -10,7 +10,7 @@ import pytest
 
 from orchestrator import InputError, open_study
 from orchestrator.ledger.records import progress_fields
-from orchestrator.search.messages import Report
+from orchestrator.search.messages import JobUpdate
 from orchestrator.search.worker import run_job
 from orchestrator.tracking.follower import sync_now
 from semparse_core.base.storage import Folder
@@ -51,7 +51,7 @@ def scoring(scores_of, epochs=1):
                 Epoch(number=number, train_loss=1, dev_accuracy=accuracy, dev_metrics=scores, **times)
             )
             files.commit(progress, EMPTY_CHECKPOINT)
-            yield Report("complete" if number == epochs else "running", None, True, progress_fields(progress))
+            yield JobUpdate("complete" if number == epochs else "running", None, True, progress_fields(progress))
 
     return work
 
@@ -97,7 +97,7 @@ def test_reruns_choose_by_the_objective_and_a_failed_one_is_the_worst():
     def failing_once(job):
         if job.key.startswith("rerun") and not first_rerun:
             first_rerun.append(job)
-            return [Report("failed", "no")]
+            return [JobUpdate("failed", "no")]
         return work(job)
 
     drain(launch("search.objective=length_gap", "search.rerun_top=3", "final.seeds=0"), failing_once)

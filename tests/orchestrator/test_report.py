@@ -29,7 +29,7 @@ from orchestrator.report.report_data import Predictions, StudyReportData, read_r
 from orchestrator.report.results import results_table
 from orchestrator.report.status_tables import all_tables
 from orchestrator.report.table_names import TABLE_NAMES
-from orchestrator.search.messages import Report
+from orchestrator.search.messages import JobUpdate
 from orchestrator.search.worker import run_job
 from orchestrator.tracking.follower import sync_now
 from orchestrator.tracking.report_page import log_page
@@ -75,7 +75,7 @@ def work(job):
         progress.test = {"examples": len(test), **measure(THE_THREE_ACCURACIES, predictions, {})}
         written[PREDICTIONS] = parquet_bytes(predictions_table(predictions))
     files.commit(progress, written)
-    yield Report("complete", None, bool(job.dev and history), progress_fields(progress))
+    yield JobUpdate("complete", None, bool(job.dev and history), progress_fields(progress))
 
 
 class Page(HTMLParser):
@@ -226,7 +226,7 @@ def with_lost_files():
     [
         (launch, "No trial has finished"),
         (unfinished, "The study is unfinished"),
-        (lambda: drain(launch(), lambda job: [Report("failed", "<no>")]), "Every trial failed"),
+        (lambda: drain(launch(), lambda job: [JobUpdate("failed", "<no>")]), "Every trial failed"),
         (lambda: drain(launch("search.trials=1", "final.seeds=1"), work), "the only complete trial"),
         (lambda: drain(launch("search.trials=2", "final.seeds=0"), work), "highest dev accuracy"),
         (stopped_between_seeds, "2 runs unfinished"),

@@ -15,7 +15,7 @@ from orchestrator.ledger.status import read_status
 from orchestrator.report.rendering import print_tables
 from orchestrator.report.status_tables import all_tables
 from orchestrator.search.driver import _failures
-from orchestrator.search.messages import Report
+from orchestrator.search.messages import JobUpdate
 from orchestrator.search.worker import run_job
 from orchestrator.tracking.follower import sync_now
 from orchestrator.workspace import Workspace
@@ -173,12 +173,12 @@ def test_a_failing_trial_fails_alone_with_its_reason(workspace, monkeypatch, spa
 
 
 def test_a_search_whose_every_trial_fails_gives_up_early(workspace):
-    assert len(drain(launch("search.trials=50"), lambda job: [Report("failed", "no")])) == 5
+    assert len(drain(launch("search.trials=50"), lambda job: [JobUpdate("failed", "no")])) == 5
 
 
 def test_failed_trials_are_run_again_on_request_and_at_no_cost_to_the_budget(workspace):
     def flaky(job):
-        return [Report("failed", "no")] if job.key == "trial-1" else scripted(by_number)(job)
+        return [JobUpdate("failed", "no")] if job.key == "trial-1" else scripted(by_number)(job)
 
     first = drain(launch("final.seeds=0"), flaky)
     assert drain(launch("final.seeds=0"), flaky) == []

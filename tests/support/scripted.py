@@ -9,7 +9,7 @@ from orchestrator.ledger.records import progress_fields
 from orchestrator.search.definitions import continued_plan, study_inputs
 from orchestrator.search.dispatch import StudyDispatcher
 from orchestrator.search.driver import open_schedules, restore_lost_searches
-from orchestrator.search.messages import Report
+from orchestrator.search.messages import JobUpdate
 from orchestrator.search.parents import Parents
 from orchestrator.search.placement import Placement
 from orchestrator.search.stalls import StallWatch
@@ -67,6 +67,6 @@ def scripted(curve_of):
                 Epoch(number=number, train_loss=1, dev_accuracy=accuracy, timestamp_ms=number, train_seconds=0)
             )
             files.commit(progress, EMPTY_CHECKPOINT)
-            yield Report("complete" if number == len(curve) else "running", None, True, progress_fields(progress))
+            yield JobUpdate("complete" if number == len(curve) else "running", None, True, progress_fields(progress))
 
     return work

@@ -1,5 +1,6 @@
 """A setting that names a pretrained model. Imports nothing heavy."""
 
+import os
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
@@ -23,3 +24,12 @@ def require_extra(user: str, package: str = "transformers") -> None:
         raise InputError(
             f'{user} needs the pretrained extra. In the project\'s folder, run: pip install ".[pretrained]"'
         )
+
+
+def own_token() -> str | None:
+    """This machine's token for Hugging Face: HF_TOKEN, or the one that `hf auth login` has saved."""
+    if find_spec("huggingface_hub") is None:
+        return os.environ.get("HF_TOKEN")
+    from huggingface_hub import get_token
+
+    return get_token()

@@ -1,0 +1,56 @@
+"""A built-in study's recipe may change between releases. A search that has begun carries on with its own."""
+
+from dataclasses import replace
+
+from orchestrator.ledger.records import Definition, search_label
+from orchestrator.ledger.search import Search
+from orchestrator.search.changes import incomparable
+from orchestrator.search.definitions import definition_of
+from orchestrator.study.inputs import Inputs
+from orchestrator.study.plan import Plan, SearchPlan
+from orchestrator.study.planner import StudyPlanner
+from orchestrator.study.settings import SPACE
+
+
+def continued_plan(study: StudyPlanner, profile: str, stored: list[Search], inputs: dict[str, Inputs]) -> Plan:
+    plan = study.plan(profile)
+    begun = {
+        search.definition.label: search.definition for search in stored if search.has_results and study.is_built_in
+    }
+    typed = {key.removeprefix(SPACE) for key in study.typed}
+    searches, notes = [], []
+    for search in plan.searches:
+        before = begun.get(search_label(search.dataset, search.variant))
+        is_this_profile = before and (before.profile == profile or before.profile not in study.profiles)
+        # Where the file is as it was, any difference is the user's own, and is refused later.
+        if before and is_this_profile and before.recipe != search.recipe and not before.inferred:
+            wanted = definition_of(plan, search, inputs[search.dataset])
+            wanted.parent_hashes = before.parent_hashes
+            if changes := incomparable(before, wanted, has_finals=False).keys() - typed:
+                search = _as_begun(search, before, typed)
+                notes.append(
+                    f"{before.label} carries on with the recipe that it began with, which differs from today's in "
+                    f"{', '.join(sorted(changes))}. For today's, start another study with --name."
+                )
+        searches.append(search)
+    return replace(plan, searches=searches, notes=tuple(notes))
+
+
+def _as_begun(search: SearchPlan, begun: Definition, typed: set[str]) -> SearchPlan:
+    """What the command line sets is still asked for."""
+
+    def begun_or_typed(before: dict, now: dict) -> dict:
+        return {key: before[key] for key in before if key not in typed} | {key: now[key] for key in now if key in typed}
+
+    protocol = {key: value for key, value in {"search.folds": None, **begun.protocol}.items() if key not in typed}
+    sections = {
+        name: {key.partition(".")[2]: value for key, value in protocol.items() if key.startswith(name)}
+        for name in ("search", "final")
+    }
+    return replace(
+        search,
+        settings=begun_or_typed(begun.settings, search.settings),
+        space=begun_or_typed(begun.space, search.space),
+        search=search.search.model_copy(update=sections["search"]),
+        final=search.final.model_copy(update=sections["final"]),
+    )
