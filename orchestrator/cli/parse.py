@@ -101,7 +101,7 @@ def parse(
 @click.option(
     "--anonymised/--raw",
     default=None,
-    help="Whether FILE is anonymised and stemmed already.  [default: it is if more of its examples hold markers than names]",
+    help="Whether FILE is anonymised and stemmed already.  [default: if it has more markers than names]",
 )
 @_database_option
 @click.option("--all-seeds", is_flag=True, help="Score each final seed of STUDY/DATASET, with a mean and an interval.")

@@ -30,7 +30,8 @@ def restore(ledger: Ledger, stored: StoredSearch) -> str:
     for run in runs:
         search.insert(run, _scores_by_epoch(run, search.files(run), definition))
     search.insert_choice(stored.choice(runs))
-    return f"The ledger lacked runs of {stored.label}, or had them wrong. It has {counted(len(runs), 'run')} back from {stored.folder}."
+    restored = f"{counted(len(runs), 'run')} back from {stored.folder}"
+    return f"The ledger lacked runs of {stored.label}, or had them wrong. It has {restored}."
 
 
 def _is_lost(stored: StoredSearch, listed: Search | None) -> bool:

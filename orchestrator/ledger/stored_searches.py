@@ -51,7 +51,7 @@ class StoredSearch:
         """None where that is missing or damaged."""
         try:
             stored = read_checked_json(self.folder.read_if_present(SEARCH_COPY) or b"")
-            return SearchCopy(definition=current_definition(stored["definition"]), choice=stored["choice"])
+            return SearchCopy.model_validate({**stored, "definition": current_definition(stored["definition"])})
         except InputError:
             raise
         except (ValueError, KeyError, TypeError):

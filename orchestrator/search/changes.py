@@ -60,7 +60,7 @@ def carried_on(stored: Definition, wanted: Definition) -> Definition:
     before, after = _config(stored, wanted), _config(wanted, stored)
     space = {key: wanted.space.get(key, [after[key]]) for key in sorted(stored.space.keys() | wanted.space.keys())}
     former = {key: before[key] for key in space.keys() - stored.space.keys()}
-    update = {
+    update: dict[str, Any] = {
         "settings": {key: value for key, value in stored.settings.items() if key not in space},
         "space": space,
         "protocol": wanted.protocol,

@@ -25,9 +25,8 @@ def _earlier_best(ledger: Ledger | None, name: str, plan: SearchPlan) -> list[di
     """A value outside the present space is left out, and so to the sampler."""
     studies = ledger.studies() if ledger else []
     if ledger is None or name not in studies:
-        raise InputError(
-            f"search.settings_from: there is no study '{name}'. {suggest(name, studies) if studies else 'Run it first.'}"
-        )
+        hint = suggest(name, studies) if studies else "Run it first."
+        raise InputError(f"search.settings_from: there is no study '{name}'. {hint}")
     searches = [search for search in ledger.searches(name) if search.best]
     if not searches:
         raise InputError(f"search.settings_from: the study '{name}' has no complete trial. Run it first.")

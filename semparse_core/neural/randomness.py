@@ -14,7 +14,9 @@ class RandomStream:
 
     def __init__(self, seed: int, device: torch.device) -> None:
         self._gpus = [device] if device.type == "cuda" else []
-        self._states = [torch.Generator(one).manual_seed(seed).get_state() for one in ("cpu", *self._gpus)]
+        self._states = [
+            torch.Generator(one).manual_seed(seed).get_state() for one in (torch.device("cpu"), *self._gpus)
+        ]
 
     @contextmanager
     def drawing(self) -> Iterator[None]:

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from semparse_core.families.neural_config import NeuralConfig
 from semparse_core.logic.layouts.layout import Layout
+from semparse_core.logic.layouts.sketch import Sketch
 
 if TYPE_CHECKING:
     from semparse_core.data.codec import Codec
@@ -53,6 +54,8 @@ class TopDownConfig(LstmConfig):
 
 
 class CoarseToFineConfig(LstmConfig):
+    layout: ClassVar[Layout] = Sketch()
+
     parent_feeding: Literal["mixed", "output"] = "mixed"  # into the attention's layer, or beside its output
 
 

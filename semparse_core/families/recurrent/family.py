@@ -16,7 +16,6 @@ from semparse_core.families.recurrent.config import (
 from semparse_core.logic.layouts.abstract_syntax import AbstractSyntax
 from semparse_core.logic.layouts.breadth_first import BreadthFirst
 from semparse_core.logic.layouts.layout import Layout
-from semparse_core.logic.layouts.sketch import Sketch
 
 if TYPE_CHECKING:
     from semparse_core.data.codec import Codec
@@ -97,7 +96,6 @@ class Seq2TreeFamily(TopDownConfig, _Recurrent):
 
 @register_family
 class CoarseToFineFamily(CoarseToFineConfig, _Recurrent):
-    layout: ClassVar[Layout] = Sketch()
     shared_with_parent: ClassVar[tuple[str, ...]] = ("hidden", "embedding", "parent_feeding")
     recipe: ClassVar[Recipe] = {
         "training": {

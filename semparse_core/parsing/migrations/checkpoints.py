@@ -5,12 +5,15 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from semparse_core.answers.sqlite_files import SQLITE_MARK, without_rows
 from semparse_core.base.content import Content, whole
 from semparse_core.data.resource_names import DATABASE
-from semparse_core.parsing.manifest import Manifest
+from semparse_core.parsing.manifest import Manifest, NeededPlugin
 from semparse_core.parsing.migrations import t5
 from semparse_core.parsing.migrations.settings import current_config
+from semparse_core.parsing.ranking import Ranking
 from semparse_core.parsing.rerankers import networks
 
 Files = dict[str, Callable[[], Content]]  # what reads each file, by its name
@@ -44,9 +47,9 @@ def current_manifest(stored: Mapping[str, Any], names: list[str]) -> Manifest:
         has_context=stored.get("has_context", False),
         context_is_question=stored.get("has_context", False),
         known_words=stored.get("known_words", []),
-        ranking=ranking,
+        ranking=TypeAdapter(Ranking).validate_python(ranking),
         plugins=[
-            {"kind": "language" if name == language else "family", "name": name, "spec": spec}
+            NeededPlugin(kind="language" if name == language else "family", name=name, spec=spec)
             for name, spec in plugins.items()
         ],
         packages=stored.get("packages", ["transformers"] if stored["config"]["model"]["family"] == "t5" else []),
