@@ -28,7 +28,12 @@ def score_forms(
         )
     predictions = [
         metrics.Prediction(
-            one.text, one.form, [Candidate(form, 0.0)] if form.strip() else [], language=language, database=answering
+            one.text,
+            one.form,
+            [Candidate(form, 0.0)] if form.strip() else [],
+            one.entities or {},
+            language,
+            database=answering,
         )
         for one, form in zip(examples, forms, strict=True)
     ]

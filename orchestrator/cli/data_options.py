@@ -44,18 +44,38 @@ def data_options(command: _Command) -> _Command:
     """Adds `split` and `part` to the reading options."""
     split = click.option("--split", type=SPLITS, help="Read one part of this split of a text2sql-data file.")
     part = click.option(
-        "--part", type=click.Choice(["train", "dev", "test"]), help="The part of --split.  [default: test]"
+        "--part",
+        type=click.Choice(["train", "dev", "test"]),
+        help="The part of --split, or of a built-in data set.  [default: test]",
     )
     return reading_options(split(part(command)))
 
 
-def examples_in(path: Path, plugins: tuple[str, ...], **options: Any) -> "tuple[list[Example], str]":
-    """With their language, by the data options."""
+def examples_in(
+    path: Path, plugins: tuple[str, ...], with_entities: bool = False, **options: Any
+) -> "tuple[list[Example], str]":
+    """With their language, by the data options. `path` may also be a built-in data set's name."""
+    from semparse_core.data.catalogue import CORPORA
     from semparse_core.data.own_data import read_examples
     from semparse_core.data.readers import Columns
 
     _load(plugins, options["language"])
+    if str(path) in CORPORA and not path.exists():
+        return _corpus_part(str(path), options["part"] or "test", with_entities)
     return read_examples(path, Columns(*(options.pop(f"{role}_column") for role in _ROLES)), **options)
+
+
+def _corpus_part(name: str, part: str, with_entities: bool) -> "tuple[list[Example], str]":
+    """`with_entities` adds what its markers stand for, which a database needs."""
+    from orchestrator.study.inputs import load_inputs
+    from orchestrator.workspace import Workspace
+    from semparse_core.data.resource_names import DATABASE
+
+    needed = [(name, DATABASE)] if with_entities else []
+    dataset = load_inputs({name: None}, Workspace.from_environment().data_cache, needed=needed)[name].dataset
+    if not (examples := dataset.parts()[part]):
+        raise InputError(f"{name} has no {part} part. Choose another with --part.")
+    return examples, dataset.language
 
 
 def own_data(name: str, path: str, plugins: tuple[str, ...], **options: Any) -> "OwnData":

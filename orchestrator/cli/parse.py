@@ -117,7 +117,7 @@ def evaluate(
     as_json: bool,
     **reading: Any,
 ) -> None:
-    """Score MODEL on a data FILE.
+    """Score MODEL on a data FILE, or on a built-in data set by its name.
 
     MODEL is a checkpoint folder, STUDY/DATASET or an MLflow URI.
     """
@@ -126,7 +126,9 @@ def evaluate(
 
     parser = orchestrator.load_parser(model, plugins=plugins)
     parser.check_context(reading["context_column"] is not None)
-    examples, language = examples_in(file, plugins, **{**reading, "language": reading["language"] or parser.language})
+    examples, language = examples_in(
+        file, plugins, needs_database(metrics), **{**reading, "language": reading["language"] or parser.language}
+    )
     answering = _database(model, database, language) if database or needs_database(metrics) else None
     if all_seeds:
         from orchestrator.api.evaluation import score_seeds

@@ -19,7 +19,7 @@ from orchestrator.cli.data_options import data_options, examples_in
 def score(
     gold: Path, predictions: Path, database: str | None, metrics: tuple[str, ...], as_json: bool, **reading: Any
 ) -> None:
-    """Score predictions against a data file.
+    """Score predictions against GOLD, a data file or a built-in data set's name.
 
     PREDICTIONS has one form a line, in GOLD's order, or is a Parquet file with a `prediction` column.
     A blank line is a wrong prediction.
@@ -27,7 +27,7 @@ def score(
     from orchestrator.api.scoring import score_forms
     from semparse_core.data.readers import read_predictions
 
-    examples, language = examples_in(gold, **reading)
+    examples, language = examples_in(gold, with_entities=bool(database), **reading)
     scores = score_forms(examples, read_predictions(predictions, len(examples)), language, database, metrics)
     print_scores(scores, language, as_json)
 

@@ -1,6 +1,6 @@
 """All that a report is made from, read once from the ledger and the runs' files."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,12 +13,15 @@ from numpy.typing import NDArray
 
 from orchestrator.ledger.ledger import Ledger
 from orchestrator.ledger.records import Definition, Role, Run, progress_fields, run_key
+from orchestrator.ledger.run_damage import staged_files
 from orchestrator.ledger.search import Search
 from orchestrator.ledger.search_files import DEV, FINAL_TRAIN
 from orchestrator.ledger.status import FinalStatus, SearchStatus, study_status
 from orchestrator.study.objectives import Objective
 from orchestrator.study.space import covering
 from orchestrator.workspace import Workspace
+from semparse_core.base.checksums import Fingerprint
+from semparse_core.base.damage import file_damage
 from semparse_core.base.storage import Folder
 from semparse_core.data.corpora import repaired_test_rows
 from semparse_core.data.examples import CONTEXT, SLICE, Example, from_table, pairs
@@ -171,14 +174,15 @@ def _read_search(search: Search, status: SearchStatus, cache: Path) -> SearchRep
         for key, run in search.runs.items()
     ]
 
-    def folders(role: Role, finals: list[FinalStatus]) -> list[Folder]:
-        return [search.folder / run_key(role, status.best_trial or 0, run.seed) for run in finals if run.predictions]
+    def tables(role: Role, finals: list[FinalStatus]) -> list[pa.Table | None]:
+        keys = (run_key(role, status.best_trial or 0, run.members or run.seed) for run in finals if run.predictions)
+        return [_table(search.folder / key, PREDICTIONS, progress[key].saved) for key in keys]
 
-    stored = _table(search.folder, FINAL_TRAIN) if status.test_accuracies else None
+    stored = _table(search.folder, FINAL_TRAIN, staged_files(search)) if status.test_accuracies else None
     train = None if stored is None else pairs(from_table(stored))
     language = _shown_language(search.definition)
-    seeds = _predictions(folders("final", status.final), train, language)
-    ensemble = _predictions(folders("ensemble", [status.ensemble] if status.ensemble else []), train, language)
+    seeds = _predictions(tables("final", status.final), train, language)
+    ensemble = _predictions(tables("ensemble", [status.ensemble] if status.ensemble else []), train, language)
     gaps, found = list(status.damage), {}
     if any(run.epochs and not progress[run.key].history for run in runs) or (status.test_accuracies and not seeds):
         gaps.append("Some runs' files could not be read, so curves, intervals or errors are missing. See ORCH_STORAGE.")
@@ -199,17 +203,19 @@ def _read_search(search: Search, status: SearchStatus, cache: Path) -> SearchRep
 
 
 def _dev_groups(search: Search, language: str) -> list[int]:
-    dev, split = _table(search.folder, DEV), search.definition.held_out_by
+    dev, split = _table(search.folder, DEV, staged_files(search)), search.definition.held_out_by
     groups = (
         [] if dev is None else inseparable_rows(from_table(dev), "query" if split == "query" else "question", language)
     )
     return [number for _, number in sorted((row, number) for number, rows in enumerate(groups) for row in rows)]
 
 
-def _predictions(folders: list[Folder], train: list[tuple[str, str]] | None, language: str) -> Predictions | None:
+def _predictions(
+    stored: list[pa.Table | None], train: list[tuple[str, str]] | None, language: str
+) -> Predictions | None:
     """None unless all can be read, since an interval over some of the seeds would not belong to their mean."""
-    tables = [table.to_pydict() for folder in folders if (table := _table(folder, PREDICTIONS)) is not None]
-    if not tables or len(tables) < len(folders):
+    tables = [table.to_pydict() for table in stored if table is not None]
+    if not tables or len(tables) < len(stored):
         return None
     contexts = tables[0].get(CONTEXT) or [None] * len(tables[0]["gold"])
     examples = pairs(map(Example, tables[0]["question"], tables[0]["gold"], contexts))
@@ -223,11 +229,8 @@ def _predictions(folders: list[Folder], train: list[tuple[str, str]] | None, lan
     )
 
 
-def _table(folder: Folder, name: str) -> pa.Table | None:
-    try:
-        return folder.read_table(name)
-    except (FileNotFoundError, pa.ArrowException):
-        return None
+def _table(folder: Folder, name: str, saved: Mapping[str, Fingerprint]) -> pa.Table | None:
+    return None if file_damage(folder, name, saved.get(name)) else folder.read_table(name)
 
 
 def _shown_language(definition: Definition) -> str:

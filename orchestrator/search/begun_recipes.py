@@ -14,9 +14,7 @@ from orchestrator.study.settings import SPACE
 
 def continued_plan(study: StudyPlanner, profile: str, stored: list[Search], inputs: dict[str, Inputs]) -> Plan:
     plan = study.plan(profile)
-    begun = {
-        search.definition.label: search.definition for search in stored if search.has_results and study.is_built_in
-    }
+    begun = {search.definition.label: search.definition for search in stored if study.is_built_in and _has_work(search)}
     typed = {key.removeprefix(SPACE) for key in study.typed}
     searches, notes = [], []
     for search in plan.searches:
@@ -34,6 +32,10 @@ def continued_plan(study: StudyPlanner, profile: str, stored: list[Search], inpu
                 )
         searches.append(search)
     return replace(plan, searches=searches, notes=tuple(notes))
+
+
+def _has_work(search: Search) -> bool:
+    return any(run.state != "failed" for run in search.runs.values())
 
 
 def _as_begun(search: SearchPlan, begun: Definition, typed: set[str]) -> SearchPlan:

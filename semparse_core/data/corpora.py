@@ -13,12 +13,12 @@ from semparse_core.data.own_data_config import Split
 def load_corpus(name: str, cache: Path) -> Dataset:
     if name == "demo":
         return demo_dataset()
-    parts = {part: read_corpus_file(fetch(file, cache).read_bytes()) for part, file in CORPORA[name].files.items()}
+    parts = {part: _read_corpus_file(fetch(file, cache).read_bytes()) for part, file in CORPORA[name].files.items()}
     split: Split = "query" if name.endswith("query_split") else "question"
     return Dataset(parts["train"], parts.get("dev", []), parts["test"], split=split)
 
 
-def read_corpus_file(content: bytes) -> list[Example]:
+def _read_corpus_file(content: bytes) -> list[Example]:
     rows = (line.split("\t") for line in content.decode().splitlines())
     return from_pairs((question.strip(), repair_brackets(form)) for question, form in rows)
 

@@ -88,7 +88,7 @@ def inspect_dataset(dataset: Dataset) -> DataCheck:
         if len(examples)
     }
     return DataCheck(
-        parts={name: _part_report(examples) for name, examples in parts.items()},
+        parts={name: _part_report(examples, dataset.language) for name, examples in parts.items()},
         overlap={
             name: _overlap(examples, parts["train"], notation) for name, examples in parts.items() if name != "train"
         },
@@ -115,7 +115,7 @@ def _examples(examples: list[Example], language: str, notation: Notation) -> lis
             question_words(question),
             rules.tokens(form),
             notation.tokens(form, question),
-            language != "tokens" and isinstance(rules.canonical(form, renamed=True), tuple),
+            isinstance(rules.canonical(form, renamed=True), tuple),
             question_key(question),
             form_key(form, language),
             template_key(question, form, language),
@@ -124,9 +124,9 @@ def _examples(examples: list[Example], language: str, notation: Notation) -> lis
     ]
 
 
-def _part_report(examples: Sequence[_Example]) -> PartReport:
+def _part_report(examples: Sequence[_Example], language: str) -> PartReport:
     is_tree = [example.is_tree for example in examples]
-    trees_expected = 2 * sum(is_tree) > len(examples)
+    trees_expected = language == "sql" or (language != "tokens" and 2 * sum(is_tree) > len(examples))
     by_question: dict[str, dict[str, _Example]] = defaultdict(dict)
     duplicates = []
     for example in examples:
@@ -179,7 +179,9 @@ def _overlap(examples: Sequence[_Example], train: Sequence[_Example], notation: 
     return Overlap(
         questions_in_train=_finding(asked),
         forms_in_train=_finding(example for example in examples if example.form_key in forms),
-        templates_in_train=_finding(example for example in examples if example.template_key in templates),
+        templates_in_train=_finding(
+            example for example in examples if example.template_key in templates or example.form_key in forms
+        ),
         pairs_in_train=_finding(filter(is_seen_pair, asked)),
         conflicts_with_train=_finding(example for example in asked if not is_seen_pair(example)),
         unseen_tokens=_finding(example for example in examples if not can_write(example)),

@@ -1,7 +1,6 @@
 """The three accuracies. Predictions are compared as they are: an ill-formed one is wrong."""
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -12,14 +11,6 @@ class Match(NamedTuple):
     string: bool
     tree: bool
     renamed: bool
-
-
-@dataclass(frozen=True)
-class Scores:
-    examples: int
-    accuracy: float
-    string_accuracy: float
-    renamed_accuracy: float
 
 
 @lru_cache(maxsize=16_384)
@@ -46,13 +37,3 @@ def match(gold: str, prediction: str, language: str = LAMBDA) -> Match:
 
     same_tree = agree(renamed=False)
     return Match(string=False, tree=same_tree, renamed=same_tree or agree(renamed=True))
-
-
-def score(golds: Sequence[str], predictions: Sequence[str], language: str = LAMBDA) -> Scores:
-    matches = [match(gold, prediction, language) for gold, prediction in zip(golds, predictions, strict=True)]
-    return Scores(
-        examples=len(matches),
-        accuracy=sum(found.tree for found in matches) / len(matches),
-        string_accuracy=sum(found.string for found in matches) / len(matches),
-        renamed_accuracy=sum(found.renamed for found in matches) / len(matches),
-    )

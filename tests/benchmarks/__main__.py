@@ -5,12 +5,11 @@ import argparse
 import torch
 
 from semparse_core.neural.hardware import describe_hardware
-from tests.benchmarks import decoding, memory, recurrent, study, training
+from tests.benchmarks import decoding, memory, study, training
 
 PARTS = {
     "train": training.run,
     "avx2": training.run_avx2,
-    "recurrent": recurrent.run,
     "decode": decoding.run,
     "memory": memory.run,
     "study": study.run,

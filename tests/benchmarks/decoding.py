@@ -12,7 +12,6 @@ from semparse_core.base.storage import Folder
 from semparse_core.data.codec import UNKNOWN
 from semparse_core.data.examples import pairs, questions
 from semparse_core.data.notation import form_items
-from semparse_core.evaluation.matching import score
 from semparse_core.families.sequence import SequenceParser
 from semparse_core.testing import saved_files
 from tests.benchmarks.measuring import SCRATCH, corpus, medians_in_turns, seconds, shape

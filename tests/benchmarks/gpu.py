@@ -25,7 +25,9 @@ from semparse_core.neural.batching import pack_batch
 from semparse_core.neural.hardware import describe_hardware
 from semparse_core.parsing.trial_config import TrialConfig
 from semparse_core.runs.run_files import RunFiles
-from semparse_core.runs.training import TrialData, run_trial, score_tests
+from semparse_core.runs.scoring import score_tests
+from semparse_core.runs.training import run_trial
+from semparse_core.runs.trial_data import TrialData
 from semparse_core.testing import saved_files
 from tests.benchmarks.measuring import corpus, medians_in_turns, shape
 from tests.benchmarks.training import our_epoch, sorted_batches

@@ -1,11 +1,9 @@
 """What the benchmarks share: the model's shape, the data, and timing in turns."""
 
-import io
 import os
 import statistics
 import subprocess
 import sys
-import tarfile
 import tempfile
 import time
 from functools import cache
@@ -18,7 +16,6 @@ from semparse_core.parsing.trial_config import TrialConfig
 
 SCRATCH = Path(".benchmarks").resolve()
 BATCH_SIZE = 32
-RELEASE = "d8ce388"
 
 
 def shape(width, dropout=0.1, **training):
@@ -61,12 +58,3 @@ def compiling_seconds():
         return float(
             subprocess.check_output([sys.executable, "-c", program], env=os.environ | {"XDG_CACHE_HOME": empty})
         )
-
-
-def released_code():
-    """The folder of the release that speed is compared with, from the repository's history."""
-    folder = SCRATCH / RELEASE
-    if not folder.exists():
-        with tarfile.open(fileobj=io.BytesIO(subprocess.check_output(["git", "archive", RELEASE]))) as archive:
-            archive.extractall(folder, filter="data")
-    return folder

@@ -13,7 +13,6 @@ from ray.tune.search.optuna import OptunaSearch
 
 def trial(sampled, examples, settings):
     from semparse_core import Task
-    from semparse_core.evaluation.matching import score
     from semparse_core.parsing.trial_config import TrialConfig
 
     config = TrialConfig.model_validate({**settings, "model": {**settings["model"], **sampled}})

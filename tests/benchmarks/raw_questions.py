@@ -28,7 +28,6 @@ from semparse_core.data.catalogue import RemoteFile
 from semparse_core.data.corpora import load_corpus, repair_brackets
 from semparse_core.data.download import fetch
 from semparse_core.data.examples import pairs
-from semparse_core.evaluation.matching import score
 from semparse_core.logic.canonical import rename_variables, sort_conjuncts
 from semparse_core.logic.tokens import form_tokens
 from semparse_core.logic.tree import read_tree, write_tree

@@ -17,40 +17,41 @@ from semparse_core.data.corpora import load_corpus
 from semparse_core.data.examples import from_pairs
 from semparse_core.data.holdout import search_data
 from semparse_core.data.splits import inseparable_rows
-from semparse_core.evaluation.judge import cross_judged
 from semparse_core.evaluation.metrics import tree_match
 from semparse_core.evaluation.significance import paired_test
-from semparse_core.runs.fold_learners import FoldLearners, TrialData
+from semparse_core.parsing.ranking import cross_fitted
+from semparse_core.runs.fold_learners import FoldLearners
+from semparse_core.runs.trial_data import TrialData
 
-REVIEWS = {
-    "rerank_by_question": ["question"],
-    "rerank_right_to_left": ["right to left"],
-    "rerank_by_matching": ["symbols explained", "words explained", "brevity"],
-    "rerank_by_coverage": ["names kept", "names not made up"],
+SCORES = {
+    "question": ["question"],
+    "right_to_left": ["right to left"],
+    "matching": ["symbols explained", "words explained", "brevity"],
+    "coverage": ["names kept", "names not made up"],
 }
 
 
 def out_of_fold(name, cache, seed):
-    """The trainees, and their predictions with every reranker's reviews."""
-    settings = (*(f"model.{option}=true" for option in REVIEWS), "decoding.beam_size=10", "decoding.n_best=10")
+    """The learners, and their predictions with every reranker's scores."""
+    settings = (*(f"model.rerankers.{option}=true" for option in SCORES), "decoding.beam_size=10", "decoding.n_best=10")
     request = Request("ablation", datasets=(name,), variants=("plain",), assignments=settings)
     (search,) = StudyPlanner(request).plan("cpu").searches
     dataset, anonymiser, config = load_corpus(name, cache), corpus_anonymiser(name, cache), search.first_config
     dataset = with_entities(dataset, anonymiser, cache) if anonymiser else dataset
     both = search_data(dataset, search.search.holdout, search.search.seed, folds=search.search.folds).dev
-    trainees = FoldLearners(config, seed, TrialData(both, both, anonymiser, anonymiser is not None), "cpu")
+    learners = FoldLearners(config, seed, TrialData(both, both, anonymiser, anonymiser is not None), "cpu")
     for _ in range(config.training.max_epochs):
-        trainees.train_epoch()
-    return trainees, trainees.predict(both)
+        learners.train_epoch()
+    return learners, learners.predict(both)
 
 
 def reranked(predictions, options):
-    names = [name for option in options for name in REVIEWS[option]]
+    names = [name for option in options for name in SCORES[option]]
 
-    def reviewed(candidate):
-        return replace(candidate, reviews={name: candidate.reviews[name] for name in names})
+    def rescored(candidate):
+        return replace(candidate, reranker_scores={name: candidate.reranker_scores[name] for name in names})
 
-    return cross_judged([replace(one, candidates=list(map(reviewed, one.candidates))) for one in predictions])[1]
+    return cross_fitted([replace(one, candidates=list(map(rescored, one.candidates))) for one in predictions])[1]
 
 
 def executing(predictions, database):
@@ -75,11 +76,11 @@ def groups_of(name, predictions):
 def report(name, cache, predictions):
     groups = groups_of(name, predictions)
     running = executing(predictions, open_database(public_database(cache)))
-    for option in REVIEWS:
+    for option in SCORES:
         compare(option, predictions, reranked(predictions, [option]), groups)
     compare("must_execute", predictions, running, groups)
-    compare("all but the two networks", predictions, reranked(running, list(REVIEWS)[2:]), groups)
-    compare("all five", predictions, reranked(running, REVIEWS), groups)
+    compare("all but the two networks", predictions, reranked(running, list(SCORES)[2:]), groups)
+    compare("all five", predictions, reranked(running, SCORES), groups)
 
 
 if __name__ == "__main__":

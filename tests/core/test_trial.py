@@ -9,7 +9,9 @@ from semparse_core.data.anonymisation import lexicon_anonymiser
 from semparse_core.data.examples import from_pairs
 from semparse_core.runs import training as trial
 from semparse_core.runs.run_files import RunFiles, Superseded
-from semparse_core.runs.training import Diverged, TrialData, evaluate, run_trial, score_tests
+from semparse_core.runs.scoring import score_tests
+from semparse_core.runs.training import Diverged, run_trial
+from semparse_core.runs.trial_data import TrialData
 from semparse_core.testing import ANIMALS
 from tests.support.toy import EXAMPLES, toy_config
 

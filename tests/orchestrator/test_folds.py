@@ -17,7 +17,8 @@ from semparse_core.data.duplicates import template_key
 from semparse_core.data.examples import Dataset, from_pairs, pairs
 from semparse_core.data.holdout import search_data
 from semparse_core.runs.run_files import RunFiles
-from semparse_core.runs.training import TrialData, run_trial
+from semparse_core.runs.training import run_trial
+from semparse_core.runs.trial_data import TrialData
 from tests.support.commands import orch
 from tests.support.scripted import drain, launch, scripted
 from tests.support.toy import EXAMPLES, toy_config, write_tsv
@@ -28,7 +29,7 @@ model: {width: 32, blocks: 1, heads: 2, dropout: 0.1, norm: pre, copy: true}
 training: {learning_rate: 1e-2, warmup_steps: 5, batch_size: 8, max_epochs: 14, eval_every: 7}
 search: {trials: 1, folds: 3}
 final.seeds: 1
-variants: {plain: {}, slow: {training.learning_rate: 1e-4}, reranked: {model.rerank_by_coverage: true}}
+variants: {plain: {}, slow: {training.learning_rate: 1e-4}, reranked: {model.rerankers: [coverage]}}
 """
 
 
@@ -77,7 +78,7 @@ def test_a_cross_validated_study_tells_variants_apart_and_its_model_knows_when_t
     jobs = drain(launch(study="folded.yaml"), run_job)
     finals = [job for job in jobs if job.tests]
     assert [job.dev for job in finals] == [None] * 3
-    assert {"names kept" in job.judge["weights"] for job in finals} == {True, False}
+    assert {"names kept" in job.ranking.weights for job in finals} == {True, False}
 
     slow = table("paired")["pets/slow"]
     assert slow["Examples"] == "78" and float(slow["95% interval"].split()[-1]) < -50
@@ -108,7 +109,7 @@ def test_a_study_tries_an_earlier_ones_best_settings_first(workspace):
     space = "datasets: [demo]\nfinal.seeds: 0\nsearch: {trials: %d, space: {model.blocks: {min: 1, max: %d}}}\n"
     Path("first.yaml").write_text(space % (30, 30))
     Path("second.yaml").write_text(
-        space % (4, 29) + "search.start_from: first\nsearch.space.model.dropout: {min: 0.1, max: 0.3}\n"
+        space % (4, 29) + "search.settings_from: first\nsearch.space.model.dropout: {min: 0.1, max: 0.3}\n"
     )
     assert "there is no study 'first'" in orch("study", "check", "second.yaml", expect=2).stderr
     drain(launch(study="first.yaml"), lambda job: scripted(lambda _: [job.config["model"]["blocks"] / 100])(job))

@@ -42,7 +42,7 @@ def test_entities_are_hidden_as_the_raw_forms_spell_them(mirror, tmp_path, corpu
     anonymiser = raw_corpus_anonymiser(corpus, tmp_path)
     assert anonymiser.anonymise_example(*example) == hidden
     for question, form in pairs(load_corpus(corpus, tmp_path).dev):
-        entities = anonymiser.prepare(question).entities
+        entities = anonymiser.anonymise(question).entities
         assert anonymiser.restore(anonymiser.anonymise_example(question, form)[1], entities) == form
 
 

@@ -42,7 +42,7 @@ def scoring(scores_of, epochs=1):
     """Work whose dev scores the test derives from the job."""
 
     def work(job):
-        files = RunFiles(Folder.at(job.storage) / job.search_folder / job.key, job.attempt)
+        files = RunFiles(Folder.at(job.storage) / job.definition.path / job.key, job.attempt)
         progress, scores = Progress(checkpoint="checkpoint-1"), scores_of(job)
         accuracy = scores.pop("accuracy", 0.5)
         for number in range(1, epochs + 1):
@@ -73,7 +73,9 @@ def test_a_minimised_metric_chooses_the_epoch_and_the_winner_and_costs_are_measu
     curve = [epoch["dev_metrics"]["length_gap"] for epoch in history if epoch["dev_metrics"]]
     assert gaps[0] == min(curve) < max(curve)
     (result,) = study.results.to_pylist()
-    assert result["parameters"] == sum(weights.numel() for weights in study.parser().inner.network.parameters())
+    assert result["parameters"] == sum(
+        weights.numel() for weights in study.parser().proposer.parser.network.parameters()
+    )
     assert result["candidates"] == 2 and result["train_seconds"] > 0 and result["ms_per_question"] > 0
     for row in parquet.read_table(search.final[0].predictions).to_pylist():
         assert len(row["candidates"]) == 2 and row["candidates"][0]["form"] == row["prediction"]

@@ -55,8 +55,8 @@ variants:
 
 def work(job):
     """Dev falls with dropout. Final seed N of `plain` gets its first 8 + N test examples wrong, and others one."""
-    files = RunFiles(Folder.at(job.storage) / job.search_folder / job.key, job.attempt)
-    dropout, plain = job.config["model"]["dropout"], "/plain/" in job.search_folder
+    files = RunFiles(Folder.at(job.storage) / job.definition.path / job.key, job.attempt)
+    dropout, plain = job.config["model"]["dropout"], "/plain/" in job.definition.path
     dev = 0.5 + dropout + job.seed % 2 / 10 if job.key.startswith("rerun") else 0.9 - dropout
     history = [
         Epoch(number=n, train_loss=1 / n, dev_accuracy=job.dev and dev * n / 2, timestamp_ms=n, train_seconds=1)

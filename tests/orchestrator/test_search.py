@@ -130,7 +130,7 @@ def test_searches_share_the_slots(workspace, tmp_path):
         file.write("variants: {a: {}, b: {search.trials: 1}}")
     dispatcher = launch(slots=8)
     jobs = {ticket: dispatcher.next_job(ticket) for ticket in "12345"}
-    assert [job and job.search_folder.split("/")[2] for job in jobs.values()] == ["a", "b", "a", "a", None]
+    assert [job and job.definition.path.split("/")[2] for job in jobs.values()] == ["a", "b", "a", "a", None]
     dispatcher.on_report("2", next(scripted(by_number)(jobs["2"])))
     assert dispatcher.next_job("6").key == "final-0-seed-1"
 

@@ -59,7 +59,7 @@ def test_the_studies_behind_the_results_carry_on_with_their_released_recipes_too
     machine = Capacity("this machine", NodeKind(256, 64))
     released = str(Path(__file__).parents[1] / "formats" / "studies_1" / f"{study}.yaml")
     first, again = (
-        {work_of(job)[:3] for ticket in range(60) if (job := launched.next_job(str(ticket)))}
+        {work_of(job) for ticket in range(60) if (job := launched.next_job(str(ticket)))}
         for launched in (launch(study=name, capacity=machine) for name in (released, study))
     )
     assert len(first) >= 14 and first <= again
@@ -67,7 +67,7 @@ def test_the_studies_behind_the_results_carry_on_with_their_released_recipes_too
 
 
 def work_of(job):
-    return job.search_folder, job.key, repr(job.config), repr(job.demand)
+    return job.definition.path, job.key, repr(job.config)
 
 
 @pytest.mark.parametrize("has_its_ledger", [True, False])

@@ -26,7 +26,9 @@ def test_a_grammar_on_forms_that_cannot_have_one_is_refused(workspace, setting):
 def test_a_t5_that_is_another_kind_of_model_is_refused(workspace):
     from transformers import BartConfig
 
-    Path("t5.yaml").write_text(json.dumps({"datasets": ["demo"], "model": {"family": "t5", "pretrained": "./model"}}))
+    Path("t5.yaml").write_text(
+        json.dumps({"datasets": ["demo"], "model": {"family": "pretrained", "pretrained": "./model"}})
+    )
     assert "no such folder" in check(study="t5.yaml", expect=2)
     write_tiny_t5(Path("model"))
     assert check(study="t5.yaml") == ""

@@ -1,19 +1,32 @@
 """Real faults of a disk."""
 
 import os
+import random
 import subprocess
 from contextlib import contextmanager
 
 import pytest
 
-HARMS = ("empty", "cut", "missing")
+LOSSES = ("empty", "cut", "missing")
+HARMS = (*LOSSES, "flipped bit", "zeroed block")
 
 
-def harm(path, how):
+def harm(path, how, rng=None):
+    """The last two kinds keep the file's size."""
     if how == "missing":
         path.unlink()
-    else:
+    elif how in LOSSES:
         os.truncate(path, 0 if how == "empty" else path.stat().st_size // 2)
+    else:
+        with path.open("r+b") as file:
+            content, rng = file.read(), rng or random.Random(0)
+            at = rng.choice([at for at, byte in enumerate(content) if byte])
+            file.seek(at)
+            file.write(
+                bytes([content[at] ^ 1 << rng.randrange(8)])
+                if how == "flipped bit"
+                else bytes(len(content[at : at + 512]))
+            )
 
 
 @contextmanager

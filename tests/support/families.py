@@ -1,7 +1,6 @@
 """Every built-in family, in each of its variations, at a size that trains in moments."""
 
-from semparse_core.families.pretrained.config import PretrainedConfig
-from semparse_core.families.t5.config import T5Config
+from semparse_core.families.pretrained.family import PretrainedFamily
 from tests.support.tiny_models import write_tiny_model, write_tiny_t5
 from tests.support.toy import toy_config, toy_recurrent
 
@@ -14,7 +13,6 @@ VARIATIONS = {
         {"entity_swaps": 0.5, "consistency": 0.2, "average_epochs": 2},
     ),
     "trees": toy_config({"tree_positions": True, "tree_attention": True}),
-    "t5": None,
     "pretrained-seq2seq": None,
     "pretrained-causal": None,
     "pretrained-encoder": None,
@@ -32,10 +30,8 @@ def variation(name, folder):
         return VARIATIONS[name]
     if name == "pretrained-encoder":
         return toy_config({"copy": True, "encoder": write_tiny_model(folder, "bert")})
-    if name == "t5":
-        model = T5Config(pretrained=write_tiny_t5(folder), dropout=0.02)
-    elif name == "pretrained-seq2seq":
-        model = PretrainedConfig(pretrained=write_tiny_t5(folder, own_output=True, dropout=0.02), grammar=True)
+    if name == "pretrained-seq2seq":
+        model = PretrainedFamily(pretrained=write_tiny_t5(folder, own_output=True), grammar=True, dropout=0.02)
     else:
-        model = PretrainedConfig(pretrained=write_tiny_model(folder, "gpt2"))
+        model = PretrainedFamily(pretrained=write_tiny_model(folder, "gpt2"))
     return toy_config(training={"learning_rate": 1e-2, "max_epochs": 50}).model_copy(update={"model": model})

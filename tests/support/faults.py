@@ -18,13 +18,18 @@ from pathlib import Path
 
 import psutil
 
+from semparse_core.base.checksums import read_checked_json
+from semparse_core.base.storage import Folder
+from semparse_core.evaluation.matching import match
+from semparse_core.parsing.checkpoint import damage_by_manifest
 from tests.services.servers import MlflowServer
 from tests.support.cluster import BUSY, IDLE, RayCluster, title
-from tests.support.disks import HARMS, fill, harm, small_disk
+from tests.support.disks import HARMS, LOSSES, fill, harm, small_disk
 from tests.support.studies import (
     Orch,
     assert_as_if_uninterrupted,
     assert_each_run_once,
+    mlflow_runs,
     only_search_folder,
     wait_for,
 )
@@ -33,7 +38,7 @@ SIGNALS = {"driver kill -9": signal.SIGKILL, "driver SIGTERM": signal.SIGTERM, "
 FAULTS = [
     *SIGNALS,
     *("worker", "idle worker", "stalled worker", "node", "node joins or leaves", "tracking server"),
-    *["damaged file"] * 4,  # since it has thirty forms
+    *["damaged file"] * 4,  # since it has fifty forms
     *("damaged file of a stopped study", "damaged ledger", "full disk", "moved workspace"),
 ]
 LOSS = "lost its worker"
@@ -121,7 +126,7 @@ class FaultRun:
             self.keep_running()
             counts = {}
             for path in self.storage.glob("toy/pets/*/*/progress.json"):
-                with suppress(OSError, ValueError):  # it is damaged
+                with suppress(OSError, ValueError, KeyError):  # it is damaged
                     counts[path] = len(json.loads(path.read_bytes())["history"])
             return counts
 
@@ -168,8 +173,8 @@ class FaultRun:
         path = rng.choice(files)
         try:
             for copy in ("progress.json", "progress.copy.json") if path.name.startswith("progress") else ():
-                json.loads(path.with_name(copy).read_bytes())
-            harm(path, how := rng.choice(HARMS))
+                read_checked_json(path.with_name(copy).read_bytes())
+            harm(path, how := rng.choice((*HARMS, "flipped bit", "flipped bit")), rng)
         except (OSError, ValueError):  # that, or a save has just replaced it
             return False
         print(f"    {how}: {path.relative_to(self.storage)}")
@@ -216,7 +221,7 @@ class FaultRun:
             self.note_ended_trials()
         elif fault == "damaged ledger":
             self.stop()
-            harm(self.orch.workspace / "optuna.db", rng.choice(HARMS))
+            harm(self.orch.workspace / "optuna.db", rng.choice(LOSSES))
             assert "back from" in self.orch("study", "repair", "toy").stdout
             self.note_ended_trials()
         elif fault == "full disk":
@@ -245,8 +250,28 @@ class FaultRun:
         assert [run["state"] for run in status["searches"][0]["final"]] == ["complete"] * self.seeds
         assert_each_run_once(status, self.server.url, self.trials)
         assert_as_if_uninterrupted(only_search_folder(self.storage))
+        self.assert_no_damaged_file_was_uploaded(status)
         assert list(self.disk.iterdir()) == [self.orch.workspace], "nothing writes where the workspace used to be"
         assert "Traceback" not in self.orch.output, self.orch.output
+
+    def assert_no_damaged_file_was_uploaded(self, status):
+        """Every checkpoint in MLflow is whole, and each final's predictions there give its recorded score."""
+        client, runs = mlflow_runs(self.server.url, "toy")
+        checked = 0
+        for run in runs:
+            if not (names := {file.path for file in client.list_artifacts(run.info.run_id)}) & {"checkpoint", "model"}:
+                continue
+            with tempfile.TemporaryDirectory() as scratch:
+                client.download_artifacts(run.info.run_id, "", scratch)
+                for manifest in Path(scratch).rglob("parser.json"):
+                    assert damage_by_manifest(Folder.at(manifest.parent)) is None
+                    checked += 1
+                if "predictions.parquet" in names:
+                    rows = Folder.at(scratch).read_table("predictions.parquet").to_pylist()
+                    right = [match(row["gold"], row["prediction"], "sexpr").tree for row in rows]
+                    assert right == [row["correct"] for row in rows]
+                    assert sum(right) / len(right) == run.data.metrics["test_accuracy"]
+        assert checked > len(status["searches"][0]["final"])
 
 
 def is_locked(path):

@@ -1,12 +1,14 @@
 """Drives the schedule and the real ledger without Ray."""
 
+import json
 from itertools import count
 
 from orchestrator.api.models import ModelFinder
 from orchestrator.cluster.capacity import Capacity, NodeKind, trial_shape
 from orchestrator.ledger.ledger import Ledger
 from orchestrator.ledger.records import progress_fields
-from orchestrator.search.definitions import continued_plan, study_inputs
+from orchestrator.search.begun_recipes import continued_plan
+from orchestrator.search.definitions import study_inputs
 from orchestrator.search.dispatch import StudyDispatcher
 from orchestrator.search.driver import open_schedules, restore_lost_searches
 from orchestrator.search.messages import JobUpdate
@@ -19,7 +21,8 @@ from semparse_core.base.storage import Folder
 from semparse_core.runs.run_files import Epoch, Progress, RunFiles
 
 NO_TRIALS = ("search.trials=0", "model.heads=2", "model.dropout=0.1")  # for the toy study
-EMPTY_CHECKPOINT = {"checkpoint-1/weights": b"", "checkpoint-1/parser.json": b'{"format_version": 2, "packages": []}'}
+_MANIFEST = {"format_version": 2, "config": {"model": {"family": "transformer"}}, "anonymiser": None}
+EMPTY_CHECKPOINT = {"checkpoint-1/weights": b"", "checkpoint-1/parser.json": json.dumps(_MANIFEST).encode()}
 tickets = map(str, count())
 
 
@@ -60,7 +63,7 @@ def scripted(curve_of):
     """Work whose dev curve the test chooses, saved as a worker saves it."""
 
     def work(job):
-        files = RunFiles(Folder.at(job.storage) / job.search_folder / job.key, job.attempt)
+        files = RunFiles(Folder.at(job.storage) / job.definition.path / job.key, job.attempt)
         progress, curve = Progress(checkpoint="checkpoint-1"), curve_of(job.key)
         for number, accuracy in enumerate(curve, 1):
             progress.history.append(

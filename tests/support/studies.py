@@ -131,7 +131,8 @@ def train_again(search_folder, key):
     from semparse_core.base.storage import Folder
     from semparse_core.parsing.trial_config import TrialConfig
     from semparse_core.runs.run_files import RunFiles
-    from semparse_core.runs.training import TrialData, run_trial
+    from semparse_core.runs.training import run_trial
+    from semparse_core.runs.trial_data import TrialData
 
     torch.set_num_threads(1)
     stored = json.loads(search_folder.read(f"{key}/config.json"))

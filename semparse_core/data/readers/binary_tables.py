@@ -1,10 +1,11 @@
 """Parquet and Arrow, by pyarrow, and .xlsx workbooks, by openpyxl."""
 
 import io
+import re
 import warnings
 import zipfile
-from collections.abc import Collection, Iterator
-from itertools import chain
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import chain, islice
 
 import pyarrow as pa
 import pyarrow.parquet as parquet
@@ -16,32 +17,39 @@ from semparse_core.data.readers.json_records import Record
 from semparse_core.data.readers.rows import Row, check_size
 from semparse_core.data.readers.source import Fault
 
-
-def is_columnar(content: bytes) -> bool:
-    return content.startswith((b"PAR1", b"ARROW1", b"\xff\xff\xff\xff")) and b"\0" in content
+_OFFSET_BYTES = 4  # what a cell takes beside its text
 
 
 def columnar_records(content: bytes, wanted: Collection[str]) -> Iterator[Record]:
     """Only the columns that hold the `wanted` fields are unpacked. The others are there, and empty."""
     keys = {column_key(part) for name in wanted for part in (name, name.partition(".")[0])}
     try:
-        if content.startswith(b"PAR1"):
-            file = parquet.ParquetFile(pa.BufferReader(content))
-            check_size(file.metadata.num_rows, 0)
-            names = file.schema_arrow.names
-        else:
-            stream = pa.ipc.open_stream(content[8:] if content.startswith(b"ARROW1") else content)
-            names = stream.schema.names
+        names, size, rows = _schema(content).names, 0, 0
         used = [name for place, name in enumerate(names, 1) if {column_key(name), str(place)} & keys] or names[:1]
-        batches = file.iter_batches(256, columns=used, use_threads=False) if content.startswith(b"PAR1") else stream
-        for number, fields in enumerate(chain.from_iterable(batch.select(used).to_pylist() for batch in batches), 1):
+        for batch in _batches(content, used):  # once for its size alone, since making rows takes far longer
+            size, rows = size + batch.nbytes - _OFFSET_BYTES * len(batch) * len(used), rows + len(batch)
+            check_size(rows, size)
+        for number, fields in enumerate(chain.from_iterable(batch.to_pylist() for batch in _batches(content, used)), 1):
             yield Record(f"row {number}", dict.fromkeys(names) | fields)
     except (pa.ArrowException, OSError, UnicodeDecodeError, KeyError) as error:
         raise Fault(f"not readable as Parquet or Arrow ({str(error).strip()[:200]}). Write the file again.") from None
 
 
-def is_workbook(content: bytes) -> bool:
-    return content.startswith(b"PK\x03\x04") and b"xl/workbook.xml" in content
+def _schema(content: bytes) -> pa.Schema:
+    return (
+        parquet.read_schema(pa.BufferReader(content)) if content.startswith(b"PAR1") else _arrow_stream(content).schema
+    )
+
+
+def _batches(content: bytes, columns: list[str]) -> Iterator[pa.RecordBatch]:
+    if content.startswith(b"PAR1"):
+        return parquet.ParquetFile(pa.BufferReader(content)).iter_batches(256, columns=columns, use_threads=False)
+    return (batch.select(columns) for batch in _arrow_stream(content))
+
+
+def _arrow_stream(content: bytes) -> pa.ipc.RecordBatchStreamReader:
+    """Hugging Face saves a stream, and other programs a file, which is a stream after a header."""
+    return pa.ipc.open_stream(content[8:] if content.startswith(b"ARROW1") else content)
 
 
 def workbook_rows(content: bytes, columns: Columns, file_name: str) -> Iterator[Row]:
@@ -53,8 +61,7 @@ def workbook_rows(content: bytes, columns: Columns, file_name: str) -> Iterator[
             book, sheets = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True), {}
             for sheet in book.worksheets:
                 sheet.reset_dimensions()  # which some programs write wrongly
-                rows = (["" if cell is None else str(cell).strip() for cell in row] for row in sheet.values)
-                sheets[sheet.title] = [Line(number, cells) for number, cells in enumerate(rows, 1) if any(cells)]
+                sheets[sheet.title] = list(_filled_lines(sheet.values))
     except (zipfile.BadZipFile, OSError, KeyError, ValueError, TypeError, SyntaxError) as error:
         raise Fault(f"not readable as a workbook ({str(error)[:200]}). Save it again, or as 'CSV UTF-8'.") from None
     filled = [name for name, lines in sheets.items() if lines]
@@ -63,3 +70,18 @@ def workbook_rows(content: bytes, columns: Columns, file_name: str) -> Iterator[
         raise Fault(f"several sheets may hold the examples ({', '.join(names)}). Save each as a file of its own.")
     lines = sheets[names[0]] if names else []
     return table_rows({"\t": lines[:PREVIEW_ROWS]}, lambda _: lines, columns, file_name)
+
+
+def _filled_lines(rows: Iterable[Sequence[object]]) -> Iterator[Line]:
+    """A formatted cell in a far column makes its row thousands of cells wide, so the empty end is left off."""
+    from openpyxl.utils.escape import unescape  # a workbook stores a carriage return as _x000D_
+
+    size = 0
+    for number, row in enumerate(rows, 1):
+        filled = islice((column for column, cell in enumerate(row) if cell is not None), len(row) - row.count(None))
+        texts = {column: text for column in filled if (text := unescape(str(row[column])).strip())}
+        if texts:
+            cells = [re.sub(r"\r\n?", "\n", texts.get(column, "")) for column in range(max(texts) + 1)]
+            size += _OFFSET_BYTES * len(cells) + sum(map(len, cells))
+            check_size(0, size)
+            yield Line(number, cells)

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from semparse_core.data import limits
 from semparse_core.data.readers.cells import (
     Line,
     Previews,
@@ -16,7 +17,7 @@ from semparse_core.data.readers.cells import (
     split_cell_fault,
 )
 from semparse_core.data.readers.columns import Columns, column_key
-from semparse_core.data.readers.rows import Row, warn_of_unused_context
+from semparse_core.data.readers.rows import Row, check_size, warn_of_unused_context
 from semparse_core.data.readers.source import Fault, excerpt
 from semparse_core.logic.languages.proposal import looks_like_sql
 from semparse_core.logic.tokens import form_tokens
@@ -34,8 +35,16 @@ log = logging.getLogger(__name__)
 
 def delimited_rows(text: str, columns: Columns, file_name: str) -> Iterator[Row]:
     text = re.sub(r"\Asep=[\t,;|]\n", "\n", text)  # written for Excel; the rows themselves show the separator
+    _check_row_count(text)
     previews = previews_of(text if text.strip(",;|\t\n ") else "")
     return table_rows(previews, lambda separator: filled_lines(text, separator), columns, file_name)
+
+
+def _check_row_count(text: str) -> None:
+    """Before any row is read, which takes far longer."""
+    if text.count("\n") > limits.MAX_EXAMPLES:
+        outside_quotes = "x".join(text.split('"')[::2]) if text.count('"') % 2 == 0 else text
+        check_size(sum(1 for line in outside_quotes.split("\n") if line.strip(",;|\t ")) - 1, 0)
 
 
 def table_rows(

@@ -1,39 +1,35 @@
 """Picks the reader for a file."""
 
-import hashlib
 from itertools import chain, islice
 from pathlib import Path
 from typing import get_args
 
-from semparse_core.data.catalogue import CORPORA
-from semparse_core.data.corpora import read_corpus_file
 from semparse_core.data.examples import Dataset, Example
 from semparse_core.data.own_data_config import Part, Split
-from semparse_core.data.readers.binary_tables import columnar_records, is_columnar, is_workbook, workbook_rows
+from semparse_core.data.readers.binary_tables import columnar_records, workbook_rows
 from semparse_core.data.readers.columns import Columns
 from semparse_core.data.readers.delimited import delimited_rows
-from semparse_core.data.readers.json_records import is_json, json_records, record_rows
-from semparse_core.data.readers.rows import Row, checked_examples
-from semparse_core.data.readers.source import Fault, decode, printable, read_bytes, reading
+from semparse_core.data.readers.json_records import check_record_count, is_json, json_records, record_rows
+from semparse_core.data.readers.rows import Row, check_size, checked_examples
+from semparse_core.data.readers.source import Fault, decode, format_suffix, printable, read_bytes, reading
 from semparse_core.data.readers.text2sql import is_text2sql, text2sql_parts, text2sql_rows
 from semparse_core.data.words import without_artefacts
 
-_CORPUS_HASHES = {file.sha256 for corpus in CORPORA.values() for file in corpus.files.values()}
+_COLUMNAR = (".parquet", ".pq", ".arrow", ".arrows", ".feather", ".ipc")
 
 
 def read_file(path: Path, columns: Columns, split: Split | None = None) -> "list[Example] | Dataset":
     """A data set where `split` is one that the file itself defines."""
     with reading(path):
         content, name = read_bytes(path), printable(str(path))
-        if hashlib.sha256(content).hexdigest() in _CORPUS_HASHES and path.is_file():
-            return read_corpus_file(content)
-        if is_columnar(content):
+        if format_suffix(path) in _COLUMNAR:
             return checked_examples(record_rows(columnar_records(content, columns.names.values()), columns, name))
-        if is_workbook(content):
+        if format_suffix(path) in (".xlsx", ".xlsm"):
             return checked_examples(workbook_rows(content, columns, name))
         text = decode(content)
-        if not is_json(text) and path.suffix.lower() not in (".json", ".jsonl", ".ndjson"):
+        if not is_json(text) and format_suffix(path) not in (".json", ".jsonl", ".ndjson"):
             return checked_examples(delimited_rows(text, columns, name))
+        check_record_count(text)
         head = list(islice(records := json_records(text), 1))
         if not head or not is_text2sql(head[0].value):
             return checked_examples(record_rows(chain(head, records), columns, name))
@@ -53,6 +49,7 @@ def read_parallel_files(questions: Path, forms: Path) -> list[Example]:
             raise Fault(
                 f"it has {len(sources):,} lines, and {forms} has {len(targets):,}. Give each question its form."
             )
+        check_size(sum(map(bool, sources)), 0)
         lines = enumerate(zip(sources, targets, strict=True), 1)
         return checked_examples(Row(f"line {number}", *pair) for number, pair in lines if "".join(pair).strip())
 
@@ -60,7 +57,8 @@ def read_parallel_files(questions: Path, forms: Path) -> list[Example]:
 def read_predictions(path: Path, expected: int) -> list[str]:
     """Exactly `expected` of them: one a line, or a Parquet file's column `prediction`. A blank one is empty."""
     with reading(path):
-        if is_columnar(content := read_bytes(path)):
+        content = read_bytes(path)
+        if format_suffix(path) in _COLUMNAR:
             found = [record.value.get("prediction", 0) for record in columnar_records(content, ["prediction"])]
             if not all(isinstance(one, str | None) for one in found):
                 raise Fault("it needs one column of text called `prediction`. Rename the column that holds them.")

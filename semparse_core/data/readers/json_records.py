@@ -8,8 +8,9 @@ from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from semparse_core.base.config import dotted
+from semparse_core.data import limits
 from semparse_core.data.readers.columns import Columns
-from semparse_core.data.readers.rows import Row, warn_of_unused_context
+from semparse_core.data.readers.rows import Row, check_size, warn_of_unused_context
 from semparse_core.data.readers.source import Fault, excerpt
 
 _NOT_A_GAP = re.compile(r"[^\s,\ufeff]")
@@ -24,6 +25,14 @@ class Record(NamedTuple):
 
 def is_json(text: str) -> bool:
     return re.match(r'\s*(\[\s*\{|\{\s*"|\[\s*\]\s*$)', text) is not None
+
+
+def check_record_count(text: str) -> None:
+    """Before any is read, which takes far longer."""
+    if text.count("{") > limits.MAX_EXAMPLES:
+        check_size(text.count("\n{") + 1, 0)
+        if key := re.search(r'\{\s*("[^"]+")\s*:', text[1:]):  # each record of a list has it
+            check_size(text.count(key[1]), 0)
 
 
 def json_records(text: str) -> Iterator[Record]:

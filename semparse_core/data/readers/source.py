@@ -12,18 +12,13 @@ import pyarrow as pa
 from semparse_core.base.errors import InputError
 from semparse_core.data.limits import MAX_FILE_BYTES, MAX_FILLER
 
-# By their first bytes, whatever the file is called.
-_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh9": "bz2", b"\x28\xb5\x2f\xfd": "zstd", b"\xfd7zXZ": "xz"}
+_COMPRESSIONS = {".gz": "gzip", ".gzip": "gzip", ".bz2": "bz2", ".zst": "zstd", ".zstd": "zstd", ".xz": "xz"}
 _FILLER = ",;|\t\n "
 _UNSUPPORTED = {
-    (b"\xd0\xcf\x11\xe0",): "an .xls workbook. Save it as .xlsx or 'CSV UTF-8'",
-    (
-        b"PK\x03\x04",
-        b"7z\xbc\xaf",
-        b"Rar!\x1a",
-    ): "an archive, or a workbook other than .xlsx. Unpack it, or save it as CSV",
-    (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"): "a pickle, which could run code. Save it as Parquet",
-    (b"SQLite format", b"%PDF-", b"\x89HDF"): "a database or a document. Export the examples as CSV",
+    (".xls", ".ods"): "a workbook other than .xlsx. Save it as .xlsx or 'CSV UTF-8'",
+    (".zip", ".7z", ".rar", ".tar", ".tgz"): "an archive. Unpack it",
+    (".pkl", ".pickle", ".pt"): "a pickle, which could run code. Save it as Parquet",
+    (".sqlite", ".sqlite3", ".db", ".pdf", ".h5"): "a database or a document. Export the examples as CSV",
 }
 
 
@@ -52,14 +47,19 @@ def excerpt(text: str, length: int = 60) -> str:
     return f"'{printable(text[:length])}{'...' if len(text) > length else ''}'"
 
 
+def format_suffix(path: Path) -> str:
+    """That of `a.csv.gz` is `.csv`."""
+    return (path.with_suffix("") if path.suffix.lower() in _COMPRESSIONS else path).suffix.lower()
+
+
 def read_bytes(path: Path) -> bytes:
-    """Unpacked, if it is compressed."""
+    """Unpacked, if its name says that it is compressed."""
+    for suffixes, kind in _UNSUPPORTED.items():
+        if format_suffix(path) in suffixes:
+            raise Fault(f"this format is not supported: it is {kind}.")
     try:
         with path.open("rb") as file:
-            start = file.peek(8)
-            kind = next((kind for magic, kind in _COMPRESSIONS.items() if start.startswith(magic)), None)
-            kind = "bz2" if path.suffix.lower() == ".bz2" else kind
-            stream = _unpacked(file, kind)
+            stream = _unpacked(file, _COMPRESSIONS.get(path.suffix.lower()))
             if (
                 path.stat().st_size <= MAX_FILE_BYTES
                 and len(content := stream.read(MAX_FILE_BYTES + 1)) <= MAX_FILE_BYTES
@@ -79,12 +79,10 @@ def _unpacked(file: BinaryIO, kind: str | None) -> Any:
 
 def decode(content: bytes) -> str:
     """The text, with every kind of line ending as a line feed."""
-    for starts, kind in _UNSUPPORTED.items():
-        if content.startswith(starts):
-            raise Fault(f"this format is not supported: it is {kind}.")
-    if content[257:263] == b"ustar\0" or content[257:265] == b"ustar  \0":
-        raise Fault("this format is not supported: it is a tar archive. Unpack it.")
-    remedy = "Save the file as UTF-8 (in a spreadsheet, 'CSV UTF-8')."
+    remedy = (
+        "Save the file as UTF-8 (in a spreadsheet, 'CSV UTF-8'). "
+        "If it is compressed, a workbook or Parquet, end its name as such files do: .gz, .xlsx, .parquet."
+    )
     content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     try:
         text = content.replace(b"\0", b"\xff").decode("utf-8-sig")  # a NUL is a sign of UTF-16

@@ -2,12 +2,11 @@
 
 import io
 from typing import ClassVar
-from unittest.mock import patch
 
 import pytest
 import torch
 
-from semparse_core import Candidate, Task
+from semparse_core import Task
 from semparse_core.base.config import DecodingConfig
 from semparse_core.base.content import whole
 from semparse_core.data.codec import END
@@ -54,20 +53,6 @@ class BuiltInContract(FamilyContract):
 
 for _name in VARIATIONS:
     globals()[f"Test_{_name}"] = type(_name, (BuiltInContract,), {"variation_name": _name})
-
-
-class TestReranking(FamilyContract):
-    _rerankers = ("rerank_by_question", "rerank_right_to_left", "rerank_by_matching", "rerank_by_coverage")
-    settings = toy_config({"copy": True, **dict.fromkeys(_rerankers, True)}, {"max_epochs": 50}).model_dump()
-
-    def test_every_reviewer_prefers_the_right_form_to_one_with_another_entity(self):
-        learner, right = self.trained(), EXAMPLES[0][1]
-        proposed = [Candidate(form, 0.0) for form in (right, right.replace("red", "blue"))]
-        with patch.object(learner.first, "parse", return_value=[proposed]):
-            ((first, second),) = self.parse(learner, ["count each red cat"], 2)
-        assert first.reviews.keys() - {name for name, own in first.reviews.items() if own > second.reviews[name]} == {
-            "brevity"
-        }
 
 
 class TestZc07(FamilyContract):

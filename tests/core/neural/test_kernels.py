@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from semparse_core import Task
 from semparse_core.data.codec import END, Codec, EncodedQuestion
 from semparse_core.data.notation import learn_notation
-from semparse_core.families.transformer.config import TransformerConfig
+from semparse_core.families.transformer.family import TransformerFamily
 from semparse_core.families.transformer.network import Transformer
 from semparse_core.neural.batching import pack_batch
 from semparse_core.neural.kernels import bindings, cells, library
@@ -28,7 +28,7 @@ pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compil
 CODEC = Codec(list("abcdefg"), list("abcdefg"), 9, learn_notation(EXAMPLES, "lambda"))
 CPU = torch.device("cpu")
 transformers = st.builds(
-    lambda heads, size, **rest: TransformerConfig(width=heads * size, heads=heads, blocks=2, dropout=0.0, **rest),
+    lambda heads, size, **rest: TransformerFamily(width=heads * size, heads=heads, blocks=2, dropout=0.0, **rest),
     heads=st.sampled_from([1, 2, 3, 18]),
     size=st.sampled_from([2, 4, 8, 16, 22]),
     feed_forward_ratio=st.integers(1, 3),
@@ -113,7 +113,7 @@ def test_the_transformers_loss_and_gradients(config, lengths):
 
 
 def test_two_threads_and_bfloat16_agree_too(threads):
-    network = random_transformer(TransformerConfig(width=64, heads=4, blocks=2, dropout=0.0))
+    network = random_transformer(TransformerFamily(width=64, heads=4, blocks=2, dropout=0.0))
     threads(2)
     assert_twins_agree(network, random_batch([(30, 40)] * 4))
     with bindings.bfloat16_products():
@@ -168,7 +168,7 @@ def test_dropout_drops_its_share_afresh():
 
 @pytest.mark.parametrize("norm", ["pre", "post"])
 def test_the_blocks_gradient_follows_their_dropout(norm):
-    network = random_transformer(TransformerConfig(width=16, heads=2, blocks=1, dropout=0.4, norm=norm))
+    network = random_transformer(TransformerFamily(width=16, heads=2, blocks=1, dropout=0.4, norm=norm))
     batch, table = random_batch([(5, 7), (3, 4)]), network.source_embedding.table
 
     def loss(seed=0):
@@ -187,7 +187,7 @@ def product_of(**changed):
 
 
 def blocks_of(rows=5, source=(1, 3), turns=None, decoding=False, weight=(8, 8), **changed):
-    network = Transformer(TransformerConfig(width=8, heads=2, blocks=1), CODEC)
+    network = Transformer(TransformerFamily(width=8, heads=2, blocks=1), CODEC)
     network.decoder_blocks[0].attention.out.weight.data = torch.ones(weight)
     blocks, source = replace(network.compiled_decoder, **changed), (torch.ones(4, 8), Packing.packed(source, CPU))
     if decoding:

@@ -1,0 +1,32 @@
+version: 1
+description: The recipe chosen on dev for each of the paper's five data sets
+datasets: [atis, atis_question_split, geo, geo_question_split, geo_query_split]
+
+model: {width: 64, blocks: 6, heads: 4, feed_forward_ratio: 2, norm: pre, dropout: 0.1, word_dropout: 0.05}
+model.copy: true
+model.grammar: true
+training: {learning_rate: 2e-3, bucket_batches: 1, consistency: 0.5, patience: 1000}
+
+per_dataset:
+  atis:
+    model.positions: relative
+    training: {max_epochs: 40, eval_every: 5}
+  atis_question_split:
+    model.positions: relative
+    training: {entity_swaps: 0.5, max_epochs: 32, eval_every: 4}
+  # The next two have too little dev to choose an epoch on, so they are scored at the end only.
+  geo:
+    model: {width: 128, dropout: 0.2}
+    training: {learning_rate: 1.2e-3, phrase_swaps: 0.1, max_epochs: 120, eval_every: 120}
+  geo_question_split:
+    training: {entity_swaps: 0.5, phrase_swaps: 0.1, average_epochs: 20, max_epochs: 160, eval_every: 160}
+  geo_query_split:
+    training: {entity_swaps: 0.5, phrase_swaps: 0.1, average_epochs: 20, max_epochs: 160, eval_every: 40}
+    final.seeds: 5  # its seeds differ most
+
+search: {trials: 0}
+final: {seeds: 3, ensemble: true}
+
+profiles:
+  cpu: {resources.gpus: 0}
+  gpu: {resources.cpus: 2, resources.gpu_memory: 3}

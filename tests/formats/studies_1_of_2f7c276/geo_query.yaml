@@ -1,0 +1,54 @@
+version: 1
+description: Depth, heads and dropout for the three GeoQuery variants
+datasets: [geo, geo_question_split, geo_query_split]
+
+# The paper's recipe, which the profile `published` runs. It gives no feed-forward size, batch size, beam width,
+# warm-up or patience, so those are ours.
+model: {family: transformer, width: 1024, feed_forward_ratio: 4, norm: post}
+training: {learning_rate: 3e-4, warmup_steps: 1000, batch_size: 32, max_epochs: 720, patience: 120, eval_every: 20}
+decoding: {beam_size: 5}
+
+search:
+  trials: 24
+  sampler: tpe
+  pruner: hyperband
+  space:
+    model.blocks: {min: 6, max: 8}
+    model.heads: [8, 16]
+    model.dropout: {min: 0.1, max: 0.5, step: 0.05}
+
+final: {seeds: 3}
+
+former_profiles: {gpu: published, cpu: float32}
+profiles:
+  published: {resources: {cpus: 2, gpu_memory: 10}, search.rerun_top: 3}
+  gpu:  # the cpu profile's recipe, twice as wide, longer, and with the options of the study `best`
+    resources: {cpus: 2, gpu_memory: 3}
+    model: {width: 128, feed_forward_ratio: 2, norm: pre, copy: true, grammar: true, word_dropout: 0.05}
+    training: {learning_rate: 1.2e-3, warmup_steps: 100, bucket_batches: 1, precision: tf32}
+    training.consistency: 0.5
+    training.phrase_swaps: 0.1
+    training.max_epochs: 120
+    training.eval_every: 12
+    search.pruner: median
+    search.rerun_top: 3
+    search.space.model.heads: [4, 8, 16]
+    search.space.model.dropout: {min: 0.1, max: 0.3, step: 0.05}
+    per_dataset:  # `geo` is anonymised, so it has no entities to swap
+      geo_question_split: {training.entity_swaps: 0.5}
+      geo_query_split: {training.entity_swaps: 0.5}
+  float32: &small  # the same depth, at a width and with a recipe that learn in minutes
+    resources: {cpus: 1, gpus: 0}
+    model: {width: 64, feed_forward_ratio: 2, norm: pre, copy: true, word_dropout: 0.05}
+    # A CPU computes on no padding at all, and batches of mixed lengths learn faster.
+    training: {learning_rate: 2e-3, warmup_steps: 100, batch_size: 32, bucket_batches: 1}
+    training.max_epochs: 70
+    training.eval_every: 7
+    search.trials: 4
+    search.pruner: median
+    search.space.model.heads: [4, 8]
+    search.space.model.dropout: {min: 0.05, max: 0.15, step: 0.05}
+  cpu:
+    <<: *small
+    training.precision: bfloat16
+    training.eval_every: 14

@@ -1,0 +1,145 @@
+version: 1
+description: Every cell of the paper's Tables 4 and 5; the cpu profile is scaled down
+datasets: [geo, geo_question_split, geo_query_split, atis, atis_question_split]
+
+# A family's defaults are its published settings for GEO. The profiles `cpu` and `gpu` add what was chosen on dev,
+# which docs/baselines.md lists. `published` and `narrow` are the same sizes without it.
+search: {trials: 0}
+final: {seeds: 3}
+training.eval_every: 10
+
+former_profiles: {cpu: narrow, gpu: published}
+profiles:
+  gpu: &full_size {resources: {cpus: 2, gpu_memory: 10}, search.trials: 1}  # the trial finds the epoch to stop at
+  published: *full_size
+  cpu: &scaled_down
+    resources.gpus: 0
+    per_dataset:
+      atis: &one_seed {final.seeds: 1, training.eval_every: 3}
+      atis_question_split: *one_seed
+  narrow: *scaled_down  # also has the Transformer at width 64
+
+variants:
+  zc07: &symbolic
+    datasets: [geo, atis]
+    model.family: zc07
+    metrics: [precision]
+    per_dataset:
+      atis: {final.seeds: 1, training: {max_epochs: 3, eval_every: 1}}
+
+  tisp:
+    <<: *symbolic
+    model.family: tisp
+    per_dataset:
+      atis: {final.seeds: 1, training: {max_epochs: 4, eval_every: 1}}
+
+  seq2seq:
+    model.family: seq2seq
+    per_dataset:
+      geo_query_split:
+        profiles:
+          gpu: &lstm_reading {model: {dropout: 0.3, state_dropout: 0.8, token_dropout: 0.6, min_word_count: 1}}
+          cpu: *lstm_reading
+      atis: &seq2seq_atis
+        model: {hidden: 200, embedding: 200, dropout: 0.4}
+        training.max_epochs: 80
+        profiles: {cpu: &short_rmsprop {training: {max_epochs: 24, decay_rate: 0.9}}, narrow: *short_rmsprop}
+      atis_question_split: *seq2seq_atis
+
+  seq2tree:
+    datasets: [geo, atis]
+    model.family: seq2tree
+    per_dataset:
+      geo:
+        profiles:
+          gpu: {model: {cell_dropout: 0.3, state_dropout: 0.6, min_word_count: 1}}
+          cpu:
+            model: {cell_dropout: 0.3, state_dropout: 0.6, min_word_count: 1, embedding: 100}
+            training: {decay: linear, max_epochs: 70, precision: bfloat16}
+      atis:
+        model.dropout: 0.3
+        training: {learning_rate: 0.007, max_epochs: 130}
+        profiles:
+          narrow: *short_rmsprop
+          gpu: {model: {sibling_feeding: true, state_dropout: 0.3}, decoding.beam_size: 5}
+          cpu:
+            model: {sibling_feeding: true, state_dropout: 0.3, cell_dropout: 0.1, embedding: 100}
+            training: {optimiser: adamw, learning_rate: 0.008, weight_decay: 0.05, warmup_steps: 100, decay: linear}
+            training.label_smoothing: 0.1
+            training.batch_size: 32
+            training.max_epochs: 28
+            training.eval_every: 7
+            decoding: {beam_size: 5, length_penalty: 1.0}
+
+  asn: &asn
+    datasets: [geo, atis]
+    model.family: asn
+    profiles:
+      cpu: &small_asn
+        model.hidden: 128
+        training: {learning_rate: 0.01, batch_size: 20, max_epochs: 60}
+      narrow: *small_asn
+    per_dataset:
+      atis:
+        model.dropout: 0.3
+        training.learning_rate: 0.001
+        profiles:
+          narrow: {training: {learning_rate: 0.006, batch_size: 32, max_epochs: 18}}
+          gpu: {model.sibling_feeding: true}
+          cpu:
+            model.sibling_feeding: true
+            training: {learning_rate: 0.006, batch_size: 32, max_epochs: 32, eval_every: 8, precision: bfloat16}
+
+  asn_attention: {<<: *asn, model.supervised_attention: true}
+
+  coarse_to_fine:
+    model: {family: coarse_to_fine, min_word_count: 1}  # its authors' code keeps every word
+    profiles:
+      narrow: {model: {hidden: 150, embedding: 100}, training: {batch_size: 32}}
+      gpu: {model: {parent_feeding: output, state_dropout: 0.5}}
+      cpu:
+        model: {hidden: 150, embedding: 100, parent_feeding: output, dropout: 0.4, state_dropout: 0.5}
+        training: {optimiser: adamw, learning_rate: 0.01, decay: linear, batch_size: 20, max_epochs: 60}
+        training.precision: bfloat16
+    per_dataset:
+      geo_question_split: &coarse_to_fine_raw
+        profiles:
+          gpu: &reading {model: {dropout: 0.3, state_dropout: 0.9, token_dropout: 0.7}}
+          cpu: *reading
+      geo_query_split: *coarse_to_fine_raw
+      atis: &coarse_to_fine_atis
+        profiles:
+          published: &published_size {model: {hidden: 250, embedding: 200}}
+          gpu: *published_size
+          narrow: *short_rmsprop
+          cpu:
+            model: {dropout: 0.3, state_dropout: 0.8, token_dropout: 0.5}
+            training: {learning_rate: 0.008, batch_size: 32, max_epochs: 40, eval_every: 8}
+      atis_question_split: *coarse_to_fine_atis
+
+  bi_gru:
+    model.family: bi_gru
+    per_dataset:
+      geo_query_split:
+        profiles:
+          gpu: {model: &gru_reading {state_dropout: 0.9, token_dropout: 0.6, min_word_count: 1}}
+          cpu: {model: *gru_reading, training.precision: bfloat16}
+      atis: &bi_gru_atis {profiles: {cpu: &short {training.max_epochs: 24}, narrow: *short}}
+      atis_question_split: *bi_gru_atis
+
+  transformer:  # the paper gives no batch size, warm-up or patience, so those are ours
+    training: {warmup_steps: 1000, patience: 120}
+    profiles:
+      cpu:  # an eighth of the width, and a higher rate for the shorter schedule
+        model.width: 128
+        training: {learning_rate: 1e-3, warmup_steps: 300, bucket_batches: 1, max_epochs: 100}
+      narrow:
+        model: {width: 64, feed_forward_ratio: 2, dropout: 0.1}
+        training: {learning_rate: 1.5e-3, warmup_steps: 300, bucket_batches: 1, max_epochs: 160}
+    per_dataset:
+      atis: &transformer_atis
+        model.heads: 16
+        profiles:
+          cpu: {training.max_epochs: 24, training.eval_every: 6}
+          narrow: {model.heads: 8, training.max_epochs: 36}
+      atis_question_split: *transformer_atis
