@@ -90,7 +90,7 @@ def checkpoint_files(
         anonymiser=preparer.anonymiser.to_json() if preparer.anonymiser else None,
         has_context=preparer.has_context,
         context_is_question=preparer.context_is_question,
-        known_words=sorted(preparer.known_words),
+        known_words=sorted(preparer.known_words) if ranking.calibration or preparer.anonymiser else [],
         ranking=ranking,
         plugins=[
             NeededPlugin(kind=registry.kind, name=name, spec=plugin_spec(registry.module_of(name)))

@@ -3,6 +3,7 @@
 import statistics
 from functools import partial
 from itertools import chain
+from statistics import fmean
 
 import torch
 
@@ -12,6 +13,7 @@ from semparse_core.base.storage import Folder
 from semparse_core.data.codec import UNKNOWN
 from semparse_core.data.examples import pairs, questions
 from semparse_core.data.notation import form_items
+from semparse_core.evaluation.matching import is_same_tree
 from semparse_core.families.sequence import SequenceParser
 from semparse_core.testing import saved_files
 from tests.benchmarks.measuring import SCRATCH, corpus, medians_in_turns, seconds, shape
@@ -91,7 +93,9 @@ def run():
         for who, output in outputs.items():
             different = sum(theirs != ours for theirs, ours in zip(output, outputs["ours"], strict=True))
             assert not different, f"{who} differs from ours on {different} questions of {name}"
-        accuracy = score([form for _, form in test_set(name)], outputs["ours"]).accuracy
+        accuracy = fmean(
+            is_same_tree(gold, form, "lambda") for (_, gold), form in zip(test_set(name), outputs["ours"], strict=True)
+        )
         times = dict(
             zip(
                 parsers, medians_in_turns([partial(decode_all, parse, name) for parse in parsers.values()]), strict=True

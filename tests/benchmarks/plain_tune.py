@@ -4,6 +4,7 @@ import csv
 import json
 import sys
 from pathlib import Path
+from statistics import fmean
 
 import ray
 from ray import tune
@@ -19,7 +20,9 @@ def trial(sampled, examples, settings):
     learner, dev = config.model.learner(Task(examples[3:]), config.training, 0, "cpu"), examples[:3]
     loss = learner.train_epoch()
     parses = learner.parse([question for question, _ in dev], config.decoding, 1)
-    accuracy = score([form for _, form in dev], [found[0].form for found in parses]).accuracy
+    from semparse_core.evaluation.matching import is_same_tree
+
+    accuracy = fmean(is_same_tree(gold, found[0].form, "lambda") for (_, gold), found in zip(dev, parses, strict=True))
     tune.report({"train_loss": loss, "dev_accuracy": accuracy})
 
 

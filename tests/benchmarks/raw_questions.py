@@ -19,6 +19,7 @@ import argparse
 import re
 import tempfile
 from pathlib import Path
+from statistics import fmean
 from typing import NamedTuple
 
 import semparse_core
@@ -28,6 +29,7 @@ from semparse_core.data.catalogue import RemoteFile
 from semparse_core.data.corpora import load_corpus, repair_brackets
 from semparse_core.data.download import fetch
 from semparse_core.data.examples import pairs
+from semparse_core.evaluation.matching import match
 from semparse_core.logic.canonical import rename_variables, sort_conjuncts
 from semparse_core.logic.tokens import form_tokens
 from semparse_core.logic.tree import read_tree, write_tree
@@ -119,7 +121,7 @@ def _substitute(tree, old, new):
 def accuracy(parser, examples, anonymised):
     questions, golds = zip(*examples, strict=True)
     found = parser.parse(list(questions), anonymised=anonymised)
-    return score(golds, [candidates[0].form if candidates else "" for candidates in found]).renamed_accuracy
+    return fmean(match(gold, own[0].form if own else "").renamed for gold, own in zip(golds, found, strict=True))
 
 
 def annotated_differently(raw, corpus):

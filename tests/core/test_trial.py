@@ -9,7 +9,7 @@ from semparse_core.data.anonymisation import lexicon_anonymiser
 from semparse_core.data.examples import from_pairs
 from semparse_core.runs import training as trial
 from semparse_core.runs.run_files import RunFiles, Superseded
-from semparse_core.runs.scoring import score_tests
+from semparse_core.runs.scoring import score_examples, score_tests
 from semparse_core.runs.training import Diverged, run_trial
 from semparse_core.runs.trial_data import TrialData
 from semparse_core.testing import ANIMALS
@@ -56,7 +56,7 @@ def test_it_stops_early_and_keeps_only_the_best_epochs_weights(whole):
         progress.checkpoint,
     }
     parser = semparse_core.load_parser(folder / progress.checkpoint)
-    assert evaluate(parser, DATA.dev, False, ["accuracy"])[1]["accuracy"] == peak > 0
+    assert score_examples(parser, DATA.dev, False, ())[1]["accuracy"] == peak > 0
 
 
 def test_a_kill_at_any_write_changes_nothing(whole, tmp_path, monkeypatch):

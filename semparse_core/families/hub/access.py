@@ -54,6 +54,17 @@ def current_revision(key: str, name: str) -> str | None:
         raise
 
 
+def nearest_source(name: str, revision: str | None) -> str:
+    """The folder of a revision that this machine already has whole, so that loading it asks no hub. Else its name."""
+    if revision is None:
+        return name
+    found = [
+        huggingface_hub.try_to_load_from_cache(name, file, revision=revision)
+        for file in (_SETTINGS, _WEIGHTS[0], "tokenizer.json")
+    ]
+    return str(Path(found[0]).parent) if all(isinstance(path, str) for path in found) else name
+
+
 def _explained(key: str, name: str, error: BaseException) -> Exception:
     causes = list(_causes(error))
     if any(isinstance(cause, errors.GatedRepoError) for cause in causes):

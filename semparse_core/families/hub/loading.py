@@ -9,7 +9,7 @@ import transformers
 from tokenizers import Tokenizer
 
 from semparse_core.base.errors import InputError
-from semparse_core.families.hub.access import explaining_failure
+from semparse_core.families.hub.access import explaining_failure, nearest_source
 from semparse_core.neural.device_errors import is_out_of_memory
 
 _PLAIN_WORD = re.compile(r"[\w.-]*")
@@ -20,7 +20,9 @@ def fetch_model(kind: Any, key: str, name: str, revision: str | None, settings: 
     try:
         with explaining_failure(key, name):
             safely = {"use_safetensors": True, "trust_remote_code": False}
-            return kind.from_pretrained(name, revision=revision, config=settings, dtype=torch.float32, **safely)
+            return kind.from_pretrained(
+                nearest_source(name, revision), revision=revision, config=settings, dtype=torch.float32, **safely
+            )
     except InputError as error:
         if error.__cause__ and is_out_of_memory(error.__cause__):
             raise error.__cause__ from None

@@ -9,7 +9,7 @@ from transformers.models.auto.modeling_auto import (
     MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES,
 )
 
-from semparse_core.families.hub.access import current_revision, explaining_failure
+from semparse_core.families.hub.access import current_revision, explaining_failure, nearest_source
 
 ENCODER, PRETRAINED = "model.encoder", "model.pretrained"
 
@@ -57,11 +57,15 @@ def _writes_text(settings: Any) -> bool:
 
 def _settings(name: str, revision: str | None) -> Any:
     transformers.logging.disable_progress_bar()
-    return transformers.AutoConfig.from_pretrained(name, revision=revision, trust_remote_code=False)
+    return transformers.AutoConfig.from_pretrained(
+        nearest_source(name, revision), revision=revision, trust_remote_code=False
+    )
 
 
 def _tokeniser(name: str, revision: str | None) -> Any:
-    tokeniser = transformers.AutoTokenizer.from_pretrained(name, revision=revision, trust_remote_code=False)
+    tokeniser = transformers.AutoTokenizer.from_pretrained(
+        nearest_source(name, revision), revision=revision, trust_remote_code=False
+    )
     if not isinstance(tokeniser, transformers.TokenizersBackend):
         raise ValueError(f"its {type(tokeniser).__name__} is Python code, which a checkpoint cannot hold")
     return tokeniser

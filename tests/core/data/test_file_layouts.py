@@ -135,12 +135,9 @@ def test_a_hugging_face_folder_gives_its_parts(pattern):
         ("towns?,SELECT a FROM t ORDER BY a,b\nlakes?,SELECT a FROM u ORDER BY c,d\n", "unquoted `,` may have cut"),
         ("hop on?\tHOP ON\tJUMP UP HIGH\nspin on?\tSPIN\tTURN ALL ROUND\n", "more than one column"),
         ("SELECT a FROM t\ttowns?\nSELECT b FROM u\tlakes?\n", "first column seems to hold the forms"),
-        (pickle.dumps(ROWS), "not supported: it is a pickle"),
-        (b"\xd0\xcf\x11\xe0" + bytes(9), r"not supported: it is an \.xls"),
-        (b"SQLite format 3\0", "not supported: it is a database"),
-        (gzip.compress(TSV)[:-20], "cannot be read.*whole"),
+        (gzip.compress(TSV), r"not UTF-8.*end its name as such files do: \.gz"),
     ],
-    ids=range(9),
+    ids=range(6),
 )
 def test_what_is_ambiguous_or_unsupported_is_named(content, said):
     with pytest.raises(InputError, match=said):
@@ -191,3 +188,19 @@ def test_a_context_joins_the_question_and_is_never_dropped_without_a_word(caplog
 )
 def test_a_lexicon_needs_no_types(content, constant):
     assert read_lexicon(saved("lexicon.txt", content))[0] == ("Old Arden", constant, "entity")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "said"),
+    [
+        ("a.PKL", pickle.dumps(ROWS), "not supported: it is a pickle"),
+        ("a.xls", b"\xd0\xcf\x11\xe0" + bytes(9), r"a workbook other than \.xlsx"),
+        ("a.tar.gz", gzip.compress(TSV), "not supported: it is an archive"),
+        ("a.sqlite", b"SQLite format 3\0", "not supported: it is a database"),
+        ("a.tsv.gz", gzip.compress(TSV)[:-20], "cannot be read.*whole"),
+    ],
+    ids=range(5),
+)
+def test_a_file_of_another_kind_is_refused_by_its_name(name, content, said):
+    with pytest.raises(InputError, match=said):
+        read_examples(saved(name, content))

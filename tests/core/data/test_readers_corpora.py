@@ -6,7 +6,7 @@ import pytest
 
 from semparse_core.base.errors import InputError
 from semparse_core.data.catalogue import CORPORA
-from semparse_core.data.corpora import read_corpus_file
+from semparse_core.data.corpora import load_corpus
 from semparse_core.data.examples import forms, pairs, questions
 from tests.support.reading import read_examples, read_split
 
@@ -96,8 +96,7 @@ def test_other_corpora_are_read_row_for_row(mirror, pattern):
         assert pairs(read_examples(path)) == expected
 
 
-def test_only_the_pinned_corpus_file_is_repaired(mirror, tmp_path):
+def test_a_corpus_is_repaired_by_its_name_and_never_as_a_file(mirror, tmp_path):
     path = mirror / CORPORA["geo_question_split"].files["test"].path
-    (tmp_path / "edited.txt").write_bytes(path.read_bytes() + b"\n")
-    assert read_examples(path) == read_corpus_file(path.read_bytes())
-    assert sum("((" in form for form in forms(read_examples(tmp_path / "edited.txt"))) == 12
+    parts = (read_examples(path), load_corpus("geo_question_split", tmp_path).test)
+    assert [sum("((" in form for form in forms(part)) for part in parts] == [12, 0]

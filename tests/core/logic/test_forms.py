@@ -4,10 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from orchestrator.api.scoring import score_forms
 from semparse_core.data.catalogue import CORPORA
 from semparse_core.data.corpora import load_corpus, repair_brackets
-from semparse_core.data.examples import forms, questions
-from semparse_core.evaluation.matching import match, score
+from semparse_core.data.examples import Example, forms, questions
+from semparse_core.evaluation.matching import match
 from semparse_core.logic.languages import LANGUAGES
 from semparse_core.logic.spelling import Spelling
 from semparse_core.logic.tokens import form_tokens
@@ -75,8 +76,14 @@ def test_the_three_matches(gold, prediction, expected):
 
 
 def test_every_example_is_in_the_denominator():
-    scores = score(["( and a b )", "a", "b", "c"], ["( and b a )", "a", "", "( c"])
-    assert (scores.examples, scores.accuracy, scores.string_accuracy) == (4, 0.5, 0.25)
+    scores = score_forms(
+        [Example("", gold) for gold in ("( and a b )", "a", "b", "c")],
+        ["( and b a )", "a", "", "( c"],
+        "lambda",
+        None,
+        (),
+    )
+    assert (scores["examples"], scores["accuracy"], scores["string_accuracy"]) == (4, 0.5, 0.25)
 
 
 @pytest.mark.parametrize(
