@@ -35,6 +35,8 @@ _SLOW_FIXTURES = {"workspace", "finished", "mirror"}
 _SLOW_FILES = (
     "core/families/",
     "test_trial",
+    "test_parsing_steps",
+    "test_released_checkpoints",
     "test_folds",
     "test_gpu",
     "test_training.",

@@ -5,6 +5,7 @@ import gzip
 import json
 import lzma
 import pickle
+import tracemalloc
 from pathlib import Path
 
 import openpyxl
@@ -204,3 +205,37 @@ def test_a_lexicon_needs_no_types(content, constant):
 def test_a_file_of_another_kind_is_refused_by_its_name(name, content, said):
     with pytest.raises(InputError, match=said):
         read_examples(saved(name, content))
+
+
+def test_a_workbooks_line_breaks_and_far_empty_cells_change_nothing():
+    import openpyxl
+
+    book = openpyxl.Workbook()
+    book.active.append(["question", "logical_form"])
+    for row in range(2, 400):
+        book.active.append([f"town {row}", "SELECT town_x000D_\nFROM staff"])
+        book.active.cell(row, 16384).number_format = "0.00"
+    book.save("wide.xlsx")
+    tracemalloc.start()
+    examples = read_examples(Path("wide.xlsx"))
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert {" ".join(one.form.split()) for one in examples} == {"SELECT town FROM staff"} and peak < 10 * 2**20
+
+
+@pytest.mark.parametrize("name", ["a.tsv.gz", "a.jsonl.gz", "a.json.gz", "a.parquet"])
+def test_a_file_over_a_limit_is_refused_before_any_row_is_read(monkeypatch, name):
+    """The first row has no form, which reading it would report."""
+    monkeypatch.setattr("semparse_core.data.limits.MAX_EXAMPLES", 300)
+    rows = [{"question": f"q {number}", "logical_form": "( a )" if number else ""} for number in range(301)]
+    texts = {
+        "a.tsv.gz": "question\tlogical_form\n" + "".join("\t".join(row.values()) + "\n" for row in rows),
+        "a.jsonl.gz": "\n".join(map(json.dumps, rows)),
+        "a.json.gz": json.dumps(rows),
+    }
+    if name in texts:
+        saved(name, gzip.compress(texts[name].encode()))
+    else:
+        parquet.write_table(pa.Table.from_pylist(rows), name)
+    with pytest.raises(InputError, match="over the limit of 300 examples"):
+        read_examples(Path(name))

@@ -2,12 +2,18 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 import torch
+import transformers
+from hypothesis import given
+from hypothesis import strategies as st
+from tokenizers import Tokenizer
 
 from semparse_core import Task
 from semparse_core.base.errors import InputError
+from semparse_core.data.notation import learn_notation
 from semparse_core.families.hub.loading import _harmless
 from semparse_core.logic.languages import LANGUAGES
 from semparse_core.logic.tokens import form_tokens
@@ -109,3 +115,67 @@ def test_a_checkpoint_keeps_no_setting_that_could_name_code():
         "nested": {"kernel": "someone/repository"},
     }
     assert json.dumps(_harmless(settings)) == '{"n_layer": 2, "rope": {"type": "linear", "factor": 2.0}}'
+
+
+@pytest.fixture(scope="module")
+def t5_codec(tmp_path_factory):
+    return start(write_tiny_t5(tmp_path_factory.mktemp("t5")))[1].codec
+
+
+@given(
+    text=st.text("<>=(){}~$_:/ abZ09u\u00f8\u2264\u2265\u732b\\^", min_size=1, max_size=30)
+    | st.sampled_from(["</s> <unk>", "_u60_ _u6<"])
+)
+@pytest.mark.parametrize("language", ["lambda", "sql"])
+def test_any_form_survives_the_tokeniser_even_if_training_never_had_its_characters(t5_codec, language, text):
+    form, known = (text, "( a )") if language == "lambda" else (f"SELECT '{text}'", "SELECT 'a'")
+    codec = replace(t5_codec, notation=learn_notation([("question", known)], language))
+    decoded = codec.decode_form(codec.encode_form(form, text)[:-1], codec.encode_question(text))
+    assert LANGUAGES[language].tokens(decoded) == LANGUAGES[language].tokens(form)
+
+
+def test_questions_that_differ_in_a_character_which_the_tokeniser_lacks_are_read_differently(t5_codec):
+    assert t5_codec.encode_question("kg \u2264 3").ids != t5_codec.encode_question("kg \u2265 3").ids
+
+
+def test_an_encoder_is_refused_as_a_generator_although_it_has_a_causal_class(tmp_path):
+    write_tiny_model(tmp_path, "bert")
+    shape = transformers.RobertaConfig(vocab_size=330, hidden_size=8, num_hidden_layers=1, num_attention_heads=1)
+    transformers.RobertaForMaskedLM(shape).save_pretrained(tmp_path)
+    with pytest.raises(InputError, match=r"does not write text.*model\.encoder"):
+        start(tmp_path)
+
+
+def test_a_tokeniser_that_is_python_code_is_refused_by_the_check(tmp_path):
+    config, _ = start(write_tiny_t5(tmp_path))
+    (tmp_path / "tokenizer.json").unlink()
+    transformers.ByT5Tokenizer().save_pretrained(tmp_path)
+    with pytest.raises(InputError, match="ByT5Tokenizer"):
+        config.model.check_network(None, config.training)
+
+
+def test_a_byte_level_encoder_gets_each_word_with_its_space(tmp_path):
+    config = toy_config({"encoder": write_tiny_model(tmp_path, "bert")})
+    codec = config.model.learner(Task(EXAMPLES), config.training, 0, "cpu").codec
+    assert (
+        codec.encode_question("is the cat red").pieces
+        == Tokenizer.from_file(f"{tmp_path}/tokenizer.json").encode(" is the cat red").ids
+    )
+
+
+@pytest.mark.parametrize("kind", ["gpt2", "bert"])
+def test_input_beyond_the_models_positions_is_refused(tmp_path, kind):
+    folder, long = write_tiny_model(tmp_path, kind), "qzj " * 400
+    config = toy_config({"encoder": folder}) if kind == "bert" else start(folder)[0]
+    learner = config.model.learner(Task(EXAMPLES), config.training, 0, "cpu")
+    assert "subwords long" in config.model.problem_with(learner, long) and not config.model.problem_with(
+        learner, "a cat"
+    )
+    with pytest.raises(InputError, match=r"Training \w+ 2, .* subwords long"):
+        config.model.learner(Task([EXAMPLES[0], (long, "( a )")]), config.training, 0, "cpu")
+
+
+def test_a_form_that_outgrows_the_models_positions_ends_without_a_crash(tmp_path):
+    config, learner = start(write_tiny_model(tmp_path, "gpt2"))
+    nearly_full = next(text for words in range(1024, 0, -1) if not learner.codec.problem_with(text := "cat " * words))
+    assert len(learner.parse([nearly_full, "a cat"], config.decoding.model_copy(update={"max_length": 8}), 1)) == 2
