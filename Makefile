@@ -2,7 +2,7 @@ STUDY ?= demo
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run check test lint test-unit test-quick test-end-to-end test-long test-services test-cloud-commands test-faults bench
+.PHONY: run check test lint test-unit test-quick test-end-to-end test-long test-services test-cloud-commands test-faults test-lowest bench docs
 
 run: .venv/installed-run
 	$(BIN)/orch study run "$(STUDY)"
@@ -44,6 +44,18 @@ SEED ?= 1
 FAULTS ?= 34
 test-faults: .venv/installed-dev
 	$(BIN)/python -m tests.support.faults --seed $(SEED) --faults $(FAULTS)
+
+# The oldest version of each package that pyproject.toml allows, in an environment of its own.
+test-lowest: .venv/installed-dev
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .services/lowest
+	$(BIN)/uv pip install --quiet --python .services/lowest --resolution lowest-direct --editable ".[pretrained]"
+	$(BIN)/uv pip install --quiet --python .services/lowest --constraint constraints.txt pytest hypothesis psutil
+	.services/lowest/bin/pytest --quiet tests/core/logic tests/core/answers tests/core/data tests/core/test_*.py \
+	  tests/orchestrator/test_study_files.py tests/orchestrator/test_stored_formats.py tests/orchestrator/test_rendering.py
+
+docs: .venv/installed-dev
+	$(BIN)/python docs/tools/study_keys.py > docs/study-keys.md
 
 bench: .venv/installed-dev .venv/installed-bench
 	$(BIN)/python -m tests.benchmarks

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from orchestrator.cluster.capacity import Shape
 from orchestrator.ledger.records import Definition
+from orchestrator.ledger.search_files import DEV, FINAL_TRAIN, TRAIN
 from semparse_core.base.checksums import Fingerprint
 from semparse_core.base.plugins import Plugin
 from semparse_core.parsing.ranking import Ranking
@@ -48,6 +49,14 @@ class Job:
     code: dict[str, str]
     ranking: Ranking  # the winner's, for a final run that has no dev to learn its own on
     hub_token: str | None = field(repr=False)
+
+    @property
+    def train(self) -> str:
+        return FINAL_TRAIN if self.sees_test else TRAIN
+
+    @property
+    def dev(self) -> str | None:
+        return DEV if self.definition.final_has_dev or not self.sees_test else None
 
 
 @dataclass(frozen=True)

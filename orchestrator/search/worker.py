@@ -21,7 +21,7 @@ from orchestrator.addresses import redacted
 from orchestrator.cluster.connection import restore_home
 from orchestrator.errors import one_line
 from orchestrator.ledger.records import progress_fields
-from orchestrator.ledger.search_files import ANONYMISER, DEV, FINAL_TRAIN, PARENTS, PLUGIN_TAG, RESOURCES, TRAIN
+from orchestrator.ledger.search_files import ANONYMISER, PARENTS, PLUGIN_TAG, RESOURCES
 from orchestrator.provenance import package_versions
 from orchestrator.search.messages import Job, JobUpdate
 from orchestrator.study.objectives import epoch_objective
@@ -169,14 +169,14 @@ def _read_data(job: Job) -> TrialData:
     folder, definition = _search_folder(job), job.definition
     stored, resources = folder.read_if_present(ANONYMISER), folder / RESOURCES
     anonymiser = Anonymiser.from_json(json.loads(stored)) if stored else None
-    train = from_table(folder.read_table(FINAL_TRAIN if job.sees_test else TRAIN))
+    train = from_table(folder.read_table(job.train))
     anonymised = definition.anonymised
     if anonymised is None:
         anonymised = anonymiser is not None and any(map(anonymiser.has_markers, forms(train)))
     parents = parent_models(definition.settings)
     return TrialData(
         train,
-        from_table(folder.read_table(DEV)) if definition.final_has_dev or not job.sees_test else None,
+        from_table(folder.read_table(job.dev)) if job.dev else None,
         anonymiser,
         anonymised,
         name=definition.dataset,

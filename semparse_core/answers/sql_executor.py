@@ -50,7 +50,7 @@ class SqlDatabase(Database):
     def finds_nothing(self, form: str) -> bool:
         """An aggregate over no rows gives one row: the same that it gives when every table is empty."""
         answer = self.answer(form)
-        if answer is None or len(answer.rows) != 1:
+        if answer is None or len(answer.rows) != 1 or not sql_rewriting.reads_a_table(form):
             return super().finds_nothing(form)
         return self._emptied.answer(form) == answer
 

@@ -52,6 +52,10 @@ def is_query(text: str) -> bool:
     return _tokens(text)[_MARGIN].word in ("SELECT", "WITH", "VALUES")
 
 
+def reads_a_table(query: str) -> bool:
+    return any(token.word == "FROM" for token in _tokens(query))
+
+
 def is_sorted(query: str) -> bool:
     """A subquery's ORDER BY puts the result in no order."""
     return any(token.word == "ORDER" and token.bracket is None for token in _tokens(query))

@@ -30,7 +30,7 @@ def file_damage(folder: Folder, name: str, saved: Fingerprint | None = None, qui
     if saved.checksum and not quick and fingerprint(folder.read_chunks(name)).checksum != saved.checksum:
         return f"{folder}/{name} has changed since it was saved"
     if saved.size is None and not _is_whole(folder, name, size):
-        return f"{folder}/{name} is cut short or has changed since it was saved"
+        return f"{folder}/{name} is cut short, or has changed since it was saved"
     return None
 
 

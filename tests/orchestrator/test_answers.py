@@ -59,8 +59,9 @@ def test_a_study_scores_answers_and_its_model_gives_them(workspace, pets):
     assert json.loads(evaluated.stdout).items() >= scores.items()
 
     folder = search.champion_checkpoint
-    assert "has no database. Give one" in orch("parse", folder, "--answer", "who is three", expect=2).stderr
-    assert orch("parse", folder, "--answer", "--database", "pets.sqlite", "how old is rex").stdout == "5\n"
+    Path("pets.sqlite").rename("other.sqlite")
+    assert "is gone. Give one" in orch("parse", folder, "--answer", "who is three", expect=2).stderr
+    assert orch("parse", folder, "--answer", "--database", "other.sqlite", "how old is rex").stdout == "5\n"
 
 
 def test_decoding_passes_over_candidates_that_do_not_run(workspace, pets):
@@ -78,7 +79,9 @@ def test_decoding_passes_over_candidates_that_do_not_run(workspace, pets):
     parser = load_parser("pets/pets")
     for forms, best in [(["SELECT colour FROM pet", "SELECT 1"], "SELECT 1"), (["SELECT", "FROM"], "SELECT")]:
         inner = SimpleNamespace(parse=lambda *_, forms=forms: [[Candidate(form, 0.0) for form in forms]])
-        assert replace(parser, inner=inner).parse(["a question"]) == [[Candidate(best, 0.0)]]
+        assert replace(parser, proposer=replace(parser.proposer, parser=inner)).parse(["a question"]) == [
+            [Candidate(best, 0.0)]
+        ]
 
 
 def test_answers_without_a_database_are_refused_before_any_trial(workspace, pets):

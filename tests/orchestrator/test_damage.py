@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from itertools import islice
 from pathlib import Path
@@ -15,7 +16,7 @@ from orchestrator.tracking.follower import sync_now
 from semparse_core import load_parser
 from semparse_core.runs.run_files import RunFiles
 from tests.support.commands import orch
-from tests.support.disks import HARMS, fill, harm, small_disk
+from tests.support.disks import HARMS, LOSSES, fill, harm, small_disk
 from tests.support.samples import unpack_sample
 from tests.support.scripted import drain, launch, scripted
 from tests.support.studies import assert_each_run_once, mlflow_runs, write_toy_study
@@ -93,7 +94,7 @@ def finished(workspace, stages):
 def test_a_stopped_run_ends_as_if_its_file_had_never_been_damaged(workspace, stopped, pattern, how):
     path = only(pattern)
     harm(path, how)
-    assert f"{path.resolve()} is {how}" in finish()
+    assert re.search(f"{re.escape(str(path.resolve()))} {f'is {how}' if how in LOSSES else '.*has changed'}", finish())
     assert results() == stopped
     if how == "cut":
         assert_mlflow_is_whole(workspace)

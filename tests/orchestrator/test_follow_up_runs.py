@@ -74,7 +74,7 @@ def test_an_ensemble_is_scored_once_stands_alone_and_reaches_mlflow(workspace):
     assert drain(launch(*settings), run_job) == []
     sync_now(workspace, "toy")
     (search,) = read_status(workspace, "toy").searches
-    assert (search.ensemble.state, search.ensemble.seed, search.test_scorings) == ("complete", 2, 3)
+    assert (search.ensemble.state, search.ensemble.members, search.test_scorings) == ("complete", 2, 3)
 
     client, runs = mlflow_runs(workspace.tracking_uri.reveal(), "toy")
     (run,) = (run for run in runs if run.data.tags["orch.role"] == "ensemble")

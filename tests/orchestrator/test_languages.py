@@ -247,14 +247,16 @@ def test_shards_and_parallel_files_travel_with_a_job(workspace, tmp_path, monkey
     )
     monkeypatch.chdir(shutil.move(job, tmp_path / "elsewhere"))
     assert (
-        orch(check, *arguments).stdout == here
+        orch(check, *arguments.as_arguments()).stdout == here
         and len([path for path in Path("data").rglob("*") if path.is_file()]) == 4
     )
 
 
 def test_a_study_that_an_earlier_release_began_on_sql_keeps_its_split_and_its_comparison(workspace):
     unpack_sample("workspace_1_sql")
-    assert [job.language for job in drain(launch("final.seeds=1", study="staff.yaml"), run_job)] == ["lambda"]
+    assert [job.definition.language for job in drain(launch("final.seeds=1", study="staff.yaml"), run_job)] == [
+        "lambda"
+    ]
     assert "otherwise token for token" in open_study("staff").report("markdown")
     Path("staff.yaml").write_text(Path("staff.yaml").read_text().replace("split: query", "split: query, language: sql"))
     with pytest.raises(InputError, match="language: was lambda, is now sql"):

@@ -50,7 +50,7 @@ def test_only_the_variant_that_asks_gets_the_lexicon_and_the_report_says_so(work
     Path("two.yaml").write_text(STUDY)
     drain(launch(study="two.yaml"), run_job)
     plain, listed = (load_parser(f"two/geo_query_split/{variant}") for variant in ("plain", "listed"))
-    assert plain.anonymiser is None
+    assert plain.preparer.anonymiser is None
     assert "south dakota" in listed.parse(["which states border south dakota"])[0][0].form
     rows = orch("study", "report", "two", "--format", "csv", "--table", "results").stdout.splitlines()
     assert [("listed" in row) for row in rows if "uses a lexicon" in row] == [True]

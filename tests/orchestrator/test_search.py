@@ -80,7 +80,7 @@ def test_the_final_stage_takes_its_epoch_count_from_the_search_unless_there_is_a
     assert (final.config["training"]["max_epochs"], final.dev) == (2, None)
     final = drain(launch("search.trials=1", study="demo"), work)[-1]
     assert (final.config["training"]["max_epochs"], final.dev) == (20, "dev.parquet")
-    assert len((Folder.at(final.storage) / final.search_folder).read_table(final.train)) == 600
+    assert len((Folder.at(final.storage) / final.definition.path).read_table(final.train)) == 600
 
 
 @pytest.mark.parametrize("sampler", ["tpe", "random", "grid"])

@@ -23,8 +23,8 @@ def test_a_grammar_on_forms_that_cannot_have_one_is_refused(workspace, setting):
     assert not Path("runs").exists()
 
 
-def test_a_t5_that_is_another_kind_of_model_is_refused(workspace):
-    from transformers import BartConfig
+def test_a_pretrained_model_of_another_kind_is_refused(workspace):
+    from transformers import RobertaConfig
 
     Path("t5.yaml").write_text(
         json.dumps({"datasets": ["demo"], "model": {"family": "pretrained", "pretrained": "./model"}})
@@ -32,8 +32,8 @@ def test_a_t5_that_is_another_kind_of_model_is_refused(workspace):
     assert "no such folder" in check(study="t5.yaml", expect=2)
     write_tiny_t5(Path("model"))
     assert check(study="t5.yaml") == ""
-    BartConfig().save_pretrained("model")
-    assert "another kind of model, bart" in check(study="t5.yaml", expect=2)
+    RobertaConfig().save_pretrained("model")
+    assert "a roberta model does not write text" in check(study="t5.yaml", expect=2)
 
 
 def test_a_part_that_the_network_lacks_is_refused(workspace):

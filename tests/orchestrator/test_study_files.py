@@ -70,7 +70,7 @@ def plan(tmp_path, text=GOOD, profile="cpu", **request):
         ("profiles:", "variants: {a: {profiles: {gpu: {model.widht: 8}}}}\nprofiles:", 9, "'model.width'"),
         ("profiles:", "variants: {a: {profiles: {cpu: {resources.cpus: 2}}}}\nprofiles:", 9, "share their resources"),
         ("[demo]", "[demo, geo]\nvariants: {a: {datasets: demo}}", 1, "no variant runs on 'geo'"),
-        ("datasets", "version: 2\ndatasets", 1, "Upgrade"),
+        ("datasets", "version: 3\ndatasets", 1, "Upgrade"),
         ("3e-4", "!!python/object/apply:os.getcwd []", 4, "constructor"),
     ],
 )
@@ -227,7 +227,7 @@ def test_a_part_of_a_study_means_the_same_on_the_cluster(workspace, tmp_path, mo
     study, job = StudyPlanner(Request("parts.yaml", datasets=("pets",), variants=("b",))), tmp_path / "job"
     arguments = bundle_study(job, study, workspace.data_cache, {})
     monkeypatch.chdir(job)
-    there = CliRunner().invoke(check, arguments, catch_exceptions=False)
+    there = CliRunner().invoke(check, arguments.as_arguments(), catch_exceptions=False)
     assert "pets/b" in here.stdout and there.stdout == here.stdout
     assert not (job / "data/other/train/test.tsv").read_bytes()
 

@@ -1,5 +1,7 @@
 import json
 import shutil
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -9,6 +11,9 @@ import torch
 from orchestrator import InputError, open_study
 from orchestrator.search.worker import run_job
 from semparse_core import load_parser
+from semparse_core.base.content import whole
+from semparse_core.base.storage import Folder
+from semparse_core.parsing.checkpoint import StoredCheckpoint
 from tests.support.scripted import NO_TRIALS, drain, launch
 from tests.support.studies import TOY_STUDY, write_toy_study
 from tests.support.toy import EXAMPLES, SAMPLE_CHECKPOINT, write_tsv
@@ -86,7 +91,15 @@ def test_an_ancestor_that_was_trained_on_the_test_questions_is_refused(parent):
 
 
 def test_another_split_of_the_same_corpus_is_refused(parent, mirror):
-    (parent / "lineage.json").write_text('{"datasets": ["geo"], "questions": []}')
+    stored = StoredCheckpoint.read(Folder.at(parent))
+    files = {name: whole(read()) for name, read in stored.files.items()}
+    replace(
+        stored,
+        files={
+            name: partial(bytes, content)
+            for name, content in (files | {"lineage.json": b'{"datasets": ["geo"], "questions": []}'}).items()
+        },
+    ).copy_to(stored.folder)
     Path("child.yaml").write_text("datasets: [geo_query_split]\n" + Path("child.yaml").read_text().partition("\n")[2])
     with pytest.raises(InputError, match="trained on geo, whose training part has test questions of geo_query_split"):
         child()
