@@ -77,7 +77,8 @@ def test_aws(shell, serve, tmp_path):
     )
     (tmp_path / "launch.py").write_text(LAUNCH)
     script += f"{sys.executable} ~/launch.py ~/orch-cluster.yaml\naws ec2 describe-instances > ~/instances.json"
-    shell(script, "moto_server", **account)
+    said = shell(f"{script}\naws s3api get-bucket-lifecycle-configuration --bucket trials", "moto_server", **account)
+    assert "AbortIncompleteMultipartUpload" in said
     assert not re.search("FILL_IN_", (tmp_path / "orch-cluster.yaml").read_text())
     started = [group["Instances"][0] for group in json.loads((tmp_path / "instances.json").read_text())["Reservations"]]
     assert {
@@ -95,7 +96,7 @@ def test_gcp(shell, tmp_path):
     offline |= {"PROJECT": "some-project", "CLOUDSDK_PYTHON": sys.executable}
     with pytest.raises(AssertionError, match="unrecognized arguments"):
         shell(until_login + "gcloud compute networks create orch --subnet-kind custom", "gcloud", **offline)
-    shell(until_login + commands("GCP"), "gcloud", **offline)
+    shell(until_login + commands("The network on GCP") + commands("GCP"), "gcloud", **offline)
     assert "FILL_IN_" not in (tmp_path / "orch-cluster.yaml").read_text()
 
 

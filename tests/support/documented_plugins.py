@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 PAGE = Path(__file__).parents[2] / "docs" / "new-family.md"
-NAMES = ("nearest.py", "recall.py", "mine.yaml", "test_nearest.py", "bag.py")
+NAMES = ("nearest.py", "recall.py", "mine.yaml", "test_nearest.py", "bag.py", "short.py")
 
 
 def save_documented_files(folder):

@@ -1,8 +1,11 @@
 """A query's canonical tree, from sqlglot's syntax tree."""
 
 import sys
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
+from itertools import pairwise
 
+import sqlglot
 from sqlglot import exp
 from sqlglot.dialects.sqlite import SQLite
 from sqlglot.errors import ParseError, SqlglotError
@@ -13,28 +16,15 @@ from semparse_core.logic.variables import with_canonical_variables
 
 _OPTIONAL = {"(", ")", ";", "as", "asc", "inner", "outer"}
 _SYNONYMS = {"<>": "!=", "==": "="}
-_STEPS_PER_TOKEN = 30  # an ordinary query takes about two
+_MOST_DOUBLINGS = 6
+_TYPE_NAMES = {word.lower() for word, kind in SQLite.Tokenizer.KEYWORDS.items() if kind in SQLite.Parser.TYPE_TOKENS}
 _FRAMES_FOR_DEEP_QUERIES = 5000  # sqlglot takes about 25 for each bracket
 
 
-class _BoundedParser(SQLite.Parser):
-    """sqlglot backtracks, and each JOIN without ON doubles its work. This gives up after `steps_left` steps."""
-
-    steps_left = 0
-
-    def _advance(self, times: int = 1) -> None:
-        self.steps_left -= 1
-        if self.steps_left < 0:
-            raise _TooManySteps
-        super()._advance(times)
-
-
-class _TooManySteps(Exception):
-    """Not a ParseError, after which sqlglot would try the next reading."""
-
-
 def canonical_query(text: str, tokens: Collection[str], renamed: bool) -> "Tree | None":
-    """With `renamed`, the aliases of tables are its variables. None where sqlglot cannot read it."""
+    """With `renamed`, the aliases of tables are its variables. None where sqlglot cannot read it, or not soon."""
+    if _doublings(folded(tokens)) > _MOST_DOUBLINGS:
+        return None
     if len(tokens) > 50:
         sys.setrecursionlimit(max(sys.getrecursionlimit(), _FRAMES_FOR_DEEP_QUERIES))
     try:
@@ -43,7 +33,7 @@ def canonical_query(text: str, tokens: Collection[str], renamed: bool) -> "Tree 
         variables = dict(pair for statement in statements for pair in _variables(statement, aliases))
         tree = ("statements", *(_tree(statement, variables) for statement in statements))
         canonical = with_canonical_variables(tree, dict.fromkeys(variables.values()), sort_conjuncts)
-    except (SqlglotError, RecursionError, _TooManySteps):
+    except (SqlglotError, RecursionError):
         return None
     # sqlglot rewrites some functions, so the words themselves must agree too.
     return (canonical, tuple(sorted(word for word in folded(tokens) if word not in _OPTIONAL and word not in aliases)))
@@ -54,11 +44,20 @@ def folded(tokens: Collection[str]) -> list[str]:
     return [token if token[-1] in "'\"`]" else _SYNONYMS.get(token, token.lower()) for token in tokens]
 
 
+def _doublings(words: list[str]) -> int:
+    """sqlglot reads some things twice: what follows a JOIN without ON, and what is inside LIMIT (...) or date(...)."""
+    counts, is_read_twice, deepest = Counter(words), [], 0
+    for before, word in pairwise(["", *words]):
+        if word == "(":
+            is_read_twice.append(before == "limit" or before in _TYPE_NAMES)
+            deepest = max(deepest, sum(is_read_twice))
+        elif word == ")" and is_read_twice:
+            is_read_twice.pop()
+    return deepest + max(0, counts["join"] - counts["on"] - counts["using"] - counts["natural"])
+
+
 def _parsed(text: str) -> list[exp.Expression]:
-    dialect = SQLite()
-    parser, tokens = _BoundedParser(dialect=dialect), dialect.tokenize(text)
-    parser.steps_left = _STEPS_PER_TOKEN * (len(tokens) + 100)
-    statements = [one for one in parser.parse(tokens, text) if isinstance(one, exp.Expression)]
+    statements = [one for one in sqlglot.parse(text, read="sqlite") if isinstance(one, exp.Expression)]
     if not statements or not all(map(_is_whole, statements)):
         raise ParseError("it is not a whole statement")
     return statements

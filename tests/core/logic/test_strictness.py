@@ -45,10 +45,19 @@ def test_aliases_are_compared_scope_by_scope():
     [
         "SELECT x FROM a" + " JOIN b AS T2" * 60,
         "SELECT x FROM a" + "".join(f" JOIN b AS T{number} ON 1" for number in range(60)),
+        "SELECT " + "date(" * 40 + "x" + ")" * 40,
+        "SELECT " + "(SELECT 1 LIMIT " * 30 + "x" + ")" * 30,
         "SELECT " + "max(" * 60 + "x" + ")" * 60,
         "SELECT x FROM " + "(SELECT x FROM " * 60 + "a" + ")" * 60,
     ],
-    ids=["joins without ON", "many aliases", "deep calls", "deep subqueries"],
+    ids=[
+        "joins without ON",
+        "many aliases",
+        "calls that look like types",
+        "nested limits",
+        "deep calls",
+        "deep subqueries",
+    ],
 )
 def test_repetitive_and_deep_queries_are_compared(form):
     assert SQL.is_well_formed(form) and match(form, form.lower(), "sql").renamed
