@@ -35,6 +35,7 @@ _SLOW_FIXTURES = {"workspace", "finished", "mirror"}
 _SLOW_FILES = (
     "core/families/",
     "test_trial",
+    "test_outside_services",
     "test_parsing_steps",
     "test_released_checkpoints",
     "test_folds",

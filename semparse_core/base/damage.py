@@ -23,13 +23,13 @@ def file_damage(folder: Folder, name: str, saved: Fingerprint | None = None, qui
     size, saved = folder.size(name), saved or Fingerprint()
     if size is None:
         return f"{folder}/{name} is missing"
-    if size == 0 and saved.size != 0:
+    if size == 0 and saved.size != 0 and saved.checksum != fingerprint(b"").checksum:
         return f"{folder}/{name} is empty"
     if saved.size not in (None, size):
         return f"{folder}/{name} is {'longer than it was saved' if size > (saved.size or 0) else 'cut short'}"
     if saved.checksum and not quick and fingerprint(folder.read_chunks(name)).checksum != saved.checksum:
         return f"{folder}/{name} has changed since it was saved"
-    if saved.size is None and not _is_whole(folder, name, size):
+    if saved == Fingerprint() and not _is_whole(folder, name, size):
         return f"{folder}/{name} is cut short, or has changed since it was saved"
     return None
 

@@ -161,7 +161,7 @@ class Folder:
             self.filesystem.delete_dir(self.path)
         except OSError:
             # A prefix on GCS is gone with its last file, and deleting it then raises a plain OSError.
-            if self.filesystem.get_file_info(self.path).type != fs.FileType.NotFound:
+            if self.files():
                 raise
 
     @_as_storage_errors()

@@ -102,7 +102,7 @@ def test_a_plug_ins_reranker_lifts_a_weak_parser_and_its_checkpoint_keeps_the_we
     right = []
     for rerankers in ([], ["shared_words"]):
         config = toy_config(
-            {"rerankers": rerankers}, {"max_epochs": 6, "eval_every": 6}, {"beam_size": 20, "n_best": 20}
+            {"rerankers": rerankers}, {"max_epochs": 12, "eval_every": 12}, {"beam_size": 20, "n_best": 20}
         )
         parses = trained(config, tmp_path / str(len(rerankers)), from_pairs(EXAMPLES)).parse(
             [one for one, _ in EXAMPLES]

@@ -6,6 +6,7 @@ import safetensors.torch
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from pyarrow import fs
 
 from semparse_core.base import storage
 from semparse_core.base.content import whole
@@ -62,3 +63,28 @@ def test_gcs_that_is_out_of_reach_fails_within_our_limit_and_not_its_own_15_minu
     folder = Folder.at(f"gs://anonymous@bucket/a?scheme=http&endpoint_override=127.0.0.1:{free_ports(1)[0]}")
     with pytest.raises(OSError, match="Retry policy exhausted"):
         folder.read("file")
+
+
+def test_s3_uploads_do_not_queue_in_memory():
+    """pyarrow documents `background_writes` as the option that makes a write return before it is sent."""
+    folder = Folder.at("s3://me:made-up@bucket/a?region=us-east-1&endpoint_override=127.0.0.1:1&scheme=http")
+    (options,) = folder.filesystem.__reduce__()[1]
+    assert (options["background_writes"], options["secret_key"], options["endpoint_override"]) == (
+        False,
+        "made-up",
+        "127.0.0.1:1",
+    )
+
+
+def test_removing_a_folder_that_is_gone_with_its_last_file_succeeds(tmp_path):
+    """As against Google's storage-testbench, where pyarrow raises a plain OSError for a prefix with nothing under it."""
+
+    class Bucket(fs.LocalFileSystem):
+        def delete_dir(self, path):
+            raise OSError("google::cloud::Status(NOT_FOUND)")
+
+    folder = Folder(Bucket(), str(tmp_path), "gs")
+    folder.remove()
+    (tmp_path / "left").touch()
+    with pytest.raises(OSError, match="NOT_FOUND"):
+        folder.remove()

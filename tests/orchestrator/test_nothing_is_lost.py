@@ -107,12 +107,12 @@ def test_repair_names_one_flipped_bit_and_the_next_run_leaves_nothing_wrong(fini
     assert orch("study", "repair", "toy").stdout == "Nothing is wrong with toy.\n"
 
 
-def test_weights_with_a_flipped_bit_are_neither_used_nor_uploaded(finished):
+def test_weights_with_a_flipped_bit_are_neither_used_nor_uploaded(finished, monkeypatch):
     folder = Path(open_study("toy").status().searches[0].champion_checkpoint)
     flip_a_bit(folder / "weights.safetensors")
     for command in (("parse", "toy/pets", "a"), ("parse", folder, "a"), ("export", folder, "exported")):
         assert "weights.safetensors has changed" in orch(*command, expect=2).stderr
-    Path("runs/mlflow.db").unlink()
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{Path.cwd()}/empty.db")
     shutil.rmtree("runs/artifacts")
     assert "was not uploaded" in orch("study", "sync", "toy", expect=1).stderr
     assert len(list(Path("runs/artifacts").rglob("weights.safetensors"))) == 1  # the trial's

@@ -143,3 +143,14 @@ def test_a_checkpoint_and_a_report_run_no_plug_in_but_an_entry_point_adds_one(st
     (installed / "METADATA").write_text("Name: mine\nVersion: 1\n")
     (installed / "entry_points.txt").write_text("[orch.plugins]\nnearest = nearest\n")
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "( colour dog red )"
+
+
+def test_the_documented_reranker_serves_any_family(workspace):
+    save_documented_files(Path())
+    Path("mine.yaml").write_text(Path("mine.yaml").read_text().replace("recall.py", "recall.py, short.py"))
+    drain(
+        launch("model.rerankers=[shared_words, matching]", "search.trials=1", "train_fraction=0.1", study="mine.yaml"),
+        run_job,
+    )
+    parser = open_study("mine").parser()
+    assert {"shared_words", "brevity"} <= parser.ranking.weights.keys() and parser.parse(["a question"])[0]

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 import re
 import shutil
 import socket
@@ -19,6 +18,7 @@ import pyarrow.parquet as parquet
 import pytest
 from click.testing import CliRunner
 
+from orchestrator.api.remote_calls import reply_to
 from orchestrator.cli.follow import status
 from orchestrator.cli.report import report
 from orchestrator.ledger.records import progress_fields
@@ -36,7 +36,7 @@ from orchestrator.tracking.report_page import log_page
 from orchestrator.workspace import Workspace
 from semparse_core import Candidate, InputError
 from semparse_core.base.storage import Folder, parquet_bytes
-from semparse_core.data.examples import pairs
+from semparse_core.data.examples import from_table, pairs
 from semparse_core.evaluation.metrics import THE_THREE_ACCURACIES, Prediction, measure
 from semparse_core.evaluation.predictions import predictions_table
 from semparse_core.runs.run_files import PREDICTIONS, Epoch, Progress, RunFiles
@@ -70,7 +70,7 @@ def work(job):
         wrong = 8 + job.seed if plain and not job.members else 1
         predictions = [
             Prediction(question, gold, [Candidate(AWKWARD if row < wrong else gold, 0.0)])
-            for row, (question, gold) in enumerate(pairs(test))
+            for row, (question, gold) in enumerate(pairs(from_table(test)))
         ]
         progress.test = {"examples": len(test), **measure(THE_THREE_ACCURACIES, predictions, {})}
         written[PREDICTIONS] = parquet_bytes(predictions_table(predictions))
@@ -279,7 +279,7 @@ def test_the_page_is_written_while_the_tracking_server_is_down(finished, tmp_pat
         done = orch(report, "toy", "-o", str(tmp_path / "new" / "page.html"))
         assert "<svg" in (tmp_path / "new" / "page.html").read_text()
         assert "not in MLflow" in done.stderr and "hunter2" not in done.stderr
-        answer = json.loads(orch(report, "toy", "--as-answer").stdout)
+        answer = reply_to("report", {"name": "toy", "kind": "html", "tables": []})["result"]
         assert "<svg" in answer["text"] and "unreachable" in answer["problem"]
         server.listen()  # and never answers
         started = time.monotonic()

@@ -1,17 +1,24 @@
 """Workspaces as earlier releases left them. The samples are never rewritten; a new format adds one."""
 
+import shutil
 from pathlib import Path
 
 import pytest
 
+from orchestrator import InputError, open_study
 from orchestrator.cluster.capacity import Capacity, NodeKind
 from orchestrator.ledger.status import read_status
 from orchestrator.search.worker import run_job
+from orchestrator.study.planner import Request, StudyPlanner
+from orchestrator.study.source import built_in_studies
 from orchestrator.tracking.follower import sync_now
 from semparse_core import load_parser
+from tests.support.commands import orch
 from tests.support.samples import unpack_sample
-from tests.support.scripted import drain, launch
+from tests.support.scripted import drain, launch, scripted
 from tests.support.studies import mlflow_runs
+
+FORMATS = Path(__file__).parents[1] / "formats"
 
 
 def test_a_workspace_of_format_1_opens_whole_and_its_stopped_run_resumes(workspace):
@@ -83,3 +90,59 @@ def test_a_workspace_of_format_2_opens_whole_and_its_stopped_run_resumes(workspa
     assert found[0].form == "SELECT town FROM staff WHERE name = 'O''Kim'"
     assert [job.key for job in drain(launch(study="staff.yaml"), run_job)] == ["final-0-seed-2", "ensemble-0-seed-2"]
     assert read_status(workspace, "staff").searches[0].ensemble.members == 2
+
+
+@pytest.mark.parametrize(
+    "file", sorted(FORMATS.glob("studies_*/*.yaml")), ids=lambda path: f"{path.parent.name}/{path.stem}"
+)
+def test_every_released_study_file_gives_a_plan(file):
+    assert StudyPlanner(Request(str(file))).possible_plans()
+
+
+def test_a_study_file_of_version_1_means_what_it_did():
+    released = FORMATS / "studies_1_of_2f7c276"
+    (t5,) = StudyPlanner(Request(str(released / "t5.yaml"), assignments=("search.start_from=a",))).plan("cpu").searches
+    assert (t5.first_config.model.family, t5.first_config.model.dropout, t5.search.settings_from) == (
+        "pretrained",
+        0.1,
+        "a",
+    )
+    before, now = (
+        StudyPlanner(Request(name)).plan("cpu") for name in (str(released / "best_pretrained.yaml"), "best_pretrained")
+    )
+    assert [search.settings for search in before.searches] == [search.settings for search in now.searches]
+
+
+def test_the_plug_ins_of_an_earlier_manual_run_unchanged(workspace):
+    for file in (FORMATS / "plugins_1").iterdir():
+        shutil.copyfile(file, file.name.removesuffix(".txt"))
+    drain(launch("train_fraction=0.1", study="mine.yaml"), run_job)
+    Path("gold.tsv").write_text("question\tlogical_form\nwhich\ta b\n")
+    Path("theirs.txt").write_text("b a\n")
+    assert "100.00%" in orch("score", "gold.tsv", "theirs.txt", "--plugin=bag.py", "--language=bag").stdout
+    assert len(open_study("mine").trials) == 3 and orch("parse", "mine/demo", "a question").stdout.strip()
+
+
+def test_only_a_built_in_study_whose_recipe_has_changed_resumes_with_other_settings(workspace, monkeypatch):
+    drain(launch("search.trials=1", "training.max_epochs=2", study="demo"), scripted(lambda key: [0.5]))
+    with pytest.raises(InputError, match="training.max_epochs: was 2"):
+        launch(study="demo")
+    Path("demo.yaml").write_text(built_in_studies()["demo"].read_text() + "training.clip_norm: 3.0\n")
+    for module in ("source", "planner"):
+        monkeypatch.setattr(f"orchestrator.study.{module}.built_in_studies", lambda: {"demo": Path("demo.yaml")})
+    assert "carries on with the recipe that it began with" in orch("study", "check", "demo").stderr
+    assert launch(study="demo").next_job("1").config["training"]["clip_norm"] == 1
+    with pytest.raises(InputError, match="training.clip_norm: was 1"):
+        launch("training.clip_norm=2.0", study="demo")
+
+
+@pytest.mark.parametrize("sample", ["workspace_2_rerankers", "workspace_3"])
+def test_a_stopped_search_of_rerankers_with_a_context_resumes(workspace, sample):
+    unpack_sample(sample)
+    before = read_status(workspace, "farm").searches[0]
+    assert [run.state for run in before.trials] == ["complete", "running"]
+    assert {run.params["model.rerankers.matching"] for run in before.trials} == {True, False}
+    said = []
+    assert [job.key for job in drain(launch(study="farm.yaml", say=said.append), run_job)][0] == "trial-1"
+    after = read_status(workspace, "farm").searches[0]
+    assert not said and after.trials[0] == before.trials[0] and after.ensemble.test_accuracy > 0.5

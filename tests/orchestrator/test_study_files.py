@@ -240,3 +240,18 @@ def test_data_over_rays_upload_limit_is_refused_before_it_is_read(workspace, tmp
         file.truncate(MOST_DATA_BYTES + 1)
     with pytest.raises(InputError, match=r"at most 100 MiB.*train\.tsv.*--address auto"):
         bundle_study(tmp_path / "job", StudyPlanner(Request("toy.yaml")), workspace.data_cache, {})
+
+
+@pytest.mark.parametrize(
+    ("assignments", "rerankers"),
+    [
+        ((), ["coverage", "matching"]),
+        (("model.rerankers=[]",), []),
+        (("model.rerankers=question",), ["question"]),
+        (("model.rerankers.matching=no",), ["coverage"]),
+    ],
+)
+def test_a_list_of_rerankers_replaces_an_earlier_one_and_a_switch_changes_one(assignments, rerankers):
+    study = {"datasets": ["demo"], "model": {"family": "bi_gru", "rerankers": ["matching", "coverage"]}}
+    (search,) = StudyPlanner(Request(study, assignments=assignments)).plan("cpu").searches
+    assert search.first_config.model.reranker_names == rerankers

@@ -13,6 +13,7 @@ from semparse_core.base.errors import InputError
 from semparse_core.data.limits import MAX_FILE_BYTES, MAX_FILLER
 
 _COMPRESSIONS = {".gz": "gzip", ".gzip": "gzip", ".bz2": "bz2", ".zst": "zstd", ".zstd": "zstd", ".xz": "xz"}
+_CHUNK_BYTES = 2**20
 _FILLER = ",;|\t\n "
 _UNSUPPORTED = {
     (".xls", ".ods"): "a workbook other than .xlsx. Save it as .xlsx or 'CSV UTF-8'",
@@ -60,11 +61,12 @@ def read_bytes(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             stream = _unpacked(file, _COMPRESSIONS.get(path.suffix.lower()))
-            if (
-                path.stat().st_size <= MAX_FILE_BYTES
-                and len(content := stream.read(MAX_FILE_BYTES + 1)) <= MAX_FILE_BYTES
-            ):
-                return content
+            chunks, size = [], 0
+            while max(size, path.stat().st_size) <= MAX_FILE_BYTES:
+                if not (chunk := stream.read(_CHUNK_BYTES)):
+                    return b"".join(chunks)
+                chunks.append(chunk)
+                size += len(chunk)
     except (OSError, ValueError, EOFError, lzma.LZMAError) as error:
         cause = getattr(error, "strerror", None) or error
         raise Fault(f"cannot be read ({cause}). Check the path, and that the file is whole.") from None

@@ -1,5 +1,6 @@
 """The real clients of Hugging Face, against a server on this machine that fails as its hub does."""
 
+import hashlib
 import json
 import os
 import subprocess
@@ -51,11 +52,17 @@ def outcomes(tmp_path_factory):
                 (200, "") if file.is_file() else (404, "EntryNotFound"),
             )
             content = file.read_bytes() if status == 200 else b""
+            if "tree" in parts and parts[3] == "model":  # the list of a revision's files
+                listed = [
+                    {"type": "file", "path": one.name, "size": one.stat().st_size, "oid": "0" * 40}
+                    for one in models[commit].iterdir()
+                ]
+                status, code, content = 200, "", json.dumps(listed).encode()
             self.send_response(status)
             for name, value in {
                 "X-Error-Code": code,
                 "X-Repo-Commit": commit,
-                "ETag": commit + file.name,
+                "ETag": hashlib.sha256(content).hexdigest(),
                 "Content-Length": len(content),
             }.items():
                 self.send_header(name, value)
