@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, Protocol, TypeVar, ru
 from pydantic import Field, field_validator
 
 from semparse_core.base.candidate import Candidate
-from semparse_core.base.config import BaseDecoding, BaseTraining, Config
+from semparse_core.base.config import BaseDecoding, BaseTraining, Config, as_meant
 from semparse_core.base.content import Content
 from semparse_core.base.registry import Registry
 
@@ -88,11 +88,9 @@ class ModelConfig(Config):
     @field_validator("rerankers", mode="before")
     @classmethod
     def _as_switches(cls, names: Any) -> Any:
-        return (
-            dict.fromkeys(names, True)
-            if isinstance(names, list) and all(isinstance(name, str) for name in names)
-            else names
-        )
+        if isinstance(names, list) and all(isinstance(name, str) for name in names):
+            return dict.fromkeys(names, True)
+        return {name: as_meant(on, bool) for name, on in names.items()} if isinstance(names, dict) else names
 
     @property
     def reranker_names(self) -> list[str]:

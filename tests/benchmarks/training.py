@@ -12,7 +12,7 @@ import torch
 from semparse_core.data.codec import Codec
 from semparse_core.data.examples import pairs
 from semparse_core.data.notation import learn_notation
-from semparse_core.families.transformer.network import Transformer
+from semparse_core.families.transformer.decoding import DecodingTransformer
 from semparse_core.neural.batching import pack_batch
 from semparse_core.neural.operations import project
 from semparse_core.neural.trainer import Trainer
@@ -51,7 +51,7 @@ def our_epoch(config, codec, batches, device="cpu"):
     encoded = [
         (codec.encode_question(question), codec.encode_form(form)) for batch in batches for question, form in batch
     ]
-    network = Transformer(config.model, codec).to(device)
+    network = DecodingTransformer(config.model, codec).to(device)
     return Trainer(network, encoded, config.training, torch.device(device)).train_epoch
 
 
@@ -78,7 +78,7 @@ def check_equal_losses(width, codec, batch):
     from tests.benchmarks.marian import marian_loss
 
     config = shape(width, dropout=0.0)
-    network = Transformer(config.model, codec)
+    network = DecodingTransformer(config.model, codec)
     encoded = [(codec.encode_question(question), codec.encode_form(form)) for question, form in batch]
     ours = network.loss(pack_batch(encoded, torch.device("cpu")), config.training.label_smoothing)
     torch.testing.assert_close(ours, marian_loss(config, codec, network.state_dict(), batch), rtol=1e-4, atol=0)

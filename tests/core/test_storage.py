@@ -77,7 +77,7 @@ def test_s3_uploads_do_not_queue_in_memory():
 
 
 def test_removing_a_folder_that_is_gone_with_its_last_file_succeeds(tmp_path):
-    """As against Google's storage-testbench, where pyarrow raises a plain OSError for a prefix with nothing under it."""
+    """Against Google's storage-testbench, pyarrow raises a plain OSError for a prefix with nothing under it."""
 
     class Bucket(fs.LocalFileSystem):
         def delete_dir(self, path):

@@ -74,7 +74,7 @@ with local_cluster(local_capacity()):
     assert done.stdout.splitlines()[-1:] == [site.getuserbase()], done.stderr
 
 
-def test_a_ray_that_does_not_start_in_time_gives_a_message(tmp_path):
+def test_a_ray_that_does_not_start_gives_a_message(tmp_path):
     done = Orch(tmp_path)(
         "study", "run", "toy.yaml", expect=1, RAY_raylet_start_wait_time_s="0", RAY_GCS_SERVER_PORT="-1"
     )

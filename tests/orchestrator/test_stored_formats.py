@@ -125,14 +125,14 @@ def test_the_plug_ins_of_an_earlier_manual_run_unchanged(workspace):
 
 def test_only_a_built_in_study_whose_recipe_has_changed_resumes_with_other_settings(workspace, monkeypatch):
     drain(launch("search.trials=1", "training.max_epochs=2", study="demo"), scripted(lambda key: [0.5]))
-    with pytest.raises(InputError, match="training.max_epochs: was 2"):
+    with pytest.raises(InputError, match=r"training\.max_epochs: was 2"):
         launch(study="demo")
     Path("demo.yaml").write_text(built_in_studies()["demo"].read_text() + "training.clip_norm: 3.0\n")
     for module in ("source", "planner"):
         monkeypatch.setattr(f"orchestrator.study.{module}.built_in_studies", lambda: {"demo": Path("demo.yaml")})
     assert "carries on with the recipe that it began with" in orch("study", "check", "demo").stderr
     assert launch(study="demo").next_job("1").config["training"]["clip_norm"] == 1
-    with pytest.raises(InputError, match="training.clip_norm: was 1"):
+    with pytest.raises(InputError, match=r"training\.clip_norm: was 1"):
         launch("training.clip_norm=2.0", study="demo")
 
 
@@ -143,6 +143,6 @@ def test_a_stopped_search_of_rerankers_with_a_context_resumes(workspace, sample)
     assert [run.state for run in before.trials] == ["complete", "running"]
     assert {run.params["model.rerankers.matching"] for run in before.trials} == {True, False}
     said = []
-    assert [job.key for job in drain(launch(study="farm.yaml", say=said.append), run_job)][0] == "trial-1"
+    assert drain(launch(study="farm.yaml", say=said.append), run_job)[0].key == "trial-1"
     after = read_status(workspace, "farm").searches[0]
     assert not said and after.trials[0] == before.trials[0] and after.ensemble.test_accuracy > 0.5

@@ -2,7 +2,6 @@
 
 import math
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -10,20 +9,25 @@ from torch import Tensor
 
 from semparse_core.data.codec import UNKNOWN
 from semparse_core.families.transformer.layers import positioned, turns_at
+from semparse_core.families.transformer.network import Transformer
 from semparse_core.neural.batching import Questions
+from semparse_core.neural.beam_search import DecoderState
 from semparse_core.neural.kernels.blocks import Decoding
 from semparse_core.neural.operations import attend
 
-if TYPE_CHECKING:
-    from semparse_core.families.transformer.network import Transformer
-
 _POSITIONS_AT_ONCE = 32
+
+
+class DecodingTransformer(Transformer):
+    def start_decoding(self, questions: Questions) -> DecoderState:
+        is_compiled = self._is_compiled(questions.packing) and not self.config.reads_tree
+        return (CompiledState if is_compiled else CachedState)(self, questions)
 
 
 class _State:
     """What follows the blocks."""
 
-    def __init__(self, network: "Transformer", questions: Questions) -> None:
+    def __init__(self, network: Transformer, questions: Questions) -> None:
         self.network = network
         self.memory = network.encode(questions, questions.ids)
         self.length = 0
@@ -43,7 +47,7 @@ class _State:
 
 
 class CachedState(_State):
-    def __init__(self, network: "Transformer", questions: Questions) -> None:
+    def __init__(self, network: Transformer, questions: Questions) -> None:
         super().__init__(network, questions)
         blocks, packing = network.decoder_blocks, questions.packing
         self._mask = packing.mask[:, None, None]
@@ -85,7 +89,7 @@ class CachedState(_State):
 class CompiledState(_State):
     """For one question a step is so short that each torch operation counts, so the embedding is done in numpy."""
 
-    def __init__(self, network: "Transformer", questions: Questions) -> None:
+    def __init__(self, network: Transformer, questions: Questions) -> None:
         super().__init__(network, questions)
         self._blocks = Decoding(network.compiled_decoder, self.memory, questions.packing)
         self._embedding = network.target_embedding

@@ -9,7 +9,6 @@ from torch import Tensor, nn
 
 from semparse_core.data.codec import END, UNKNOWN, Codec
 from semparse_core.families.transformer.config import TransformerConfig
-from semparse_core.families.transformer.decoding import CachedState, CompiledState
 from semparse_core.families.transformer.layers import (
     DecoderBlock,
     Embedding,
@@ -21,7 +20,6 @@ from semparse_core.families.transformer.layers import (
 )
 from semparse_core.families.transformer.tree_structure import TreePositions, attention_mask, structure_of
 from semparse_core.neural.batching import IGNORED, Batch, Questions
-from semparse_core.neural.beam_search import DecoderState
 from semparse_core.neural.kernels import bindings
 from semparse_core.neural.network import Network, disagreement
 from semparse_core.neural.operations import cross_attention, project, self_attention
@@ -139,10 +137,6 @@ class Transformer(Network):
             actions = probabilities.scatter_add_(1, copy_ids, copied).log_()
         actions.select(1, UNKNOWN).fill_(-torch.inf)
         return actions
-
-    def start_decoding(self, questions: Questions) -> DecoderState:
-        is_compiled = self._is_compiled(questions.packing) and not self.config.reads_tree
-        return (CompiledState if is_compiled else CachedState)(self, questions)
 
     @property
     def _dropout(self) -> float:

@@ -13,6 +13,7 @@ from semparse_core.families.contract import ReadFile, Task
 from semparse_core.families.hub.names import require_extra
 from semparse_core.families.sequence import CODEC, GRAMMAR, SequenceLearner, SequenceParser
 from semparse_core.families.transformer.config import TransformerConfig
+from semparse_core.families.transformer.decoding import DecodingTransformer
 from semparse_core.families.transformer.network import Transformer
 from semparse_core.families.warm_start import parent_of, stored_codec, with_parent_weights
 from semparse_core.logic.grammar import Grammar
@@ -64,7 +65,7 @@ def load(config: TransformerConfig, read_file: ReadFile, device: str) -> Sequenc
 
 def _network(config: TransformerConfig, codec: Codec, encoder: Any) -> Transformer:
     if encoder is None:
-        return Transformer(config, codec)
+        return DecodingTransformer(config, codec)
     from semparse_core.families.transformer.reader import PretrainedReader
 
-    return Transformer(config, codec, PretrainedReader(encoder, config.width))
+    return DecodingTransformer(config, codec, PretrainedReader(encoder, config.width))

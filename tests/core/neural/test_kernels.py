@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 from semparse_core import Task
 from semparse_core.data.codec import END, Codec, EncodedQuestion
 from semparse_core.data.notation import learn_notation
+from semparse_core.families.transformer.decoding import DecodingTransformer
 from semparse_core.families.transformer.family import TransformerFamily
-from semparse_core.families.transformer.network import Transformer
 from semparse_core.neural.batching import pack_batch
 from semparse_core.neural.kernels import bindings, cells, library
 from semparse_core.neural.kernels.blocks import Decoding
@@ -55,7 +55,7 @@ def random_batch(lengths):
 
 def random_transformer(config):
     torch.manual_seed(0)
-    network = Transformer(config, CODEC)
+    network = DecodingTransformer(config, CODEC)
     for parameter in network.parameters():
         parameter.data += 0.1 * torch.randn_like(parameter)  # biases start at zero, which would hide them
     return network
@@ -187,7 +187,7 @@ def product_of(**changed):
 
 
 def blocks_of(rows=5, source=(1, 3), turns=None, decoding=False, weight=(8, 8), **changed):
-    network = Transformer(TransformerFamily(width=8, heads=2, blocks=1), CODEC)
+    network = DecodingTransformer(TransformerFamily(width=8, heads=2, blocks=1), CODEC)
     network.decoder_blocks[0].attention.out.weight.data = torch.ones(weight)
     blocks, source = replace(network.compiled_decoder, **changed), (torch.ones(4, 8), Packing.packed(source, CPU))
     if decoding:
