@@ -14,8 +14,9 @@ _LARGEST_EXACT = 2**53
 def are_same_rows(ours: Sequence[Row], theirs: Sequence[Row], in_order: bool) -> bool:
     if len(ours) != len(theirs):
         return False
-    if ours != theirs:
-        ours, theirs = without_noise(ours, theirs)
+    if ours == theirs:
+        return True
+    ours, theirs = without_noise(ours, theirs)
     return ours == theirs if in_order else Counter(ours) == Counter(theirs)
 
 

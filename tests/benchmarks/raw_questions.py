@@ -24,6 +24,7 @@ from typing import NamedTuple
 
 import semparse_core
 from semparse_core.data.anonymisation import corpus_anonymiser
+from semparse_core.data.anonymisation.markers import restore_constants
 from semparse_core.data.anonymisation.sources import UNIMER_FILES
 from semparse_core.data.catalogue import RemoteFile
 from semparse_core.data.corpora import load_corpus, repair_brackets
@@ -70,7 +71,7 @@ class LookUpParser:
             question, entities = seen.question, seen.entities
         if question not in self.forms:
             return []
-        return [Candidate(self.anonymiser.restore(self.forms[question], entities), 0.0)]
+        return [Candidate(restore_constants(self.forms[question], entities), 0.0)]
 
 
 def raw_examples(dataset, part, cache):

@@ -7,9 +7,11 @@ import pytest
 from orchestrator import InputError, load_parser
 from orchestrator.search.worker import run_job
 from semparse_core.data.anonymisation import raw_corpus_anonymiser
+from semparse_core.data.anonymisation.markers import restore_constants
 from semparse_core.data.corpora import load_corpus
 from semparse_core.data.examples import pairs
 from tests.support.commands import orch
+from tests.support.markers import as_trained_on
 from tests.support.scripted import drain, launch
 
 STUDY = """
@@ -40,10 +42,10 @@ variants: {plain: {}, listed: {training.anonymise: true}}
 )
 def test_entities_are_hidden_as_the_raw_forms_spell_them(mirror, tmp_path, corpus, example, hidden):
     anonymiser = raw_corpus_anonymiser(corpus, tmp_path)
-    assert anonymiser.anonymise_example(*example) == hidden
+    assert as_trained_on(anonymiser, *example) == hidden
     for question, form in pairs(load_corpus(corpus, tmp_path).dev):
         entities = anonymiser.anonymise(question).entities
-        assert anonymiser.restore(anonymiser.anonymise_example(question, form)[1], entities) == form
+        assert restore_constants(as_trained_on(anonymiser, question, form)[1], entities) == form
 
 
 def test_only_the_variant_that_asks_gets_the_lexicon_and_the_report_says_so(workspace, mirror):

@@ -12,9 +12,7 @@ import snowballstemmer
 from semparse_core.base.errors import InputError
 from semparse_core.data.anonymisation.conventions import CONVENTIONS
 from semparse_core.data.anonymisation.lexicon import Entry, Lexicon, Mention
-from semparse_core.data.anonymisation.markers import hide_constants, restore_constants
 from semparse_core.data.words import placed_words
-from semparse_core.logic.languages import LAMBDA
 
 FORMAT_VERSION = 1
 
@@ -55,15 +53,6 @@ class Anonymiser:
         for mention in reversed(mentions):
             seen[mention.start : mention.end] = [markers[mention.type, mention.constant]]
         return Anonymised(" ".join(seen), entities)
-
-    def restore(self, form: str, entities: Mapping[str, str], language: str = LAMBDA) -> str:
-        """A marker that has no entity stays."""
-        return restore_constants(form, entities, language)
-
-    def anonymise_example(self, question: str, form: str, language: str = LAMBDA) -> tuple[str, str]:
-        """The form has no say in the question, which thus looks the same in training as in use."""
-        anonymised = self.anonymise(question)
-        return anonymised.question, hide_constants(form, anonymised.entities, language)
 
     def are_anonymised(self, examples: Sequence[tuple[str, str]]) -> bool:
         """Whether more of them hold a marker than a name. One word such as `gate1` decides nothing."""

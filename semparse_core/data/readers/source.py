@@ -13,7 +13,7 @@ from semparse_core.base.errors import InputError
 from semparse_core.data.limits import MAX_FILE_BYTES, MAX_FILLER
 
 _COMPRESSIONS = {".gz": "gzip", ".gzip": "gzip", ".bz2": "bz2", ".zst": "zstd", ".zstd": "zstd", ".xz": "xz"}
-_CHUNK_BYTES = 2**20
+_CHUNK_BYTES, _CHUNKS_TO_ESTIMATE = 2**20, 32
 _FILLER = ",;|\t\n "
 _UNSUPPORTED = {
     (".xls", ".ods"): "a workbook other than .xlsx. Save it as .xlsx or 'CSV UTF-8'",
@@ -67,10 +67,21 @@ def read_bytes(path: Path) -> bytes:
                     return b"".join(chunks)
                 chunks.append(chunk)
                 size += len(chunk)
+                if path.suffix.lower() == ".bz2" and len(chunks) == _CHUNKS_TO_ESTIMATE:
+                    _refuse_nearly_too_large(size * path.stat().st_size / file.tell())
     except (OSError, ValueError, EOFError, lzma.LZMAError) as error:
         cause = getattr(error, "strerror", None) or error
         raise Fault(f"cannot be read ({cause}). Check the path, and that the file is whole.") from None
     raise Fault(f"larger than the limit of {MAX_FILE_BYTES // 2**20} MiB. Use a part of it.")
+
+
+def _refuse_nearly_too_large(estimate: float) -> None:
+    """bzip2 is so slow that learning the true size would take half a minute."""
+    if estimate > 0.9 * MAX_FILE_BYTES:
+        raise Fault(
+            f"it would unpack to about {estimate / 2**20:,.0f} MiB, and the limit is {MAX_FILE_BYTES // 2**20} MiB. "
+            "Use a part of it, or unpack it yourself if it is just under."
+        )
 
 
 def _unpacked(file: BinaryIO, kind: str | None) -> Any:

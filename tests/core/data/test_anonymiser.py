@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 from semparse_core.base.errors import InputError
 from semparse_core.data.anonymisation import Anonymiser
 from semparse_core.data.anonymisation.lexicon import Entry
+from semparse_core.data.anonymisation.markers import restore_constants
+from tests.support.markers import as_trained_on
 
 ENTRIES = [
     Entry("arden", "arden", "town"),
@@ -55,18 +57,18 @@ def test_stemming_leaves_markers_and_lookup_alone():
     ],
 )
 def test_an_example_hides_whole_constants_only(question, form, hidden):
-    assert PLAIN.anonymise_example(question, form) == (PLAIN.anonymise(question).question, hidden)
-    assert PLAIN.restore(hidden, PLAIN.anonymise(question).entities) == form
+    assert as_trained_on(PLAIN, question, form) == (PLAIN.anonymise(question).question, hidden)
+    assert restore_constants(hidden, PLAIN.anonymise(question).entities) == form
 
 
 def test_restoring_keeps_spacing_and_unknown_markers():
-    restored = PLAIN.restore("f(town0,  town1 , xtown0)", {"town0": "town1", "river0": "x"})
+    restored = restore_constants("f(town0,  town1 , xtown0)", {"town0": "town1", "river0": "x"})
     assert restored == "f(town1,  town1 , xtown0)"
 
 
 def test_a_form_that_already_holds_the_marker_is_refused():
     with pytest.raises(InputError, match=r"holds `town0`.*another name"):
-        PLAIN.anonymise_example("near arden", "SELECT town0 WHERE x = arden")
+        as_trained_on(PLAIN, "near arden", "SELECT town0 WHERE x = arden")
 
 
 def test_markers_are_recognised_in_questions_and_forms():
@@ -99,14 +101,14 @@ FORMS = joined(
 
 @given(QUESTIONS, FORMS)
 def test_restoring_gives_back_any_form(question, form):
-    _, hidden = PLAIN.anonymise_example(question, form)
-    assert PLAIN.restore(hidden, PLAIN.anonymise(question).entities) == form
+    _, hidden = as_trained_on(PLAIN, question, form)
+    assert restore_constants(hidden, PLAIN.anonymise(question).entities) == form
 
 
 @given(st.lists(st.sampled_from(ENTRIES), min_size=1, max_size=6))
 def test_no_mentioned_constant_is_left_in_the_form(entries):
-    question, hidden = PLAIN.anonymise_example(
-        " and ".join(entry.phrase for entry in entries), " ; ".join(entry.constant for entry in entries)
+    question, hidden = as_trained_on(
+        PLAIN, " and ".join(entry.phrase for entry in entries), " ; ".join(entry.constant for entry in entries)
     )
     assert question.split(" and ") == hidden.split(" ; ")
     assert all(map(PLAIN.has_markers, hidden.split(" ; ")))

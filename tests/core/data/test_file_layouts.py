@@ -5,6 +5,7 @@ import gzip
 import json
 import lzma
 import pickle
+import random
 import tracemalloc
 from pathlib import Path
 
@@ -239,3 +240,11 @@ def test_a_file_over_a_limit_is_refused_before_any_row_is_read(monkeypatch, name
         parquet.write_table(pa.Table.from_pylist(rows), name)
     with pytest.raises(InputError, match="over the limit of 300 examples"):
         read_examples(Path(name))
+
+
+def test_bzip2_is_refused_on_an_estimate_of_its_size(monkeypatch):
+    monkeypatch.setattr("semparse_core.data.readers.source._CHUNKS_TO_ESTIMATE", 2)
+    rng = random.Random(0)
+    stream = bz2.compress("".join(f"{rng.random()}\t( a )\n" for _ in range(42_000)).encode())
+    with pytest.raises(InputError, match="would unpack to about"):
+        read_examples(saved("a.tsv.bz2", stream * 300))

@@ -5,6 +5,7 @@ from semparse_core.data.anonymisation import lexicon_anonymiser
 from semparse_core.data.anonymisation.lexicon import Entry
 from semparse_core.data.anonymisation.lexicon_files import read_lexicon
 from semparse_core.data.anonymisation.sources import PUBLIC_LEXICONS
+from tests.support.markers import as_trained_on
 
 EXPECTED = [Entry("Port Éllen", "port_ellen", "town"), Entry("silver", "silver", "salmon_river")]
 
@@ -38,7 +39,7 @@ def test_a_lexicon_reads_the_same_however_it_is_saved(saved, content):
 
 def test_without_a_constant_column_the_phrase_is_the_constant(saved):
     anonymiser = lexicon_anonymiser(saved("phrase,type\nPort Ellen,zone 1\n"), stem=True)
-    example = anonymiser.anonymise_example("Ferries to port ellen", "to('Port Ellen')")
+    example = as_trained_on(anonymiser, "Ferries to port ellen", "to('Port Ellen')")
     assert example == ("ferri to zone_1_0", "to('zone_1_0')")
 
 
