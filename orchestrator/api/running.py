@@ -75,7 +75,7 @@ def run_study(
     elif ended.failures:
         raise RunError(redacted("\n".join(ended.failures)))
     elif ended.stopped:
-        _say(f"{ended.stopped}. Make the same call to carry on.")
+        _say(f"{ended.stopped}. Make the same call to resume.")
     return Study(planner.name, workspace)
 
 

@@ -36,9 +36,9 @@ def logs(name: str, follow: bool) -> None:
 @click.command()
 @name_argument
 def stop(name: str) -> None:
-    """Stop a running study. Running it again carries on."""
+    """Stop a running study. Running it again resumes it."""
     stopped = orchestrator.open_study(name).stop()
-    click.echo(f"Stopped {name}. Run it again to carry on." if stopped else f"{name} is not running.", err=True)
+    click.echo(f"Stopped {name}. Run it again to resume." if stopped else f"{name} is not running.", err=True)
 
 
 @click.command()

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("study", shell_complete=complete_study)
 @study_options
-@click.option("--time-limit", metavar="2h", help="Stop after this long; the same command carries on.")
+@click.option("--time-limit", metavar="2h", help="Stop after this long; the same command resumes.")
 @address_option
 @click.option("--detach", is_flag=True, help="Submit the study to the cluster as a Ray job, and return.")
 @click.option("--retry-failed", is_flag=True, help="Run each failed trial's settings again, at no cost to --trials.")
@@ -61,7 +61,7 @@ def _conclude(outcome: "Outcome", workspace: Workspace) -> None:
         click.echo(f"Error: {failure}", err=True)
     if outcome.stopped:
         click.echo(
-            f"{outcome.stopped}. Run the same command to carry on, or add a lower --trials to go to the final stage.",
+            f"{outcome.stopped}. Run the same command to resume, or add a lower --trials to go to the final stage.",
             err=True,
         )
     elif not outcome.failures:

@@ -1,4 +1,4 @@
-"""A built-in study's recipe may change between releases. A search that has begun carries on with its own."""
+"""A built-in study's recipe may change between releases. A search that has begun resumes with its own."""
 
 from dataclasses import replace
 
@@ -27,7 +27,7 @@ def continued_plan(study: StudyPlanner, profile: str, stored: list[Search], inpu
             if changes := incomparable(before, wanted, has_finals=False).keys() - typed:
                 search = _as_begun(search, before, typed)
                 notes.append(
-                    f"{before.label} carries on with the recipe that it began with, which differs from today's in "
+                    f"{before.label} resumes with the recipe that it began with, which differs from today's in "
                     f"{', '.join(sorted(changes))}. For today's, start another study with --name."
                 )
         searches.append(search)

@@ -1,4 +1,4 @@
-"""Which changes to a study its searches can carry on through, and which would make their scores incomparable."""
+"""Which changes to a study its searches can resume after, and which would make their scores incomparable."""
 
 from typing import Any
 
@@ -45,7 +45,7 @@ def refuse_incomparable(stored: Definition, wanted: Definition, has_finals: bool
     if not changes:
         return
     profile = f" (it ran with --profile {stored.profile})" if stored.profile != wanted.profile else ""
-    remedy = f"Undo the change to carry on{profile}, or start another study with --name {stored.study}-2."
+    remedy = f"Undo the change to resume{profile}, or start another study with --name {stored.study}-2."
     if not profile and changes.keys() <= stored.settings.keys() & wanted.settings.keys():
         remedy += " To have this study try both values, list them under search.space."
     raise InputError(

@@ -1,4 +1,4 @@
-"""Opens a plan's searches in the ledger, where each is new, carries on, or starts afresh."""
+"""Opens a plan's searches in the ledger, where each is new, resumes, or starts afresh."""
 
 import time
 import uuid
@@ -59,7 +59,7 @@ def wanted_definitions(
 def open_searches(
     ledger: Ledger, plan: Plan, inputs: dict[str, Inputs], parents: Parents, say: Callable[[str], None]
 ) -> list[Search]:
-    """The plan's searches, in its order. Nothing is written unless every stored one can carry on."""
+    """The plan's searches, in its order. Nothing is written unless every stored one can resume."""
     stored = {search.definition.label: search for search in ledger.searches(plan.name)}
     searches = []
     definitions = wanted_definitions(list(stored.values()), plan, inputs, parents)
@@ -87,7 +87,7 @@ def _carry_on(search: Search, wanted: Definition, say: Callable[[str], None]) ->
     if changes and not stored.inferred:
         listed = "".join(f"\n  {change}" for change in changes.values())
         say(
-            f"{stored.label} carries on with its {counted(len(search.trials), 'trial')}, "
+            f"{stored.label} resumes with its {counted(len(search.trials), 'trial')}, "
             f"which count towards search.trials and may still win. What has changed:{listed}"
         )
 

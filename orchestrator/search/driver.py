@@ -240,7 +240,7 @@ def _failures(schedule: Schedule) -> list[str]:
         return [
             f"The search on {label} stopped early: after {len(search.trials)} trials the best dev accuracy is "
             f"{percent(peak)}%, so this recipe is not learning. Check the data, training.learning_rate and "
-            "training.max_epochs, and start again with --name; or carry on with --set search.min_accuracy=0."
+            "training.max_epochs, and start again with --name; or continue with --set search.min_accuracy=0."
         ]
     if search.best is None and schedule.plan.trials:
         return [

@@ -220,5 +220,5 @@ class Schedule:
         return {run.key for run in (*leaders, *self.search.pareto_front)} | ({best.key} if best else set())
 
     def _keeps_weights(self, run: Run) -> bool:
-        # A failed final, or a rerun that was set aside, may carry on from its last save.
+        # A failed final, or a rerun that was set aside, may resume from its last save.
         return run.key in self._kept or run.sees_test or (run.role == "rerun" and run.state == "pruned")

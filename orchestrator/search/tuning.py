@@ -218,7 +218,7 @@ def _resources(config: dict[str, Any]) -> tune.PlacementGroupFactory:
 
 @contextmanager
 def _leaving_on_error() -> Iterator[None]:
-    """Tune would blame an error of ours on the trial at hand, and carry on."""
+    """Tune would blame an error of ours on the trial at hand, and continue."""
     try:
         yield
     except Exception as error:

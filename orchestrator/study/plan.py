@@ -62,7 +62,7 @@ class Plan:
     searches: list[SearchPlan]
     resources: Resources
     listed_plugins: list[str]  # the names of their modules
-    notes: tuple[str, ...] = ()  # on searches that carry on with the recipe that they began with
+    notes: tuple[str, ...] = ()  # on searches that resume with the recipe that they began with
 
     @property
     def packages(self) -> list[str]:

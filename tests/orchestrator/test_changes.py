@@ -40,7 +40,7 @@ def test_a_space_is_widened_narrowed_and_given_new_choices_and_keys_with_no_tria
     )
     assert [job.key for job in second] == [f"trial-{number}" for number in range(3, 9)]
     assert set(model(second, "heads")) == {8, 2} and min(model(second, "dropout")) >= 0.4
-    assert "carries on with its 3 trials" in said[0] and "model.blocks: was 1, is now searched over 2 or 3" in said[0]
+    assert "resumes with its 3 trials" in said[0] and "model.blocks: was 1, is now searched over 2 or 3" in said[0]
     pinned = drain(launch(NO_FINALS, "model.heads=4", "model.blocks=2", "model.dropout=0.5", "search.trials=50"), flat)
     assert len(pinned) == 1
 

@@ -130,7 +130,7 @@ def test_only_a_built_in_study_whose_recipe_has_changed_resumes_with_other_setti
     Path("demo.yaml").write_text(built_in_studies()["demo"].read_text() + "training.clip_norm: 3.0\n")
     for module in ("source", "planner"):
         monkeypatch.setattr(f"orchestrator.study.{module}.built_in_studies", lambda: {"demo": Path("demo.yaml")})
-    assert "carries on with the recipe that it began with" in orch("study", "check", "demo").stderr
+    assert "resumes with the recipe that it began with" in orch("study", "check", "demo").stderr
     assert launch(study="demo").next_job("1").config["training"]["clip_norm"] == 1
     with pytest.raises(InputError, match=r"training\.clip_norm: was 1"):
         launch("training.clip_norm=2.0", study="demo")
