@@ -7,7 +7,6 @@ from torch.optim.adamw import adamw
 from semparse_core.base.config import TrainingConfig
 from semparse_core.base.errors import InputError, suggest
 from semparse_core.neural.kernels import bindings
-from semparse_core.neural.network import Network
 
 _LONGEST_DOT = 2**30  # on CUDA, torch.dot takes fewer than 2**31 elements
 
@@ -31,9 +30,9 @@ def learning_rate(config: TrainingConfig, step: int, total_steps: int) -> float:
 class Optimiser:
     """A step is a few operations however deep the network is, and never waits for the device."""
 
-    def __init__(self, network: Network, config: TrainingConfig) -> None:
+    def __init__(self, network: nn.Module, config: TrainingConfig) -> None:
         self._config = config
-        groups = _by_rate_factor(network, {**network.rate_factors, **config.rate_factors})
+        groups = _by_rate_factor(network, config.rate_factors)
         self._parameters = [parameter for group in groups.values() for parameter in group]
         self._factors = list(groups)
         self._sizes = [sum(parameter.numel() for parameter in group) for group in groups.values()]

@@ -31,7 +31,8 @@ class Trainer:
         self._examples = examples
         self._config = config
         self._device = device
-        self._optimiser = Optimiser(network, config)
+        factors = {**network.rate_factors, **config.rate_factors}
+        self._optimiser = Optimiser(network, config.model_copy(update={"rate_factors": factors}))
         is_graphed = config.execution == "graphed"
         self._static = StaticBatches(config.batch_size, device) if is_graphed else None
         self._steps_per_epoch = -(-len(examples) // config.batch_size)

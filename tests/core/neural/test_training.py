@@ -106,3 +106,20 @@ def test_a_fixed_shape_step_never_reads_a_value_back_from_the_device(precision):
     static = StaticBatches(16, torch.device("meta"))
     static.run(encoded[:16], 2, lambda batch: losses.append(network.loss(batch, 0.1, 0.5)))
     assert all(gradient.is_meta for gradient in torch.autograd.grad(losses[0], list(network.parameters())))
+
+
+def test_a_step_avoids_what_cuda_does_badly(monkeypatch):
+    """On CUDA, torch.dot refuses over 2**31 elements, and cuDNN's attention builds a plan for each new shape."""
+    config, dot, calls = toy_config(), torch.dot, []
+    expected = config.model.learner(Task(EXAMPLES), config.training, 0, "cpu").train_epoch()
+
+    def watched_dot(one, other):
+        calls.append((len(one), torch.backends.cuda.cudnn_sdp_enabled()))
+        return dot(one, other)
+
+    monkeypatch.setattr("semparse_core.neural.optimiser._LONGEST_DOT", 1000)
+    monkeypatch.setattr(torch, "dot", watched_dot)
+    assert config.model.learner(Task(EXAMPLES), config.training, 0, "cpu").train_epoch() == pytest.approx(
+        expected, rel=1e-3
+    )
+    assert max(calls) == (1000, False) and torch.backends.cuda.cudnn_sdp_enabled()
