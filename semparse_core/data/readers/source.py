@@ -61,7 +61,7 @@ def read_bytes(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             stream = _unpacked(file, _COMPRESSIONS.get(path.suffix.lower()))
-            chunks, size = [], 0
+            chunks, size = list[bytes](), 0
             while max(size, path.stat().st_size) <= MAX_FILE_BYTES:
                 if not (chunk := stream.read(_CHUNK_BYTES)):
                     return b"".join(chunks)
