@@ -13,15 +13,15 @@ check: .venv/installed-dev
 test-unit: .venv/installed-dev
 	$(BIN)/pytest --quiet -m "not slow" --ignore tests/end_to_end --ignore tests/services
 
-# Side by side, since whole studies spend much of their time waiting.
+# Two halves of about equal length, side by side.
 test: .venv/installed-dev
 	$(MAKE) --jobs=2 --output-sync=target test-end-to-end test-quick
 
 test-quick: lint
-	$(BIN)/pytest --ignore tests/end_to_end
+	$(BIN)/pytest --ignore tests/end_to_end --ignore tests/core/families
 
 test-end-to-end: .venv/installed-dev
-	$(BIN)/pytest tests/end_to_end
+	$(BIN)/pytest tests/end_to_end tests/core/families
 
 test-long: .venv/installed-dev
 	$(BIN)/pytest -m long

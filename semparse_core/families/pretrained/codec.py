@@ -1,6 +1,7 @@
 """Questions and forms in a pretrained model's subwords. Ids here are the model's own, moved up past UNKNOWN and END."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cache, cached_property
@@ -70,7 +71,7 @@ class PieceCodec:
 
     def encode_question(self, question: str) -> EncodedQuestion:
         words = self.notation.words(question)
-        spelt = (self.question_aliases.get(word) or self._escaped(word) for word in words)
+        spelt = (self.question_aliases.get(word) or self._explained(word) for word in words)
         prompt = " ".join(spelt) + ("" if self.shape.get("is_encoder_decoder") else _PROMPT_END)
         ids = self._tokeniser.encode(prompt).ids or [self.end_id]
         return EncodedQuestion([self.notation.copied(word, self._vocabulary) for word in words], ids, ids, question)
@@ -121,6 +122,12 @@ class PieceCodec:
         return "".join(
             "_u95_" if re.match(r"_u\d", word[at : at + 3]) else self._spelling_of(one) for at, one in enumerate(word)
         )
+
+    def _explained(self, word: str) -> str:
+        """Escaped, and followed by the names of its lost symbols, since a code point alone tells the model nothing."""
+        symbols = (one for one in word if self.escapes and unicodedata.category(one).startswith("S"))
+        names = (unicodedata.name(one, "").lower() for one in symbols if self._spelling_of(one) != one)
+        return " ".join([self._escaped(word), *names])
 
     def _unescaped(self, word: str) -> str:
         def character(found: re.Match[str]) -> str:

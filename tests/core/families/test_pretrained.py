@@ -136,6 +136,7 @@ def test_any_form_survives_the_tokeniser_even_if_training_never_had_its_characte
 
 def test_questions_that_differ_in_a_character_which_the_tokeniser_lacks_are_read_differently(t5_codec):
     assert t5_codec.encode_question("kg \u2264 3").ids != t5_codec.encode_question("kg \u2265 3").ids
+    assert t5_codec._explained("\u2264") == "_u8804_ less-than or equal to"
 
 
 def test_an_encoder_is_refused_as_a_generator_although_it_has_a_causal_class(tmp_path):
