@@ -4,11 +4,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from orchestrator.api.models import ModelFinder, find_search
-from orchestrator.study.inputs import require_sql_database
 from orchestrator.workspace import Workspace
-from semparse_core.answers import Database, SqlDatabase, open_database
+from semparse_core.answers import Database, open_database, sql_database
 from semparse_core.answers.public import has_public_database, public_database
-from semparse_core.answers.sqlite_files import without_rows
 from semparse_core.base.errors import InputError
 from semparse_core.parsing.checkpoint import StoredCheckpoint
 
@@ -17,10 +15,7 @@ def named_database(workspace: Workspace, name: str, language: str) -> Database:
     """`name` is a SQLite file or a GEO data set."""
     if has_public_database(name):
         return open_database(public_database(workspace.data_cache))
-    path = Path(name).expanduser()
-    require_sql_database(path, language)
-    without_rows(path)  # raises, unless it is a database
-    return SqlDatabase(path)
+    return sql_database(Path(name), language)
 
 
 def database_of(workspace: Workspace, model: str, language: str) -> Database:

@@ -33,6 +33,7 @@ def score_seeds(
         search = find_search(workspace, model)
     except InputError as error:
         raise InputError(f"--all-seeds needs MODEL to be STUDY/DATASET. {error}") from None
+    search = search.deployed[0] if search.deployed else search
     finals = [run for run in search.finals if run.state == "complete"]
     if not finals:
         raise InputError(f"{model} has no complete final seed yet. Leave out --all-seeds to score its best trial.")

@@ -12,29 +12,46 @@ from pathlib import Path
 
 from semparse_core import InputError, SemanticParser, load_parser
 from semparse_core.base.plugins import load_listed_plugins
-from semparse_core.data.readers.source import printable
+from semparse_core.parsing.replies import check_min_confidence, printed, trusted
 
 FOLDER = Path(__file__).resolve().parent
 
 
-def load(device: str | None = None) -> SemanticParser:
+def load(device: str | None = None, database: str | Path | None = None) -> SemanticParser:
     if (FOLDER / "plugins").exists():
         load_listed_plugins(FOLDER / "plugins")
-    return load_parser(FOLDER, device=device)
+    return load_parser(FOLDER, device=device, database=database)
 
 
 def main() -> None:
     arguments = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     arguments.add_argument("questions", nargs="*")
     arguments.add_argument("--context", help="for every question, where the model was trained with a context")
-    given = arguments.parse_args()
-    questions = given.questions or [line.strip() for line in sys.stdin]
+    arguments.add_argument("--n-best", type=int, metavar="N", help="print N candidates, with their scores")
+    arguments.add_argument("--min-confidence", type=float, metavar="P", help="leave out less likely candidates")
+    arguments.add_argument("--database", metavar="FILE", help="the SQLite file, if not the one of its training")
+    arguments.add_argument("--answer", action="store_true", help="run each form, and print its answer in its place")
+    arguments.add_argument("--json", action="store_true", help="print a JSON object a line, with confidences")
     try:
-        parses = load().parse(questions, contexts=None if given.context is None else [given.context] * len(questions))
+        _reply(arguments.parse_args())
     except InputError as error:
         arguments.exit(2, f"Error: {error}\n")
-    for candidates in parses:
-        print(printable(candidates[0].form) if candidates else "")
+
+
+def _reply(given: argparse.Namespace) -> None:
+    parser = load(database=given.database)
+    check_min_confidence(parser, given.min_confidence)
+    if given.answer and parser.database is None:
+        raise InputError("Answers need a database. Give one: --database FILE.sqlite.")
+    questions = given.questions or [line.strip() for line in sys.stdin]
+    contexts = None if given.context is None else [given.context] * len(questions)
+    parses = parser.parse(questions, n_best=1 if given.n_best is None else given.n_best, contexts=contexts)
+    for question, found in zip(questions, parses, strict=True):
+        listed = trusted(found, given.min_confidence, parser.database if given.answer else None)
+        text, failures = printed(question, listed, given.json, as_list=bool(given.n_best))
+        print(text)
+        for failure in failures:
+            print(failure, file=sys.stderr)
 
 
 if __name__ == "__main__":

@@ -46,7 +46,7 @@ def delete_study(workspace: Workspace, name: str, confirm: Callable[[], None]) -
         Ledger.of_study(workspace, name)  # raises, with the nearest name
     with changing_study(workspace, name):
         confirm()
-        definitions = [search.definition for search in ledger.searches(name)] if ledger else []
+        definitions = [search.definition for search in ledger.rounds(name)] if ledger else []
         folders = {one.uid: storage / name / one.label / one.uid for one in definitions}
         if workspace.owns_storage:
             folders |= {stored.uid: stored.folder for stored in stored_searches(storage, name)}

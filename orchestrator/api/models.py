@@ -27,6 +27,7 @@ class ModelFinder:
         """A relative path starts from `relative_to`, or failing that from the working folder."""
         self._workspace = workspace
         self._relative_to = relative_to
+        self.database_file: str | None = None  # of the last search that it found, which knows if the file has moved
 
     def __enter__(self) -> Self:
         self._downloads = tempfile.TemporaryDirectory(prefix="orch-model-")
@@ -42,7 +43,12 @@ class ModelFinder:
             with environment_kept():
                 target = Path(tempfile.mkdtemp(dir=self._downloads.name))
                 return Folder.at(download_checkpoint(self._workspace, model, target))
-        return self._as_folder(model) or champion_checkpoint(self._workspace, model)
+        if folder := self._as_folder(model):
+            return folder
+        search = find_search(self._workspace, model)
+        file = search.definition.database_file
+        self.database_file = file if file and Path(file).is_file() else None
+        return champion_checkpoint(search)
 
     def is_only_here(self, model: str) -> bool:
         """Whether a cluster would be unable to find it by the same name."""
@@ -64,20 +70,28 @@ class ModelFinder:
 
 
 def load_parser(
-    model: str | os.PathLike[str], *, device: str | None = None, plugins: Iterable[str | Path] = ()
+    model: str | os.PathLike[str],
+    *,
+    device: str | None = None,
+    plugins: Iterable[str | Path] = (),
+    database: str | Path | None = None,
 ) -> "SemanticParser":
-    """Load any MODEL of the command line: a checkpoint folder, STUDY/DATASET[/VARIANT], or an MLflow URI."""
+    """Load any MODEL of the command line: a checkpoint folder, STUDY/DATASET[/VARIANT], or an MLflow URI.
+
+    `database` is the SQLite file in which to look up values, if not that of the model's data set.
+    """
     from semparse_core.parsing import storing
 
     with ModelFinder(Workspace.from_environment()) as finder:
-        return storing.load_parser(finder.checkpoint(os.fspath(model)), device=device, plugins=plugins)
+        folder = finder.checkpoint(os.fspath(model))
+        return storing.load_parser(folder, device=device, plugins=plugins, database=database or finder.database_file)
 
 
-def champion_checkpoint(workspace: Workspace, model: str) -> Folder:
-    search = find_search(workspace, model)
-    if search.champion is None:
-        raise InputError(f"{model} has no complete trial yet. See `orch study status {search.definition.study}`.")
-    return whole_checkpoint(search, search.champion)
+def champion_checkpoint(search: "Search") -> Folder:
+    if search.deployed is None:
+        study, label = search.definition.study, search.definition.label
+        raise InputError(f"{study}/{label} has no complete trial yet. See `orch study status {study}`.")
+    return whole_checkpoint(*search.deployed)
 
 
 def whole_checkpoint(search: "Search", run: "Run") -> Folder:

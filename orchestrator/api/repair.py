@@ -41,7 +41,7 @@ def repair_study(workspace: Workspace, name: str) -> Iterator[str]:
         for study in names:
             if study == name or damaged or not ledger.lock(study).is_held():
                 yield from (restore(ledger, stored) for stored in lost_searches(ledger, study))
-        searches = ledger.searches(name)
+        searches = ledger.rounds(name)
         labels = {search.definition.label for search in searches}
         if unknown := [stored.folder for stored in stored_searches(storage, name) if stored.label not in labels]:
             raise RunError(

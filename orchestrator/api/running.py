@@ -43,6 +43,7 @@ def run_study(
     address: str | None = None,
     detach: bool = False,
     retry_failed: bool = False,
+    update: bool = False,
 ) -> Study:
     """Run, resume or extend a study, as `orch study run` does with the options of these names.
 
@@ -59,6 +60,7 @@ def run_study(
             datasets=_as_tuple(dataset),
             variants=_as_tuple(variant),
             assignments=_as_tuple(assignments),
+            update=update,
         )
     )
     workspace = Workspace.from_environment()

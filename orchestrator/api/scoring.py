@@ -7,7 +7,7 @@ from semparse_core.base.candidate import Candidate
 from semparse_core.base.errors import InputError
 from semparse_core.data.examples import Example, categories
 from semparse_core.evaluation import metrics
-from semparse_core.evaluation.slices import accuracy_by_category
+from semparse_core.evaluation.slices import scores_by_category
 
 
 def score_forms(
@@ -38,5 +38,5 @@ def score_forms(
         for one, form in zip(examples, forms, strict=True)
     ]
     scores = metrics.measure(metrics.with_companions([*metrics.THE_THREE_ACCURACIES, *further]), predictions, {})
-    by_category = accuracy_by_category(categories(examples), map(metrics.tree_match, predictions))
+    by_category = scores_by_category(categories(examples), predictions, further)
     return {"examples": len(examples), **scores, **by_category}

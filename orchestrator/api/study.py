@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from orchestrator.api.models import champion_checkpoint
+from orchestrator.api.models import champion_checkpoint, find_search
 from orchestrator.cluster.jobs import JobRecord, detached_job
 from orchestrator.environment import environment_kept
 from orchestrator.errors import NoSuchStudy
@@ -55,7 +55,12 @@ class Study:
         return results_table(self.status())
 
     def parser(
-        self, search: str | None = None, *, device: str | None = None, plugins: Iterable[str | Path] = ()
+        self,
+        search: str | None = None,
+        *,
+        device: str | None = None,
+        plugins: Iterable[str | Path] = (),
+        database: str | Path | None = None,
     ) -> "SemanticParser":
         """The champion of DATASET or DATASET/VARIANT, which a study of one search need not name."""
         from semparse_core.parsing.storing import load_parser
@@ -65,10 +70,10 @@ class Study:
         if label not in searches:
             raise InputError(f"Name one of the searches of '{self.name}'. {suggest(label, searches)}")
         if not self._is_detached:
-            folder = champion_checkpoint(self._workspace, f"{self.name}/{label}")
+            folder = champion_checkpoint(find_search(self._workspace, f"{self.name}/{label}"))
         else:
             folder = self._checkpoint_on_cluster(label, searches[label].champion_checkpoint)
-        return load_parser(folder, device=device, plugins=plugins)
+        return load_parser(folder, device=device, plugins=plugins, database=database)
 
     def status(self) -> "StudyStatus":
         """Its attributes are the keys of `orch study status --json`."""

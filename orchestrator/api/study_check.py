@@ -12,17 +12,17 @@ from orchestrator.ledger.records import search_label
 from orchestrator.ledger.search import Search
 from orchestrator.report.reading import as_read
 from orchestrator.search.begun_recipes import continued_plan
-from orchestrator.search.definitions import begun_languages, wanted_definitions
+from orchestrator.search.definitions import study_inputs, wanted_definitions
 from orchestrator.search.earlier_studies import settings_to_enqueue
 from orchestrator.search.parents import Parents
 from orchestrator.search.plan_checks import check_networks, inert_keys
-from orchestrator.study.inputs import load_inputs
 from orchestrator.study.known_keys import TRIAL_SECTIONS
 from orchestrator.study.objectives import BY_ACCURACY
 from orchestrator.study.plan import Plan, SearchPlan, parent_models
 from orchestrator.study.planner import StudyPlanner
 from orchestrator.study.space import describe
 from orchestrator.workspace import Workspace
+from semparse_core.answers.gold_check import check_gold
 from semparse_core.base.errors import InputError
 from semparse_core.data.catalogue import CORPORA
 
@@ -52,7 +52,7 @@ def check_study(study: StudyPlanner, workspace: Workspace) -> tuple[str, list[st
     at_hand = {name: own for name, own in plan.datasets.items() if own or needs_data or _is_at_hand(name, workspace)}
     if absent := " ".join(name for name in plan.datasets if name not in at_hand):
         warnings.append(f"Nothing that depends on the examples was checked before `orch data fetch {absent}`.")
-    inputs = load_inputs(at_hand, workspace.data_cache, begun_languages(stored), study.needed_resources())
+    inputs = study_inputs(study, stored, workspace.data_cache, at_hand)
     plan = continued_plan(study, profile, stored, inputs)
     checkable = replace(plan, searches=[search for search in plan.searches if search.dataset in inputs])
     with ModelFinder(workspace, study.file.folder) as finder:
@@ -71,6 +71,8 @@ def check_study(study: StudyPlanner, workspace: Workspace) -> tuple[str, list[st
     for name, own in plan.datasets.items():
         if own:
             lines += ["", f"Data set {name}", as_read(inputs[name].dataset, is_stated=own.language is not None)]
+        if own and own.database:
+            lines.append(str(check_gold(inputs[name].dataset, Path(own.database))))
     for search in plan.searches:
         lines += ["", *_described(search)]
     return "\n".join(lines), list(dict.fromkeys(warnings))

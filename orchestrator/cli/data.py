@@ -76,21 +76,26 @@ def fetch(names: tuple[str, ...]) -> None:
 @click.option("--dev", metavar="FILE", help="A dev file to compare with the training file.")
 @click.option("--test", metavar="FILE", help="A test file to compare with the training file.")
 @click.option("--split", type=SPLITS, help="Divide the file as a study would, and check the parts.")
+@click.option("--database", metavar="FILE", help="A SQLite file on which to try the gold queries.")
 @reading_options
 @_json_option
 def check(source: str, as_json: bool, **options: Any) -> None:
     """Report a data set's counts, lengths, vocabulary, defects and overlap with train."""
     from orchestrator.cli.data_tables import print_report
     from orchestrator.report.reading import as_read
+    from semparse_core.answers.gold_check import check_gold
     from semparse_core.data.inspection import inspect_dataset
 
     dataset = _load(source, options)
     report = inspect_dataset(dataset)
+    gold = check_gold(dataset, Path(options["database"])) if options["database"] else None
     if as_json:
-        click.echo(json.dumps(asdict(report)))
+        click.echo(json.dumps(asdict(report) | ({"database": asdict(gold)} if gold else {})))
     else:
         click.echo(as_read(dataset, is_stated=source in CORPORA or options["language"] is not None) + "\n")
         print_report(report)
+        if gold:
+            click.echo(f"\n{gold}")
 
 
 def _load(source: str, options: dict[str, Any]) -> "Dataset":

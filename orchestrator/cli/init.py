@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import unicodedata
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,9 @@ from semparse_core.data.catalogue import CORPORA
 @click.option("--dev", metavar="FILE", help="A dev file; DATA_FILE is then the training part.")
 @click.option("--test", metavar="FILE", help="A test file; DATA_FILE is then the training part.")
 @click.option("--split", type=SPLITS, help="How to divide DATA_FILE when it is the only file.  [default: question]")
+@click.option(
+    "--database", metavar="FILE", help="The SQLite file that the queries run on. The parser reads its values."
+)
 @reading_options
 @click.option(
     "--output",
@@ -28,9 +32,12 @@ from semparse_core.data.catalogue import CORPORA
     help="The study file to write.  [default: DATA_FILE's name with .yaml, in this folder]",
 )
 def init(data_file: str, output: Path | None, **options: Any) -> None:
-    """Write a commented study file for your own data, and print its path."""
+    """Write a study file with a recipe that suits your data, and print its path."""
     from orchestrator.cli.study_template import study_text
+    from orchestrator.cluster.capacity import local_capacity
     from orchestrator.report.reading import as_read
+    from orchestrator.study.recipe import DataProfile, Recipe
+    from semparse_core.answers.gold_check import check_gold
     from semparse_core.data.file_sets import has_parts
     from semparse_core.data.own_data import load_own_data
 
@@ -41,12 +48,15 @@ def init(data_file: str, output: Path | None, **options: Any) -> None:
     dataset = load_own_data(config)
     relative = {field: _relative(Path(path), output.parent) for field, path in config.paths().items()}
     plugins = [_relative(Path(spec), output.parent) if spec.endswith(".py") else spec for spec in options["plugins"]]
-    _write_new(
-        output, study_text(config.with_paths(relative).model_copy(update={"language": dataset.language}), plugins)
-    )
+    gold = check_gold(dataset, Path(config.database)) if config.database else None
+    recipe = Recipe(DataProfile.of(dataset), gold is not None, int(local_capacity().head.cpus))
+    written = config.with_paths(relative).model_copy(update={"language": dataset.language})
+    _write_new(output, study_text(written, plugins, recipe, find_spec("transformers") is not None))
     sizes = ", ".join(f"{len(table):,} {part}" for part, table in dataset.parts().items())
     click.echo(output)
     click.echo(as_read(dataset, is_stated=config.language is not None), err=True)
+    if gold:
+        click.echo(gold, err=True)
     click.echo(f"Examples: {sizes}. Next: orch study run {shlex.quote(str(output))}", err=True)
 
 

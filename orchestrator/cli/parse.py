@@ -1,8 +1,6 @@
 """`orch parse`, `orch evaluate` and `orch export`. None starts Ray."""
 
 import io
-import json
-import math
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,18 +11,19 @@ import click
 import orchestrator
 from orchestrator.cli.completion import complete_model
 from orchestrator.cli.data_options import data_options, examples_in, plugin_option
+from orchestrator.cli.output_files import write_output
 from orchestrator.cli.score import print_scores
 from orchestrator.workspace import Workspace
 from semparse_core.base.errors import InputError
 
 if TYPE_CHECKING:
-    from semparse_core import Candidate
+    from semparse_core import SemanticParser
     from semparse_core.answers import Database
 
 _database_option = click.option(
     "--database",
     metavar="FILE|geo",
-    help="What answers the forms: a SQLite file, or GeoQuery's facts.  [default: that of the model's data set]",
+    help="A SQLite file for values and answers, or GeoQuery's facts.  [default: that of the model's data set]",
 )
 
 
@@ -65,32 +64,19 @@ def parse(
 
     MODEL is a checkpoint folder, STUDY/DATASET or an MLflow URI.
     """
-    from semparse_core.data.readers.source import printable
+    from semparse_core.parsing.replies import check_min_confidence, printed, trusted
 
-    parser = orchestrator.load_parser(model, plugins=plugins)
-    answering = _database(model, database, parser.language) if answer or database else None
-    if min_confidence is not None and not parser.is_calibrated:
-        raise InputError(
-            f"{model} has no confidences, which are learned on dev. Train it again, with dev or with search.folds."
-        )
+    parser = _load(model, plugins, database)
+    answering = _database(model, database, parser.language) if answer else None
+    check_min_confidence(parser, min_confidence)
     for batch in [list(questions)] if questions else _typed_or_piped():
         contexts = None if context is None else [context] * len(batch)
         parses = parser.parse(batch, n_best=n_best or 1, anonymised=anonymised, contexts=contexts)
         for question, found in zip(batch, parses, strict=True):
-            trusted = (one for one in found if (one.confidence or 0) >= (min_confidence or 0))
-            listed = [_described(one, answering if answer else None) for one in trusted]
-            if as_json:
-                click.echo(_json_line({"question": question, "candidates": listed}))
-            elif n_best:
-                rows = (
-                    [f"{one['score']:.4f}", printable(one["logical_form"]), *([_answer_line(one)] if answer else [])]
-                    for one in listed
-                )
-                click.echo("".join("\t".join(row) + "\n" for row in rows))
-            else:
-                click.echo(
-                    (_answer_line(listed[0]) if answer else printable(listed[0]["logical_form"])) if listed else ""
-                )
+            text, failures = printed(question, trusted(found, min_confidence, answering), as_json, bool(n_best))
+            for failure in failures:
+                click.echo(failure, err=True)
+            click.echo(text)
 
 
 @click.command()
@@ -104,6 +90,16 @@ def parse(
     help="Whether FILE is anonymised and stemmed already.  [default: if it has more markers than names]",
 )
 @_database_option
+@click.option(
+    "--show", type=click.IntRange(min=0), default=5, show_default=True, metavar="N", help="Show N wrong examples."
+)
+@click.option(
+    "--predictions",
+    "predictions_file",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="Save every prediction, as .csv, .parquet or .txt.",
+)
 @click.option("--all-seeds", is_flag=True, help="Score each final seed of STUDY/DATASET, with a mean and an interval.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with accuracies as fractions.")
 def evaluate(
@@ -112,6 +108,8 @@ def evaluate(
     metrics: tuple[str, ...],
     anonymised: bool | None,
     database: str | None,
+    show: int,
+    predictions_file: Path | None,
     all_seeds: bool,
     plugins: tuple[str, ...],
     as_json: bool,
@@ -121,10 +119,14 @@ def evaluate(
 
     MODEL is a checkpoint folder, STUDY/DATASET or an MLflow URI.
     """
+    from orchestrator.api.predictions import check_predictions_file, predictions_content, wrong_examples
     from semparse_core.evaluation.metrics import needs_database
     from semparse_core.runs.scoring import score_examples
 
-    parser = orchestrator.load_parser(model, plugins=plugins)
+    if all_seeds and predictions_file:
+        raise InputError("--predictions saves one model's. Leave out --all-seeds.")
+    check_predictions_file(predictions_file)
+    parser = _load(model, plugins, database)
     parser.check_context(reading["context_column"] is not None)
     examples, language = examples_in(
         file, plugins, needs_database(metrics), **{**reading, "language": reading["language"] or parser.language}
@@ -134,9 +136,16 @@ def evaluate(
         from orchestrator.api.evaluation import score_seeds
 
         scores = score_seeds(Workspace.from_environment(), model, examples, language, answering, anonymised, metrics)
-    else:
-        _, scores = score_examples(parser.in_language(language), examples, anonymised, metrics, answering)
+        print_scores(scores, language, as_json)
+        return
+    predictions, scores = score_examples(parser.in_language(language), examples, anonymised, metrics, answering)
     print_scores(scores, language, as_json)
+    if not as_json:
+        click.echo(wrong_examples(predictions, show, by_answer=needs_database(metrics)), err=True, nl=False)
+    if predictions_file:
+        content = predictions_content(predictions, examples, predictions_file, needs_database(metrics))
+        write_output(content, predictions_file)
+        click.echo(f"Saved {predictions_file}.", err=True)
 
 
 @click.command()
@@ -155,47 +164,18 @@ def export(model: str, folder: Path, plugins: tuple[str, ...]) -> None:
     click.echo("In that folder: pip install -r requirements.txt, then python parse.py 'A question'", err=True)
 
 
+def _load(model: str, plugins: tuple[str, ...], database: str | None) -> "SemanticParser":
+    from semparse_core.answers.public import has_public_database
+
+    is_public = database is not None and has_public_database(database)
+    return orchestrator.load_parser(model, plugins=plugins, database=None if is_public else database)
+
+
 def _database(model: str, named: str | None, language: str) -> "Database":
     from orchestrator.api.databases import database_of, named_database
 
     workspace = Workspace.from_environment()
     return named_database(workspace, named, language) if named else database_of(workspace, model, language)
-
-
-def _json_line(record: dict[str, Any]) -> str:
-    """`json` escapes only the first 32 control characters, and a terminal obeys others too."""
-    line = json.dumps(record, ensure_ascii=False)
-    return "".join(one if one.isprintable() else json.dumps(one)[1:-1] for one in line)
-
-
-def _described(candidate: "Candidate", answering: "Database | None") -> dict[str, Any]:
-    from semparse_core.answers import NoAnswer
-
-    described: dict[str, Any] = {"logical_form": candidate.form, "score": candidate.score}
-    if candidate.confidence is not None:
-        described["confidence"] = candidate.confidence
-    if answering:
-        try:
-            described["answer"] = [list(map(_plain_value, row)) for row in answering.run(candidate.form).rows]
-        except NoAnswer as error:
-            described |= {"answer": None, "error": str(error)}
-    return described
-
-
-def _plain_value(value: Any) -> Any:
-    """As JSON can hold it."""
-    if isinstance(value, float):
-        return int(value) if value.is_integer() else value if math.isfinite(value) else str(value)
-    return value.hex() if isinstance(value, bytes) else value
-
-
-def _answer_line(described: dict[str, Any]) -> str:
-    from semparse_core.data.readers.source import printable
-
-    if described["answer"] is None:
-        click.echo(printable(f"No answer to {described['logical_form']}: {described['error']}."), err=True)
-    rows = (", ".join("NULL" if value is None else str(value) for value in row) for row in described["answer"] or ())
-    return printable("; ".join(rows))
 
 
 def _typed_or_piped() -> Iterator[list[str]]:

@@ -47,7 +47,9 @@ def print_scores(scores: dict[str, Any], language: str, as_json: bool) -> None:
         style = ".2%" if name in THE_THREE_ACCURACIES else "," if isinstance(value, int) else ".4f"
         click.echo(f"{name:<17} {value:>8{style}}")
     for name, part in slices.items():
-        click.echo(f"  {printable(name):<15} {part['accuracy']:>8.2%} of {part['examples']:,}")
+        accuracy, examples = part.pop("accuracy"), part.pop("examples")
+        further = "".join(f", {metric} {value:.4f}" for metric, value in part.items())
+        click.echo(f"  {printable(name):<15} {accuracy:>8.2%} of {examples:,}{further}")
     for one in seeds:
         click.echo(f"{'seed ' + str(one['seed']):<17} {one['accuracy']:>8.2%}")
     if deviation is not None:

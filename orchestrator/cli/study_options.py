@@ -31,6 +31,9 @@ def study_options(command: _Command) -> _Command:
             metavar="KEY=VALUE",
             help="Wins over the file and the profile. Repeatable.",
         ),
+        click.option(
+            "--update", is_flag=True, help="Take the study on to changed examples or settings, under the same name."
+        ),
         click.option("--name", help="The study's name.  [default: the file's stem]"),
     ]
     for option in reversed(options):

@@ -65,12 +65,20 @@ class Ledger:
         return open_storage(self.workspace) / study
 
     def searches(self, study: str) -> list[Search]:
-        found = (self._open(name) for name in self._names() if name.startswith(study + "/"))
-        return [search for search in found if search]
+        """The latest round of each."""
+        found = filter(None, (self._open(name) for name in self._names() if name.startswith(study + "/")))
+        latest: dict[str, Search] = {}
+        for search in sorted(found, key=lambda search: search.definition.round):
+            search.earlier, latest[search.definition.label] = latest.get(search.definition.label), search
+        return list(latest.values())
+
+    def rounds(self, study: str) -> list[Search]:
+        """Every round of every search."""
+        return [one for search in self.searches(study) for one in search.rounds]
 
     def create(self, definition: Definition) -> Search:
-        """Replaces a search of the same name, with all its runs."""
-        name = f"{definition.study}/{definition.label}"
+        """Replaces a search of the same name and round, with all its runs."""
+        name = f"{definition.study}/{definition.label}" + (f"#{definition.round}" if definition.round > 1 else "")
         directions = [
             StudyDirection.MAXIMIZE if objective.maximise else StudyDirection.MINIMIZE
             for objective in definition.objectives
@@ -78,7 +86,7 @@ class Ledger:
         if name in self._names():
             optuna.delete_study(storage=self._storage, study_name=name)
         study = optuna.create_study(storage=self._storage, study_name=name, directions=directions)
-        study.set_user_attr(DEFINITION, definition.model_dump())
+        study.set_user_attr(DEFINITION, definition.model_dump(mode="json"))
         return Search(study, definition, self.study_folder(definition.study), self._storage)
 
     def delete(self, study: str) -> None:

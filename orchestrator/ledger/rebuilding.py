@@ -9,20 +9,23 @@ from semparse_core.runs.run_files import Progress, RunFiles
 
 
 def lost_searches(ledger: Ledger, study: str) -> list[StoredSearch]:
-    """Those of which the ledger has nothing, or less than their folders. Of several with one label, the latest."""
-    listed = {search.definition.label: search for search in ledger.searches(study)}
-    lost: dict[str, StoredSearch] = {}
+    """Those of which the ledger has nothing, or less than their folders. Of several for one round, the latest."""
+    by_uid = {search.definition.uid: search for search in ledger.rounds(study)}
+    by_round = {(search.definition.label, search.definition.round): search for search in by_uid.values()}
+    lost: dict[tuple[str, int], StoredSearch] = {}
     for stored in stored_searches(open_storage(ledger.workspace), study):
-        if not _is_lost(stored, listed.get(stored.label)) or stored.definition is None:
+        known = by_uid[stored.uid].definition if stored.uid in by_uid else stored.copy and stored.copy.definition
+        place = stored.label, known.round if known else 1
+        if not _is_lost(stored, by_round.get(place)) or stored.definition is None:
             continue
-        if stored.label not in lost or _created_ms(stored) > _created_ms(lost[stored.label]):
-            lost[stored.label] = stored
+        if place not in lost or _created_ms(stored) > _created_ms(lost[place]):
+            lost[place] = stored
     return sorted(lost.values(), key=_created_ms)
 
 
 def restore(ledger: Ledger, stored: StoredSearch) -> str:
     """Returns a sentence on what it restored. It writes no file, so it can be cut short and repeated."""
-    listed = (search.definition for search in ledger.searches(stored.study) if search.definition.uid == stored.uid)
+    listed = (search.definition for search in ledger.rounds(stored.study) if search.definition.uid == stored.uid)
     definition = stored.copy.definition if stored.copy else next(listed, stored.definition)
     assert definition is not None
     runs = stored.runs(definition)

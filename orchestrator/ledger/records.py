@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel
 
+from orchestrator.formatting import counted
 from orchestrator.migrations import LEDGER_VERSION, current_run
 from orchestrator.study.objectives import BY_ACCURACY, Objective
 from orchestrator.study.space import Space, Value
+from semparse_core.data.earlier_parts import NO_EARLIER_PARTS, EarlierParts
 from semparse_core.evaluation.metrics import ACCURACY
 
 if TYPE_CHECKING:
@@ -54,6 +56,10 @@ class Definition(BaseModel):
     hub_revisions: dict[str, str] = {}  # the commit of each model from Hugging Face, by its name
     recipe: str = ""  # a digest of what the study file said when it began
     database_file: str | None = None  # where the data set's database was at the last launch
+    reads_values: bool = False  # whether a question's values are looked up in that database
+    skip_columns: list[str] = []
+    round: int = 1  # each `--update` that finds a change begins another, and the earlier ones are kept
+    earlier_parts: EarlierParts = NO_EARLIER_PARTS  # of those rounds
     ledger_file: str | None = None  # the SQLite ledger that it was run in, by which a copy knows that it is one
     former_values: dict[str, Value] = {}  # what the trials that do not record one of these keys ran with
     replaces: list[str] = []  # the uids of earlier searches of this label, which were given up with no score
@@ -74,12 +80,34 @@ class Definition(BaseModel):
         return not self.held_out and not self.protocol["final.train_on_dev"]
 
 
+class Handover(BaseModel):
+    """A later round's champion against the model that was in use, on test examples that neither was trained on."""
+
+    challenger: str  # its run's key
+    holder_round: int
+    holder: str
+    metric: str
+    examples: int
+    challenger_score: float
+    holder_score: float
+    is_won: bool
+
+    def __str__(self) -> str:
+        outcome = "takes over" if self.is_won else "is worse, so the earlier one stays in use"
+        return (
+            f"on the same {counted(self.examples, 'test example')}, the new champion has {self.metric} "
+            f"{self.challenger_score:.4f}, and that of round {self.holder_round} has {self.holder_score:.4f}. "
+            f"The new one {outcome}."
+        )
+
+
 class Choice(BaseModel):
     """What the last launch to choose a winner decided."""
 
     trials: int | None = None  # how many there were
     rerun_winner: int | None = None
     final_seeds: int = 0
+    handover: Handover | None = None
 
 
 class SearchCopy(BaseModel):

@@ -9,7 +9,7 @@ from optuna.pruners import BasePruner
 from optuna.trial import FrozenTrial
 
 from orchestrator.ledger import trials
-from orchestrator.ledger.records import Choice, Definition, Run, SearchCopy, State, trial_seed
+from orchestrator.ledger.records import Choice, Definition, Handover, Run, SearchCopy, State, trial_seed
 from orchestrator.ledger.search_files import RUN_COPY, SEARCH_COPY
 from orchestrator.ledger.standings import Standings
 from orchestrator.study.space import Value
@@ -21,7 +21,12 @@ from semparse_core.runs.run_files import Progress, RunFiles
 DEFINITION = "orch.definition"
 _FOLLOW_UP = "orch.later."  # before the key of every run that is no trial
 # In the order of writing: the last says that the others are settled.
-_CHOICE = {"final_seeds": "orch.final_seeds", "rerun_winner": "orch.winner", "trials": "orch.settled"}
+_CHOICE = {
+    "handover": "orch.handover",
+    "final_seeds": "orch.final_seeds",
+    "rerun_winner": "orch.winner",
+    "trials": "orch.settled",
+}
 
 
 class Search(Standings):
@@ -39,6 +44,7 @@ class Search(Standings):
         self._study = study
         self._storage = storage
         self._id = storage.get_study_id_from_name(study.study_name)
+        self.earlier: Search | None = None  # its previous round
         self.refresh()
 
     def refresh(self) -> None:
@@ -50,6 +56,23 @@ class Search(Standings):
             runs.append(replace(run, params={key: values[key] for key in self.definition.space}))
         self.runs = {run.key: run for run in runs}
         self.choice = Choice(**{field: attributes[name] for field, name in _CHOICE.items() if name in attributes})
+
+    @property
+    def rounds(self) -> list["Search"]:
+        """From the first to this one."""
+        return [*(self.earlier.rounds if self.earlier else ()), self]
+
+    @property
+    def deployed(self) -> "tuple[Search, Run] | None":
+        """The model that STUDY/DATASET names, with its round. A later round's champion must first win its handover."""
+        if handover := self.choice.handover:
+            number = self.definition.round if handover.is_won else handover.holder_round
+            key = handover.challenger if handover.is_won else handover.holder
+            for search in self.rounds:
+                if search.definition.round == number and key in search.runs:
+                    return search, search.runs[key]
+        held = self.earlier.deployed if self.earlier else None
+        return held or ((self, self.champion) if self.champion else None)
 
     @property
     def has_results(self) -> bool:
@@ -82,7 +105,7 @@ class Search(Standings):
         return {SEARCH_COPY: self._own_copy(), **{f"{key}/{RUN_COPY}": _copy(run) for key, run in self.runs.items()}}
 
     def redefine(self, definition: Definition) -> None:
-        self._study.set_user_attr(DEFINITION, definition.model_dump())
+        self._study.set_user_attr(DEFINITION, definition.model_dump(mode="json"))
         self.definition = definition
         self.refresh()
         self.folder.write(SEARCH_COPY, self._own_copy())
@@ -107,14 +130,14 @@ class Search(Standings):
         return run
 
     def record_winner(self, rerun_winner: int | None, final_seeds: int) -> None:
-        choice = Choice(trials=len(self.trials), rerun_winner=rerun_winner, final_seeds=final_seeds)
-        if choice != self.choice:
-            self.insert_choice(choice)
-            self.folder.write(SEARCH_COPY, self._own_copy())
+        self._record_choice(trials=len(self.trials), rerun_winner=rerun_winner, final_seeds=final_seeds)
+
+    def record_handover(self, handover: Handover) -> None:
+        self._record_choice(handover=handover)
 
     def insert_choice(self, choice: Choice) -> None:
         for field, name in _CHOICE.items():
-            self._study.set_user_attr(name, getattr(choice, field))
+            self._study.set_user_attr(name, choice.model_dump()[field])
         self.choice = choice
 
     def record_score(self, trial: Run) -> None:
@@ -135,6 +158,11 @@ class Search(Standings):
         self._storage.set_trial_state_values(trial_id, trials.STATES[state], values)
         self.runs[run.key] = self._read_trial(trial_id)
         return self._copied(self.runs[run.key])
+
+    def _record_choice(self, **decided: object) -> None:
+        if (choice := self.choice.model_copy(update=decided)) != self.choice:
+            self.insert_choice(choice)
+            self.folder.write(SEARCH_COPY, self._own_copy())
 
     def _copied(self, run: Run) -> Run:
         self.files(run).folder.write(RUN_COPY, _copy(run))

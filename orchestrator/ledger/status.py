@@ -6,13 +6,13 @@ from dataclasses import replace
 from pydantic import BaseModel
 
 from orchestrator.ledger.ledger import Ledger
-from orchestrator.ledger.records import Run, State, progress_fields, search_label
+from orchestrator.ledger.records import Handover, Run, State, progress_fields, search_label
 from orchestrator.ledger.run_damage import result_damage, with_remedy
 from orchestrator.ledger.search import Search
 from orchestrator.ledger.search_files import MLFLOW_IDS
 from orchestrator.study.objectives import BY_ACCURACY, Objective
 from orchestrator.study.plan import trial_config
-from orchestrator.study.space import Value, first_point
+from orchestrator.study.space import Value, middle_point
 from orchestrator.workspace import Workspace
 from semparse_core.base.checksums import read_checked_json
 from semparse_core.base.damage import file_damage
@@ -79,6 +79,9 @@ class SearchStatus(BaseModel):
     train_fraction: float = 1.0
     champion_checkpoint: str | None = None
     language: str = "lambda"
+    reads_values: bool = False  # whether the parser looks up values in the data set's database
+    round: int = 1
+    handover: Handover | None = None
     damage: list[str] = []  # each names a file, and what to do
 
     @property
@@ -162,8 +165,8 @@ def _search_status(search: Search) -> SearchStatus:
         }
         return {**shown, "seconds": round(run.busy_seconds, 2), "run_id": run_ids.get(run.key)}
 
-    def checkpoint(run: Run | None) -> str | None:
-        folder = search.checkpoint(run) if run and run.state == "complete" else None
+    def checkpoint(its_round: Search, run: Run) -> str | None:
+        folder = its_round.checkpoint(run) if run.state == "complete" else None
         return str(folder) if folder else None
 
     def final(run: Run) -> FinalStatus:
@@ -177,11 +180,11 @@ def _search_status(search: Search) -> SearchStatus:
             test_accuracy=test.get("accuracy"),
             test_string_accuracy=test.get("string_accuracy"),
             test_renamed_accuracy=test.get("renamed_accuracy"),
-            checkpoint=checkpoint(run),
+            checkpoint=checkpoint(search, run),
             predictions=f"{files.folder}/{PREDICTIONS}" if test else None,
         )
 
-    definition, best, champion = search.definition, search.best, search.champion
+    definition, best, deployed = search.definition, search.best, search.deployed
     system, pretrained = _system_and_pretrained_model(search)
     return SearchStatus(
         dataset=definition.dataset,
@@ -198,14 +201,17 @@ def _search_status(search: Search) -> SearchStatus:
         ensemble=final(search.ensembles[-1]) if search.ensembles else None,
         system=system,
         pretrained=pretrained,
-        test_scorings=sum(run.test_scorings for run in search.runs.values()),
+        test_scorings=sum(run.test_scorings for one in search.rounds for run in one.runs.values()),
         paper_accuracy=published_accuracy("transformer", definition.dataset),
         run_id=run_ids.get("search"),
         objectives=definition.objectives,
         pareto_front=[run.number for run in search.pareto_front],
         train_fraction=definition.train_fraction,
         language=definition.language,
-        champion_checkpoint=checkpoint(champion),
+        champion_checkpoint=checkpoint(*deployed) if deployed else None,
+        reads_values=definition.reads_values,
+        round=definition.round,
+        handover=search.choice.handover,
         damage=_damage(search),
     )
 
@@ -214,5 +220,5 @@ def _system_and_pretrained_model(search: Search) -> tuple[str, str | None]:
     definition, best = search.definition, search.best
     if definition.plugin_model:
         return definition.plugin_model.system, definition.plugin_model.pretrained
-    model = trial_config(definition.settings, best.params if best else first_point(definition.space)).model
+    model = trial_config(definition.settings, best.params if best else middle_point(definition.space)).model
     return model.system, model.pretrained_model

@@ -166,7 +166,8 @@ class StoredSearch:
                 and not damage_by_manifest(checkpoint, quick=True)
             ):
                 manifest = StoredCheckpoint.read(checkpoint).manifest
-                return manifest.model_dump(include={"language", "has_context", "context_is_question"})
+                told = manifest.model_dump(include={"language", "has_context", "context_is_question"})
+                return {**told, "reads_values": manifest.linker is not None}
         return {}
 
 

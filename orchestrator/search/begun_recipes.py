@@ -14,7 +14,11 @@ from orchestrator.study.settings import SPACE
 
 def continued_plan(study: StudyPlanner, profile: str, stored: list[Search], inputs: dict[str, Inputs]) -> Plan:
     plan = study.plan(profile)
-    begun = {search.definition.label: search.definition for search in stored if study.is_built_in and _has_work(search)}
+    begun = {
+        search.definition.label: search.definition
+        for search in stored
+        if study.is_built_in and _has_work(search) and not plan.update
+    }
     typed = {key.removeprefix(SPACE) for key in study.typed}
     searches, notes = [], []
     for search in plan.searches:
@@ -31,7 +35,7 @@ def continued_plan(study: StudyPlanner, profile: str, stored: list[Search], inpu
                     f"{', '.join(sorted(changes))}. For today's, start another study with --name."
                 )
         searches.append(search)
-    return replace(plan, searches=searches, notes=tuple(notes))
+    return replace(plan, searches=searches, notes=(*plan.notes, *notes))
 
 
 def _has_work(search: Search) -> bool:

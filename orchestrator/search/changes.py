@@ -36,7 +36,7 @@ def incomparable(stored: Definition, wanted: Definition, has_finals: bool) -> di
         free.add("final.train_on_dev")
     if stored.inferred:  # its folder holds the training data alone, which has dev in it where the finals train on that
         unknown = wanted.data_hashes.keys() - ([] if wanted.protocol["final.train_on_dev"] else ["train"])
-        free |= {_hash_key(part) for part in unknown}
+        free |= {"skip_columns", *map(_hash_key, unknown)}
     return {key: difference for key, difference in differences(stored, wanted).items() if key not in free}
 
 
@@ -46,6 +46,8 @@ def refuse_incomparable(stored: Definition, wanted: Definition, has_finals: bool
         return
     profile = f" (it ran with --profile {stored.profile})" if stored.profile != wanted.profile else ""
     remedy = f"Undo the change to resume{profile}, or start another study with --name {stored.study}-2."
+    if not profile:
+        remedy += " To take this study on to the change, under its own name, add --update."
     if not profile and changes.keys() <= stored.settings.keys() & wanted.settings.keys():
         remedy += " To have this study try both values, list them under search.space."
     raise InputError(
@@ -68,6 +70,7 @@ def carried_on(stored: Definition, wanted: Definition) -> Definition:
     }
     if stored.inferred:
         update |= {"inferred": False, "profile": wanted.profile, "data_hashes": wanted.data_hashes}
+        update["skip_columns"] = wanted.skip_columns
         update["held_out"] = stored.held_out if wanted.held_out else 0
     return stored.model_copy(update=update)
 
@@ -86,12 +89,14 @@ def _hash_key(part: str) -> str:
 
 
 def _comparable(definition: Definition, other: Definition) -> dict[str, Any]:
+    """The database is left out, since a search keeps to its own copy."""
     return {
         **_config(definition, other),
         **{key: f"searched over {describe(values)}" for key, values in definition.space.items() if size(values) > 1},
         **{key: f"the checkpoint with hash {value}" for key, value in definition.parent_hashes.items()},
         **definition.protocol,
-        **{_hash_key(part): value for part, value in definition.data_hashes.items()},
+        **{_hash_key(part): value for part, value in definition.data_hashes.items() if part != "database"},
+        "skip_columns": definition.skip_columns if definition.reads_values and other.reads_values else [],
         "search.objective": " and ".join(map(str, definition.objectives)),
         "train_fraction": definition.train_fraction,
         "anonymised": definition.anonymised,

@@ -15,7 +15,9 @@ from orchestrator.ledger.search_files import PARENTS
 from orchestrator.search.changes import carried_on, differences, refuse_incomparable
 from orchestrator.search.parents import Parents, lineage_of
 from orchestrator.search.plan_checks import check_can_train, configs_to_check
+from orchestrator.search.rounds import earlier_parts, needs_another_round
 from orchestrator.search.staging import data_for
+from orchestrator.study.datasets import Datasets
 from orchestrator.study.inputs import Inputs, load_inputs
 from orchestrator.study.plan import Plan, SearchPlan, parent_models
 from orchestrator.study.planner import StudyPlanner
@@ -24,12 +26,21 @@ from semparse_core.base.plugins import is_built_in
 from semparse_core.families.contract import FAMILIES
 
 
-def study_inputs(study: StudyPlanner, stored: list[Search], cache: Path) -> dict[str, Inputs]:
+def study_inputs(
+    study: StudyPlanner, stored: list[Search], cache: Path, datasets: Datasets | None = None
+) -> dict[str, Inputs]:
     """A data set keeps the language that its searches began in, and so its split and the meaning of its scores."""
-    return load_inputs(study.datasets, cache, begun_languages(stored), study.needed_resources())
+    parts = earlier_parts(stored, study.request.update)
+    return load_inputs(
+        study.datasets if datasets is None else datasets,
+        cache,
+        _begun_languages(stored),
+        study.needed_resources(),
+        parts,
+    )
 
 
-def begun_languages(stored: list[Search]) -> dict[str, str]:
+def _begun_languages(stored: list[Search]) -> dict[str, str]:
     return {search.definition.dataset: search.definition.language for search in stored if search.has_results}
 
 
@@ -38,11 +49,14 @@ def wanted_definitions(
 ) -> list[Definition]:
     """Refuses a plan that cannot train, or whose scores would not compare with those of a stored search."""
     scored, wanted = {search.definition.label: search for search in stored if search.has_results}, []
+    rounds = {search.definition.label: search.definition.round for search in stored}
     for search in plan.searches:
         definition = definition_of(plan, search, inputs[search.dataset])
-        begun = scored.get(definition.label)
+        begun, definition.round = scored.get(definition.label), rounds.get(definition.label, 1)
         try:
             definition.parent_hashes = _parent_hashes(definition, begun.definition if begun else None, parents)
+            if begun and plan.update and needs_another_round(begun, definition, inputs[search.dataset]):
+                begun, definition.round = None, definition.round + 1
             definition.held_out = _held_out(definition, search, inputs[search.dataset], begun, parents)
             if begun is None or differences(begun.definition, definition):
                 check_can_train(search, inputs[search.dataset], None if begun else parents)
@@ -65,12 +79,17 @@ def open_searches(
     definitions = wanted_definitions(list(stored.values()), plan, inputs, parents)
     for wanted, search_plan in zip(definitions, plan.searches, strict=True):
         wanted.ledger_file = own_ledger_file(ledger.workspace)
-        if wanted.label not in stored or not stored[wanted.label].has_results:
+        before = stored.get(wanted.label)
+        if not before or not before.has_results or before.definition.round < wanted.round:
             wanted.hub_revisions = _hub_revisions(search_plan, say)
     for wanted in definitions:
         search = stored.get(wanted.label)
         if search is None:
             search = ledger.create(wanted)
+        elif search.definition.round < wanted.round:
+            say(f"{wanted.label} begins round {wanted.round}. Its model stays in use until a new one matches it.")
+            earlier, search = search, ledger.create(wanted)
+            search.earlier = earlier
         elif search.has_results:
             _carry_on(search, wanted, say)
         elif not search.runs or differences(search.definition, wanted):
@@ -111,6 +130,7 @@ def _start_afresh(ledger: Ledger, search: Search, wanted: Definition, say: Calla
         say(f"{stored.label} has changed and had no score yet, so it starts afresh.")
     fresh = ledger.create(wanted.model_copy(update={"replaces": [*stored.replaces, stored.uid]}))
     search.folder.remove()
+    fresh.earlier = search.earlier
     return fresh
 
 
@@ -176,6 +196,9 @@ def definition_of(plan: Plan, search: SearchPlan, inputs: Inputs) -> Definition:
         has_context=inputs.has_context,
         recipe=search.recipe,
         database_file=inputs.database_file,
+        reads_values=inputs.reads_values,
+        skip_columns=list(inputs.skip_columns),
+        earlier_parts=inputs.earlier_parts,
     )
 
 

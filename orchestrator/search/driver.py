@@ -19,7 +19,8 @@ from orchestrator.output_capture import output_sent_to
 from orchestrator.search.begun_recipes import continued_plan
 from orchestrator.search.definitions import open_searches, study_inputs
 from orchestrator.search.dispatch import StudyDispatcher
-from orchestrator.search.earlier_studies import settings_to_enqueue
+from orchestrator.search.earlier_studies import best_settings, settings_to_enqueue
+from orchestrator.search.handover import hand_over
 from orchestrator.search.mending import mend_records
 from orchestrator.search.parents import Parents
 from orchestrator.search.placement import Placement
@@ -105,9 +106,13 @@ def launch(
                             stop,
                             view,
                         )
-                        sync.wind_up()  # while Ray shuts down
                 elif not any(map(_failures, schedules)):
                     view.say("Every trial and final run is already done.")
+                for schedule in schedules:
+                    if not (stop.exit_code or schedule.has_work() or _failures(schedule)):
+                        for decision in filter(None, [hand_over(schedule.search, schedule.inputs)]):
+                            view.say(decision)
+                sync.wind_up()  # while Ray shuts down
         finally:
             view.end_table()
             if problem := sync.finish(hurry=lambda: bool(stop.exit_code)):
@@ -129,7 +134,7 @@ def restore_lost_searches(ledger: Ledger, study: str) -> Iterator[str]:
     if ledger.lock(study).is_held() or not lost_searches(ledger, study):
         return
     with holding_study(workspace, study):
-        listed = {search.definition.uid for search in ledger.searches(study)}
+        listed = {search.definition.uid for search in ledger.rounds(study)}
         for stored in lost_searches(ledger, study):
             if workspace.owns_storage or stored.uid in listed:
                 yield restore(ledger, stored)
@@ -163,6 +168,7 @@ def open_schedules(
             *mend_records(search),
         ):
             warn(warning)
+        first_settings = [*(best_settings(search.earlier, search_plan) if search.earlier else ()), *first_settings]
         staging = Staging(search, inputs[search_plan.dataset], parents, warn)
         staging.stage()
         stage_plugins(search, plugins)

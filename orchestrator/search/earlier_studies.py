@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from orchestrator.ledger.ledger import Ledger
 from orchestrator.ledger.records import search_label
+from orchestrator.ledger.search import Search
 from orchestrator.study.plan import SearchPlan
 from orchestrator.study.space import Value, holds
 from semparse_core.base.errors import InputError, suggest
@@ -22,7 +23,6 @@ def settings_to_enqueue(ledger: Ledger | None, plan: SearchPlan, begun: Collecti
 
 
 def _earlier_best(ledger: Ledger | None, name: str, plan: SearchPlan) -> list[dict[str, Value]]:
-    """A value outside the present space is left out, and so to the sampler."""
     studies = ledger.studies() if ledger else []
     if ledger is None or name not in studies:
         hint = suggest(name, studies) if studies else "Run it first."
@@ -34,6 +34,11 @@ def _earlier_best(ledger: Ledger | None, name: str, plan: SearchPlan) -> list[di
     search = max(
         searches, key=lambda one: (one.definition.dataset == plan.dataset, one.definition.variant == plan.variant)
     )
+    return best_settings(search, plan)
+
+
+def best_settings(search: Search, plan: SearchPlan) -> list[dict[str, Value]]:
+    """A value outside the present space is left out, and so to the sampler."""
     leaders = sorted(search.ranking, key=lambda run: run != search.best)[:_MOST_SETTINGS]
     whole = ({**search.definition.settings, **run.params} for run in leaders)
     return [{key: one[key] for key in plan.space if key in one and holds(plan.space[key], one[key])} for one in whole]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from orchestrator.ledger.records import Role, Run, run_key
 from orchestrator.ledger.search import Search
 from orchestrator.study.plan import SearchPlan, trial_config
-from orchestrator.study.space import Value, first_point
+from orchestrator.study.space import Value, middle_point
 
 _FIRST_RERUN_SEED = 501  # above every final seed
 
@@ -38,7 +38,8 @@ def follow_up_stages(search: Search, plan: SearchPlan, final_seeds: int) -> Iter
 def _follow_up_run(search: Search, role: Role, number: int, seed: int = 0, members: int = 0) -> Run:
     """Of the trial `number`'s configuration. It is not in the ledger until it starts."""
     trial = search.runs.get(run_key("trial", number))
-    params = trial.params if trial else first_point(search.definition.space)
+    begun = trial or next(iter(search.finals), None)  # every seed of a search without trials has the first one's
+    params = begun.params if begun else middle_point(search.definition.space)
     overrides: dict[str, Value] = {}
     trains_without_dev = role != "rerun" and not search.definition.final_has_dev
     if trains_without_dev:

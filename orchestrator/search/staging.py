@@ -65,7 +65,9 @@ class Staging:
         if anonymiser := inputs.anonymiser:
             files[search_files.ANONYMISER] = (None, lambda: json.dumps(anonymiser.to_json()).encode())
         for name, content in inputs.resources.items():
-            files[f"{search_files.RESOURCES}/{name}"] = (fingerprint(content), partial(bytes, content))
+            # The search keeps to its copy of the database, whatever becomes of the rows, so that its scores compare.
+            known = None if name == DATABASE else fingerprint(content)
+            files[f"{search_files.RESOURCES}/{name}"] = (known, partial(bytes, content))
         return files
 
     def _parent_files(self, place: str, model: str) -> dict[str, _File]:

@@ -131,7 +131,7 @@ def _run(job: Job, node: str) -> Iterator[JobUpdate]:
         tests = {
             name: from_table(parquet.ParquetFile(pa.BufferReader(test)).read()) for name, test in job.tests.items()
         }
-        progress = score_tests(tests, files, device, data.anonymised, job.metrics, data.database())
+        progress = score_tests(tests, files, device, data.anonymised, job.metrics, data.database)
     yield JobUpdate("complete", None, scored, progress_fields(progress), warning=warning)
 
 
@@ -188,4 +188,6 @@ def _read_data(job: Job) -> TrialData:
         ranking=job.ranking,
         database_file=definition.database_file,
         hub_revisions=definition.hub_revisions,
+        reads_values=definition.reads_values,
+        skip_columns=definition.skip_columns,
     )

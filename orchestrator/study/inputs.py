@@ -2,23 +2,25 @@
 
 import hashlib
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.study.datasets import Datasets
-from semparse_core.answers import DATABASE
+from semparse_core.answers import DATABASE, sql_database
 from semparse_core.answers.public import has_public_database, public_database, with_entities
 from semparse_core.answers.sqlite_files import read_sqlite
 from semparse_core.base.errors import InputError
 from semparse_core.data.anonymisation import Anonymiser, corpus_anonymiser, lexicon_anonymiser, raw_corpus_anonymiser
 from semparse_core.data.catalogue import CORPORA
 from semparse_core.data.corpora import load_corpus
+from semparse_core.data.earlier_parts import NO_EARLIER_PARTS, EarlierParts
 from semparse_core.data.examples import Dataset, content_hash
 from semparse_core.data.own_data import load_own_data
 from semparse_core.data.own_data_config import OwnData
 from semparse_core.data.resource_names import LEXICON
 from semparse_core.families.contract import Task
+from semparse_core.grounding.schema import Schema
 from semparse_core.runs.trial_data import TrialData
 
 MAX_RESOURCE_BYTES = 512 * 2**20
@@ -33,6 +35,9 @@ class Inputs:
     hashes: dict[str, str]
     has_context: bool = False
     database_file: str | None = None
+    reads_values: bool = False  # whether a question's values are looked up in the user's database
+    skip_columns: Sequence[str] = ()
+    earlier_parts: EarlierParts = NO_EARLIER_PARTS
 
     def task(self) -> Task:
         """For checks before any trial. The examples are not anonymised."""
@@ -40,7 +45,11 @@ class Inputs:
 
 
 def load_inputs(
-    datasets: Datasets, cache: Path, begun_in: Mapping[str, str] | None = None, needed: Collection[tuple[str, str]] = ()
+    datasets: Datasets,
+    cache: Path,
+    begun_in: Mapping[str, str] | None = None,
+    needed: Collection[tuple[str, str]] = (),
+    earlier_parts: Mapping[str, EarlierParts] | None = None,
 ) -> dict[str, Inputs]:
     """`begun_in` has the language of each data set that has runs. It stands, unless the study file names one.
 
@@ -51,7 +60,8 @@ def load_inputs(
         if own is None:
             loaded[name] = _corpus_inputs(name, cache, needed)
         else:
-            loaded[name] = _own_inputs(own.model_copy(update={"language": own.language or (begun_in or {}).get(name)}))
+            own = own.model_copy(update={"language": own.language or (begun_in or {}).get(name)})
+            loaded[name] = _own_inputs(own, (earlier_parts or {}).get(name, NO_EARLIER_PARTS))
     return loaded
 
 
@@ -66,8 +76,8 @@ def _corpus_inputs(name: str, cache: Path, needed: Collection[tuple[str, str]]) 
     return Inputs(dataset, anonymiser, CORPORA[name].anonymised, resources, _part_hashes(dataset))
 
 
-def _own_inputs(own: OwnData) -> Inputs:
-    dataset, anonymiser = load_own_data(own), None
+def _own_inputs(own: OwnData, earlier: EarlierParts) -> Inputs:
+    dataset, anonymiser = load_own_data(own, earlier), None
     hashes = _part_hashes(dataset)
     if own.lexicon:
         anonymiser = lexicon_anonymiser(Path(own.lexicon), stem=own.stem, language=dataset.language)
@@ -77,6 +87,8 @@ def _own_inputs(own: OwnData) -> Inputs:
     if own.database:
         resources[DATABASE] = read_database(Path(own.database), dataset.language)
         hashes["database"] = _hash(resources[DATABASE])
+        if own.skip_columns:
+            Schema.read(resources[DATABASE]).text_columns(own.skip_columns)  # raises on a mistyped one
     return Inputs(
         dataset,
         anonymiser,
@@ -85,20 +97,14 @@ def _own_inputs(own: OwnData) -> Inputs:
         hashes,
         own.context_column is not None,
         own.database and str(Path(own.database).resolve()),
+        reads_values=bool(own.database) and not own.lexicon,
+        skip_columns=own.skip_columns,
+        earlier_parts=earlier,
     )
 
 
-def require_sql_database(path: Path, language: str) -> None:
-    if language != "sql":
-        raise InputError(
-            f"{path} can answer only SQL, and these forms are {language}. Set `language: sql` if they are SQL."
-        )
-    if not path.is_file():
-        raise InputError(f"There is no file {path}. Give a SQLite database.")
-
-
 def read_database(path: Path, language: str) -> bytes:
-    require_sql_database(path, language)
+    sql_database(path, language)
     if path.stat().st_size > MAX_RESOURCE_BYTES:
         raise InputError(
             f"{path} is over the {MAX_RESOURCE_BYTES // 2**20} MiB limit of a database, which every trial holds in "

@@ -62,7 +62,8 @@ class Plan:
     searches: list[SearchPlan]
     resources: Resources
     listed_plugins: list[str]  # the names of their modules
-    notes: tuple[str, ...] = ()  # on searches that resume with the recipe that they began with
+    notes: tuple[str, ...] = ()  # what the user should know before it runs
+    update: bool = False  # whether a search whose data or settings have changed begins another round
 
     @property
     def packages(self) -> list[str]:

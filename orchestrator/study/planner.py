@@ -18,10 +18,16 @@ from semparse_core.base.errors import InputError, suggest
 from semparse_core.base.plugins import load_plugin
 from semparse_core.data.resource_names import DATABASE, LEXICON
 from semparse_core.evaluation.metrics import ACCURACY
+from semparse_core.parsing.trial_config import DEFAULT_FAMILY
 
 BUILT_IN = "built_in"  # marks the copy of a built-in study that a job takes to a cluster
 _OWN_KEYS = ("version", "description", "datasets", "variants", BUILT_IN, "plugins")
 _OTHER_KEYS = (*_OWN_KEYS, *KEYS_OUTSIDE_SECTIONS, "profiles", "per_dataset")
+
+_TOO_WIDE = (
+    "The study sets no model.width, so its Transformer has the paper's 1,024, and a run takes hours or days on a CPU. "
+    "Set `model.width: 64`, or let `orch study init` choose a recipe for your data."
+)
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,7 @@ class Request:
     datasets: tuple[str, ...] = ()
     assignments: tuple[str, ...] = ()
     variants: tuple[str, ...] = ()
+    update: bool = False
 
     def as_arguments(self) -> list[str]:
         options = {"name": self.name, "profile": self.profile, "trials": self.trials}
@@ -44,6 +51,7 @@ class Request:
             *(f"--dataset={name}" for name in self.datasets),
             *(f"--variant={name}" for name in self.variants),
             *(f"--set={assignment}" for assignment in self.assignments),
+            *(["--update"] if self.update else []),
         ]
 
 
@@ -104,7 +112,7 @@ class StudyPlanner:
         }
 
     def _resolve(self, profile: str, typed: Layer) -> Plan:
-        resolved, searches = {}, []
+        resolved, searches, notes = {}, [], []
         for dataset, variant in product(self.datasets, self._variants):
             if dataset not in variant.datasets:
                 continue
@@ -118,6 +126,8 @@ class StudyPlanner:
             if key not in resolved:
                 resolved[key] = resolve_search(laid_over(*layers), self.file.where())
             settings, space, sections = resolved[key]
+            if profile == "cpu" and _has_default_width(settings, laid_over(*layers)):
+                notes.append(_TOO_WIDE)
             scored = dict.fromkeys([*sections.search.objective, *sections.metrics])
             searches.append(
                 SearchPlan(
@@ -134,7 +144,16 @@ class StudyPlanner:
                 )
             )
         plugins = list(self.plugin_modules.values())
-        return Plan(self.name, profile, self.datasets, searches, sections.resources, plugins)
+        return Plan(
+            self.name,
+            profile,
+            self.datasets,
+            searches,
+            sections.resources,
+            plugins,
+            tuple(notes[:1]),
+            self.request.update,
+        )
 
     def _chosen_variants(self, variants: list[Variant]) -> list[Variant]:
         asked, known = self.request.variants, [variant.name for variant in variants if variant.name]
@@ -152,6 +171,11 @@ class StudyPlanner:
             if name not in run_on:
                 raise InputError(f"--dataset: no chosen variant runs on '{name}'. Choose from: {', '.join(run_on)}.")
         return {name: datasets[name] for name in run_on if name in (self.request.datasets or run_on)}
+
+
+def _has_default_width(settings: Mapping[str, Any], layer: Layer) -> bool:
+    is_transformer = settings["model.family"] == DEFAULT_FAMILY
+    return is_transformer and "model.width" in settings and "model.width" not in layer
 
 
 def _digest(layer: Layer) -> str:

@@ -5,7 +5,7 @@ from itertools import combinations, product
 from typing import Any
 
 from orchestrator.study.known_keys import TRIAL_SECTIONS, check_keys
-from orchestrator.study.schema import FinalSettings, Sections
+from orchestrator.study.schema import Sections
 from orchestrator.study.settings import SPACE, Layer, Setting, validated
 from orchestrator.study.space import Dimension, Range, Space, Value, first_point, probes, size
 from semparse_core.base.config import as_meant, dotted, nested
@@ -32,8 +32,10 @@ def resolve_search(layer: Layer, origin: str) -> tuple[dict[str, Any], Space, Se
         raise InputError(f"{origins['resources.gpus']}: a trial trains on one GPU, so resources.gpus is at most 1.")
     if sections.resources.cpus > 1 and sections.resources.cpus % 1:
         raise InputError(f"{origins['resources.cpus']}: above 1, resources.cpus must be a whole number.")
-    if not sections.search.trials:
-        _check_without_trials(space, sections.final, origins["search.trials"])
+    if not sections.search.trials and not sections.final.seeds:
+        raise InputError(
+            f"{origins['search.trials']}: with 0 trials and 0 final.seeds nothing would run. Raise one of them."
+        )
     _check_metrics(sections, origins)
     first_config = validated(TrialConfig, nested(fixed | first_point(space)), origins, origin)
     if sections.final.ensemble and not first_config.model.ensembles:
@@ -77,15 +79,6 @@ def _check_metrics(sections: Sections, origins: dict[str, str]) -> None:
         for name in names:
             if name not in METRICS:
                 raise InputError(f"{origins[key]}: {METRICS.unknown(name)}")
-
-
-def _check_without_trials(space: Space, final: FinalSettings, origin: str) -> None:
-    if searched := [key for key, dimension in space.items() if size(dimension) > 1]:
-        raise InputError(
-            f"{origin}: with 0 trials nothing can choose {', '.join(searched)}. Give each a value, or ask for trials."
-        )
-    if not final.seeds:
-        raise InputError(f"{origin}: with 0 trials and 0 final.seeds nothing would run. Raise one of them.")
 
 
 def _dimension(key: str, setting: Setting) -> Dimension:

@@ -119,3 +119,15 @@ def _exact(number: Any) -> Decimal:
 
 def first_point(space: Space) -> dict[str, Value]:
     return {key: probes(dimension)[0] for key, dimension in space.items()}
+
+
+def middle_point(space: Space) -> dict[str, Value]:
+    """What runs where there are no trials. Of two middle values, the earlier."""
+    return {key: _middle(dimension) for key, dimension in space.items()}
+
+
+def _middle(dimension: Dimension) -> Value:
+    if isinstance(dimension, Range) and (dimension.log or math.isinf(size(dimension))):
+        middle = math.sqrt(dimension.min * dimension.max) if dimension.log else (dimension.min + dimension.max) / 2
+        return round(middle) if dimension.whole else float(f"{middle:.4g}")
+    return value_at(dimension, (int(size(dimension)) - 1) // 2)

@@ -144,6 +144,8 @@ def _identity(search: Search) -> dict[str, str]:
 def _data_tags(search: Search) -> dict[str, str]:
     definition = search.definition
     tags = {f"data.{part}_hash": value for part, value in definition.data_hashes.items()}
+    if definition.round > 1:
+        tags["orch.round"] = str(definition.round)
     tags["data.language"] = definition.language
     if definition.hub_revisions:
         tags["orch.hub_revisions"] = json.dumps(definition.hub_revisions)

@@ -32,7 +32,7 @@ class Follower:
         try:
             self._replay = self._replay or Replay(open_client(self._workspace), self._workspace, self._study)
             self._searches = self._searches or self._ledger.searches(self._study)
-            for search in self._searches:
+            for search in (one for latest in self._searches for one in latest.rounds):
                 search.refresh()
                 self._replay.sync(search, live)
             for search in [] if live else self._searches:

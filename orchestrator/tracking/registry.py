@@ -18,7 +18,7 @@ from semparse_core.parsing.checkpoint import StoredCheckpoint
 ALIAS = "champion"
 
 
-def register(client: MlflowClient, search: Search, run: Run, run_id: str, schema: str) -> None:
+def register(client: MlflowClient, search: Search, run: Run, run_id: str, schema: str, with_alias: bool) -> None:
     name = claim_name(client, search.definition, schema)
     version = next((found for found in versions_of(client, run_id) if found.name == name), None)
     if version is None:
@@ -28,13 +28,15 @@ def register(client: MlflowClient, search: Search, run: Run, run_id: str, schema
             client.log_artifacts(run_id, _save_model(search, run, plugins, Path(scratch)), "model")
         client.set_tag(run_id, MODEL_NAME, name)
         version = client.create_model_version(name, f"{client.get_run(run_id).info.artifact_uri}/model", run_id)
-    client.set_registered_model_alias(name, ALIAS, version.version)
+    if with_alias:
+        client.set_registered_model_alias(name, ALIAS, version.version)
 
 
 def _save_model(search: Search, run: Run, plugins: list[Plugin], scratch: Path) -> str:
     from mlflow import pyfunc
     from mlflow.models import ModelSignature
-    from mlflow.types import ColSpec, Schema
+    from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
+    from mlflow.types.schema import AnyType
 
     checkpoint, artifacts = search.checkpoint(run), {"checkpoint": str(scratch / "checkpoint")}
     assert checkpoint is not None
@@ -45,6 +47,8 @@ def _save_model(search: Search, run: Run, plugins: list[Plugin], scratch: Path) 
         for name, content in listed_plugin_files(plugins).items():
             Folder.at(artifacts["plugins"]).write(name, content)
     inputs = ["question", "context"] if stored.manifest.has_context else ["question"]
+    outputs = {"logical_form": "string", "score": "double", "error": "string", "confidence": "double"}
+    outputs |= dict.fromkeys(("answer", "candidates"), AnyType())
     with warnings.catch_warnings(action="ignore"):
         pyfunc.save_model(
             str(scratch / "model"),
@@ -53,7 +57,8 @@ def _save_model(search: Search, run: Run, plugins: list[Plugin], scratch: Path) 
             code_paths=[str(ROOT / "semparse_core")],
             signature=ModelSignature(
                 Schema([ColSpec("string", name) for name in inputs]),
-                Schema([ColSpec("string", "logical_form"), ColSpec("double", "score"), ColSpec("string", "error")]),
+                Schema([ColSpec(kind, name) for name, kind in outputs.items()]),
+                ParamSchema([ParamSpec("n_best", "long", 1), ParamSpec("min_confidence", "double", 0.0)]),
             ),
             pip_requirements=requirements(stored.manifest.packages),
         )

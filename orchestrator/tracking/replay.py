@@ -72,15 +72,17 @@ class Replay:
             self._stored_ids[uid] = ids
 
     def register_champion(self, search: Search) -> None:
-        champion = search.champion
-        if champion and search.winner_chosen and not any(run.state == "running" for run in search.runs.values()):
-            register(
-                self._client,
-                search,
-                champion,
-                self._copies[f"{search.definition.uid}/{champion.key}"].run_id,
-                self._model_schema,
-            )
+        """Each round's champion becomes a version of the model. The alias goes to the one that is deployed."""
+        deployed = search.deployed
+        for its_round in search.rounds:
+            runs = its_round.runs.values()
+            is_settled = its_round.winner_chosen and not any(run.state == "running" for run in runs)
+            champion = its_round.champion if is_settled else None
+            for run in runs:
+                is_deployed = deployed == (its_round, run)
+                if run == champion or (is_deployed and search.earlier):
+                    run_id = self._copies[f"{its_round.definition.uid}/{run.key}"].run_id
+                    register(self._client, its_round, run, run_id, self._model_schema, is_deployed)
 
     def _sync_run(
         self, search: Search, run: Run, winner: Run | None, on_front: set[str], live: bool, parent: str

@@ -7,13 +7,13 @@ import sys
 import threading
 import weakref
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, cast
 
 from semparse_core.answers import sql_process, sql_rewriting, ties
 from semparse_core.answers.answer import Answer, Database, NoAnswer
-from semparse_core.answers.sqlite_files import read_only_uri, without_rows
+from semparse_core.answers.sqlite_files import file_stamp, read_only_uri, without_rows
+from semparse_core.answers.value_index import ValueIndex
 
 MOST_SECONDS = 5.0
 _DIRECTIONS = ("ASC", "DESC")
@@ -25,15 +25,17 @@ class SqlDatabase(Database):
 
     def __init__(self, source: Path | bytes) -> None:
         super().__init__()
-        self._source = source
+        self.source = source
         self._lock = threading.Lock()  # a served model is asked from many threads
         self._process: _QueryProcess | None = None
+        self._emptied: tuple[object, SqlDatabase] | None = None  # with the file's stamp
+        self.values = ValueIndex(source)
 
     def run(self, form: str) -> Answer:
         if not sql_rewriting.is_query(form):
             raise NoAnswer("it is not a query")
         with self._lock:
-            process = self._process or _QueryProcess(self._source)
+            process = self._process or _QueryProcess(self.source)
             self._process = None  # one that was interrupted would give its reply to the next query
             reply = process.ask(sql_rewriting.with_strict_names(form))
             self._process = process
@@ -52,11 +54,15 @@ class SqlDatabase(Database):
         answer = self.answer(form)
         if answer is None or len(answer.rows) != 1 or not sql_rewriting.reads_a_table(form):
             return super().finds_nothing(form)
-        return self._emptied.answer(form) == answer
+        return self.emptied().answer(form) == answer
 
-    @cached_property
-    def _emptied(self) -> "SqlDatabase":
-        return SqlDatabase(without_rows(self._source))
+    def emptied(self) -> "SqlDatabase":
+        """The present schema, with no rows."""
+        stamp, known = file_stamp(self.source), self._emptied
+        if known is None or known[0] != stamp:
+            schema = without_rows(self.source)
+            known = self._emptied = stamp, known[1] if known and known[1].source == schema else SqlDatabase(schema)
+        return known[1]
 
     def _allows(self, gold: str, found: Answer) -> bool:
         expected = self.answer(gold)

@@ -37,11 +37,13 @@ class Config(BaseModel):
 
 
 class BaseTraining(Config):
-    """What the trial's loop of epochs needs. A family that learns in one pass leaves it as it is."""
+    """The trial's loop of epochs, and what it trains on. A family that learns in one pass leaves it as it is."""
 
     max_epochs: int = Field(default=1, ge=1, le=100_000)
     patience: int = Field(default=60, ge=1)
     eval_every: int = Field(default=1, ge=1)
+    plain_sql: bool = False  # the family learns queries without their tables' aliases, which are put back afterwards
+    synthetic_pairs: int = Field(default=0, ge=0, le=200_000)  # made from the database's schema and the examples
 
 
 class BaseDecoding(Config):

@@ -2,15 +2,17 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from semparse_core.data.notation import Notation, stored_notation
+from semparse_core.data.phrases import PhraseBook, common_phrases
 
 UNKNOWN = 0
 END = 1  # also the decoder's first input
 _RESERVED = 2
+CAPITALISED, IN_CAPITALS, _WITH_DIGITS, SHAPES = range(1, 5)  # of a word; 0 is any other
 
 
 @dataclass(frozen=True)
@@ -31,13 +33,23 @@ class Codec:
     target_tokens: list[str]
     longest_form: int
     notation: Notation
+    has_shapes: bool = field(
+        default=False, kw_only=True
+    )  # a word's id is then multiplied by SHAPES, and its shape added
 
     @classmethod
-    def learn(cls, examples: Sequence[tuple[str, str]], notation: Notation, min_word_count: int = 1) -> "Codec":
-        source = Counter(word.casefold() for question, _ in examples for word in notation.words(question))
+    def learn(
+        cls, examples: Sequence[tuple[str, str]], notation: Notation, min_word_count: int = 1, most_phrases: int = 0
+    ) -> "Codec":
+        questions = [notation.words(question) for question, _ in examples]
+        source = Counter(word.casefold() for words in questions for word in words)
         forms = [notation.tokens(form, question) for question, form in examples]
-        known = sorted(word for word, count in source.items() if count >= min_word_count)
-        return cls(known, sorted(set().union(*forms)), max(map(len, forms)), notation)
+        known, tokens = sorted(word for word, count in source.items() if count >= min_word_count), set().union(*forms)
+        if most_phrases:
+            copyable = [{notation.copied(word, tokens) for word in words} for words in questions]
+            book = PhraseBook(common_phrases(list(zip(copyable, forms, strict=True)), most_phrases))
+            forms = list(map(book.joined, forms))
+        return cls(known, sorted(tokens.union(*forms)), max(map(len, forms)), notation)
 
     def after(self, parent: "Codec") -> "Codec":
         """With the parent's words and tokens, at their own ids, before those that are new."""
@@ -66,10 +78,17 @@ class Codec:
         ids = [self._source_ids.get(word.casefold(), UNKNOWN) for word in words]
         copy_ids = [self._target_ids.get(word, self.target_size + spelt.index(word)) for word in spelt]
         # The end mark gives attention somewhere to rest, and an empty question a length.
-        return EncodedQuestion(spelt, [*ids, END], [*copy_ids, UNKNOWN], question)
+        ids.append(END)
+        if self.has_shapes:
+            ids = [id_ * SHAPES + _shape(word) for id_, word in zip(ids, [*words, ""], strict=True)]
+        return EncodedQuestion(spelt, ids, [*copy_ids, UNKNOWN], question)
 
     def encode_form(self, form: str, question: str = "") -> list[int]:
-        return self.encode_tokens(self.notation.tokens(form, question))
+        return self.encode_tokens(self.form_tokens(form, question))
+
+    def form_tokens(self, form: str, question: str) -> list[str]:
+        """A phrase is one of them."""
+        return self._phrase_book.joined(self.notation.tokens(form, question))
 
     def encode_tokens(self, tokens: Sequence[str]) -> list[int]:
         return [*(self._target_ids.get(token, UNKNOWN) for token in tokens), END]
@@ -77,7 +96,7 @@ class Codec:
     def decode_form(self, ids: Sequence[int], question: EncodedQuestion) -> str:
         size = self.target_size
         tokens = [self.target_tokens[id_ - _RESERVED] if id_ < size else question.words[id_ - size] for id_ in ids]
-        return self.notation.form(tokens, question.text)
+        return self.notation.form([part for token in tokens for part in token.split(" ")], question.text)
 
     def to_json(self) -> dict[str, Any]:
         stored = asdict(self)
@@ -85,7 +104,10 @@ class Codec:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Codec":
-        return cls(stored["source_words"], stored["target_tokens"], stored["longest_form"], stored_notation(stored))
+        vocabularies = stored["source_words"], stored["target_tokens"]
+        return cls(
+            *vocabularies, stored["longest_form"], stored_notation(stored), has_shapes=stored.get("has_shapes", False)
+        )
 
     @cached_property
     def _source_ids(self) -> dict[str, int]:
@@ -94,3 +116,13 @@ class Codec:
     @cached_property
     def _target_ids(self) -> dict[str, int]:
         return {token: id_ for id_, token in enumerate(self.target_tokens, _RESERVED)}
+
+    @cached_property
+    def _phrase_book(self) -> PhraseBook:
+        return PhraseBook(self.target_tokens)
+
+
+def _shape(word: str) -> int:
+    if any(map(str.isdigit, word)):
+        return _WITH_DIGITS
+    return IN_CAPITALS if len(word) > 1 and word.isupper() else CAPITALISED if word[:1].isupper() else 0

@@ -15,13 +15,13 @@ class Lineage:
 
     @classmethod
     def of(cls, dataset: str, questions: Iterable[str]) -> "Lineage":
-        return cls(frozenset([dataset]), frozenset(map(_question_hash, questions)))
+        return cls(frozenset([dataset]), frozenset(map(question_hash, questions)))
 
     def __or__(self, other: "Lineage") -> "Lineage":
         return Lineage(self.datasets | other.datasets, self.question_hashes | other.question_hashes)
 
     def has_question(self, question: str) -> bool:
-        return bool(self.question_hashes) and _question_hash(question) in self.question_hashes
+        return bool(self.question_hashes) and question_hash(question) in self.question_hashes
 
     def to_bytes(self) -> bytes:
         return json.dumps({"datasets": sorted(self.datasets), "questions": sorted(self.question_hashes)}).encode()
@@ -32,5 +32,5 @@ class Lineage:
         return cls(frozenset(stored["datasets"]), frozenset(stored["questions"]))
 
 
-def _question_hash(question: str) -> str:
+def question_hash(question: str) -> str:
     return hashlib.sha256(question_key(question).encode()).hexdigest()[:12]

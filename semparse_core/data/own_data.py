@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from semparse_core.base.errors import InputError
+from semparse_core.data.earlier_parts import NO_EARLIER_PARTS, EarlierParts
 from semparse_core.data.examples import Dataset, Example, forms
 from semparse_core.data.file_sets import listed_files, with_listed_files
 from semparse_core.data.own_data_config import Files, OwnData, ParallelFiles, Part, Split
@@ -17,12 +18,12 @@ from semparse_core.logic.languages.proposal import looks_like_sql, proposed_lang
 _USUAL_COLUMNS = Columns()
 
 
-def load_own_data(config: OwnData) -> Dataset:
+def load_own_data(config: OwnData, earlier: EarlierParts = NO_EARLIER_PARTS) -> Dataset:
     """Without a `language`, the one that the training forms suggest."""
     config = with_listed_files(config, Path())
     columns = Columns(config.question_column, config.form_column, config.context_column, config.slice_column)
     if config.file is not None and config.split is not None:
-        dataset = _split(config.file, columns, config.split, config.split_seed, config.language)
+        dataset = _split(config.file, columns, config.split, config.split_seed, config.language, earlier)
     else:
         unsliced = replace(columns, slice=None) if config.test else columns
         train = _joined(config.train, unsliced)
@@ -30,6 +31,7 @@ def load_own_data(config: OwnData) -> Dataset:
         tests = {name: _joined(files, columns) for name, files in named.items()}
         test = next(iter(tests.values())) if isinstance(config.test, dict) else _joined(config.test, columns)
         dataset = _in_language(Dataset(train, _joined(config.dev, unsliced), test, tests), config.language)
+    dataset = earlier.kept_in(dataset)
     return replace(dataset, train=_without_slices(dataset.train), dev=_without_slices(dataset.dev))
 
 
@@ -57,7 +59,9 @@ def read_examples(
     return _tidied(chosen, language), language
 
 
-def _split(files: Files, columns: Columns, split: Split, seed: int, language: str | None) -> Dataset:
+def _split(
+    files: Files, columns: Columns, split: Split, seed: int, language: str | None, earlier: EarlierParts
+) -> Dataset:
     """A text2sql-data file's own split, or a seeded split of any other files."""
     first, *others = listed_files(files, Path())
     lone = read_file(Path(first), columns, split) if isinstance(first, str) and not others else None
@@ -71,7 +75,7 @@ def _split(files: Files, columns: Columns, split: Split, seed: int, language: st
         language = language or proposed_language(sorted(forms(examples)))
         examples = _tidied(examples, language)
         try:
-            return split_examples(examples, split, seed, language)
+            return split_examples(examples, split, seed, language, earlier)
         except InputError as error:
             raise Fault(str(error)) from None
 

@@ -44,6 +44,7 @@ class OwnData(Config):
     slice_column: _Column = None
     lexicon: _Text | None = None
     database: _Text | None = None
+    skip_columns: list[_Text] = Field(default_factory=list)  # of the database: their values are never looked up
     stem: bool = False
     anonymised: bool = False
     resources: dict[str, _Text] = Field(default_factory=dict)
@@ -67,6 +68,11 @@ class OwnData(Config):
                 return validate(value)
         raise ValueError("give a file, a pattern, a folder, a list of those, or {questions: FILE, forms: FILE}")
 
+    @field_validator("skip_columns", mode="before")
+    @classmethod
+    def _one_needs_no_list(cls, columns: Any) -> Any:
+        return [columns] if isinstance(columns, str) else columns
+
     @field_validator("test", "resources")
     @classmethod
     def _has_plain_names(cls, named: Any) -> Any:
@@ -89,6 +95,8 @@ class OwnData(Config):
     def _has_one_source(self) -> Self:
         if self.test == {}:
             raise ValueError("`test` names no file. Add one, as in `test: {long: long.csv}`, or remove it")
+        if self.skip_columns and not self.database:
+            raise ValueError("`skip_columns` names columns of a `database`. Add one, or remove it")
         if self.file is None and self.train is None:
             raise ValueError("give `train` (and optionally `dev` and `test`), or one `file` and a `split`")
         if self.file is not None and (self.train or self.dev or self.test):

@@ -6,13 +6,16 @@ from collections.abc import Sequence
 
 from semparse_core.base.errors import InputError
 from semparse_core.data.duplicates import form_key, question_key, template_key
+from semparse_core.data.earlier_parts import NO_EARLIER_PARTS, EarlierParts
 from semparse_core.data.examples import Dataset, Example, pairs
 from semparse_core.data.own_data_config import Split
 
 SHARES = {"test": 0.2, "dev": 0.1}
 
 
-def split_examples(examples: list[Example], split: Split, seed: int, language: str) -> Dataset:
+def split_examples(
+    examples: list[Example], split: Split, seed: int, language: str, earlier: EarlierParts = NO_EARLIER_PARTS
+) -> Dataset:
     """No question is in two parts; in a query split, no form is either, whatever its entities."""
     keys = [_keys(question, form, split, language) for question, form in pairs(examples)]
     groups = _linked_rows(keys)
@@ -27,8 +30,14 @@ def split_examples(examples: list[Example], split: Split, seed: int, language: s
     quotas = {part: round(share * len(examples)) for part, share in SHARES.items()}
     quotas["test"] = max(quotas["test"], min(map(len, groups)))
     parts: dict[str, list[int]] = {"train": [], "dev": [], "test": []}
+    was_test = list(map(earlier.was_test, examples))
     for rows in groups:
-        fitting = (part for part, quota in quotas.items() if len(parts[part]) + len(rows) <= quota)
+        if any(was_test[row] for row in rows):  # a new example may link a test question to one that was trained on
+            parts["test"] += [row for row in rows if was_test[row] is not False]
+            parts["train"] += [row for row in rows if was_test[row] is False]
+    for rows in (rows for rows in groups if not any(was_test[row] for row in rows)):
+        open_parts = ["dev"] if any(was_test[row] is False for row in rows) else quotas
+        fitting = (part for part in open_parts if len(parts[part]) + len(rows) <= quotas[part])
         parts[next(fitting, "train")] += rows
     train, dev, test = ([examples[row] for row in sorted(rows)] for rows in parts.values())
     return Dataset(train, dev, test, language=language, split=split)

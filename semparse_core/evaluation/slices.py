@@ -1,11 +1,12 @@
 """Parts of a test set that are hard for different reasons."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from itertools import pairwise
 from typing import Any
 
 from semparse_core.data.duplicates import form_key, template_key
 from semparse_core.data.words import question_words
+from semparse_core.evaluation.metrics import ACCURACY, Prediction, measure
 from semparse_core.logic.languages import LAMBDA, LANGUAGES
 
 Examples = Sequence[tuple[str, str]]
@@ -34,13 +35,21 @@ def category_slices(categories: Sequence[str]) -> Slices:
     return dict(sorted(found.items()))
 
 
-def accuracy_by_category(categories: Sequence[str] | None, correct: Iterable[float]) -> dict[str, Any]:
+def scores_by_category(
+    categories: Sequence[str] | None, predictions: Sequence[Prediction], further_metrics: Sequence[str]
+) -> dict[str, Any]:
     """The part of a command's scores that a `slice_column` adds."""
     if categories is None:
         return {}
-    right, members = list(correct), category_slices(categories)
-    means = {name: sum(right[row] for row in rows) / len(rows) for name, rows in members.items()}
-    return {"slices": {name: {"examples": len(rows), "accuracy": means[name]} for name, rows in members.items()}}
+    return {
+        "slices": {
+            name: {
+                "examples": len(rows),
+                **measure([ACCURACY, *further_metrics], [predictions[row] for row in rows], {}),
+            }
+            for name, rows in category_slices(categories).items()
+        }
+    }
 
 
 def template_groups(test: Examples, train: Examples, language: str = LAMBDA) -> list[int]:

@@ -4,6 +4,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from semparse_core.grounding.linker import ValueLinker
+from semparse_core.logic.languages.sql_aliases import AliasStyle
 from semparse_core.parsing.ranking import Ranking
 
 FORMAT_VERSION = 4
@@ -31,6 +33,8 @@ class Manifest(BaseModel):
     plugins: list[NeededPlugin]
     packages: list[str]  # beyond the core's own
     database_file: str | None = None  # where its data set's database was
+    linker: ValueLinker | None = None
+    aliases: AliasStyle | None = None
     members: int = 1  # more in an ensemble
     files: dict[str, str | None] = {}  # each other file's checksum, where that is known
 

@@ -1,10 +1,11 @@
 """A trained parser: prepare, propose, rerank and calibrate, the same for every family."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 
-from semparse_core.answers import Database
+from semparse_core.answers import Database, SqlDatabase
 from semparse_core.base.candidate import Candidate
 from semparse_core.base.errors import InputError
 from semparse_core.data.examples import Example
@@ -12,14 +13,23 @@ from semparse_core.data.limits import MAX_QUESTION_WORDS
 from semparse_core.data.words import clean_text, question_words
 from semparse_core.evaluation.metrics import Prediction
 from semparse_core.families.contract import CountsParameters
+from semparse_core.grounding.linker import Values
+from semparse_core.grounding.markers import NEXT
+from semparse_core.grounding.query_check import fits_database
 from semparse_core.parsing.prepare import Prepared, Preparer
-from semparse_core.parsing.propose import Proposer
+from semparse_core.parsing.propose import Accepts, Proposer
 from semparse_core.parsing.ranking import Ranking
 from semparse_core.parsing.rerank import rescored
 from semparse_core.parsing.rerankers.contract import Reranker
 from semparse_core.parsing.trial_config import TrialConfig
 
 MAX_N_BEST = 256
+_NO_DATABASE = (
+    "The model's database is not where it was in training, so values are taken only as they are typed. "
+    "Name it with --database FILE, or from Python with `database=`."
+)
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -30,7 +40,8 @@ class SemanticParser:
     proposer: Proposer
     rerankers: Sequence[Reranker] = ()
     ranking: Ranking | None = field(default_factory=Ranking)  # None leaves the rerankers' scores unweighed, to fit one
-    schema: Database | None = None  # with decoding.must_execute: what a form must run on. It holds no user's rows
+    schema: Database | None = None  # what a form must fit or run on. It holds no user's rows
+    database: Database | None = None  # where a question's values are looked up, as it is at that time
 
     @property
     def config(self) -> TrialConfig:
@@ -82,26 +93,25 @@ class SemanticParser:
             if problem := self._problem_with_text(question, context):
                 raise InputError(f"Question {number} {problem}")
             examples.append(_typed(question, context))
-        prepared = [self.preparer.prepare(example, anonymised) for example in examples]
-        return [found[:n_best] for found in self._parses(examples, prepared, n_best)]
+        return [found[:n_best] for _, found in self._parses(examples, anonymised, n_best)]
 
     def predict(
         self, examples: Sequence[Example], anonymised: bool = False, database: Database | None = None
     ) -> list[Prediction]:
         """For metrics, which get the `database`. The gold forms have no say in the parsing."""
-        prepared = [self.preparer.prepare(example, anonymised) for example in examples]
-        parses = self._parses(examples, prepared, self.config.decoding.candidates_kept)
+        parser = replace(self, database=database or self.database)
+        parses = parser._parses(examples, anonymised, self.config.decoding.candidates_kept)
         return [
             Prediction(
                 example.text,
                 example.form,
                 found,
-                example.entities or one.entities,
+                example.entities or ({} if self.preparer.linker else one.entities),
                 self.language,
                 novelty=one.novelty,
                 database=database,
             )
-            for example, one, found in zip(examples, prepared, parses, strict=True)
+            for example, (one, found) in zip(examples, parses, strict=True)
         ]
 
     def in_language(self, language: str) -> "SemanticParser":
@@ -134,19 +144,39 @@ class SemanticParser:
             return f"is over the limit of {MAX_QUESTION_WORDS} words. Shorten it."
         return None
 
-    def _parses(self, examples: Sequence[Example], prepared: Sequence[Prepared], n_best: int) -> list[list[Candidate]]:
+    def _parses(
+        self, examples: Sequence[Example], anonymised: bool, n_best: int
+    ) -> list[tuple[Prepared, list[Candidate]]]:
         """There may be more than `n_best`, since choosing among them and trusting one both depend on its rivals."""
         if self.rerankers or self.is_calibrated or self.schema:
             n_best = max(n_best, self.config.decoding.candidates_kept)
+        if self.preparer.linker and self.database is None:
+            log.warning(_NO_DATABASE)
+        values = self.preparer.values_in(self.database)
+        prepared = [self.preparer.prepare(example, anonymised, values) for example in examples]
         texts = [example.question and one.text for example, one in zip(examples, prepared, strict=True)]
-        parses = self.proposer.propose(texts, n_best)
+        parses = self.proposer.propose(texts, n_best, self._fit_to_database(prepared, values))
         if self.rerankers:
             parses = rescored(texts, parses, self.rerankers)
-        return list(map(self._finished, examples, prepared, parses))
+        return list(zip(prepared, map(self._finished, examples, prepared, parses), strict=True))
+
+    def _fit_to_database(self, prepared: Sequence[Prepared], values: Values) -> Accepts | None:
+        linker = self.preparer.linker
+        schema = self.database.emptied() if linker and isinstance(self.database, SqlDatabase) else self.schema
+        if linker is None or schema is None:
+            return None
+
+        def fits(row: int, form: str) -> bool:
+            markers = {marker.lower().removesuffix(NEXT) for marker in linker.marker_pattern.findall(form)}
+            if not markers <= prepared[row].entities.keys():
+                return False
+            return fits_database(self.preparer.restored(form, prepared[row]), schema, linker, values)
+
+        return fits
 
     def _finished(self, example: Example, prepared: Prepared, found: list[Candidate]) -> list[Candidate]:
         found = [replace(one, form=self.preparer.restored(one.form, prepared)) for one in found]
-        if self.schema:
+        if self.schema and self.config.decoding.must_execute:
             found = [one for one in found if self.schema.answer(one.form, example.entities)] or found
         return self.ranking.ranked(found, prepared.novelty, self.language) if self.ranking else found
 

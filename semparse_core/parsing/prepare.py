@@ -2,12 +2,18 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
+from semparse_core.answers import Database, SqlDatabase
 from semparse_core.data.anonymisation import Anonymised, Anonymiser
 from semparse_core.data.anonymisation.markers import hide_constants, restore_constants
 from semparse_core.data.examples import Example
 from semparse_core.data.words import plain_words, with_context
+from semparse_core.grounding.known_words import KnownWords
+from semparse_core.grounding.linker import NO_VALUES, ValueLinker, Values
+from semparse_core.grounding.markers import with_markers, with_values
 from semparse_core.logic.languages import LAMBDA
+from semparse_core.logic.languages.sql_aliases import AliasStyle
 
 
 @dataclass(frozen=True)
@@ -26,23 +32,36 @@ class Preparer:
     has_context: bool = False
     known_words: frozenset[str] = frozenset()
     context_is_question: bool = False  # for a model that was trained to take its context for more of the question
+    linker: ValueLinker | None = None  # finds a database's values, in place of the anonymiser
+    aliases: AliasStyle | None = None  # where the family writes plain SQL
 
-    def prepare(self, example: Example, anonymised: bool = False) -> Prepared:
+    def values_in(self, database: Database | None) -> Values:
+        return self.linker.values_in(database if isinstance(database, SqlDatabase) else None) if self.linker else {}
+
+    def prepare(self, example: Example, anonymised: bool = False, values: Values = NO_VALUES) -> Prepared:
         question, context = self._parts(example)
-        found = self._anonymised(question, anonymised)
+        found = self._anonymised(question, anonymised, values)
         if self.anonymiser and self.anonymiser.has_markers(question) and not found.entities:
             # It may be anonymised already, and stemming it again would spoil its words.
             found = min(Anonymised(question, {}), found, key=lambda one: self._novelty(one.question))
-        return Prepared(with_context(found.question, context), found.entities, self._novelty(found.question))
+        text = self._known.nearest_in(found.question) if self.linker else found.question
+        return Prepared(with_context(text, context), found.entities, self._novelty(found.question))
 
     def restored(self, form: str, question: Prepared) -> str:
+        form = self.aliases.styled(form) if self.aliases else form
+        if self.linker:
+            return with_values(form, question.entities)
         return restore_constants(form, question.entities, self.language)
 
-    def for_training(self, example: Example, anonymised: bool) -> Example:
+    def for_training(self, example: Example, anonymised: bool, values: Values = NO_VALUES) -> Example:
         """The form has no say in the question, which thus looks the same in training as in use."""
         question, context = self._parts(example)
-        found = self._anonymised(question, anonymised)
-        form = hide_constants(example.form, found.entities, self.language) if found.entities else example.form
+        found = self._anonymised(question, anonymised, values)
+        form = self.aliases.for_training(example.form) if self.aliases else example.form
+        if self.linker:
+            form = with_markers(form, found.entities, self.linker.kind_of_column)
+        elif found.entities:
+            form = hide_constants(form, found.entities, self.language)
         return replace(example, question=found.question, form=form, context=context)
 
     def knowing(self, training_examples: Iterable[Example]) -> "Preparer":
@@ -50,10 +69,16 @@ class Preparer:
             self, known_words=frozenset(word for one in training_examples for word in plain_words(one.question))
         )
 
+    @cached_property
+    def _known(self) -> KnownWords:
+        return KnownWords(self.known_words)
+
     def _parts(self, example: Example) -> tuple[str, str | None]:
         return (example.text, None) if self.context_is_question else (example.question, example.context)
 
-    def _anonymised(self, question: str, already: bool) -> Anonymised:
+    def _anonymised(self, question: str, already: bool, values: Values) -> Anonymised:
+        if self.linker:
+            return self.linker.marked(question, values)
         return Anonymised(question, {}) if already or self.anonymiser is None else self.anonymiser.anonymise(question)
 
     def _novelty(self, question: str) -> float:

@@ -1,12 +1,16 @@
 """The second step of parsing: the family proposes forms for each question that it can read."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from semparse_core.base.candidate import Candidate
 from semparse_core.families.contract import Parser
 from semparse_core.parsing.trial_config import TrialConfig
+
+Accepts = Callable[[int, str], bool]  # is asked of a text's number and a form
+
+_WIDER_N_BEST = 32  # for a question all of whose forms were refused
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +23,7 @@ class Proposer:
     def problem_with(self, text: str) -> str | None:
         return self.config.model.problem_with(self.parser, text)
 
-    def propose(self, texts: Sequence[str], n_best: int) -> list[list[Candidate]]:
+    def propose(self, texts: Sequence[str], n_best: int, accepts: Accepts | None = None) -> list[list[Candidate]]:
         """A blank text gets no candidates. Nor does one that the family cannot read, and a warning names it."""
         readable = []
         for row, text in enumerate(texts):
@@ -27,6 +31,16 @@ class Proposer:
                 log.warning("Question %d gets no parse: it %s", row + 1, problem)
             elif text:
                 readable.append(row)
-        parses = self.parser.parse([texts[row] for row in readable], self.config.decoding, n_best)
-        by_row = dict(zip(readable, parses, strict=True))
-        return [list(by_row.get(row, ())) for row in range(len(texts))]
+        by_row = self._accepted(texts, readable, n_best, accepts)
+        if accepts and n_best < _WIDER_N_BEST and (refused := [row for row in readable if not by_row[row]]):
+            by_row |= self._accepted(texts, refused, _WIDER_N_BEST, accepts)
+        return [by_row.get(row, [])[:n_best] for row in range(len(texts))]
+
+    def _accepted(
+        self, texts: Sequence[str], rows: list[int], n_best: int, accepts: Accepts | None
+    ) -> dict[int, list[Candidate]]:
+        parses = self.parser.parse([texts[row] for row in rows], self.config.decoding, n_best)
+        return {
+            row: [one for one in found if accepts is None or accepts(row, one.form)]
+            for row, found in zip(rows, parses, strict=True)
+        }

@@ -1,12 +1,13 @@
 """A parser as a checkpoint, and a checkpoint as a parser."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from semparse_core.answers import DATABASE, open_database
+from semparse_core.answers import DATABASE, SqlDatabase, open_database, sql_database
 from semparse_core.base.content import Content
 from semparse_core.base.errors import InputError, OutOfMemory
 from semparse_core.base.plugins import is_built_in, load_plugin, plugin_spec
@@ -25,16 +26,26 @@ from semparse_core.parsing.rerankers.contract import RERANKERS
 
 
 def load_parser(
-    folder: str | Path | Folder, *, device: str | None = None, plugins: Iterable[str | Path] = ()
+    folder: str | Path | Folder,
+    *,
+    device: str | None = None,
+    plugins: Iterable[str | Path] = (),
+    database: str | Path | None = None,
 ) -> SemanticParser:
     """Load a checkpoint folder (a path, `s3://` or `gs://`), on CUDA when there is one unless `device` is given.
 
     `plugins` are the files or modules that add its family. The checkpoint itself runs no code.
+    `database` is the SQLite file in which to look up values, if not the one that the model was trained with.
     """
     for plugin in [plugins] if isinstance(plugins, str | Path) else plugins:
         load_plugin(str(plugin), Path.cwd())
     with explaining_damage(Folder.at(folder)):
-        return parser_from([StoredCheckpoint.read(Folder.at(folder))], device)
+        stored = StoredCheckpoint.read(Folder.at(folder))
+        parser = parser_from([stored], device)
+    recorded = stored.manifest.database_file
+    if database is None and recorded and Path(recorded).is_file():
+        return replace(parser, database=SqlDatabase(Path(recorded)))
+    return replace(parser, database=sql_database(Path(database), parser.language)) if database else parser
 
 
 def parser_from(checkpoints: Sequence[StoredCheckpoint], device: str | None = None) -> SemanticParser:
@@ -67,11 +78,13 @@ def parser_from(checkpoints: Sequence[StoredCheckpoint], device: str | None = No
             manifest.has_context,
             frozenset(manifest.known_words),
             manifest.context_is_question,
+            manifest.linker,
+            manifest.aliases,
         ),
         Proposer(parsers[0].joined(parsers[1:]) if len(parsers) > 1 else parsers[0], config),
         rerankers,
         manifest.ranking,
-        open_database(first.reader()(DATABASE)) if config.decoding.must_execute else None,
+        open_database(first.reader()(DATABASE)) if config.decoding.must_execute or manifest.linker else None,
     )
 
 
@@ -90,7 +103,9 @@ def checkpoint_files(
         anonymiser=preparer.anonymiser.to_json() if preparer.anonymiser else None,
         has_context=preparer.has_context,
         context_is_question=preparer.context_is_question,
-        known_words=sorted(preparer.known_words) if ranking.calibration or preparer.anonymiser else [],
+        known_words=sorted(preparer.known_words)
+        if ranking.calibration or preparer.anonymiser or preparer.linker
+        else [],
         ranking=ranking,
         plugins=[
             NeededPlugin(kind=registry.kind, name=name, spec=plugin_spec(registry.module_of(name)))
@@ -99,5 +114,7 @@ def checkpoint_files(
         ],
         packages=config.packages,
         database_file=database_file,
+        linker=preparer.linker,
+        aliases=preparer.aliases,
     )
     return with_manifest(manifest, files | shared)

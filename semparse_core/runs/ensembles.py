@@ -22,7 +22,7 @@ def join_runs(checkpoints: Sequence[Folder], data: TrialData, files: RunFiles, d
     members, ranking = list(map(StoredCheckpoint.read, checkpoints)), Ranking(data.ranking.weights)
     if data.dev is not None:
         ranking, _ = cross_fitted(
-            replace(parser_from(members, device), ranking=None).predict(data.dev, data.anonymised)
+            replace(parser_from(members, device), ranking=None).predict(data.dev, data.anonymised, data.database)
         )
     progress.checkpoint, progress.trained = f"checkpoint-0-{files.attempt}", True
     joined = ensemble_files(members, ranking)

@@ -1,7 +1,6 @@
 """What a run trains: a learner with its rerankers, or for a cross-validation those of each fold, in step."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from statistics import fmean
 from typing import BinaryIO
 
@@ -20,8 +19,10 @@ from semparse_core.runs.trial_data import TrialData
 
 
 class _ParserInTraining:
-    def __init__(self, config: TrialConfig, seed: int, data: TrialData, device: str, schema: Database | None) -> None:
-        (task, preparer), model = data.task(), config.model
+    def __init__(
+        self, config: TrialConfig, seed: int, data: TrialData, fold: int | None, device: str, schema: Database | None
+    ) -> None:
+        (task, preparer), model = data.task(config.training, seed, without_fold=fold), config.model
         self._learner = model.learner(task, config.training, seed, device)
         rerankers = [
             RERANKERS[name].learner(task, model, config.training, seed, device) for name in model.reranker_names
@@ -50,11 +51,11 @@ class FoldLearners:
     def __init__(self, config: TrialConfig, seed: int, data: TrialData, device: str) -> None:
         self._data = data = data.for_config(config)
         self._folds = [one.fold for one in data.train if one.fold is not None]
-        self._database, self._lineage = data.database(), data.lineage()
-        self._schema = data.schema() if config.decoding.must_execute else None
+        self._database, self._lineage = data.database, data.lineage()
+        self._schema = data.schema() if config.decoding.must_execute or data.reads_values else None
         schema = open_database(self._schema) if self._schema else None
-        parts = [[one for one in data.train if one.fold != fold] for fold in sorted(set(self._folds))] or [data.train]
-        self._learners = [_ParserInTraining(config, seed, replace(data, train=part), device, schema) for part in parts]
+        folds: Sequence[int | None] = sorted(set(self._folds))
+        self._learners = [_ParserInTraining(config, seed, data, fold, device, schema) for fold in folds or [None]]
 
     @property
     def parser(self) -> SemanticParser:

@@ -12,7 +12,7 @@ from semparse_core.data.examples import Example, categories
 from semparse_core.evaluation import metrics
 from semparse_core.evaluation.metrics import THE_THREE_ACCURACIES, Prediction
 from semparse_core.evaluation.predictions import predictions_table
-from semparse_core.evaluation.slices import accuracy_by_category
+from semparse_core.evaluation.slices import scores_by_category
 from semparse_core.parsing.checkpoint import StoredCheckpoint
 from semparse_core.parsing.parser import SemanticParser
 from semparse_core.parsing.storing import parser_from
@@ -61,7 +61,7 @@ def score_examples(
     if anonymised is None and (anonymiser := parser.preparer.anonymiser):
         anonymised = anonymiser.are_anonymised([(one.question, one.form) for one in examples])
     predictions, scores = _evaluate(parser, examples, bool(anonymised), further_metrics, database, None)
-    return predictions, scores | accuracy_by_category(categories(examples), map(metrics.tree_match, predictions))
+    return predictions, scores | scores_by_category(categories(examples), predictions, further_metrics)
 
 
 def measure_run(

@@ -1,22 +1,30 @@
 """All that a run's training sees."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
-from semparse_core.answers import DATABASE, Database, open_database
+from semparse_core.answers import DATABASE, Database, SqlDatabase, open_database
 from semparse_core.answers.sqlite_files import SQLITE_MARK, without_rows
+from semparse_core.base.config import BaseTraining
 from semparse_core.base.errors import InputError
 from semparse_core.data.anonymisation import Anonymiser
-from semparse_core.data.examples import Example, pairs, questions
+from semparse_core.data.examples import Example, forms, pairs, questions
 from semparse_core.data.lineage import Lineage
 from semparse_core.data.resource_names import LEXICON, NO_PUBLIC_LEXICON
 from semparse_core.families.contract import Task
+from semparse_core.grounding.linker import ValueLinker
+from semparse_core.grounding.schema import Schema
 from semparse_core.logic.languages import LAMBDA
+from semparse_core.logic.languages.sql_aliases import AliasStyle
 from semparse_core.parsing.checkpoint import StoredCheckpoint
 from semparse_core.parsing.prepare import Preparer
 from semparse_core.parsing.ranking import Ranking
 from semparse_core.parsing.trial_config import TrialConfig
+from semparse_core.runs.grounded_examples import grounded_examples
+
+_AS_GIVEN = BaseTraining()
 
 
 @dataclass(frozen=True)
@@ -36,16 +44,31 @@ class TrialData:
     ranking: Ranking = field(default_factory=Ranking)  # for a run without dev: what its trial learned there
     database_file: str | None = None
     hub_revisions: Mapping[str, str] = field(default_factory=dict)
+    reads_values: bool = False  # whether a question's values are looked up in the user's database
+    skip_columns: Sequence[str] = ()
 
-    def task(self) -> tuple[Task, Preparer]:
+    def task(
+        self, training: BaseTraining = _AS_GIVEN, seed: int = 0, without_fold: int | None = None
+    ) -> tuple[Task, Preparer]:
         """What a learner gets, and what prepares later questions in the same way."""
+        train = [one for one in self.train if without_fold is None or one.fold != without_fold]
+        database = self.database if self.reads_values and isinstance(self.database, SqlDatabase) else None
+        schema = Schema.read(database.source) if database else None
         preparer = Preparer(
             self.anonymiser, self.language, self.has_context, context_is_question=self.context_is_question
         )
-        examples = [preparer.for_training(example, self.anonymised) for example in self.train]
+        if training.plain_sql or training.synthetic_pairs:
+            columns = [name for _, name in schema.fields] if schema else []
+            preparer = replace(preparer, aliases=AliasStyle.learn(forms(train), columns))
+        if database and schema:
+            linker = ValueLinker.learn([(one.question, one.form) for one in train], database, schema, self.skip_columns)
+            preparer = replace(preparer, linker=linker)
+            examples = grounded_examples(train, preparer, linker, database, schema, training.synthetic_pairs, seed)
+        else:
+            examples = [preparer.for_training(example, self.anonymised) for example in train]
         task = Task(
             pairs(examples),
-            anonymised=self.anonymised or self.anonymiser is not None,
+            anonymised=self.anonymised or self.anonymiser is not None or preparer.linker is not None,
             lexicon=self.anonymiser.entries if self.anonymiser else (),
             resources={name: content for name, content in self.resources.items() if name not in (DATABASE, LEXICON)},
             parents={name: parent.as_parent() for name, parent in self.parents.items()},
@@ -61,6 +84,7 @@ class TrialData:
             raise InputError(NO_PUBLIC_LEXICON)
         return replace(self, anonymiser=Anonymiser.from_json(json.loads(self.resources[LEXICON])))
 
+    @cached_property
     def database(self) -> Database | None:
         return open_database(self.resources[DATABASE]) if DATABASE in self.resources else None
 

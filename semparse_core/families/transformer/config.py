@@ -11,7 +11,14 @@ from semparse_core.families.neural_config import NeuralConfig
 
 class TransformerConfig(NeuralConfig):
     model_config = ConfigDict(serialize_by_alias=True)
-    shared_with_parent: ClassVar[tuple[str, ...]] = ("width", "feed_forward_ratio", "norm", "encoder")
+    shared_with_parent: ClassVar[tuple[str, ...]] = (
+        "width",
+        "feed_forward_ratio",
+        "norm",
+        "encoder",
+        "phrases",
+        "copy_spans",
+    )
 
     family: Literal["transformer"] = "transformer"
     width: int = Field(default=1024, ge=2, le=8192)
@@ -22,7 +29,9 @@ class TransformerConfig(NeuralConfig):
     word_dropout: float = Field(default=0.0, ge=0, lt=1)
     norm: Literal["post", "pre"] = "post"
     copies: bool = Field(default=False, alias="copy")  # pydantic owns the attribute `copy`
+    copy_spans: bool = False
     positions: Literal["absolute", "relative"] = "absolute"
+    phrases: int = Field(default=0, ge=0, le=2000)  # the most runs of tokens that it writes in one step
     grammar: bool = False
     tree_positions: bool = False
     tree_attention: bool = False
@@ -32,6 +41,10 @@ class TransformerConfig(NeuralConfig):
     @property
     def reads_tree(self) -> bool:
         return self.tree_positions or self.tree_attention
+
+    @property
+    def copies_spans(self) -> bool:
+        return self.copies and self.copy_spans
 
     @property
     def has_dropout(self) -> bool:
@@ -69,4 +82,8 @@ class TransformerConfig(NeuralConfig):
 
     def inert_settings(self, training: TrainingConfig, decoding: DecodingConfig) -> dict[str, str]:
         own = {} if self.encoder else {"model.encoder_rate": "there is no model.encoder"}
+        if not self.copies:
+            own["model.copy_spans"] = "model.copy is off"
+        if purpose := self.needs_trees():
+            own["model.phrases"] = f"{purpose} follows a form token by token"
         return super().inert_settings(training, decoding) | own

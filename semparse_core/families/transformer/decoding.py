@@ -9,7 +9,8 @@ from torch import Tensor
 
 from semparse_core.data.codec import UNKNOWN
 from semparse_core.families.transformer.layers import positioned, turns_at
-from semparse_core.families.transformer.network import Transformer
+from semparse_core.families.transformer.network import Transformer, total_of
+from semparse_core.families.transformer.span_copying import copied_from
 from semparse_core.neural.batching import Questions
 from semparse_core.neural.beam_search import DecoderState
 from semparse_core.neural.kernels.blocks import Decoding
@@ -29,10 +30,14 @@ class _State:
 
     def __init__(self, network: Transformer, questions: Questions) -> None:
         self.network = network
-        self.memory = network.encode(questions, questions.ids)
+        self.memory = network.encode(questions, network.word_ids(questions))
         self.length = 0
         self._pointer_keys = network.pointer_keys(questions, self.memory)
         self._copy_ids = questions.packing.pad(questions.copy_ids)
+        self._readings = network.readings(questions, self.memory)
+
+    def just_copied(self, tokens: Tensor) -> Tensor | None:
+        return None if self._readings is None else copied_from(tokens[:, None], self._copy_ids, self._readings)[:, 0]
 
     def next_tokens(self, hidden: Tensor) -> Tensor:
         network, keys = self.network, self._pointer_keys
@@ -44,6 +49,8 @@ class _State:
         if self._pointer_keys is not None:
             self._pointer_keys = self._pointer_keys.index_select(0, rows)
             self._copy_ids = self._copy_ids.index_select(0, rows)
+        if self._readings is not None:
+            self._readings = self._readings.index_select(0, rows)
 
 
 class CachedState(_State):
@@ -58,10 +65,12 @@ class CachedState(_State):
 
     def step(self, tokens: Tensor) -> Tensor:
         network, positions = self.network, torch.full_like(tokens, self.length)
-        tokens = tokens.masked_fill(tokens >= network.target_size, UNKNOWN)
+        copied, tokens = self.just_copied(tokens), tokens.masked_fill(tokens >= network.target_size, UNKNOWN)
         self._tokens = torch.cat([self._tokens, tokens[:, None]], dim=1)
         places, mask = network.tree_inputs(self._tokens) if network.config.reads_tree else (None, None)
-        stream = network.target_embedding(tokens, positions, None if places is None else places[:, -1])
+        stream = network.target_embedding(
+            tokens, positions, total_of(None if places is None else places[:, -1], copied)
+        )
         visible = self._mask.new_ones(1, 1, 1, self.length + 1) if mask is None else mask[:, :, -1:]
         turns = turns_at(positions, network.config)
         for depth, block in enumerate(network.decoder_blocks):
@@ -104,6 +113,8 @@ class CompiledState(_State):
             self._sinusoids = self._embedding.sinusoids(positions).numpy() if self._turns is None else None
         embedded = self._table[np.where(ids < len(self._table), ids, UNKNOWN)] * self._scale
         total = torch.from_numpy(embedded if self._sinusoids is None else embedded + self._sinusoids[place])
+        if (copied := self.just_copied(tokens)) is not None:
+            total += copied
         normed = self._embedding.norm(total) if config.norm == "pre" else total
         turns = None if self._turns is None else self._turns[place].expand_as(total)
         return self.next_tokens(self._blocks.step(total, normed, turns))

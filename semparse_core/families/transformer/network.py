@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor, nn
 
-from semparse_core.data.codec import END, UNKNOWN, Codec
+from semparse_core.data.codec import END, SHAPES, UNKNOWN, Codec
 from semparse_core.families.transformer.config import TransformerConfig
 from semparse_core.families.transformer.layers import (
     DecoderBlock,
@@ -18,6 +18,7 @@ from semparse_core.families.transformer.layers import (
     positioned,
     turns_at,
 )
+from semparse_core.families.transformer.span_copying import SpanCopying, copied_from
 from semparse_core.families.transformer.tree_structure import TreePositions, attention_mask, structure_of
 from semparse_core.neural.batching import IGNORED, Batch, Questions
 from semparse_core.neural.kernels import bindings
@@ -29,6 +30,10 @@ if TYPE_CHECKING:
     from semparse_core.families.transformer.reader import PretrainedReader
 
 _NEVER = -1e9  # finite, so that gradients through a row with nothing to choose are not NaN
+
+
+def total_of(first: Tensor | None, second: Tensor | None) -> Tensor | None:
+    return second if first is None else first if second is None else first + second
 
 
 class Transformer(Network):
@@ -46,14 +51,21 @@ class Transformer(Network):
         self.output = linear(config.width, target_size)
         self.pointer = linear(config.width, config.width) if config.copies else None
         self.tree_positions = TreePositions(target_size, config.width) if config.tree_positions else None
+        self.spans = SpanCopying(source_size, config.width) if config.copies_spans else None
         self.reader = reader
         self.rate_factors = {"reader.model": config.encoder_rate} if reader else {}
         self.compiled_encoder = for_kernels(self.encoder_blocks, config)
         self.compiled_decoder = for_kernels(self.decoder_blocks, config)
 
+    def word_ids(self, questions: Questions) -> Tensor:
+        return questions.ids // SHAPES if self.spans else questions.ids
+
     def encode(self, questions: Questions, ids: Tensor) -> Tensor:
         packing = questions.packing
         read = None if self.reader is None else self.reader(questions)
+        if self.spans:
+            shapes = self.spans.embedded_shapes(questions.ids % SHAPES, packing)
+            read = total_of(read, shapes)
         stream, turns = self.source_embedding(ids, packing.positions, read), turns_at(packing.positions, self.config)
         if self._is_compiled(packing):
             return self.compiled_encoder.run(stream, packing, turns, self._dropout)
@@ -63,9 +75,12 @@ class Transformer(Network):
             stream = block.run(stream, attend)
         return stream[1]
 
-    def decode(self, previous: Tensor, packing: Packing, memory: Tensor, source: Packing) -> Tensor:
+    def decode(
+        self, previous: Tensor, packing: Packing, memory: Tensor, source: Packing, copied: Tensor | None
+    ) -> Tensor:
         places, mask = self.tree_inputs(packing.pad(previous)) if self.config.reads_tree else (None, None)
-        stream = self.target_embedding(previous, packing.positions, None if places is None else packing.unpad(places))
+        further = total_of(places, copied)
+        stream = self.target_embedding(previous, packing.positions, None if further is None else packing.unpad(further))
         turns = turns_at(packing.positions, self.config)
         if self._is_compiled(packing) and mask is None:
             return self.compiled_decoder.run(stream, packing, turns, self._dropout, (memory, source))
@@ -91,6 +106,10 @@ class Transformer(Network):
             return None
         return questions.packing.pad(self.pointer(memory) / math.sqrt(self.config.width))
 
+    def readings(self, questions: Questions, memory: Tensor) -> Tensor | None:
+        """[questions, longest, width]: what the decoder is told of a word that it has just copied."""
+        return questions.packing.pad(self.spans.read(memory)) if self.spans else None
+
     def actions(self, hidden: Tensor, pointing: Tensor | None, copy_ids: Tensor) -> Tensor:
         """Log-probabilities of writing each token and then of copying each word, from one softmax."""
         logits = project(hidden, self.output.weight, self.output.bias)
@@ -101,10 +120,11 @@ class Transformer(Network):
     def teacher_forced(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """Each row's `actions`, and the [rows, longest question] ids that copying would write."""
         questions, packing = batch.questions, batch.packing
-        ids, previous = questions.ids, batch.previous
+        ids, previous = self.word_ids(questions), batch.previous
         copy_ids = questions.packing.pad(questions.copy_ids)[packing.sequences]
         if self.training and self.config.word_dropout:
-            dropped = (torch.rand(ids.shape, device=ids.device) < self.config.word_dropout) & (ids != END)
+            rates = self.config.word_dropout + (self.spans.hiding_rates[ids] if self.spans else 0)
+            dropped = (torch.rand(ids.shape, device=ids.device) < rates) & (ids != END)
             ids = ids.masked_fill(dropped, UNKNOWN)
             if self.config.copies:
                 # An unseen word comes back into the decoder as unknown after it is copied.
@@ -112,7 +132,10 @@ class Transformer(Network):
                 previous = previous.masked_fill(copied.any(dim=1), UNKNOWN)
 
         memory = self.encode(questions, ids)
-        hidden = self.decode(previous, packing, memory, questions.packing)
+        readings = self.readings(questions, memory)
+        if readings is not None:
+            readings = copied_from(packing.pad(batch.previous), questions.packing.pad(questions.copy_ids), readings)
+        hidden = self.decode(previous, packing, memory, questions.packing, readings)
         keys = self.pointer_keys(questions, memory)
         pointing = None if keys is None else packing.unpad(packing.pad(hidden) @ keys.transpose(1, 2))
         return self.actions(hidden, pointing, copy_ids), copy_ids

@@ -1,6 +1,7 @@
 """Puts the Transformer together with its vocabulary and grammar."""
 
 import json
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -31,9 +32,10 @@ def start_learning(
     if purpose := config.needs_trees():
         require_trees(task.examples, task.language, purpose)
     notation = learn_notation(task.examples, task.language, as_trees=purpose is not None)
-    codec, encoder = Codec.learn(task.examples, notation), None
+    codec, encoder = Codec.learn(task.examples, notation, most_phrases=0 if purpose else config.phrases), None
     if parent := parent_of(config, task):
         codec = codec.after(Codec.from_json(stored_codec(parent)))
+    codec = replace(codec, has_shapes=config.copies_spans)
     if config.encoder:
         require_extra("model.encoder")
         from semparse_core.families.transformer.reader import fetch_encoder
@@ -44,7 +46,10 @@ def start_learning(
     )
 
     def build() -> Network:
-        return with_parent_weights(_network(config, codec, encoder), parent)
+        network = _network(config, codec, encoder)
+        if network.spans:
+            network.spans.hide_rare_words(codec, [question for question, _ in task.examples])
+        return with_parent_weights(network, parent)
 
     data = data or TrainingSet(task.examples, task.language, training)
     return SequenceLearner(build, codec, grammar, data, training, seed, device)

@@ -104,4 +104,12 @@ def stored_encoder(stored: dict[str, Any]) -> tuple[Any, ReaderCodec]:
 
 
 def _extended(codec: Codec, tokeniser: str, shape: str) -> ReaderCodec:
-    return ReaderCodec(codec.source_words, codec.target_tokens, codec.longest_form, codec.notation, tokeniser, shape)
+    return ReaderCodec(
+        codec.source_words,
+        codec.target_tokens,
+        codec.longest_form,
+        codec.notation,
+        tokeniser,
+        shape,
+        has_shapes=codec.has_shapes,
+    )

@@ -20,7 +20,7 @@ def log_probabilities(parser: SequenceParser, pairs: Sequence[tuple[str, str]]) 
     for start in range(0, len(pairs), _BATCH_SIZE):
         examples, targets = [], []
         for source, target in pairs[start : start + _BATCH_SIZE]:
-            question, tokens = codec.encode_question(source), codec.notation.tokens(target, source)
+            question, tokens = codec.encode_question(source), codec.form_tokens(target, source)
             ids = codec.encode_tokens(tokens)
             copies = dict(zip(question.words, question.copy_ids, strict=False)) if network.config.copies else {}
             examples.append((question, ids))

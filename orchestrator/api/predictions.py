@@ -1,0 +1,52 @@
+"""What `orch evaluate` shows and saves of single predictions."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pyarrow as pa
+
+from orchestrator.report.rendering import values_as_csv
+from semparse_core.base.errors import InputError
+from semparse_core.base.storage import parquet_bytes
+from semparse_core.data.examples import Example, categories
+from semparse_core.data.readers.source import printable
+from semparse_core.evaluation.metrics import Prediction, answer_match, tree_match
+from semparse_core.evaluation.predictions import predictions_table
+
+_ENDINGS = (".csv", ".parquet", ".txt")
+
+
+def wrong_examples(predictions: Sequence[Prediction], most: int, by_answer: bool) -> str:
+    """The most confident first, since those mislead a user most."""
+    wrong = [one for one in predictions if not (answer_match if by_answer else tree_match)(one)] if most else []
+    if not wrong:
+        return ""
+    wrong.sort(key=lambda one: -(one.candidates[0].confidence or 0) if one.candidates else 0)
+    rest = f" These are {most}; --show N shows more." if len(wrong) > most else ""
+    lines = [f"\n{len(wrong):,} of {len(predictions):,} {'answers' if by_answer else 'forms'} are wrong.{rest}"]
+    for one in wrong[:most]:
+        confidence = one.candidates[0].confidence if one.candidates else None
+        lines += ["", printable(one.question), f"  gold       {printable(one.gold)}"]
+        lines.append(f"  predicted  {printable(one.form) or 'nothing'}")
+        lines += [] if confidence is None else [f"  confidence {confidence:.2f}"]
+    return "\n".join(lines) + "\n"
+
+
+def check_predictions_file(path: Path | None) -> None:
+    if path and path.suffix.lower() not in _ENDINGS:
+        raise InputError(f"{path}: end the file's name in .csv, .parquet or .txt, to choose its format.")
+
+
+def predictions_content(
+    predictions: Sequence[Prediction], examples: Sequence[Example], path: Path, with_answers: bool
+) -> bytes:
+    """`orch score` reads the Parquet and the text file, which has one form a line."""
+    if path.suffix.lower() == ".txt":
+        return "".join(f"{' '.join(one.form.splitlines())}\n" for one in predictions).encode()
+    table = predictions_table(predictions, categories(examples))
+    if with_answers:
+        table = table.append_column("answer_is_right", pa.array([bool(answer_match(one)) for one in predictions]))
+    if path.suffix.lower() == ".parquet":
+        return parquet_bytes(table)
+    table = table.drop_columns("candidates")
+    return values_as_csv(table.column_names, (row.values() for row in table.to_pylist())).encode()

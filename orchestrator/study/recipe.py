@@ -1,0 +1,178 @@
+"""The recipe that `orch study init` proposes, from what the training data looks like. Test has no say in it."""
+
+import math
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from semparse_core.data.examples import Dataset, pairs
+from semparse_core.data.notation import learn_notation
+from semparse_core.data.splits import inseparable_rows
+from semparse_core.logic.languages import LANGUAGES
+
+_SAMPLE = 500
+_FEW_EXAMPLES, _MANY_EXAMPLES = 1000, 10_000
+_MOST_TOKENS = 16e6  # that a run reads and writes: some ten minutes of one core
+_LONG_FORM = 30  # tokens
+_LANGUAGES_WITH_TREES = ("lambda", "sexpr", "prolog", "funql", "top")
+_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+
+
+class Choice(NamedTuple):
+    value: Any
+    why: str = ""
+
+
+Section = dict[str, Choice]
+
+
+@dataclass(frozen=True)
+class DataProfile:
+    examples: int  # in train and dev
+    separable_groups: int  # into which the split's rule can divide them, counted only where they are few
+    question_tokens: float  # means
+    form_tokens: float
+    copies_values: bool  # whether forms repeat the questions' words
+    are_trees: bool
+    language: str
+    split: str
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> "DataProfile":
+        known = dataset.train + dataset.dev
+        sample = pairs(known[:: 1 + len(known) // _SAMPLE])
+        notation = learn_notation(sample, dataset.language)
+        words = [[notation.copied(word, ()) for word in notation.words(question)] for question, _ in sample]
+        tokens = [notation.tokens(form, question) for question, form in sample]
+        shared = [
+            {word for word in said if word.isalnum()}.intersection(own) for said, own in zip(words, tokens, strict=True)
+        ]
+        is_few = len(known) < _FEW_EXAMPLES
+        rules = LANGUAGES[dataset.language]
+        return cls(
+            len(known),
+            len(inseparable_rows(known, dataset.split, dataset.language)) if is_few else len(known),
+            fmean(map(len, words)),
+            fmean(map(len, tokens)),
+            copies_values=fmean(map(bool, shared)) > 0.2,
+            are_trees=is_few
+            and dataset.language in _LANGUAGES_WITH_TREES
+            and all(rules.tree(rules.tokens(one.form)) is not None for one in known),
+            language=dataset.language,
+            split=dataset.split,
+        )
+
+
+@dataclass(frozen=True)
+class Recipe:
+    data: DataProfile
+    has_database: bool
+    cores: int
+
+    def sections(self) -> dict[str, Section]:
+        decoding = {"beam_size": Choice(10), "n_best": Choice(10, "the candidates that the rerankers choose among")}
+        if self.has_database:
+            decoding["must_execute"] = Choice(True, "passes over queries that do not run")
+        return {
+            "model": self._model(),
+            "training": self._training(),
+            "decoding": decoding,
+            "search": self._search(),
+            "final": self._final(),
+        }
+
+    def space(self) -> Section:
+        is_large = self.data.examples >= _MANY_EXAMPLES
+        return {
+            "model.blocks": Choice([2, 3], "deeper models gain little at this width"),
+            "model.heads": Choice([4, 8]),
+            "model.dropout": Choice([0.05, 0.1] if is_large else [0.1, 0.15]),
+        }
+
+    def profiles(self) -> Section:
+        gpu = {"model.width": 128, "training.learning_rate": 2e-3, "search.trials": 8, "resources.gpu_memory": 3}
+        return {"cpu": Choice({"resources.cpus": 1, "resources.gpus": 0}, "for each trial"), "gpu": Choice(gpu)}
+
+    @staticmethod
+    def pretrained_variant() -> dict[str, Any]:
+        return {"model.encoder": _ENCODER, "model.encoder_rate": 0}
+
+    @property
+    def _folds(self) -> int:
+        folds = 4 if self.data.examples < 200 else 3
+        return folds if self.data.examples < _FEW_EXAMPLES and self.data.separable_groups >= folds else 0
+
+    @property
+    def _synthetic_pairs(self) -> int:
+        """The fewer the examples, the more shapes of query they lack."""
+        if not self.has_database:
+            return 0
+        least = 1000 if self.data.split == "query" else 500
+        return min(30 * self.data.examples, max(least, int(round(3000 * min(1, 200 / self.data.examples) ** 2, -2))))
+
+    @property
+    def _epochs(self) -> int:
+        data, synthetic = self.data, self._synthetic_pairs
+        # More data needs fewer passes, but more steps in all.
+        seen = min(60_000 * (data.examples / 600) ** 0.37, _MOST_TOKENS / (data.question_tokens + data.form_tokens))
+        in_an_epoch = max(data.examples, synthetic / 2) + synthetic
+        return min(150, max(2, round(seen * (1.3 if synthetic > data.examples else 1) / in_an_epoch)))
+
+    def _model(self) -> Section:
+        data = self.data
+        model = {
+            "family": Choice("transformer"),
+            "width": Choice(64, "a wider model is slower on a CPU, and no better on this much data"),
+            "feed_forward_ratio": Choice(2),
+            "norm": Choice("pre"),
+            "copy": Choice(True, "lets the parser copy a name that it never saw from the question"),
+        }
+        if data.copies_values and not self.has_database:
+            model["copy_spans"] = Choice(
+                True, "the forms repeat words of the questions, so it learns to copy whole names"
+            )
+        hidden = 0.02 if data.examples >= _MANY_EXAMPLES else 0.1 if self._synthetic_pairs > data.examples else 0.05
+        model["word_dropout"] = Choice(hidden, "hides some words in training, so that new wordings do less harm")
+        if data.are_trees:
+            model["grammar"] = Choice(True, "every form is a tree, so it writes only well-formed ones")
+        elif data.form_tokens >= _LONG_FORM:
+            most = 60 if data.examples >= _MANY_EXAMPLES or data.examples < _FEW_EXAMPLES else 300
+            model["phrases"] = Choice(
+                most, f"forms average {data.form_tokens:.0f} tokens, so common runs take one step"
+            )
+        model["rerankers"] = Choice(["matching", "coverage"], "prefer forms that account for the question's words")
+        return model
+
+    def _training(self) -> Section:
+        data, epochs = self.data, self._epochs
+        training = {
+            "learning_rate": Choice(3e-3),
+            "batch_size": Choice(32 if data.examples + self._synthetic_pairs > 3000 else 16),
+            "bucket_batches": Choice(1, "batches of mixed lengths learn faster"),
+            "max_epochs": Choice(epochs, f"for {data.examples:,} examples; more of them need fewer passes"),
+            "eval_every": Choice(
+                epochs if self._folds else math.ceil(epochs / 2), "the last epoch is nearly always best"
+            ),
+        }
+        if data.language == "sql":
+            training["plain_sql"] = Choice(True, "it learns queries without table aliases, and puts yours back")
+        if self._synthetic_pairs:
+            training["synthetic_pairs"] = Choice(self._synthetic_pairs, "made from the schema and your examples")
+        elif data.copies_values and data.examples < _MANY_EXAMPLES:
+            training["entity_swaps"] = Choice(0.5, "swaps values between examples, so that it does not memorise them")
+        return training
+
+    def _search(self) -> Section:
+        trials = min(8, max(2, self.cores))
+        search = {"trials": Choice(trials, f"for {self.cores} cores; raise it and run again to extend the study")}
+        if self._folds:
+            search["folds"] = Choice(self._folds, "so few examples make a poor dev part, so each takes a turn in it")
+        if self.has_database:
+            search["objective"] = Choice("answer_accuracy", "a query is right if it gives the right rows")
+        return search | {"pruner": Choice("none", "these runs are too short to gain by stopping early")}
+
+    def _final(self) -> Section:
+        final = {"seeds": Choice(3, "the winner is trained this many times, and each is scored on test")}
+        if self._folds:
+            final["train_on_dev"] = Choice(True, "on all that is not test, with the confidences that the folds taught")
+        return final

@@ -1,0 +1,39 @@
+"""How many of a data set's gold queries do not run on its database, and why."""
+
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from semparse_core.answers import NoAnswer, sql_database
+from semparse_core.data.examples import Dataset
+from semparse_core.data.readers.source import excerpt
+
+_SECONDS_WITH_ROWS = 10.0
+_SHOWN = 3
+
+
+@dataclass(frozen=True)
+class GoldCheck:
+    queries: int
+    failing: int
+    failures: list[dict[str, str]]  # the first few: each question, and the database's reason
+
+    def __str__(self) -> str:
+        if not self.failing:
+            return f"All {self.queries:,} gold queries run on the database; 0 fail."
+        shown = "".join(f"\n  {excerpt(one['question'], 100)}: {excerpt(one['reason'], 100)}" for one in self.failures)
+        return f"{self.failing:,} of {self.queries:,} gold queries do not run on the database, such as those of:{shown}"
+
+
+def check_gold(dataset: Dataset, path: Path) -> GoldCheck:
+    """So that nobody waits on a large database, queries after the first seconds are tried on its schema alone."""
+    database, deadline = sql_database(path, dataset.language), time.monotonic() + _SECONDS_WITH_ROWS
+    examples = [one for part in (dataset.train, dataset.dev, *dataset.tests.values()) for one in part]
+    reasons = {}
+    for form in dict.fromkeys(one.form for one in examples):
+        try:
+            (database if time.monotonic() < deadline else database.emptied()).run(form)
+        except NoAnswer as error:
+            reasons[form] = str(error)
+    failures = [{"question": one.question, "reason": reasons[one.form]} for one in examples if one.form in reasons]
+    return GoldCheck(len(examples), len(failures), failures[:_SHOWN])

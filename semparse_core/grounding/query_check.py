@@ -1,0 +1,19 @@
+"""Whether a query fits the database: its tables and columns exist, and each value is of its column's kind."""
+
+from semparse_core.answers import Database, NoAnswer
+from semparse_core.grounding.linker import ValueLinker, Values
+from semparse_core.logic.languages import LANGUAGES
+
+_WRONG_NAMES = ("no such table", "no such column", "ambiguous column name", "cannot join using column")
+
+
+def fits_database(form: str, schema: Database, linker: ValueLinker, values: Values) -> bool:
+    """`form` has its values back. One that fails only for a function that SQLite lacks may be for another engine."""
+    try:
+        schema.run(form)
+    except NoAnswer as error:
+        if str(error).startswith(_WRONG_NAMES) or not LANGUAGES["sql"].is_well_formed(form):
+            return False
+    mismatches = set(linker.mismatches(form, values))
+    excused = {column for column, _ in mismatches.intersection(linker.mixed_kinds)}
+    return all(column in excused for column, _ in mismatches)
