@@ -1,5 +1,6 @@
 """What a cluster's head does when another machine asks after a study. Arguments and replies are JSON."""
 
+import base64
 from collections.abc import Callable
 from typing import Any
 
@@ -46,6 +47,12 @@ def _compare(workspace: Workspace, names: list[str], kind: str, tables: list[str
     return make_comparison(workspace, names, kind, tables)[0]
 
 
+def _figures(workspace: Workspace, names: list[str]) -> dict[str, str]:
+    from orchestrator.api.reports import make_figures
+
+    return {name: base64.b64encode(content).decode() for name, content in make_figures(workspace, names).items()}
+
+
 def _delete(workspace: Workspace, name: str) -> None:
     from orchestrator.api.managing import delete_study
 
@@ -70,6 +77,7 @@ _CALLS: dict[str, Callable[..., Any]] = {
     "sync": _sync,
     "report": _report,
     "compare": _compare,
+    "figures": _figures,
     "delete": _delete,
     "repair": _repair,
     "check": _check,

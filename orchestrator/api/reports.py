@@ -1,5 +1,6 @@
 """Makes a study's report. A detached study's is made on its cluster, where its files are."""
 
+import base64
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -67,6 +68,17 @@ def make_comparison(
     shown = [results_table(joined.searches), significance_table(joined.searches), dev_table(joined.searches)]
     shown[0] = replace(shown[0], notes=(*joined.warnings, *shown[0].notes))
     return render(joined, kind, tables), [table.compact() for table in shown if table.rows]
+
+
+def make_figures(workspace: Workspace, names: Sequence[str]) -> dict[str, bytes]:
+    """Of one study, or of several side by side. Each file is by its name."""
+    if job := detached_job(workspace, names[0]):
+        sent = job[0].call("figures", names=list(names))
+        return {Path(name).name: base64.b64decode(content) for name, content in sent.items()}
+    from orchestrator.report.figures import figure_files
+
+    studies = [read_report_data(workspace, name) for name in names]
+    return figure_files(side_by_side(studies) if len(studies) > 1 else studies[0])
 
 
 def export_runs(status: StudyStatus, output: Path) -> bytes:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from semparse_core.base.errors import InputError
 
-_DOCUMENTS = (".html", ".htm", ".md", ".tex")
+_DOCUMENTS = (".html", ".htm", ".md", ".tex", ".pdf")
 _COLUMNS = 3  # later ones depend on the study
 
 

@@ -18,7 +18,9 @@ _FILE = click.Path(dir_okay=False, allow_dash=True, path_type=Path)
 
 
 def _report_options(command: _Command) -> _Command:
-    kind = click.option("--format", "kind", type=click.Choice(FORMAT_NAMES), default="html", show_default=True)
+    kind = click.option(
+        "--format", "kind", type=click.Choice(FORMAT_NAMES), help="[default: html; latex for the grid alone]"
+    )
     tables = click.option(
         "--table",
         "tables",
@@ -29,23 +31,30 @@ def _report_options(command: _Command) -> _Command:
     output = click.option(
         "--output", "-o", type=_FILE, help="[default: a page in the workspace; other formats are printed]"
     )
-    return kind(tables(output(command)))
+    figures = click.option(
+        "--figures",
+        type=click.Path(file_okay=False, path_type=Path),
+        metavar="FOLDER",
+        help="Also write each plot there as a PDF, with its data as CSV.",
+    )
+    return kind(tables(output(figures(command))))
 
 
 @click.command()
 @name_argument
 @_report_options
-def report(name: str, kind: str, tables: tuple[str, ...], output: Path | None) -> None:
+def report(name: str, kind: str | None, tables: tuple[str, ...], output: Path | None, figures: Path | None) -> None:
     """Write a study's results beside the published ones, with intervals, plots and errors."""
     from orchestrator.api.reports import make_report
     from orchestrator.report.paper import paper_tables
     from orchestrator.report.rendering import print_tables
 
-    workspace = Workspace.from_environment()
+    workspace, kind = Workspace.from_environment(), kind or _default_format(tables)
     made = make_report(workspace, name, kind, tables)
     _write(made.text.encode(), output or _default_output(workspace, name, kind))
     if kind == "html" and made.made_here and str(output) != "-":
         print_tables(paper_tables(orchestrator.open_study(name).status().searches))
+    _write_figures(workspace, [name], figures)
     if problem := made.log_to_mlflow():
         click.echo(f"Warning: the page is not in MLflow. {problem}", err=True)
 
@@ -53,16 +62,19 @@ def report(name: str, kind: str, tables: tuple[str, ...], output: Path | None) -
 @click.command()
 @click.argument("names", metavar="NAME...", nargs=-1, required=True, shell_complete=complete_name)
 @_report_options
-def compare(names: tuple[str, ...], kind: str, tables: tuple[str, ...], output: Path | None) -> None:
+def compare(
+    names: tuple[str, ...], kind: str | None, tables: tuple[str, ...], output: Path | None, figures: Path | None
+) -> None:
     """Put studies in one report, with paired tests where they share their test examples."""
     from orchestrator.api.reports import make_comparison
     from orchestrator.report.rendering import print_tables
 
-    workspace = Workspace.from_environment()
+    workspace, kind = Workspace.from_environment(), kind or _default_format(tables)
     text, headline = make_comparison(workspace, names, kind, tables)
     if kind == "html" and str(output) != "-":
         print_tables(headline)
     _write(text.encode(), output or _default_output(workspace, ",".join(names)[:200], kind))
+    _write_figures(workspace, list(names), figures)
 
 
 @click.command()
@@ -73,6 +85,20 @@ def export(name: str, output: Path) -> None:
     from orchestrator.api.reports import export_runs
 
     _write(export_runs(orchestrator.open_study(name).status(), output), output)
+
+
+def _default_format(tables: tuple[str, ...]) -> str:
+    return "latex" if tables == ("grid",) else "html"
+
+
+def _write_figures(workspace: Workspace, names: list[str], folder: Path | None) -> None:
+    from orchestrator.api.reports import make_figures
+
+    if folder:
+        files = make_figures(workspace, names)
+        for name, content in files.items():
+            write_output(content, folder / name)
+        click.echo(f"Wrote {len(files) // 2} figures, each with its data, in {folder}.", err=True)
 
 
 def _default_output(workspace: Workspace, name: str, kind: str) -> Path:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from orchestrator.provenance import OWN_PACKAGES, ROOT
+from orchestrator.study import other_systems
 from orchestrator.study.inputs import load_inputs
 from orchestrator.study.planner import BUILT_IN, Request, StudyPlanner
 from semparse_core.answers.sqlite_files import read_sqlite
@@ -50,6 +51,7 @@ def bundle_study(folder: Path, study: StudyPlanner, cache: Path, parents: Mappin
         **study.file.content,
         "datasets": _bundle_datasets(folder, study),
         "plugins": _bundle_plugins(folder, study),
+        other_systems.KEY: _bundle_other_systems(folder, study),
         BUILT_IN: study.is_built_in,
     }
     (folder / STUDY_FILE).write_text(json.dumps(content, indent=1, default=str, ensure_ascii=False), encoding="utf-8")
@@ -74,6 +76,16 @@ def _bundle_datasets(folder: Path, study: StudyPlanner) -> list[object]:
             else:
                 (folder / moved[key]).touch()  # it must exist, but is not read
         entries[index] = entries[index] | own.with_paths(moved).model_dump(exclude_defaults=True)
+    return entries
+
+
+def _bundle_other_systems(folder: Path, study: StudyPlanner) -> list[object]:
+    entries: list[object] = []
+    for index, system in enumerate(study.other_systems):
+        copies = [f"predictions/{index}/{seed}/{Path(path).name}" for seed, path in enumerate(system.predictions)]
+        for copy, path in zip(copies, system.predictions, strict=True):
+            Folder.at(folder).write(copy, Path(path).read_bytes())
+        entries.append(system.model_copy(update={"predictions": copies}).model_dump(exclude_defaults=True))
     return entries
 
 

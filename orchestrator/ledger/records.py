@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from orchestrator.formatting import counted
 from orchestrator.migrations import LEDGER_VERSION, current_run
 from orchestrator.study.objectives import BY_ACCURACY, Objective
+from orchestrator.study.other_systems import OtherResult
 from orchestrator.study.space import Space, Value
 from semparse_core.data.earlier_parts import NO_EARLIER_PARTS, EarlierParts
 from semparse_core.evaluation.metrics import ACCURACY
@@ -60,6 +61,7 @@ class Definition(BaseModel):
     skip_columns: list[str] = []
     round: int = 1  # each `--update` that finds a change begins another, and the earlier ones are kept
     earlier_parts: EarlierParts = NO_EARLIER_PARTS  # of those rounds
+    other_results: list[OtherResult] = []  # as the study file had them at the last launch
     ledger_file: str | None = None  # the SQLite ledger that it was run in, by which a copy knows that it is one
     former_values: dict[str, Value] = {}  # what the trials that do not record one of these keys ran with
     replaces: list[str] = []  # the uids of earlier searches of this label, which were given up with no score

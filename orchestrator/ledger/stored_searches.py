@@ -167,7 +167,7 @@ class StoredSearch:
             ):
                 manifest = StoredCheckpoint.read(checkpoint).manifest
                 told = manifest.model_dump(include={"language", "has_context", "context_is_question"})
-                return {**told, "reads_values": manifest.linker is not None}
+                return {**told, "reads_values": bool(manifest.linker and manifest.linker.needs_database)}
         return {}
 
 

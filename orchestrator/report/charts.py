@@ -1,4 +1,4 @@
-"""Draws small charts with matplotlib, as SVG to put inside the page.
+"""Draws small charts with matplotlib: as SVG to put inside the page, or as a PDF with its data.
 
 Each mark carries a class and a tooltip. Its colour comes from the page's style sheet, so dark mode needs no second
 drawing.
@@ -8,7 +8,8 @@ import io
 import math
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,14 +22,16 @@ from matplotlib.axis import Axis as DrawnAxis
 from matplotlib.figure import Figure
 
 Point = tuple[float, float]
-_LONGEST_LABEL = 36
+_WIDTH = 350  # pixels: a phone shows it at its full size, and a paper in one column
+_LONGEST_LABEL = 44
 _PIXELS_AN_INCH = 72  # so that a point is a pixel
 _INK = "#010101"  # stands for the colour that the page gives
 _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "orch",
     "text.parse_math": False,  # names may hold dollar signs
-    "font.size": 11,
+    "font.size": 12,
+    "pdf.fonttype": 42,  # publishers refuse Type 3
     "font.sans-serif": ["DejaVu Sans"],  # which matplotlib ships, to measure the labels with
     **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.color", "ytick.color", "grid.color"), _INK),
     **dict.fromkeys((f"axes.spines.{side}" for side in ("left", "right", "top", "bottom")), False),
@@ -38,6 +41,14 @@ _STYLE: dict[Any, Any] = {
     "axes.formatter.useoffset": False,
     "grid.alpha": 0.15,
 }
+_PRINTED_INK, _PRINTED_COLOURS = (
+    "#59636e",
+    {  # as the page has them
+        **dict.fromkeys(("winner", "best-known"), "#cc5500"),
+        **dict.fromkeys(("mean", "rerun", "band", "front"), "#1f66b8"),
+        **dict.fromkeys(("final", "paper"), "#187a55"),
+    },
+)
 _HOLLOW = ("pruned", "seed")
 _DASHED = ("pruned", "paper", "best-known")
 _THICK = ("winner", "mean", "paper", "best-known", "front")
@@ -63,9 +74,18 @@ class _Mark:
 
 
 class Chart:
-    def __init__(self, title: str, x: Axis, y: Axis, width: int = 360, height: int = 230) -> None:
-        self._title, self._x, self._y, self._width, self._height = title, x, y, width, height
+    def __init__(
+        self, title: str, x: Axis, y: Axis, legend: Mapping[str, str] | None = None, height: int = 240
+    ) -> None:
+        """`legend` says what each style of mark stands for."""
+        self.title, self._x, self._y, self._legend, self._height = title, x, y, legend or {}, height
         self._marks: list[_Mark] = []
+
+    @property
+    def legend(self) -> dict[str, tuple[str, str]]:
+        """For each style that is drawn, its name and its kind of mark."""
+        kinds = {mark.style: mark.kind for mark in self._marks}
+        return {style: (name, kinds[style]) for style, name in self._legend.items() if style in kinds}
 
     def line(self, points: Sequence[Point], style: str, tip: str = "") -> None:
         if len(points) == 1:
@@ -85,18 +105,53 @@ class Chart:
 
     def svg(self) -> Markup:
         drawn = io.StringIO()
+        with self._figure(lambda _: _INK) as (figure, _):
+            figure.savefig(drawn, format="svg", transparent=True)
+        return self._for_the_page(drawn.getvalue())
+
+    def pdf(self) -> bytes:
+        drawn = io.BytesIO()
+        with self._figure(lambda style: _PRINTED_COLOURS.get(style, _PRINTED_INK)) as (figure, artists):
+            if legend := self.legend:
+                figure.set_figheight(figure.get_figheight() + 0.25 * math.ceil(len(legend) / 2))
+                handles, names = [artists[style] for style in legend], [name for name, _ in legend.values()]
+                figure.legend(handles, names, loc="outside lower center", ncols=2, frameon=False, fontsize=10)
+            figure.savefig(drawn, format="pdf", metadata={"CreationDate": None, "Title": self.title})
+        return drawn.getvalue()
+
+    def data(self) -> tuple[list[str], list[list[object]]]:
+        """A header, and a row for each point. The points of one line have one number."""
+
+        def shown(axis: Axis, value: float) -> object:
+            return (
+                axis.categories[int(value)]
+                if axis.categories and value % 1 == 0
+                else None
+                if axis.categories
+                else value
+            )
+
+        rows: list[list[object]] = [
+            [number, self._legend.get(mark.style, mark.style), mark.tip, shown(self._x, x), shown(self._y, y)]
+            for number, mark in enumerate(self._marks, 1)
+            for x, y in mark.points
+        ]
+        return ["mark", "series", "label", self._x.title, self._y.title or "row"], rows
+
+    @contextmanager
+    def _figure(self, colour: Callable[[str], str]) -> Iterator[tuple[Figure, dict[str, Artist]]]:
+        """With the last mark of each style."""
         # A user's matplotlibrc is for their own plots. The browser sets the text, so no glyph is missing there.
         with matplotlib.rc_context(), warnings.catch_warnings(action="ignore"):
             matplotlib.rcdefaults()
             matplotlib.rcParams.update(_STYLE)
-            size = (self._width / _PIXELS_AN_INCH, self._height / _PIXELS_AN_INCH)
-            figure = Figure(figsize=size, layout="constrained")
-            axes = figure.add_subplot()
+            figure = Figure(figsize=(_WIDTH / _PIXELS_AN_INCH, self._height / _PIXELS_AN_INCH), layout="constrained")
+            axes, artists = figure.add_subplot(), {}
             for number, mark in enumerate(self._marks):
-                _draw(axes, mark).set(gid=f"mark-{number}", clip_on=False, in_layout=False, zorder=2)
+                artists[mark.style] = _draw(axes, mark, colour(mark.style))
+                artists[mark.style].set(gid=f"mark-{number}", clip_on=False, in_layout=False, zorder=2)
             _lay_out(axes, self._x, self._y)
-            figure.savefig(drawn, format="svg", transparent=True)
-        return self._for_the_page(drawn.getvalue())
+            yield figure, artists
 
     def _for_the_page(self, document: str) -> Markup:
         def opening(group: re.Match[str]) -> str:
@@ -110,39 +165,45 @@ class Chart:
         body = re.sub(r"<[^>]*>", lambda tag: tag[0].replace(_INK, "currentColor"), body)
         body = re.sub(r'<g id="([^"]*)">', opening, re.sub(r'\s*\n\s*|<g id="[^"]*"/>', " ", body))
         return Markup('<svg viewBox="0 0 {0} {1}" width="{0}" role="img" aria-label="{2}">{3}</svg>').format(
-            self._width, self._height, self._title, Markup(body)
+            _WIDTH, self._height, self.title, Markup(body)
         )
 
 
-def _draw(axes: Axes, mark: _Mark) -> Artist:
+def _draw(axes: Axes, mark: _Mark, colour: str) -> Artist:
     xs, ys = zip(*mark.points, strict=True)
     if mark.kind == "area":
-        return axes.fill(xs, ys, color=_INK, alpha=0.16, linewidth=0)[0]
+        return axes.fill(xs, ys, color=colour, alpha=0.16, linewidth=0)[0]
     if mark.kind == "dot":
-        face = (_INK, 0.0) if mark.style in _HOLLOW else _INK  # filled with nothing, so its inside shows the tip too
-        return axes.plot(xs, ys, "o", markeredgecolor=_INK, markerfacecolor=face, markersize=2 * mark.radius)[0]
+        face = (
+            (colour, 0.0) if mark.style in _HOLLOW else colour
+        )  # filled with nothing, so its inside shows the tip too
+        return axes.plot(xs, ys, "o", markeredgecolor=colour, markerfacecolor=face, markersize=2 * mark.radius)[0]
     dashes, width = "--" if mark.style in _DASHED else "-", 2 if mark.style in _THICK else 1.2
-    return axes.plot(xs, ys, dashes, color=_INK, linewidth=width)[0]
+    return axes.plot(xs, ys, dashes, color=colour, linewidth=width)[0]
 
 
 def _lay_out(axes: Axes, x: Axis, y: Axis) -> None:
-    axes.set(xlabel=_shortened(x.title, 60), ylabel=_shortened(y.title))
+    axes.set(xlabel=_shortened(x.title), ylabel=_shortened(y.title, 30))
     axes.set(xscale="log" if x.log else "linear", yscale="log" if y.log else "linear")
     axes.update_datalim([(value, 0) for value in x.covers], updatey=False)
     axes.autoscale_view()
     if x.categories:
         axes.set_xlim(-0.5, len(x.categories) - 0.5)
     if y.categories:
-        axes.set_ylim(-0.5, len(y.categories) - 0.5)
+        # Above their rows, since beside them they would leave a phone no room for the chart.
+        axes.set(ylim=(-0.5, len(y.categories) - 0.3), yticks=[])
+        for row, name in enumerate(y.categories):
+            axes.text(0, row + 0.24, _shortened(name), transform=axes.get_yaxis_transform(), in_layout=False)
+    else:
+        _set_ticks(axes.yaxis, y)
     _set_ticks(axes.xaxis, x)
-    _set_ticks(axes.yaxis, y)
 
 
 def _set_ticks(drawn: DrawnAxis, axis: Axis) -> None:
     if axis.categories:
         every = math.ceil(len(axis.categories) / axis.most_labels) if axis.most_labels else 1
         places = range(0, len(axis.categories), every)
-        drawn.set_ticks(places, [_shortened(axis.categories[place]) for place in places])
+        drawn.set_ticks(places, [_shortened(axis.categories[place], 48 // len(places)) for place in places])
     elif axis.log:
         low, high = drawn.get_view_interval()
         drawn.set_major_locator(ticker.LogLocator(subs=(1,) if high / low > 100 else (1, 2, 5), numticks=7))

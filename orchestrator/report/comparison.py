@@ -3,27 +3,48 @@
 from dataclasses import replace
 
 from orchestrator.report.report_data import SearchReportData, StudyReportData
+from orchestrator.report.systems import shared_rows
 
 
 def side_by_side(studies: list[StudyReportData]) -> StudyReportData:
-    """Searches share a data set where they have the same test examples and language, whatever each study calls it."""
-    names: dict[tuple[str, str], str] = {}
-    searches = []
+    """Searches share a data set where they have the same test examples and language, whatever each study calls it.
+
+    Those that share only some test examples keep their own names, and are paired on what they share.
+    """
+    searches: list[SearchReportData] = []
     for study in studies:
+        earlier, names = list(searches), dict[str, str]()  # the name that each of its data sets gets
         for search in study.searches:
-            dataset, identity, gaps = search.status.dataset, _test_identity(search), list(search.gaps)
-            if identity not in names and dataset in names.values():
-                gaps.append(
-                    f"{study.name} has other test examples, or another language, on {dataset}, so it is not paired."
-                )
-                dataset = f"{dataset} of {study.name}"
+            own = search.status.dataset
+            if own not in names:
+                names[own] = _name(search, study, earlier, set(names.values()))
             variant = "/".join(filter(None, [study.name, search.status.variant]))
-            status = search.status.model_copy(
-                update={"dataset": names.setdefault(identity, dataset), "variant": variant}
-            )
-            searches.append(replace(search, status=status, gaps=gaps))
+            status = search.status.model_copy(update={"dataset": names[own], "variant": variant})
+            # Of earlier ones that it overlaps, its namesake is the likeliest to be the same split.
+            related = sorted(earlier, key=lambda one: (one.status.dataset != names[own], one.definition.dataset != own))
+            partner = next((one for one in related if _overlap(one, search)), None)
+            gaps = list(search.gaps)
+            if earlier and search.seeds and partner is None:
+                gaps.append(f"{study.name} shares no test example on {own} with an earlier study, so it is not paired.")
+            paired_as = partner.paired_as if partner else names[own]
+            searches.append(replace(search, status=status, gaps=gaps, paired_as=paired_as))
     title = " and ".join(study.name for study in studies)
     return StudyReportData(title, any(study.active for study in studies), searches)
+
+
+def _name(search: SearchReportData, study: StudyReportData, earlier: list[SearchReportData], taken: set[str]) -> str:
+    own = search.status.dataset
+    alike = [one.status.dataset for one in earlier if _test_identity(one) == _test_identity(search)]
+    siblings = {one.status.dataset for one in study.searches}
+    if free := [name for name in alike if name not in taken and (name == own or name not in siblings)]:
+        return own if own in free else free[0]
+    return f"{own} of {study.name}" if any(one.status.dataset == own for one in earlier) else own
+
+
+def _overlap(first: SearchReportData, second: SearchReportData) -> bool:
+    if first.definition.language != second.definition.language or not first.seeds or not second.seeds:
+        return False
+    return bool(shared_rows(first.seeds, second.seeds)[0])
 
 
 def _test_identity(search: SearchReportData) -> tuple[str, str]:

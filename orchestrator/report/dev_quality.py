@@ -26,8 +26,9 @@ def paired_table(searches: list[SearchReportData]) -> TextTable:
                 figures = (percent(after.mean()), points(mean), f"{points(low, 1)} to {points(high, 1)}")
                 rows.append((search.label, first.status.variant or "no variant", str(len(after)), counts, *figures))
     note = (
-        "Paired on the dev examples, or with search.folds on all of train and dev, each averaged over the winner's "
-        "runs. The interval covers other examples, or in a query split other templates, and a seed's luck on each."
+        "Paired on the dev examples, or with search.folds on all of train and dev, each averaged over the runs that "
+        "chose the winner. The interval covers other examples, or in a query split other templates, and a seed's "
+        "luck on each."
     )
     header = ("Search", "Against", "Examples", "Runs", "Dev", "Difference", "95% interval")
     return TextTable("Do the variants differ on dev?", header, rows, (note,))
@@ -45,18 +46,17 @@ def candidates_table(searches: list[SearchReportData]) -> TextTable:
         trusted = percent(fmean(accuracy_at_coverage(*run, COVERAGE) for run in judged)) if judged else MISSING
         rows.append((search.label, *map(percent, within), error, trusted))
     note = (
-        "How often the gold form is among the n best, over the winner's runs. Each confidence comes from a calibration "
-        "that never saw its example. Calibration error is the expected one, over ten intervals."
+        "How often the right form comes first, or among the best few. Calibration error is how far the confidences "
+        "are from the share that is right, on average over ten intervals; 0 is perfect. Each confidence comes from a "
+        "calibration that never saw its example."
     )
     header = ("Search", *(f"In {depth}" for depth in _DEPTHS), "Calibration error", f"Most confident {COVERAGE:.0%}")
-    return TextTable("Candidates and confidence on dev", header, rows, (note,))
+    return TextTable("Second guesses and confidence, on dev", header, rows, (note,))
 
 
 def confidences(search: SearchReportData) -> list[tuple[list[float], list[bool]]]:
     """For each run that has them, with whether each parse was right."""
-    return [
-        (run.dev_confidences, [rank == 1 for rank in run.dev_ranks]) for run in search.dev_runs if run.dev_confidences
-    ]
+    return [(run.dev_confidences, [rank == 1 for rank in run.dev_ranks]) for run in search.calibrated_runs]
 
 
 def _share_right(search: SearchReportData) -> NDArray[np.float64]:

@@ -4,8 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from orchestrator.report import dev_quality, metric_tables, mistakes, paper, results, search_cost, selection
-from orchestrator.report.rendering import FORMATS
+from orchestrator.report.grid import grid_table
+from orchestrator.report.rendering import FORMATS, markdown_text
 from orchestrator.report.report_data import SearchReportData, StudyReportData
+from orchestrator.report.summary import summary
 from orchestrator.report.table_names import TABLE_NAMES
 from orchestrator.report.tables import TextTable
 
@@ -14,6 +16,7 @@ _TABLES: dict[str, Callable[[list[SearchReportData]], TextTable]] = {
     "table4": lambda searches: paper.table_4([search.status for search in searches]),
     "table5": lambda searches: paper.table_5([search.status for search in searches]),
     "results": results.results_table,
+    "grid": grid_table,
     "significance": results.significance_table,
     "metrics": lambda searches: metric_tables.metrics_table([search.status for search in searches]),
     "objectives": lambda searches: metric_tables.objectives_table([search.status for search in searches]),
@@ -41,8 +44,10 @@ def render(study: StudyReportData, kind: str, names: Sequence[str] = ()) -> str:
     if kind == "csv":  # with every column, so that a program can rely on them
         return FORMATS[kind]([_TABLES[names[0] if names else "results"](study.searches)])
     first, *rest = [_TABLES[name](study.searches) for name in names] or _all_tables(study.searches)
-    first = replace(first, title=f"{study.name}: {first.title}", notes=(*study.warnings, *first.notes))
-    return FORMATS[kind]([table.compact() for table in (first, *rest)])
+    title = first.title if first.label else f"{study.name}: {first.title}"
+    first = replace(first, title=title, notes=(*study.warnings, *first.notes))
+    opening = f"{markdown_text(summary(study.searches))}\n\n" if kind == "markdown" and not names else ""
+    return opening + FORMATS[kind]([table.compact() for table in (first, *rest)])
 
 
 def _all_tables(searches: list[SearchReportData]) -> list[TextTable]:
@@ -50,6 +55,6 @@ def _all_tables(searches: list[SearchReportData]) -> list[TextTable]:
     builders = {**_TABLES, "errors": lambda searches: mistakes.errors_table(searches, _ERRORS_UNLESS_ASKED)}
     has_finals = any(search.status.final for search in searches)
     compares = paper.compares_systems([search.status for search in searches])
-    wanted = {"results": has_finals, "table4": compares, "table5": compares}
+    wanted = {"results": has_finals, "table4": compares, "table5": compares, "grid": False}
     tables = [builders[name](searches) for name in TABLE_NAMES if wanted.get(name, True)]
     return [table for table in tables if table.rows] or tables[:1]

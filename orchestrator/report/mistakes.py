@@ -2,11 +2,17 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import zip_longest
+from operator import itemgetter
 
 from orchestrator.formatting import MISSING, percent, span
 from orchestrator.report.report_data import SearchReportData
 from orchestrator.report.tables import Row, TextTable
-from semparse_core.evaluation.differences import CAUSES, FormDiff, diff_forms, error_cause, error_kind
+from semparse_core.evaluation.differences import FormDiff, diff_forms
+from semparse_core.evaluation.error_kinds import KINDS, error_kind
+
+_MOST_COMPARED = 100  # of one kind
 
 
 @dataclass(frozen=True)
@@ -18,12 +24,13 @@ class Mistake:
     wrong_seeds: int
     ensemble_right: bool | None
     language: str
+    training_tokens: frozenset[str] | None
 
-    @property
+    @cached_property
     def kind(self) -> str:
-        return error_kind(self.gold, self.prediction, self.language)
+        return error_kind(self.gold, self.prediction, self.training_tokens, self.language)
 
-    @property
+    @cached_property
     def diff(self) -> FormDiff:
         return diff_forms(self.gold, self.prediction, self.language)
 
@@ -38,42 +45,71 @@ def mistakes(search: SearchReportData) -> list[Mistake]:
         if wrong:
             joined = bool(search.ensemble.correct[0, row]) if search.ensemble else None
             found.append(
-                Mistake(row + 1, question, gold, wrong.most_common(1)[0][0], wrong.total(), joined, search.language)
+                Mistake(
+                    row + 1,
+                    question,
+                    gold,
+                    wrong.most_common(1)[0][0],
+                    wrong.total(),
+                    joined,
+                    search.language,
+                    seeds.training_tokens,
+                )
             )
     return sorted(found, key=lambda mistake: -mistake.wrong_seeds)
 
 
+def by_kind(found: list[Mistake]) -> dict[str, list[Mistake]]:
+    """Within a kind, one of each difference comes before any that repeats it, so that the first few show the most."""
+    kinds: dict[str, list[tuple[int, Mistake]]] = {kind: [] for kind in KINDS}
+    seen: Counter[object] = Counter()
+    for one in found:
+        is_compared = len(kinds[one.kind]) < _MOST_COMPARED
+        marked = tuple(piece.text for piece in one.diff.gold if piece.differs) if is_compared else None
+        seen[one.kind, marked] += 1
+        kinds[one.kind].append((seen[one.kind, marked] if is_compared else len(found), one))
+    return {kind: [one for _, one in sorted(own, key=itemgetter(0))] for kind, own in kinds.items() if own}
+
+
+def points_lost(search: SearchReportData) -> dict[str, float]:
+    """The share of all the seeds' predictions that is wrong in each way."""
+    seeds = search.seeds
+    if seeds is None:
+        return {}
+    wrong = Counter(
+        (gold, form)
+        for forms, correct in zip(seeds.forms, seeds.correct, strict=True)
+        for (_, gold), form, is_right in zip(seeds.examples, forms, correct, strict=True)
+        if not is_right
+    )
+    lost = dict.fromkeys(KINDS, 0.0)
+    for (gold, form), count in wrong.items():
+        lost[error_kind(gold, form, seeds.training_tokens, search.language)] += count / seeds.correct.size
+    return lost
+
+
 def errors_table(searches: list[SearchReportData], most: int | None = None) -> TextTable:
     found = {search.label: mistakes(search) for search in searches}
+    if most:  # the first of each kind, then the second of each
+        in_turn = {label: zip_longest(*by_kind(listed).values()) for label, listed in found.items()}
+        found = {label: [one for turn in turns for one in turn if one] for label, turns in in_turn.items()}
     rows: list[Row] = [
         (label, str(one.number), str(one.wrong_seeds), one.kind, one.question, one.gold, one.prediction)
         for label, listed in found.items()
         for one in listed[:most]
     ]
     total = sum(map(len, found.values()))
-    note = "The test examples that most seeds got wrong come first, each with its commonest wrong prediction."
+    note = "Test examples that a seed got wrong, each with its commonest wrong prediction."
     cut = f" These are {len(rows)} of {total}; --table errors gives them all." if len(rows) < total else ""
     texts = ("Question", "Gold", "Prediction")
     return TextTable("Errors", ("Search", "Example", "Seeds wrong", "Kind", *texts), rows, (note + cut,), texts)
 
 
 def causes_table(searches: list[SearchReportData]) -> TextTable:
-    rows: list[Row] = []
-    for search in searches:
-        if seeds := search.seeds:
-            causes = Counter(
-                error_cause(*example, form, seeds.training_tokens, search.language)
-                for forms, correct in zip(seeds.forms, seeds.correct, strict=True)
-                for example, form, is_right in zip(seeds.examples, forms, correct, strict=True)
-                if not is_right
-            )
-            rows.append((search.label, *(percent(causes[cause] / seeds.correct.size) for cause in CAUSES)))
-    note = (
-        "Points of test accuracy, over the final seeds. An entity error differs from the gold form in constants alone, "
-        "and a predicate error in symbols but not in shape. A gold defect has a token that neither training nor the "
-        "question has, or a free variable, or differs only in the names of its variables."
-    )
-    return TextTable("What the errors cost", ("Search", *map(str.capitalize, CAUSES)), rows, (note,))
+    rows = [(search.label, *map(percent, points_lost(search).values())) for search in searches if search.seeds]
+    meanings = " ".join(f"{kind.capitalize()}: {meaning}" for kind, meaning in KINDS.items())
+    note = f"Points of test accuracy that each kind of error costs, over the final seeds. {meanings}"
+    return TextTable("What the errors cost", ("Search", *map(str.capitalize, KINDS)), rows, (note,))
 
 
 def slices_table(searches: list[SearchReportData]) -> TextTable:

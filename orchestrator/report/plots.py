@@ -2,18 +2,17 @@
 
 import math
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
-
-from markupsafe import Markup
 
 from orchestrator.formatting import metric_value, percent, setting
 from orchestrator.ledger.records import Run
 from orchestrator.report.charts import Axis, Chart, Point
 from orchestrator.report.dev_quality import confidences
-from orchestrator.report.report_data import SearchReportData
-from orchestrator.report.results import best_known, results
+from orchestrator.report.report_data import SearchReportData, by_dataset
+from orchestrator.report.results import results
 from orchestrator.report.search_cost import budget_scores
+from orchestrator.report.systems import best_known, other_systems
 from orchestrator.study.objectives import Objective
 from orchestrator.study.space import Dimension, Value
 from semparse_core.evaluation.calibration import accuracy_at_coverage
@@ -26,6 +25,14 @@ from semparse_core.runs.run_files import Epoch
 _MOST_CURVES = 40
 _MOST_POINTS = 120
 _DEV = "dev accuracy (%)"
+_SEEDS = {"seed": "one seed", "mean": "mean"}
+_RUNS = {
+    "winner": "winner",
+    "rerun": "its reruns",
+    "final": "its final seeds",
+    "trial": "other trials",
+    "pruned": "stopped early",
+}
 _Item = TypeVar("_Item")
 
 
@@ -35,7 +42,7 @@ class _Strip(NamedTuple):
     interval: Interval | None = None
 
 
-def results_plot(group: list[SearchReportData]) -> Markup | None:
+def results_plot(group: list[SearchReportData]) -> Chart | None:
     """The searches of one data set, against its published figures."""
     status, strips = group[0].status, []
     for result in results(group):
@@ -43,18 +50,19 @@ def results_plot(group: list[SearchReportData]) -> Markup | None:
         kinds = ["pretrained" if own.pretrained else None, "ensemble" if result.members else None]
         name = ", ".join(filter(None, [own.variant, *kinds])) or "final seeds"
         strips.append(_Strip(name, result.scores, result.interval))
-    best = best_known(status.dataset)
+    strips += (_Strip(one.name, one.scores) for one in other_systems(group) if one.correct is not None)
+    best = best_known(group[0])
     published = {"paper": status.paper_accuracy, "best known": best.accuracy if best else None}
     rules = {name: figure for name, figure in published.items() if figure is not None}
     return _strip_plot(f"test accuracy on {status.dataset} (%)", strips, rules)
 
 
-def dev_plot(group: list[SearchReportData]) -> Markup | None:
+def dev_plot(group: list[SearchReportData]) -> Chart | None:
     strips = [_Strip(search.status.variant or "no variant", search.dev_scores) for search in group]
     return _strip_plot(f"dev accuracy on {group[0].status.dataset} (%)", strips, {}) if len(group) > 1 else None
 
 
-def train_fraction_plot(group: list[SearchReportData]) -> Markup | None:
+def train_fraction_plot(group: list[SearchReportData]) -> Chart | None:
     """The learning curve of one data set's variants: a line through those that differ only in `train_fraction`."""
     scored = [search for search in group if search.status.test_accuracies]
     curves: dict[str, list[SearchReportData]] = {}
@@ -65,7 +73,7 @@ def train_fraction_plot(group: list[SearchReportData]) -> Markup | None:
     if len({search.status.train_fraction for search in scored}) < 2:
         return None
     y = Axis(f"test on {group[0].status.dataset} (%)")
-    chart = Chart("Test accuracy by share of train", Axis("share of train (%)"), y, width=550, height=260)
+    chart = Chart(f"Test accuracy by share of {group[0].status.dataset}'s train", Axis("share of train (%)"), y, _SEEDS)
     for searches in curves.values():
         statuses = [search.status for search in searches]
         means = [(100 * own.train_fraction, 100 * statistics.mean(own.test_accuracies)) for own in statuses]
@@ -73,39 +81,41 @@ def train_fraction_plot(group: list[SearchReportData]) -> Markup | None:
         for own in statuses:
             for score in own.test_accuracies:
                 chart.dot((100 * own.train_fraction, 100 * score), "seed", f"{own.label}: {percent(score)}", radius=3)
-    return chart.svg()
+    return chart
 
 
-def parameter_plots(search: SearchReportData) -> list[Markup]:
+def parameter_plots(search: SearchReportData) -> list[Chart]:
     """The first objective against each searched key."""
     trials, objective, plots = search.scored_trials, search.objective, []
     if len(trials) < 2:
         return []
     for key, dimension in search.definition.space.items():
-        chart = Chart(f"Dev {objective.name} against {key}", _parameter_axis(key, dimension), _dev_axis(objective))
+        chart = Chart(
+            f"Dev {objective.name} against {key}", _parameter_axis(key, dimension), _dev_axis(objective), _RUNS
+        )
         for run in sorted(trials, key=lambda run: _drawing_order(search, run)):
             point = (_place(dimension, run.params[key]), _plotted_score(run, objective))
             chart.dot(point, _style(search, run), _trial_tip(search, run))
-        plots.append(chart.svg())
+        plots.append(chart)
     return plots
 
 
-def pareto_plot(search: SearchReportData) -> Markup | None:
+def pareto_plot(search: SearchReportData) -> Chart | None:
     objectives, front = search.definition.objectives, search.status.pareto_front
     if not front:
         return None
     first, second = objectives
     complete = [run for run in search.scored_trials if run.state == "complete"]
     points = {run.number: (_plotted_score(run, second), _plotted_score(run, first)) for run in complete}
-    chart = Chart("Pareto front", _dev_axis(second), _dev_axis(first), width=550, height=280)
+    chart = Chart("Pareto front", _dev_axis(second), _dev_axis(first), {**_RUNS, "front": "Pareto front"})
     chart.line([points[number] for number in front], "front")
     for run in sorted(complete, key=lambda run: _drawing_order(search, run)):
         on_front = run.number in front and run.number != search.status.best_trial
         chart.dot(points[run.number], "front" if on_front else _style(search, run), _trial_tip(search, run))
-    return chart.svg()
+    return chart
 
 
-def learning_curves(search: SearchReportData) -> list[Markup]:
+def learning_curves(search: SearchReportData) -> list[Chart]:
     measures: dict[str, Callable[[Epoch], float | None]] = {
         _DEV: lambda epoch: None if epoch.dev_accuracy is None else 100 * epoch.dev_accuracy,
         "training loss": lambda epoch: epoch.train_loss,
@@ -117,14 +127,14 @@ def learning_curves(search: SearchReportData) -> list[Markup]:
         curves = [(run, _curve(search.progress[run.key].history, measure)) for run in runs]
         if any(len(curve) > 1 for _, curve in curves):
             log = title != _DEV and all(value > 0 for _, curve in curves for _, value in curve)
-            chart = Chart(f"{title} by epoch", Axis("epoch", whole=True), Axis(title, log), width=550, height=260)
+            chart = Chart(f"{title} by epoch", Axis("epoch", whole=True), Axis(title, log), _RUNS)
             for run, curve in sorted(curves, key=lambda drawn: _drawing_order(search, drawn[0])):
                 chart.line(curve, _style(search, run), f"{run.title} ({setting(run.params)})")
-            plots.append(chart.svg())
+            plots.append(chart)
     return plots
 
 
-def expected_best_plot(search: SearchReportData) -> Markup | None:
+def expected_best_plot(search: SearchReportData) -> Chart | None:
     scores = [100 * score for score in budget_scores(search)]
     if len(scores) < 2:
         return None
@@ -134,10 +144,10 @@ def expected_best_plot(search: SearchReportData) -> Markup | None:
     chart = Chart("Expected best dev accuracy by trials", Axis("trials", whole=True), Axis("expected best dev (%)"))
     chart.band(lower, upper)
     chart.line([(trials, best.mean) for trials, best in curve], "mean")
-    return chart.svg()
+    return chart
 
 
-def coverage_plot(search: SearchReportData) -> Markup | None:
+def coverage_plot(search: SearchReportData) -> Chart | None:
     if not (runs := confidences(search)):
         return None
     chart = Chart("Dev accuracy against coverage", Axis("questions answered (%)"), Axis(_DEV))
@@ -146,15 +156,27 @@ def coverage_plot(search: SearchReportData) -> Markup | None:
         for share in range(10, 101, 5)
     ]
     chart.line([(share, 100 * accuracy) for share, accuracy in curve], "mean")
-    return chart.svg()
+    return chart
 
 
-def _strip_plot(title: str, strips: list[_Strip], rules: dict[str, float]) -> Markup | None:
+def every_plot(searches: list[SearchReportData]) -> Iterator[tuple[str, Chart]]:
+    """Each with the name of what it is about."""
+    for group in by_dataset(searches).values():
+        charts = (results_plot(group), dev_plot(group), train_fraction_plot(group))
+        yield from (("", chart) for chart in charts if chart)
+    for search in searches:
+        single = (pareto_plot(search), expected_best_plot(search), coverage_plot(search))
+        yield from ((search.label, one) for one in (*single, *parameter_plots(search), *learning_curves(search)) if one)
+
+
+def _strip_plot(title: str, strips: list[_Strip], rules: dict[str, float]) -> Chart | None:
     strips = [strip for strip in reversed(strips) if strip.scores]
     if not strips:
         return None
     rows = Axis("", categories=[strip.name for strip in strips])
-    chart = Chart(title, Axis(title), rows, width=550, height=56 + 24 * len(strips))
+    mean_is = "mean and 95% interval" if any(strip.interval for strip in strips) else "mean"
+    legend = {**_SEEDS, "mean": mean_is, "paper": "the paper", "best-known": "best known"}
+    chart = Chart(title, Axis(title), rows, legend, height=56 + 38 * len(strips))
     for name, figure in rules.items():
         chart.rule(100 * figure, name.replace(" ", "-"), f"{name} {percent(figure)}")
     for row, (_, scores, interval) in enumerate(strips):
@@ -164,7 +186,7 @@ def _strip_plot(title: str, strips: list[_Strip], rules: dict[str, float]) -> Ma
             chart.dot((100 * score, row), "seed", percent(score), radius=3)
         mean = sum(scores) / len(scores)
         chart.dot((100 * mean, row), "mean", f"mean {percent(mean)}", radius=4.5)
-    return chart.svg()
+    return chart
 
 
 def _parameter_axis(key: str, dimension: Dimension) -> Axis:

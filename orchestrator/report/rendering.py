@@ -23,11 +23,16 @@ _LATEX = {
     "|": r"\textbar{}",
     "`": r"\textasciigrave{}",
     '"': r"\texttt{\char34}",
+    "±": r"$\pm$",
+    "†": r"$^\dagger$",
     "-": "-{}",  # or two would join into a dash
     "'": "'{}",
 }
-_LATEX_SPECIAL = re.compile(r"""[\\~^<>|`"&%$#_{}]|-(?=-)|'(?=')""")
+_LATEX_SPECIAL = re.compile(r"""[\\~^<>|`"&%$#_{}±†]|-(?=-)|'(?=')""")
 _LATEX_OPENING = "% With \\usepackage{graphicx}, wide tables shrink to fit.\n\\providecommand{\\resizebox}[3]{#3}\n"
+_BOOKTABS = "% With \\usepackage{booktabs}, the rules are its own.\n" + "".join(
+    f"\\providecommand{{\\{rule}rule}}{{\\hline}}\n" for rule in ("top", "mid", "bottom")
+)
 _LATEX_SHRUNK = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}"
 _LATEX_LINES_A_PAGE = 45
 _LATEX_WIDEST_CELL = 40
@@ -41,7 +46,7 @@ def print_tables(tables: list[TextTable]) -> None:
         # Only prose wraps, so that a narrow terminal never breaks a name or a figure.
         columns = [
             Column(name, justify="right" if numeric else "left", overflow="fold", no_wrap=numeric or name == "Run")
-            for name, numeric in zip(table.header, table.numeric, strict=True)
+            for name, numeric in zip(table.headings, table.numeric, strict=True)
         ]
         drawn = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
         for row in table.rows:
@@ -54,18 +59,21 @@ def print_tables(tables: list[TextTable]) -> None:
 
 
 def as_markdown(tables: list[TextTable]) -> str:
-    def text(cell: str) -> str:
-        return re.sub(r"([\\`*_\[\]<>|$&~])", r"\\\1", _one_line(cell))
-
     def lines(table: TextTable) -> str:
-        grid = _grid(table, table.rows, text, "pipe")
-        return f"## {text(table.title)}\n\n{grid}\n" + "".join(f"\n{text(note)}\n" for note in table.notes)
+        grid = _grid(table, table.rows, markdown_text, "pipe", "**{}**".format)
+        notes = "".join(f"\n{markdown_text(note)}\n" for note in table.notes)
+        return f"## {markdown_text(table.title)}\n\n{grid}\n{notes}"
 
     return "\n".join(map(lines, tables))
 
 
+def markdown_text(cell: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|$&~])", r"\\\1", _one_line(cell))
+
+
 def as_latex(tables: list[TextTable]) -> str:
-    return "\n".join([_LATEX_OPENING, *map(_latex_table, tables)])
+    opening = _LATEX_OPENING + (_BOOKTABS if any(table.label for table in tables) else "")
+    return "\n".join([opening, *map(_latex_table, tables)])
 
 
 def as_csv(tables: list[TextTable]) -> str:
@@ -95,10 +103,18 @@ def _spreadsheet_text(cell: str) -> str:
     return "'" + _one_line(cell) if is_formula else _one_line(cell)
 
 
-def _grid(table: TextTable, rows: list[Row], escaped: Callable[[str], str], style: str) -> str:
-    header, *cells = (list(map(escaped, row)) for row in (table.header, *rows))
+def _grid(
+    table: TextTable, rows: list[Row], escaped: Callable[[str], str], style: str, bold: Callable[[str], str]
+) -> str:
+    cells = [
+        [
+            bold(escaped(cell)) if (row[0], name) in table.best else escaped(cell)
+            for name, cell in zip(table.header, row, strict=True)
+        ]
+        for row in rows
+    ]
     sides = ["right" if numeric else "left" for numeric in table.numeric] if rows else None
-    return tabulate(cells, header, style, disable_numparse=True, colalign=sides)
+    return tabulate(cells, list(map(escaped, table.headings)), style, disable_numparse=True, colalign=sides)
 
 
 def _one_line(cell: str) -> str:
@@ -122,12 +138,23 @@ def _latex_table(table: TextTable) -> str:
     pages, floats = _pages(table.rows), []
     for number, rows in enumerate(pages, 1):
         title = with_remarks(table.title, {f"{number} of {len(pages)}": len(pages) > 1})
-        _, _, body = _grid(table, rows, _latex_cell, "latex_raw").partition("\n")  # its own columns cannot wrap
+        _, _, body = _grid(table, rows, _latex_cell, "latex_raw", "\\textbf{{{}}}".format).partition(
+            "\n"
+        )  # its own columns cannot wrap
+        if table.label:
+            body = (
+                body.replace("\\hline", "\\toprule", 1)
+                .replace("\\hline", "\\midrule", 1)
+                .replace("\\hline", "\\bottomrule")
+            )
         grid = f"{_LATEX_SHRUNK}{{%\n\\begin{{tabular}}{{{columns}}}\n{body}}}\n"
         notes = "".join(f"\\par\\smallskip {_latex_text(note)}\n" for note in table.notes if number == len(pages))
-        floats.append(
-            f"\\begin{{table}}\n\\caption{{{_latex_text(title)}}}\n\\footnotesize\n{grid}{notes}\\end{{table}}\n"
-        )
+        caption = f"\\caption{{{_latex_text(title)}}}\n"
+        if table.label:
+            opening = f"\\centering\n{caption}" + (f"\\label{{{table.label}}}\n" if number == 1 else "")
+            floats.append(f"\\begin{{table}}\n{opening}\\small\n{grid}\\footnotesize\n{notes}\\end{{table}}\n")
+        else:
+            floats.append(f"\\begin{{table}}\n{caption}\\footnotesize\n{grid}{notes}\\end{{table}}\n")
     return "\\clearpage\n".join(floats)  # LaTeX can hold back only so many floats
 
 

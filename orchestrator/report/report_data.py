@@ -24,7 +24,7 @@ from semparse_core.base.checksums import Fingerprint
 from semparse_core.base.damage import file_damage
 from semparse_core.base.storage import Folder
 from semparse_core.data.corpora import repaired_test_rows
-from semparse_core.data.examples import CONTEXT, SLICE, Example, from_table, pairs
+from semparse_core.data.examples import SLICE, from_table, pairs
 from semparse_core.data.splits import inseparable_rows
 from semparse_core.evaluation.significance import Interval, accuracy_interval
 from semparse_core.evaluation.slices import Slices, category_slices, slices, template_groups
@@ -65,6 +65,7 @@ class SearchReportData:
     slices: Slices
     gaps: list[str]  # what could not be read, as sentences
     dev_groups: Sequence[int] = ()  # of dev examples that are not independent
+    paired_as: str | None = None  # where studies are compared: equal for searches that share test examples
 
     @property
     def label(self) -> str:
@@ -92,12 +93,25 @@ class SearchReportData:
 
     @property
     def dev_scores(self) -> list[float]:
-        return [run.dev_accuracy for run in self._chosen_runs if run.dev_accuracy is not None]
+        return [run.dev_accuracy for run in self._deciding_runs if run.dev_accuracy is not None]
 
     @property
     def dev_runs(self) -> list[Progress]:
         """Those that have recorded each dev example's result."""
-        return [self.progress[run.key] for run in self._chosen_runs if self.progress[run.key].dev_ranks]
+        return [self.progress[run.key] for run in self._deciding_runs if self.progress[run.key].dev_ranks]
+
+    @property
+    def calibrated_runs(self) -> list[Progress]:
+        """All of the winner's that have confidences on dev."""
+        return [self.progress[run.key] for run in self._winners_runs if self.progress[run.key].dev_confidences]
+
+    @property
+    def origin(self) -> str:
+        """What the model knew before it was trained here."""
+        if self.status.pretrained:
+            return f"pretrained {self.status.pretrained}"
+        # Nothing says that a plug-in which declares no pretrained model has none.
+        return f"plug-in {self.status.system}" if self.definition.plugin_model else "from scratch"
 
     @property
     def dev_identity(self) -> tuple[object, ...]:
@@ -121,7 +135,13 @@ class SearchReportData:
         return min(values.get("decoding.n_best", 1), values.get("decoding.beam_size", values.get("decoding.n_best", 1)))
 
     @property
-    def _chosen_runs(self) -> list[Run]:
+    def _deciding_runs(self) -> list[Run]:
+        """Those that chose the winner: its reruns, or else its trial. Where nothing was chosen, the final seeds."""
+        by_role = ([run for run in self._winners_runs if run.role == role] for role in ("rerun", "trial", "final"))
+        return next(filter(None, by_role), [])
+
+    @property
+    def _winners_runs(self) -> list[Run]:
         """The winner's trial, its reruns, and its final seeds."""
         own = (run for run in self.runs if run.number == self.chosen_number and run.role != "ensemble")
         return [run for run in own if run.state == "complete"]
@@ -217,8 +237,7 @@ def _predictions(
     tables = [table.to_pydict() for table in stored if table is not None]
     if not tables or len(tables) < len(stored):
         return None
-    contexts = tables[0].get(CONTEXT) or [None] * len(tables[0]["gold"])
-    examples = pairs(map(Example, tables[0]["question"], tables[0]["gold"], contexts))
+    examples = list(zip(tables[0]["question"], tables[0]["gold"], strict=True))
     return Predictions(
         examples,
         [table["prediction"] for table in tables],

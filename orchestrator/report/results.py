@@ -3,7 +3,6 @@
 import statistics
 from collections import Counter
 from dataclasses import dataclass
-from itertools import combinations
 
 from orchestrator.formatting import (
     MISSING,
@@ -13,18 +12,15 @@ from orchestrator.formatting import (
     percent,
     points,
     span,
-    with_remarks,
 )
 from orchestrator.ledger.status import FinalStatus
 from orchestrator.report.report_data import SearchReportData, by_dataset
+from orchestrator.report.systems import LEVEL, System, best_known, findings, other_systems
 from orchestrator.report.tables import Row, TextTable
-from semparse_core.data.catalogue import CORPORA, Published
-from semparse_core.evaluation.significance import Comparison, Interval, holm, paired_test
+from semparse_core.evaluation.significance import Interval, accuracy_interval
 from semparse_core.logic.languages import LANGUAGES
 
 FALLS_SHORT = "short by"
-_LEVEL = 0.05
-_MOST_VARIANTS_FOR_ALL_PAIRS = 4
 
 
 @dataclass(frozen=True)
@@ -42,9 +38,7 @@ class Result:
 
     @property
     def model(self) -> str:
-        pretrained = self.search.status.pretrained
-        origin = f"pretrained {pretrained}" if pretrained else "from scratch"
-        return f"ensemble of {self.members}, {origin}" if self.members else origin
+        return f"ensemble of {self.members}, {self.search.origin}" if self.members else self.search.origin
 
 
 def results(searches: list[SearchReportData]) -> list[Result]:
@@ -58,14 +52,12 @@ def results(searches: list[SearchReportData]) -> list[Result]:
     return found
 
 
-def best_known(dataset: str) -> Published | None:
-    return CORPORA[dataset].best_known if dataset in CORPORA else None
-
-
 def results_table(searches: list[SearchReportData]) -> TextTable:
     header: Row = ("Search", "Model", "Test", "SD", "Seeds", "95% interval", "Paper", "Against paper")
     header += ("Best known", "Against best", "Note")
     groups, rows = by_dataset(searches), [_result_row(result) for result in results(searches)]
+    for group in groups.values():
+        rows += (_other_row(one) for one in other_systems(group) if one.correct is not None)
     notes = [
         "Test is the mean over the final seeds and SD their sample standard deviation. The interval covers both other "
         "seeds and other test examples like these; for one seed or an ensemble, other examples only."
@@ -73,8 +65,12 @@ def results_table(searches: list[SearchReportData]) -> TextTable:
     notes += _comparison_notes(searches)
     if any(cell.endswith("*") for row in rows for cell in row):
         notes.append("An asterisk says that the published figure lies inside the interval, so the gap could be chance.")
-    if sources := [f"{name}: {best.source}" for name in groups if (best := best_known(name))]:
-        notes.append(f"Paper is the Transformer of Ferraro and Suominen (2020). Best known on {'. On '.join(sources)}.")
+    if sources := [f"{name}: {best.source}" for name, group in groups.items() if (best := best_known(group[0]))]:
+        paper = (
+            any(search.status.paper_accuracy for search in searches)
+            * "Paper is the Transformer of Ferraro and Suominen (2020). "
+        )
+        notes.append(f"{paper}Best known on {'. On '.join(sources)}.")
     if groups:
         totals = {name: sum(search.status.test_scorings for search in group) for name, group in groups.items()}
         scored = ", ".join(f"{counted(total, 'time')} on {name}" for name, total in totals.items())
@@ -91,43 +87,47 @@ def seeds_table(searches: list[SearchReportData]) -> TextTable:
             name = f"ensemble of {run.members}" if result.members else f"seed {run.seed}"
             rows.append((result.search.label, name, percent(run.dev_accuracy), *map(percent, triple)))
         if len(scored) > 1:
-            columns = ([run.dev_accuracy for run in scored], *zip(*triples, strict=True))
+            columns = ((), *zip(*triples, strict=True))  # a mean on dev would be a rival to the winner's own figure
             means = (mean_percent([score for score in column if score is not None]) for column in columns)
             rows.append((result.search.label, "mean", *means))
     note = (
-        "Test compares forms as their language does. String compares tokens as they stand. "
-        "Renamed also ignores the names of bound variables, or of SQL's table aliases."
+        "Test compares forms as their language does. The next column compares tokens as they stand, and the last also "
+        "ignores the names of bound variables, or of SQL's table aliases."
     )
     return TextTable("Every seed", ("Search", "Run", "Dev", "Test", "String", "Renamed"), rows, (note,))
 
 
 def significance_table(searches: list[SearchReportData]) -> TextTable:
     rows: list[Row] = []
-    for dataset, group in by_dataset(searches).items():
-        tested = _comparisons([search for search in group if search.seeds])
-        corrected = holm([comparison.p_value for _, _, comparison in tested])
-        for (first, second, (difference, p_value)), held in zip(tested, corrected, strict=True):
-            counts = [len(search.status.test_accuracies) for search in (second, first)]
-            verdict = "no clear difference" if held >= _LEVEL else "better" if difference.mean > 0 else "worse"
-            rows.append(
-                (
-                    dataset,
-                    _variant(second),
-                    _variant(first),
-                    "{} and {}".format(*counts),
-                    points(difference.mean),
-                    f"{points(difference.low, 1)} to {points(difference.high, 1)}",
-                    _probability(p_value),
-                    _probability(held),
-                    f"{verdict}; one seed, so its luck is not counted" if min(counts) == 1 else verdict,
-                )
+    for finding in findings(searches):
+        first, second, (difference, p_value) = finding.first, finding.second, finding.comparison
+        counts = [len(second.scores), len(first.scores)]
+        verdict = "no clear difference" if not finding.is_clear else "better" if difference.mean > 0 else "worse"
+        is_whole = all(one.test and len(one.test.examples) == finding.examples for one in (first, second))
+        remarks = {
+            verdict: True,
+            "one seed, so its luck is not counted": min(counts) == 1,
+            f"on the {counted(finding.examples, 'test example')} that they share": not is_whole,
+        }
+        rows.append(
+            (
+                first.dataset,
+                second.name + (f" on {second.dataset}" if second.dataset != first.dataset else ""),
+                first.name,
+                "{} and {}".format(*counts),
+                points(difference.mean),
+                f"{points(difference.low, 1)} to {points(difference.high, 1)}",
+                _probability(p_value),
+                _probability(finding.corrected_p),
+                "; ".join(remark for remark, holds in remarks.items() if holds),
             )
+        )
     header = ("Data set", "Variant", "Against", "Seeds", "Difference", "95% interval", "p", "Holm p", "Finding")
     note = (
-        "Two-sided, paired on the test examples, and counting the spread between seeds. Holm p is corrected for the "
-        f"comparisons on its data set, and a finding needs it under {_LEVEL}; the interval is not corrected."
+        "Two-sided, paired on the test examples, and counting the spread between seeds. A finding needs a p under "
+        f"{LEVEL} after Holm's correction for the comparisons on its data set. The interval is not corrected."
     )
-    return TextTable("Do the variants differ on test?", header, rows, (note,))
+    return TextTable("Do they differ on test?", header, rows, (note,))
 
 
 def _comparison_notes(searches: list[SearchReportData]) -> list[str]:
@@ -139,27 +139,13 @@ def _comparison_notes(searches: list[SearchReportData]) -> list[str]:
     return [f"The forms of {', '.join(names)} {how}." for how, names in datasets.items()]
 
 
-def _comparisons(group: list[SearchReportData]) -> list[tuple[SearchReportData, SearchReportData, Comparison]]:
-    # Among many variants, correcting for every pair would leave no power, so each meets only the first.
-    few = len(group) <= _MOST_VARIANTS_FOR_ALL_PAIRS
-    return [
-        (first, second, paired_test(first.seeds.correct, second.seeds.correct, groups=first.seeds.groups))
-        for first, second in (combinations(group, 2) if few else ((group[0], other) for other in group[1:]))
-        if first.seeds and second.seeds and first.seeds.examples == second.seeds.examples
-    ]
-
-
-def _variant(search: SearchReportData) -> str:
-    return with_remarks(search.status.variant or "no variant", {"pretrained": search.status.pretrained})
-
-
 def _probability(value: float) -> str:
     return "<0.001" if value < 0.001 else f"{value:.3f}"
 
 
 def _result_row(result: Result) -> Row:
     status, scores, interval = result.search.status, result.scores, result.interval
-    best = best_known(status.dataset)
+    best = best_known(result.search)
     published = (status.paper_accuracy, best.accuracy if best else None)
     return (
         status.label,
@@ -171,6 +157,13 @@ def _result_row(result: Result) -> Row:
         *(cell for figure in published for cell in (percent(figure), _against(result, figure))),
         "; ".join(_caveats(result)),
     )
+
+
+def _other_row(system: System) -> Row:
+    assert system.correct is not None
+    _, low, high = accuracy_interval(system.correct, groups=system.test.groups if system.test else ())
+    figures = (mean_percent(system.scores), deviation_percent(system.scores), str(len(system.scores)), span(low, high))
+    return (f"{system.dataset}/{system.name}", "another system's predictions", *figures, *[MISSING] * 4, "")
 
 
 def _against(result: Result, published: float | None) -> str:
@@ -197,6 +190,8 @@ def _caveats(result: Result) -> list[str]:
         f"{counted(states['failed'], 'run')} failed": states["failed"] > 0,
         f"{100 * status.train_fraction:g}% of train": status.train_fraction < 1,
         "uses a lexicon": search.winner_settings.get("training.anonymise") is True,
+        "uses the database": status.reads_values,
+        f"round {status.round}": status.round > 1,
         "warm start": bool(search.definition.parent_hashes),
         "trained on dev too": search.definition.protocol["final.train_on_dev"],
     }

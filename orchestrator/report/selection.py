@@ -36,8 +36,8 @@ def dev_table(searches: list[SearchReportData]) -> TextTable:
         for search in group
     ]
     notes = [
-        "Over the winner's runs: its trial, its reruns, and its final seeds where they stopped on dev. Each score is "
-        "the run's best epoch, and the winner was chosen on these scores, so dev flatters."
+        "The score that each winner was chosen on: the mean of its reruns, or else its own trial's, at the best epoch. "
+        "Being chosen flatters it. Where nothing was searched, it is the mean of the final seeds."
     ]
     if len(searches) > len(by_dataset(searches)):
         notes.append(
@@ -54,7 +54,7 @@ def winners_table(searches: list[SearchReportData]) -> TextTable:
         best = search.status.winner
         chosen = (str(best.number), setting(best.params)) if best else (MISSING, MISSING)
         rows.append((search.label, *chosen, str(search.status.test_scorings), why_it_won(search)))
-    return TextTable("Winners", ("Search", "Trial", "Setting", "Test scorings", "Why"), rows)
+    return TextTable("The winning settings", ("Search", "Trial", "Setting", "Test scorings", "Why"), rows)
 
 
 def reruns_table(searches: list[SearchReportData]) -> TextTable:

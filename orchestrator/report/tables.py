@@ -6,7 +6,17 @@ from dataclasses import dataclass, replace
 from orchestrator.formatting import MISSING
 
 Row = tuple[str, ...]
-_FIGURE = re.compile(r"[-+<]?\d[\d.hms]*(e[-+]\d+)?( to [-+]?[\d.]+)?")
+_FIGURE = re.compile(r"[-+<]?\d[\d.hms]*(e[-+]\d+)?( to [-+]?[\d.]+| ± [\d.]+)?†?")
+_PLAIN_HEADINGS = {
+    "In 1": "Right first",
+    **{f"In {depth}": f"Among best {depth}" for depth in (2, 3, 5, 10)},
+    "Test scorings": "Runs scored on test",
+    "In the search": "As a trial",
+    "Holm p": "Corrected p",
+    "Most confident 80%": "Right, of the surest 80%",
+    "String": "Token for token",
+    "Renamed": "With any variable names",
+}
 
 
 @dataclass(frozen=True)
@@ -16,6 +26,15 @@ class TextTable:
     rows: list[Row]
     notes: tuple[str, ...] = ()
     verbatim: tuple[str, ...] = ()  # the columns that hold questions and forms
+    best: frozenset[tuple[str, str]] = frozenset()  # the cells to set in bold, by their row's first cell and column
+    label: str = ""  # for LaTeX. A table that has one is set as a paper would have it
+
+    @property
+    def headings(self) -> Row:
+        """For people. The header's own names stay in CSV, where programs rely on them."""
+        has_variants = "Search" in self.header and any("/" in row[self.header.index("Search")] for row in self.rows)
+        plain = {**_PLAIN_HEADINGS, "Search": "Data set/variant" if has_variants else "Data set"}
+        return tuple(plain.get(name, name) for name in self.header)
 
     @property
     def numeric(self) -> list[bool]:

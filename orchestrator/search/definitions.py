@@ -19,6 +19,7 @@ from orchestrator.search.rounds import earlier_parts, needs_another_round
 from orchestrator.search.staging import data_for
 from orchestrator.study.datasets import Datasets
 from orchestrator.study.inputs import Inputs, load_inputs
+from orchestrator.study.other_systems import scored
 from orchestrator.study.plan import Plan, SearchPlan, parent_models
 from orchestrator.study.planner import StudyPlanner
 from semparse_core.base.errors import InputError, Unavailable
@@ -48,11 +49,11 @@ def wanted_definitions(
     stored: list[Search], plan: Plan, inputs: dict[str, Inputs], parents: Parents
 ) -> list[Definition]:
     """Refuses a plan that cannot train, or whose scores would not compare with those of a stored search."""
-    scored, wanted = {search.definition.label: search for search in stored if search.has_results}, []
+    with_results, wanted = {search.definition.label: search for search in stored if search.has_results}, []
     rounds = {search.definition.label: search.definition.round for search in stored}
     for search in plan.searches:
         definition = definition_of(plan, search, inputs[search.dataset])
-        begun, definition.round = scored.get(definition.label), rounds.get(definition.label, 1)
+        begun, definition.round = with_results.get(definition.label), rounds.get(definition.label, 1)
         try:
             definition.parent_hashes = _parent_hashes(definition, begun.definition if begun else None, parents)
             if begun and plan.update and needs_another_round(begun, definition, inputs[search.dataset]):
@@ -94,7 +95,7 @@ def open_searches(
             _carry_on(search, wanted, say)
         elif not search.runs or differences(search.definition, wanted):
             search = _start_afresh(ledger, search, wanted, say)
-        _note_places(ledger, search, wanted)
+        _note_circumstances(ledger, search, wanted)
         searches.append(search)
     return searches
 
@@ -111,12 +112,13 @@ def _carry_on(search: Search, wanted: Definition, say: Callable[[str], None]) ->
         )
 
 
-def _note_places(ledger: Ledger, search: Search, wanted: Definition) -> None:
-    """The workspace or the database may have moved. A copy goes on naming its original."""
+def _note_circumstances(ledger: Ledger, search: Search, wanted: Definition) -> None:
+    """What may change without bearing on any score, such as where its files are. A copy goes on naming its original."""
     stored = search.definition
     original = other_ledger_with(ledger.workspace, stored)
     update = {
         "database_file": wanted.database_file,
+        "other_results": wanted.other_results,
         "ledger_file": str(original) if original else wanted.ledger_file,
         "hub_revisions": wanted.hub_revisions | stored.hub_revisions,
     }
@@ -199,6 +201,7 @@ def definition_of(plan: Plan, search: SearchPlan, inputs: Inputs) -> Definition:
         reads_values=inputs.reads_values,
         skip_columns=list(inputs.skip_columns),
         earlier_parts=inputs.earlier_parts,
+        other_results=[scored(one, inputs.dataset) for one in plan.other_systems if one.dataset == search.dataset],
     )
 
 

@@ -209,7 +209,8 @@ def _links(workspace: Workspace, searches: list[Search]) -> dict[str, str]:
     if ui is None or experiment is None:
         return {}
     varied = (search.definition for search in searches if search.trials and search.definition.space)
-    return comparison_links(ui, experiment, {definition.label: definition.uid for definition in varied})
+    roles = {run.role for search in searches for run in search.runs.values()}
+    return comparison_links(ui, experiment, roles, {definition.label: definition.uid for definition in varied})
 
 
 def _execute(

@@ -29,12 +29,12 @@ def check_can_train(search: SearchPlan, inputs: Inputs, parents: Parents | None)
         raise InputError(NO_PUBLIC_LEXICON)
     task = inputs.task()
     for config in configs_to_check(search):
-        if config.training.plain_sql and task.language != "sql":
-            raise InputError(f"training.plain_sql is for SQL, and these forms are {task.language}. Remove it.")
-        if config.training.synthetic_pairs and not inputs.reads_values:
+        for key in ("plain_sql", "synthetic_pairs"):
+            if getattr(config.training, key) and task.language != "sql":
+                raise InputError(f"training.{key} is for SQL, and these forms are {task.language}. Remove it.")
+        if config.training.synthetic_pairs and inputs.anonymiser:
             raise InputError(
-                "training.synthetic_pairs are made from a database. "
-                "Give the data set a `database` and no `lexicon`, or remove the setting."
+                "training.synthetic_pairs finds the values itself. Remove it, or the data set's `lexicon`."
             )
         config.model.check_task(task, config.training)
     for config in _varied_configs(search, amounts_too=True):

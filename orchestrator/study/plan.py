@@ -1,11 +1,12 @@
 """What a study will run, as validated values."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from orchestrator.study.datasets import Datasets
 from orchestrator.study.objectives import Objective
+from orchestrator.study.other_systems import OtherSystem
 from orchestrator.study.schema import FinalSettings, Resources, SearchSettings
 from orchestrator.study.space import Space, Value, first_point, space_size
 from semparse_core.base.config import TrainingConfig, nested
@@ -64,6 +65,7 @@ class Plan:
     listed_plugins: list[str]  # the names of their modules
     notes: tuple[str, ...] = ()  # what the user should know before it runs
     update: bool = False  # whether a search whose data or settings have changed begins another round
+    other_systems: Sequence[OtherSystem] = ()
 
     @property
     def packages(self) -> list[str]:

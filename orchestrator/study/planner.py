@@ -10,6 +10,7 @@ from orchestrator.study.blocks import Variant, checked_name, read_block, read_va
 from orchestrator.study.datasets import Datasets, read_datasets
 from orchestrator.study.known_keys import KEYS_OUTSIDE_SECTIONS, SECTIONS
 from orchestrator.study.objectives import Objective
+from orchestrator.study.other_systems import read_other_systems
 from orchestrator.study.plan import Plan, SearchPlan
 from orchestrator.study.search_settings import resolve_search
 from orchestrator.study.settings import Layer, Setting, command_line_layer, laid_over
@@ -21,7 +22,7 @@ from semparse_core.evaluation.metrics import ACCURACY
 from semparse_core.parsing.trial_config import DEFAULT_FAMILY
 
 BUILT_IN = "built_in"  # marks the copy of a built-in study that a job takes to a cluster
-_OWN_KEYS = ("version", "description", "datasets", "variants", BUILT_IN, "plugins")
+_OWN_KEYS = ("version", "description", "datasets", "variants", BUILT_IN, "plugins", "compare_with")
 _OTHER_KEYS = (*_OWN_KEYS, *KEYS_OUTSIDE_SECTIONS, "profiles", "per_dataset")
 
 _TOO_WIDE = (
@@ -66,6 +67,7 @@ class StudyPlanner:
         self.plugin_modules = _load_plugins(file)
         listed, self._dataset_layers = read_datasets(file)
         self.listed_datasets = listed
+        self.other_systems = read_other_systems(file, listed)
         self._base = read_block(
             file, {key: file.content[key] for key in file.content if key not in _OWN_KEYS}, (), listed
         )
@@ -153,6 +155,7 @@ class StudyPlanner:
             plugins,
             tuple(notes[:1]),
             self.request.update,
+            self.other_systems,
         )
 
     def _chosen_variants(self, variants: list[Variant]) -> list[Variant]:

@@ -11,7 +11,8 @@ from semparse_core.data.splits import inseparable_rows
 from semparse_core.logic.languages import LANGUAGES
 
 _SAMPLE = 500
-_FEW_EXAMPLES, _MANY_EXAMPLES = 1000, 10_000
+_VERY_FEW_EXAMPLES, _FEW_EXAMPLES, _MANY_EXAMPLES = 300, 1000, 10_000
+_FOLDS = 3
 _MOST_TOKENS = 16e6  # that a run reads and writes: some ten minutes of one core
 _LONG_FORM = 30  # tokens
 _LANGUAGES_WITH_TREES = ("lambda", "sexpr", "prolog", "funql", "top")
@@ -83,8 +84,9 @@ class Recipe:
 
     def space(self) -> Section:
         is_large = self.data.examples >= _MANY_EXAMPLES
+        depths = {"model.blocks": Choice([2, 3], "deeper models gain little at this width")}
         return {
-            "model.blocks": Choice([2, 3], "deeper models gain little at this width"),
+            **(depths if self.data.examples >= _VERY_FEW_EXAMPLES else {}),
             "model.heads": Choice([4, 8]),
             "model.dropout": Choice([0.05, 0.1] if is_large else [0.1, 0.15]),
         }
@@ -99,30 +101,32 @@ class Recipe:
 
     @property
     def _folds(self) -> int:
-        folds = 4 if self.data.examples < 200 else 3
-        return folds if self.data.examples < _FEW_EXAMPLES and self.data.separable_groups >= folds else 0
+        return _FOLDS if self.data.examples < _FEW_EXAMPLES and self.data.separable_groups >= _FOLDS else 0
 
     @property
     def _synthetic_pairs(self) -> int:
         """The fewer the examples, the more shapes of query they lack."""
-        if not self.has_database:
+        data = self.data
+        tests_new_shapes = data.language == "sql" and data.split == "query"
+        if not self.has_database and not (tests_new_shapes and data.examples < _MANY_EXAMPLES):
             return 0
-        least = 1000 if self.data.split == "query" else 500
-        return min(30 * self.data.examples, max(least, int(round(3000 * min(1, 200 / self.data.examples) ** 2, -2))))
+        least = 1500 if tests_new_shapes else 500
+        return min(30 * data.examples, max(least, int(round(3000 * min(1, 200 / data.examples) ** 2, -2))))
 
     @property
     def _epochs(self) -> int:
         data, synthetic = self.data, self._synthetic_pairs
         # More data needs fewer passes, but more steps in all.
-        seen = min(60_000 * (data.examples / 600) ** 0.37, _MOST_TOKENS / (data.question_tokens + data.form_tokens))
+        seen = min(50_000 * (data.examples / 600) ** 0.42, _MOST_TOKENS / (data.question_tokens + data.form_tokens))
         in_an_epoch = max(data.examples, synthetic / 2) + synthetic
-        return min(150, max(2, round(seen * (1.3 if synthetic > data.examples else 1) / in_an_epoch)))
+        return min(150, max(2, round(seen * (1.7 if synthetic > 5 * data.examples else 1) / in_an_epoch)))
 
     def _model(self) -> Section:
         data = self.data
         model = {
             "family": Choice("transformer"),
             "width": Choice(64, "a wider model is slower on a CPU, and no better on this much data"),
+            **({"blocks": Choice(2, "enough for so few examples")} if data.examples < _VERY_FEW_EXAMPLES else {}),
             "feed_forward_ratio": Choice(2),
             "norm": Choice("pre"),
             "copy": Choice(True, "lets the parser copy a name that it never saw from the question"),
@@ -131,7 +135,7 @@ class Recipe:
             model["copy_spans"] = Choice(
                 True, "the forms repeat words of the questions, so it learns to copy whole names"
             )
-        hidden = 0.02 if data.examples >= _MANY_EXAMPLES else 0.1 if self._synthetic_pairs > data.examples else 0.05
+        hidden = 0.02 if data.examples >= _MANY_EXAMPLES else 0.1 if data.examples < _VERY_FEW_EXAMPLES else 0.05
         model["word_dropout"] = Choice(hidden, "hides some words in training, so that new wordings do less harm")
         if data.are_trees:
             model["grammar"] = Choice(True, "every form is a tree, so it writes only well-formed ones")
@@ -157,7 +161,7 @@ class Recipe:
         if data.language == "sql":
             training["plain_sql"] = Choice(True, "it learns queries without table aliases, and puts yours back")
         if self._synthetic_pairs:
-            training["synthetic_pairs"] = Choice(self._synthetic_pairs, "made from the schema and your examples")
+            training["synthetic_pairs"] = Choice(self._synthetic_pairs, "new shapes of query, made from your examples")
         elif data.copies_values and data.examples < _MANY_EXAMPLES:
             training["entity_swaps"] = Choice(0.5, "swaps values between examples, so that it does not memorise them")
         return training

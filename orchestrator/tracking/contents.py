@@ -1,11 +1,14 @@
 """What each MLflow run should hold."""
 
+import colorsys
 import json
 import math
 import statistics
+import zlib
 from dataclasses import dataclass, field
 from typing import Any
 
+from orchestrator.formatting import with_remarks
 from orchestrator.ledger.records import Run
 from orchestrator.ledger.search import Search
 from orchestrator.provenance import code_version
@@ -16,6 +19,8 @@ from semparse_core.runs.run_files import PREDICTIONS, TRACEBACK, Progress, predi
 
 OBJECTIVES = "orch.objectives"  # a tag: whether each is maximised, by its name
 RESTARTED = "orch.restarted_ms"  # a tag: when a run began again from its first epoch, after damage
+RUN_NAME = "mlflow.runName"
+_GOLDEN_ANGLE = 137.508  # degrees of hue, by which neighbouring runs differ most
 _STATUSES = {"complete": "FINISHED", "pruned": "FINISHED", "failed": "FAILED"}
 
 Point = tuple[str, float, int, int]  # name, value, timestamp, step
@@ -79,7 +84,7 @@ def run_contents(search: Search, run: Run, progress: Progress, has_artifacts: bo
         artifacts |= {predictions_file(test): predictions_file(test) for test in list(run.named_tests)[1:]}
     seed = {"members": run.members} if run.members else {"seed": run.seed}
     return Contents(
-        name=f"{definition.label} {run.title}",
+        name=appearance(search, run)[RUN_NAME],
         status=_STATUSES.get(run.state) or ("RUNNING" if live else "KILLED"),
         started_ms=run.started_ms,
         ended_ms=ended,
@@ -116,7 +121,7 @@ def search_contents(search: Search, live: bool) -> Contents:
     space = {f"search.space.{key}": describe(dimension) for key, dimension in definition.space.items()}
     tags |= {"orch.space": json.dumps({key: describe(dimension) for key, dimension in definition.space.items()})}
     return Contents(
-        name=f"{definition.label} search",
+        name=f"{_round_label(search)} search",
         status="RUNNING" if live else "KILLED" if not done else "FINISHED" if search.champion else "FAILED",
         started_ms=definition.created_ms,
         ended_ms=None if live else latest,
@@ -124,6 +129,21 @@ def search_contents(search: Search, live: bool) -> Contents:
         tags=tags,
         metrics=metrics,
     )
+
+
+def appearance(search: Search, run: Run) -> dict[str, str]:
+    """Tags that MLflow's pages heed. A narrow list cuts a name short, so what tells runs apart comes first."""
+    is_winner = run.role == "trial" and search.winner_chosen and run == search.best
+    title = with_remarks(run.title, {"winner": is_winner, run.state: run.state in ("pruned", "failed")})
+    place = {"trial": run.number, "rerun": 50 + run.number + run.seed, "final": 29 + run.seed, "ensemble": 28}[run.role]
+    hue = (zlib.crc32(search.definition.label.encode()) % 360 + place * _GOLDEN_ANGLE) % 360
+    colour = "#" + "".join(f"{round(255 * part):02x}" for part in colorsys.hls_to_rgb(hue / 360, 0.45, 0.7))
+    return {RUN_NAME: f"{title}, {_round_label(search)}", "mlflow.runColor": colour}
+
+
+def _round_label(search: Search) -> str:
+    definition = search.definition
+    return definition.label + (f" round {definition.round}" if definition.round > 1 else "")
 
 
 def is_superseded(search: Search, run: Run) -> bool:

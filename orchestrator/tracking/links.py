@@ -1,11 +1,12 @@
 """Addresses in MLflow's UI. Imports no MLflow, so that a study can print them as it ends."""
 
+from collections.abc import Collection
 from urllib.parse import urlsplit
 
 from orchestrator.workspace import Workspace
 
 UI_PORT = 5000
-TRIALS_VIEW = "orch-trials"
+TRIALS_VIEW, FINALS_VIEW, CURVES_VIEW = "orch-trials", "orch-finals", "orch-curves"
 
 
 def settings_view(search_uid: str) -> str:
@@ -22,10 +23,12 @@ def ui_address(workspace: Workspace, port: int = UI_PORT) -> str | None:
     return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path.rstrip('/')}"
 
 
-def comparison_links(ui: str, experiment_id: str, charted: dict[str, str]) -> dict[str, str]:
-    """By what each shows. `charted` has the label and uid of each search that varies a setting."""
+def comparison_links(ui: str, experiment_id: str, roles: Collection[str], charted: dict[str, str]) -> dict[str, str]:
+    """By what each shows. `roles` are its runs', and `charted` has the uid of each search that varies a setting."""
     page = f"{ui}/#/experiments/{experiment_id}/runs?workflowType=machine_learning&viewStateShareKey="
-    links = {"the trials, best first": page + TRIALS_VIEW}
+    links = {"the trials, best first": page + TRIALS_VIEW} if "trial" in roles else {}
     for label, uid in charted.items():
         links[f"{label}, scores against settings"] = f"{page}{settings_view(uid)}&compareRunsMode=CHART"
-    return links
+    if "final" in roles:
+        links["the final seeds, with their test accuracy"] = page + FINALS_VIEW
+    return {**links, "the learning curves": f"{page}{CURVES_VIEW}&compareRunsMode=CHART"}

@@ -14,7 +14,16 @@ from orchestrator.ledger.run_damage import result_damage, with_remedy
 from orchestrator.ledger.search import Search
 from orchestrator.ledger.search_files import MLFLOW_IDS
 from orchestrator.ledger.status import EXPERIMENT
-from orchestrator.tracking.contents import RESTARTED, Contents, Point, is_superseded, run_contents, search_contents
+from orchestrator.tracking.contents import (
+    RESTARTED,
+    RUN_NAME,
+    Contents,
+    Point,
+    appearance,
+    is_superseded,
+    run_contents,
+    search_contents,
+)
 from orchestrator.tracking.registry import register
 from orchestrator.tracking.views import KEY, save_views
 from orchestrator.workspace import Workspace
@@ -22,6 +31,7 @@ from semparse_core.base.checksums import checked_json
 from semparse_core.base.storage import Folder
 from semparse_core.parsing.checkpoint import StoredCheckpoint
 
+_SHOWN_AS = "orch.name"
 _SYNCED = "orch.synced"  # a digest of the run's state, written last
 
 
@@ -43,6 +53,7 @@ class Replay:
         self._experiment = self._open_experiment(workspace, study)
         self._copies: dict[str, _Copy] = {}
         self.damage: dict[str, str] = {}  # what keeps a search's results from being uploaded, by the run's key
+        self._viewed: set[tuple[str, str]] = set()  # each search's uid, with the roles that the saved views know of
         self._stored_ids: dict[str, dict[str, str]] = {}
         for run in all_runs(client, self._experiment):
             tags, params = run.data.tags, set(run.data.params)
@@ -63,13 +74,15 @@ class Replay:
         on_front = {run.key for run in search.pareto_front}
         for run in search.runs.values():
             self._sync_run(search, run, winner, on_front, live, parent)
+            self._show_as(self._copies[f"{uid}/{run.key}"], appearance(search, run))
         ids = {key: self._copies[f"{uid}/{key}"].run_id for key in ("search", *search.runs)}
         ids[EXPERIMENT] = self._experiment
         if self._stored_ids.get(uid) != ids:
             search.folder.write(MLFLOW_IDS, checked_json(ids))
-            if uid not in self._stored_ids:
-                save_views(self._client, self._client.get_experiment(self._experiment))
             self._stored_ids[uid] = ids
+        if not (roles := {(uid, run.role) for run in search.runs.values()}) <= self._viewed:
+            save_views(self._client, self._client.get_experiment(self._experiment))
+            self._viewed |= roles
 
     def register_champion(self, search: Search) -> None:
         """Each round's champion becomes a version of the model. The alias goes to the one that is deployed."""
@@ -103,6 +116,13 @@ class Replay:
                 self.damage[key] = with_remedy(f"{damage}, so it was not uploaded", search, run)
         progress = progress or (search.saved_progress(run) if has_artifacts else files.progress())
         self._write(key, run_contents(search, run, progress, has_artifacts, live), digest, parent, files.folder)
+
+    def _show_as(self, copy: _Copy, tags: dict[str, str]) -> None:
+        """Only when ours have changed, so that a name or a colour which a user has chosen stays."""
+        if copy.tags.get(_SHOWN_AS) != tags[RUN_NAME]:
+            tags = {**tags, _SHOWN_AS: tags[RUN_NAME]}
+            self._client.log_batch(copy.run_id, tags=[RunTag(*tag) for tag in tags.items()])
+            copy.tags |= tags
 
     def _write(self, key: str, contents: Contents, digest: str, parent: str | None, folder: Folder) -> str:
         client, restarted = self._client, contents.tags.get(RESTARTED)

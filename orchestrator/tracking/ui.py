@@ -4,6 +4,7 @@ import os
 import socket
 import sys
 from contextlib import suppress
+from importlib.metadata import entry_points
 from typing import NoReturn
 
 from mlflow import MlflowException
@@ -35,7 +36,7 @@ def study_links(workspace: Workspace, ui: str) -> dict[str, dict[str, str]]:
         # A shared server holds other people's experiments too, and we may not be allowed to tag a colleague's study.
         with suppress(MlflowException):
             if client.search_runs([experiment.experiment_id], "tags.`orch.role` = 'search'", max_results=1):
-                links[experiment.name] = comparison_links(ui, experiment.experiment_id, save_views(client, experiment))
+                links[experiment.name] = comparison_links(ui, experiment.experiment_id, *save_views(client, experiment))
     return links
 
 
@@ -58,6 +59,8 @@ def become_ui(workspace: Workspace, port: int) -> NoReturn:
         "--uvicorn-opts",
         "--log-level error",
     ]
+    if any(app.name == "orch" for app in entry_points(group="mlflow.app")):  # a checkout that is not installed lacks it
+        options += ["--app-name", "orch"]
     artifacts = ["--no-serve-artifacts", "--default-artifact-root", workspace.artifacts.as_uri()]
     with output_sent_to(workspace.ui_log_file):
         os.execve(sys.executable, [sys.executable, "-m", "mlflow", "server", *options, *artifacts], environment)

@@ -9,29 +9,44 @@ from typing import Any
 from mlflow import MlflowClient
 from mlflow.entities import Experiment, Run
 
+from orchestrator.ledger.records import search_label
 from orchestrator.tracking.contents import OBJECTIVES
-from orchestrator.tracking.links import TRIALS_VIEW, settings_view
+from orchestrator.tracking.links import CURVES_VIEW, FINALS_VIEW, TRIALS_VIEW, settings_view
 
 KEY = "orch.key"
 _ACCURACY = "best_dev_accuracy"
 _SEARCHED = "search.space."
+_NAME, _CREATED, _DURATION = (
+    "attributes.`Run Name`",
+    "runDateAndNestInfo",
+    "duration",
+)  # the ids of MLflow's own columns
+_LETTER_WIDTH, _MARGINS, _WIDEST_NAME = 7, 34, 380  # pixels
 
 
-def save_views(client: MlflowClient, experiment: Experiment) -> dict[str, str]:
-    """Returns the label and uid of each search that has a chart."""
-    searches = client.search_runs([experiment.experiment_id], "tags.`orch.role` = 'search'", order_by=["start_time"])
-    has_trials = client.search_runs([experiment.experiment_id], "tags.`orch.role` = 'trial'", max_results=1)
-    views, charted = {TRIALS_VIEW: _table(searches, "trial" if has_trials else "final")}, {}
-    for search in filter(_searched_keys, searches if has_trials else []):
+def save_views(client: MlflowClient, experiment: Experiment) -> tuple[set[str], dict[str, str]]:
+    """Returns the roles that its runs have, and the label and uid of each search that has a chart."""
+
+    def runs(role: str, **options: Any) -> list[Run]:
+        return list(client.search_runs([experiment.experiment_id], f"tags.`orch.role` = '{role}'", **options))
+
+    by_label = {_label(search): search for search in runs("search", order_by=["start_time"])}  # of rounds, the latest
+    searches, roles = list(by_label.values()), {role for role in ("trial", "final") if runs(role, max_results=1)}
+    views, charted = {FINALS_VIEW: _finals(searches), CURVES_VIEW: _curves()}, {}
+    views[TRIALS_VIEW] = _trials(searches) if "trial" in roles else views[FINALS_VIEW]
+    for search in filter(_searched_keys, searches if "trial" in roles else []):
         uid = search.data.tags[KEY].partition("/")[0]
-        views[settings_view(uid)] = _charts(search)
-        charted[search.info.run_name.removesuffix(" search")] = uid
+        views[settings_view(uid)], charted[_label(search)] = _charts(search), uid
     tags = {f"mlflow.sharedViewState.{name}": json.dumps(view, separators=(",", ":")) for name, view in views.items()}
-    tags["mlflow.experimentKind"] = "custom_model_development"  # or the UI opens on its pages for GenAI traces
+    tags["mlflow.experimentKind"] = "custom_model_development"
     for name, value in tags.items():
         if experiment.tags.get(name) != value:
             client.set_experiment_tag(experiment.experiment_id, name, value)
-    return charted
+    return roles, charted
+
+
+def _label(search: Run) -> str:
+    return search_label(search.data.params["dataset"], search.data.params.get("variant"))
 
 
 def _searched_keys(search: Run) -> list[str]:
@@ -44,21 +59,37 @@ def _objectives(search: Run) -> dict[str, bool]:
     return {f"best_dev_{name}": maximise for name, maximise in stored.items()} or {_ACCURACY: True}
 
 
-def _table(searches: list[Run], role: str) -> dict[str, Any]:
+def _trials(searches: list[Run]) -> dict[str, Any]:
     keys = sorted({key for search in searches for key in _searched_keys(search)})
     objectives = {name: maximise for search in searches for name, maximise in _objectives(search).items()}
     metrics = list(dict.fromkeys([*objectives, _ACCURACY]))
-    if role == "final":
-        metrics.append("test_accuracy")
-    columns = [*(f"metrics.`{name}`" for name in metrics), *(f"params.`{key}`" for key in keys), "tags.`orch.state`"]
+    columns = [*(f"metrics.`{name}`" for name in metrics), *(f"params.`{key}`" for key in keys)]
     if any(len(_objectives(search)) > 1 for search in searches):
         columns.append("tags.`orch.pareto`")
-    return {
-        "searchFilter": f"tags.`orch.role` = '{role}'",
-        "orderByKey": f"metrics.`{metrics[0]}`",
-        "orderByAsc": not objectives.get(metrics[0], True),
-        "selectedColumns": columns,
-    }
+    order = {"orderByKey": columns[0], "orderByAsc": not objectives.get(metrics[0], True)}
+    return {**_table(searches, "tags.`orch.role` = 'trial'", columns), **order}
+
+
+def _finals(searches: list[Run]) -> dict[str, Any]:
+    further = {name.replace("best_dev_", "test_") for search in searches for name in _objectives(search)}
+    metrics = dict.fromkeys(["test_accuracy", *sorted(further), _ACCURACY])
+    view = _table(searches, "tags.`orch.superseded` = 'false'", [f"metrics.`{name}`" for name in metrics])
+    return {**view, "orderByKey": "tags.`mlflow.runName`", "orderByAsc": True}
+
+
+def _table(searches: list[Run], search_filter: str, columns: list[str]) -> dict[str, Any]:
+    """Scores on different data do not compare, so each data set is a group. What says least comes last."""
+    order = [_NAME, _CREATED, *columns, _DURATION]
+    widths = {column: _MARGINS + _LETTER_WIDTH * len(column.partition("`")[2]) for column in columns}
+    longest = max((len(_label(search)) for search in searches), default=0) + len("trial 00 (winner), ")
+    widths |= {_NAME: min(_WIDEST_NAME, 2 * _MARGINS + _LETTER_WIDTH * longest), _CREATED: 60}
+    view = {"searchFilter": search_filter, "selectedColumns": columns, "columnOrder": order, "columnWidths": widths}
+    datasets = dict.fromkeys(search.data.params["dataset"] for search in searches)
+    if len(datasets) < 2:
+        return view
+    by_dataset = {"aggregateFunction": "max", "groupByKeys": [{"mode": "param", "groupByData": "dataset"}]}
+    expanded = {f"param.dataset.{name}": True for name in datasets}
+    return {**view, "groupBy": by_dataset, "groupsExpanded": expanded}
 
 
 def _charts(search: Run) -> dict[str, Any]:
@@ -66,13 +97,31 @@ def _charts(search: Run) -> dict[str, Any]:
     keys, objectives = _searched_keys(search), list(_objectives(search))
     first, *second = ({"key": name, "type": "METRIC"} for name in objectives)
     parallel = {"type": "PARALLEL", "selectedParams": keys, "selectedMetrics": objectives, "showAllRuns": True}
-    scatters = [{"type": "SCATTER", "xaxis": {"key": key, "type": "PARAM"}, "yaxis": first} for key in keys]
+    scatters = [
+        {"type": "SCATTER", "xaxis": {"key": key, "type": "PARAM"}, "yaxis": first, "displayName": key} for key in keys
+    ]
     sections: dict[str, list[dict[str, Any]]] = {"All searched settings": [parallel], "Each on its own": scatters}
     if second:
         sections = {"The two objectives": [{"type": "SCATTER", "xaxis": second[0], "yaxis": first}], **sections}
     return {
-        **_table([search], "trial"),
+        **_trials([search]),
         "searchFilter": f"tags.`orch.role` = 'trial' and tags.`mlflow.parentRunId` = '{search.info.run_id}'",
+        **_with_charts(sections),
+    }
+
+
+def _curves() -> dict[str, Any]:
+    line = {"type": "LINE", "xAxisKey": "step", "scaleType": "linear", "xAxisScaleType": "linear", "lineSmoothness": 0}
+    charts = [
+        {**line, "metricKey": name, "selectedMetricKeys": [name], "displayPoints": name == "dev_accuracy"}
+        for name in ("dev_accuracy", "train_loss")
+    ]
+    return {"searchFilter": "tags.`orch.role` != 'search'", **_with_charts({"By epoch": charts})}
+
+
+def _with_charts(sections: dict[str, list[dict[str, Any]]]) -> dict[str, Any]:
+    """Two to a row, since on a laptop's screen a third leaves no room for their titles."""
+    return {
         "runsHiddenMode": "SHOW_ALL",  # or only the first ten are drawn
         "compareRunCharts": [
             {**chart, "uuid": f"{name} {number}", "metricSectionId": name, "deleted": False, "isGenerated": False}
@@ -80,7 +129,7 @@ def _charts(search: Run) -> dict[str, Any]:
             for number, chart in enumerate(charts)
         ],
         "compareRunSections": [
-            {"uuid": name, "name": name, "display": True, "isReordered": True, "columns": min(len(charts), 3)}
+            {"uuid": name, "name": name, "display": True, "isReordered": True, "columns": min(len(charts), 2)}
             for name, charts in sections.items()
         ],
         "isAccordionReordered": True,

@@ -42,6 +42,10 @@ class ColumnValues:
                 if self.by_key[key] != value:
                     self._other_spellings[key].append(value)
 
+    @classmethod
+    def of(cls, values: Iterable[str]) -> "ColumnValues":
+        return cls(_SEPARATOR.join(values))
+
     def spellings(self, key: str) -> list[str]:
         return [*self._other_spellings.get(key, ()), self.by_key[key]] if key and key in self.by_key else []
 

@@ -39,6 +39,9 @@ class ValueLinker:
     # Kinds whose values lose to a shorter one inside them, as the place "Colorado River" does to the river "Colorado".
     yielding_kinds: list[str] = field(default_factory=list)
     mixed_kinds: list[tuple[Column, str]] = field(default_factory=list)  # a column and another kind, as training has
+    absent_values: list[str] = field(default_factory=list)  # that training asks for, though the database lacks them
+    # For a parser that has no database: the values of the training queries, by kind.
+    shown_values: dict[str, list[str]] | None = None
 
     @classmethod
     def learn(
@@ -62,9 +65,10 @@ class ValueLinker:
                 ]
                 votes.update(dict.fromkeys(one.values, 1 if one in used else -bool(inside)))
         mixed = {pair for _, form in examples for pair in linker.mismatches(form, values)}
+        linker = replace(linker, ordinary_words=sorted(ordinary - {""}))
         return replace(
             linker,
-            ordinary_words=sorted(ordinary - {""}),
+            absent_values=sorted({text for _, form in examples for text in linker.made_up_values(form, values)}),
             yielding_kinds=sorted(kind for kind, count in votes.items() if count < 0),
             mixed_kinds=sorted(mixed),
         )
@@ -78,9 +82,21 @@ class ValueLinker:
         return re.compile(rf"(?<!\w)(?:{'|'.join([*self.kinds, NUMBER, DATE])})\d+(?:{NEXT})?(?!\w)", re.IGNORECASE)
 
     def values_in(self, database: SqlDatabase | None) -> Values:
-        """As they are now. Without a database, only numbers and dates are marked."""
+        """As they are now. Where its database is gone, only numbers and dates are marked."""
+        if self.shown_values is not None:
+            return self._shown
         read = database.values.of(self.kind_of_column) if database else {}
         return {kind: [read[one] for one in columns if one in read] for kind, columns in self.kinds.items()}
+
+    def holding_values_of(self, shown: SqlDatabase) -> "ValueLinker":
+        values = self.values_in(shown).items()
+        return replace(
+            self, shown_values={kind: sorted({value for one in own for value in one.values}) for kind, own in values}
+        )
+
+    @property
+    def needs_database(self) -> bool:
+        return self.shown_values is None
 
     def marked(self, question: str, values: Values) -> Anonymised:
         markers: dict[tuple[str, str], str] = {}
@@ -109,9 +125,22 @@ class ValueLinker:
                 if holders and not may_fit and self.kind_of_column.get(column) not in holders:
                     yield from ((column, kind) for kind in holders)
 
+    def made_up_values(self, form: str, values: Values) -> Iterator[str]:
+        """Those that the database lacks and that are only ordinary words, as in `name = 'bills'`."""
+        query = Query(_SQL.tokens(form))
+        for at, text in literals(query):
+            kind = next(filter(None, map(self.kind_of_column.get, compared_columns(query, at))), None)
+            own, key = values.get(kind or "", ()), value_key(text)
+            if own and key.isalpha() and self._are_ordinary(text) and not any(one.spellings(key) for one in own):
+                yield text
+
     @cached_property
     def _ordinary(self) -> frozenset[str]:
         return COMMON_WORDS.union(self.ordinary_words)
+
+    @cached_property
+    def _shown(self) -> Values:
+        return {kind: [ColumnValues.of(values)] for kind, values in (self.shown_values or {}).items()}
 
     @cached_property
     def _others(self) -> frozenset[Column]:

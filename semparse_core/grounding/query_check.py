@@ -14,6 +14,8 @@ def fits_database(form: str, schema: Database, linker: ValueLinker, values: Valu
     except NoAnswer as error:
         if str(error).startswith(_WRONG_NAMES) or not LANGUAGES["sql"].is_well_formed(form):
             return False
+    if not set(linker.made_up_values(form, values)) <= set(linker.absent_values):
+        return False
     mismatches = set(linker.mismatches(form, values))
     excused = {column for column, _ in mismatches.intersection(linker.mixed_kinds)}
     return all(column in excused for column, _ in mismatches)

@@ -16,6 +16,7 @@ from semparse_core.families.contract import CountsParameters
 from semparse_core.grounding.linker import Values
 from semparse_core.grounding.markers import NEXT
 from semparse_core.grounding.query_check import fits_database
+from semparse_core.logic.languages import LANGUAGES
 from semparse_core.parsing.prepare import Prepared, Preparer
 from semparse_core.parsing.propose import Accepts, Proposer
 from semparse_core.parsing.ranking import Ranking
@@ -150,7 +151,7 @@ class SemanticParser:
         """There may be more than `n_best`, since choosing among them and trusting one both depend on its rivals."""
         if self.rerankers or self.is_calibrated or self.schema:
             n_best = max(n_best, self.config.decoding.candidates_kept)
-        if self.preparer.linker and self.database is None:
+        if self.preparer.linker and self.preparer.linker.needs_database and self.database is None:
             log.warning(_NO_DATABASE)
         values = self.preparer.values_in(self.database)
         prepared = [self.preparer.prepare(example, anonymised, values) for example in examples]
@@ -162,15 +163,18 @@ class SemanticParser:
 
     def _fit_to_database(self, prepared: Sequence[Prepared], values: Values) -> Accepts | None:
         linker = self.preparer.linker
-        schema = self.database.emptied() if linker and isinstance(self.database, SqlDatabase) else self.schema
-        if linker is None or schema is None:
+        if linker is None:
             return None
+        schema = self.database.emptied() if isinstance(self.database, SqlDatabase) else self.schema
 
         def fits(row: int, form: str) -> bool:
             markers = {marker.lower().removesuffix(NEXT) for marker in linker.marker_pattern.findall(form)}
             if not markers <= prepared[row].entities.keys():
                 return False
-            return fits_database(self.preparer.restored(form, prepared[row]), schema, linker, values)
+            restored = self.preparer.restored(form, prepared[row])
+            if schema is None or not linker.needs_database:
+                return LANGUAGES["sql"].is_well_formed(restored)
+            return fits_database(restored, schema, linker, values)
 
         return fits
 

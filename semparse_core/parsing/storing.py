@@ -84,7 +84,7 @@ def parser_from(checkpoints: Sequence[StoredCheckpoint], device: str | None = No
         Proposer(parsers[0].joined(parsers[1:]) if len(parsers) > 1 else parsers[0], config),
         rerankers,
         manifest.ranking,
-        open_database(first.reader()(DATABASE)) if config.decoding.must_execute or manifest.linker else None,
+        open_database(first.reader()(DATABASE)) if DATABASE in first.files or config.decoding.must_execute else None,
     )
 
 

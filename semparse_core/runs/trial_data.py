@@ -16,6 +16,7 @@ from semparse_core.data.resource_names import LEXICON, NO_PUBLIC_LEXICON
 from semparse_core.families.contract import Task
 from semparse_core.grounding.linker import ValueLinker
 from semparse_core.grounding.schema import Schema
+from semparse_core.grounding.shown_database import database_shown_by
 from semparse_core.logic.languages import LAMBDA
 from semparse_core.logic.languages.sql_aliases import AliasStyle
 from semparse_core.parsing.checkpoint import StoredCheckpoint
@@ -53,6 +54,8 @@ class TrialData:
         """What a learner gets, and what prepares later questions in the same way."""
         train = [one for one in self.train if without_fold is None or one.fold != without_fold]
         database = self.database if self.reads_values and isinstance(self.database, SqlDatabase) else None
+        if is_shown := database is None and training.synthetic_pairs > 0:
+            database = SqlDatabase(database_shown_by(forms(train)))
         schema = Schema.read(database.source) if database else None
         preparer = Preparer(
             self.anonymiser, self.language, self.has_context, context_is_question=self.context_is_question
@@ -62,6 +65,7 @@ class TrialData:
             preparer = replace(preparer, aliases=AliasStyle.learn(forms(train), columns))
         if database and schema:
             linker = ValueLinker.learn([(one.question, one.form) for one in train], database, schema, self.skip_columns)
+            linker = linker.holding_values_of(database) if is_shown else linker
             preparer = replace(preparer, linker=linker)
             examples = grounded_examples(train, preparer, linker, database, schema, training.synthetic_pairs, seed)
         else:

@@ -1,0 +1,87 @@
+"""The kinds into which wrong predictions are sorted."""
+
+import re
+from collections.abc import Container
+from itertools import pairwise
+
+from semparse_core.logic.canonical import is_unordered
+from semparse_core.logic.languages import LAMBDA, LANGUAGES
+from semparse_core.logic.languages.sql_aliases import plain_sql
+from semparse_core.logic.tree import Tree, is_constant, tree_tokens
+
+# Each with what it means.
+KINDS = {
+    "entity": "Only a name or a value is wrong.",
+    "predicate": "The shape is right, but a predicate, column, table or operator is not.",
+    "structure": "A part is missing, added or misplaced, such as a condition or a join, or there is no whole form.",
+    "gold defect": "The gold form is at fault, and not the model: it has a typo or a free variable, or does not parse.",
+    "variable names": "It means the same as the gold form, with other names for its variables or table aliases.",
+}
+_SQL_CLAUSES = {"SELECT", "FROM", "JOIN", "WHERE", "AND", "OR", "GROUP", "HAVING", "ORDER", "LIMIT", ","}
+_SQL_CLAUSES |= {"UNION", "INTERSECT", "EXCEPT"}
+
+
+def error_kind(gold: str, prediction: str, known: Container[str] | None, language: str = LAMBDA) -> str:
+    """One of KINDS. `known` has the tokens of the training forms."""
+    rules = LANGUAGES[language]
+    expected, predicted = (rules.canonical(form, renamed=True) for form in (gold, prediction))
+    if expected is not None and expected == predicted:
+        return "variable names"
+    if language == "sql":
+        return "gold defect" if expected is None else "structure" if predicted is None else _sql_kind(gold, prediction)
+    tokens = rules.tokens(gold)
+    if (known is not None and any(_is_typo(one, known) for one in tokens)) or (
+        rules.tree(tokens) is not None and _has_free_variable(expected)
+    ):
+        return "gold defect"
+    if expected is None or predicted is None:
+        return "structure"
+    if _outline(expected, keeps_heads=True) == _outline(predicted, keeps_heads=True):
+        return "entity" if _constants(expected) != _constants(predicted) else "structure"
+    return (
+        "predicate" if _outline(expected, keeps_heads=False) == _outline(predicted, keeps_heads=False) else "structure"
+    )
+
+
+def _sql_kind(gold: str, prediction: str) -> str:
+    sql = LANGUAGES["sql"]
+
+    def without_values(tokens: list[str]) -> str:
+        masked = (
+            sql.masked_value if flag else one for one, flag in zip(tokens, sql.value_positions(tokens), strict=True)
+        )
+        return sql.key(sql.write(list(masked)))
+
+    def clauses(tokens: list[str]) -> list[str]:
+        return [token.upper() for token in tokens if token.upper() in _SQL_CLAUSES]
+
+    expected, predicted = (sql.tokens(plain_sql(form)) for form in (gold, prediction))
+    if sql.key(sql.write(expected)) == sql.key(sql.write(predicted)):
+        return "variable names"
+    if without_values(expected) == without_values(predicted):
+        return "entity"
+    return "predicate" if clauses(expected) == clauses(predicted) else "structure"
+
+
+def _is_typo(token: str, known: Container[str]) -> bool:
+    """A known token with a stray mark. One that training merely lacks may be perfectly good."""
+    return token not in known and token.strip(".,:;") in known
+
+
+def _has_free_variable(renamed: "Tree | None") -> bool:
+    """Renaming has put a space in every variable that is bound."""
+    return any(re.fullmatch(r"\$\d+", atom) for atom in tree_tokens(renamed or ()))
+
+
+def _constants(tree: Tree) -> list[str]:
+    return [atom for atom in tree_tokens(tree) if is_constant(atom)]
+
+
+def _outline(tree: Tree, keeps_heads: bool) -> str:
+    """With each run of constants as one blank, and conjuncts in one order."""
+    if isinstance(tree, str):
+        return "_" if is_constant(tree) else tree
+    parts = [_outline(child, keeps_heads) for child in tree[1:]]
+    parts = [part for before, part in pairwise(["", *parts]) if (before, part) != ("_", "_")]
+    is_list = is_unordered(str(tree[0]))
+    return f"({tree[0] if keeps_heads or is_list else ''} {' '.join(sorted(parts) if is_list else parts)})"
