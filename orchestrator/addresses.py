@@ -9,7 +9,7 @@ _SECRET_OPTION = re.compile(rf"[?&]{_SECRET_KEY}=([^&\s]*)", re.IGNORECASE)
 _LOGIN_OPTION = re.compile(rf"(?:^|&)(?:user\w*|{_SECRET_KEY})=[^&]*", re.IGNORECASE)
 _SCHEME = re.compile(r"[a-z][a-z\d+.-]*://", re.IGNORECASE)
 _URL_IN_TEXT = re.compile(rf"{_SCHEME.pattern}\S+", re.IGNORECASE)
-_SECRET_VARIABLE = re.compile("PASSWORD|TOKEN$|SECRET")
+_SECRET_VARIABLE = re.compile("PASSWORD|TOKEN$|SECRET|API_KEY$|^ORCH_NOTIFY$")
 _SHORTEST_HIDDEN_ALONE = 8  # a shorter one may be an ordinary word
 
 _passwords: set[str] = set()  # of every Address so far, since a library may quote one in any shape

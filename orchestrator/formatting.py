@@ -61,3 +61,7 @@ def byte_size(count: float) -> str:
         if count < 1000:
             return f"{count:.1f} {unit}"
     return f"{count / 1000:.1f} TB"
+
+
+def dollars(amount: float) -> str:
+    return f"{amount:,.{4 if 0 < amount < 0.1 else 2}f} USD"

@@ -80,6 +80,9 @@ class Workspace:
         """Says where the study's plug-ins are. It is here and not in the storage, to which others may write."""
         return self.home / "plugins" / f"{study}.json"
 
+    def slurm_file(self, study: str) -> Path:
+        return self.home / "slurm" / f"{study}.txt"
+
     def job_file(self, study: str) -> Path:
         """Says where a study that was detached from here is running."""
         return self.home / "jobs" / f"{study}.json"

@@ -21,7 +21,7 @@ def named_database(workspace: Workspace, name: str, language: str) -> Database:
 def database_of(workspace: Workspace, model: str, language: str) -> Database:
     """That of the model's own data set."""
     datasets, file = _datasets_and_file(workspace, model)
-    if file and Path(file).is_file():
+    if file and Path(file).exists():
         return named_database(workspace, file, language)
     if not file and (public := next(filter(has_public_database, datasets), None)):
         return named_database(workspace, public, language)

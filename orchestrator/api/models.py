@@ -47,7 +47,7 @@ class ModelFinder:
             return folder
         search = find_search(self._workspace, model)
         file = search.definition.database_file
-        self.database_file = file if file and Path(file).is_file() else None
+        self.database_file = file if file and Path(file).exists() else None
         return champion_checkpoint(search)
 
     def is_only_here(self, model: str) -> bool:
@@ -115,4 +115,20 @@ def find_search(workspace: Workspace, model: str) -> "Search":
     if label not in searches:
         raise InputError(f"'{model}' names no search. {suggest(model, (f'{study}/{label}' for label in searches))}")
     load_own_plugins(workspace, searches[label])
+    _share_with_its_runs(workspace, searches[label])
     return searches[label]
+
+
+def _share_with_its_runs(workspace: Workspace, search: "Search") -> None:
+    """A prompted model's replies, and where the study was launched from here, the trust in its endpoint."""
+    from orchestrator.ledger.copies import own_ledger_file
+    from semparse_core.families.prompted.keys import trust
+    from semparse_core.families.prompted.replies import SURROUNDINGS
+
+    SURROUNDINGS.storage = Folder.at(workspace.storage.reveal())
+    definition = search.definition
+    is_own = workspace.owns_storage and definition.ledger_file == own_ledger_file(workspace)
+    for run in search.runs.values() if is_own and definition.ledger_file else ():
+        for key, endpoint in (definition.settings | run.params).items():
+            if key.endswith("model.endpoint") and endpoint:
+                trust(str(endpoint))

@@ -1,5 +1,6 @@
 """What `orch evaluate` shows and saves of single predictions."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,7 +14,9 @@ from semparse_core.data.readers.source import printable
 from semparse_core.evaluation.metrics import Prediction, answer_match, tree_match
 from semparse_core.evaluation.predictions import predictions_table
 
-_ENDINGS = (".csv", ".parquet", ".txt")
+_ENDINGS = (".csv", ".parquet", ".txt", ".sql", ".json")
+_BIRD_SEPARATOR = "\t----- bird -----\t"
+_NO_QUERY = "SELECT"  # to Spider's scorer, a blank line would end a dialogue
 
 
 def wrong_examples(predictions: Sequence[Prediction], most: int, by_answer: bool) -> str:
@@ -34,7 +37,7 @@ def wrong_examples(predictions: Sequence[Prediction], most: int, by_answer: bool
 
 def check_predictions_file(path: Path | None) -> None:
     if path and path.suffix.lower() not in _ENDINGS:
-        raise InputError(f"{path}: end the file's name in .csv, .parquet or .txt, to choose its format.")
+        raise InputError(f"{path}: end the file's name in .csv, .parquet, .txt, .sql or .json, to choose its format.")
 
 
 def predictions_content(
@@ -43,6 +46,12 @@ def predictions_content(
     """`orch score` reads the Parquet and the text file, which has one form a line."""
     if path.suffix.lower() == ".txt":
         return "".join(f"{' '.join(one.form.splitlines())}\n" for one in predictions).encode()
+    queries = [" ".join(one.form.replace("\t", " ").splitlines()) or _NO_QUERY for one in predictions]
+    if path.suffix.lower() == ".sql":
+        return "".join(f"{query}\n" for query in queries).encode()
+    if path.suffix.lower() == ".json":
+        lines = (query + _BIRD_SEPARATOR + (one.database or "") for query, one in zip(queries, examples, strict=True))
+        return json.dumps(dict(enumerate(lines)), indent=1).encode()
     table = predictions_table(predictions, categories(examples))
     if with_answers:
         table = table.append_column("answer_is_right", pa.array([bool(answer_match(one)) for one in predictions]))

@@ -1,7 +1,6 @@
 """Runs a study in this process, or sends it to a cluster as a Ray job."""
 
 import os
-import re
 import shlex
 import signal
 import sys
@@ -13,12 +12,14 @@ from orchestrator.addresses import redacted
 from orchestrator.api.models import ModelFinder
 from orchestrator.api.own_plugins import remember_plugins
 from orchestrator.api.study import Study
-from orchestrator.cluster.bundle import bundle_study, bundled_parent
+from orchestrator.cluster.bundle import SECRET_RECEIVERS, bundle_study, bundled_parent
 from orchestrator.cluster.capacity import choose_profile, local_capacity, trial_shape
 from orchestrator.cluster.connection import is_dashboard
 from orchestrator.cluster.jobs import JobRecord, Jobs
 from orchestrator.environment import environment_kept
-from orchestrator.errors import RunError
+from orchestrator.errors import RunError, one_line
+from orchestrator.search.notices import NOTIFY, Notices
+from orchestrator.study.limits import LaunchOptions
 from orchestrator.study.plan import parent_models
 from orchestrator.study.planner import Request, StudyPlanner
 from orchestrator.study.source import as_yaml
@@ -40,6 +41,7 @@ def run_study(
     set: Mapping[str, Any] | Sequence[str] = (),
     name: str | None = None,
     time_limit: str | float | None = None,
+    budget: str | float | None = None,
     address: str | None = None,
     detach: bool = False,
     retry_failed: bool = False,
@@ -66,7 +68,8 @@ def run_study(
     workspace = Workspace.from_environment()
     address = address or os.environ.get("RAY_ADDRESS")
     address = None if address == "local" else address
-    ended = start_study(planner, workspace, address, time_limit, detach, retry_failed, _say, _say)
+    options = LaunchOptions.read(address, time_limit, retry_failed, budget)
+    ended = start_study(planner, workspace, options, detach, _say, _say)
     if isinstance(ended, int):
         if ended not in (0, 128 + signal.SIGTERM):
             raise RunError(f"The study '{planner.name}' failed on the cluster. Its log says why.")
@@ -84,15 +87,13 @@ def run_study(
 def start_study(
     study: StudyPlanner,
     workspace: Workspace,
-    address: str | None,
-    time_limit: str | float | None,
+    options: LaunchOptions,
     detach: bool,
-    retry_failed: bool,
     say: Callable[[str], None],
     show_job_log: Callable[[str], None],
 ) -> "Outcome | int":
     """The outcome of a launch in this process, or the exit code of a job. That is 0 if it is left running."""
-    seconds = _seconds(time_limit)
+    address, notices = options.address, Notices(study.name)
     if address:
         study.possible_plans()
     elif detach:
@@ -105,15 +106,42 @@ def start_study(
     with environment_kept():
         if address and (detach or is_dashboard(address)):
             jobs = Jobs(JobRecord.new(address))
-            job_id = _submit(jobs, study, workspace, seconds, retry_failed, say)
+            job_id = _submit(jobs, study, workspace, options, say)
             return 0 if detach else jobs.follow(job_id, show_job_log, wait=True)
 
-        from orchestrator.search.driver import LaunchOptions, launch
+        try:
+            return _launch_here(study, workspace, options, notices, say)
+        except Exception as error:
+            notices.send("has failed", str(error) if isinstance(error, InputError | RunError) else one_line(error))
+            raise
+        finally:
+            notices.finish(say)
 
-        with ModelFinder(workspace, study.file.folder) as finder:
-            return launch(
-                study, workspace, LaunchOptions(address, seconds, retry_failed), parent_locator(study, finder)
-            )
+
+def _launch_here(
+    study: StudyPlanner, workspace: Workspace, options: LaunchOptions, notices: Notices, say: Callable[[str], None]
+) -> "Outcome":
+    from orchestrator.report.status_tables import results_as_sentences
+    from orchestrator.search.driver import launch
+
+    with ModelFinder(workspace, study.file.folder) as finder:
+        outcome = launch(study, workspace, options, parent_locator(study, finder), notices)
+    results = "\n".join([*outcome.failures, *results_as_sentences(outcome.status)])
+    if outcome.failures:
+        notices.send("has failed", results)
+    elif outcome.met_budget:
+        notices.send("has used up its budget", results, is_good=not outcome.stopped)
+    elif not outcome.stopped:
+        notices.send("has finished", results, is_good=True)
+    elif not outcome.exit_code:  # whoever sent a signal or a request knows of it
+        notices.send("has stopped", f"{outcome.stopped}.\n{results}")
+    if options.budget and not outcome.stopped:
+        from orchestrator.api.reports import make_report
+
+        page = workspace.report_file(study.name)
+        Folder.at(page.parent).write(page.name, make_report(workspace, study.name, "html", ()).text.encode())
+        say(f"The report is {page}.")
+    return outcome
 
 
 def parent_locator(study: StudyPlanner, finder: ModelFinder) -> Callable[[str], Folder]:
@@ -136,35 +164,21 @@ def _submit(
     jobs: Jobs,
     study: StudyPlanner,
     workspace: Workspace,
-    seconds: float | None,
-    retry_failed: bool,
+    options: LaunchOptions,
     say: Callable[[str], None],
 ) -> str:
-    options = [f"--time-limit={seconds:f}s"] if seconds else []
-    if retry_failed:
-        options.append("--retry-failed")
-    job_id, checked = jobs.submit_study(
-        study.name, lambda folder: add_study_to_job(study, workspace, folder), workspace, options
-    )
+    def add_study(folder: Path) -> Request:
+        if receivers := os.environ.get(NOTIFY):  # not in the job's environment, which Ray's dashboard shows
+            (folder / SECRET_RECEIVERS).write_text(receivers, encoding="utf-8")
+        return add_study_to_job(study, workspace, folder)
+
+    job_id, checked = jobs.submit_study(study.name, add_study, workspace, options.as_arguments())
     name = shlex.quote(study.name)
     say(
         f"{checked}Submitted {study.name} as the Ray job {job_id}. It runs on without this machine.\n"
         f"  orch study status {name}\n  orch study logs {name} --follow\n  orch study stop {name}"
     )
     return job_id
-
-
-def _seconds(limit: str | float | None) -> float | None:
-    if limit is None:
-        return None
-    if not isinstance(limit, str) and limit > 0:
-        return limit
-    text, part = str(limit).lower(), r"(\d+(?:\.\d+)?)\s*([smhd])\s*"
-    units = {"s": 1, "m": 60, "h": 3600, "d": 86400}
-    total = sum(float(number) * units[unit] for number, unit in re.findall(part, text))
-    if not total or not re.fullmatch(f"(?:{part})+", text):
-        raise InputError(f"--time-limit: '{limit}' is not a duration. Give its unit, as in 90s, 45m, 2h or 1h30m.")
-    return total
 
 
 def _as_tuple(names: str | Sequence[str]) -> tuple[str, ...]:

@@ -33,7 +33,7 @@ def score_forms(
             [Candidate(form, 0.0)] if form.strip() else [],
             one.entities or {},
             language,
-            database=answering,
+            database=answering and answering.named(one.database),
         )
         for one, form in zip(examples, forms, strict=True)
     ]

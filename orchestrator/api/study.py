@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from orchestrator.api.models import champion_checkpoint, find_search
 from orchestrator.cluster.jobs import JobRecord, detached_job
+from orchestrator.cluster.slurm.queue import cancel, queued_jobs
 from orchestrator.environment import environment_kept
 from orchestrator.errors import NoSuchStudy
 from orchestrator.workspace import Workspace
@@ -21,11 +22,13 @@ if TYPE_CHECKING:
     from orchestrator.ledger.status import StudyStatus
     from semparse_core.parsing.parser import SemanticParser
 
+_QUEUE_SECONDS = 10
+
 
 def open_study(name: str) -> "Study":
     """A study of the workspace, finished or not. Starts no Ray, and runs none of its plug-ins."""
     study = Study(name, Workspace.from_environment())
-    if not study._is_detached:
+    if not study._is_detached and not study._slurm_jobs:
         study._ledger()
     return study
 
@@ -80,12 +83,12 @@ class Study:
         from orchestrator.ledger.status import StudyStatus, read_status
 
         job = detached_job(self._workspace, self.name)
-        if job is None:
-            return read_status(self._workspace, self.name)
-        jobs, job_id = job
-        active = jobs.is_active(job_id)
+        active = job[0].is_active(job[1]) if job else bool(self._slurm_jobs)
         try:
-            found = StudyStatus.model_validate(jobs.call("status", name=self.name))
+            if job:
+                found = StudyStatus.model_validate(job[0].call("status", name=self.name))
+            else:
+                found = read_status(self._workspace, self.name)
         except NoSuchStudy:
             if not active:
                 raise
@@ -106,6 +109,10 @@ class Study:
         if job := detached_job(self._workspace, self.name):
             job[0].follow(job[1], show, wait=follow)
             return
+        while self._slurm_jobs and not self._workspace.log_file(self.name).exists():
+            if not follow:
+                return
+            time.sleep(_QUEUE_SECONDS)
         lock, path = self._ledger().lock(self.name), self._workspace.log_file(self.name)
         if not path.exists():
             raise InputError(
@@ -113,7 +120,7 @@ class Study:
             )
         with path.open(encoding="utf-8", errors="replace") as log:
             while True:
-                goes_on = follow and lock.is_held()
+                goes_on = follow and (lock.is_held() or self._waits_in_slurm())
                 for line in log.readlines():
                     show(line.removesuffix("\n"))
                 if not goes_on:
@@ -125,7 +132,17 @@ class Study:
         from orchestrator.search.stopping import request_stop
 
         job = detached_job(self._workspace, self.name)
-        return job[0].stop(job[1]) if job else request_stop(self._workspace, self.name)
+        if job:
+            return job[0].stop(job[1])
+        in_slurm = self._slurm_jobs
+        try:
+            return request_stop(self._workspace, self.name) or bool(in_slurm)
+        except NoSuchStudy:
+            if not in_slurm:
+                raise
+            return True
+        finally:
+            cancel(self._slurm_jobs if in_slurm else [])  # one that waits, or is only starting
 
     def sync(self) -> bool:
         """Bring MLflow level with it. False if it is running, and so syncs by itself."""
@@ -139,6 +156,16 @@ class Study:
     @property
     def _is_detached(self) -> bool:
         return JobRecord.read(self._workspace.job_file(self.name)) is not None
+
+    @property
+    def _slurm_jobs(self) -> list[str]:
+        return queued_jobs(self._workspace, self.name)
+
+    def _waits_in_slurm(self) -> bool:
+        """Pauses if so, since every question burdens Slurm's controller."""
+        if is_queued := bool(self._slurm_jobs):
+            time.sleep(_QUEUE_SECONDS)
+        return is_queued
 
     def _ledger(self) -> "Ledger":
         from orchestrator.ledger.ledger import Ledger

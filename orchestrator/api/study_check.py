@@ -15,7 +15,7 @@ from orchestrator.search.begun_recipes import continued_plan
 from orchestrator.search.definitions import study_inputs, wanted_definitions
 from orchestrator.search.earlier_studies import settings_to_enqueue
 from orchestrator.search.parents import Parents
-from orchestrator.search.plan_checks import check_networks, inert_keys
+from orchestrator.search.plan_checks import check_networks, configs_to_check, inert_keys
 from orchestrator.study.known_keys import TRIAL_SECTIONS
 from orchestrator.study.objectives import BY_ACCURACY
 from orchestrator.study.plan import Plan, SearchPlan, parent_models
@@ -74,7 +74,9 @@ def check_study(study: StudyPlanner, workspace: Workspace) -> tuple[str, list[st
         if own and own.database:
             lines.append(str(check_gold(inputs[name].dataset, Path(own.database))))
     for search in plan.searches:
-        lines += ["", *_described(search)]
+        own = plan.datasets[search.dataset]
+        leaving = (config.model.what_leaves(bool(own and own.database)) for config in configs_to_check(search))
+        lines += ["", *_described(search), *(f"  {one}" for one in dict.fromkeys(leaving) if one)]
     return "\n".join(lines), list(dict.fromkeys(warnings))
 
 

@@ -76,7 +76,9 @@ def fetch(names: tuple[str, ...]) -> None:
 @click.option("--dev", metavar="FILE", help="A dev file to compare with the training file.")
 @click.option("--test", metavar="FILE", help="A test file to compare with the training file.")
 @click.option("--split", type=SPLITS, help="Divide the file as a study would, and check the parts.")
-@click.option("--database", metavar="FILE", help="A SQLite file on which to try the gold queries.")
+@click.option(
+    "--database", metavar="FILE", help="A SQLite file, or a folder of them, on which to try the gold queries."
+)
 @reading_options
 @_json_option
 def check(source: str, as_json: bool, **options: Any) -> None:

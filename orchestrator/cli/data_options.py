@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
-SPLITS = click.Choice(["question", "query"])
+SPLITS = click.Choice(["question", "query", "database"])
 
 
 _ROLES = {
@@ -22,6 +22,7 @@ _ROLES = {
     "form": "The forms' column, by name or position, if not `logical_form`.",
     "context": "A column that the model gets as a second input, such as a schema.",
     "slice": "A column of categories, by which accuracy is also given.",
+    "database": "With a folder of databases, the column that names each question's, if not `db_id`.",
 }
 
 
@@ -52,16 +53,19 @@ def data_options(command: _Command) -> _Command:
 
 
 def examples_in(
-    path: Path, plugins: tuple[str, ...], with_entities: bool = False, **options: Any
+    path: Path, plugins: tuple[str, ...], with_entities: bool = False, database: str | None = None, **options: Any
 ) -> "tuple[list[Example], str]":
     """With their language, by the data options. `path` may also be a built-in data set's name."""
     from semparse_core.data.catalogue import CORPORA
     from semparse_core.data.own_data import read_examples
+    from semparse_core.data.own_data_config import USUAL_DATABASE_COLUMN
     from semparse_core.data.readers import Columns
 
     _load(plugins, options["language"])
     if str(path) in CORPORA and not path.exists():
         return _corpus_part(str(path), options["part"] or "test", with_entities)
+    if database and Path(database).expanduser().is_dir():
+        options["database_column"] = options["database_column"] or USUAL_DATABASE_COLUMN
     return read_examples(path, Columns(*(options.pop(f"{role}_column") for role in _ROLES)), **options)
 
 
@@ -91,6 +95,8 @@ def own_data(name: str, path: str, plugins: tuple[str, ...], **options: Any) -> 
             raise InputError(f"The name {text!a} is not valid text. Use a UTF-8 locale, or rename it.")
     if "split" in given and given.keys() & {"dev", "test"}:
         raise InputError("--split divides a single file, so it cannot go with --dev or --test.")
+    if ("database_column" in given or given.get("split") == "database") and "database" not in given:
+        raise InputError("Each question has its own database, so name their folder with --database.")
     return OwnData.model_validate({"name": name, "file" if "split" in given else "train": path, **given})
 
 

@@ -19,9 +19,15 @@ from semparse_core.data.catalogue import CORPORA
 @click.argument("data_file")
 @click.option("--dev", metavar="FILE", help="A dev file; DATA_FILE is then the training part.")
 @click.option("--test", metavar="FILE", help="A test file; DATA_FILE is then the training part.")
-@click.option("--split", type=SPLITS, help="How to divide DATA_FILE when it is the only file.  [default: question]")
 @click.option(
-    "--database", metavar="FILE", help="The SQLite file that the queries run on. The parser reads its values."
+    "--split",
+    type=SPLITS,
+    help="How to divide DATA_FILE when it is the only file.  [default: question, or database for a folder of them]",
+)
+@click.option(
+    "--database",
+    metavar="FILE|FOLDER",
+    help="The SQLite file that the queries run on, or a folder with one for each db_id.",
 )
 @reading_options
 @click.option(
@@ -38,11 +44,13 @@ def init(data_file: str, output: Path | None, **options: Any) -> None:
     from orchestrator.report.reading import as_read
     from orchestrator.study.recipe import DataProfile, Recipe
     from semparse_core.answers.gold_check import check_gold
+    from semparse_core.answers.sql_folder import sqlite_files
     from semparse_core.data.file_sets import has_parts
     from semparse_core.data.own_data import load_own_data
 
     if not (options["dev"] or options["test"] or has_parts(Path(data_file))):
-        options["split"] = options["split"] or "question"
+        has_many = bool(options["database"]) and len(sqlite_files(Path(options["database"]))) > 1
+        options["split"] = options["split"] or ("database" if has_many else "question")
     config = own_data(_dataset_name(Path(data_file)), data_file, **options)
     output = output or Path(f"{config.name}.yaml")
     dataset = load_own_data(config)

@@ -8,15 +8,18 @@ from pathlib import Path
 from orchestrator.addresses import Address
 from orchestrator.api.remote_calls import reply_to
 from orchestrator.cli.main import main
-from orchestrator.cluster.bundle import MIRROR, STUDY_FILE
+from orchestrator.cluster.bundle import MIRROR, SECRET_RECEIVERS, STUDY_FILE
 from orchestrator.cluster.connection import IN_JOB
 from orchestrator.cluster.jobs import CALL, REPLY
+from orchestrator.search.notices import NOTIFY
 
 
 def run() -> None:
     for name, value in json.loads(os.environ[IN_JOB]).items():
         if str(Address(os.environ.get(name, ""))) != value:  # else the head's is the same, with its password
             os.environ[name] = value
+    if Path(SECRET_RECEIVERS).exists():
+        os.environ[NOTIFY] = Path(SECRET_RECEIVERS).read_text(encoding="utf-8")
     # The working folder is deleted after the job, so the workspace must be elsewhere.
     home = Path(os.environ.get("ORCH_HOME") or "~/orch-runs").expanduser().resolve()
     os.environ.update(ORCH_HOME=str(home), ORCH_DATA_MIRROR=str(Path(MIRROR).resolve()))

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _database_option = click.option(
     "--database",
     metavar="FILE|geo",
-    help="A SQLite file for values and answers, or GeoQuery's facts.  [default: that of the model's data set]",
+    help="A SQLite file, a folder of them, or GeoQuery's facts.  [default: that of the model's data set]",
 )
 
 
@@ -98,7 +98,7 @@ def parse(
     "predictions_file",
     type=click.Path(dir_okay=False, path_type=Path),
     metavar="FILE",
-    help="Save every prediction, as .csv, .parquet or .txt.",
+    help="Save every prediction, as .csv, .parquet or .txt; or for Spider's scorer as .sql, and for BIRD's as .json.",
 )
 @click.option("--all-seeds", is_flag=True, help="Score each final seed of STUDY/DATASET, with a mean and an interval.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with accuracies as fractions.")
@@ -120,6 +120,7 @@ def evaluate(
     MODEL is a checkpoint folder, STUDY/DATASET or an MLflow URI.
     """
     from orchestrator.api.predictions import check_predictions_file, predictions_content, wrong_examples
+    from semparse_core.answers import SqlFolder
     from semparse_core.evaluation.metrics import needs_database
     from semparse_core.runs.scoring import score_examples
 
@@ -128,10 +129,10 @@ def evaluate(
     check_predictions_file(predictions_file)
     parser = _load(model, plugins, database)
     parser.check_context(reading["context_column"] is not None)
-    examples, language = examples_in(
-        file, plugins, needs_database(metrics), **{**reading, "language": reading["language"] or parser.language}
-    )
-    answering = _database(model, database, language) if database or needs_database(metrics) else None
+    folder = str(parser.database.source) if isinstance(parser.database, SqlFolder) else database
+    reading["language"] = reading["language"] or parser.language
+    examples, language = examples_in(file, plugins, needs_database(metrics), folder, **reading)
+    answering = _database(model, database, language) if folder or needs_database(metrics) else None
     if all_seeds:
         from orchestrator.api.evaluation import score_seeds
 

@@ -13,7 +13,11 @@ from orchestrator.cli.data_options import data_options, examples_in
 @click.argument("gold", type=click.Path(path_type=Path))
 @click.argument("predictions", type=click.Path(path_type=Path))
 @data_options
-@click.option("--database", metavar="FILE|geo", help="Score answers too: on a SQLite file, or on GeoQuery's facts.")
+@click.option(
+    "--database",
+    metavar="FILE|geo",
+    help="Score answers too: on a SQLite file or a folder of them, or on GeoQuery's facts.",
+)
 @click.option("--metric", "metrics", multiple=True, metavar="NAME", help="Score this too. Repeatable.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with accuracies as fractions.")
 def score(
@@ -27,7 +31,7 @@ def score(
     from orchestrator.api.scoring import score_forms
     from semparse_core.data.readers import read_predictions
 
-    examples, language = examples_in(gold, with_entities=bool(database), **reading)
+    examples, language = examples_in(gold, with_entities=bool(database), database=database, **reading)
     scores = score_forms(examples, read_predictions(predictions, len(examples)), language, database, metrics)
     print_scores(scores, language, as_json)
 

@@ -15,6 +15,11 @@ address_option = click.option(
     help="A Ray cluster: its dashboard (http://HOST:8265), or on one of its nodes, auto or HOST:6379.",
     show_envvar=True,
 )
+budget_option = click.option(
+    "--budget",
+    metavar="2h|20gpu-hours|50usd",
+    help="End the search in time for the final seeds, test scores and report. It counts across resumes.",
+)
 
 
 def study_options(command: _Command) -> _Command:

@@ -11,7 +11,7 @@ _COMMENTS = {
     "train": "paths are relative to this file",
     "language": "how forms are read and compared: sexpr, sql, prolog, funql, top or tokens",
     "database": "a question's values are looked up here, each time that it is asked",
-    "split": "question: test has new questions; query: test has new kinds of form",
+    "split": "question: test has new questions; query: test has new kinds of form; database: test has new databases",
 }
 
 
@@ -20,7 +20,7 @@ def study_text(dataset: OwnData, plugins: list[str], recipe: Recipe, has_pretrai
     entry = [_line(key, Choice(value, _COMMENTS.get(key, ""))) for key, value in own.items()]
     if dataset.split:
         entry.append("# split_seed: 0  # another seed gives another split")
-    if dataset.database:
+    if dataset.database and not recipe.data.has_many_databases:
         entry.append("# skip_columns: [TABLE.COLUMN]  # their values are never looked up")
     lines = [
         "# Check this file with `orch study check FILE`, and run it with `orch study run FILE`.",

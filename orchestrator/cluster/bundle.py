@@ -11,12 +11,14 @@ from orchestrator.provenance import OWN_PACKAGES, ROOT
 from orchestrator.study import other_systems
 from orchestrator.study.inputs import load_inputs
 from orchestrator.study.planner import BUILT_IN, Request, StudyPlanner
+from semparse_core.answers.sql_folder import sqlite_files
 from semparse_core.answers.sqlite_files import read_sqlite
 from semparse_core.base.errors import InputError
 from semparse_core.base.storage import Folder
 from semparse_core.parsing.checkpoint import model_file_names
 
 MIRROR = "mirror"
+SECRET_RECEIVERS = "receivers"  # of notices
 STUDY_FILE = "./study.yaml"  # with a slash, which no study's name has
 # The dashboard takes 100 MiB (DASHBOARD_CLIENT_MAX_SIZE). Ray does not compress, and our code is under 2 MiB.
 MOST_DATA_BYTES = 98 * 2**20
@@ -39,6 +41,7 @@ def bundle_study(folder: Path, study: StudyPlanner, cache: Path, parents: Mappin
     `parents` are the checkpoints, by MODEL, that only this machine has.
     """
     own_files = [Path(path) for own in study.datasets.values() if own for path in own.paths().values()]
+    own_files = [file for path in own_files for file in (sqlite_files(path).values() if path.is_dir() else [path])]
     own_files += [Path(parent.path, name) for parent in parents.values() for name in model_file_names(parent)]
     _refuse_oversize(own_files)  # before they are read
     load_inputs(study.datasets, cache, needed=study.needed_resources())
@@ -69,7 +72,11 @@ def _bundle_datasets(folder: Path, study: StudyPlanner) -> list[object]:
         moved = {key: f"data/{name}/{key}/{Path(path).name}" for key, path in own.paths().items()}
         for key, path in own.paths().items():
             (folder / moved[key]).parent.mkdir(parents=True)
-            if name in study.datasets and key == "database":  # with what its write-ahead log still holds
+            if Path(path).is_dir():
+                for database, file in sqlite_files(Path(path)).items():
+                    content = read_sqlite(file) if name in study.datasets else b""
+                    Folder.at(folder / moved[key]).write(f"{database}.sqlite", content)
+            elif name in study.datasets and key == "database":  # with what its write-ahead log still holds
                 (folder / moved[key]).write_bytes(read_sqlite(Path(path)))
             elif name in study.datasets:
                 shutil.copyfile(path, folder / moved[key])

@@ -6,6 +6,7 @@ import secrets
 import site
 import socket
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -13,13 +14,16 @@ from pathlib import Path
 
 from orchestrator.addresses import Address
 from orchestrator.cluster.capacity import Capacity
-from orchestrator.cluster.nodes import ClusterNodes
+from orchestrator.cluster.nodes import ClusterNodes, live_nodes
 from orchestrator.errors import RunError, one_line
 from orchestrator.provenance import OWN_PACKAGES, ROOT
 from semparse_core.base.errors import InputError
 
 IN_JOB = "ORCH_IN_JOB"
+AWAITED_NODES = "ORCH_AWAITED_NODES"  # of a Slurm job, which join its head as they start
+_AWAITING_SECONDS = 120
 TOKEN_REMEDY = "Put the cluster's token in RAY_AUTH_TOKEN or ~/.ray/auth_token."
+OBJECT_STORE_BYTES = 512 * 2**20
 _QUIET = {"logging_level": logging.ERROR, "log_to_driver": False}
 
 
@@ -41,21 +45,12 @@ def local_cluster(capacity: Capacity) -> Iterator[None]:
     os.environ.update(
         RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # the node's address is loopback, with no route look-up
         RAY_AUTH_TOKEN=_local_token(),  # or Ray would write one into the home folder
-        RAY_worker_niceness="0",  # at Ray's 15, workers starve beside any busy process
-        ORCH_USER_HOME=str(Path.home()),
-        PYTHONUSERBASE=site.getuserbase(),  # or another HOME would hide what `pip install --user` put there
     )
     os.environ.pop("RAY_AUTH_TOKEN_PATH", None)
     import ray
 
     _refuse_second_connection()
-    # Ray's sockets lie under this folder, and a socket's path must be short.
-    with tempfile.TemporaryDirectory(
-        prefix="orch-", dir=os.environ.get("RAY_TMPDIR") or "/tmp", ignore_cleanup_errors=True
-    ) as scratch:
-        # Unless it finds this file in its home, Ray's head asks three clouds' metadata services where it is.
-        Path(scratch, "ray_bootstrap_config.yaml").write_text("{}")
-        os.environ["HOME"] = scratch
+    with private_ray_folder() as scratch:
         try:
             _start_ray(capacity, scratch)
             restore_home()
@@ -63,6 +58,24 @@ def local_cluster(capacity: Capacity) -> Iterator[None]:
         finally:
             restore_home()
             ray.shutdown()
+
+
+@contextmanager
+def private_ray_folder() -> Iterator[str]:
+    """For one node's files. It is also the home of what starts before `restore_home`."""
+    os.environ.update(
+        RAY_worker_niceness="0",  # at Ray's 15, workers starve beside any busy process
+        ORCH_USER_HOME=str(Path.home()),
+        PYTHONUSERBASE=site.getuserbase(),  # or another HOME would hide what `pip install --user` put there
+    )
+    # Ray's sockets lie under this folder, and a socket's path must be short.
+    with tempfile.TemporaryDirectory(
+        prefix="orch-", dir=os.environ.get("RAY_TMPDIR") or "/tmp", ignore_cleanup_errors=True
+    ) as scratch:
+        # Unless it finds this file in its home, Ray's head asks three clouds' metadata services where it is.
+        Path(scratch, "ray_bootstrap_config.yaml").write_text("{}")
+        os.environ["HOME"] = scratch
+        yield scratch
 
 
 def _start_ray(capacity: Capacity, scratch: str) -> None:
@@ -74,7 +87,7 @@ def _start_ray(capacity: Capacity, scratch: str) -> None:
             num_cpus=int(capacity.head.cpus),
             num_gpus=capacity.gpus,
             include_dashboard=False,
-            object_store_memory=512 * 2**20,
+            object_store_memory=OBJECT_STORE_BYTES,
             _temp_dir=scratch,
             _system_config={"enable_metrics_collection": False},
             **_QUIET,
@@ -136,6 +149,9 @@ def existing_cluster(address: str) -> Iterator[ClusterNodes]:
         cause = " ".join(str(error).split())  # a mismatch of versions is told over several lines
         raise RunError(f"Could not join the cluster at {address}: {one_line(Exception(cause))}") from None
     try:
+        deadline = time.monotonic() + _AWAITING_SECONDS
+        while len(live_nodes()) < int(os.environ.get(AWAITED_NODES, 1)) and time.monotonic() < deadline:
+            time.sleep(0.2)
         yield ClusterNodes()
     finally:
         ray.shutdown()

@@ -30,7 +30,7 @@ from semparse_core.base.storage import Folder
 
 CALL, REPLY = "call", "orch-reply "  # a job's log has Ray's own lines too, so the reply is one marked line
 _FORMAT_VERSION = 1
-_FORWARDED = ("ORCH_STORAGE", "ORCH_DATABASE", "MLFLOW_TRACKING_URI", "ORCH_EXPERIMENT_FOLDER", "ORCH_MODEL_SCHEMA")
+FORWARDED = ("ORCH_STORAGE", "ORCH_DATABASE", "MLFLOW_TRACKING_URI", "ORCH_EXPERIMENT_FOLDER", "ORCH_MODEL_SCHEMA")
 _RAY_LINE = re.compile(r"\d{4}-\d\d-\d\d \S+\s+INFO |Running entrypoint for job |" + REPLY)
 
 _warn_once = cache(logging.getLogger(__name__).warning)
@@ -47,7 +47,7 @@ class JobRecord:
     @classmethod
     def new(cls, address: str) -> "JobRecord":
         # Ray shows a job's environment in its logs and dashboard, so passwords stay behind.
-        settings = {name: str(Address(os.environ[name])) for name in _FORWARDED if os.environ.get(name)}
+        settings = {name: str(Address(os.environ[name])) for name in FORWARDED if os.environ.get(name)}
         return cls(Address(address), settings)
 
     @classmethod

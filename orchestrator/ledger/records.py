@@ -142,6 +142,8 @@ class Run:
     retry_of: int | None = None  # the failed trial whose configuration, and place in the budget, it takes
     members: int = 0  # an ensemble joins the final seeds from 1 to this
     train_loss: float | None = None  # in the last epoch
+    paid_usd: float = 0.0  # to an endpoint
+    paused: bool = False  # a running trial that waits to be chosen again
     earlier_scorings: int = 0  # of test, by a final that was run again because its files were damaged
 
     @classmethod
@@ -193,6 +195,7 @@ def progress_fields(progress: "Progress") -> dict[str, Any]:
         "test": progress.test,
         "named_tests": progress.named_tests,
         "busy_seconds": progress.busy_seconds,
+        "paid_usd": progress.paid_usd,
     }
 
 

@@ -148,8 +148,13 @@ class Search(Standings):
     def should_prune(self, trial: Run, pruner: BasePruner) -> bool:
         return pruner.prune(self._study, self._storage.get_trial(self._trial_id(trial)))
 
+    def set_paused(self, trial: Run, paused: bool) -> Run:
+        self._storage.set_trial_user_attr(self._trial_id(trial), trials.PAUSED, paused and trials.outcome(trial))
+        self.runs[trial.key] = replace(trial, paused=paused)
+        return self.runs[trial.key]
+
     def finish(self, run: Run, state: State, reason: str | None = None) -> Run:
-        run = replace(run, state=state, reason=reason, ended_ms=_now_ms())
+        run = replace(run, state=state, reason=reason, ended_ms=_now_ms(), paused=False)
         if run.role != "trial":
             return self._copied(self.insert(run, {}))
         trial_id = self._trial_id(run)

@@ -42,6 +42,7 @@ class TrialStatus(_RunStatus):
     number: int
     params: dict[str, Value]
     retry_of: int | None = None
+    paused: bool = False  # its state is then `running`, since it may go on
 
 
 class RerunStatus(_RunStatus):
@@ -191,7 +192,7 @@ def _search_status(search: Search) -> SearchStatus:
         variant=definition.variant,
         profile=definition.profile,
         trials=[
-            TrialStatus(**common(run), number=run.number, params=run.params, retry_of=run.retry_of)
+            TrialStatus(**common(run), number=run.number, params=run.params, retry_of=run.retry_of, paused=run.paused)
             for run in search.trials
         ],
         reruns=[RerunStatus(**common(run), trial=run.number) for run in search.reruns],

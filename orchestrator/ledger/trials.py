@@ -20,9 +20,18 @@ STATES: dict[State, TrialState] = {
     "pruned": TrialState.PRUNED,
     "failed": TrialState.FAIL,
 }
-OUTCOME = "orch.outcome"
+OUTCOME, PAUSED = "orch.outcome", "orch.paused"
 _STATE_NAMES = {state: name for name, state in STATES.items()}
-_OUTCOME_FIELDS = ("epochs", "best_epoch", "dev_accuracy", "dev_metrics", "train_loss", "reason", "busy_seconds")
+_OUTCOME_FIELDS = (
+    "epochs",
+    "best_epoch",
+    "dev_accuracy",
+    "dev_metrics",
+    "train_loss",
+    "reason",
+    "busy_seconds",
+    "paid_usd",
+)
 _PARAMS, _SEED, _RETRY_OF = "orch.params", "orch.seed", "orch.retry_of"
 
 
@@ -56,6 +65,8 @@ def as_run(trial: FrozenTrial, definition: Definition) -> Run:
         so_far["dev_accuracy"] = max(trial.intermediate_values.values(), default=None)
     if trial.state.is_finished():
         so_far |= {**attributes.get(OUTCOME, {}), "ended_ms": _ms(trial.datetime_complete)}
+    elif paused_at := attributes.get(PAUSED):
+        so_far |= {**paused_at, "paused": True}
     values = {
         **definition.protocol,
         **definition.former_values,

@@ -71,6 +71,7 @@ class _Mark:
     tip: str
     points: Sequence[Point]
     radius: float = 0.0
+    label: str = ""  # written beside a dot
 
 
 class Chart:
@@ -96,8 +97,8 @@ class Chart:
     def band(self, lower: Sequence[Point], upper: Sequence[Point]) -> None:
         self._marks.append(_Mark("area", "band", "", [*lower, *reversed(upper)]))
 
-    def dot(self, point: Point, style: str, tip: str = "", radius: float = 3.5) -> None:
-        self._marks.append(_Mark("dot", style, tip, [point], radius))
+    def dot(self, point: Point, style: str, tip: str = "", radius: float = 3.5, label: str = "") -> None:
+        self._marks.append(_Mark("dot", style, tip, [point], radius, label))
 
     def rule(self, value: float, style: str, tip: str) -> None:
         """A vertical line across the rows of a chart whose y axis has categories."""
@@ -151,6 +152,8 @@ class Chart:
                 artists[mark.style] = _draw(axes, mark, colour(mark.style))
                 artists[mark.style].set(gid=f"mark-{number}", clip_on=False, in_layout=False, zorder=2)
             _lay_out(axes, self._x, self._y)
+            for mark in (mark for mark in self._marks if mark.label):
+                _label(axes, mark)
             yield figure, artists
 
     def _for_the_page(self, document: str) -> Markup:
@@ -180,6 +183,14 @@ def _draw(axes: Axes, mark: _Mark, colour: str) -> Artist:
         return axes.plot(xs, ys, "o", markeredgecolor=colour, markerfacecolor=face, markersize=2 * mark.radius)[0]
     dashes, width = "--" if mark.style in _DASHED else "-", 2 if mark.style in _THICK else 1.2
     return axes.plot(xs, ys, dashes, color=colour, linewidth=width)[0]
+
+
+def _label(axes: Axes, mark: _Mark) -> None:
+    """On the side that has more room."""
+    is_left = (axes.transData + axes.transAxes.inverted()).transform(mark.points[0])[0] < 0.5
+    side, offset = ("left", 7) if is_left else ("right", -7)
+    place = {"textcoords": "offset points", "ha": side, "va": "center", "in_layout": False}
+    axes.annotate(_shortened(mark.label, 20), mark.points[0], (offset, 0), **place)  # type: ignore[arg-type]
 
 
 def _lay_out(axes: Axes, x: Axis, y: Axis) -> None:

@@ -31,6 +31,7 @@ def as_page(study: StudyReportData) -> str:
         results_plots=map(plots.results_plot, groups),
         dev_plots=map(plots.dev_plot, groups),
         train_fraction_plots=list(filter(None, map(plots.train_fraction_plot, groups))),
+        cost_plots=[chart for group in groups for chart in plots.cost_plots(group)],
         summary=summary(study.searches),
         described_datasets=described_datasets(study.searches),
         kinds=KINDS,

@@ -3,6 +3,7 @@
 import math
 import statistics
 from collections.abc import Callable, Iterator, Sequence
+from operator import itemgetter
 from typing import NamedTuple, TypeVar
 
 from orchestrator.formatting import metric_value, percent, setting
@@ -17,7 +18,7 @@ from orchestrator.study.objectives import Objective
 from orchestrator.study.space import Dimension, Value
 from semparse_core.evaluation.calibration import accuracy_at_coverage
 from semparse_core.evaluation.expected_best import expected_best
-from semparse_core.evaluation.metrics import ACCURACY
+from semparse_core.evaluation.metrics import ACCURACY, COSTS
 from semparse_core.evaluation.significance import Interval
 from semparse_core.runs.run_files import Epoch
 
@@ -82,6 +83,26 @@ def train_fraction_plot(group: list[SearchReportData]) -> Chart | None:
             for score in own.test_accuracies:
                 chart.dot((100 * own.train_fraction, 100 * score), "seed", f"{own.label}: {percent(score)}", radius=3)
     return chart
+
+
+def cost_plots(group: list[SearchReportData]) -> list[Chart]:
+    """Test accuracy against each cost that two or more searches of one data set have scored."""
+    plots = []
+    for cost in COSTS:
+        finals = {one.status.variant: [run for run in one.status.final if cost in run.test_metrics] for one in group}
+        if sum(map(bool, finals.values())) < 2:
+            continue
+        dataset, means = group[0].status.dataset, {}
+        for variant, runs in filter(itemgetter(1), finals.items()):
+            scores = [100 * (run.test_accuracy or 0) for run in runs]
+            means[str(variant)] = statistics.mean(run.test_metrics[cost] for run in runs), statistics.mean(scores)
+        costs = [point[0] for point in means.values()]
+        x = Axis(cost.replace("_", " "), log=0 < 20 * min(costs) < max(costs))
+        chart = Chart(f"Test accuracy on {dataset} against {cost}", x, Axis(f"test on {dataset} (%)"))
+        for variant, point in means.items():
+            chart.dot(point, "mean", f"{variant}: {point[1]:.2f}, at {metric_value(cost, point[0])}", label=variant)
+        plots.append(chart)
+    return plots
 
 
 def parameter_plots(search: SearchReportData) -> list[Chart]:
@@ -162,7 +183,7 @@ def coverage_plot(search: SearchReportData) -> Chart | None:
 def every_plot(searches: list[SearchReportData]) -> Iterator[tuple[str, Chart]]:
     """Each with the name of what it is about."""
     for group in by_dataset(searches).values():
-        charts = (results_plot(group), dev_plot(group), train_fraction_plot(group))
+        charts = (results_plot(group), dev_plot(group), train_fraction_plot(group), *cost_plots(group))
         yield from (("", chart) for chart in charts if chart)
     for search in searches:
         single = (pareto_plot(search), expected_best_plot(search), coverage_plot(search))

@@ -26,6 +26,19 @@ def results_table(status: StudyStatus) -> TextTable:
     return table if any(search.reruns for search in status.searches) else table.without("Reruns")
 
 
+def results_as_sentences(status: StudyStatus) -> list[str]:
+    """For a notice, which may be read on a phone."""
+    sentences = []
+    for search in status.searches:
+        scores, best = search.test_accuracies, search.winner
+        parts = [f"{mean_percent(scores)}% on test over {counted(len(scores), 'seed')}"] if scores else []
+        if best:
+            trials = counted(len(search.trials), "trial")
+            parts.append(f"{percent(best.dev_accuracy)}% on dev for the best of {trials} ({setting(best.params)})")
+        sentences.append(f"{search.label}: {', and '.join(parts) or 'no score yet'}.")
+    return sentences
+
+
 def runs_table(search: SearchStatus) -> TextTable:
     title = f"{search.label} (profile {search.profile}; test scored {counted(search.test_scorings, 'time')})"
     return TextTable(title, RUN_COLUMNS, run_rows(search)).compact()
@@ -52,7 +65,8 @@ def run_rows(search: SearchStatus) -> list[Row]:
 def _run(name: str, run: TrialStatus | RerunStatus | FinalStatus, described: str = "") -> Row:
     test = run.test_accuracy if isinstance(run, FinalStatus) else None
     figures = (str(run.epochs or MISSING), percent(run.dev_accuracy), percent(test), duration(run.seconds))
-    return (name, run.state, described, *figures, run.reason or "")
+    state = "paused" if isinstance(run, TrialStatus) and run.paused else run.state
+    return (name, state, described, *figures, run.reason or "")
 
 
 def _results(search: SearchStatus) -> list[Row]:

@@ -53,6 +53,10 @@ class StudyDispatcher:
     def has_waiting_jobs(self) -> bool:
         return not all(issued.started for issued in self._tickets.values())
 
+    @property
+    def busy_runs(self) -> int:
+        return sum(issued.started for issued in self._tickets.values())
+
     def next_job(self, ticket: str) -> Job | None:
         if len(self._tickets) >= self._placement.most_jobs:
             return None
@@ -80,7 +84,8 @@ class StudyDispatcher:
             return False
         schedule, key = issued.schedule, issued.key
         has_new_epochs = report.progress.get("epochs", 0) > schedule.search.runs[key].epochs
-        self._stalls.on_report(ticket, has_new_epochs)
+        if report.outcome != "training":  # the pace that matters is that of its saves
+            self._stalls.on_report(ticket, has_new_epochs)
         if report.outcome == "complete" or has_new_epochs:
             self._placement.on_progress(report.node)
             del self._gpu_faults[schedule, key]
@@ -120,7 +125,7 @@ class StudyDispatcher:
         return stalled
 
     def watch_nodes(self) -> None:
-        self._placement.watch(len(self._tickets), sum(issued.started for issued in self._tickets.values()))
+        self._placement.watch(len(self._tickets), self.busy_runs)
 
     def should_end(self) -> bool:
         return self._should_stop() or not any(schedule.has_work() for schedule in self._schedules)

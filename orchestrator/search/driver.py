@@ -1,7 +1,6 @@
 """One launch of a study: run, resume or extend."""
 
 import shlex
-import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -9,7 +8,6 @@ from dataclasses import dataclass
 from orchestrator.cluster.capacity import Capacity, choose_profile, local_capacity, trial_shape
 from orchestrator.cluster.connection import existing_cluster, local_cluster
 from orchestrator.cluster.preflight import check_nodes, untried_storage
-from orchestrator.errors import RunError, one_line
 from orchestrator.formatting import percent
 from orchestrator.ledger.ledger import Ledger, holding_study, open_storage
 from orchestrator.ledger.rebuilding import lost_searches, restore
@@ -17,27 +15,29 @@ from orchestrator.ledger.search import Search
 from orchestrator.ledger.status import EXPERIMENT, StudyStatus, mlflow_ids, study_status
 from orchestrator.output_capture import output_sent_to
 from orchestrator.search.begun_recipes import continued_plan
+from orchestrator.search.costing import within_budget
 from orchestrator.search.definitions import open_searches, study_inputs
-from orchestrator.search.dispatch import StudyDispatcher
 from orchestrator.search.earlier_studies import best_settings, settings_to_enqueue
+from orchestrator.search.execution import OUT_OF_BUDGET, Execution
 from orchestrator.search.handover import hand_over
 from orchestrator.search.mending import mend_records
+from orchestrator.search.notices import Notices
 from orchestrator.search.parents import Parents
 from orchestrator.search.placement import Placement
 from orchestrator.search.plan_checks import idle_rerankers, inert_keys
 from orchestrator.search.progress_view import ProgressView
 from orchestrator.search.schedule import Notify, Schedule
 from orchestrator.search.staging import Staging, stage_plugins
-from orchestrator.search.stalls import StallWatch
 from orchestrator.search.stopping import StopConditions
+from orchestrator.search.timing import RunCost
 from orchestrator.study.inputs import Inputs
+from orchestrator.study.limits import LaunchOptions
 from orchestrator.study.plan import Plan
 from orchestrator.study.planner import StudyPlanner
 from orchestrator.tracking.background import BackgroundSync
 from orchestrator.tracking.links import comparison_links, ui_address
 from orchestrator.tracking.reachability import check_tracking
 from orchestrator.workspace import Workspace
-from semparse_core.base.plugins import Plugin
 from semparse_core.base.storage import Folder
 
 
@@ -49,19 +49,17 @@ class Outcome:
     exit_code: int
     signal: int | None  # that stopped it
     links: dict[str, str]  # into MLflow's UI
-
-
-@dataclass(frozen=True)
-class LaunchOptions:
-    address: str | None = None
-    time_limit: float | None = None  # seconds
-    retry_failed: bool = False
+    met_budget: bool  # whether the budget ended it, or ended its search
 
 
 def launch(
-    study: StudyPlanner, workspace: Workspace, options: LaunchOptions, locate_parent: Callable[[str], Folder]
+    study: StudyPlanner,
+    workspace: Workspace,
+    options: LaunchOptions,
+    locate_parent: Callable[[str], Folder],
+    notices: Notices,
 ) -> Outcome:
-    deadline = options.time_limit and time.monotonic() + options.time_limit
+    deadline = options.time_limit and options.began_at + options.time_limit
     ledger = Ledger(workspace)
     notes = list(restore_lost_searches(ledger, study.name))
     inputs = study_inputs(study, ledger.searches(study.name), workspace.data_cache)
@@ -71,7 +69,7 @@ def launch(
         StopConditions(ledger.study_folder(study.name), lock, deadline) as stop,
     ):
         workspace.job_file(study.name).unlink(missing_ok=True)  # `status` and the rest now look here, not at a job
-        sync = BackgroundSync(study.name)
+        sync, spending, timed = BackgroundSync(study.name), None, dict[str, RunCost]()
         for note in notes:
             view.say(f"Warning: {note}")
         try:
@@ -82,13 +80,21 @@ def launch(
                 capacity = nodes.capacity() if nodes else local_capacity()
                 stop.catch_signals()
                 plan = _plan(study, capacity, ledger, inputs, view)
-                shape, plugins = trial_shape(plan, capacity), plan.plugins()
+                shape = trial_shape(plan, capacity)
                 placement = Placement(shape, plan.resources, nodes.capacity if nodes else lambda: capacity, view.say)
                 if nodes:
                     _check_nodes(workspace, plan, placement, view)
                 parents = Parents(locate_parent, placement.warn_once)
+                if options.budget:
+                    plan, spending, timed = within_budget(
+                        plan, options.budget, options.began_at, ledger, inputs, parents, placement
+                    )
+                    for note in plan.notes:
+                        view.say(note)
                 schedules = open_schedules(ledger, plan, inputs, parents, view.say, view.on_event, options.retry_failed)
                 _note_small_spaces(schedules, view)
+                execution = Execution(plan, schedules, placement, spending, timed, view)
+                execution.keep_to_budget(stop)
                 sync.start()
                 if any(schedule.has_work() for schedule in schedules):
                     if problem := check_tracking(workspace):
@@ -97,15 +103,7 @@ def launch(
                         cluster.enter_context(local_cluster(capacity))
                         stop.catch_signals()
                     if not stop.met():
-                        _execute(
-                            schedules,
-                            plugins,
-                            workspace,
-                            placement,
-                            StallWatch(plan.resources.stall_seconds),
-                            stop,
-                            view,
-                        )
+                        execution.run(workspace, stop, notices)
                 elif not any(map(_failures, schedules)):
                     view.say("Every trial and final run is already done.")
                 for schedule in schedules:
@@ -117,6 +115,9 @@ def launch(
             view.end_table()
             if problem := sync.finish(hurry=lambda: bool(stop.exit_code)):
                 view.say(f"Warning: MLflow is behind ({problem}). Catch it up with `orch study sync {study.name}`.")
+            if spending:
+                spending.count(0)
+                spending.save()
 
         unfinished = any(schedule.has_work() for schedule in schedules)
         stopped = stop.reason if unfinished or stop.exit_code else None
@@ -125,7 +126,8 @@ def launch(
         searches = [schedule.search for schedule in schedules]
         status = study_status(study.name, searches, active=False)
         exit_code = stop.exit_code or (1 if failures else 0)
-        return Outcome(status, stopped, failures, exit_code, stop.signal, _links(workspace, searches))
+        met_budget = stopped == OUT_OF_BUDGET or any(schedule.is_cut_short for schedule in schedules)
+        return Outcome(status, stopped, failures, exit_code, stop.signal, _links(workspace, searches), met_budget)
 
 
 def restore_lost_searches(ledger: Ledger, study: str) -> Iterator[str]:
@@ -211,32 +213,6 @@ def _links(workspace: Workspace, searches: list[Search]) -> dict[str, str]:
     varied = (search.definition for search in searches if search.trials and search.definition.space)
     roles = {run.role for search in searches for run in search.runs.values()}
     return comparison_links(ui, experiment, roles, {definition.label: definition.uid for definition in varied})
-
-
-def _execute(
-    schedules: list[Schedule],
-    plugins: list[Plugin],
-    workspace: Workspace,
-    placement: Placement,
-    stalls: StallWatch,
-    stop: StopConditions,
-    view: ProgressView,
-) -> None:
-    import ray
-
-    from orchestrator.search.tuning import run_jobs
-
-    view.start_table(schedules, lambda: placement.slots, stalls)
-
-    def should_stop() -> bool:
-        view.refresh()
-        return stop.met()
-
-    dispatcher = StudyDispatcher(schedules, plugins, workspace.storage, placement, stalls, should_stop)
-    try:
-        run_jobs(dispatcher, placement.on_cluster)
-    except (ray.exceptions.RayError, ray.tune.TuneError) as error:
-        raise RunError(f"Ray failed: {one_line(error)}\nNothing is lost: run the same command again.") from error
 
 
 def _failures(schedule: Schedule) -> list[str]:

@@ -1,6 +1,7 @@
 """The job that the driver sends to a worker, and the reports that come back."""
 
-from dataclasses import dataclass, field
+import time
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from orchestrator.cluster.capacity import Shape
@@ -11,7 +12,8 @@ from semparse_core.base.plugins import Plugin
 from semparse_core.parsing.ranking import Ranking
 
 Outcome = Literal[
-    "running",
+    "running",  # after a save
+    "training",  # between saves, with only a pulse
     "complete",
     "failed",  # this configuration cannot train
     "out_of_memory",  # nor can it, unless it was sharing a card
@@ -27,6 +29,7 @@ Outcome = Literal[
 class Demand:
     shape: Shape
     barred_nodes: tuple[str, ...] = ()
+    machines: int = field(default=1, compare=False)  # that can run trials now, and so share an endpoint's rate
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,20 @@ class Job:
 
 
 @dataclass(frozen=True)
+class Pulse:
+    """How far a run has got, saved or not. It is only for showing and estimating."""
+
+    epochs: int
+    loss: float
+    epoch_seconds: float  # the mean, with its share of scoring
+    busy_seconds: float
+    received_at: float = 0.0  # by the driver's clock
+
+    def received(self) -> "Pulse":
+        return replace(self, received_at=time.monotonic())
+
+
+@dataclass(frozen=True)
 class JobUpdate:
     outcome: Outcome
     reason: str | None = None
@@ -68,3 +85,4 @@ class JobUpdate:
     node: str = ""  # Ray's id
     spoils_worker: bool = False  # its process can do no more work
     warning: str | None = None  # about its node or its files
+    pulse: Pulse | None = None

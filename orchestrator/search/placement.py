@@ -38,13 +38,19 @@ class Placement:
 
     @property
     def demand(self) -> Demand:
-        return Demand(self._shape, tuple(self._barred))
+        nodes = (self._capacity.head, *self._capacity.workers.values())
+        return Demand(self._shape, tuple(self._barred), max(1, sum(node.slots(self._shape) > 0 for node in nodes)))
 
     @property
     def slots(self) -> int:
         """With the cluster at its largest: jobs that wait are what makes an autoscaler start nodes."""
         slots = self._capacity.slots(self._shape, self._barred)
         return max(1, min(slots, self._cap or slots))
+
+    @property
+    def live_slots(self) -> int:
+        """On the nodes that are up."""
+        return max(1, min(self.slots, self._capacity.live_slots(self._shape, self._barred)))
 
     @property
     def most_jobs(self) -> int:

@@ -36,6 +36,8 @@ def check_can_train(search: SearchPlan, inputs: Inputs, parents: Parents | None)
             raise InputError(
                 "training.synthetic_pairs finds the values itself. Remove it, or the data set's `lexicon`."
             )
+        if config.training.synthetic_pairs and (config.model.reads_database or inputs.dataset.train[0].database):
+            raise InputError("training.synthetic_pairs needs one database, and a family that is trained. Remove it.")
         config.model.check_task(task, config.training)
     for config in _varied_configs(search, amounts_too=True):
         if parents and (model := config.model.parent_model):
@@ -111,6 +113,8 @@ def check_networks(search: SearchPlan, inputs: Inputs | None, warn: Callable[[st
         try:
             if isinstance(config.model, NeuralConfig):
                 config.model.check_network(task, config.training)
+            else:
+                config.model.check_hub_models()
         except Unavailable as error:
             warn(f"{error}, so the model was not checked.")
         except InputError as error:

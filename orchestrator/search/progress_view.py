@@ -1,7 +1,6 @@
 """Progress while a study runs: a live table on a terminal, plain lines elsewhere and in the log."""
 
 import os
-import statistics
 import sys
 import time
 from collections.abc import Callable
@@ -19,6 +18,7 @@ from orchestrator.formatting import counted, duration, metric_value, percent, se
 from orchestrator.ledger.records import Run
 from orchestrator.search.schedule import Schedule
 from orchestrator.search.stalls import StallWatch
+from orchestrator.search.work_left import max_epochs
 
 _TABLE_SECONDS = 1.0
 _LINE_SECONDS = 30.0
@@ -34,7 +34,7 @@ class ProgressView:
         self._console = Console(file=self._stream, markup=False, emoji=False, highlight=False, force_jupyter=False)
         self._live: Live | None = None
         self._schedules: list[Schedule] = []
-        self._slots: Callable[[], int] = lambda: 1
+        self._seconds_left: Callable[[], float | None] = lambda: None
         self._stalls: StallWatch | None = None
         self._started = self._drawn = self._summarised = time.monotonic()
 
@@ -76,8 +76,10 @@ class ProgressView:
                 line += f", test {percent(run.test['accuracy'])}"
         self.say(f"{line}: {run.reason}" if run.reason else line)
 
-    def start_table(self, schedules: list[Schedule], slots: Callable[[], int], stalls: StallWatch) -> None:
-        self._schedules, self._slots, self._stalls = schedules, slots, stalls
+    def start_table(
+        self, schedules: list[Schedule], seconds_left: Callable[[], float | None], stalls: StallWatch
+    ) -> None:
+        self._schedules, self._seconds_left, self._stalls = schedules, seconds_left, stalls
         if self._console.is_terminal and not self._console.is_dumb_terminal:
             self._live = Live(
                 self._table(),
@@ -117,49 +119,24 @@ class ProgressView:
         elapsed = f"{duration(time.monotonic() - self._started)} elapsed"
         if self._stalls and self._stalls.overdue:
             return f"{elapsed}, {counted(self._stalls.overdue, 'run')} stalled"
-        left = seconds_left(self._schedules, self._slots())
+        left = self._seconds_left()
         return elapsed if left is None else f"{elapsed}, about {duration(left)} left"
 
 
-def seconds_left(schedules: list[Schedule], slots: int) -> float | None:
-    """From the runs so far. A search with none yet borrows the others' figures."""
-    typical = [_typical_seconds(schedule) for schedule in schedules]
-    known = [seconds for seconds in typical if seconds is not None]
-    if not known:
-        return None
-    remaining: list[float] = []
-    for schedule, own in zip(schedules, typical, strict=True):
-        seconds, search = own or statistics.mean(known), schedule.search
-        remaining += [max(0.0, seconds - run.busy_seconds) for run in search.runs.values() if run.state == "running"]
-        reruns = schedule.plan.shortlist * schedule.plan.search.rerun_seeds
-        later = max(0, reruns - len(search.reruns)) + max(0, schedule.seeds - len(search.finals))
-        remaining += [seconds] * (schedule.trials_to_add + later)
-    return max(sum(remaining) / slots, *remaining) if remaining else 0.0
-
-
-def _typical_seconds(schedule: Schedule) -> float | None:
-    runs = [run for run in schedule.search.runs.values() if run.epochs and run.busy_seconds]
-    finished = [run.busy_seconds for run in runs if run.state == "complete"]
-    projected = [run.busy_seconds / run.epochs * _max_epochs(schedule, run) for run in runs]
-    return statistics.mean(finished or projected) if runs else None
-
-
-def _max_epochs(schedule: Schedule, run: Run) -> int:
-    return {**schedule.plan.settings, **run.params, **run.overrides}["training.max_epochs"]
-
-
 def _under_way(schedule: Schedule, run: Run) -> str:
-    loss = "" if run.train_loss is None else f", loss {run.train_loss:.3f}"
-    return f"{run.title}: epoch {run.epochs}/{_max_epochs(schedule, run)}{loss}"
+    pulse = schedule.pulses.get(run.key)
+    epochs, loss = (pulse.epochs, pulse.loss) if pulse else (run.epochs, run.train_loss)
+    return f"{run.title}: epoch {epochs}/{max_epochs(schedule, run)}" + ("" if loss is None else f", loss {loss:.3f}")
 
 
 def _row(schedule: Schedule) -> tuple[str, str, str, str, str]:
     search = schedule.search
     trials, running = search.trials, [search.runs[key] for key in sorted(schedule.issued)]
     shown = [_under_way(schedule, run) for run in running[:3]]
+    ended, paused = sum(run.state != "running" for run in trials), sum(run.paused for run in trials)
     return (
         search.definition.label,
-        f"{sum(run.state != 'running' for run in trials)}/{max(schedule.trials_wanted, len(trials))}",
+        f"{ended}/{max(schedule.trials_wanted, len(trials))}" + (f" and {paused} paused" if paused else ""),
         f"{sum(run.state != 'running' for run in search.finals)}/{schedule.seeds}",
         percent(
             max(

@@ -9,8 +9,9 @@ from orchestrator.ledger.records import Run, State, progress_fields
 from orchestrator.ledger.run_damage import result_damage
 from orchestrator.ledger.search import Search
 from orchestrator.search import sampling
-from orchestrator.search.messages import JobUpdate
-from orchestrator.search.stages import follow_up_stages
+from orchestrator.search.messages import JobUpdate, Pulse
+from orchestrator.search.pausing import Ladder, Pausing, can_stop_early, most_paused, scorings_of
+from orchestrator.search.stages import follow_up_stages, shortlist_length
 from orchestrator.search.staging import Staging
 from orchestrator.study.objectives import BY_ACCURACY, epoch_objective
 from orchestrator.study.plan import SearchPlan
@@ -19,6 +20,7 @@ from orchestrator.study.space import Value, holds, space_size
 _FAILURES_BEFORE_GIVING_UP = 5
 # What it takes to judge that a search learns nothing. A smoke test of a few epochs shows nothing either way.
 _TRIALS_TO_JUDGE, _EPOCHS_TO_JUDGE = 3, 30
+_OUT_OF_BUDGET = "the rest of the budget was needed for the final stage"
 
 Notify = Callable[["Schedule", Run, str], None]  # is told what has happened to a run
 
@@ -51,7 +53,13 @@ class Schedule:
         self._enqueued = enqueued
         self._retries = retries
         self._notify = notify
-        self._waiting = [run.key for run in search.trials if run.state == "running"]
+        self.pulses: dict[str, Pulse] = {}  # each run's latest
+        self.ladder = Ladder(self.trials_wanted, scorings_of(search.definition), plan.shortlist)
+        is_paused = search.definition.protocol["search.pruner"] == "pause" and can_stop_early(search.definition)
+        self._pausing = Pausing(search, self.ladder) if is_paused else None
+        self._waiting = [run.key for run in search.trials if run.state == "running" and not (is_paused and run.paused)]
+        self.is_cut_short = False
+        self._last_to_finish: str | None = None  # of a search that was cut short
         self._retry_failed = retry_failed
         retried = {run.retry_of for run in search.trials}
         failed = (run for run in search.trials if run.state == "failed" and run.number not in retried)
@@ -69,21 +77,23 @@ class Schedule:
 
     @property
     def seeds(self) -> int:
-        """A data set without a test part still gets its model trained on everything, once."""
-        return self.plan.final.seeds if len(self.inputs.dataset.test) else min(1, self.plan.final.seeds)
+        return self.plan.seeds_for(self.inputs.dataset)
 
     @property
     def trials_to_add(self) -> int:
-        if self.stays_near_zero or (self._failures >= _FAILURES_BEFORE_GIVING_UP and not self._kept):
+        is_hopeless = self._failures >= _FAILURES_BEFORE_GIVING_UP and not self._kept and not self._paused
+        if self.stays_near_zero or self.is_cut_short or is_hopeless:
             return 0
         return len(self._to_retry) + (0 if self._used_up else max(0, self.trials_wanted - self._count))
 
     def has_work(self) -> bool:
-        return bool(self.issued or self._waiting or self.trials_to_add or self._wanted)
+        return bool(self.issued or self._waiting or self.trials_to_add or self._wanted or self._paused)
 
     def next_trial(self) -> Run | None:
         if self._waiting:
             return self._issue(self.search.runs[self._waiting.pop(0)])
+        if resumed := self._next_to_resume(self._paused):
+            return self._issue(resumed)
         if not self.trials_to_add:
             return None
         if self._to_retry:  # as a new trial, since Optuna reopens none
@@ -91,11 +101,11 @@ class Schedule:
             return self._issue(self.search.add_trial(failed.params, retry_of=failed.number))
         # Final runs that were made with no trials bear the number 0, so the first trial must have their settings.
         as_given = [] if self.search.trials else self.search.finals
-        params = as_given[0].params if as_given else sampling.propose(self.search, self._enqueued)
+        params = as_given[0].params if as_given else sampling.propose(self.search, self._enqueued, self._pausing)
         if params is None:
             self._used_up = True
             self._open_next_stage()
-            return None
+            return self.next_trial()
         self._count += 1
         return self._issue(self.search.add_trial(params))
 
@@ -108,16 +118,25 @@ class Schedule:
 
     def on_report(self, key: str, report: JobUpdate) -> bool:
         """Whether the run goes on."""
+        if report.pulse:
+            self.pulses[key] = report.pulse.received()
         before = self.search.runs[key]
         run = self.search.runs[key] = replace(before, **report.progress)
         if run.epochs > before.epochs:
             self._setbacks.pop(key, None)
-        running = report.outcome == "running"
+        running = report.outcome in ("running", "training")
         if run.role == "trial" and report.scored_dev:
             self.search.record_score(run)
+            is_at_rung = self._pausing is not None and self._pausing.reaches_a_rung(run)
             if running and self.search.should_prune(run, self._pruner):
                 self._finish(run, "pruned")
                 running = False
+            elif running and is_at_rung and self._should_pause(run):
+                self._pause(run)
+                running = False
+        if running and self.is_cut_short and run.role == "trial" and key != self._last_to_finish:
+            self._finish(run, "pruned", _OUT_OF_BUDGET)
+            running = False
         if report.outcome == "complete" or report.outcome == "failed":
             self._finish(run, report.outcome, report.reason)
         elif report.outcome == "interrupted" and not self._retry(run, f"could not reach its files ({report.reason})"):
@@ -149,6 +168,16 @@ class Schedule:
         self._waiting.append(key)
         self._notify(self, self.search.runs[key], f"{cause}; it will resume")
 
+    def cut_short(self, last_to_finish: Run | None) -> None:
+        """Goes on to the final stage as soon as that trial is complete. The others stop at their next report."""
+        self.is_cut_short, self._last_to_finish = True, last_to_finish.key if last_to_finish else None
+        idle = [run for run in self.search.trials if run.state == "running" and run.key not in self.issued]
+        self._waiting = [run.key for run in idle if run.key == self._last_to_finish]
+        for run in idle:
+            if run.key != self._last_to_finish:
+                self._finish(run, "pruned", _OUT_OF_BUDGET, is_announced=False)
+        self._open_next_stage()
+
     def drop_stale_weights(self) -> None:
         """Those that a killed driver did not get to."""
         present = defaultdict(list)
@@ -159,9 +188,36 @@ class Schedule:
             if run.state != "running" and not self._keeps_weights(run):
                 self.search.files(run).drop_weights(present[run.key])
 
+    @property
+    def _paused(self) -> list[Run]:
+        if self._pausing is None or self.stays_near_zero:
+            return []
+        return [run for run in self.search.trials if run.paused and run.key not in self._waiting]
+
+    def _next_to_resume(self, paused: list[Run]) -> Run | None:
+        return self._pausing.next_to_resume(paused, self.trials_to_add > 0) if self._pausing and paused else None
+
+    def _should_pause(self, run: Run) -> bool:
+        """Scores near zero tell no setting from another."""
+        if self.is_cut_short or not self._has_left_zero():
+            return False
+        return self._next_to_resume([*self._paused, run]) is not run
+
+    def _pause(self, run: Run) -> None:
+        assert self._pausing is not None
+        self.search.set_paused(run, True)
+        self.issued.discard(run.key)
+        size = sum(saved.size or 0 for saved in self.search.files(run).progress().saved.values())
+        most, paused = most_paused(size), self._paused
+        for trial in self._pausing.by_promise(paused)[most:] if len(paused) > most else ():
+            self._finish(trial, "pruned")
+
     def _open_next_stage(self) -> None:
         """Does nothing until every run before that stage has ended."""
-        while not (self._wanted or self.issued or self._waiting or self.trials_to_add or self.stays_near_zero):
+        if not (self.issued or self._waiting or self.trials_to_add or self._next_to_resume(self._paused)):
+            for run in self._paused:
+                self._finish(run, "pruned")
+        while not (self.has_work() or self.stays_near_zero):
             role, wanted = next(self._stages, (None, []))
             if role is None:
                 break
@@ -177,7 +233,8 @@ class Schedule:
 
     def _issue(self, run: Run) -> Run:
         self.issued.add(run.key)
-        return run
+        self.pulses.pop(run.key, None)
+        return self.search.set_paused(run, False) if run.paused else run
 
     def _retry(self, run: Run, cause: str) -> bool:
         """Only setbacks with no new epoch between them add up, so a night of pre-emptions fails nothing."""
@@ -188,7 +245,7 @@ class Schedule:
         self.resume_later(run.key, cause)
         return True
 
-    def _finish(self, run: Run, state: State, reason: str | None = None) -> None:
+    def _finish(self, run: Run, state: State, reason: str | None = None, is_announced: bool = True) -> None:
         files = self.search.files(run)
         if reason:  # it may have saved more than it reported
             run = replace(run, **progress_fields(files.progress()))
@@ -202,21 +259,24 @@ class Schedule:
             if not self._keeps_weights(self.search.runs[key]):
                 files = self.search.files(self.search.runs[key])
                 files.drop_weights(files.folder.files())
-        self._notify(self, run, state)
+        if is_announced:
+            self._notify(self, run, state)
 
     def _stays_near_zero(self) -> bool:
-        trials = self.search.trials
-        if self.search.winner_chosen or epoch_objective(self.plan.objectives) != BY_ACCURACY:
+        if self.search.winner_chosen or self.is_cut_short or self._has_left_zero():
             return False
-        if any((run.dev_accuracy or 0) >= self.plan.search.min_accuracy for run in trials):
-            return False
-        ended = [run for run in trials if run.state in ("complete", "pruned")]
+        ended = [run for run in self.search.trials if run.state in ("complete", "pruned")]
         return len(ended) >= _TRIALS_TO_JUDGE and sum(run.epochs for run in ended) >= _EPOCHS_TO_JUDGE
+
+    def _has_left_zero(self) -> bool:
+        if epoch_objective(self.plan.objectives) != BY_ACCURACY:
+            return True
+        return any((run.dev_accuracy or 0) >= self.plan.search.min_accuracy for run in self.search.trials)
 
     def _trials_to_keep(self) -> set[str]:
         """Any of the shortlist may win, and the last winner stands until the next reruns end."""
         settings, best = self.plan.search, self.search.best
-        leaders = self.search.ranking[: max(settings.keep_checkpoints, settings.rerun_top)]
+        leaders = self.search.ranking[: max(settings.keep_checkpoints, shortlist_length(self.search, self.plan))]
         return {run.key for run in (*leaders, *self.search.pareto_front)} | ({best.key} if best else set())
 
     def _keeps_weights(self, run: Run) -> bool:

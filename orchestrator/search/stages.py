@@ -11,9 +11,16 @@ from orchestrator.study.space import Value, middle_point
 _FIRST_RERUN_SEED = 501  # above every final seed
 
 
+def shortlist_length(search: Search, plan: SearchPlan) -> int:
+    """A winner that was chosen without reruns stands, unless the study asks for them."""
+    if plan.search.rerun_top is not None:
+        return plan.search.rerun_top
+    return 0 if search.winner_chosen and not search.reruns else plan.shortlist
+
+
 def follow_up_stages(search: Search, plan: SearchPlan, final_seeds: int) -> Iterator[tuple[Role, list[Run]]]:
     """The runs that each stage needs. They depend on the stage before, so ask only when that has ended."""
-    shortlist = search.ranking[: plan.search.rerun_top]
+    shortlist = search.ranking[: shortlist_length(search, plan)]
     seeds = range(_FIRST_RERUN_SEED, _FIRST_RERUN_SEED + plan.search.rerun_seeds)
     yield "rerun", [_follow_up_run(search, "rerun", trial.number, seed) for seed in seeds for trial in shortlist]
 

@@ -65,7 +65,8 @@ class _Worker(tune.Trainable):
         if self._reports is None:
             from orchestrator.search.worker import run_job  # the driver has no need of torch
 
-            self._reports = run_job(ray.get(self._job.reference), ray.get_runtime_context().get_node_id())
+            node = ray.get_runtime_context().get_node_id()
+            self._reports = run_job(ray.get(self._job.reference), node, between_saves=True)
         report = next(self._reports)
         self._retiring = report.spoils_worker
         return {"report": report}

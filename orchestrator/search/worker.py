@@ -23,7 +23,7 @@ from orchestrator.errors import one_line
 from orchestrator.ledger.records import progress_fields
 from orchestrator.ledger.search_files import ANONYMISER, PARENTS, PLUGIN_TAG, RESOURCES
 from orchestrator.provenance import package_versions
-from orchestrator.search.messages import Job, JobUpdate
+from orchestrator.search.messages import Job, JobUpdate, Pulse
 from orchestrator.study.objectives import epoch_objective
 from orchestrator.study.plan import parent_models
 from semparse_core.base.damage import Damaged, first_damage
@@ -32,6 +32,8 @@ from semparse_core.base.plugins import load_plugin
 from semparse_core.base.storage import Folder, StorageError
 from semparse_core.data.anonymisation import Anonymiser
 from semparse_core.data.examples import forms, from_table
+from semparse_core.families.prompted.keys import trust
+from semparse_core.families.prompted.replies import SURROUNDINGS
 from semparse_core.neural.device_errors import UnusableGpu, is_gpu_fault, is_out_of_memory, require_device
 from semparse_core.neural.hardware import describe_hardware
 from semparse_core.neural.kernels.library import build_warning
@@ -39,16 +41,16 @@ from semparse_core.parsing.checkpoint import StoredCheckpoint
 from semparse_core.parsing.trial_config import TrialConfig
 from semparse_core.runs.ensembles import join_runs
 from semparse_core.runs.recovery import checkpoint_damage, recover, state_damage, whole_checkpoints
-from semparse_core.runs.run_files import CONFIG, TRACEBACK, RunFiles, Superseded
+from semparse_core.runs.run_files import CONFIG, TRACEBACK, Progress, RunFiles, Superseded
 from semparse_core.runs.scoring import score_tests
-from semparse_core.runs.training import Diverged, Scoring, run_trial
+from semparse_core.runs.training import Diverged, Scoring, Unsaved, run_trial
 from semparse_core.runs.trial_data import TrialData
 
 
-def run_job(job: Job, node: str = "") -> Iterator[JobUpdate]:
-    """The last report is the only one that is not `running`."""
+def run_job(job: Job, node: str = "", between_saves: bool = False) -> Iterator[JobUpdate]:
+    """Every report but the last is `running` or, if they are wanted `between_saves` too, `training`."""
     try:
-        for report in _run(job, node):
+        for report in _run(job, node, between_saves):
             yield replace(report, node=node)
     except (Exception, SystemExit) as error:  # a plug-in may call sys.exit
         report = _failure(error)
@@ -86,7 +88,7 @@ def _failure(error: BaseException) -> JobUpdate:
     return JobUpdate("failed", redacted(f"{type(error).__name__} in {place.name}: {cause}"))
 
 
-def _run(job: Job, node: str) -> Iterator[JobUpdate]:
+def _run(job: Job, node: str, between_saves: bool) -> Iterator[JobUpdate]:
     restore_home()
     if job.hub_token:
         os.environ.setdefault("HF_TOKEN", job.hub_token)
@@ -104,6 +106,9 @@ def _run(job: Job, node: str) -> Iterator[JobUpdate]:
     if damage := first_damage(_search_folder(job), job.staged):
         raise Damaged(damage)
     config, data, files = TrialConfig.model_validate(job.config), _read_data(job), _files(job)
+    SURROUNDINGS.storage, SURROUNDINGS.machines = Folder.at(job.storage), job.demand.machines
+    for endpoint in config.endpoints:
+        trust(endpoint)
     for note in recover(files):
         yield JobUpdate("running", progress=progress_fields(files.progress()), warning=note)
     progress = files.progress()
@@ -121,10 +126,13 @@ def _run(job: Job, node: str) -> Iterator[JobUpdate]:
     if job.members:
         progress = join_runs([_member_checkpoint(job, key) for key in job.members], data, files, device)
     scoring = Scoring(job.metrics, epoch_objective(job.definition.objectives).name)
-    for progress in run_trial(config, job.seed, data, files, device, scoring):
+    for progress in run_trial(config, job.seed, data, files, device, scoring, between_saves):
+        if isinstance(progress, Unsaved):
+            yield JobUpdate("training", pulse=_pulse(progress))
+            continue
         scored = progress.history[-1].dev_accuracy is not None
         if not progress.trained:
-            yield JobUpdate("running", None, scored, progress_fields(progress), warning=warning)
+            yield JobUpdate("running", None, scored, progress_fields(progress), warning=warning, pulse=_pulse(progress))
     if damage := checkpoint_damage(files, progress):
         raise Damaged(damage)
     if job.tests:
@@ -133,6 +141,12 @@ def _run(job: Job, node: str) -> Iterator[JobUpdate]:
         }
         progress = score_tests(tests, files, device, data.anonymised, job.metrics, data.database)
     yield JobUpdate("complete", None, scored, progress_fields(progress), warning=warning)
+
+
+def _pulse(progress: Progress) -> Pulse:
+    history = progress.history
+    seconds = sum(epoch.train_seconds + epoch.dev_seconds for epoch in history) / len(history)
+    return Pulse(len(history), history[-1].train_loss, seconds, progress.busy_seconds)
 
 
 def _damage(job: Job) -> str | None:

@@ -59,7 +59,7 @@ def _own_data(file: StudyFile, entry: dict[str, Any], at: KeyPath) -> OwnData:
     paths = {key: (file.folder / Path(path).expanduser()).resolve() for key, path in own.paths().items()}
     study_path = file.path and file.path.resolve()
     for key, path in paths.items():
-        if not path.is_file():
+        if not path.is_file() and not (key == "database" and path.is_dir()):
             beside = [other.name for other in path.parent.glob("*") if other.is_file() and other != study_path]
             hint = suggest(path.name, beside[:200]) if beside else ""
             raise InputError(

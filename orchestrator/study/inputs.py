@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.study.datasets import Datasets
-from semparse_core.answers import DATABASE, sql_database
+from semparse_core.answers import DATABASE, SqlFolder, sql_database
 from semparse_core.answers.public import has_public_database, public_database, with_entities
 from semparse_core.answers.sqlite_files import read_sqlite
 from semparse_core.base.errors import InputError
@@ -41,7 +41,7 @@ class Inputs:
 
     def task(self) -> Task:
         """For checks before any trial. The examples are not anonymised."""
-        return TrialData(self.dataset.train, None, resources=self.resources, language=self.dataset.language).task()[0]
+        return TrialData(self.dataset.train, None, resources=self.resources, language=self.dataset.language).bare_task()
 
 
 def load_inputs(
@@ -84,7 +84,9 @@ def _own_inputs(own: OwnData, earlier: EarlierParts) -> Inputs:
         hashes["lexicon"] = _hash(json.dumps(anonymiser.to_json(), sort_keys=True).encode())
     resources = {name: _read_resource(Path(path)) for name, path in own.resources.items()}
     hashes |= {f"resources.{name}": _hash(content) for name, content in resources.items()}
-    if own.database:
+    if own.database and own.database_column:
+        resources[DATABASE] = _read_databases(Path(own.database), dataset)
+    elif own.database:
         resources[DATABASE] = read_database(Path(own.database), dataset.language)
         hashes["database"] = _hash(resources[DATABASE])
         if own.skip_columns:
@@ -97,7 +99,7 @@ def _own_inputs(own: OwnData, earlier: EarlierParts) -> Inputs:
         hashes,
         own.context_column is not None,
         own.database and str(Path(own.database).resolve()),
-        reads_values=bool(own.database) and not own.lexicon,
+        reads_values=bool(own.database) and not own.lexicon and not own.database_column,
         skip_columns=own.skip_columns,
         earlier_parts=earlier,
     )
@@ -111,6 +113,12 @@ def read_database(path: Path, language: str) -> bytes:
             "memory. Give a copy with fewer rows."
         )
     return read_sqlite(path)
+
+
+def _read_databases(folder: Path, dataset: Dataset) -> bytes:
+    sql_database(folder, dataset.language)
+    databases, names = SqlFolder(folder), {str(one.database) for part in dataset.parts().values() for one in part}
+    return databases.packed(names, MAX_RESOURCE_BYTES)
 
 
 def _read_resource(path: Path) -> bytes:

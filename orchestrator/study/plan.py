@@ -11,10 +11,13 @@ from orchestrator.study.schema import FinalSettings, Resources, SearchSettings
 from orchestrator.study.space import Space, Value, first_point, space_size
 from semparse_core.base.config import TrainingConfig, nested
 from semparse_core.base.plugins import Plugin, packed_plugins
+from semparse_core.data.examples import Dataset
 from semparse_core.evaluation.metrics import METRICS, needs_database
 from semparse_core.logic.languages import LANGUAGES
 from semparse_core.parsing.rerankers.contract import RERANKERS
 from semparse_core.parsing.trial_config import TrialConfig
+
+_MOST_RERUN_UNASKED, _TRIALS_FOR_EACH_RERUN = 3, 8
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,12 @@ class SearchPlan:
     @property
     def shortlist(self) -> int:
         """The most trials that are run again."""
-        return min(self.search.rerun_top, self.trials)
+        if self.search.rerun_top is not None:
+            return min(self.search.rerun_top, self.trials)
+        # The more trials, the more of the best one's lead is luck. Pausing saves more than this costs.
+        affordable = min(_MOST_RERUN_UNASKED, self.trials // _TRIALS_FOR_EACH_RERUN)
+        is_paused = self.search.pruner == "pause" and len(self.objectives) == 1
+        return affordable if is_paused and affordable > 1 else 0
 
     @property
     def needs_database(self) -> bool:
@@ -50,6 +58,10 @@ class SearchPlan:
     @property
     def first_config(self) -> TrialConfig:
         return trial_config(self.settings, first_point(self.space))
+
+    def seeds_for(self, dataset: Dataset) -> int:
+        """A data set without a test part still gets its model trained on everything, once."""
+        return self.final.seeds if dataset.test else min(1, self.final.seeds)
 
     def _may_switch_on(self, key: str) -> bool:
         return bool(self.settings.get(key)) or key in self.space

@@ -11,10 +11,11 @@ from orchestrator.study.datasets import Datasets, read_datasets
 from orchestrator.study.known_keys import KEYS_OUTSIDE_SECTIONS, SECTIONS
 from orchestrator.study.objectives import Objective
 from orchestrator.study.other_systems import read_other_systems
-from orchestrator.study.plan import Plan, SearchPlan
+from orchestrator.study.plan import Plan, SearchPlan, trial_config
 from orchestrator.study.search_settings import resolve_search
 from orchestrator.study.settings import Layer, Setting, command_line_layer, laid_over
 from orchestrator.study.source import StudyFile, built_in_studies, read_study
+from orchestrator.study.space import first_point
 from semparse_core.base.errors import InputError, suggest
 from semparse_core.base.plugins import load_plugin
 from semparse_core.data.resource_names import DATABASE, LEXICON
@@ -130,7 +131,8 @@ class StudyPlanner:
             settings, space, sections = resolved[key]
             if profile == "cpu" and _has_default_width(settings, laid_over(*layers)):
                 notes.append(_TOO_WIDE)
-            scored = dict.fromkeys([*sections.search.objective, *sections.metrics])
+            own_metrics = trial_config(settings, first_point(space)).model.own_metrics
+            scored = dict.fromkeys([*sections.search.objective, *sections.metrics, *own_metrics])
             searches.append(
                 SearchPlan(
                     dataset,

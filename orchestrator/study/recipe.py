@@ -37,6 +37,7 @@ class DataProfile:
     are_trees: bool
     language: str
     split: str
+    has_many_databases: bool = False
 
     @classmethod
     def of(cls, dataset: Dataset) -> "DataProfile":
@@ -61,6 +62,7 @@ class DataProfile:
             and all(rules.tree(rules.tokens(one.form)) is not None for one in known),
             language=dataset.language,
             split=dataset.split,
+            has_many_databases=known[0].database is not None,
         )
 
 
@@ -107,6 +109,8 @@ class Recipe:
     def _synthetic_pairs(self) -> int:
         """The fewer the examples, the more shapes of query they lack."""
         data = self.data
+        if data.has_many_databases:
+            return 0
         tests_new_shapes = data.language == "sql" and data.split == "query"
         if not self.has_database and not (tests_new_shapes and data.examples < _MANY_EXAMPLES):
             return 0
@@ -131,7 +135,7 @@ class Recipe:
             "norm": Choice("pre"),
             "copy": Choice(True, "lets the parser copy a name that it never saw from the question"),
         }
-        if data.copies_values and not self.has_database:
+        if data.has_many_databases or (data.copies_values and not self.has_database):
             model["copy_spans"] = Choice(
                 True, "the forms repeat words of the questions, so it learns to copy whole names"
             )
@@ -139,7 +143,7 @@ class Recipe:
         model["word_dropout"] = Choice(hidden, "hides some words in training, so that new wordings do less harm")
         if data.are_trees:
             model["grammar"] = Choice(True, "every form is a tree, so it writes only well-formed ones")
-        elif data.form_tokens >= _LONG_FORM:
+        elif data.form_tokens >= _LONG_FORM and not data.has_many_databases:
             most = 60 if data.examples >= _MANY_EXAMPLES or data.examples < _FEW_EXAMPLES else 300
             model["phrases"] = Choice(
                 most, f"forms average {data.form_tokens:.0f} tokens, so common runs take one step"
@@ -162,7 +166,7 @@ class Recipe:
             training["plain_sql"] = Choice(True, "it learns queries without table aliases, and puts yours back")
         if self._synthetic_pairs:
             training["synthetic_pairs"] = Choice(self._synthetic_pairs, "new shapes of query, made from your examples")
-        elif data.copies_values and data.examples < _MANY_EXAMPLES:
+        elif data.copies_values and data.examples < _MANY_EXAMPLES and not data.has_many_databases:
             training["entity_swaps"] = Choice(0.5, "swaps values between examples, so that it does not memorise them")
         return training
 

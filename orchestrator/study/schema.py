@@ -16,14 +16,14 @@ class SearchSettings(Config):
     trials: int = Field(default=24, ge=0, le=100_000)
     objective: Names = Field(default=[ACCURACY])
     sampler: Literal["tpe", "random", "grid"] = "tpe"
-    pruner: Literal["hyperband", "median", "none"] = "median"
+    pruner: Literal["pause", "hyperband", "median", "none"] = "pause"
     seed: int = Field(default=0, ge=0, le=10_000)
     holdout: float = Field(default=0.15, gt=0, le=0.5)
     folds: Annotated[int, Field(ge=2, le=20)] | None = None
     settings_from: Annotated[str, Field(min_length=1)] | None = None  # a study whose best settings are tried first
     min_accuracy: float = Field(default=0.02, ge=0, le=1)
     keep_checkpoints: int = Field(default=3, ge=1)
-    rerun_top: int = Field(default=0, ge=0, le=100)
+    rerun_top: Annotated[int, Field(ge=0, le=100)] | None = None  # by the number of trials
     rerun_seeds: int = Field(default=2, ge=1, le=100)
     space: dict[str, Any] = Field(default_factory=dict)
 
@@ -42,6 +42,7 @@ class Resources(Config):
     max_concurrent_trials: Annotated[int, Field(ge=1)] | None = None
     retries: int = Field(default=3, ge=0)
     stall_seconds: float = Field(default=60, gt=0)
+    price_per_hour: Annotated[float, Field(gt=0)] | None = None  # US dollars for a GPU, or without one for a core
 
     def device_for(self, gpus: float) -> str:
         return "cuda" if gpus and self.device == "auto" else "cpu"

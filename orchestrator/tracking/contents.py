@@ -134,7 +134,9 @@ def search_contents(search: Search, live: bool) -> Contents:
 def appearance(search: Search, run: Run) -> dict[str, str]:
     """Tags that MLflow's pages heed. A narrow list cuts a name short, so what tells runs apart comes first."""
     is_winner = run.role == "trial" and search.winner_chosen and run == search.best
-    title = with_remarks(run.title, {"winner": is_winner, run.state: run.state in ("pruned", "failed")})
+    title = with_remarks(
+        run.title, {"winner": is_winner, "paused": run.paused, run.state: run.state in ("pruned", "failed")}
+    )
     place = {"trial": run.number, "rerun": 50 + run.number + run.seed, "final": 29 + run.seed, "ensemble": 28}[run.role]
     hue = (zlib.crc32(search.definition.label.encode()) % 360 + place * _GOLDEN_ANGLE) % 360
     colour = "#" + "".join(f"{round(255 * part):02x}" for part in colorsys.hls_to_rgb(hue / 360, 0.45, 0.7))

@@ -47,6 +47,7 @@ def _save_model(search: Search, run: Run, plugins: list[Plugin], scratch: Path) 
         for name, content in listed_plugin_files(plugins).items():
             Folder.at(artifacts["plugins"]).write(name, content)
     inputs = ["question", "context"] if stored.manifest.has_context else ["question"]
+    inputs += ["database"] if stored.manifest.database_is_input else []
     outputs = {"logical_form": "string", "score": "double", "error": "string", "confidence": "double"}
     outputs |= dict.fromkeys(("answer", "candidates"), AnyType())
     with warnings.catch_warnings(action="ignore"):

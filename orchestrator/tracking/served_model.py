@@ -39,23 +39,25 @@ class ServedParser(mlflow.pyfunc.PythonModel):
         problems = [parser.problem_with(row["question"], row.get("context")) for row in rows]
         good = [row for row, problem in zip(rows, problems, strict=True) if problem is None]
         contexts = [row["context"] for row in good] if parser.has_context else None
+        databases = [str(row["database"]) for row in good] if parser.preparer.database_is_input else None
         try:
             check_min_confidence(parser, least)
-            parses = iter(parser.parse([row["question"] for row in good], n_best=n_best, contexts=contexts))
+            questions = [row["question"] for row in good]
+            parses = iter(parser.parse(questions, n_best=n_best, contexts=contexts, databases=databases))
         except InputError as error:
             raise mlflow.MlflowException.invalid_parameter_value(str(error)) from None
         replies = [
-            _refusal(problem) if problem else self._reply(row["question"], next(parses), least)
+            _refusal(problem) if problem else self._reply(row, next(parses), least)
             for row, problem in zip(rows, problems, strict=True)
         ]
         return pd.DataFrame(replies, columns=list(_NOTHING), dtype=object)  # or None becomes NaN
 
-    def _reply(self, question: str, found: list[Any], least: float) -> dict[str, Any]:
+    def _reply(self, row: dict[str, Any], found: list[Any], least: float) -> dict[str, Any]:
         from semparse_core.parsing.replies import trusted
 
         if not found:
-            return _refusal("has no parse." if question.strip() else "is blank.")
-        if listed := trusted(found, least, self._answering):
+            return _refusal("has no parse." if row["question"].strip() else "is blank.")
+        if listed := trusted(found, least, self._answering and self._answering.named(row.get("database"))):
             return {**_NOTHING, **listed[0], "candidates": listed}
         return {**_refusal("has no parse that is likely enough to be right."), "confidence": found[0].confidence}
 

@@ -6,23 +6,28 @@ from semparse_core.answers.answer import Answer, Database, NoAnswer
 from semparse_core.answers.geo_executor import GeoDatabase
 from semparse_core.answers.geobase import read_geobase
 from semparse_core.answers.sql_executor import SqlDatabase
+from semparse_core.answers.sql_folder import FOLDER_MARKS, SqlFolder
 from semparse_core.answers.sqlite_files import SQLITE_MARK
 from semparse_core.base.errors import InputError
 from semparse_core.data.resource_names import DATABASE
 
-__all__ = ["DATABASE", "Answer", "Database", "NoAnswer", "SqlDatabase", "open_database", "sql_database"]
+__all__ = ["DATABASE", "Answer", "Database", "NoAnswer", "SqlDatabase", "SqlFolder", "open_database", "sql_database"]
 
 
 def open_database(content: bytes) -> Database:
+    if content.startswith(FOLDER_MARKS):
+        return SqlFolder(content)
     return SqlDatabase(content) if content.startswith(SQLITE_MARK) else GeoDatabase(read_geobase(content.decode()))
 
 
-def sql_database(path: Path, language: str) -> SqlDatabase:
-    """A user's file, read as it is at each use. Raises InputError unless it can answer forms of this language."""
+def sql_database(path: Path, language: str) -> SqlDatabase | SqlFolder:
+    """A user's file or folder, read as it is at each use. Raises InputError unless it can answer this language."""
     if language != "sql":
         raise InputError(
             f"{path} can answer only SQL, and these forms are {language}. Set `language: sql` if they are SQL."
         )
+    if path.expanduser().is_dir():
+        return SqlFolder(path.expanduser())
     if not path.expanduser().is_file():
         raise InputError(f"There is no file {path}. Give a SQLite database.")
     database = SqlDatabase(path.expanduser())

@@ -37,6 +37,10 @@ class Database(ABC):
     def run(self, form: str) -> Answer:
         """Asks the database as it is now. Raises NoAnswer."""
 
+    def named(self, name: str | None) -> "Database":
+        """The one that a question with this database's name is about. Only a folder has more than one."""
+        return self
+
     def answer(self, form: str, entities: Mapping[str, str] | None = None) -> Answer | None:
         """With `entities` in place of their markers. None where it has no answer. Recent answers are reused."""
         form = restore_constants(form, entities) if entities else form

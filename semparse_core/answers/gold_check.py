@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from semparse_core.answers import NoAnswer, sql_database
+from semparse_core.answers import NoAnswer, SqlFolder, sql_database
 from semparse_core.data.examples import Dataset
 from semparse_core.data.readers.source import excerpt
 
@@ -30,10 +30,12 @@ def check_gold(dataset: Dataset, path: Path) -> GoldCheck:
     database, deadline = sql_database(path, dataset.language), time.monotonic() + _SECONDS_WITH_ROWS
     examples = [one for part in (dataset.train, dataset.dev, *dataset.tests.values()) for one in part]
     reasons = {}
-    for form in dict.fromkeys(one.form for one in examples):
+    for name, form in sorted({(one.database or "", one.form) for one in examples}):
+        own = database.named(name) if isinstance(database, SqlFolder) else database
         try:
-            (database if time.monotonic() < deadline else database.emptied()).run(form)
+            (own if time.monotonic() < deadline else own.emptied()).run(form)
         except NoAnswer as error:
-            reasons[form] = str(error)
-    failures = [{"question": one.question, "reason": reasons[one.form]} for one in examples if one.form in reasons]
+            reasons[name, form] = str(error)
+    found = ((one.question, reasons.get((one.database or "", one.form))) for one in examples)
+    failures = [{"question": question, "reason": reason} for question, reason in found if reason]
     return GoldCheck(len(examples), len(failures), failures[:_SHOWN])

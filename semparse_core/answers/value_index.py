@@ -49,6 +49,9 @@ class ColumnValues:
     def spellings(self, key: str) -> list[str]:
         return [*self._other_spellings.get(key, ()), self.by_key[key]] if key and key in self.by_key else []
 
+    def has(self, value: str) -> bool:
+        return bool(self.spellings(value_key(value)))
+
     @cached_property
     def words(self) -> frozenset[str]:
         return frozenset(self._folded.split())  # the separator counts as white space

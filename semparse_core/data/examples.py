@@ -23,11 +23,12 @@ class Example:
     entities: Mapping[str, str] | None = field(default=None, hash=False)  # what its markers stand for, by marker
     slice: str | None = None  # the user's own category
     fold: int | None = None  # in a cross-validation
+    database: str | None = None  # its name, where each question has its own
 
     @property
     def text(self) -> str:
-        """The question with its context, for whatever takes a single text."""
-        return with_context(self.question, self.context)
+        """The question with its context and its database's name, for whatever takes a single text."""
+        return with_context(with_context(self.question, self.context), self.database)
 
 
 def from_pairs(pairs: Iterable[tuple[str, str]]) -> list[Example]:
@@ -64,6 +65,7 @@ def to_table(examples: Sequence[Example]) -> pa.Table:
         "entities": [None if one.entities is None else json.dumps(one.entities) for one in examples],
         SLICE: [one.slice for one in examples],
         "fold": [one.fold for one in examples],
+        "database": [one.database for one in examples],
     }
     return pa.table(
         {
@@ -83,6 +85,7 @@ def from_table(table: pa.Table) -> list[Example]:
             json.loads(row.get("entities") or "null"),
             row.get(SLICE),
             row.get("fold"),
+            row.get("database"),
         )
         for row in table.to_pylist()
     ]

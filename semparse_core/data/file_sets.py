@@ -5,7 +5,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from semparse_core.base.errors import InputError
-from semparse_core.data.own_data_config import Files, OwnData, ParallelFiles, Part
+from semparse_core.data.own_data_config import USUAL_DATABASE_COLUMN, Files, OwnData, ParallelFiles, Part
+from semparse_core.data.readers.columns import column_key
+from semparse_core.data.readers.rows import DATABASE_COLUMNS
 
 _PARTNERS = {"src": "tgt", "source": "target", "in": "out", "nl": "lf"}
 _PART_NAMES: dict[Part, str] = {"train": "train", "dev": "dev|val|valid|validation|eval", "test": "test"}
@@ -37,7 +39,23 @@ def with_listed_files(config: OwnData, start: Path) -> OwnData:
             parts[part] = found
     if config.file is not None:
         parts["file"] = listed_files(config.file, start)
-    return config.model_copy(update=parts)
+    return config.model_copy(update=parts | _database_columns(config, start))
+
+
+def _database_columns(config: OwnData, start: Path) -> dict[str, object]:
+    """With a folder of databases, a context that is only their name gives way to their schemas."""
+    if not config.database or not _is(start / Path(config.database).expanduser(), Path.is_dir):
+        if config.database and (config.database_column or config.split == "database"):
+            raise InputError(
+                f"{config.database} is no folder. To give each question its own database, name the folder of them all."
+            )
+        return {}
+    context = config.context_column
+    column = config.database_column or (context if column_key(str(context)) in DATABASE_COLUMNS else None)
+    return {
+        "database_column": column or USUAL_DATABASE_COLUMN,
+        "context_column": None if context == column else context,
+    }
 
 
 def listed_files(given: Files, start: Path, part: Part | None = None) -> list[str | ParallelFiles]:

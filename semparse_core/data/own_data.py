@@ -21,7 +21,9 @@ _USUAL_COLUMNS = Columns()
 def load_own_data(config: OwnData, earlier: EarlierParts = NO_EARLIER_PARTS) -> Dataset:
     """Without a `language`, the one that the training forms suggest."""
     config = with_listed_files(config, Path())
-    columns = Columns(config.question_column, config.form_column, config.context_column, config.slice_column)
+    columns = Columns(
+        config.question_column, config.form_column, config.context_column, config.slice_column, config.database_column
+    )
     if config.file is not None and config.split is not None:
         dataset = _split(config.file, columns, config.split, config.split_seed, config.language, earlier)
     else:
@@ -31,6 +33,9 @@ def load_own_data(config: OwnData, earlier: EarlierParts = NO_EARLIER_PARTS) -> 
         tests = {name: _joined(files, columns) for name, files in named.items()}
         test = next(iter(tests.values())) if isinstance(config.test, dict) else _joined(config.test, columns)
         dataset = _in_language(Dataset(train, _joined(config.dev, unsliced), test, tests), config.language)
+        trained_on = {one.database for one in train}
+        if config.database_column and dataset.test and trained_on.isdisjoint(one.database for one in dataset.test):
+            dataset = replace(dataset, split="database")  # so that what is held out for dev is as new as test
     dataset = earlier.kept_in(dataset)
     return replace(dataset, train=_without_slices(dataset.train), dev=_without_slices(dataset.dev))
 
@@ -85,7 +90,7 @@ def _joined(files: Files | None, columns: Columns) -> list[Example]:
     for entry in [] if files is None else listed_files(files, Path()):
         path = Path(entry if isinstance(entry, str) else entry.questions)
         with reading(path):
-            if isinstance(entry, ParallelFiles) and (columns.context or columns.slice):
+            if isinstance(entry, ParallelFiles) and (columns.context or columns.slice or columns.database):
                 raise Fault("parallel files have no further columns. Join them into one CSV file.")
             found = read_file(path, columns) if isinstance(entry, str) else read_parallel_files(path, Path(entry.forms))
             assert not isinstance(found, Dataset)  # no split was asked for

@@ -9,7 +9,8 @@ from pydantic import Field, ValidationError, field_validator, model_validator
 
 from semparse_core.base.config import Config
 
-Split = Literal["question", "query"]
+Split = Literal["question", "query", "database"]
+USUAL_DATABASE_COLUMN = "db_id"
 Part = Literal["train", "dev", "test"]
 
 _Text = Annotated[str, Field(min_length=1)]
@@ -43,7 +44,8 @@ class OwnData(Config):
     context_column: _Column = None
     slice_column: _Column = None
     lexicon: _Text | None = None
-    database: _Text | None = None
+    database: _Text | None = None  # a SQLite file, or a folder that has one for each name in `database_column`
+    database_column: _Column = None
     skip_columns: list[_Text] = Field(default_factory=list)  # of the database: their values are never looked up
     stem: bool = False
     anonymised: bool = False
@@ -59,6 +61,17 @@ class OwnData(Config):
         """`paths` has the keys of `self.paths()`."""
         changed = _with_paths(self.model_dump(include=_PATH_FIELDS, exclude_none=True), "", lambda key, _: paths[key])
         return self.model_validate(self.model_dump() | changed)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_database_pattern(cls, entry: Any) -> Any:
+        """`dbs/{db_id}/{db_id}.sqlite` names a folder and a column, and `split: db_id` keeps its databases apart."""
+        if not isinstance(entry, dict):
+            return entry
+        if pattern := re.fullmatch(r"((?:[^{]*/)?)\{([^{}/]+)\}(?:/[^/]+|\.\w+)", str(entry.get("database"))):
+            entry = {"database_column": pattern[2], **entry, "database": pattern[1] or "."}
+        is_by_column = entry.get("split") == (entry.get("database_column") or USUAL_DATABASE_COLUMN)
+        return {**entry, "split": "database"} if is_by_column else entry
 
     @field_validator("train", "dev", "test", "file", mode="wrap")
     @classmethod
@@ -97,6 +110,8 @@ class OwnData(Config):
             raise ValueError("`test` names no file. Add one, as in `test: {long: long.csv}`, or remove it")
         if self.skip_columns and not self.database:
             raise ValueError("`skip_columns` names columns of a `database`. Add one, or remove it")
+        if (self.database_column or self.split == "database") and not self.database:
+            raise ValueError("each question has its own database, so name their folder as `database`")
         if self.file is None and self.train is None:
             raise ValueError("give `train` (and optionally `dev` and `test`), or one `file` and a `split`")
         if self.file is not None and (self.train or self.dev or self.test):

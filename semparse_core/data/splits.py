@@ -1,4 +1,4 @@
-"""Seeded question and query splits, after Finegan-Dollak et al. (2018)."""
+"""Seeded question and query splits, after Finegan-Dollak et al. (2018), and splits that keep databases apart."""
 
 import hashlib
 from collections import defaultdict
@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from semparse_core.base.errors import InputError
 from semparse_core.data.duplicates import form_key, question_key, template_key
 from semparse_core.data.earlier_parts import NO_EARLIER_PARTS, EarlierParts
-from semparse_core.data.examples import Dataset, Example, pairs
+from semparse_core.data.examples import Dataset, Example
 from semparse_core.data.own_data_config import Split
 
 SHARES = {"test": 0.2, "dev": 0.1}
@@ -17,8 +17,10 @@ def split_examples(
     examples: list[Example], split: Split, seed: int, language: str, earlier: EarlierParts = NO_EARLIER_PARTS
 ) -> Dataset:
     """No question is in two parts; in a query split, no form is either, whatever its entities."""
-    keys = [_keys(question, form, split, language) for question, form in pairs(examples)]
+    keys = [_keys(example, split, language) for example in examples]
     groups = _linked_rows(keys)
+    if len(groups) < 2 and split == "database":
+        raise InputError("a split by database needs questions about at least two. Use the question split.")
     if len(groups) < 2:
         raise InputError(
             "a query split needs forms that differ in more than their entities. Use the question split."
@@ -45,10 +47,13 @@ def split_examples(
 
 def inseparable_rows(examples: list[Example], split: Split, language: str) -> list[list[int]]:
     """The groups that a split of this kind keeps together."""
-    return _linked_rows([_keys(question, form, split, language) for question, form in pairs(examples)])
+    return _linked_rows([_keys(example, split, language) for example in examples])
 
 
-def _keys(question: str, form: str, split: Split, language: str) -> tuple[str, ...]:
+def _keys(example: Example, split: Split, language: str) -> tuple[str, ...]:
+    if split == "database":
+        return (f"database {example.database}",)
+    question, form = example.text, example.form
     asked = f"question {question_key(question)}"
     if split == "question":
         return (asked,)

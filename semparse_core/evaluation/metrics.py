@@ -15,6 +15,8 @@ from semparse_core.evaluation.matching import is_same_tree, match
 
 ACCURACY = "accuracy"
 PARAMETERS, TRAIN_SECONDS, MS_PER_QUESTION = "parameters", "train_seconds", "ms_per_question"
+TOKENS_PER_QUESTION, USD_PER_QUESTION = "tokens_per_question", "usd_per_question"
+COSTS = (USD_PER_QUESTION, TOKENS_PER_QUESTION, MS_PER_QUESTION, TRAIN_SECONDS, PARAMETERS)
 _ANSWER_METRICS = ("answer_accuracy", "gold_fails", "gold_is_empty")
 _COLUMN_NAMES = ("examples", "dataset", "variant", "seed", "test_accuracy")
 
@@ -97,7 +99,7 @@ def renamed_match(prediction: Prediction) -> float:
 
 
 THE_THREE_ACCURACIES = (ACCURACY, "string_accuracy", "renamed_accuracy")
-for _cost in (PARAMETERS, TRAIN_SECONDS, MS_PER_QUESTION):
+for _cost in COSTS:
     METRICS.add(_cost, Metric(maximise=False, score=None), __name__)
 # Among the questions that have a parse. Recall is `accuracy`.
 METRICS.add("precision", Metric(True, tree_match, lambda prediction: bool(prediction.candidates)), __name__)

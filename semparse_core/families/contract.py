@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, Protocol, TypeVar, runtime_checkable
 
 from pydantic import Field, field_validator
@@ -56,6 +56,30 @@ class CountsParameters(Protocol):
     def parameter_count(self) -> int: ...
 
 
+@dataclass
+class Usage:
+    """What some questions cost. A reply from the cache counts as it did when it was new, except in `paid_usd`."""
+
+    questions: int = 0
+    tokens: int = 0
+    usd: float = 0.0
+    paid_usd: float = 0.0
+    saved_seconds: float = 0.0  # by the cache
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(*(ours + theirs for ours, theirs in zip(astuple(self), astuple(other), strict=True)))
+
+    @property
+    def usd_per_question(self) -> float:
+        return self.usd / max(1, self.questions)
+
+
+@runtime_checkable
+class Metered(Protocol):
+    def take_usage(self) -> Usage:
+        """Since it was last taken."""
+
+
 class Learner(Parser, Protocol):
     """`snapshot` and `restore` are used only where `training.max_epochs` is above 1."""
 
@@ -81,6 +105,8 @@ class ModelConfig(Config):
     packages: ClassVar[tuple[str, ...]] = ()  # what it needs beyond the core's own
     ensembles: ClassVar[bool] = False
     uses_gpu: ClassVar[bool] = False
+    reads_database: ClassVar[bool] = False  # whether it is told of the schema and values, in place of markers
+    more_candidates_are_cheap: ClassVar[bool] = True  # so that it is asked for many where all its first are refused
 
     family: str
     rerankers: dict[str, bool] = Field(default_factory=dict)  # written as a list of names, or with a switch for each
@@ -120,6 +146,27 @@ class ModelConfig(Config):
     def needed_packages(self) -> tuple[str, ...]:
         """`packages`, where those do not depend on its settings."""
         return self.packages
+
+    @property
+    def own_metrics(self) -> tuple[str, ...]:
+        """Those that are always scored."""
+        return ()
+
+    @property
+    def has_price(self) -> bool:
+        return False
+
+    @property
+    def endpoints(self) -> tuple[str, ...]:
+        """The addresses that it sends questions to."""
+        return ()
+
+    def what_leaves(self, has_database: bool) -> str | None:
+        """What it sends off the machine, and where to, as sentences."""
+        return None
+
+    def check_hub_models(self) -> None:
+        """Raises InputError or Unavailable on one that it could not use. Downloads no weights."""
 
     def check_training(self, training: Any) -> None:
         """Raises ValueError on `training` settings that do not go with these."""

@@ -65,9 +65,6 @@ class NeuralConfig(ModelConfig):
         if task and training.rate_factors:
             self.model_copy(update={"start_from": None}).learner(task, training, 0, "cpu")
 
-    def check_hub_models(self) -> None:
-        """Raises InputError or Unavailable on one that it could not use. Downloads no weights."""
-
     def check_parent(self, parent: ModelConfig) -> None:
         for name in ("family", *self.shared_with_parent):
             ours, theirs = getattr(self, name), getattr(parent, name)

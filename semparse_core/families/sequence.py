@@ -83,7 +83,7 @@ class SequenceParser:
     def save(self) -> dict[str, Content]:
         files: dict[str, Content] = {
             CODEC: json.dumps(self.codec.to_json()).encode(),
-            WEIGHTS: tensor_chunks(dict(self.network.named_parameters())),
+            WEIGHTS: tensor_chunks(self.network.saved_weights()),
         }
         return files | ({GRAMMAR: json.dumps(self._grammar.to_json()).encode()} if self._grammar else {})
 
@@ -92,8 +92,20 @@ class SequenceParser:
         ensemble._members = [self.network, *(cast(SequenceParser, other).network for other in others)]
         return ensemble
 
-    @torch.inference_mode()
     def parse(self, questions: Sequence[str], decoding: DecodingConfig, n_best: int) -> list[list[Candidate]]:
+        parses, beam_size = self.parse_once(questions, decoding, n_best), max(decoding.beam_size, n_best)
+        # A grammar of tokens cannot see all of a language's syntax, so a whole beam may end in refused forms.
+        unparsed = [row for row, found in enumerate(parses) if not found]
+        if self._grammar and unparsed and beam_size < _WIDEST_BEAM:
+            wider = decoding.model_copy(update={"beam_size": min(4 * beam_size, _WIDEST_BEAM)})
+            for row, found in zip(
+                unparsed, self.parse([questions[row] for row in unparsed], wider, n_best), strict=True
+            ):
+                parses[row] = found
+        return parses
+
+    @torch.inference_mode()
+    def parse_once(self, questions: Sequence[str], decoding: DecodingConfig, n_best: int) -> list[list[Candidate]]:
         for network in self._members:
             if network.training:
                 network.eval()
@@ -115,11 +127,6 @@ class SequenceParser:
                 self._rows_per_batch = len(rows) // 2 * beam_size
             else:
                 parses.update(zip(rows, found, strict=True))
-        # A grammar of tokens cannot see all of a language's syntax, so a whole beam may end in refused forms.
-        unparsed = [row for row, found in parses.items() if not found]
-        if self._grammar and unparsed and beam_size < _WIDEST_BEAM:
-            wider = decoding.model_copy(update={"beam_size": min(4 * beam_size, _WIDEST_BEAM)})
-            parses.update(zip(unparsed, self.parse([questions[row] for row in unparsed], wider, n_best), strict=True))
         return [parses[row] for row in range(len(encoded))]
 
     def _parse_batch(

@@ -44,13 +44,19 @@ class ValueLinker:
     shown_values: dict[str, list[str]] | None = None
 
     @classmethod
+    def of_schema(cls, database: SqlDatabase, schema: Schema, skipped: Collection[str]) -> "ValueLinker":
+        """One that has seen no example."""
+        kinds = kinds_of_value(schema, database.values.of(schema.text_columns(skipped)))
+        others = [column for column, one in schema.fields.items() if one.role in ("number", "key", "date")]
+        names = {word for column in schema.fields.values() for word in name_words(f"{column.table} {column.name}")}
+        return cls(kinds, others, sorted(names))
+
+    @classmethod
     def learn(
         cls, examples: Sequence[tuple[str, str]], database: SqlDatabase, schema: Schema, skipped: Collection[str]
     ) -> "ValueLinker":
-        kinds = kinds_of_value(schema, database.values.of(schema.text_columns(skipped)))
-        linker = cls(kinds, [column for column, one in schema.fields.items() if one.role in ("number", "key", "date")])
-        values, votes = linker.values_in(database), Counter[str]()
-        ordinary = {word for column in schema.fields.values() for word in name_words(f"{column.table} {column.name}")}
+        linker = cls.of_schema(database, schema, skipped)
+        values, votes, ordinary = linker.values_in(database), Counter[str](), set(linker.ordinary_words)
         for question, form in examples:
             mentions = possible_mentions(question, values, COMMON_WORDS)
             used = [one for one in mentions if linker._is_used(one, form)]
@@ -101,7 +107,7 @@ class ValueLinker:
     def marked(self, question: str, values: Values) -> Anonymised:
         markers: dict[tuple[str, str], str] = {}
         parts, end = [], 0
-        for mention in self._chosen(question, values):
+        for mention in self.mentions(question, values):
             for kind, value in mention.values.items():
                 markers.setdefault((kind, value), f"{kind}{sum(other == kind for other, _ in markers)}")
             typed = question[mention.start : mention.end]
@@ -150,7 +156,7 @@ class ValueLinker:
         own = values.get(self.kind_of_column.get(column, ""), ())
         return bool(own) and not any(one.has_digits for one in own)
 
-    def _chosen(self, question: str, values: Values) -> list[Mention]:
+    def mentions(self, question: str, values: Values) -> list[Mention]:
         """In reading order. Of two that overlap, the longer wins."""
         mentions = [one for one in possible_mentions(question, values, self._ordinary) if self._is_meant(question, one)]
         chosen: list[Mention] = []

@@ -7,13 +7,19 @@ from semparse_core.logic.languages import LANGUAGES
 _WRONG_NAMES = ("no such table", "no such column", "ambiguous column name", "cannot join using column")
 
 
-def fits_database(form: str, schema: Database, linker: ValueLinker, values: Values) -> bool:
-    """`form` has its values back. One that fails only for a function that SQLite lacks may be for another engine."""
+def fits_schema(form: str, schema: Database) -> bool:
+    """One that fails only for a function that SQLite lacks may be for another engine."""
     try:
         schema.run(form)
     except NoAnswer as error:
-        if str(error).startswith(_WRONG_NAMES) or not LANGUAGES["sql"].is_well_formed(form):
-            return False
+        return not str(error).startswith(_WRONG_NAMES) and LANGUAGES["sql"].is_well_formed(form)
+    return True
+
+
+def fits_database(form: str, schema: Database, linker: ValueLinker, values: Values) -> bool:
+    """`form` has its values back."""
+    if not fits_schema(form, schema):
+        return False
     if not set(linker.made_up_values(form, values)) <= set(linker.absent_values):
         return False
     mismatches = set(linker.mismatches(form, values))

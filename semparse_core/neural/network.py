@@ -23,10 +23,13 @@ class Network(nn.Module, ABC):
     @abstractmethod
     def start_decoding(self, questions: Questions) -> DecoderState: ...
 
+    def saved_weights(self) -> dict[str, Tensor]:
+        """A shared tensor is listed once."""
+        return dict(self.named_parameters())
+
     @torch.no_grad()
     def load_weights(self, weights: dict[str, Tensor]) -> None:
-        """The inverse of `named_parameters`, which lists a shared tensor once."""
-        parameters = dict(self.named_parameters())
+        parameters = self.saved_weights()
         if {name: one.shape for name, one in parameters.items()} != {name: one.shape for name, one in weights.items()}:
             raise ValueError("its weights do not fit its settings")
         for name, parameter in parameters.items():

@@ -35,6 +35,8 @@ class Manifest(BaseModel):
     database_file: str | None = None  # where its data set's database was
     linker: ValueLinker | None = None
     aliases: AliasStyle | None = None
+    describes: bool = False
+    database_is_input: bool = False
     members: int = 1  # more in an ensemble
     files: dict[str, str | None] = {}  # each other file's checksum, where that is known
 

@@ -12,10 +12,9 @@ from semparse_core.data.examples import Example
 from semparse_core.data.limits import MAX_QUESTION_WORDS
 from semparse_core.data.words import clean_text, question_words
 from semparse_core.evaluation.metrics import Prediction
-from semparse_core.families.contract import CountsParameters
-from semparse_core.grounding.linker import Values
+from semparse_core.families.contract import CountsParameters, Metered, Usage
 from semparse_core.grounding.markers import NEXT
-from semparse_core.grounding.query_check import fits_database
+from semparse_core.grounding.query_check import fits_database, fits_schema
 from semparse_core.logic.languages import LANGUAGES
 from semparse_core.parsing.prepare import Prepared, Preparer
 from semparse_core.parsing.propose import Accepts, Proposer
@@ -73,6 +72,7 @@ class SemanticParser:
         n_best: int = 1,
         anonymised: bool = False,
         contexts: Sequence[str] | None = None,
+        databases: Sequence[str] | None = None,
     ) -> list[list[Candidate]]:
         """For each question, its `n_best` candidates, best first. A blank question has none.
 
@@ -81,6 +81,7 @@ class SemanticParser:
         A parser trained on anonymised data anonymises each question and puts the entities back in the forms.
         With `anonymised`, the questions are taken to be in that shape already.
         One that was trained with a `context_column` needs `contexts`, one for each question.
+        Where its database is a folder, `databases` has the name of each question's.
         """
         if isinstance(questions, str):
             raise TypeError("parse takes a list of questions: write parse([question])")
@@ -89,11 +90,13 @@ class SemanticParser:
         self.check_context(contexts is not None)
         if contexts is not None and (isinstance(contexts, str) or len(contexts) != len(questions)):
             raise InputError("Give `contexts` as a list, with one for each question.")
+        if databases is not None and (isinstance(databases, str) or len(databases) != len(questions)):
+            raise InputError("Give `databases` as a list, with one name for each question.")
         examples = []
         for number, (question, context) in enumerate(zip_longest(questions, () if contexts is None else contexts), 1):
             if problem := self._problem_with_text(question, context):
                 raise InputError(f"Question {number} {problem}")
-            examples.append(_typed(question, context))
+            examples.append(replace(_typed(question, context), database=databases[number - 1] if databases else None))
         return [found[:n_best] for _, found in self._parses(examples, anonymised, n_best)]
 
     def predict(
@@ -110,10 +113,14 @@ class SemanticParser:
                 example.entities or ({} if self.preparer.linker else one.entities),
                 self.language,
                 novelty=one.novelty,
-                database=database,
+                database=database and database.named(example.database),
             )
             for example, (one, found) in zip(examples, parses, strict=True)
         ]
+
+    def take_usage(self) -> Usage:
+        """Of a language model, since it was last taken."""
+        return self.proposer.parser.take_usage() if isinstance(self.proposer.parser, Metered) else Usage()
 
     def in_language(self, language: str) -> "SemanticParser":
         """One whose forms are compared by another language's rules."""
@@ -149,39 +156,42 @@ class SemanticParser:
         self, examples: Sequence[Example], anonymised: bool, n_best: int
     ) -> list[tuple[Prepared, list[Candidate]]]:
         """There may be more than `n_best`, since choosing among them and trusting one both depend on its rivals."""
-        if self.rerankers or self.is_calibrated or self.schema:
+        if self.rerankers or self.is_calibrated or self.schema or self.preparer.describes:
             n_best = max(n_best, self.config.decoding.candidates_kept)
         if self.preparer.linker and self.preparer.linker.needs_database and self.database is None:
             log.warning(_NO_DATABASE)
-        values = self.preparer.values_in(self.database)
-        prepared = [self.preparer.prepare(example, anonymised, values) for example in examples]
+        prepared = self.preparer.prepare_all(examples, anonymised, self.database or self.schema)
         texts = [example.question and one.text for example, one in zip(examples, prepared, strict=True)]
-        parses = self.proposer.propose(texts, n_best, self._fit_to_database(prepared, values))
+        parses = self.proposer.propose(texts, n_best, self._fit_to_database(examples, prepared))
         if self.rerankers:
             parses = rescored(texts, parses, self.rerankers)
         return list(zip(prepared, map(self._finished, examples, prepared, parses), strict=True))
 
-    def _fit_to_database(self, prepared: Sequence[Prepared], values: Values) -> Accepts | None:
-        linker = self.preparer.linker
-        if linker is None:
+    def _fit_to_database(self, examples: Sequence[Example], prepared: Sequence[Prepared]) -> Accepts | None:
+        linker, values = self.preparer.linker, self.preparer.values_in(self.database)
+        if linker is None and not self.preparer.describes:
             return None
-        schema = self.database.emptied() if isinstance(self.database, SqlDatabase) else self.schema
 
         def fits(row: int, form: str) -> bool:
-            markers = {marker.lower().removesuffix(NEXT) for marker in linker.marker_pattern.findall(form)}
-            if not markers <= prepared[row].entities.keys():
+            markers = linker.marker_pattern.findall(form) if linker and not self.preparer.describes else ()
+            if not {marker.lower().removesuffix(NEXT) for marker in markers} <= prepared[row].entities.keys():
                 return False
-            restored = self.preparer.restored(form, prepared[row])
-            if schema is None or not linker.needs_database:
+            restored, schema = self.preparer.restored(form, prepared[row]), self._schema_for(examples[row])
+            if schema is None or (linker and not linker.needs_database):
                 return LANGUAGES["sql"].is_well_formed(restored)
-            return fits_database(restored, schema, linker, values)
+            return fits_database(restored, schema, linker, values) if linker else fits_schema(restored, schema)
 
         return fits
 
+    def _schema_for(self, example: Example) -> Database | None:
+        """The live database's, where there is one."""
+        database = self.database and self.database.named(example.database)
+        return database.emptied() if isinstance(database, SqlDatabase) else self.schema
+
     def _finished(self, example: Example, prepared: Prepared, found: list[Candidate]) -> list[Candidate]:
         found = [replace(one, form=self.preparer.restored(one.form, prepared)) for one in found]
-        if self.schema and self.config.decoding.must_execute:
-            found = [one for one in found if self.schema.answer(one.form, example.entities)] or found
+        if self.config.decoding.must_execute and (schema := self._schema_for(example)):
+            found = [one for one in found if schema.answer(one.form, example.entities)] or found
         return self.ranking.ranked(found, prepared.novelty, self.language) if self.ranking else found
 
 

@@ -1,14 +1,16 @@
 """The first step of parsing: a question becomes the text that a family reads."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from semparse_core.answers import Database, SqlDatabase
+from semparse_core.base.errors import InputError
 from semparse_core.data.anonymisation import Anonymised, Anonymiser
 from semparse_core.data.anonymisation.markers import hide_constants, restore_constants
 from semparse_core.data.examples import Example
 from semparse_core.data.words import plain_words, with_context
+from semparse_core.grounding.description import Described, describe
 from semparse_core.grounding.known_words import KnownWords
 from semparse_core.grounding.linker import NO_VALUES, ValueLinker, Values
 from semparse_core.grounding.markers import with_markers, with_values
@@ -34,9 +36,19 @@ class Preparer:
     context_is_question: bool = False  # for a model that was trained to take its context for more of the question
     linker: ValueLinker | None = None  # finds a database's values, in place of the anonymiser
     aliases: AliasStyle | None = None  # where the family writes plain SQL
+    describes: bool = False  # whether the family is told of the database, and gets values in place of markers
+    database_is_input: bool = False  # whether it may differ from question to question
 
     def values_in(self, database: Database | None) -> Values:
         return self.linker.values_in(database if isinstance(database, SqlDatabase) else None) if self.linker else {}
+
+    def prepare_all(self, examples: Sequence[Example], anonymised: bool, database: Database | None) -> list[Prepared]:
+        if not self.describes:
+            values = self.values_in(database)
+            return [self.prepare(example, anonymised, values) for example in examples]
+        if database is None:
+            raise InputError("This model reads its question's database. Name it with --database, or `database=`.")
+        return [self._described(example, database.named(example.database)) for example in examples]
 
     def prepare(self, example: Example, anonymised: bool = False, values: Values = NO_VALUES) -> Prepared:
         question, context = self._parts(example)
@@ -64,14 +76,17 @@ class Preparer:
             form = hide_constants(form, found.entities, self.language)
         return replace(example, question=found.question, form=form, context=context)
 
-    def knowing(self, training_examples: Iterable[Example]) -> "Preparer":
-        return replace(
-            self, known_words=frozenset(word for one in training_examples for word in plain_words(one.question))
-        )
+    def knowing(self, training_questions: Iterable[str]) -> "Preparer":
+        return replace(self, known_words=frozenset(word for one in training_questions for word in plain_words(one)))
 
     @cached_property
     def _known(self) -> KnownWords:
         return KnownWords(self.known_words)
+
+    def _described(self, example: Example, database: Database) -> Prepared:
+        assert isinstance(database, SqlDatabase)
+        description = describe(example.question, example.context, database, self.linker)
+        return Prepared(Described.of(description, self.database_is_input), {}, self._novelty(description.shape))
 
     def _parts(self, example: Example) -> tuple[str, str | None]:
         return (example.text, None) if self.context_is_question else (example.question, example.context)

@@ -32,7 +32,8 @@ class Proposer:
             elif text:
                 readable.append(row)
         by_row = self._accepted(texts, readable, n_best, accepts)
-        if accepts and n_best < _WIDER_N_BEST and (refused := [row for row in readable if not by_row[row]]):
+        can_widen = accepts and self.config.model.more_candidates_are_cheap and n_best < _WIDER_N_BEST
+        if can_widen and (refused := [row for row in readable if not by_row[row]]):
             by_row |= self._accepted(texts, refused, _WIDER_N_BEST, accepts)
         return [by_row.get(row, [])[:n_best] for row in range(len(texts))]
 

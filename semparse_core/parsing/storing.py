@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from semparse_core.answers import DATABASE, SqlDatabase, open_database, sql_database
+from semparse_core.answers import DATABASE, SqlDatabase, SqlFolder, open_database, sql_database
 from semparse_core.base.content import Content
 from semparse_core.base.errors import InputError, OutOfMemory
 from semparse_core.base.plugins import is_built_in, load_plugin, plugin_spec
@@ -35,7 +35,7 @@ def load_parser(
     """Load a checkpoint folder (a path, `s3://` or `gs://`), on CUDA when there is one unless `device` is given.
 
     `plugins` are the files or modules that add its family. The checkpoint itself runs no code.
-    `database` is the SQLite file in which to look up values, if not the one that the model was trained with.
+    `database` is the SQLite file, or the folder of them, if not the one that the model was trained with.
     """
     for plugin in [plugins] if isinstance(plugins, str | Path) else plugins:
         load_plugin(str(plugin), Path.cwd())
@@ -43,8 +43,8 @@ def load_parser(
         stored = StoredCheckpoint.read(Folder.at(folder))
         parser = parser_from([stored], device)
     recorded = stored.manifest.database_file
-    if database is None and recorded and Path(recorded).is_file():
-        return replace(parser, database=SqlDatabase(Path(recorded)))
+    if database is None and recorded and Path(recorded).exists():
+        return replace(parser, database=(SqlFolder if Path(recorded).is_dir() else SqlDatabase)(Path(recorded)))
     return replace(parser, database=sql_database(Path(database), parser.language)) if database else parser
 
 
@@ -70,6 +70,7 @@ def parser_from(checkpoints: Sequence[StoredCheckpoint], device: str | None = No
         if is_gpu_fault(error):
             raise
         raise ValueError(str(error)) from error  # as torch reports weights or a device's name that it cannot take
+    has_schema = DATABASE in first.files or (config.decoding.must_execute and not manifest.database_is_input)
     anonymiser = Anonymiser.from_json(manifest.anonymiser) if manifest.anonymiser else None
     return SemanticParser(
         Preparer(
@@ -80,11 +81,13 @@ def parser_from(checkpoints: Sequence[StoredCheckpoint], device: str | None = No
             manifest.context_is_question,
             manifest.linker,
             manifest.aliases,
+            manifest.describes,
+            manifest.database_is_input,
         ),
         Proposer(parsers[0].joined(parsers[1:]) if len(parsers) > 1 else parsers[0], config),
         rerankers,
         manifest.ranking,
-        open_database(first.reader()(DATABASE)) if DATABASE in first.files or config.decoding.must_execute else None,
+        open_database(first.reader()(DATABASE)) if has_schema else None,
     )
 
 
@@ -116,5 +119,7 @@ def checkpoint_files(
         database_file=database_file,
         linker=preparer.linker,
         aliases=preparer.aliases,
+        describes=preparer.describes,
+        database_is_input=preparer.database_is_input,
     )
     return with_manifest(manifest, files | shared)

@@ -7,6 +7,7 @@ from pydantic import Field, SerializeAsAny, ValidationInfo, field_validator, mod
 
 # Importing a built-in family or reranker registers it.
 import semparse_core.families.pretrained.family
+import semparse_core.families.prompted.family
 import semparse_core.families.recurrent.family
 import semparse_core.families.symbolic.family
 import semparse_core.parsing.rerankers.agreement
@@ -34,6 +35,10 @@ class TrialConfig(Config):
     @property
     def packages(self) -> list[str]:
         return sorted({package for config in self.with_nested() for package in config.model.needed_packages})
+
+    @property
+    def endpoints(self) -> list[str]:
+        return [endpoint for config in self.with_nested() for endpoint in config.model.endpoints]
 
     def registered_parts(self) -> list[tuple[Registry[Any], str]]:
         """The families and rerankers that it names, any of which a plug-in may add."""

@@ -8,7 +8,7 @@ from semparse_core.answers import Database, open_database
 from semparse_core.base.content import Content, joined_parts, split_parts
 from semparse_core.data.examples import Example
 from semparse_core.evaluation.metrics import Prediction
-from semparse_core.families.contract import Learner
+from semparse_core.families.contract import Learner, Usage
 from semparse_core.parsing.parser import SemanticParser
 from semparse_core.parsing.propose import Proposer
 from semparse_core.parsing.ranking import Ranking
@@ -22,7 +22,7 @@ class _ParserInTraining:
     def __init__(
         self, config: TrialConfig, seed: int, data: TrialData, fold: int | None, device: str, schema: Database | None
     ) -> None:
-        (task, preparer), model = data.task(config.training, seed, without_fold=fold), config.model
+        (task, preparer), model = data.task(config, seed, without_fold=fold), config.model
         self._learner = model.learner(task, config.training, seed, device)
         rerankers = [
             RERANKERS[name].learner(task, model, config.training, seed, device) for name in model.reranker_names
@@ -72,6 +72,9 @@ class FoldLearners:
             predictions = learner.parser.predict([dev[row] for row in rows], self._data.anonymised, self._database)
             found.update(zip(rows, predictions, strict=True))
         return [found[row] for row in range(len(dev))]
+
+    def take_usage(self) -> Usage:
+        return sum((learner.parser.take_usage() for learner in self._learners), Usage())
 
     def checkpoint_files(self, ranking: Ranking) -> dict[str, Content]:
         return checkpoint_files(self.parser, ranking, self._lineage, self._schema, self._data.database_file)

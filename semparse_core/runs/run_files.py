@@ -49,6 +49,7 @@ class Progress(BaseModel):
     test: dict[str, float] | None = None  # on the first test set
     named_tests: dict[str, dict[str, float]] = {}  # on each, where a data set names them
     busy_seconds: float = 0.0  # training, scoring and saving
+    paid_usd: float = 0.0  # to an endpoint
     epoch_metric: str = ACCURACY  # what chooses the best epoch
     maximise: bool = True
     saved: dict[str, Fingerprint] = {}  # the files that it names

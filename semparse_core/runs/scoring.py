@@ -13,6 +13,7 @@ from semparse_core.evaluation import metrics
 from semparse_core.evaluation.metrics import THE_THREE_ACCURACIES, Prediction
 from semparse_core.evaluation.predictions import predictions_table
 from semparse_core.evaluation.slices import scores_by_category
+from semparse_core.families.contract import Usage
 from semparse_core.parsing.checkpoint import StoredCheckpoint
 from semparse_core.parsing.parser import SemanticParser
 from semparse_core.parsing.storing import parser_from
@@ -70,9 +71,16 @@ def measure_run(
     seconds: float,
     names: Sequence[str],
     progress: Progress | None,
+    usage: Usage,
 ) -> dict[str, float]:
-    """`seconds` is what the predictions took, and `progress` that of the parser's training."""
-    costs = {metrics.MS_PER_QUESTION: 1000 * seconds / len(predictions)}
+    """`seconds` and `usage` are what the predictions took, and `progress` that of the parser's training."""
+    costs = {
+        metrics.MS_PER_QUESTION: 1000 * (seconds + usage.saved_seconds) / len(predictions),
+        metrics.TOKENS_PER_QUESTION: usage.tokens / len(predictions),
+        metrics.USD_PER_QUESTION: usage.usd / len(predictions),
+    }
+    if progress:
+        progress.paid_usd += usage.paid_usd
     if progress and progress.history:
         costs[metrics.TRAIN_SECONDS] = sum(epoch.train_seconds for epoch in progress.history)
     if metrics.PARAMETERS in names:
@@ -91,5 +99,5 @@ def _evaluate(
     started = time.perf_counter()
     predictions = parser.predict(examples, anonymised, database)
     names = (*THE_THREE_ACCURACIES, *further_metrics)
-    scores = measure_run(parser, predictions, time.perf_counter() - started, names, progress)
+    scores = measure_run(parser, predictions, time.perf_counter() - started, names, progress, parser.take_usage())
     return predictions, {"examples": len(examples), **scores}

@@ -21,7 +21,12 @@ from semparse_core.runs.trial_data import TrialData
 
 _MOST_UNSAVED_SECONDS = 60
 _MOST_SILENT_SECONDS = 5
+_SECONDS_BETWEEN_SHOWINGS = 3
 _MOST_SHARE_SAVING_STATE = 0.05  # of the run's time: a state of the paper's size is 3 GB
+
+
+class Unsaved(Progress):
+    """Epochs that a crash would take back, so nothing may be decided on them."""
 
 
 class Diverged(ArithmeticError):
@@ -44,9 +49,13 @@ def run_trial(
     files: RunFiles,
     device: str = "cpu",
     scoring: Scoring = _BY_ACCURACY,
+    shows_unsaved: bool = False,
 ) -> Iterator[Progress]:
-    """Train from wherever `files` left off, yielding after each save. To stop early, stop iterating."""
-    started = next_state_at = time.perf_counter()
+    """Train from wherever `files` left off, yielding after each save. To stop early, stop iterating.
+
+    With `shows_unsaved`, it also yields an `Unsaved` every few seconds.
+    """
+    started = next_state_at = shown_at = time.perf_counter()
     progress = files.progress()
     if progress.history:
         yield progress  # the caller may have died before acting on this
@@ -60,6 +69,9 @@ def run_trial(
         progress.trained = epoch.number == config.training.max_epochs
         scoring_is_due = progress.trained or epoch.number % config.training.eval_every == 0
         if not scoring_is_due and time.perf_counter() - started < _MOST_UNSAVED_SECONDS:
+            if shows_unsaved and (now := time.perf_counter()) - shown_at > _SECONDS_BETWEEN_SHOWINGS:
+                shown_at = now
+                yield Unsaved(history=progress.history, busy_seconds=progress.busy_seconds + now - started)
             continue
         best_files: dict[str, Content] = {}
         ranking = data.ranking
@@ -68,7 +80,8 @@ def run_trial(
             predictions = learner.predict(data.dev)
             seconds = time.perf_counter() - scoring_from
             ranking, predictions = cross_fitted(predictions)
-            scores = measure_run(learner.parser, predictions, seconds, (ACCURACY, *scoring.metrics), progress)
+            names = (ACCURACY, *scoring.metrics)
+            scores = measure_run(learner.parser, predictions, seconds, names, progress, learner.take_usage())
             epoch.dev_accuracy, epoch.dev_metrics = scores.pop(ACCURACY), scores
             epoch.dev_seconds = time.perf_counter() - scoring_from
             progress.trained |= epoch.number - progress.best_epochs[0].number >= config.training.patience
@@ -87,7 +100,7 @@ def run_trial(
         progress.busy_seconds += time.perf_counter() - started
         files.commit(progress, {f"{progress.checkpoint}/{name}": content for name, content in best_files.items()})
         yield progress
-        started = time.perf_counter()
+        started = shown_at = time.perf_counter()
 
 
 def _record_dev(progress: Progress, predictions: Sequence[Prediction], ranking: Ranking) -> None:

@@ -5,15 +5,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from semparse_core.answers import DATABASE, Database, SqlDatabase, open_database
+from semparse_core.answers import DATABASE, Database, SqlDatabase, SqlFolder, open_database
 from semparse_core.answers.sqlite_files import SQLITE_MARK, without_rows
-from semparse_core.base.config import BaseTraining
 from semparse_core.base.errors import InputError
 from semparse_core.data.anonymisation import Anonymiser
 from semparse_core.data.examples import Example, forms, pairs, questions
 from semparse_core.data.lineage import Lineage
 from semparse_core.data.resource_names import LEXICON, NO_PUBLIC_LEXICON
 from semparse_core.families.contract import Task
+from semparse_core.grounding.description import description_of
 from semparse_core.grounding.linker import ValueLinker
 from semparse_core.grounding.schema import Schema
 from semparse_core.grounding.shown_database import database_shown_by
@@ -24,8 +24,6 @@ from semparse_core.parsing.prepare import Preparer
 from semparse_core.parsing.ranking import Ranking
 from semparse_core.parsing.trial_config import TrialConfig
 from semparse_core.runs.grounded_examples import grounded_examples
-
-_AS_GIVEN = BaseTraining()
 
 
 @dataclass(frozen=True)
@@ -48,38 +46,55 @@ class TrialData:
     reads_values: bool = False  # whether a question's values are looked up in the user's database
     skip_columns: Sequence[str] = ()
 
-    def task(
-        self, training: BaseTraining = _AS_GIVEN, seed: int = 0, without_fold: int | None = None
-    ) -> tuple[Task, Preparer]:
+    def task(self, config: TrialConfig, seed: int = 0, without_fold: int | None = None) -> tuple[Task, Preparer]:
         """What a learner gets, and what prepares later questions in the same way."""
-        train = [one for one in self.train if without_fold is None or one.fold != without_fold]
+        train, training = (
+            [one for one in self.train if without_fold is None or one.fold != without_fold],
+            config.training,
+        )
         database = self.database if self.reads_values and isinstance(self.database, SqlDatabase) else None
+        has_many = isinstance(self.database, SqlFolder)
+        preparer = Preparer(
+            self.anonymiser,
+            self.language,
+            self.has_context,
+            context_is_question=self.context_is_question,
+            describes=has_many or (database is not None and config.model.reads_database),
+            database_is_input=has_many,
+        )
         if is_shown := database is None and training.synthetic_pairs > 0:
             database = SqlDatabase(database_shown_by(forms(train)))
         schema = Schema.read(database.source) if database else None
-        preparer = Preparer(
-            self.anonymiser, self.language, self.has_context, context_is_question=self.context_is_question
-        )
         if training.plain_sql or training.synthetic_pairs:
             columns = [name for _, name in schema.fields] if schema else []
             preparer = replace(preparer, aliases=AliasStyle.learn(forms(train), columns))
         if database and schema:
             linker = ValueLinker.learn([(one.question, one.form) for one in train], database, schema, self.skip_columns)
-            linker = linker.holding_values_of(database) if is_shown else linker
-            preparer = replace(preparer, linker=linker)
-            examples = grounded_examples(train, preparer, linker, database, schema, training.synthetic_pairs, seed)
+            preparer = replace(preparer, linker=linker.holding_values_of(database) if is_shown else linker)
+        if preparer.describes:
+            texts = [one.text for one in preparer.prepare_all(train, False, self.database)]
+            written = map(preparer.aliases.for_training, forms(train)) if preparer.aliases else forms(train)
+            task = replace(self.bare_task(), examples=list(zip(texts, written, strict=True)))
+            return task, preparer.knowing(description_of(text).shape for text in texts)
+        if database and schema and (linker_in_use := preparer.linker):
+            synthetic = training.synthetic_pairs
+            examples = grounded_examples(train, preparer, linker_in_use, database, schema, synthetic, seed)
         else:
             examples = [preparer.for_training(example, self.anonymised) for example in train]
-        task = Task(
-            pairs(examples),
-            anonymised=self.anonymised or self.anonymiser is not None or preparer.linker is not None,
+        is_marked = self.anonymised or self.anonymiser is not None or preparer.linker is not None
+        task = replace(self.bare_task(), examples=pairs(examples), anonymised=is_marked)
+        return task, preparer.knowing(one.question for one in examples)
+
+    def bare_task(self) -> Task:
+        """With the examples as they were read."""
+        return Task(
+            pairs(self.train),
             lexicon=self.anonymiser.entries if self.anonymiser else (),
             resources={name: content for name, content in self.resources.items() if name not in (DATABASE, LEXICON)},
             parents={name: parent.as_parent() for name, parent in self.parents.items()},
             language=self.language,
             hub_revisions=self.hub_revisions,
         )
-        return task, preparer.knowing(examples)
 
     def for_config(self, config: TrialConfig) -> "TrialData":
         if not config.anonymises:
@@ -92,10 +107,12 @@ class TrialData:
     def database(self) -> Database | None:
         return open_database(self.resources[DATABASE]) if DATABASE in self.resources else None
 
-    def schema(self) -> bytes:
+    def schema(self) -> bytes | None:
         """What a checkpoint may hold of the database: a user's without its rows, and GeoQuery's public facts whole."""
         if DATABASE not in self.resources:
             raise InputError("decoding.must_execute needs a database. Give the data set one, or remove the setting.")
+        if isinstance(self.database, SqlFolder):
+            return None
         content = self.resources[DATABASE]
         return without_rows(content) if content.startswith(SQLITE_MARK) else content
 

@@ -27,9 +27,20 @@ tickets = map(str, count())
 
 
 def launch(
-    *assignments, slots=1, study="toy.yaml", profile="cpu", capacity=None, retry_failed=False, say=print, stalls=None
+    *assignments,
+    slots=1,
+    study="toy.yaml",
+    profile="cpu",
+    capacity=None,
+    retry_failed=False,
+    say=print,
+    stalls=None,
+    update=False,
 ):
-    workspace, study = Workspace.from_environment(), StudyPlanner(Request(study, assignments=assignments))
+    workspace, study = (
+        Workspace.from_environment(),
+        StudyPlanner(Request(study, assignments=assignments, update=update)),
+    )
     ledger = Ledger(workspace)
     for note in restore_lost_searches(ledger, study.name):
         say(note)
@@ -65,7 +76,9 @@ def scripted(curve_of):
     def work(job):
         files = RunFiles(Folder.at(job.storage) / job.definition.path / job.key, job.attempt)
         progress, curve = Progress(checkpoint="checkpoint-1"), curve_of(job.key)
-        for number, accuracy in enumerate(curve, 1):
+        if len(saved := files.progress().history) < len(curve):  # it was paused
+            progress.history = saved
+        for number, accuracy in list(enumerate(curve, 1))[len(progress.history) :]:
             progress.history.append(
                 Epoch(number=number, train_loss=1, dev_accuracy=accuracy, timestamp_ms=number, train_seconds=0)
             )

@@ -1,4 +1,4 @@
-"""Finds the question, the form, and any context and slice, among a file's columns."""
+"""Finds the question, the form, and any context, slice and database, among a file's columns."""
 
 import re
 import unicodedata
@@ -23,6 +23,7 @@ class Columns:
     form: str | int | None = None
     context: str | int | None = None
     slice: str | int | None = None
+    database: str | int | None = None
 
     @cached_property
     def given(self) -> dict[str, str]:

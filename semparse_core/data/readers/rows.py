@@ -15,7 +15,8 @@ from semparse_core.data.words import clean_text, question_words, without_artefac
 from semparse_core.logic.tokens import form_tokens
 from semparse_core.logic.tree import MAX_DEPTH
 
-_CONTEXT_NAMES = ("dbid", "database", "schema", "context", "table", "tableid", "evidence")
+DATABASE_COLUMNS = ("dbid", "database")
+_CONTEXT_NAMES = (*DATABASE_COLUMNS, "schema", "context", "table", "tableid", "evidence")
 UNREAD = object()  # where no such column was asked for
 
 log = logging.getLogger(__name__)
@@ -27,6 +28,7 @@ class Row(NamedTuple):
     form: object
     context: object = UNREAD
     slice: object = UNREAD
+    database: object = UNREAD
 
 
 def checked_examples(rows: Iterable[Row]) -> list[Example]:
@@ -41,7 +43,10 @@ def checked_examples(rows: Iterable[Row]) -> list[Example]:
         if not form:
             raise Fault(f"no form follows {excerpt(question)}. Fill it in or delete the row.", row.place)
         category = None if row.slice is UNREAD else clean_text(_text(row.slice, SLICE, row.place))
-        example = Example(question, form, context, slice=category)
+        database = None if row.database is UNREAD else clean_text(_text(row.database, "database", row.place))
+        if database == "":
+            raise Fault("the row names no database. Fill it in or delete the row.", row.place)
+        example = Example(question, form, context, slice=category, database=database)
         _check_lengths(example.text, form, row.place)
         examples.append(example)
         characters += len(example.text) + len(form)
@@ -58,9 +63,12 @@ def check_size(examples: int, size: int) -> None:
 
 
 def warn_of_unused_context(names: Sequence[str], columns: Columns, file_name: str) -> None:
-    unused = (name for name in names if column_key(name) in _CONTEXT_NAMES and name not in columns.given.values())
+    used = set(map(column_key, columns.given.values()))
+    unused = (name for name in names if column_key(name) in _CONTEXT_NAMES and column_key(name) not in used)
     if columns.context is None and (name := next(unused, None)):
         remedy = "name it with --context-column (`context_column` in a study file)"
+        if column_key(name) in DATABASE_COLUMNS:
+            remedy = "give the folder of its databases with --database (`database` in a study file)"
         log.warning("%s: the model does not see the column %s. If it should, %s.", file_name, excerpt(name), remedy)
 
 

@@ -12,6 +12,7 @@ from semparse_core.base.errors import InputError, Unavailable
 
 _SETTINGS = "config.json"
 _WEIGHTS = ("model.safetensors", "model.safetensors.index.json")
+_NEEDED = ["*.json", "model*.safetensors", "*.txt", "*.model", "*.jinja"]
 _NO_CONNECTION = (ConnectionError, TimeoutError, errors.LocalEntryNotFoundError, errors.OfflineModeIsEnabled)
 
 
@@ -52,6 +53,13 @@ def current_revision(key: str, name: str) -> str | None:
         if isinstance(cached := huggingface_hub.try_to_load_from_cache(name, _SETTINGS), str):
             return Path(cached).parent.name
         raise
+
+
+def download(key: str, name: str) -> None:
+    """Into Hugging Face's cache, for a machine that shares it and cannot reach the hub."""
+    if current_revision(key, name):
+        with explaining_failure(key, name):
+            huggingface_hub.snapshot_download(name, allow_patterns=_NEEDED, ignore_patterns="*/*")
 
 
 def nearest_source(name: str, revision: str | None) -> str:

@@ -1,5 +1,6 @@
 """Fetches a pretrained model, and describes one so that a checkpoint can build it again with no model hub."""
 
+import copy
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -12,21 +13,40 @@ from semparse_core.base.errors import InputError
 from semparse_core.families.hub.access import explaining_failure, nearest_source
 from semparse_core.neural.device_errors import is_out_of_memory
 
+_LARGE_MODEL = 10**9  # weights
 _PLAIN_WORD = re.compile(r"[\w.-]*")
 
 
-def fetch_model(kind: Any, key: str, name: str, revision: str | None, settings: Any) -> Any:
+def fetch_model(
+    kind: Any, key: str, name: str, revision: str | None, settings: Any, dtype: torch.dtype = torch.float32
+) -> Any:
     """Never from a pickle, and never with the model's own code."""
     try:
         with explaining_failure(key, name):
             safely = {"use_safetensors": True, "trust_remote_code": False}
             return kind.from_pretrained(
-                nearest_source(name, revision), revision=revision, config=settings, dtype=torch.float32, **safely
+                nearest_source(name, revision), revision=revision, config=settings, dtype=dtype, **safely
             )
     except InputError as error:
         if error.__cause__ and is_out_of_memory(error.__cause__):
             raise error.__cause__ from None
         raise
+
+
+def generator_kind(is_encoder_decoder: bool) -> Any:
+    return transformers.AutoModelForSeq2SeqLM if is_encoder_decoder else transformers.AutoModelForCausalLM
+
+
+def weight_type(settings: Any, device: str) -> torch.dtype:
+    """For weights that are not trained. A large model's take half the memory; a small one is quicker whole on a CPU."""
+    with torch.device("meta"):
+        model = generator_kind(settings.is_encoder_decoder).from_config(
+            copy.deepcopy(settings), trust_remote_code=False
+        )
+    if model.num_parameters() < _LARGE_MODEL:
+        return torch.float32
+    is_old_card = device.startswith("cuda") and not torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.float16 if is_old_card else torch.bfloat16
 
 
 def most_positions(shape: Mapping[str, Any]) -> int | None:

@@ -32,6 +32,8 @@ class PieceCodec:
     # spell them alike, so the model can copy a name that training never had.
     escapes: bool = True
     question_aliases: dict[str, str] = field(default_factory=dict)
+    holds_model: bool = True  # otherwise the checkpoint has only an adapter, for the model of this revision
+    revision: str | None = None
 
     def learned(self, examples: Sequence[tuple[str, str]]) -> "PieceCodec":
         forms = [self.notation.tokens(form, question) for question, form in examples]
@@ -91,7 +93,7 @@ class PieceCodec:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "PieceCodec":
-        own = {one.name: stored[one.name] for one in fields(cls) if one.name != "notation"}
+        own = {one.name: stored[one.name] for one in fields(cls) if one.name != "notation" and one.name in stored}
         return cls(**own, notation=stored_notation(stored))
 
     @cached_property

@@ -19,11 +19,17 @@ _NEVER = -1e4
 class Pretrained(Network):
     uses_kernels = False
 
-    def __init__(self, model: Any, end_id: int, start_id: int, most_positions: int | None) -> None:
+    def __init__(
+        self, model: Any, end_id: int, start_id: int, most_positions: int | None, is_saved_whole: bool
+    ) -> None:
         super().__init__()
+        self._is_saved_whole = is_saved_whole
         self.model, self._end_id, self.start_id = model, end_id, start_id
         self.most_positions = most_positions or sys.maxsize
         self.is_causal: bool = not model.config.is_encoder_decoder
+
+    def saved_weights(self) -> dict[str, Tensor]:
+        return {name: one for name, one in self.named_parameters() if self._is_saved_whole or "lora_" in name}
 
     def own_ids(self, ids: Tensor) -> Tensor:
         """END, as an input, starts the form."""

@@ -1,4 +1,4 @@
-"""Puts a pretrained model together with its subwords and grammar. A checkpoint holds it whole."""
+"""Puts a pretrained model together with its subwords and grammar. A checkpoint holds it whole, or its adapter."""
 
 import json
 import re
@@ -6,14 +6,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, cast
 
-import transformers
+import torch
 
 from semparse_core.base.config import TrainingConfig
 from semparse_core.data.codec import EncodedQuestion
 from semparse_core.data.notation import Notation, form_items, learn_notation, require_trees
 from semparse_core.data.training_set import TrainingSet
 from semparse_core.families.contract import ReadFile, Task
-from semparse_core.families.hub.loading import built, fetch_model, most_positions, shape_of
+from semparse_core.families.hub.access import current_revision
+from semparse_core.families.hub.loading import built, fetch_model, generator_kind, most_positions, shape_of, weight_type
 from semparse_core.families.hub.suitability import PRETRAINED, generator_parts
 from semparse_core.families.pretrained.codec import PieceCodec
 from semparse_core.families.pretrained.config import PretrainedConfig
@@ -43,11 +44,11 @@ def start_learning(
     if config.grammar:
         require_trees(task.examples, task.language, "model.grammar")
     notation, parent = learn_notation(task.examples, task.language, as_trees=config.grammar), parent_of(config, task)
-    if parent:  # its checkpoint holds the whole model
+    if parent:
         codec = replace(PieceCodec.from_json(stored_codec(parent)), target_tokens=[], longest_form=0, notation=notation)
         codec, model = replace(codec, shape=codec.shape | _dropouts(config, codec.shape)), None
     else:
-        codec, model = _fetched(config, task.hub_revisions.get(config.pretrained), notation)
+        codec, model = _fetched(config, task.hub_revisions.get(config.pretrained), notation, device)
     codec = codec.learned(task.examples)
     codec.check_lengths(task.examples)
     grammar = (
@@ -55,7 +56,7 @@ def start_learning(
     )
 
     def build() -> Network:
-        return with_parent_weights(_network(config, model or _with_random_weights(codec.shape), codec), parent)
+        return with_parent_weights(_network(config, model or _to_load_into(config, codec, device), codec), parent)
 
     data = TrainingSet(task.examples, task.language, training)
     return PieceLearner(build, codec, grammar, data, training, seed, device)
@@ -66,16 +67,26 @@ def load(config: PretrainedConfig, read_file: ReadFile, device: str) -> Sequence
     grammar = Grammar.from_json(json.loads(read_file(GRAMMAR))) if config.grammar else None
 
     return PieceParser.load(
-        lambda: _network(config, _with_random_weights(codec.shape), codec), codec, grammar, read_file, device
+        lambda: _network(config, _to_load_into(config, codec, device), codec), codec, grammar, read_file, device
     )
 
 
-def _fetched(config: PretrainedConfig, revision: str | None, notation: Notation) -> tuple[PieceCodec, Any]:
+def _fetched(config: PretrainedConfig, revision: str | None, notation: Notation, device: str) -> tuple[PieceCodec, Any]:
+    revision = revision or (current_revision(PRETRAINED, config.pretrained) if config.lora_rank else None)
     settings, tokeniser = generator_parts(config.pretrained, revision)
     settings.update(_dropouts(config, settings.to_dict()))
-    model = fetch_model(_kind(settings.is_encoder_decoder), PRETRAINED, config.pretrained, revision, settings)
+    dtype = weight_type(settings, device) if config.lora_rank else torch.float32
+    kind = generator_kind(settings.is_encoder_decoder)
+    model = fetch_model(kind, PRETRAINED, config.pretrained, revision, settings, dtype)
     shape = {**shape_of(model), "is_encoder_decoder": settings.is_encoder_decoder, _OWN_OUTPUT: _has_own_output(model)}
-    return PieceCodec(tokeniser.backend_tokenizer.to_str(), shape, tokeniser.eos_token_id, [], {}, 0, notation), model
+    codec = PieceCodec(tokeniser.backend_tokenizer.to_str(), shape, tokeniser.eos_token_id, [], {}, 0, notation)
+    return replace(codec, holds_model=not config.lora_rank, revision=revision), model
+
+
+def _to_load_into(config: PretrainedConfig, codec: PieceCodec, device: str) -> Any:
+    if codec.holds_model:
+        return _with_random_weights(codec.shape)
+    return _fetched(config, codec.revision, codec.notation, device)[1]
 
 
 def _dropouts(config: PretrainedConfig, shape: dict[str, Any]) -> dict[str, float]:
@@ -85,17 +96,13 @@ def _dropouts(config: PretrainedConfig, shape: dict[str, Any]) -> dict[str, floa
 
 
 def _with_random_weights(shape: dict[str, Any]) -> Any:
-    model = built(_kind(shape["is_encoder_decoder"]), shape)
+    model = built(generator_kind(shape["is_encoder_decoder"]), shape)
     for name in shape.keys() & {"scale_decoder_outputs"}:  # T5 works it out again, from a key that it resets
         setattr(model.config, name, shape[name])
     if shape[_OWN_OUTPUT]:
         output = model.get_output_embeddings()
         output.weight = type(output.weight)(output.weight.detach().clone())
     return model
-
-
-def _kind(is_encoder_decoder: bool) -> Any:
-    return transformers.AutoModelForSeq2SeqLM if is_encoder_decoder else transformers.AutoModelForCausalLM
 
 
 def _has_own_output(model: Any) -> bool:
@@ -112,4 +119,7 @@ def _network(config: PretrainedConfig, model: Any, codec: PieceCodec) -> Pretrai
             r=rank, lora_alpha=2 * rank, target_modules="all-linear", fan_in_fan_out=is_transposed
         )
         model = peft.inject_adapter_in_model(adapter, model)
-    return Pretrained(model, codec.end_id, codec.shape.get("decoder_start_token_id") or 0, most_positions(codec.shape))
+        for parameter in model.parameters():
+            parameter.data = parameter.data.float() if parameter.requires_grad else parameter.data
+    start_id = codec.shape.get("decoder_start_token_id") or 0
+    return Pretrained(model, codec.end_id, start_id, most_positions(codec.shape), codec.holds_model)

@@ -4,7 +4,8 @@ from hypothesis import strategies as st
 
 from semparse_core.data.catalogue import CORPORA
 from semparse_core.data.corpora import repaired_test_rows
-from semparse_core.evaluation.differences import diff_forms, error_kind
+from semparse_core.evaluation.differences import diff_forms
+from semparse_core.evaluation.error_kinds import error_kind
 from semparse_core.evaluation.slices import slices, template_groups
 
 TRAIN = [("red cats", "( the $0 ( and ( cat $0 ) ( red $0 ) ) )"), ("size of tom", "( size tom )")]
@@ -72,18 +73,36 @@ def test_a_diff_does_not_blame_the_order_of_conjuncts():
 
 
 @pytest.mark.parametrize(
-    ("prediction", "kind"),
+    ("gold", "prediction", "kind"),
     [
-        ("", "no output"),
-        ("( the $0 ( cat $0 )", "ill-formed"),
-        ("( the $1 ( cat $1 ) )", "variable names"),
-        ("( the $0 ( dog $0 ) )", "one token"),
-        ("cat", "too short"),
-        ("( the $0 ( not ( cat $0 ) ) )", "too long"),
+        ("( the $0 ( cat $0 ) )", "", "structure"),
+        ("( the $0 ( cat $0 ) )", "( the $0 ( cat $0 )", "structure"),
+        ("( the $0 ( cat $0 ) )", "( the $0 ( not ( cat $0 ) ) )", "structure"),
+        ("( the $0 ( cat $0 ) )", "( the $1 ( cat $1 ) )", "variable names"),
+        ("( the $0 ( cat $0 ) )", "( the $0 ( dog $0 ) )", "predicate"),
+        ("( size new york )", "( size york )", "entity"),
+        ("( size: tom )", "( size tom )", "gold defect"),
+        ("( the $0 ( cat $1 ) )", "( the $0 ( cat $0 ) )", "gold defect"),
+        ("( weight tom )", "( size tom )", "predicate"),  # a symbol that training lacks is no typo
     ],
 )
-def test_kinds_of_error(prediction, kind):
-    assert error_kind("( the $0 ( cat $0 ) )", prediction) == kind
+def test_kinds_of_error(gold, prediction, kind):
+    assert error_kind(gold, prediction, {"(", ")", "the", "cat", "size", "$0", "tom"}) == kind
+
+
+@pytest.mark.parametrize(
+    ("prediction", "kind"),
+    [
+        ("SELECT v.day FROM visits v JOIN vets t ON v.vet = t.id WHERE t.name = 'Okafor'", "entity"),
+        ("SELECT v.fee FROM visits v JOIN vets t ON v.vet = t.id WHERE t.name = 'Ada Okafor'", "predicate"),
+        ("SELECT day FROM visits WHERE vet = 'Ada Okafor'", "structure"),
+        ("SELECT a.day FROM visits a JOIN vets b ON a.vet = b.id WHERE b.name = 'Ada Okafor'", "variable names"),
+        ("SELECT FROM", "structure"),
+    ],
+)
+def test_kinds_of_error_in_sql_never_blame_a_valid_gold_query(prediction, kind):
+    gold = "SELECT v.day FROM visits v JOIN vets t ON v.vet = t.id WHERE t.name = 'Ada Okafor'"
+    assert error_kind(gold, prediction, {"SELECT"}, "sql") == kind
 
 
 def test_only_templates_that_training_lacks_group_their_examples():

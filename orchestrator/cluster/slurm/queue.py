@@ -1,0 +1,31 @@
+"""A study's job in Slurm's queue, as the login node sees it."""
+
+import getpass
+import shutil
+import subprocess
+
+from orchestrator.cluster.slurm.script import job_name
+from orchestrator.workspace import Workspace
+
+
+def queued_jobs(workspace: Workspace, study: str) -> list[str]:
+    """The ids of this user's jobs of the study, waiting or running. Another workspace may have a study of its name."""
+    record = workspace.slurm_file(study)
+    if not record.exists() or not shutil.which("squeue"):
+        return []
+    asked = ["squeue", "--noheader", "--format=%i\t%Z", f"--user={getpass.getuser()}", f"--name={job_name(study)}"]
+    listed = subprocess.run(asked, capture_output=True, text=True, timeout=60, check=False).stdout
+    ours = record.read_text(encoding="utf-8").splitlines()
+    return [line.partition("\t")[0] for line in listed.splitlines() if set(line.split("\t")).intersection(ours)]
+
+
+def remember(workspace: Workspace, study: str, mark: str) -> None:
+    """`mark` is a job's id or, before there is one, the folder from which it will be submitted."""
+    record = workspace.slurm_file(study)
+    record.parent.mkdir(parents=True, exist_ok=True)
+    record.write_text(f"{mark}\n", encoding="utf-8")
+
+
+def cancel(jobs: list[str]) -> None:
+    if jobs:
+        subprocess.run(["scancel", *jobs], timeout=60, check=False)

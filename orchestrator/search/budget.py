@@ -1,0 +1,191 @@
+"""Keeps a study to its budget, by ending each search while what is left still pays for its final stage."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from orchestrator.cluster.capacity import Shape
+from orchestrator.formatting import counted
+from orchestrator.ledger.records import Definition, Run
+from orchestrator.search.schedule import Schedule
+from orchestrator.search.timing import RunCost
+from orchestrator.search.work_left import LiveEstimate, Work, planned_work, seconds_for, seconds_left_of
+from orchestrator.study.limits import Budget, Unit
+from orchestrator.study.plan import SearchPlan
+from orchestrator.study.schema import Resources
+from semparse_core.base.checksums import checked_json, read_checked_json
+from semparse_core.base.errors import InputError
+from semparse_core.base.storage import Folder
+
+STARTING_SECONDS = 15.0  # for Ray and its first workers
+CLOSING_SECONDS = 8.0  # for Ray's end, and MLflow's last pass
+_REPORT_SECONDS = 6.0
+_SPENT = "spent.json"
+_MARGIN = 1.1  # on what the final stage is expected to take
+_OVERRUN = 1.1  # of the budget, at which even a final run is stopped
+_TICK_SECONDS, _SAVE_SECONDS = 0.5, 5.0
+
+
+def slot_rates(shape: Shape, resources: Resources) -> dict[Unit, float]:
+    """What a second of one run costs."""
+    hours = (shape.gpus or shape.cpus) / 3600
+    return {"gpu_hours": shape.gpus / 3600, "usd": hours * (resources.price_per_hour or 0)}
+
+
+class Spending:
+    """Of all the launches of a study that had a budget, since its last `--update`."""
+
+    def __init__(self, budget: Budget, folder: Folder, round_: int, began_at: float, rates: dict[Unit, float]) -> None:
+        self.budget, self._folder, self._round, self._rates = budget, folder, round_, rates
+        self._totals: dict[Unit, float] = {"seconds": 0.0, "gpu_hours": 0.0, "usd": 0.0}
+        with suppress(ValueError):
+            stored = read_checked_json(folder.read_if_present(_SPENT) or b"")
+            if stored["round"] == round_:
+                self._totals = stored["spent"]
+        self._counted_until = self._saved_at = began_at
+
+    @property
+    def left(self) -> float:
+        return self.budget.amount - self._totals[self.budget.unit]
+
+    def count(self, busy_runs: int, paid: float = 0.0) -> None:
+        now = time.monotonic()
+        seconds, self._counted_until = now - self._counted_until, now
+        self._totals["seconds"] += seconds
+        self._totals["usd"] += paid
+        for unit, rate in self._rates.items():
+            self._totals[unit] += seconds * busy_runs * rate
+        if now - self._saved_at > _SAVE_SECONDS:
+            self.save()
+
+    def save(self) -> None:
+        self._saved_at = time.monotonic()
+        self._folder.write(_SPENT, checked_json({"round": self._round, "spent": self._totals}))
+
+    def cost_of(self, works: Sequence[Work], slots: int, is_started: bool = True) -> float:
+        if self.budget.unit == "seconds":
+            around = CLOSING_SECONDS + _REPORT_SECONDS + (0 if is_started else STARTING_SECONDS)
+            return _MARGIN * seconds_for(works, slots) + around
+        paid = sum(work.usd for work in works) if self.budget.unit == "usd" else 0
+        return _MARGIN * (sum(work.slot_seconds for work in works) * self._rates[self.budget.unit] + paid)
+
+
+def fitted_to_budget(
+    searches: Sequence[tuple[SearchPlan, Definition, RunCost]], spending: Spending, slots: int
+) -> tuple[list[SearchPlan], list[str]]:
+    """For searches that have not begun. Reruns are given up first, then all seeds but one, then the trials.
+
+    Returns what it gave up, as sentences. A guess at other hardware is no ground for either that or a refusal.
+    """
+    plans, budget = [plan for plan, _, _ in searches], spending.budget
+
+    def least_cost(tried: Sequence[SearchPlan], trials: int = 1) -> float:
+        works = [
+            planned_work(_with(plan, trials=min(trials, plan.trials)), definition, cost, plan.final.seeds)
+            for plan, (_, definition, cost) in zip(tried, searches, strict=True)
+        ]
+        return spending.cost_of(works, slots, is_started=False)
+
+    if any(cost.is_guess for _, _, cost in searches):
+        return plans, []
+    notes = []
+    if any(plan.shortlist for plan in plans):
+        # Reruns are worth their cost only after a search of some breadth.
+        with_reruns = [_with(plan, rerun_top=plan.shortlist) for plan in plans]
+        if least_cost(with_reruns, trials=4 * max(plan.shortlist for plan in plans)) > spending.left:
+            plans, notes = [_with(plan, rerun_top=0) for plan in plans], ["no reruns"]
+    seeds = wanted = max(plan.final.seeds for plan in plans)
+    while seeds > 1 and least_cost(plans) > spending.left:
+        seeds -= 1
+        plans = [
+            replace(one, final=one.final.model_copy(update={"seeds": min(seeds, one.final.seeds)})) for one in plans
+        ]
+    notes += [f"only {counted(seeds, 'final seed')}"] if seeds < wanted else []
+    if least_cost(plans) > spending.left and all(plan.final.seeds for plan in plans):
+        plans, notes = [_with(plan, trials=0) for plan in plans], [*notes, "no trials"]
+    if (least := least_cost(plans)) > spending.left:
+        spent = f", and {budget.shown(budget.amount - spending.left)} of it is spent"
+        raise InputError(
+            f"--budget is {budget}{spent}. One run of each search, with its scoring, takes about "
+            f"{budget.shown(least)} more. Raise the budget, lower training.max_epochs, or run one --dataset."
+        )
+    return plans, [f"The budget of {budget} allows {', and '.join(notes)}."] if notes else []
+
+
+def _with(plan: SearchPlan, **settings: int) -> SearchPlan:
+    return replace(plan, search=plan.search.model_copy(update=settings))
+
+
+class BudgetKeeper:
+    def __init__(
+        self,
+        spending: Spending,
+        schedules: list[Schedule],
+        estimate: LiveEstimate,
+        slots: Callable[[], int],
+        say: Callable[[str], None],
+    ) -> None:
+        self._spending, self._schedules, self._estimate = spending, schedules, estimate
+        self._slots, self._say = slots, say
+        self._ticked_at, self._paid = 0.0, self._paid_so_far()
+        self.has_cut_short = False
+
+    @property
+    def is_overrun(self) -> bool:
+        return -self._spending.left > (_OVERRUN - 1) * self._spending.budget.amount
+
+    @property
+    def seconds_left(self) -> float | None:
+        return max(0, self._spending.left) if self._spending.budget.unit == "seconds" else None
+
+    def tick(self, busy_runs: int) -> None:
+        if time.monotonic() - self._ticked_at < _TICK_SECONDS:
+            return
+        self._ticked_at, paid = time.monotonic(), self._paid_so_far()
+        self._spending.count(busy_runs, max(0.0, paid - self._paid))
+        self._paid = paid
+        searching = [schedule for schedule in self._schedules if _is_searching(schedule)]
+        costs = {schedule: cost for schedule in self._schedules if (cost := self._estimate.cost(schedule))}
+        if self.has_cut_short or not searching or len(costs) < len(self._schedules):
+            return
+        leaders = {schedule: _unfinished_leader(schedule) for schedule in searching}
+        if (needed := self._cost_of_ending(costs, leaders)) < self._spending.left:
+            return
+        if needed > _OVERRUN * self._spending.left:
+            leaders = {one: None if one.search.ranking else leader for one, leader in leaders.items()}
+        if any(leader is None and not one.search.ranking for one, leader in leaders.items()):
+            return  # each search needs one trial
+        self.has_cut_short = True
+        trials = counted(sum(len(schedule.search.trials) for schedule in searching), "trial")
+        self._say(f"The search ends after {trials}, so that the final stage fits the budget.")
+        for schedule, leader in leaders.items():
+            schedule.cut_short(leader)
+
+    def _cost_of_ending(self, costs: dict[Schedule, RunCost], leaders: dict[Schedule, Run | None]) -> float:
+        works = []
+        for schedule, cost in costs.items():
+            work = self._estimate.work(schedule, cost)
+            if schedule in leaders:
+                leader = leaders[schedule]
+                last = seconds_left_of(schedule, leader, cost) if leader else 0.0
+                usd = (len(work.reruns) + bool(leader)) * cost.trial_usd + len(work.finals) * cost.final_usd
+                work = replace(work, trials=[last], usd=usd)
+            works.append(work)
+        return self._spending.cost_of(works, self._slots())
+
+    def _paid_so_far(self) -> float:
+        return sum(run.paid_usd for schedule in self._schedules for run in schedule.search.runs.values())
+
+
+def _is_searching(schedule: Schedule) -> bool:
+    return bool(schedule.trials_to_add) or any(run.state == "running" for run in schedule.search.trials)
+
+
+def _unfinished_leader(schedule: Schedule) -> Run | None:
+    """The best so far, unless a complete trial is as good."""
+    search, objective = schedule.search, schedule.search.definition.objectives[0]
+    unfinished = (run for run in search.trials if run.state == "running")
+    leader = max(unfinished, key=lambda run: (run.merit(objective), run.epochs, -run.number), default=None)
+    is_ahead = leader and all(leader.merit(objective) > best.merit(objective) for best in search.ranking[:1])
+    return leader if is_ahead else None

@@ -1,0 +1,61 @@
+"""Before a launch with a budget: times a few steps of each search, and fits the plan to what there is to spend."""
+
+from dataclasses import replace
+
+from orchestrator.ledger.ledger import Ledger
+from orchestrator.ledger.records import Definition
+from orchestrator.ledger.search import Search
+from orchestrator.search.budget import Spending, fitted_to_budget, slot_rates
+from orchestrator.search.definitions import wanted_definitions
+from orchestrator.search.parents import Parents
+from orchestrator.search.placement import Placement
+from orchestrator.search.timing import RunCost, timed_cost
+from orchestrator.study.inputs import Inputs
+from orchestrator.study.limits import Budget
+from orchestrator.study.plan import Plan
+from semparse_core.base.errors import InputError
+
+
+def within_budget(
+    plan: Plan,
+    budget: Budget,
+    began_at: float,
+    ledger: Ledger,
+    inputs: dict[str, Inputs],
+    parents: Parents,
+    placement: Placement,
+) -> tuple[Plan, Spending, dict[str, RunCost]]:
+    """With a run's cost for each search that was timed. The plan's notes say only what it gives up."""
+    shape, stored = placement.demand.shape, ledger.searches(plan.name)
+    rates = slot_rates(shape, plan.resources)
+    _check_unit(budget, plan, rates.get(budget.unit, 1))
+    definitions = wanted_definitions(stored, plan, inputs, parents)
+    round_ = max(definition.round for definition in definitions)
+    spending = Spending(budget, ledger.study_folder(plan.name), round_, began_at, rates)
+    fresh = [
+        (search, definition, timed_cost(search, definition, inputs[search.dataset], shape, placement.device))
+        for search, definition in zip(plan.searches, definitions, strict=True)
+        if not _has_begun(definition, stored)
+    ]
+    spending.count(0)
+    searches, notes = fitted_to_budget(fresh, spending, placement.live_slots) if fresh else ([], [])
+    fitted = {(search.dataset, search.variant): search for search in searches}
+    searches = [fitted.get((search.dataset, search.variant), search) for search in plan.searches]
+    timed = {definition.label: cost for _, definition, cost in fresh}
+    return replace(plan, searches=searches, notes=tuple(notes)), spending, timed
+
+
+def _has_begun(wanted: Definition, stored: list[Search]) -> bool:
+    """Its own runs then say what a run costs."""
+    same = (one for one in stored if (one.definition.label, one.definition.round) == (wanted.label, wanted.round))
+    return any(search.has_results for search in same)
+
+
+def _check_unit(budget: Budget, plan: Plan, rate: float) -> None:
+    if budget.unit == "gpu_hours" and not rate:
+        raise InputError(f"--budget is {budget}, and these runs use no GPU. Give a time, as in --budget 2h.")
+    if budget.unit == "usd" and not rate and not any(search.first_config.model.has_price for search in plan.searches):
+        raise InputError(
+            f"--budget is {budget}, and nothing has a price. "
+            "Set resources.price_per_hour to the cost of one GPU, or without GPUs of one core."
+        )

@@ -1,0 +1,72 @@
+"""A folder of SQLite files, one for each name, as Spider and BIRD ship them."""
+
+import io
+import zipfile
+from collections.abc import Collection
+from functools import lru_cache
+from pathlib import Path
+
+from semparse_core.answers.answer import Answer, Database, NoAnswer
+from semparse_core.answers.sql_executor import SqlDatabase
+from semparse_core.answers.sqlite_files import read_sqlite
+from semparse_core.base.errors import InputError, suggest
+
+_ZIP_MARK, _PATH_MARK = b"PK", b"folder\0"
+FOLDER_MARKS = (_ZIP_MARK, _PATH_MARK)
+_ENDINGS = (".sqlite", ".sqlite3", ".db")
+_MOST_OPEN = 16  # each has a process
+
+
+def sqlite_files(folder: Path) -> dict[str, Path]:
+    """By name: NAME.sqlite, or the file in the folder NAME."""
+    files = sorted(
+        path
+        for path in (*folder.glob("*"), *folder.glob("*/*"))
+        if path.suffix.lower() in _ENDINGS and path.is_file() and not path.name.startswith(".")
+    )
+    in_folders = {path.parent.name: path for path in files if path.parent != folder}
+    return in_folders | {path.stem: path for path in files if path.parent == folder or path.parent.name == path.stem}
+
+
+class SqlFolder(Database):
+    """`source` is the folder, whose files are read as they are at each query, or what `packed` made of it."""
+
+    def __init__(self, source: Path | bytes) -> None:
+        super().__init__()
+        if isinstance(source, bytes) and source.startswith(_PATH_MARK):
+            source = Path(source.removeprefix(_PATH_MARK).decode())
+        self.source = source
+        self._opened = lru_cache(_MOST_OPEN)(self._open)
+
+    def run(self, form: str) -> Answer:
+        raise NoAnswer("it does not say which database it is for")
+
+    def named(self, name: str | None) -> SqlDatabase:
+        if name is None:
+            raise InputError(
+                "Each question has its own database here. Name one with --database FILE.sqlite, "
+                "or from Python give `databases`."
+            )
+        return self._opened(name)
+
+    def packed(self, names: Collection[str], most_bytes: int) -> bytes:
+        """A copy of these. Where that would be too large, only where they are."""
+        files = {name: Path(str(self.named(name).source)) for name in sorted(names)}
+        if sum(path.stat().st_size for path in files.values()) > most_bytes:
+            return _PATH_MARK + str(Path(str(self.source)).resolve()).encode()
+        content = io.BytesIO()
+        with zipfile.ZipFile(content, "w") as archive:
+            for name, path in files.items():
+                archive.writestr(zipfile.ZipInfo(name), read_sqlite(path))  # with no date, so that it repeats
+        return content.getvalue()
+
+    def _open(self, name: str) -> SqlDatabase:
+        if isinstance(self.source, bytes):
+            with zipfile.ZipFile(io.BytesIO(self.source)) as archive:
+                return SqlDatabase(archive.read(name))
+        files = sqlite_files(self.source)
+        alike = [path for own, path in files.items() if own.casefold() == name.casefold()]
+        if name not in files and len(alike) != 1:
+            hint = suggest(name, list(files)[:200]) if files else "Each is NAME.sqlite or NAME/NAME.sqlite."
+            raise InputError(f"{self.source} has no database called {name!r}. {hint}")
+        return SqlDatabase(files.get(name) or alike[0])

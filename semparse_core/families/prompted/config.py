@@ -1,0 +1,109 @@
+"""The settings of a language model that is shown examples, and trains nothing."""
+
+from typing import Annotated, ClassVar, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import Field, field_validator, model_validator
+
+from semparse_core.base.config import BaseDecoding
+from semparse_core.evaluation.metrics import TOKENS_PER_QUESTION, USD_PER_QUESTION
+from semparse_core.families.contract import ModelConfig
+from semparse_core.families.hub.names import HubModel
+from semparse_core.families.prompted.keys import KEY
+
+_Price = Annotated[float, Field(ge=0)]
+
+
+class PromptedDecoding(BaseDecoding):
+    n_best: int = Field(default=3, ge=1, le=32)
+    max_length: Annotated[int, Field(ge=1, le=65536)] | None = None  # of a reply, in the model's tokens
+
+
+class PromptedConfig(ModelConfig):
+    decoding_class: ClassVar[type[BaseDecoding]] = PromptedDecoding
+    reads_database: ClassVar[bool] = True
+    more_candidates_are_cheap: ClassVar[bool] = False
+
+    family: Literal["prompted"] = "prompted"
+    pretrained: HubModel  # with an endpoint, its name there
+    endpoint: str | None = None
+    examples: int = Field(default=4, ge=0, le=200)
+    retriever: Literal["words", "embeddings"] = "words"
+    embedder: HubModel = "sentence-transformers/all-MiniLM-L6-v2"
+    cover_structures: bool = False
+    template: Literal["turns", "list"] = "turns"
+    instructions: Annotated[str, Field(min_length=1)] | None = None
+    show_values: bool | None = None  # unless it is set, only to a local model
+    grammar: bool = False
+    prompt_tokens: int = Field(default=8192, ge=64)  # or the local model's own limit, if that is lower
+    parallel_requests: int = Field(default=4, ge=1, le=256)
+    requests_per_minute: float = Field(default=300, gt=0)
+    timeout_seconds: float = Field(default=120, gt=0)
+    input_price: _Price = 0  # US dollars for a million tokens
+    output_price: _Price = 0
+
+    @field_validator("endpoint")
+    @classmethod
+    def _is_a_plain_address(cls, endpoint: str | None) -> str | None:
+        if endpoint is None:
+            return None
+        url = urlsplit(endpoint)
+        if url.scheme not in ("http", "https") or not url.hostname:
+            raise ValueError("give the API's address, as in http://localhost:8080/v1")
+        if "@" in url.netloc or url.query:
+            raise ValueError(f"the address is stored, so it may hold no login or options. Put the key in {KEY}")
+        return endpoint.rstrip("/").removesuffix("/chat/completions")
+
+    @model_validator(mode="after")
+    def _grammar_is_local(self) -> Self:
+        if self.grammar and self.endpoint:
+            raise ValueError("model.grammar holds only a local model. Remove it, or model.endpoint.")
+        return self
+
+    @property
+    def uses_gpu(self) -> bool:  # type: ignore[override]
+        return self.endpoint is None
+
+    @property
+    def shows_values(self) -> bool:
+        return self.endpoint is None if self.show_values is None else self.show_values
+
+    @property
+    def hub_models(self) -> dict[str, str]:
+        local = {} if self.endpoint else {"model.pretrained": self.pretrained}
+        return local | ({"model.embedder": self.embedder} if self.retriever == "embeddings" else {})
+
+    @property
+    def pretrained_model(self) -> str:
+        return self.pretrained
+
+    @property
+    def needed_packages(self) -> tuple[str, ...]:
+        needed = {"openai": self.endpoint, "transformers": self.hub_models, "llguidance": self.grammar}
+        return tuple(package for package, is_needed in needed.items() if is_needed)
+
+    @property
+    def own_metrics(self) -> tuple[str, ...]:
+        return (TOKENS_PER_QUESTION, USD_PER_QUESTION) if self.has_price else (TOKENS_PER_QUESTION,)
+
+    @property
+    def has_price(self) -> bool:
+        return bool(self.input_price or self.output_price)
+
+    @property
+    def endpoints(self) -> tuple[str, ...]:
+        return (self.endpoint,) if self.endpoint else ()
+
+    def what_leaves(self, has_database: bool) -> str | None:
+        if self.endpoint is None:
+            return None
+        sent = ["each dev and test question", *(["training questions with their forms"] if self.examples else [])]
+        sent += ["the names of the database's tables and columns"] if has_database else []
+        sent += ["the database's values that a question mentions"] if has_database and self.shows_values else []
+        kept = " No value that is read from the database is sent." if has_database and not self.shows_values else ""
+        return f"It sends to {self.endpoint}: {'; '.join(sent)}; and the key in {KEY}, if there is one.{kept}"
+
+    def inert_settings(self, training: object, decoding: object) -> dict[str, str]:
+        if self.examples:
+            return {} if self.retriever == "embeddings" else {"model.embedder": "model.retriever is words"}
+        return dict.fromkeys(("model.retriever", "model.cover_structures"), "no examples are shown")

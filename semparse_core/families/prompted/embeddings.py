@@ -1,0 +1,32 @@
+"""Finds like examples by a sentence encoder's mean vectors."""
+
+from collections.abc import Sequence
+
+import torch
+import transformers
+
+from semparse_core.families.hub.loading import fetch_model
+from semparse_core.families.hub.suitability import encoder_parts
+from semparse_core.families.prompted.retrieval import Likeness
+
+_BATCH = 64
+
+
+class ByEmbeddings:
+    def __init__(self, questions: Sequence[str], name: str, revision: str | None, device: str) -> None:
+        settings, self._tokeniser = encoder_parts(name, revision)
+        self._model = fetch_model(transformers.AutoModel, "model.embedder", name, revision, settings).to(device)
+        self._vectors = torch.cat(
+            [self._embedded(questions[at : at + _BATCH]) for at in range(0, len(questions), _BATCH)]
+        )
+
+    def likeness(self, question: str) -> Likeness:
+        return (self._vectors @ self._embedded([question])[0]).cpu().numpy()
+
+    @torch.inference_mode()
+    def _embedded(self, questions: Sequence[str]) -> torch.Tensor:
+        most = self._model.config.max_position_embeddings - 2
+        batch = self._tokeniser(list(questions), padding=True, truncation=True, max_length=most, return_tensors="pt")
+        ids, mask = (batch[name].to(self._model.device) for name in ("input_ids", "attention_mask"))
+        states = self._model(input_ids=ids, attention_mask=mask).last_hidden_state
+        return torch.nn.functional.normalize((states * mask[..., None]).sum(dim=1), dim=1)
