@@ -2,7 +2,7 @@ STUDY ?= demo
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run check test lint test-unit test-quick test-end-to-end test-long test-services test-cloud-commands test-faults test-lowest bench docs
+.PHONY: run check test lint test-unit test-quick test-end-to-end test-long test-services test-cloud-commands test-faults test-slurm test-prompted test-latex test-lowest bench docs
 
 run: .venv/installed-run
 	$(BIN)/orch study run "$(STUDY)"
@@ -39,6 +39,18 @@ test-services: .venv/installed-dev .venv/installed-postgres
 test-cloud-commands: .venv/installed-dev
 	bash tests/services/install_cloud_tools.sh
 	$(BIN)/pytest -m services tests/services/test_cloud_commands.py
+
+# Needs root, and Debian's slurmctld, slurmd and slurm-client.
+test-slurm: .venv/installed-dev
+	$(BIN)/python -m tests.services.slurm $(BIN)/pytest -m services tests/services/test_slurm.py
+
+# Needs Hugging Face, or SmolLM2-135M-Instruct in its cache.
+test-prompted: .venv/installed-dev
+	$(BIN)/pytest -m services tests/core/families/test_prompted.py tests/services/test_language_models.py
+
+# Needs pdflatex with booktabs, as in Debian's texlive-latex-recommended.
+test-latex: .venv/installed-dev
+	$(BIN)/pytest -m services tests/orchestrator/test_report.py
 
 SEED ?= 1
 FAULTS ?= 34

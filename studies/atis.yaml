@@ -11,7 +11,6 @@ decoding: {beam_size: 5}
 search:
   trials: 24
   sampler: tpe
-  pruner: hyperband
   space:
     model.blocks: {min: 6, max: 8}
     model.heads: [8, 16]
@@ -29,7 +28,6 @@ profiles:
     training.consistency: 0.5
     training.max_epochs: 40
     training.eval_every: 5
-    search.pruner: median
     search.rerun_top: 3
     search.space.model.heads: [4, 8, 16]
     search.space.model.dropout: {min: 0.05, max: 0.2, step: 0.05}
@@ -43,7 +41,6 @@ profiles:
     training.max_epochs: 24
     training.eval_every: 3
     search.trials: 3
-    search.pruner: median
     search.space.model.heads: [4, 8]
     search.space.model.dropout: {min: 0.05, max: 0.15, step: 0.05}
     final.seeds: 1

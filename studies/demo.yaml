@@ -8,7 +8,6 @@ decoding: {beam_size: 3}
 
 search:
   trials: 4
-  pruner: median
   space:
     model.blocks: {min: 6, max: 8}
     model.heads: [2, 4]

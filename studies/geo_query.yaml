@@ -11,7 +11,6 @@ decoding: {beam_size: 5}
 search:
   trials: 24
   sampler: tpe
-  pruner: hyperband
   space:
     model.blocks: {min: 6, max: 8}
     model.heads: [8, 16]
@@ -21,30 +20,35 @@ final: {seeds: 3}
 
 profiles:
   published: {resources: {cpus: 2, gpu_memory: 10}, search.rerun_top: 3}
-  gpu:  # the cpu profile's recipe, twice as wide, longer, and with the options of the study `best`
+  gpu:  # the cpu profile's recipe, twice as wide, longer, and with consistency training
     resources: {cpus: 2, gpu_memory: 3}
     model: {width: 128, feed_forward_ratio: 2, norm: pre, copy: true, grammar: true, word_dropout: 0.05}
+    model.rerankers: [matching, coverage]
     training: {learning_rate: 1.2e-3, warmup_steps: 100, bucket_batches: 1, precision: tf32}
     training.consistency: 0.5
     training.phrase_swaps: 0.1
     training.max_epochs: 120
     training.eval_every: 12
-    search.pruner: median
+    decoding: {beam_size: 10, n_best: 10}
     search.rerun_top: 3
     search.space.model.heads: [4, 8, 16]
     search.space.model.dropout: {min: 0.1, max: 0.3, step: 0.05}
     per_dataset:  # `geo` is anonymised, so it has no entities to swap
       geo_question_split: {training.entity_swaps: 0.5}
       geo_query_split: {training.entity_swaps: 0.5}
-  cpu:  # the same depth, at a width and with a recipe that learn in minutes
+  cpu:  # the same depth, at a width that learns in minutes, and with the options that cost next to nothing
     resources: {cpus: 1, gpus: 0}
-    model: {width: 64, feed_forward_ratio: 2, norm: pre, copy: true, word_dropout: 0.05}
+    model: {width: 64, feed_forward_ratio: 2, norm: pre, copy: true, grammar: true, word_dropout: 0.05}
+    model.rerankers: [matching, coverage]
     # A CPU computes on no padding at all, and batches of mixed lengths learn faster.
-    training: {learning_rate: 2e-3, warmup_steps: 100, batch_size: 32, bucket_batches: 1}
-    training.max_epochs: 70
-    training.eval_every: 14
-    training.precision: bfloat16
-    search.trials: 4
-    search.pruner: median
+    training: {learning_rate: 2e-3, warmup_steps: 100, batch_size: 32, bucket_batches: 1, precision: bfloat16}
+    training.phrase_swaps: 0.1
+    training.max_epochs: 72
+    training.eval_every: 72  # the first two have too little dev to choose an epoch on
+    decoding: {beam_size: 10, n_best: 10}
+    search.trials: 3
     search.space.model.heads: [4, 8]
     search.space.model.dropout: {min: 0.05, max: 0.15, step: 0.05}
+    per_dataset:
+      geo_question_split: {training.entity_swaps: 0.5}
+      geo_query_split: {training: {entity_swaps: 0.5, max_epochs: 76, eval_every: 38}}

@@ -26,8 +26,18 @@ def _no_outside_settings():
     with pytest.MonkeyPatch.context() as patch:
         for name in ("ORCH_HOME", "ORCH_STORAGE", "ORCH_DATABASE", "MLFLOW_TRACKING_URI", "RAY_ADDRESS"):
             patch.delenv(name, raising=False)
+        for name in ("ORCH_NOTIFY", "OPENAI_API_KEY", "OPENAI_BASE_URL"):
+            patch.delenv(name, raising=False)
         patch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+        patch.setenv("no_proxy", ",".join(filter(None, [os.environ.get("no_proxy"), "127.0.0.1"])))
         yield
+
+
+@pytest.fixture(autouse=True)
+def _no_replies_of_another_test():
+    from semparse_core.families.prompted.replies import SURROUNDINGS
+
+    SURROUNDINGS.storage = None
 
 
 # What `make check` leaves out: whatever trains, keeps a ledger, builds something, or reads the public corpora.

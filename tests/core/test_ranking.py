@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from semparse_core.base.candidate import Candidate, RescoredCandidate
 from semparse_core.evaluation.calibration import accuracy_at_coverage, calibration_error
 from semparse_core.evaluation.choice_model import chances, fit_choices
-from semparse_core.evaluation.differences import error_cause
+from semparse_core.evaluation.error_kinds import error_kind
 from semparse_core.evaluation.metrics import Prediction, measure, tree_match
 from semparse_core.parsing.calibrate import Calibration
 from semparse_core.parsing.ranking import cross_fitted
@@ -145,11 +145,13 @@ def test_precision_counts_only_the_questions_that_have_a_parse():
         ("( the $0 ( and ( a $0 ) ( in $0 ohio ) ) )", "( the $0 ( a $0 ) )", "structure"),
         ("( the $0 ( in $0 ohio ) )", "( the $0 ( in ohio $0 ) )", "structure"),
         ("( size ohio )", "( size", "structure"),
+        ("( size ohio )", "", "structure"),
+        ("( weight ohio )", "( size ohio )", "predicate"),  # a symbol that training lacks is no typo
         ("( size: ohio )", "( size ohio )", "gold defect"),
-        ("( the $1 ( a $1 ) )", "( the $0 ( a $0 ) )", "gold defect"),
+        ("( the $1 ( a $1 ) )", "( the $0 ( a $0 ) )", "variable names"),
         ("( the $0 ( a $1 ) )", "( the $0 ( a $0 ) )", "gold defect"),
     ],
 )
 def test_errors_by_cause(gold, prediction, cause):
     known = {"(", ")", "size", "the", "and", "a", "in", "ohio", "$0", "$1"}
-    assert error_cause("how big is new york", gold, prediction, known) == cause
+    assert error_kind(gold, prediction, known) == cause

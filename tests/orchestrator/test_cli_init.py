@@ -6,6 +6,7 @@ from ruamel.yaml import YAML
 
 from orchestrator.cli.init import init
 from orchestrator.study.planner import Request, StudyPlanner
+from orchestrator.study.recipe import DataProfile, Recipe
 from semparse_core.base.errors import InputError
 from semparse_core.data.own_data_config import OwnData
 
@@ -63,3 +64,17 @@ def test_the_written_file_is_a_valid_study(folder, profile):
     written, _ = run("jobs.csv", "--output", "studies/first.yaml")
     plan = StudyPlanner(Request(written)).plan(profile)
     assert plan.datasets["jobs"].file == [str(folder.resolve() / "jobs.csv")]
+
+
+def test_the_recipe_follows_the_size_and_the_forms_of_the_data():
+    def recipe(examples, form_tokens=10, language="sql", has_database=False):
+        data = DataProfile(examples, examples, 10, form_tokens, True, False, language, "question")
+        sections = Recipe(data, has_database, cores=2).sections()
+        return {f"{name}.{key}": choice.value for name, own in sections.items() for key, choice in own.items()}
+
+    few, many = recipe(120, has_database=True), recipe(25_000, form_tokens=50, language="tokens")
+    assert few["search.folds"] and few["final.train_on_dev"] and few["training.synthetic_pairs"] > 1000
+    assert not {"search.folds", "training.synthetic_pairs", "training.plain_sql"} & many.keys()
+    assert many["model.phrases"] and "model.phrases" not in few
+    epochs = [recipe(examples)["training.max_epochs"] for examples in (500, 5_000, 50_000)]
+    assert epochs[0] > epochs[1] > epochs[2]

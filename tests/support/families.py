@@ -7,7 +7,7 @@ from tests.support.toy import toy_config, toy_recurrent
 VARIATIONS = {
     "post-norm": toy_config({"norm": "post"}),
     "copying": toy_config({"copy": True, "word_dropout": 0.1}, {"max_epochs": 50}),
-    "fixed-shapes": toy_config({"copy": True}, {"execution": "graphed"}),
+    "fixed-shapes": toy_config({"copy": True, "copy_spans": True, "phrases": 5}, {"execution": "graphed"}),
     "every-option": toy_config(
         {"copy": True, "positions": "relative", "grammar": True},
         {"entity_swaps": 0.5, "consistency": 0.2, "average_epochs": 2},

@@ -27,7 +27,7 @@ class PromptedConfig(ModelConfig):
     family: Literal["prompted"] = "prompted"
     pretrained: HubModel  # with an endpoint, its name there
     endpoint: str | None = None
-    examples: int = Field(default=4, ge=0, le=200)
+    examples: int = Field(default=3, ge=0, le=200)
     retriever: Literal["words", "embeddings"] = "words"
     embedder: HubModel = "sentence-transformers/all-MiniLM-L6-v2"
     cover_structures: bool = False

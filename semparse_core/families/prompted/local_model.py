@@ -27,7 +27,7 @@ Ids = tuple[int, ...]
 _Branch = tuple[float, Ids]  # the start of a reply, after its cost: the negated log-probability
 
 _GUESSED_TOKENS, _LONGEST_MATCH = 12, 6
-_LEAST_SHARE = math.log(0.02)  # of the first reply's chance, for a branch to be followed
+_LEAST_SHARE = math.log(0.1)  # of the first reply's chance, for a branch to be followed
 _T5_POSITIONS = 512  # it has no limit, but was trained on no more
 
 

@@ -1,6 +1,7 @@
 """Finds the training examples that are most like a question."""
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Sequence
 from itertools import pairwise
@@ -15,6 +16,7 @@ from semparse_core.logic.languages import Language
 Likeness = NDArray[np.floating]  # of each example
 
 _STEM = 5  # letters
+_MARKER, _MARKER_WEIGHT = re.compile(r"[a-z_]+\d"), 2  # the kinds of its values say most about a query's shape
 
 
 class Retriever(Protocol):
@@ -27,7 +29,10 @@ class ByWords:
     def __init__(self, questions: Sequence[str]) -> None:
         terms = [_terms(question) for question in questions]
         counts = Counter(term for own in terms for term in own)
-        self._weights = {term: math.log(1 + len(terms) / count) for term, count in counts.items()}
+        self._weights = {
+            term: math.log(1 + len(terms) / count) * (_MARKER_WEIGHT if _MARKER.fullmatch(term) else 1)
+            for term, count in counts.items()
+        }
         self._lengths = np.array([math.hypot(*map(self._weights.__getitem__, own)) or 1 for own in terms])
         self._rows: dict[str, list[int]] = defaultdict(list)
         for row, own in enumerate(terms):

@@ -45,7 +45,7 @@ def synthetic_pairs(
             if len(made) >= wanted:
                 break
             if (pair := make()) and question_key(pair.question) not in asked and runs(pair.form):
-                made.append((_as_typed(pair.question, random), pair.form))
+                made.append((_as_typed(pair.question, random), domain.counting_as_usual(pair).form))
     return made
 
 

@@ -58,6 +58,15 @@ class Link:
     key: Field
 
 
+def _counted(pair: Pair) -> tuple[str, str] | None:
+    """Of `SELECT COUNT(x) FROM table`, the table and the x."""
+    query = pair.query
+    sources = query.scopes[0].sources if query.scopes[0] else []
+    if len(pair.selected) != 4 or query.word(1) != "COUNT" or len(sources) != 1 or not sources[0].table:
+        return None
+    return folded_name(sources[0].table), query.tokens[3]
+
+
 class Domain:
     def __init__(self, examples: Sequence[Pair], schema: Schema, linker: ValueLinker) -> None:
         self.examples, self.schema, self.linker = examples, schema, linker
@@ -76,6 +85,16 @@ class Domain:
         forms = [one.form.upper() for one in examples]
         nested = sum(bool(re.search(r"= \( SELECT (MAX|MIN) ", form)) for form in forms)
         self.nests_superlatives = nested > sum(bool(re.search(r"LIMIT 1\b", form)) for form in forms)
+        self._counts = Counter(filter(None, map(_counted, examples)))
+
+    def counting_as_usual(self, pair: Pair) -> Pair:
+        """Where the examples mostly write COUNT(name), a pair with COUNT(*) would teach a second way to say it."""
+        counted, by_stars = _counted(pair), sum(count for (_, what), count in self._counts.items() if what == "*")
+        if counted is None or counted[1] != "*" or 2 * by_stars >= self._counts.total():
+            return pair
+        shown = (what for (table, what), _ in self._counts.most_common() if table == counted[0])
+        names = (self._spellings.get(field.name.lower()) for field in self.schema.of_table(counted[0], "name"))
+        return Pair(pair.question, pair.spliced(range(3, 4), next(shown, None) or next(filter(None, names), "*")))
 
     def name(self, name: str) -> str:
         """A table's or a column's, as the examples would write it."""

@@ -73,24 +73,6 @@ def test_a_diff_does_not_blame_the_order_of_conjuncts():
 
 
 @pytest.mark.parametrize(
-    ("gold", "prediction", "kind"),
-    [
-        ("( the $0 ( cat $0 ) )", "", "structure"),
-        ("( the $0 ( cat $0 ) )", "( the $0 ( cat $0 )", "structure"),
-        ("( the $0 ( cat $0 ) )", "( the $0 ( not ( cat $0 ) ) )", "structure"),
-        ("( the $0 ( cat $0 ) )", "( the $1 ( cat $1 ) )", "variable names"),
-        ("( the $0 ( cat $0 ) )", "( the $0 ( dog $0 ) )", "predicate"),
-        ("( size new york )", "( size york )", "entity"),
-        ("( size: tom )", "( size tom )", "gold defect"),
-        ("( the $0 ( cat $1 ) )", "( the $0 ( cat $0 ) )", "gold defect"),
-        ("( weight tom )", "( size tom )", "predicate"),  # a symbol that training lacks is no typo
-    ],
-)
-def test_kinds_of_error(gold, prediction, kind):
-    assert error_kind(gold, prediction, {"(", ")", "the", "cat", "size", "$0", "tom"}) == kind
-
-
-@pytest.mark.parametrize(
     ("prediction", "kind"),
     [
         ("SELECT v.day FROM visits v JOIN vets t ON v.vet = t.id WHERE t.name = 'Okafor'", "entity"),

@@ -1,0 +1,140 @@
+"""Estimates, budgets and notices, without Ray. A clock that the test turns stands for the hours."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
+
+import pytest
+
+from orchestrator import InputError
+from orchestrator.ledger.status import read_status
+from orchestrator.search import budget, notices
+from orchestrator.search.budget import BudgetKeeper, Spending, fitted_to_budget
+from orchestrator.search.timing import RunCost
+from orchestrator.search.work_left import LiveEstimate, Work, seconds_for
+from orchestrator.study.limits import Budget
+from semparse_core.base.storage import Folder
+from tests.support.commands import orch
+from tests.support.scripted import launch, scripted, tickets
+
+EPOCH_SECONDS = 100
+COST = RunCost(trial_seconds=4 * EPOCH_SECONDS, final_seconds=4 * EPOCH_SECONDS)
+SETTINGS = ("search.trials=500", "search.rerun_top=0", "training.max_epochs=4", "training.eval_every=1")
+RATES = {"gpu_hours": 1 / 3600, "usd": 2 / 3600}
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    turned = SimpleNamespace(now=1.0)
+    monkeypatch.setattr(budget, "time", SimpleNamespace(monotonic=lambda: turned.now))
+    return turned
+
+
+@pytest.mark.parametrize(
+    ("text", "read"),
+    [
+        ("1h30m", (5400, "seconds")),
+        ("2 Hours", (7200, "seconds")),
+        ("20gpu-hours", (20, "gpu_hours")),
+        ("0.5 USD", (0.5, "usd")),
+    ],
+)
+def test_a_budget_is_read_as_people_type_it_and_survives_a_command_line(text, read):
+    assert Budget.read(text) == Budget(*read) == Budget.read(Budget.read(text).as_typed())
+
+
+@pytest.mark.parametrize("text", ["2", "0h", "-1h", "50eur", "2h50usd", ""])
+def test_a_budget_without_a_unit_or_an_amount_is_refused(text):
+    with pytest.raises(InputError, match="as in 2h"):
+        Budget.read(text)
+
+
+def test_a_stage_waits_for_the_one_before_it_and_other_searches_fill_the_gap():
+    work = Work(trials=[10], reruns=[], finals=[5, 5, 5])
+    assert [seconds_for([work], slots) for slots in (1, 2, 3)] == [25, 20, 15]
+    assert seconds_for([work, work], 2) == 25
+
+
+@pytest.mark.parametrize("limit", ["2h", "2gpu-hours", "4usd"])
+def test_a_search_ends_in_time_for_its_final_seeds_and_resumes_count(workspace, clock, limit):
+    def work(job):
+        return scripted(lambda _: [epoch / 5 - job.config["model"]["dropout"] / 2 for epoch in range(1, 5)])(job)
+
+    for most_jobs in (9, 999):
+        dispatcher = launch(*SETTINGS)
+        spending = Spending(Budget.read(limit), Folder.at(workspace.home), 1, clock.now, RATES)
+        schedules = dispatcher._schedules
+        keeper = BudgetKeeper(spending, schedules, LiveEstimate(schedules, {"pets": COST}), lambda: 1, print)
+        while not dispatcher.should_end() and (most_jobs := most_jobs - 1):
+            for report in work(dispatcher.next_job(ticket := next(tickets))):
+                clock.now += EPOCH_SECONDS
+                goes_on = dispatcher.on_report(ticket, report)
+                keeper.tick(busy_runs=1)
+                if not goes_on:
+                    break
+    (search,) = read_status(workspace, "toy").searches
+    assert 0.9 * 7200 < clock.now <= 7200 and not search.unfinished
+    assert [run.state for run in search.final] == ["complete"] * 2 and 10 < len(search.trials) < 100
+
+
+@pytest.mark.parametrize(
+    ("limit", "trials", "seeds", "shortlist"), [("9h", 24, 2, 3), ("30m", 24, 2, 0), ("17m", 24, 1, 0), ("9m", 0, 1, 0)]
+)
+def test_a_small_budget_gives_up_reruns_then_seeds_then_trials(workspace, clock, limit, trials, seeds, shortlist):
+    (schedule,) = launch("search.trials=24")._schedules
+    searches = [(schedule.plan, schedule.search.definition, COST)]
+    (plan,), notes = fitted_to_budget(searches, Spending(Budget.read(limit), Folder.at("x"), 1, clock.now, RATES), 1)
+    assert (plan.trials, plan.final.seeds, plan.shortlist, bool(notes)) == (trials, seeds, shortlist, limit != "9h")
+
+
+@pytest.mark.parametrize(
+    ("limit", "cause"), [("5s", "One run of each search"), ("3usd", "nothing has a price"), ("1gpu-hour", "use no GPU")]
+)
+def test_a_budget_that_cannot_be_kept_is_refused_before_any_trial(workspace, limit, cause):
+    assert cause in orch("study", "run", "toy.yaml", "--budget", limit, "--profile=cpu", expect=2).stderr
+    assert not list(workspace.home.rglob("trial-*"))
+
+
+def test_the_estimate_grows_with_the_work_has_a_price_and_says_when_it_guesses(workspace):
+    def estimate(*options):
+        return json.loads(orch("study", "check", "toy.yaml", "--estimate", "--json", *options).stdout)
+
+    short, long = estimate(), estimate("--set=training.max_epochs=20000", "--set=resources.price_per_hour=3")
+    assert long["core_hours"] > 50 * short["core_hours"] and long["estimated_seconds"] > short["estimated_seconds"]
+    assert short["usd"] is None and long["usd"] == pytest.approx(3 * long["core_hours"], abs=1e-3)
+    assert short["disk_bytes"] > 0 and not short["guesses"]
+    elsewhere = estimate("--profile=gpu", "--set=resources.device=auto")
+    assert elsewhere["gpu_hours"] > 0 and any("guessed" in guess for guess in elsewhere["guesses"])
+
+
+def test_a_failure_reaches_a_receiver_and_a_silent_one_is_neither_waited_for_nor_named(workspace, monkeypatch):
+    received, ended = [], threading.Event()
+
+    class Receiver(BaseHTTPRequestHandler):
+        def do_POST(self):
+            if "silent" in self.path:
+                ended.wait()
+                return
+            received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(200)
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    servers = [HTTPServer(("127.0.0.1", 0), Receiver) for _ in range(2)]
+    for server in servers:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+    live, silent = (f"json://127.0.0.1:{server.server_port}" for server in servers)
+    monkeypatch.setenv("ORCH_NOTIFY", f"{silent}/silent-hunter2 {live}/hunter2")
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr(notices, "_WAIT_SECONDS", 1)
+    said = orch("study", "run", "toy.yaml", "--budget=1gpu-hour", "--profile=cpu", expect=2).stderr
+    ended.set()
+    assert received[0]["title"] == "orch: toy has failed" and "use no GPU" in received[0]["message"]
+    assert "did not take its notice" in said and "hunter2" not in said + workspace.log_file("toy").read_text()
+
+    monkeypatch.setenv("ORCH_NOTIFY", "slak://hunter2")
+    refusal = orch("study", "run", "toy.yaml", expect=2).stderr
+    assert "Apprise cannot read" in refusal and "hunter2" not in refusal

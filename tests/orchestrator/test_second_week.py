@@ -1,0 +1,114 @@
+"""A parser that uses its database, as rows and examples are added. The test stands in Ray's place."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from orchestrator import InputError, open_study
+from orchestrator.ledger.ledger import Ledger
+from orchestrator.search.handover import hand_over
+from orchestrator.search.worker import run_job
+from orchestrator.tracking.follower import sync_now
+from tests.support.commands import orch
+from tests.support.scripted import drain, launch
+from tests.support.shop import EXAMPLES, TOWNS, run_sql, write_examples, write_shop
+from tests.support.studies import mlflow_runs
+
+STUDY = """
+datasets: [{name: shop, file: shop.csv, split: question, database: shop.sqlite}]
+model: {width: 32, blocks: 1, dropout: 0.0, norm: pre, copy: true, word_dropout: 0.1}
+training: {learning_rate: 1e-2, warmup_steps: 5, batch_size: 8, max_epochs: 25, eval_every: 25}
+search: {trials: 1, folds: 2, space: {model.heads: [2, 4]}}
+final: {seeds: 1, train_on_dev: true}
+"""
+FIRST_WEEK = [*EXAMPLES, *((f"Tell me: {question}", form) for question, form in EXAMPLES)]
+SECOND_WEEK = [
+    (f"{asked} {town} in?", f"SELECT DISTINCT country FROM clients WHERE town = '{town}'")
+    for town in TOWNS
+    for asked in ("Which country is", "What land is", "What nation is")
+]
+
+
+@pytest.fixture
+def shop(workspace):
+    write_shop(Path())
+    write_examples(Path("shop.csv"), FIRST_WEEK)
+    Path("shop.yaml").write_text(STUDY)
+
+
+def run(*settings, update=False):
+    dispatcher = launch(*settings, study="shop.yaml", update=update)
+    jobs, (schedule,) = drain(dispatcher, run_job), dispatcher._schedules
+    return jobs, hand_over(schedule.search, schedule.inputs)
+
+
+def champion_version(workspace):
+    sync_now(workspace, "shop")
+    client, _ = mlflow_runs(workspace.tracking_uri.reveal(), "shop")
+    return int(client.get_model_version_by_alias("shop.shop", "champion").version)
+
+
+def questions_in_test():
+    import pyarrow.parquet as parquet
+
+    (final,) = open_study("shop").status().searches[0].final
+    return set(parquet.read_table(final.predictions)["question"].to_pylist())
+
+
+def test_new_rows_need_no_training_and_every_way_to_ask_gives_confidences_and_abstains(workspace, shop, tmp_path):
+    run()
+    run_sql("shop.sqlite", "INSERT INTO clients VALUES (9, 'Yusuf Tan', 'Ely', 'England')")
+    assert run(update=True) == run() == ([], None)
+    asked = ["where does yusuf tan live?", "What is the weather like?"]
+    assert orch("parse", "shop/shop", *asked, "--answer", "--min-confidence=0.5").stdout == "Ely\n\n"
+
+    orch("export", "shop/shop", "exported")
+    Path("shop.sqlite").rename("moved.sqlite")
+    command = [sys.executable, "parse.py", *asked, "--json", "--answer", "--database=../moved.sqlite"]
+    printed = subprocess.run([*command, "--min-confidence=0.5"], cwd="exported", capture_output=True, text=True)
+    known, unknown = (json.loads(line)["candidates"] for line in printed.stdout.splitlines())
+    assert known[0]["answer"] == [["Ely"]] and 0.5 < known[0]["confidence"] < 1 and not unknown
+    assert not any(b"Okafor" in path.read_bytes() for path in Path("exported").glob("orch.*"))
+
+    write_examples(Path("later.csv"), [EXAMPLES[0], SECOND_WEEK[0]])
+    options = ["--database=moved.sqlite", "--metric=answer_accuracy", "--predictions=saved.csv"]
+    shown = orch("evaluate", "shop/shop", "later.csv", *options).stderr
+    assert "1 of 2 answers are wrong" in shown and SECOND_WEEK[0][1] in shown
+    assert EXAMPLES[0][1] in Path("saved.csv").read_text()
+
+
+def test_grown_data_keeps_its_test_and_the_alias_moves_only_to_a_model_that_is_no_worse(workspace, shop):
+    (trial, _), _ = run()
+    tested, first_model = questions_in_test(), open_study("shop").status().searches[0].champion_checkpoint
+    write_examples(Path("shop.csv"), [*SECOND_WEEK, *FIRST_WEEK])
+    with pytest.raises(InputError, match="add --update"):
+        run()
+
+    jobs, decision = run("training.max_epochs=1", update=True)
+    assert jobs[0].config["model"] == trial.config["model"] and tested < questions_in_test()
+    assert "is worse, so the earlier one stays" in decision and champion_version(workspace) == 1
+    assert open_study("shop").status().searches[0].champion_checkpoint == first_model
+
+    assert "takes over" in run(update=True)[1] and champion_version(workspace) == 3
+    assert orch("parse", "shop/shop", "--answer", "What land is graz in?").stdout == "Austria\n"
+    assert "round 3" in open_study("shop").report()
+
+    deployed = open_study("shop").status().searches[0].champion_checkpoint
+    (workspace.home / "optuna.db").unlink()
+    orch("study", "repair", "shop")
+    assert len(Ledger(workspace).rounds("shop")) == 3
+    assert open_study("shop").status().searches[0].champion_checkpoint == deployed
+    orch("study", "delete", "shop", "--yes")
+    assert not list((workspace.home / "studies").rglob("*.json"))
+
+
+def test_init_and_both_checks_count_the_gold_queries_that_do_not_run(workspace, shop):
+    write_examples(Path("pairs.csv"), [*FIRST_WEEK, ("Who is oldest?", "SELECT age FROM clients")])
+    said = "1 of 41 gold queries do not run"
+    assert said in orch("study", "init", "pairs.csv", "--database=shop.sqlite").stderr
+    assert said in orch("data", "check", "pairs.csv", "--database=shop.sqlite").stdout
+    plan = orch("study", "check", "pairs.yaml").stdout
+    assert said in plan and "on 3 folds" in plan and "width=64" in plan
