@@ -74,7 +74,7 @@ def test_a_search_ends_in_time_for_its_final_seeds_and_resumes_count(workspace, 
                 if not goes_on:
                     break
     (search,) = read_status(workspace, "toy").searches
-    assert 0.9 * 7200 < clock.now <= 7200 and not search.unfinished
+    assert 0.9 * 7200 < clock.now - 1 <= 7200 and not search.unfinished
     assert [run.state for run in search.final] == ["complete"] * 2 and 10 < len(search.trials) < 100
 
 

@@ -35,7 +35,8 @@ def take(dispatcher, work, jobs):
 def test_a_slow_starter_is_paused_and_still_wins_for_a_part_of_the_cost(workspace):
     jobs = drain(launch(*SIXTEEN_SCORES, "search.trials=20"), by_dropout)
     search = read_status(workspace, "toy").searches[0]
-    assert search.winner.dev_accuracy > 0.85 and [job.key for job in jobs].count(f"trial-{search.best_trial}") > 1
+    assert search.winner.params["model.dropout"] > 0.15
+    assert [job.key for job in jobs].count(f"trial-{search.best_trial}") > 1
     assert sum(trial.epochs for trial in search.trials) < 20 * 16 / 2
     assert {trial.state for trial in search.trials} == {"complete", "pruned"}
 

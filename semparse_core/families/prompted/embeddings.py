@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import torch
 import transformers
+from torch.nn.utils.rnn import pad_sequence
 
 from semparse_core.families.hub.loading import fetch_model
 from semparse_core.families.hub.suitability import encoder_parts
@@ -26,7 +27,8 @@ class ByEmbeddings:
     @torch.inference_mode()
     def _embedded(self, questions: Sequence[str]) -> torch.Tensor:
         most = self._model.config.max_position_embeddings - 2
-        batch = self._tokeniser(list(questions), padding=True, truncation=True, max_length=most, return_tensors="pt")
-        ids, mask = (batch[name].to(self._model.device) for name in ("input_ids", "attention_mask"))
+        rows = self._tokeniser(list(questions), truncation=True, max_length=most)["input_ids"]
+        ids = pad_sequence([torch.tensor(row or [0]) for row in rows], True, -1).to(self._model.device)
+        ids, mask = ids.clamp(min=0), ids >= 0
         states = self._model(input_ids=ids, attention_mask=mask).last_hidden_state
         return torch.nn.functional.normalize((states * mask[..., None]).sum(dim=1), dim=1)

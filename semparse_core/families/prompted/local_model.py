@@ -37,6 +37,7 @@ class LocalModel:
         self._settings, self._tokeniser = generator_parts(config.pretrained, revision)
         self._is_causal = not self._settings.is_encoder_decoder
         self._most_tokens = min(config.prompt_tokens, most_positions(self._settings.to_dict()) or _T5_POSITIONS)
+        self._start = self._settings.to_dict().get("decoder_start_token_id") or 0
         self._type = weight_type(self._settings, device)
         stamps = [file_stamp(path) for path in sorted(Path(self._name).glob("*.safetensors"))]  # of a folder's files
         self.identity: list[object] = [self._name, revision or stamps, str(self._type), grammar and grammar.rules]
@@ -104,7 +105,7 @@ class LocalModel:
             output = self._model(**inputs, cache=self._cache, use_cache=True)
             self._cached = ids
         else:
-            ids = (self._settings.decoder_start_token_id, *reply)
+            ids = (self._start, *reply)
             output = self._model(encoder_outputs=self._cache, decoder_input_ids=self._tensor(ids), use_cache=False)
         return output.logits[0, -places:].float().log_softmax(dim=1)
 

@@ -7,7 +7,9 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import takewhile
+from operator import is_not
 
 from semparse_core.logic.languages import LANGUAGES
 from semparse_core.logic.languages.sql_scopes import Query, Scope, Source, folded_name
@@ -129,7 +131,7 @@ def _needed_aliases(query: Query) -> set[Source]:
     homes = {source: scope for scope, source in query.sources}
     for at, source in query.qualifiers():
         scope = query.scopes[at]
-        between = takewhile(homes[source].__ne__, scope.outwards() if scope else ())
+        between = takewhile(partial(is_not, homes[source]), scope.outwards() if scope else ())
         if hidden_by := clashes(source, between):
             needed.update([source, *hidden_by])
     return needed

@@ -145,10 +145,11 @@ def test_covering_examples_show_what_the_first_parse_needs():
     assert [needed in str(request["messages"]) for request in server.requests] == [False, True]
 
 
-def test_embeddings_find_a_questions_own_example(tmp_path):
-    embedder = write_tiny_model(tmp_path, "bert")
-    with ChatServer() as server:
-        assert forms(prompted(endpoint=server.url, retriever="embeddings", embedder=embedder), f"{QUESTION} ") == [FORM]
+def test_by_embeddings_a_question_is_most_like_itself(tmp_path):
+    learner = prompted(
+        retriever="embeddings", embedder=write_tiny_model(tmp_path, "bert"), endpoint="http://127.0.0.1:9"
+    )
+    assert [learner._retriever.likeness(TOY_EXAMPLES[row][0]).argmax() for row in (1, 70)] == [1, 70]
 
 
 @pytest.mark.parametrize("kind", ["causal", "encoder-decoder"])
@@ -174,7 +175,7 @@ def test_guessing_ahead_gives_the_replies_and_scores_of_plain_greedy_decoding(tm
 
 @pytest.mark.parametrize(
     ("task", "barred"),
-    [(Task(TOY_EXAMPLES), "( count $0 $0 $0 )"), (Task(EXAMPLES[:4], language="sql"), "SELECT zebra FROM clients")],
+    [(Task(TOY_EXAMPLES), "( not $0 $0 $0 )"), (Task(EXAMPLES[:4], language="sql"), "SELECT zebra FROM clients")],
 )
 def test_the_grammar_admits_the_training_forms_and_bars_others(tmp_path, task, barred):
     model = prompted(task, pretrained=write_tiny_model(tmp_path, "gpt2"), grammar=True)._model
