@@ -64,6 +64,7 @@ def page():
         "Every family": {key: default[key] for key in shared},
         "The Transformer": own_keys("transformer"),
         "Pretrained models": own_keys("pretrained"),
+        "Prompted models": own_keys("prompted") | rows("decoding.", FAMILIES["prompted"].decoding_class),
         "The recurrent baselines": own_keys("bi_gru", "seq2seq", "seq2tree", "coarse_to_fine", "asn"),
         "Training a neural family": rows("training.", TrainingConfig),
         "Decoding with a neural family": rows("decoding.", DecodingConfig),

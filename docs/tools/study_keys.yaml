@@ -14,12 +14,13 @@ first: [model.family, model.width, model.blocks, model.copy, model.grammar, trai
 notes:
   The Transformer: The defaults are the paper's. [Parser options](parser-options.md) explains the keys that go beyond it.
   Pretrained models: This family's training defaults to batches of 16, 20 epochs, 30 warm-up steps and no label smoothing.
+  Prompted models: "[Prompted models](prompted.md) explains the prompt, and what is sent to an endpoint."
   The recurrent baselines: "[Baselines](baselines.md) has each family's defaults, including those for training."
   ZC07 and TISP: "[Baselines](baselines.md#zc07-and-tisp) describes these two statistical parsers."
   A data set of your own: These keys go in an entry of `datasets`. [Your own data](own-data.md) has examples.
 
 meanings:
-  model.family: "The kind of parser: `transformer`, [`pretrained`](parser-options.md#pretrained-models), a [baseline](baselines.md) or [your own](new-family.md)."
+  model.family: "The kind of parser: `transformer`, [`pretrained`](parser-options.md#pretrained-models), [`prompted`](prompted.md), a [baseline](baselines.md) or [your own](new-family.md)."
   model.rerankers: The [rerankers](parser-options.md#reranking) that reorder the candidates, as in `[matching, coverage]`.
   model.start_from: A trained model whose weights a neural family [starts from](study-files.md#warm-starts).
   model.width: The size of the embeddings and the blocks. The paper also says, once, that its blocks put out 512.
@@ -30,6 +31,8 @@ meanings:
   model.word_dropout: The share of question words hidden in training, which teaches the model to copy unknown ones.
   model.norm: Whether layer normalisation comes after or before each sublayer. `pre` learns faster at high rates.
   model.copy: Lets the decoder copy words from the question, such as names that training never had.
+  model.copy_spans: With `copy`, teaches the decoder to go on copying where it left off, so that it takes a name whole.
+  model.phrases: The decoder writes up to this many common runs of tokens in one step each, which makes long forms quicker to learn.
   model.positions: Sinusoids added to the embeddings, or rotary positions in self-attention.
   model.grammar: Lets the decoder write only well-formed forms.
   model.tree_positions: Tells the decoder each token's [place in the tree](parser-options.md#trees-in-the-decoder).
@@ -39,6 +42,23 @@ meanings:
   model.pretrained: The model to fine-tune, by its name on Hugging Face or as a folder.
   model.lora_rank: The rank of LoRA adapters to train. 0 trains every weight.
   "Pretrained models: model.dropout": Replaces the model's own dropout rates.
+  "Prompted models: model.pretrained": The model, by its name on Hugging Face or at the endpoint, or as a folder.
+  model.endpoint: The address of an OpenAI-compatible API. Without one, the model runs here.
+  model.examples: The number of training examples in a prompt.
+  model.retriever: How the examples that are most like the question are found.
+  model.embedder: The sentence encoder for `embeddings`.
+  model.cover_structures: Parses twice, the second time with examples that show the structures of the first parse.
+  model.template: Whether each example is a turn of the dialogue, or all are listed in one message.
+  model.instructions: Replaces the sentences that open the prompt.
+  model.show_values: Whether the prompt has the database's values that the question mentions. By default, only a local model's has.
+  "Prompted models: model.grammar": Holds a local model to forms like those of training.
+  model.prompt_tokens: The most tokens in a prompt. A local model's own limit applies too.
+  model.parallel_requests: The most requests that one run has open at once.
+  model.requests_per_minute: The most that all the trials together send to the endpoint.
+  model.timeout_seconds: A request is sent again after this long.
+  model.input_price: The US dollars that a million tokens of prompt cost.
+  model.output_price: The same for replies.
+  "Prompted models: decoding.max_length": The most tokens in a reply. By default it follows from the longest training form.
   model.hidden: The size of the recurrent state.
   model.embedding: The size of the embeddings.
   "The recurrent baselines: model.dropout": The dropout on the embeddings and before the output layer.
@@ -55,6 +75,8 @@ meanings:
   training.max_epochs: The most passes over the training examples.
   training.patience: Training stops after this many epochs without a gain on dev.
   training.eval_every: The number of epochs between scores on dev. Scoring can cost as much as an epoch, so raise it.
+  training.plain_sql: The model learns SQL [without table aliases](databases.md#shapes-that-training-lacks), and orch puts yours back.
+  training.synthetic_pairs: The number of further SQL pairs to [make from the schema and the examples](databases.md#shapes-that-training-lacks).
   training.optimiser: AdamW has betas 0.9 and 0.98, and RMSprop a smoothing constant of 0.95.
   training.learning_rate: The highest learning rate, which is reached at the end of the warm-up.
   training.warmup_steps: The number of steps over which the rate rises. A short run uses at most half its steps for this.
@@ -85,17 +107,17 @@ meanings:
   decoding.beam_size: The width of the beam, for dev and test alike. 1 is greedy.
   decoding.length_penalty: A score is the log-probability divided by the length to this power.
   decoding.max_length: The most tokens in a form. By default it is 1.25 times the longest training form, plus 5.
-  search.trials: The number of trials in each search, pruned and failed ones included. With nothing to search, 0 goes straight to the final stage.
+  search.trials: The number of trials in each search, pruned and failed ones included. With 0, the final stage runs the middle of the space.
   search.objective: The [metric](study-files.md#metrics-and-objectives) that ranks the trials, or a list of two.
   search.sampler: How settings are proposed. `tpe` draws its first six at random.
-  search.pruner: How poor trials are stopped early. `median` starts at a third of `max_epochs`, once two trials are complete.
+  search.pruner: How poor trials are stopped early. `pause` [can resume them](cost.md#pausing). `median` starts at a third of `max_epochs`, once two trials are complete.
   search.seed: Seeds the sampler, the trials and the held-out share.
   search.holdout: The share of train that joins dev where dev has fewer than 50 examples.
   search.folds: Scores each trial by [cross-validation](study-files.md#cross-validation) on this many folds.
   search.settings_from: An earlier study whose three best settings are tried first. Values outside this space are sampled.
   search.min_accuracy: A search whose trials all stay under this [stops early](cluster.md#failures).
   search.keep_checkpoints: This many of the best trials keep their weights.
-  search.rerun_top: This many of the best trials are [trained again](data-and-scoring.md#protocol) before the winner is chosen.
+  search.rerun_top: This many of the best trials are [trained again](data-and-scoring.md#protocol) before the winner is chosen. By default that is 2 from 16 trials and 3 from 24, where trials pause.
   search.rerun_seeds: The number of fresh seeds for each of them.
   search.space: The `model`, `training` or `decoding` keys to search. Each has a list of values, or `min` and `max` with an optional `step` or `log`.
   metrics: Further [metrics](study-files.md#metrics-and-objectives) to score on dev and test.
@@ -110,12 +132,13 @@ meanings:
   resources.max_concurrent_trials: The most runs at once.
   resources.retries: How many deaths or stalls in a row, with nothing saved between them, a run survives.
   resources.stall_seconds: The shortest silence after which a worker counts as [stalled](cluster.md#stalls).
+  resources.price_per_hour: The US dollars that an hour of one GPU costs, or without GPUs of one core, for [estimates and budgets](cost.md).
   name: The data set's name in results.
   train: The training examples, as a file, a pattern, a folder or a list of those.
   dev: The examples on which epochs and the winner are chosen.
   test: "The test examples. With `{short: a.csv, long: b.csv}` each set is scored, and the first gives the headline."
   file: One file for orch to split, in place of `train`, `dev` and `test`.
-  split: "`question` or `query`: [how `file` is split](own-data.md#splits)."
+  split: "`question`, `query` or `database`: [how `file` is split](own-data.md#splits)."
   split_seed: Seeds that split.
   language: The forms' [language](languages.md). By default it is proposed from the training forms.
   question_column: The questions' column, by name or position.
@@ -123,7 +146,9 @@ meanings:
   context_column: A column with a [second input](own-data.md#a-context), such as a schema.
   slice_column: A column of your own categories, for each of which test accuracy is given.
   lexicon: A file of names by which questions are [anonymised](anonymisation.md).
-  database: A SQLite file that [answers](answers.md) the forms.
+  database: A SQLite file that [the parser uses](databases.md) and that answers the forms, or a folder with one for each question.
+  database_column: With such a folder, the column that names each question's database. By default it is `db_id`.
+  skip_columns: Columns of the database, as `TABLE.COLUMN`, whose values are never looked up.
   stem: With a lexicon, the other words are stemmed too.
   anonymised: The examples hold markers already, so the lexicon is only for later questions.
   resources: "Further files for a [family of your own](new-family.md), as in `{facts: facts.pl}`, of up to 512 MiB each."

@@ -10,7 +10,6 @@ import click
 from orchestrator.cli.completion import complete_study
 from orchestrator.cli.study_options import address_option, budget_option, study_options
 from orchestrator.cli.ui import print_links
-from orchestrator.study.limits import LaunchOptions
 from orchestrator.workspace import Workspace
 from semparse_core.base.errors import InputError
 
@@ -30,6 +29,8 @@ def run(
     time_limit: str | None, budget: str | None, address: str | None, detach: bool, retry_failed: bool, **request: Any
 ) -> None:
     """Run, resume or extend STUDY, a built-in name or a YAML file."""
+    from orchestrator.study.limits import LaunchOptions
+
     options = LaunchOptions.read(address, time_limit, retry_failed, budget)  # first, since its clock starts here
     from orchestrator.api.running import start_study
     from orchestrator.study.planner import Request, StudyPlanner

@@ -82,7 +82,7 @@ def _on_test(leaders: list[SearchReportData], searches: list[SearchReportData]) 
 
 def _chance(leaders: list[SearchReportData], searches: list[SearchReportData]) -> str:
     """Against the nearest rival that has predictions, or else a published figure, or else by its own interval."""
-    gaps: dict[tuple[bool, bool], list[str]] = {}  # by whether it is ahead, and whether clearly
+    gaps: dict[tuple[str, bool], list[str]] = {}  # by which side it is on, and whether clearly
     tests = findings(searches)
     for one in leaders:
         own, best = own_system(one), best_known(one)
@@ -100,21 +100,24 @@ def _chance(leaders: list[SearchReportData], searches: list[SearchReportData]) -
         )
         if rivals:
             other, finding = max(rivals, key=lambda rival: rival[0].mean)
-            is_ahead = (finding.comparison.difference.mean >= 0) == (other is finding.first)
-            gaps.setdefault((is_ahead, finding.is_clear), []).append(f"{other.name}{where}")
+            lead = finding.comparison.difference.mean * (1 if other is finding.first else -1)
+            gaps.setdefault((_side(lead), finding.is_clear), []).append(f"{other.name}{where}")
         elif published and one.seeds:
             (figure, source), interval = published, one.seeds.interval
             is_clear = not interval.low <= figure <= interval.high
-            gaps.setdefault((own.mean >= figure, is_clear), []).append(f"{source}{where}")
+            gaps.setdefault((_side(own.mean - figure), is_clear), []).append(f"{source}{where}")
     if not gaps:
         spans = [span(*one.seeds.interval[1:]) + "%" for one in leaders if one.seeds]
         return f"With other seeds and other questions like these, it could be {_joined(spans)}." if spans else ""
     parts = []
     for is_clear, verdict in ((True, "by more than chance explains"), (False, "by a gap that could be chance")):
-        sides = (("ahead of", gaps.get((True, is_clear))), ("behind", gaps.get((False, is_clear))))
-        if said := [f"{side} {_joined(names)}" for side, names in sides if names]:
+        if said := [f"{side} {_joined(names)}" for (side, own), names in sorted(gaps.items()) if own == is_clear]:
             parts.append(f"{', and '.join(said)}, {verdict}")
     return f"That is {'; and '.join(parts)}."
+
+
+def _side(lead: float) -> str:
+    return "level with" if abs(lead) < 1e-4 else "ahead of" if lead > 0 else "behind"
 
 
 def _listed(names: Sequence[str], noun: str) -> str:

@@ -34,8 +34,17 @@ def continued_plan(study: StudyPlanner, profile: str, stored: list[Search], inpu
                     f"{before.label} resumes with the recipe that it began with, which differs from today's in "
                     f"{', '.join(sorted(changes))}. For today's, start another study with --name."
                 )
-        searches.append(search)
+        searches.append(search if plan.update else _with_begun_pruner(search, stored))
     return replace(plan, searches=searches, notes=(*plan.notes, *notes))
+
+
+def _with_begun_pruner(plan: SearchPlan, stored: list[Search]) -> SearchPlan:
+    """Unless the study names one, since the default may have been another when it began."""
+    label = search_label(plan.dataset, plan.variant)
+    begun = next((one.definition for one in stored if one.definition.label == label and _has_work(one)), None)
+    if begun is None or "pruner" in plan.search.model_fields_set:
+        return plan
+    return replace(plan, search=plan.search.model_copy(update={"pruner": begun.protocol["search.pruner"]}))
 
 
 def _has_work(search: Search) -> bool:

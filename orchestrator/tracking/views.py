@@ -16,11 +16,8 @@ from orchestrator.tracking.links import CURVES_VIEW, FINALS_VIEW, TRIALS_VIEW, s
 KEY = "orch.key"
 _ACCURACY = "best_dev_accuracy"
 _SEARCHED = "search.space."
-_NAME, _CREATED, _DURATION = (
-    "attributes.`Run Name`",
-    "runDateAndNestInfo",
-    "duration",
-)  # the ids of MLflow's own columns
+# The ids of MLflow's own columns.
+_NAME, _CREATED, _DURATION = "attributes.`Run Name`", "runDateAndNestInfo", "duration"
 _LETTER_WIDTH, _MARGINS, _WIDEST_NAME = 7, 34, 380  # pixels
 
 
@@ -97,9 +94,7 @@ def _charts(search: Run) -> dict[str, Any]:
     keys, objectives = _searched_keys(search), list(_objectives(search))
     first, *second = ({"key": name, "type": "METRIC"} for name in objectives)
     parallel = {"type": "PARALLEL", "selectedParams": keys, "selectedMetrics": objectives, "showAllRuns": True}
-    scatters = [
-        {"type": "SCATTER", "xaxis": {"key": key, "type": "PARAM"}, "yaxis": first, "displayName": key} for key in keys
-    ]
+    scatters = [{"type": "SCATTER", "xaxis": {"key": key, "type": "PARAM"}, "yaxis": first} for key in keys]
     sections: dict[str, list[dict[str, Any]]] = {"All searched settings": [parallel], "Each on its own": scatters}
     if second:
         sections = {"The two objectives": [{"type": "SCATTER", "xaxis": second[0], "yaxis": first}], **sections}
@@ -116,7 +111,8 @@ def _curves() -> dict[str, Any]:
         {**line, "metricKey": name, "selectedMetricKeys": [name], "displayPoints": name == "dev_accuracy"}
         for name in ("dev_accuracy", "train_loss")
     ]
-    return {"searchFilter": "tags.`orch.role` != 'search'", **_with_charts({"By epoch": charts})}
+    order = {"orderByKey": f"metrics.`{_ACCURACY}`", "orderByAsc": False}  # by date, MLflow would fold runs away
+    return {"searchFilter": "tags.`orch.role` != 'search'", **order, **_with_charts({"By epoch": charts})}
 
 
 def _with_charts(sections: dict[str, list[dict[str, Any]]]) -> dict[str, Any]:

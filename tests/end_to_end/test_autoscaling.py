@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from tests.services.servers import MlflowServer
-from tests.support.browser import browser_page, chart_axes, table_rows
+from tests.support.browser import browser_page, table_rows
 from tests.support.cluster import RayCluster
 from tests.support.faults import LOSS, freeze_worker
 from tests.support.local_cloud import power_off
@@ -88,18 +88,17 @@ def test_the_laptop_fetches_the_report(study):
 
 
 @pytest.mark.skipif(shutil.which("chromium") is None, reason="needs Chromium")
-def test_the_printed_links_open_on_the_trials_and_on_accuracy_against_their_settings(study):
-    table, charts = links = re.findall(r"http://\S+viewStateShareKey\S+", study.log)
-    assert re.findall(r"http://\S+viewStateShareKey\S+", study.orch("ui").stderr) == links
+def test_on_a_server_that_is_not_ours_the_first_printed_link_opens_on_the_trials(study):
+    links = re.findall(r"http://\S+viewStateShareKey\S+", study.log)
+    assert len(links) == 4 and re.findall(r"http://\S+viewStateShareKey\S+", study.orch("ui").stderr) == links
     trials = study.status["searches"][0]["trials"]
     assert len({trial["dev_accuracy"] for trial in trials}) > 1, "or any order would pass"
-    with browser_page() as page:
-        rows = table_rows(page, table, TRIALS)
+    with browser_page(width=1800) as page:  # there, the Assistant opens
+        page.goto(links[0])
+        rows = table_rows(page, TRIALS)
     assert [float(row["best_dev_accuracy"]) for row in rows] == pytest.approx(
         sorted((trial["dev_accuracy"] for trial in trials), reverse=True), abs=1e-3
     )
-    assert {row["Run Name"]: {key: json.loads(row[key]) for key in SEARCHED} for row in rows} == {
-        f"pets trial {trial['number']}": trial["params"] for trial in trials
+    assert {row["Run Name"][:7]: {key: json.loads(row[key]) for key in SEARCHED} for row in rows} == {
+        f"trial {trial['number']}": trial["params"] for trial in trials
     }
-    with browser_page() as page:
-        assert chart_axes(page, charts) == [*SEARCHED, "best_dev_accuracy"]

@@ -51,8 +51,8 @@ def test_a_study_scores_answers_and_its_model_gives_them(workspace, pets):
     scores = {"answer_accuracy": 0.5, "gold_fails": 0.25, "gold_is_empty": 0.25}
     assert search.final[0].test_metrics == scores
 
-    printed = orch("parse", "pets/pets", "--answer", "how old is rex", "who is three", "what colours are there")
-    assert printed.stdout == "5\ntom, 3; kit, 3\n\n" and "no such column: colour" in printed.stderr
+    assert orch("parse", "pets/pets", "--answer", "how old is rex", "who is three").stdout == "5\ntom, 3; kit, 3\n"
+    assert "colour" not in orch("parse", "pets/pets", "--n-best=5", "what colours are there").stdout
     listed = json.loads(orch("parse", "pets/pets", "--answer", "--json", "who is three").stdout)["candidates"]
     assert listed[0]["answer"] == [["tom", 3], ["kit", 3]]
     evaluated = orch("evaluate", "pets/pets", "test.tsv", "--metric", "answer_accuracy", "--json", "--all-seeds")
@@ -77,7 +77,8 @@ def test_decoding_passes_over_candidates_that_do_not_run(workspace, pets):
     )
     Path("pets.sqlite").unlink()
     parser = load_parser("pets/pets")
-    for forms, best in [(["SELECT colour FROM pet", "SELECT 1"], "SELECT 1"), (["SELECT", "FROM"], "SELECT")]:
+    unknown_function = "SELECT years(age) FROM pet"  # which fits the schema, and may be for another engine
+    for forms, best in [([unknown_function, "SELECT 1"], "SELECT 1"), (["SELECT", unknown_function], unknown_function)]:
         inner = SimpleNamespace(parse=lambda *_, forms=forms: [[Candidate(form, 0.0) for form in forms]])
         assert replace(parser, proposer=replace(parser.proposer, parser=inner)).parse(["a question"]) == [
             [Candidate(best, 0.0)]

@@ -15,7 +15,7 @@ from tests.support.samples import unpack_sample
 from tests.support.scripted import NO_TRIALS, drain, launch, scripted
 from tests.support.studies import mlflow_runs
 
-NO_FINALS = "final.seeds=0"
+NO_FINALS, NO_RERUNS = "final.seeds=0", "search.rerun_top=0"
 
 
 def flat(job):
@@ -51,7 +51,7 @@ def test_a_space_is_widened_narrowed_and_given_new_choices_and_keys_with_no_tria
     assert final.config["model"] == first[0].config["model"], "the first of equals wins, with the settings that it had"
     sync_now(workspace, "toy")
     runs = {run.info.run_name: run.data for run in mlflow_runs(workspace.tracking_uri.reveal(), "toy")[1]}
-    assert len(runs) == 12 and runs["pets trial 0"].params["model.blocks"] == "1"
+    assert len(runs) == 12 and runs["trial 0 (winner), pets"].params["model.blocks"] == "1"
     assert json.loads(runs["pets search"].tags["orch.space"])["model.heads"] == "8 or 2"
     assert "Dev accuracy against model.blocks" in open_study("toy").report()
 
@@ -61,9 +61,11 @@ def test_the_sampler_learns_from_the_trials_before_the_change(workspace, best):
     def work(job):
         return scripted(lambda _: [1 - abs(job.config["model"]["dropout"] - best)])(job)
 
-    drain(launch(NO_FINALS, "search.trials=20", "search.sampler=random"), work)
+    drain(launch(NO_FINALS, NO_RERUNS, "search.trials=20", "search.sampler=random"), work)
     changed = ("search.space.model.dropout={min: 0.02, max: 0.32}", "search.space.model.heads=[4, 2, 8]")
-    later = drain(launch(NO_FINALS, "search.trials=25", *changed), work)  # too few to learn from by themselves
+    later = drain(
+        launch(NO_FINALS, NO_RERUNS, "search.trials=25", *changed), work
+    )  # too few to learn from by themselves
     misses = [abs(dropout - best) for dropout in model(later, "dropout")]
     assert len(misses) == 5 and statistics.median(misses) < 0.04  # random draws would give 0.08 or more
 
@@ -78,7 +80,7 @@ def test_any_run_of_changes_keeps_each_trial_and_draws_only_from_the_present_spa
     rng, ran = random.Random(0), []
     for space in rng.sample(list(spaces), 4) + rng.sample(list(spaces), 4):
         changes = (f"search.space.model.dropout={space}", f"search.trials={len(ran) + 3}")
-        jobs = drain(launch(NO_FINALS, *changes), scripted(lambda _: [rng.random()]))
+        jobs = drain(launch(NO_FINALS, NO_RERUNS, *changes), scripted(lambda _: [rng.random()]))
         assert all(map(spaces[space], model(jobs, "dropout")))
         ran += zip(model(jobs, "dropout"), model(jobs, "heads"), strict=True)
         assert [tuple(trial.params.values()) for trial in trials()] == ran

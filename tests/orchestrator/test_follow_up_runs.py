@@ -59,13 +59,11 @@ def test_without_trials_the_final_seeds_run_as_given_and_a_later_trial_keeps_the
     ]
 
 
-@pytest.mark.parametrize(
-    ("settings", "said"),
-    [(NO_TRIALS[:2], "nothing can choose model.dropout"), ((*NO_TRIALS, "final.seeds=0"), "nothing would run")],
-)
-def test_no_trials_are_refused_where_one_is_needed(workspace, settings, said):
-    with pytest.raises(InputError, match=f"--set search.trials=0: .*{said}"):
-        launch(*settings)
+def test_no_trials_run_the_middle_of_the_space_and_are_refused_only_with_no_seeds(workspace):
+    with pytest.raises(InputError, match=r"--set search\.trials=0: .*nothing would run"):
+        launch("search.trials=0", "final.seeds=0")
+    model = launch("search.trials=0").next_job("1").config["model"]
+    assert (model["heads"], model["dropout"]) == (2, 0.15)
 
 
 def test_an_ensemble_is_scored_once_stands_alone_and_reaches_mlflow(workspace):

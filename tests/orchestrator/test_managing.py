@@ -71,7 +71,7 @@ def test_compare_pairs_studies_by_their_test_examples_whatever_they_call_them(fi
     gain = sum(finished.test_accuracies) / 2 - sum(open_study("weak").status().searches[0].test_accuracies) / 2
     assert (row["Variant"], row["Against"]) == ("toy", "weak") and float(row["Difference"]) == round(100 * gain, 2) > 0
     shown = orch("study", "compare", "toy", "weak").stdout
-    assert "Holm p" in shown and "Holm p" in Path(shown.splitlines()[-1]).read_text()
+    assert "Corrected p" in shown and "Corrected p" in Path(shown.splitlines()[-1]).read_text()
 
     shutil.copyfile("toy.yaml", "other.yaml")
     Path("test.tsv").write_text(f"{QUESTION}\t{FORM}\nis the dog red\t( colour dog red )\n")

@@ -79,7 +79,7 @@ def test_a_paused_trial_trains_exactly_as_one_that_never_was(workspace):
 def test_a_long_search_reruns_its_leaders_unless_its_winner_was_chosen_without(workspace):
     flat = scripted(lambda _: [0.5])
     assert len(drain(launch("search.trials=16", "final.seeds=0", "search.pruner=median"), flat)) == 16
-    assert not drain(launch("search.trials=16", "final.seeds=0"), flat)
+    assert not drain(launch("search.trials=16", "final.seeds=0", "search.pruner=pause"), flat)
     later = drain(launch("search.trials=17", "final.seeds=0"), flat)
     assert [job.key.partition("-")[0] for job in later] == ["trial", *["rerun"] * 4]
 

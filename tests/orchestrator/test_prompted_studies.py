@@ -82,7 +82,9 @@ def test_the_estimate_counts_what_the_endpoint_charges(server):
 def test_accuracy_is_drawn_against_cost_beside_one_of_ours(server):
     ours = "{model: {width: 16, blocks: 1, heads: 2}, training.max_epochs: 1}"
     study = Path("shop.yaml").read_text().replace("answer_accuracy", "usd_per_question")
-    Path("shop.yaml").write_text(re.sub("(?m)^model: (.*)$", rf"variants: {{big: {{model: \1}}, ours: {ours}}}", study))
+    Path("shop.yaml").write_text(
+        re.sub(r"(?m)^model: (.*)\nmodel\..*$", rf"variants: {{big: {{model: \1}}, ours: {ours}}}", study)
+    )
     drain(launch("search.trials=0", "final.seeds=1", study="shop.yaml"), run_job)
     assert "Test accuracy on shop against usd_per_question" in open_study("shop").report()
 

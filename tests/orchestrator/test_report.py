@@ -13,16 +13,14 @@ from html.parser import HTMLParser
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as parquet
 import pytest
 from click.testing import CliRunner
 
 from orchestrator.api.remote_calls import reply_to
 from orchestrator.cli.follow import status
 from orchestrator.cli.report import report
-from orchestrator.ledger.records import progress_fields
 from orchestrator.ledger.status import read_status
+from orchestrator.report.comparison import side_by_side
 from orchestrator.report.document import render
 from orchestrator.report.rendering import print_tables
 from orchestrator.report.report_data import Predictions, StudyReportData, read_report_data
@@ -34,48 +32,24 @@ from orchestrator.search.worker import run_job
 from orchestrator.tracking.follower import sync_now
 from orchestrator.tracking.report_page import log_page
 from orchestrator.workspace import Workspace
-from semparse_core import Candidate, InputError
-from semparse_core.base.storage import Folder, parquet_bytes
-from semparse_core.data.examples import from_table, pairs
-from semparse_core.evaluation.metrics import THE_THREE_ACCURACIES, Prediction, measure
-from semparse_core.evaluation.predictions import predictions_table
-from semparse_core.runs.run_files import PREDICTIONS, Epoch, Progress, RunFiles
-from tests.support.scripted import EMPTY_CHECKPOINT, NO_TRIALS, drain, launch
+from semparse_core import InputError
+from tests.support.browser import browser_page
+from tests.support.scripted import AWKWARD, NO_TRIALS, drain, launch
+from tests.support.scripted import scored as work
 from tests.support.studies import mlflow_runs, write_toy_study
 from tests.support.toy import EXAMPLES, write_tsv
 
-AWKWARD = "=( < $0 <script>a_b</script> )"
 KINDS = ("html", "markdown", "latex", "csv")
 VARIANTS = """
 variants:
   plain: {search.trials: 8, search.sampler: random, search.pruner: none, search.rerun_top: 2, final.ensemble: true}
   tuned: {search.trials: 1}
 """
-
-
-def work(job):
-    """Dev falls with dropout. Final seed N of `plain` gets its first 8 + N test examples wrong, and others one."""
-    files = RunFiles(Folder.at(job.storage) / job.definition.path / job.key, job.attempt)
-    dropout, plain = job.config["model"]["dropout"], "/plain/" in job.definition.path
-    dev = 0.5 + dropout + job.seed % 2 / 10 if job.key.startswith("rerun") else 0.9 - dropout
-    history = [
-        Epoch(number=n, train_loss=1 / n, dev_accuracy=job.dev and dev * n / 2, timestamp_ms=n, train_seconds=1)
-        for n in (() if job.members else (1, 2))
-    ]
-    machine = {"hardware.cpu": "Abacus <1>", "hardware.threads": "1"}
-    progress = Progress(history=history, checkpoint="checkpoint-1", busy_seconds=60, environment=machine)
-    written = dict(EMPTY_CHECKPOINT)
-    if job.tests:
-        test = parquet.ParquetFile(pa.BufferReader(job.tests[""])).read()
-        wrong = 8 + job.seed if plain and not job.members else 1
-        predictions = [
-            Prediction(question, gold, [Candidate(AWKWARD if row < wrong else gold, 0.0)])
-            for row, (question, gold) in enumerate(pairs(from_table(test)))
-        ]
-        progress.test = {"examples": len(test), **measure(THE_THREE_ACCURACIES, predictions, {})}
-        written[PREDICTIONS] = parquet_bytes(predictions_table(predictions))
-    files.commit(progress, written)
-    yield JobUpdate("complete", None, bool(job.dev and history), progress_fields(progress))
+OTHERS = """
+compare_with:
+  - {name: Smith & Jones, accuracy: 96.5}
+  - {name: rules, predictions: rules.txt}
+"""
 
 
 class Page(HTMLParser):
@@ -147,7 +121,8 @@ def test_variants_are_compared_on_test_and_on_dev(study):
     (row,) = table(study, "significance")
     assert (row["Variant"], row["Against"], row["Difference"], row["Finding"]) == ("tuned", "plain", "+45.00", "better")
     plain, tuned = table(study, "dev")
-    assert (plain["Runs"], plain["Difference"], tuned["Runs"], tuned["SD"]) == ("3", "", "1", "")
+    assert (plain["Runs"], plain["Difference"], tuned["Runs"], tuned["SD"]) == ("2", "", "1", "")
+    assert plain["Dev"] == table(study, "reruns")[1]["Rerun mean"], "the figure that it was chosen on"
     assert float(tuned["Difference"]) == pytest.approx(float(tuned["Dev"]) - float(plain["Dev"]), abs=0.011)
 
 
@@ -312,3 +287,81 @@ def test_two_seeds_that_differ_on_a_slice_leave_it_an_interval_that_says_somethi
     correct = np.array([[True] * 16 + [False] * 4, [True] * 12 + [False] * 8])
     mean, low, high = Predictions([("", "")] * 20, [], correct, range(20), [], None).interval_of(range(20))
     assert mean == pytest.approx(0.7) and 0.45 < low < high < 0.9
+
+
+def test_the_page_opens_with_what_was_studied_what_won_and_whether_that_is_chance(study):
+    opening = " ".join(Page(render(study, "html")).text.partition("in percent.")[2].split())
+    assert opening.startswith(
+        "This study compared plain and tuned on pets, and searched dropout and heads in 9 trials."
+    )
+    assert "The best, tuned, gives the right form for 95.00%" in opening[:250]
+    assert "ahead of plain, by more than chance explains. The winning settings" in opening[:400]
+
+
+@pytest.mark.skipif(shutil.which("chromium") is None, reason="needs Chromium")
+def test_on_a_phone_the_comparison_is_on_the_screen_and_the_charts_can_be_read(study):
+    searches = [changed(search, dataset="geo", paper_accuracy=0.8678) for search in study.searches]
+    with browser_page(width=390) as page:
+        page.set_content(render(replace(study, searches=searches), "html"))
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390
+        edges = page.get_by_text(re.compile("^(short|ahead) by")).evaluate_all(
+            "cells => cells.map(cell => cell.getBoundingClientRect().right)"
+        )
+        sizes = page.locator("svg text").evaluate_all(
+            "texts => texts.map(text => parseFloat(getComputedStyle(text).fontSize)"
+            " * text.ownerSVGElement.getScreenCTM().a)"
+        )
+    assert len(edges) >= 6 and 0 < min(edges) <= max(edges) <= 390 and min(sizes) >= 11
+
+
+@pytest.fixture
+def with_others(workspace):
+    Path("toy.yaml").write_text(Path("toy.yaml").read_text() + VARIANTS.replace("trials: 8", "trials: 2") + OTHERS)
+    Path("rules.txt").write_text(
+        "".join(f"{'( no )' if row else form}\n" for row, (_, form) in enumerate(EXAMPLES[::7]))
+    )
+    drain(launch(), work)
+    return read_report_data(workspace, "toy")
+
+
+def test_a_paper_gets_a_grid_with_other_systems_and_each_plot_with_its_data(with_others):
+    latex = orch(report, "toy", "--table=grid", "--figures=figures").stdout
+    cells = {line.split(" &")[0].strip(): line for line in latex.splitlines()}
+    assert r"\textbf{96.50}" in cells[r"Smith \& Jones (published)"] and r"92.31 $\pm$ 0.00" in cells["tuned"]
+    assert "dagger" in cells["rules"] and r"\label{tab:toy-grid}" in latex and r"\toprule" in latex
+    assert ("rules", "tuned", "worse; one seed, so its luck is not counted") in [
+        (row["Variant"], row["Against"], row["Finding"]) for row in table(with_others, "significance")
+    ]
+    plots = sorted(Path("figures").glob("*.pdf"))
+    assert len(plots) > 4 and all(path.read_bytes().startswith(b"%PDF") for path in plots)
+    assert all(len(path.with_suffix(".csv").read_text().splitlines()) > 1 for path in plots)
+
+
+@pytest.mark.services
+@pytest.mark.parametrize("packages", ["", r"\usepackage{booktabs,graphicx}"])
+def test_the_latex_compiles(with_others, packages):
+    orch(report, "toy", "--figures=figures")
+    plots = sorted(Path("figures").glob("*.pdf")) if packages else []
+    parts = [render(with_others, "latex", [name]) + r"\clearpage" for name in TABLE_NAMES]
+    parts += [rf"\includegraphics{{{path}}}\par" for path in plots]
+    Path("paper.tex").write_text(
+        "\n".join([rf"\documentclass{{article}}{packages}\begin{{document}}", *parts, r"\end{document}"])
+    )
+    done = subprocess.run(
+        ["pdflatex", "-halt-on-error", "-no-shell-escape", "paper.tex"], capture_output=True, text=True, input=""
+    )
+    assert done.returncode == 0, done.stdout[-2000:]
+
+
+def test_studies_are_paired_on_the_test_examples_that_they_share(study):
+    plain, tuned = study.searches
+    part = replace(
+        tuned.seeds, examples=tuned.seeds.examples[:15], correct=tuned.seeds.correct[:, :15], groups=range(15)
+    )
+    other_test = tuned.definition.model_copy(update={"data_hashes": {"test": "other"}})
+    studies = [
+        StudyReportData("a", False, [plain]),
+        StudyReportData("b", False, [replace(tuned, seeds=part, definition=other_test)]),
+    ]
+    (row,) = table(side_by_side(studies), "significance")
+    assert "on the 15 test examples that they share" in row["Finding"]

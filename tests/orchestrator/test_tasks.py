@@ -78,7 +78,7 @@ def test_variants_on_shares_of_train_draw_a_learning_curve_with_one_dev(run):
     assert not questions("half", "train") & questions("half", "dev")
     assert "25% of train" in study.report("csv")
     with pytest.warns(match="not in MLflow"):
-        assert 'aria-label="Test accuracy by share of train"' in study.report()
+        assert 'aria-label="Test accuracy by share of pets' in study.report()
 
 
 @pytest.mark.parametrize(

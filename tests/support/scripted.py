@@ -3,6 +3,9 @@
 import json
 from itertools import count
 
+import pyarrow as pa
+import pyarrow.parquet as parquet
+
 from orchestrator.api.models import ModelFinder
 from orchestrator.cluster.capacity import Capacity, NodeKind, trial_shape
 from orchestrator.ledger.ledger import Ledger
@@ -17,12 +20,17 @@ from orchestrator.search.placement import Placement
 from orchestrator.search.stalls import StallWatch
 from orchestrator.study.planner import Request, StudyPlanner
 from orchestrator.workspace import Workspace
-from semparse_core.base.storage import Folder
-from semparse_core.runs.run_files import Epoch, Progress, RunFiles
+from semparse_core import Candidate
+from semparse_core.base.storage import Folder, parquet_bytes
+from semparse_core.data.examples import from_table, pairs
+from semparse_core.evaluation.metrics import THE_THREE_ACCURACIES, Prediction, measure
+from semparse_core.evaluation.predictions import predictions_table
+from semparse_core.runs.run_files import PREDICTIONS, Epoch, Progress, RunFiles
 
 NO_TRIALS = ("search.trials=0", "model.heads=2", "model.dropout=0.1")  # for the toy study
 _MANIFEST = {"format_version": 2, "config": {"model": {"family": "transformer"}}, "anonymiser": None}
 EMPTY_CHECKPOINT = {"checkpoint-1/weights": b"", "checkpoint-1/parser.json": json.dumps(_MANIFEST).encode()}
+AWKWARD = "=( < $0 <script>a_b</script> )"
 tickets = map(str, count())
 
 
@@ -86,3 +94,28 @@ def scripted(curve_of):
             yield JobUpdate("complete" if number == len(curve) else "running", None, True, progress_fields(progress))
 
     return work
+
+
+def scored(job):
+    """Dev falls with dropout. Final seed N of `plain` gets its first 8 + N test examples wrong, and others one."""
+    files = RunFiles(Folder.at(job.storage) / job.definition.path / job.key, job.attempt)
+    dropout, plain = job.config["model"]["dropout"], "/plain/" in job.definition.path
+    dev = 0.5 + dropout + job.seed % 2 / 10 if job.key.startswith("rerun") else 0.9 - dropout
+    history = [
+        Epoch(number=n, train_loss=1 / n, dev_accuracy=job.dev and dev * n / 2, timestamp_ms=n, train_seconds=1)
+        for n in (() if job.members else (1, 2))
+    ]
+    machine = {"hardware.cpu": "Abacus <1>", "hardware.threads": "1"}
+    progress = Progress(history=history, checkpoint="checkpoint-1", busy_seconds=60, environment=machine)
+    written = dict(EMPTY_CHECKPOINT)
+    if job.tests:
+        test = parquet.ParquetFile(pa.BufferReader(job.tests[""])).read()
+        wrong = 8 + job.seed if plain and not job.members else 1
+        predictions = [
+            Prediction(question, gold, [Candidate(AWKWARD if row < wrong else gold, 0.0)])
+            for row, (question, gold) in enumerate(pairs(from_table(test)))
+        ]
+        progress.test = {"examples": len(test), **measure(THE_THREE_ACCURACIES, predictions, {})}
+        written[PREDICTIONS] = parquet_bytes(predictions_table(predictions))
+    files.commit(progress, written)
+    yield JobUpdate("complete", None, bool(job.dev and history), progress_fields(progress))

@@ -1,10 +1,10 @@
 """What is particular to pretrained models. The contract suite covers the rest."""
 
 import json
-import shutil
 from dataclasses import replace
 
 import pytest
+import safetensors.torch
 import torch
 import transformers
 from hypothesis import given
@@ -14,6 +14,7 @@ from tokenizers import Tokenizer
 from semparse_core import Task
 from semparse_core.base.errors import InputError
 from semparse_core.data.notation import learn_notation
+from semparse_core.families.hub import loading
 from semparse_core.families.hub.loading import _harmless
 from semparse_core.logic.languages import LANGUAGES
 from semparse_core.logic.tokens import form_tokens
@@ -41,14 +42,14 @@ def weights_of(learner):
 
 
 @pytest.mark.parametrize("kind", WRITERS)
-def test_lora_trains_its_adapters_alone_and_its_checkpoint_needs_no_pretrained_model(tmp_path, kind):
+def test_lora_trains_its_adapters_alone_and_its_checkpoint_holds_only_those(tmp_path, kind):
     config, learner = start(WRITERS[kind](tmp_path / kind), lora_rank=2)
     before = weights_of(learner)
     learner.train_epoch()
     changed = {name for name, weights in weights_of(learner).items() if not torch.equal(weights, before[name])}
     assert changed == {name for name in before if "lora" in name} != set()
     assert config.packages == ["peft", "transformers"]
-    shutil.rmtree(tmp_path / kind)
+    assert safetensors.torch.load(saved_files(learner)["weights.safetensors"]).keys() == changed
     decoding = config.decoding.model_copy(update={"max_length": 6})
     loaded = config.model.load(saved_files(learner).__getitem__, "cpu")
     ours, theirs = (one.parse(["count cats"], decoding, 2)[0] for one in (learner, loaded))
@@ -180,3 +181,12 @@ def test_a_form_that_outgrows_the_models_positions_ends_without_a_crash(tmp_path
     config, learner = start(write_tiny_model(tmp_path, "gpt2"))
     nearly_full = next(text for words in range(1024, 0, -1) if not learner.codec.problem_with(text := "cat " * words))
     assert len(learner.parse([nearly_full, "a cat"], config.decoding.model_copy(update={"max_length": 8}), 1)) == 2
+
+
+def test_a_large_model_is_frozen_in_half_precision_under_adapters_in_full(tmp_path, monkeypatch):
+    monkeypatch.setattr(loading, "_LARGE_MODEL", 1000)
+    config, learner = start(WRITERS["gpt2"](tmp_path), lora_rank=2)
+    assert learner.train_epoch() > learner.train_epoch()
+    for network in (learner.network, config.model.load(saved_files(learner).__getitem__, "cpu").network):
+        types = {("lora" in name, weights.dtype) for name, weights in network.named_parameters()}
+        assert types == {(True, torch.float32), (False, torch.bfloat16)}

@@ -1,0 +1,97 @@
+"""What `orch ui` shows on a laptop's screen, in a browser that has never seen it."""
+
+import os
+import re
+import shutil
+import signal
+from types import SimpleNamespace
+
+import pytest
+
+from orchestrator.tracking.follower import sync_now
+from orchestrator.workspace import Workspace
+from tests.services.servers import answers, free_ports
+from tests.support.browser import browser_page, chart_axes, table_rows
+from tests.support.scripted import drain, launch
+from tests.support.scripted import scored as work
+from tests.support.studies import Orch, wait_for
+
+pytestmark = pytest.mark.skipif(shutil.which("chromium") is None, reason="needs Chromium")
+SEARCHED = ["model.blocks", "model.dropout", "model.heads"]
+NAMES = ("the_first_long_split", "the_other_long_split")
+TRIALS = 4 * len(NAMES)
+
+
+@pytest.fixture(scope="module")
+def ui(tmp_path_factory):
+    orch, (port,) = Orch(tmp_path_factory.mktemp("pages")), free_ports(1)
+    datasets = ", ".join(f"{{name: {name}, train: train.tsv, test: test.tsv}}" for name in NAMES)
+    study = orch.folder / "toy.yaml"
+    study.write_text(re.sub("datasets: .*", f"datasets: [{datasets}]", study.read_text()))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(orch.folder)
+        patch.delenv("MLFLOW_TRACKING_URI", raising=False)
+        drain(launch("search.trials=4", "search.space.model.blocks=[1, 2]", "search.sampler=random"), work)
+        sync_now(Workspace.from_environment(), "toy")
+        os.environ.pop("MLFLOW_TRACKING_URI", None)  # MLflow leaves its own there
+    server, address = orch.start("ui", f"--port={port}"), f"http://127.0.0.1:{port}"
+    try:
+        wait_for(lambda: answers(f"{address}/health"), "the UI")
+        trials, charts, _, finals, curves = re.findall(r"http://\S+viewStateShareKey\S+", orch.output)
+        with browser_page() as page:
+            yield SimpleNamespace(
+                page=page, address=address, trials=trials, charts=charts, finals=finals, curves=curves
+            )
+    finally:
+        os.killpg(server.pid, signal.SIGKILL)
+        server.wait()
+
+
+def opened(ui, link):
+    """With nothing remembered of an earlier visit."""
+    if ui.page.url.startswith("http"):
+        ui.page.evaluate("localStorage.clear()")
+    ui.page.goto("about:blank")
+    ui.page.goto(link)
+    return ui.page
+
+
+def test_the_trials_show_accuracy_and_settings_by_data_set_and_again_after_back_and_a_reload(ui):
+    page = opened(ui, ui.trials)
+    rows = table_rows(page, TRIALS)
+    assert all(row.keys() > set(SEARCHED) for row in rows)
+    for group in (rows[:4], rows[4:]):
+        assert len({row["Run Name"].partition(", ")[2] for row in group}) == 1 and "(winner)" in group[0]["Run Name"]
+        scores = [float(row["best_dev_accuracy"]) for row in group]
+        assert scores == sorted(set(scores), reverse=True)
+
+    page.get_by_role("link", name=rows[1]["Run Name"]).click()
+    page.wait_for_url(re.compile(r"/runs/\w{32}"))
+    page.go_back()
+    assert table_rows(page, TRIALS) == rows
+    page.reload()
+    assert table_rows(page, TRIALS) == rows
+
+
+def test_the_charts_have_room_for_their_titles_and_come_back_after_a_reload(ui):
+    page = opened(ui, ui.charts)
+    assert chart_axes(page) == [*SEARCHED, "best_dev_accuracy"]
+    page.reload()
+    assert chart_axes(page) == [*SEARCHED, "best_dev_accuracy"]
+    page.locator(".parcoords").first.hover()
+    page.mouse.wheel(0, 500)
+    assert page.locator("h4", has_text="model.dropout vs.").first.evaluate("title => title.clientWidth") > 200
+
+
+def test_the_final_seeds_show_test_accuracy_and_the_curves_are_drawn_in_different_colours(ui):
+    assert len(table_rows(opened(ui, ui.finals), 2 * len(NAMES), "test_accuracy")) == 2 * len(NAMES)
+    lines = opened(ui, ui.curves).locator(".js-plotly-plot").first.locator(".js-line")
+    lines.nth(2 * TRIALS - 1).wait_for(state="attached")  # each is drawn as it is, and smoothed
+    colours = lines.evaluate_all("lines => lines.map(line => line.style.stroke)")
+    assert len(set(colours)) == TRIALS
+
+
+def test_from_the_bare_address_a_click_on_the_study_shows_its_trials(ui):
+    page = opened(ui, ui.address)
+    page.get_by_role("link", name="toy", exact=True).first.click()
+    assert all(row.keys() > set(SEARCHED) for row in table_rows(page, TRIALS))
