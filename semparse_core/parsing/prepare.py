@@ -11,6 +11,7 @@ from semparse_core.data.anonymisation.markers import hide_constants, restore_con
 from semparse_core.data.examples import Example
 from semparse_core.data.words import plain_words, with_context
 from semparse_core.grounding.description import Described, describe
+from semparse_core.grounding.english import COMMON_WORDS
 from semparse_core.grounding.known_words import KnownWords
 from semparse_core.grounding.linker import NO_VALUES, ValueLinker, Values
 from semparse_core.grounding.markers import with_markers, with_values
@@ -98,4 +99,7 @@ class Preparer:
 
     def _novelty(self, question: str) -> float:
         words = plain_words(question)
+        # Synthetic pairs teach nearly every small word, so those alone do not make a question familiar.
+        if self.linker and (telling := set(words) - COMMON_WORDS) and telling.isdisjoint(self.known_words):
+            return 1.0
         return sum(word not in self.known_words for word in words) / max(1, len(words))
