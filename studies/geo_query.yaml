@@ -5,7 +5,7 @@ datasets: [geo, geo_question_split, geo_query_split]
 # The paper's recipe, which the profile `published` runs. It gives no feed-forward size, batch size, beam width,
 # warm-up or patience, so those are ours.
 model: {family: transformer, width: 1024, feed_forward_ratio: 4, norm: post}
-training: {learning_rate: 3e-4, warmup_steps: 1000, batch_size: 32, max_epochs: 720, patience: 120, eval_every: 20}
+training: {learning_rate: 3e-4, warmup_steps: 1000, batch_size: 32, max_epochs: 620, patience: 120, eval_every: 20}
 decoding: {beam_size: 5}
 
 search:
@@ -43,12 +43,12 @@ profiles:
     # A CPU computes on no padding at all, and batches of mixed lengths learn faster.
     training: {learning_rate: 2e-3, warmup_steps: 100, batch_size: 32, bucket_batches: 1, precision: bfloat16}
     training.phrase_swaps: 0.1
-    training.max_epochs: 72
-    training.eval_every: 72  # the first two have too little dev to choose an epoch on
+    training.max_epochs: 62
+    training.eval_every: 62  # the first two have too little dev to choose an epoch on
     decoding: {beam_size: 10, n_best: 10}
     search.trials: 3
     search.space.model.heads: [4, 8]
     search.space.model.dropout: {min: 0.05, max: 0.15, step: 0.05}
     per_dataset:
       geo_question_split: {training.entity_swaps: 0.5}
-      geo_query_split: {training: {entity_swaps: 0.5, max_epochs: 76, eval_every: 38}}
+      geo_query_split: {training: {entity_swaps: 0.5, max_epochs: 64, eval_every: 32}}

@@ -36,8 +36,7 @@ def slurm_script(study: StudyPlanner, workspace: Workspace, allocation: Allocati
     receivers()
     with lock_held(workspace):
         _fetch(study, plan, workspace)
-    if not workspace.slurm_file(study.name).exists():
-        remember(workspace, study.name, str(Path.cwd()))
+    remember(workspace, study.name, str(Path.cwd()))
     return script
 
 

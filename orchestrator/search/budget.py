@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 from orchestrator.cluster.capacity import Shape
 from orchestrator.formatting import counted
@@ -33,16 +34,41 @@ def slot_rates(shape: Shape, resources: Resources) -> dict[Unit, float]:
     return {"gpu_hours": shape.gpus / 3600, "usd": hours * (resources.price_per_hour or 0)}
 
 
+class Fit(NamedTuple):
+    """How far a search is cut down."""
+
+    has_reruns: bool = True
+    most_seeds: int | None = None
+    has_trials: bool = True
+
+    def __call__(self, plan: SearchPlan) -> SearchPlan:
+        search = ({} if self.has_reruns else {"rerun_top": 0}) | ({} if self.has_trials else {"trials": 0})
+        final = {"seeds": min(plan.final.seeds, self.most_seeds)} if self.most_seeds else {}
+        return replace(plan, search=plan.search.model_copy(update=search), final=plan.final.model_copy(update=final))
+
+    def __str__(self) -> str:
+        parts = {
+            "no reruns": not self.has_reruns,
+            f"only {counted(self.most_seeds or 0, 'final seed')}": self.most_seeds,
+            "no trials": not self.has_trials,
+        }
+        return ", and ".join(part for part, applies in parts.items() if applies)
+
+
 class Spending:
     """Of all the launches of a study that had a budget, since its last `--update`."""
 
     def __init__(self, budget: Budget, folder: Folder, round_: int, began_at: float, rates: dict[Unit, float]) -> None:
         self.budget, self._folder, self._round, self._rates = budget, folder, round_, rates
         self._totals: dict[Unit, float] = {"seconds": 0.0, "gpu_hours": 0.0, "usd": 0.0}
+        # What was given up to fit this very budget, by each search's label. A resume gives it up again.
+        self.fits: dict[str, Fit] = {}
         with suppress(ValueError):
             stored = read_checked_json(folder.read_if_present(_SPENT) or b"")
             if stored["round"] == round_:
                 self._totals = stored["spent"]
+            if (stored["round"], stored["budget"]) == (round_, budget.as_typed()):
+                self.fits = {label: Fit(*fit) for label, fit in stored["fits"].items()}
         self._counted_until = self._saved_at = began_at
 
     @property
@@ -61,7 +87,8 @@ class Spending:
 
     def save(self) -> None:
         self._saved_at = time.monotonic()
-        self._folder.write(_SPENT, checked_json({"round": self._round, "spent": self._totals}))
+        stored = {"round": self._round, "spent": self._totals, "budget": self.budget.as_typed(), "fits": self.fits}
+        self._folder.write(_SPENT, checked_json(stored))
 
     def cost_of(self, works: Sequence[Work], slots: int, is_started: bool = True) -> float:
         if self.budget.unit == "seconds":
@@ -71,50 +98,33 @@ class Spending:
         return _MARGIN * (sum(work.slot_seconds for work in works) * self._rates[self.budget.unit] + paid)
 
 
-def fitted_to_budget(
-    searches: Sequence[tuple[SearchPlan, Definition, RunCost]], spending: Spending, slots: int
-) -> tuple[list[SearchPlan], list[str]]:
-    """For searches that have not begun. Reruns are given up first, then all seeds but one, then the trials.
+def fit_to_budget(searches: Sequence[tuple[SearchPlan, Definition, RunCost]], spending: Spending, slots: int) -> Fit:
+    """For searches that have not begun. Reruns are given up first, then all seeds but one, then the trials."""
+    plans, budget, fit = [plan for plan, _, _ in searches], spending.budget, Fit()
 
-    Returns what it gave up, as sentences. A guess at other hardware is no ground for either that or a refusal.
-    """
-    plans, budget = [plan for plan, _, _ in searches], spending.budget
-
-    def least_cost(tried: Sequence[SearchPlan], trials: int = 1) -> float:
-        works = [
-            planned_work(_with(plan, trials=min(trials, plan.trials)), definition, cost, plan.final.seeds)
-            for plan, (_, definition, cost) in zip(tried, searches, strict=True)
-        ]
+    def least_cost(trials: int = 1) -> float:
+        works = []
+        for whole, definition, cost in searches:
+            plan = fit(whole)
+            short = plan.search.model_copy(update={"trials": min(trials, plan.trials), "rerun_top": plan.shortlist})
+            works.append(planned_work(replace(plan, search=short), definition, cost, plan.final.seeds))
         return spending.cost_of(works, slots, is_started=False)
 
-    if any(cost.is_guess for _, _, cost in searches):
-        return plans, []
-    notes = []
-    if any(plan.shortlist for plan in plans):
-        # Reruns are worth their cost only after a search of some breadth.
-        with_reruns = [_with(plan, rerun_top=plan.shortlist) for plan in plans]
-        if least_cost(with_reruns, trials=4 * max(plan.shortlist for plan in plans)) > spending.left:
-            plans, notes = [_with(plan, rerun_top=0) for plan in plans], ["no reruns"]
-    seeds = wanted = max(plan.final.seeds for plan in plans)
-    while seeds > 1 and least_cost(plans) > spending.left:
-        seeds -= 1
-        plans = [
-            replace(one, final=one.final.model_copy(update={"seeds": min(seeds, one.final.seeds)})) for one in plans
-        ]
-    notes += [f"only {counted(seeds, 'final seed')}"] if seeds < wanted else []
-    if least_cost(plans) > spending.left and all(plan.final.seeds for plan in plans):
-        plans, notes = [_with(plan, trials=0) for plan in plans], [*notes, "no trials"]
-    if (least := least_cost(plans)) > spending.left:
+    # Reruns are worth their cost only after a search of some breadth.
+    if (shortlist := max(plan.shortlist for plan in plans)) and least_cost(trials=4 * shortlist) > spending.left:
+        fit = fit._replace(has_reruns=False)
+    for seeds in range(max(plan.final.seeds for plan in plans) - 1, 0, -1):
+        if least_cost() > spending.left:
+            fit = fit._replace(most_seeds=seeds)
+    if least_cost() > spending.left and all(plan.final.seeds for plan in plans):
+        fit = fit._replace(has_trials=False)
+    if (least := least_cost()) > spending.left:
         spent = f", and {budget.shown(budget.amount - spending.left)} of it is spent"
         raise InputError(
             f"--budget is {budget}{spent}. One run of each search, with its scoring, takes about "
             f"{budget.shown(least)} more. Raise the budget, lower training.max_epochs, or run one --dataset."
         )
-    return plans, [f"The budget of {budget} allows {', and '.join(notes)}."] if notes else []
-
-
-def _with(plan: SearchPlan, **settings: int) -> SearchPlan:
-    return replace(plan, search=plan.search.model_copy(update=settings))
+    return fit
 
 
 class BudgetKeeper:

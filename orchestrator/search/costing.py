@@ -1,11 +1,12 @@
 """Before a launch with a budget: times a few steps of each search, and fits the plan to what there is to spend."""
 
 from dataclasses import replace
+from importlib.util import find_spec
 
 from orchestrator.ledger.ledger import Ledger
 from orchestrator.ledger.records import Definition
 from orchestrator.ledger.search import Search
-from orchestrator.search.budget import Spending, fitted_to_budget, slot_rates
+from orchestrator.search.budget import Fit, Spending, fit_to_budget, slot_rates
 from orchestrator.search.definitions import wanted_definitions
 from orchestrator.search.parents import Parents
 from orchestrator.search.placement import Placement
@@ -32,17 +33,21 @@ def within_budget(
     definitions = wanted_definitions(stored, plan, inputs, parents)
     round_ = max(definition.round for definition in definitions)
     spending = Spending(budget, ledger.study_folder(plan.name), round_, began_at, rates)
-    fresh = [
+    fresh = [both for both in zip(plan.searches, definitions, strict=True) if not _has_begun(both[1], stored)]
+    can_be_timed = all(map(find_spec, plan.packages))  # a head need not have what only the workers use
+    timed = [
         (search, definition, timed_cost(search, definition, inputs[search.dataset], shape, placement.device))
-        for search, definition in zip(plan.searches, definitions, strict=True)
-        if not _has_begun(definition, stored)
+        for search, definition in (fresh if can_be_timed else ())
     ]
     spending.count(0)
-    searches, notes = fitted_to_budget(fresh, spending, placement.live_slots) if fresh else ([], [])
-    fitted = {(search.dataset, search.variant): search for search in searches}
-    searches = [fitted.get((search.dataset, search.variant), search) for search in plan.searches]
-    timed = {definition.label: cost for _, definition, cost in fresh}
-    return replace(plan, searches=searches, notes=tuple(notes)), spending, timed
+    # A guess at other hardware is no ground for giving anything up.
+    if timed and not any(cost.is_guess for _, _, cost in timed):
+        fit = fit_to_budget(timed, spending, placement.live_slots)
+        spending.fits |= {definition.label: fit for _, definition in fresh}
+    fits = [spending.fits.get(definition.label, Fit()) for definition in definitions]
+    searches = [fit(search) for fit, search in zip(fits, plan.searches, strict=True)]
+    notes = tuple(f"The budget of {budget} allows {fit}." for fit in dict.fromkeys(fits) if fit != Fit())
+    return replace(plan, searches=searches, notes=notes), spending, {one.label: cost for _, one, cost in timed}
 
 
 def _has_begun(wanted: Definition, stored: list[Search]) -> bool:

@@ -10,7 +10,7 @@ import pytest
 from orchestrator import InputError
 from orchestrator.ledger.status import read_status
 from orchestrator.search import budget, notices
-from orchestrator.search.budget import BudgetKeeper, Spending, fitted_to_budget
+from orchestrator.search.budget import BudgetKeeper, Spending, fit_to_budget
 from orchestrator.search.timing import RunCost
 from orchestrator.search.work_left import LiveEstimate, Work, seconds_for
 from orchestrator.study.limits import Budget
@@ -84,8 +84,13 @@ def test_a_search_ends_in_time_for_its_final_seeds_and_resumes_count(workspace, 
 def test_a_small_budget_gives_up_reruns_then_seeds_then_trials(workspace, clock, limit, trials, seeds, shortlist):
     (schedule,) = launch("search.trials=24")._schedules
     searches = [(schedule.plan, schedule.search.definition, COST)]
-    (plan,), notes = fitted_to_budget(searches, Spending(Budget.read(limit), Folder.at("x"), 1, clock.now, RATES), 1)
-    assert (plan.trials, plan.final.seeds, plan.shortlist, bool(notes)) == (trials, seeds, shortlist, limit != "9h")
+    spending = Spending(Budget.read(limit), Folder.at("x"), 1, clock.now, RATES)
+    fit = spending.fits["pets"] = fit_to_budget(searches, spending, 1)
+    plan = fit(schedule.plan)
+    assert (plan.trials, plan.final.seeds, plan.shortlist, bool(str(fit))) == (trials, seeds, shortlist, limit != "9h")
+    spending.save()
+    resumed = [Spending(Budget.read(one), Folder.at("x"), 1, clock.now, RATES).fits for one in (limit, "99h")]
+    assert resumed == [{"pets": fit}, {}]
 
 
 @pytest.mark.parametrize(

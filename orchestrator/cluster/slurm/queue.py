@@ -23,7 +23,8 @@ def remember(workspace: Workspace, study: str, mark: str) -> None:
     """`mark` is a job's id or, before there is one, the folder from which it will be submitted."""
     record = workspace.slurm_file(study)
     record.parent.mkdir(parents=True, exist_ok=True)
-    record.write_text(f"{mark}\n", encoding="utf-8")
+    with record.open("a", encoding="utf-8") as file:
+        file.write(f"{mark}\n")
 
 
 def cancel(jobs: list[str]) -> None:

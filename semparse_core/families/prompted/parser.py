@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 from functools import cached_property, partial
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from semparse_core.base.candidate import Candidate
 from semparse_core.base.content import Content
@@ -37,9 +37,9 @@ class PromptedParser:
         revisions = {
             name: task.hub_revisions.get(name) or _revision(key, name) for key, name in config.hub_models.items()
         }
-        examples = [(description_of(question), form) for question, form in task.examples]
-        if not config.shows_values:
-            examples = [(replace(question, values=(), respelt=""), form) for question, form in examples]
+        # An example's form shows its values, so they need no line of their own.
+        unused: dict[str, Any] = {"values": ()} if config.shows_values else {"values": (), "respelt": ""}
+        examples = [(replace(description_of(question), **unused), form) for question, form in task.examples]
         return cls(config, examples, task.language, {name: one for name, one in revisions.items() if one}, device)
 
     @classmethod
