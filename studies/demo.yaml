@@ -1,5 +1,5 @@
 version: 2
-description: Two minutes on synthetic geography questions, with no network
+description: A minute on synthetic geography questions, with no network
 datasets: [demo]
 
 model: {family: transformer, width: 32, feed_forward_ratio: 2, norm: pre, copy: true}
