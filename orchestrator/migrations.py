@@ -15,7 +15,7 @@ from orchestrator.sqlite_files import sqlite_path
 from semparse_core.base.errors import InputError
 from semparse_core.parsing.migrations.settings import current_settings, with_current_keys
 
-STUDY_FILE_VERSION, LEDGER_VERSION = 2, 3
+STUDY_FILE_VERSION, LEDGER_VERSION = 3, 4
 LISTED_PLUGINS = "plugins.json"  # in a search's folder, until version 3
 _Value = TypeVar("_Value")
 
@@ -47,8 +47,11 @@ def current_definition(stored: Mapping[str, Any]) -> dict[str, Any]:
         "settings": current_settings(stored["settings"], stored["space"]),
         "space": with_current_keys(stored["space"]),
         "former_values": with_current_keys(stored.get("former_values", {})),
-        "context_is_question": stored.get("has_context", False),
-        "dev_is_new_to_parents": False,
+        **(
+            {"context_is_question": stored.get("has_context", False), "dev_is_new_to_parents": False}
+            if version < 3
+            else {}
+        ),
     }
 
 

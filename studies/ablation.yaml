@@ -1,4 +1,4 @@
-version: 2
+version: 3
 description: What each option adds to a small parser, cross-validated on train and dev
 datasets: [geo_query_split, geo]
 
@@ -21,8 +21,8 @@ variants:
   tree_positions: {model.tree_positions: true}
   tree_attention: {model.tree_attention: true}
   grammar: {model.grammar: true}
-  entity_swaps: {training.entity_swaps: 0.7}
-  phrase_swaps: {training.phrase_swaps: 0.1}
+  recombine_words: {training.recombine_words: 0.7}
+  recombine_phrases: {training.recombine_phrases: 0.1}
   relative_positions: {model.positions: relative}
   averaging: {training.average_epochs: 10}
   consistency: {training.consistency: 0.5}

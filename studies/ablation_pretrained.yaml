@@ -1,4 +1,4 @@
-version: 2
+version: 3
 description: What a pretrained encoder adds to the plain parser of `ablation`; needs the pretrained extra
 datasets: [geo_query_split, geo]
 

@@ -1,4 +1,4 @@
-version: 2
+version: 3
 description: Depth, heads and dropout for the two ATIS variants
 datasets: [atis, atis_question_split]
 
@@ -32,7 +32,7 @@ profiles:
     search.space.model.heads: [4, 8, 16]
     search.space.model.dropout: {min: 0.05, max: 0.2, step: 0.05}
     per_dataset:
-      atis_question_split: {training.entity_swaps: 0.5}
+      atis_question_split: {training.recombine_words: 0.5}
   cpu:  # the same depth, at a width and with a recipe that learn in minutes
     resources: {cpus: 1, gpus: 0}
     model: {width: 64, feed_forward_ratio: 2, norm: pre, copy: true, word_dropout: 0.05}

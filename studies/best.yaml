@@ -1,4 +1,4 @@
-version: 2
+version: 3
 description: The recipe chosen on dev for each of the paper's five data sets
 datasets: [atis, atis_question_split, geo, geo_question_split, geo_query_split]
 
@@ -13,15 +13,15 @@ per_dataset:
     training: {max_epochs: 40, eval_every: 5}
   atis_question_split:
     model.positions: relative
-    training: {entity_swaps: 0.5, max_epochs: 32, eval_every: 4}
+    training: {recombine_words: 0.5, max_epochs: 32, eval_every: 4}
   # The next two have too little dev to choose an epoch on, so they are scored at the end only.
   geo:
     model: {width: 128, dropout: 0.2}
-    training: {learning_rate: 1.2e-3, phrase_swaps: 0.1, max_epochs: 120, eval_every: 120}
+    training: {learning_rate: 1.2e-3, recombine_phrases: 0.1, max_epochs: 120, eval_every: 120}
   geo_question_split:
-    training: {entity_swaps: 0.5, phrase_swaps: 0.1, average_epochs: 20, max_epochs: 160, eval_every: 160}
+    training: {recombine_words: 0.5, recombine_phrases: 0.1, average_epochs: 20, max_epochs: 160, eval_every: 160}
   geo_query_split:
-    training: {entity_swaps: 0.5, phrase_swaps: 0.1, average_epochs: 20, max_epochs: 160, eval_every: 40}
+    training: {recombine_words: 0.5, recombine_phrases: 0.1, average_epochs: 20, max_epochs: 160, eval_every: 40}
     final.seeds: 5  # its seeds differ most
 
 search: {trials: 0}

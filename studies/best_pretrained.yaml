@@ -1,4 +1,4 @@
-version: 2
+version: 3
 description: A small parser over a frozen MiniLM, with reranking and lexicons; needs the pretrained extra
 datasets: [atis, atis_question_split, geo, geo_question_split, geo_query_split]
 
@@ -21,17 +21,17 @@ per_dataset:
   # The next two have too little dev. One trial on a held-out share of train gives their finals the rerankers' weights.
   geo:
     model: {width: 96, dropout: 0.15}
-    training: {phrase_swaps: 0.1, average_epochs: 10, max_epochs: 100, eval_every: 100}
+    training: {recombine_phrases: 0.1, average_epochs: 10, max_epochs: 100, eval_every: 100}
     decoding.must_execute: true
     search.trials: 1
   geo_question_split:
     model: {width: 96, dropout: 0.15}
-    training: {anonymise: true, phrase_swaps: 0.1, average_epochs: 10, max_epochs: 100, eval_every: 100}
+    training: {anonymise: true, recombine_phrases: 0.1, average_epochs: 10, max_epochs: 100, eval_every: 100}
     decoding.must_execute: true
     search.trials: 1
   geo_query_split:
     model.tree_attention: true
-    training: {anonymise: true, phrase_swaps: 0.1, average_epochs: 10, max_epochs: 120, eval_every: 120}
+    training: {anonymise: true, recombine_phrases: 0.1, average_epochs: 10, max_epochs: 120, eval_every: 120}
     decoding.must_execute: true
 
 search: {trials: 0}

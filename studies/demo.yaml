@@ -1,4 +1,4 @@
-version: 2
+version: 3
 description: A minute on synthetic geography questions, with no network
 datasets: [demo]
 

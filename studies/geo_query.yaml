@@ -1,4 +1,4 @@
-version: 2
+version: 3
 description: Depth, heads and dropout for the three GeoQuery variants
 datasets: [geo, geo_question_split, geo_query_split]
 
@@ -26,7 +26,7 @@ profiles:
     model.rerankers: [matching, coverage]
     training: {learning_rate: 1.2e-3, warmup_steps: 100, bucket_batches: 1, precision: tf32}
     training.consistency: 0.5
-    training.phrase_swaps: 0.1
+    training.recombine_phrases: 0.1
     training.max_epochs: 120
     training.eval_every: 12
     decoding: {beam_size: 10, n_best: 10}
@@ -34,15 +34,15 @@ profiles:
     search.space.model.heads: [4, 8, 16]
     search.space.model.dropout: {min: 0.1, max: 0.3, step: 0.05}
     per_dataset:  # `geo` is anonymised, so it has no entities to swap
-      geo_question_split: {training.entity_swaps: 0.5}
-      geo_query_split: {training.entity_swaps: 0.5}
+      geo_question_split: {training.recombine_words: 0.5}
+      geo_query_split: {training.recombine_words: 0.5}
   cpu:  # the same depth, at a width that learns in minutes, and with the options that cost next to nothing
     resources: {cpus: 1, gpus: 0}
     model: {width: 64, feed_forward_ratio: 2, norm: pre, copy: true, grammar: true, word_dropout: 0.05}
     model.rerankers: [matching, coverage]
     # A CPU computes on no padding at all, and batches of mixed lengths learn faster.
     training: {learning_rate: 2e-3, warmup_steps: 100, batch_size: 32, bucket_batches: 1, precision: bfloat16}
-    training.phrase_swaps: 0.1
+    training.recombine_phrases: 0.1
     training.max_epochs: 62
     training.eval_every: 62  # the first two have too little dev to choose an epoch on
     decoding: {beam_size: 10, n_best: 10}
@@ -50,5 +50,5 @@ profiles:
     search.space.model.heads: [4, 8]
     search.space.model.dropout: {min: 0.05, max: 0.15, step: 0.05}
     per_dataset:
-      geo_question_split: {training.entity_swaps: 0.5}
-      geo_query_split: {training: {entity_swaps: 0.5, max_epochs: 64, eval_every: 32}}
+      geo_question_split: {training.recombine_words: 0.5}
+      geo_query_split: {training: {recombine_words: 0.5, max_epochs: 64, eval_every: 32}}

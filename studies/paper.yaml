@@ -1,4 +1,4 @@
-version: 2
+version: 3
 description: Every cell of the paper's Tables 4 and 5; the cpu profile is scaled down
 datasets: [geo, geo_question_split, geo_query_split, atis, atis_question_split]
 

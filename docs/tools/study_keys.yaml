@@ -91,8 +91,8 @@ meanings:
   training.precision: Only a GPU heeds `tf32`. [Speed](speed.md#cpu-kernels) says what `bfloat16` does on a CPU.
   training.execution: "`graphed` replays each step as a [CUDA graph](speed.md#gpu)."
   training.anonymise: Reads a raw built-in corpus [through its public lexicon](anonymisation.md#the-raw-corpora).
-  training.entity_swaps: The share of each epoch's examples that [get other entities](parser-options.md#recombination).
-  training.phrase_swaps: The share that are replaced by one example nested in another.
+  training.recombine_words: The share of each epoch's examples that [get other entities](parser-options.md#recombination).
+  training.recombine_phrases: The share that are replaced by one example nested in another.
   training.consistency: The weight of the disagreement between two passes with dropout.
   training.average_epochs: The span, in epochs, of a moving average of the weights.
   training.rate_factors: "Multiples of the rate for parts of the network, as in `{encoder: 0, decoder: 0.1}`. A part is a prefix of the weights' names, the longest prefix applies, and 0 freezes it."

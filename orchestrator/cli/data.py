@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from orchestrator.cli.data_options import SPLITS, own_data, reading_options
+from orchestrator.cli.data_options import SPLITS, id_options, own_data, reading_options
 from semparse_core.base.errors import InputError, suggest
 from semparse_core.data.catalogue import CORPORA
 
@@ -79,6 +79,7 @@ def fetch(names: tuple[str, ...]) -> None:
 @click.option(
     "--database", metavar="FILE", help="A SQLite file, or a folder of them, on which to try the gold queries."
 )
+@id_options
 @reading_options
 @_json_option
 def check(source: str, as_json: bool, **options: Any) -> None:

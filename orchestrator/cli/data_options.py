@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
-SPLITS = click.Choice(["question", "query", "database"])
+SPLITS = click.Choice(["question", "query", "database", "length", "compound"])
 
 
 _ROLES = {
@@ -29,11 +29,19 @@ _ROLES = {
 def reading_options(command: _Command) -> _Command:
     """Adds `language`, `plugins`, and `question_column` and its like."""
     command = plugin_option(command)
-    languages = "sexpr, sql, prolog, funql, top or tokens.  [default: proposed from the forms]"
+    languages = "sexpr, sql, prolog, funql, top, cogs or tokens.  [default: proposed from the forms]"
     command = click.option("--language", metavar="NAME", help=languages)(command)
     for role, meaning in reversed(_ROLES.items()):
         command = click.option(f"--{role}-column", metavar="NAME", help=meaning)(command)
     return command
+
+
+def id_options(command: _Command) -> _Command:
+    lists = 'A JSON file that divides the examples by their ids, as in {"train": [0, 2], "test": [1]}.'
+    column = "The ids' column. Without it, an id is an example's number, from 0."
+    return click.option("--ids", metavar="FILE", help=lists)(
+        click.option("--id-column", metavar="NAME", help=column)(command)
+    )
 
 
 def plugin_option(command: _Command) -> _Command:
@@ -93,11 +101,14 @@ def own_data(name: str, path: str, plugins: tuple[str, ...], **options: Any) -> 
     for text in (path, *given.values()):
         if any("\ud800" <= character <= "\udfff" for character in text):
             raise InputError(f"The name {text!a} is not valid text. Use a UTF-8 locale, or rename it.")
-    if "split" in given and given.keys() & {"dev", "test"}:
-        raise InputError("--split divides a single file, so it cannot go with --dev or --test.")
+    if "ids" in given and given.keys() & {"dev", "test"}:
+        raise InputError("--ids divides a single file, so it cannot go with --dev or --test.")
+    if "id_column" in given and "ids" not in given:
+        raise InputError("--id-column goes with --ids. Name the file that lists each part's ids.")
     if ("database_column" in given or given.get("split") == "database") and "database" not in given:
         raise InputError("Each question has its own database, so name their folder with --database.")
-    return OwnData.model_validate({"name": name, "file" if "split" in given else "train": path, **given})
+    is_divided = "ids" in given or ("split" in given and given.keys().isdisjoint(("dev", "test")))
+    return OwnData.model_validate({"name": name, "file" if is_divided else "train": path, **given})
 
 
 def _load(plugins: tuple[str, ...], language: str | None) -> None:

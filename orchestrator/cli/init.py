@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from orchestrator.cli.data_options import SPLITS, own_data, reading_options
+from orchestrator.cli.data_options import SPLITS, id_options, own_data, reading_options
 from semparse_core.base.errors import InputError
 from semparse_core.data.catalogue import CORPORA
 
@@ -22,13 +22,15 @@ from semparse_core.data.catalogue import CORPORA
 @click.option(
     "--split",
     type=SPLITS,
-    help="How to divide DATA_FILE when it is the only file.  [default: question, or database for a folder of them]",
+    help="How to divide DATA_FILE or, where the parts are given, how test differs from train.  "
+    "[default: question, or database for a folder of them]",
 )
 @click.option(
     "--database",
     metavar="FILE|FOLDER",
     help="The SQLite file that the queries run on, or a folder with one for each db_id.",
 )
+@id_options
 @reading_options
 @click.option(
     "--output",
@@ -48,7 +50,7 @@ def init(data_file: str, output: Path | None, **options: Any) -> None:
     from semparse_core.data.file_sets import has_parts
     from semparse_core.data.own_data import load_own_data
 
-    if not (options["dev"] or options["test"] or has_parts(Path(data_file))):
+    if not (options["dev"] or options["test"] or options["ids"] or has_parts(Path(data_file))):
         has_many = bool(options["database"]) and len(sqlite_files(Path(options["database"]))) > 1
         options["split"] = options["split"] or ("database" if has_many else "question")
     config = own_data(_dataset_name(Path(data_file)), data_file, **options)

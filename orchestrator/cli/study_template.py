@@ -9,16 +9,16 @@ _COMMENTS = {
     "name": "names this data set in results",
     "file": "paths are relative to this file",
     "train": "paths are relative to this file",
-    "language": "how forms are read and compared: sexpr, sql, prolog, funql, top or tokens",
+    "language": "how forms are read and compared: sexpr, sql, prolog, funql, top, cogs or tokens",
     "database": "a question's values are looked up here, each time that it is asked",
-    "split": "question: test has new questions; query: test has new kinds of form; database: test has new databases",
+    "split": "what is new in test: the question, the query's template, the database, its length, or a compound in it",
 }
 
 
 def study_text(dataset: OwnData, plugins: list[str], recipe: Recipe, has_pretrained_extra: bool) -> str:
     own = dataset.model_dump(exclude_defaults=True)
     entry = [_line(key, Choice(value, _COMMENTS.get(key, ""))) for key, value in own.items()]
-    if dataset.split:
+    if dataset.file and not dataset.ids:
         entry.append("# split_seed: 0  # another seed gives another split")
     if dataset.database and not recipe.data.has_many_databases:
         entry.append("# skip_columns: [TABLE.COLUMN]  # their values are never looked up")

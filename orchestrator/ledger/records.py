@@ -50,7 +50,7 @@ class Definition(BaseModel):
     parent_hashes: dict[str, str] = {}  # by the key that names the parent
     plugin_model: PluginModel | None = None
     language: str = "lambda"
-    held_out_by: str = "row"  # or the data set's split rule: question or query
+    held_out_by: str = "row"  # or the data set's split rule
     dev_is_new_to_parents: bool = True
     has_context: bool = False
     context_is_question: bool = False  # and so is anonymised with it

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from orchestrator.formatting import counted, percent, span
 from orchestrator.report.report_data import SearchReportData, by_dataset
 from orchestrator.report.systems import best_known, findings, own_system
-from semparse_core.data.catalogue import CORPORA
+from semparse_core.data.catalogue import built_in
 
 _MOST_NAMED = 5
 
@@ -25,9 +25,9 @@ def described_datasets(searches: list[SearchReportData]) -> list[str]:
     """A sentence for each built-in one."""
     stemmed = " Its names are replaced by markers such as s0, and its words are cut to their stems, as in 'citi'."
     return [
-        f"{name}: {CORPORA[name].description}.{stemmed * CORPORA[name].anonymised}"
-        for name in by_dataset(searches)
-        if name in CORPORA
+        f"{name}: {corpus.description}.{stemmed * corpus.anonymised}"
+        for name, group in by_dataset(searches).items()
+        if (corpus := built_in(name, group[0].definition.language))
     ]
 
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from orchestrator.formatting import with_remarks
 from orchestrator.report.report_data import Predictions, SearchReportData, by_dataset
-from semparse_core.data.catalogue import CORPORA, Published
+from semparse_core.data.catalogue import Published, built_in
 from semparse_core.evaluation.significance import Comparison, holm, paired_test
 
 LEVEL = 0.05
@@ -67,8 +67,10 @@ def best_known(search: SearchReportData) -> Published | None:
     """The highest published figure, of those that orch knows and those that the study file names."""
     dataset = search.status.dataset
     named = [Published(one.accuracy, one.name) for one in search.definition.other_results if one.accuracy is not None]
-    built_in = CORPORA[dataset].best_known if dataset in CORPORA else None
-    return max(filter(None, [built_in, *named]), key=lambda one: one.accuracy, default=None)
+    corpus = built_in(dataset, search.definition.language)
+    return max(
+        filter(None, [corpus.best_known if corpus else None, *named]), key=lambda one: one.accuracy, default=None
+    )
 
 
 def findings(searches: list[SearchReportData]) -> list[Finding]:

@@ -10,7 +10,7 @@ from semparse_core.base.errors import InputError, suggest
 from semparse_core.data.catalogue import CORPORA
 from semparse_core.data.file_sets import with_listed_files
 from semparse_core.data.own_data_config import OwnData
-from semparse_core.logic.languages import LANGUAGES
+from semparse_core.logic.languages import LAMBDA, LANGUAGES
 
 TRAIN_FRACTION = "train_fraction"
 
@@ -38,7 +38,9 @@ def read_datasets(file: StudyFile) -> tuple[Datasets, dict[str, Layer]]:
                 f"{file.where(*at)}: '{name}' is not a built-in data set. {suggest(name, CORPORA)} "
                 "For your own data, write {name: NAME, train: FILE}."
             )
-        if own and name in CORPORA:
+        if (
+            own and name in CORPORA and CORPORA[name].language == LAMBDA
+        ):  # study files may already use the others' names
             raise InputError(f"{file.where(*at, 'name')}: '{name}' is a built-in data set's name. Choose another.")
         if name in datasets:
             raise InputError(f"{file.where(*at)}: the data set '{name}' is listed twice. Keep one.")

@@ -15,7 +15,7 @@ _VERY_FEW_EXAMPLES, _FEW_EXAMPLES, _MANY_EXAMPLES = 300, 1000, 10_000
 _FOLDS = 3
 _MOST_TOKENS = 16e6  # that a run reads and writes: some ten minutes of one core
 _LONG_FORM = 30  # tokens
-_LANGUAGES_WITH_TREES = ("lambda", "sexpr", "prolog", "funql", "top")
+_LANGUAGES_WITH_TREES = ("lambda", "sexpr", "prolog", "funql", "top", "cogs")
 _ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 
 
@@ -167,7 +167,9 @@ class Recipe:
         if self._synthetic_pairs:
             training["synthetic_pairs"] = Choice(self._synthetic_pairs, "new shapes of query, made from your examples")
         elif data.copies_values and data.examples < _MANY_EXAMPLES and not data.has_many_databases:
-            training["entity_swaps"] = Choice(0.5, "swaps values between examples, so that it does not memorise them")
+            training["recombine_words"] = Choice(
+                0.5, "swaps values between examples, so that it does not memorise them"
+            )
         return training
 
     def _search(self) -> Section:

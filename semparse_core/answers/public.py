@@ -10,6 +10,7 @@ from semparse_core.data.anonymisation.sources import UNIMER_FILES
 from semparse_core.data.catalogue import CORPORA, RemoteFile
 from semparse_core.data.download import fetch
 from semparse_core.data.examples import Dataset
+from semparse_core.logic.languages import LAMBDA
 
 GEOBASE = RemoteFile(
     f"{UNIMER_FILES.removesuffix('/data')}/executions/geo/prolog/geobase.pl",
@@ -25,7 +26,7 @@ RAW_QUESTIONS = {
 
 
 def has_public_database(dataset: str) -> bool:
-    return dataset in CORPORA and CORPORA[dataset].source == "GeoQuery"
+    return dataset in CORPORA and CORPORA[dataset].source == "GeoQuery" and CORPORA[dataset].language == LAMBDA
 
 
 def public_database(cache: Path) -> bytes:

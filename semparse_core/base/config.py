@@ -72,8 +72,8 @@ class TrainingConfig(BaseTraining):
     precision: Literal["float32", "tf32", "bfloat16"] = "float32"
     execution: Literal["eager", "graphed"] = "eager"
     anonymise: bool = False  # a raw corpus, by its public lexicon
-    entity_swaps: float = Field(default=0.0, ge=0, le=1)
-    phrase_swaps: float = Field(default=0.0, ge=0, le=1)
+    recombine_words: float = Field(default=0.0, ge=0, le=1)
+    recombine_phrases: float = Field(default=0.0, ge=0, le=1)
     consistency: float = Field(default=0.0, ge=0, le=100)
     average_epochs: int = Field(default=0, ge=0)
     # Multiples of the learning rate, by a part of the network, such as `encoder`. 0 freezes the part.

@@ -1,4 +1,4 @@
-"""Loads the paper's five data sets and the synthetic `demo`."""
+"""Loads the paper's five data sets, the compositional benchmarks and the synthetic `demo`."""
 
 import hashlib
 from pathlib import Path
@@ -7,15 +7,33 @@ from semparse_core.data.catalogue import CORPORA
 from semparse_core.data.demo import demo_dataset
 from semparse_core.data.download import fetch
 from semparse_core.data.examples import Dataset, Example, from_pairs
-from semparse_core.data.own_data_config import Split
+from semparse_core.logic.languages import COGS, LAMBDA
 
 
 def load_corpus(name: str, cache: Path) -> Dataset:
     if name == "demo":
         return demo_dataset()
-    parts = {part: _read_corpus_file(fetch(file, cache).read_bytes()) for part, file in CORPORA[name].files.items()}
-    split: Split = "query" if name.endswith("query_split") else "question"
-    return Dataset(parts["train"], parts.get("dev", []), parts["test"], split=split)
+    corpus = CORPORA[name]
+    contents = {part: fetch(file, cache).read_bytes() for part, file in corpus.files.items()}
+    if corpus.language == COGS:
+        parts = {part: _read_cases(content, part.startswith("test")) for part, content in contents.items()}
+    elif corpus.language == LAMBDA:
+        parts = {part: _read_corpus_file(content) for part, content in contents.items()}
+    else:
+        stems = (part.removesuffix(".src") for part in contents if part.endswith(".src"))
+        parts = {part: _read_parallel(contents[f"{part}.src"], contents[f"{part}.tgt"]) for part in stems}
+    named = {part.removeprefix("test."): examples for part, examples in parts.items() if part.startswith("test.")}
+    test = next(iter(named.values())) if named else parts["test"]
+    return Dataset(parts["train"], parts.get("dev", []), test, named, corpus.language, corpus.split)
+
+
+def _read_cases(content: bytes, with_cases: bool) -> list[Example]:
+    rows = (line.split("\t") for line in content.decode().splitlines())
+    return [Example(question, form, slice=case if with_cases else None) for question, form, case in rows]
+
+
+def _read_parallel(questions: bytes, forms: bytes) -> list[Example]:
+    return from_pairs(zip(*(map(str.strip, lines.decode().splitlines()) for lines in (questions, forms)), strict=True))
 
 
 def _read_corpus_file(content: bytes) -> list[Example]:

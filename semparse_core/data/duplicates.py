@@ -19,6 +19,10 @@ def form_key(form: str, language: str) -> str:
 
 def template_key(question: str, form: str, language: str) -> str:
     """Also ignores entities: the arguments, quoted strings and numbers that the question spells out."""
+    return LANGUAGES[language].template(masked_form(question, form, language))
+
+
+def masked_form(question: str, form: str, language: str) -> str:
     rules, words = LANGUAGES[language], set(_parts(question, language))
     tokens, mask = rules.tokens(form), rules.masked_value
 
@@ -30,7 +34,7 @@ def template_key(question: str, form: str, language: str) -> str:
     masked = [mask if may_be_entity and is_spelled(token) else token for token, may_be_entity in both]
     # An entity of several tokens is one entity.
     joined = [kept for token, run in groupby(masked) for kept in ([token] if token == mask else run)]
-    return rules.template(rules.write(joined))
+    return rules.write(joined)
 
 
 def _parts(text: str, language: str) -> list[str]:

@@ -24,6 +24,7 @@ class Example:
     slice: str | None = None  # the user's own category
     fold: int | None = None  # in a cross-validation
     database: str | None = None  # its name, where each question has its own
+    id: str | None = None  # by which a list gives it to a part. It is not stored
 
     @property
     def text(self) -> str:

@@ -10,7 +10,7 @@ from semparse_core.data.readers.columns import column_key
 from semparse_core.data.readers.rows import DATABASE_COLUMNS
 
 _PARTNERS = {"src": "tgt", "source": "target", "in": "out", "nl": "lf"}
-_PART_NAMES: dict[Part, str] = {"train": "train", "dev": "dev|val|valid|validation|eval", "test": "test"}
+PART_NAMES: dict[Part, str] = {"train": "train", "dev": "dev|val|valid|validation|eval", "test": "test"}
 _DATA_SUFFIXES = {
     ".parquet",
     ".arrow",
@@ -29,7 +29,7 @@ def with_listed_files(config: OwnData, start: Path) -> OwnData:
     """Every part as a list of files, by paths from `start`. A folder given as `train` may also give dev and test."""
     parts: dict[str, object] = {}
     folder = start / Path(config.train).expanduser() if isinstance(config.train, str) else None
-    for part in _PART_NAMES:
+    for part in PART_NAMES:
         given = getattr(config, part)
         if isinstance(given, dict):
             parts[part] = {name: listed_files(files, start, part) for name, files in given.items()}
@@ -80,7 +80,7 @@ def listed_files(given: Files, start: Path, part: Part | None = None) -> list[st
 
 
 def has_parts(path: Path) -> bool:
-    return _is(path, Path.is_dir) and any(_in_folder(path, part) for part in _PART_NAMES)
+    return _is(path, Path.is_dir) and any(_in_folder(path, part) for part in PART_NAMES)
 
 
 def _in_folder(folder: Path, part: Part | None) -> list[str | ParallelFiles]:
@@ -88,7 +88,7 @@ def _in_folder(folder: Path, part: Part | None) -> list[str | ParallelFiles]:
     places = (*folder.glob("*"), *folder.glob("*/*"), *folder.glob("*/*/*"))
     files = sorted(path for path in places if _is_data(path.relative_to(folder)) and path.is_file())
     if part:
-        word = re.compile(rf"(?i)(?<![a-z])({_PART_NAMES[part]})(?![a-z])")
+        word = re.compile(rf"(?i)(?<![a-z])({PART_NAMES[part]})(?![a-z])")
         files = [path for path in files if word.search(path.relative_to(folder).as_posix())]
     kinds = {(path.parent, *_DATA_SUFFIXES.intersection(path.suffixes)) for path in files}
     if part and len(kinds) > 1:  # several configurations or formats of one data set, which must not be joined

@@ -13,7 +13,7 @@ def with_folds(examples: list[Example], dataset: Dataset, count: int, seed: int,
     """An example that the `parents` know gets no fold, and so is trained on in all."""
     groups = groups_new_to(parents, inseparable_rows(examples, dataset.split, dataset.language), examples)
     if len(groups) < count:
-        unit = {"query": "templates", "database": "databases"}.get(dataset.split, "different questions")
+        unit = {"question": "different questions", "database": "databases"}.get(dataset.split, "templates")
         unit += " that the parent has not seen" if parents.question_hashes else ""
         raise InputError(f"search.folds is {count}, and train and dev have {len(groups)} {unit}. Ask for fewer folds.")
     random.Random(seed).shuffle(groups)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from semparse_core.base.errors import InputError
 from semparse_core.data.examples import Dataset, Example
 from semparse_core.data.folds import groups_new_to, with_folds
+from semparse_core.data.hard_splits import HARD_SPLITS, hardest_groups
 from semparse_core.data.lineage import Lineage
 from semparse_core.data.splits import inseparable_rows
 
@@ -71,6 +72,11 @@ def search_data(
 
 def _held_out_rows(dataset: Dataset, share: float, seed: int, parents: Lineage) -> set[int]:
     """By the data set's own rule, so that dev is as new to the model as test will be."""
+    if dataset.split in HARD_SPLITS:
+        groups = groups_new_to(parents, inseparable_rows(dataset.train, "question", dataset.language), dataset.train)
+        quota = min(round(len(dataset.train) * share), sum(map(len, groups)) // 2)
+        if hardest := hardest_groups(dataset.train, groups, dataset.split, dataset.language, quota, seed):
+            return {row for rows in hardest for row in rows}
     groups = inseparable_rows(dataset.train, dataset.split, dataset.language)
     if len(groups) < 2:  # one template
         groups = inseparable_rows(dataset.train, "question", dataset.language)

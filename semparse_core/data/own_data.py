@@ -7,10 +7,12 @@ from semparse_core.base.errors import InputError
 from semparse_core.data.earlier_parts import NO_EARLIER_PARTS, EarlierParts
 from semparse_core.data.examples import Dataset, Example, forms
 from semparse_core.data.file_sets import listed_files, with_listed_files
+from semparse_core.data.listed_parts import divided_by_ids
 from semparse_core.data.own_data_config import Files, OwnData, ParallelFiles, Part, Split
 from semparse_core.data.readers import Columns, read_file, read_parallel_files
 from semparse_core.data.readers.rows import check_size
 from semparse_core.data.readers.source import Fault, reading
+from semparse_core.data.readers.text2sql import OWN_SPLITS
 from semparse_core.data.splits import split_examples
 from semparse_core.logic.languages import LAMBDA, LANGUAGES
 from semparse_core.logic.languages.proposal import looks_like_sql, proposed_language
@@ -22,9 +24,16 @@ def load_own_data(config: OwnData, earlier: EarlierParts = NO_EARLIER_PARTS) -> 
     """Without a `language`, the one that the training forms suggest."""
     config = with_listed_files(config, Path())
     columns = Columns(
-        config.question_column, config.form_column, config.context_column, config.slice_column, config.database_column
+        config.question_column,
+        config.form_column,
+        config.context_column,
+        config.slice_column,
+        config.database_column,
+        config.id_column,
     )
-    if config.file is not None and config.split is not None:
+    if config.ids:
+        dataset = _in_language(divided_by_ids(_joined(config.file, columns), config.ids), config.language)
+    elif config.file is not None and config.split is not None:
         dataset = _split(config.file, columns, config.split, config.split_seed, config.language, earlier)
     else:
         unsliced = replace(columns, slice=None) if config.test else columns
@@ -36,7 +45,7 @@ def load_own_data(config: OwnData, earlier: EarlierParts = NO_EARLIER_PARTS) -> 
         trained_on = {one.database for one in train}
         if config.database_column and dataset.test and trained_on.isdisjoint(one.database for one in dataset.test):
             dataset = replace(dataset, split="database")  # so that what is held out for dev is as new as test
-    dataset = earlier.kept_in(dataset)
+    dataset = earlier.kept_in(replace(dataset, split=config.split or dataset.split))
     return replace(dataset, train=_without_slices(dataset.train), dev=_without_slices(dataset.dev))
 
 
@@ -54,9 +63,11 @@ def read_examples(
         examples = _joined(listed_files(str(path), Path(), part or "test"), columns)
         language = language or proposed_language(forms(examples))
         return _tidied(examples, language), language
-    dataset = read_file(path, columns, split)
+    dataset = read_file(path, columns, split) if split in OWN_SPLITS else None
     if not isinstance(dataset, Dataset):
-        raise InputError(f"{path}: only text2sql-data files have splits of their own. Leave out --split.")
+        raise InputError(
+            f"{path}: only text2sql-data files have splits of their own (question, query). Leave out --split."
+        )
     chosen = dataset.parts()[part or "test"]
     if not len(chosen):
         raise InputError(f"{path}: its {split} split has no {part or 'test'} examples. Choose another part.")
@@ -69,7 +80,8 @@ def _split(
 ) -> Dataset:
     """A text2sql-data file's own split, or a seeded split of any other files."""
     first, *others = listed_files(files, Path())
-    lone = read_file(Path(first), columns, split) if isinstance(first, str) and not others else None
+    own_split = split if split in OWN_SPLITS else None
+    lone = read_file(Path(first), columns, own_split) if isinstance(first, str) and not others else None
     with reading(Path(first if isinstance(first, str) else first.questions)):
         if isinstance(lone, Dataset):
             if not len(lone.train):
@@ -90,7 +102,9 @@ def _joined(files: Files | None, columns: Columns) -> list[Example]:
     for entry in [] if files is None else listed_files(files, Path()):
         path = Path(entry if isinstance(entry, str) else entry.questions)
         with reading(path):
-            if isinstance(entry, ParallelFiles) and (columns.context or columns.slice or columns.database):
+            if isinstance(entry, ParallelFiles) and (
+                columns.context or columns.slice or columns.database or columns.id
+            ):
                 raise Fault("parallel files have no further columns. Join them into one CSV file.")
             found = read_file(path, columns) if isinstance(entry, str) else read_parallel_files(path, Path(entry.forms))
             assert not isinstance(found, Dataset)  # no split was asked for

@@ -9,12 +9,12 @@ from pydantic import Field, ValidationError, field_validator, model_validator
 
 from semparse_core.base.config import Config
 
-Split = Literal["question", "query", "database"]
+Split = Literal["question", "query", "database", "length", "compound"]
 USUAL_DATABASE_COLUMN = "db_id"
 Part = Literal["train", "dev", "test"]
 
 _Text = Annotated[str, Field(min_length=1)]
-_PATH_FIELDS = {"train", "dev", "test", "file", "lexicon", "database", "resources"}
+_PATH_FIELDS = {"train", "dev", "test", "file", "ids", "lexicon", "database", "resources"}
 
 
 class ParallelFiles(Config):
@@ -29,7 +29,10 @@ _Column = _Text | Annotated[int, Field(ge=1)] | None
 
 
 class OwnData(Config):
-    """Either `train` with optional `dev` and `test`, or one `file` and how to `split` it."""
+    """Either `train` with optional `dev` and `test`, or one `file` and how to `split` it.
+
+    Where the parts are given, by files or by `ids`, `split` says how test differs, so that dev can be held out alike.
+    """
 
     name: str
     train: Files | None = None
@@ -37,6 +40,8 @@ class OwnData(Config):
     test: Annotated[Files | dict[str, Files] | None, Field(union_mode="left_to_right")] = None
     file: Files | None = None
     split: Split | None = None
+    ids: _Text | dict[Part, _Text] | None = None  # lists that divide `file`: all in one JSON file, or a file for each
+    id_column: _Column = None
     split_seed: int = Field(default=0, ge=0)
     language: _Text | None = None
     question_column: _Column = None
@@ -116,10 +121,14 @@ class OwnData(Config):
             raise ValueError("give `train` (and optionally `dev` and `test`), or one `file` and a `split`")
         if self.file is not None and (self.train or self.dev or self.test):
             raise ValueError("give either `file` or `train`, `dev` and `test`, not both")
-        if self.file is not None and self.split is None:
+        if self.file is not None and self.split is None and not self.ids:
             raise ValueError("say how to divide `file`: add `split: question` or `split: query`")
-        if self.file is None and (self.split or self.split_seed):
-            raise ValueError("`split` and `split_seed` divide a single `file`; `train` is used as it is")
+        if (self.ids is not None and self.file is None) or (self.id_column and not self.ids):
+            raise ValueError("`ids` divide a single `file`, by its `id_column`. Give both `file` and `ids`")
+        if isinstance(self.ids, dict) and "train" not in self.ids:
+            raise ValueError("`ids` needs the list of the training part, as in `ids: {train: train_ids.txt}`")
+        if self.split_seed and (self.file is None or self.ids):
+            raise ValueError("`split_seed` draws a split of a single `file`; parts that you give are used as they are")
         return self
 
 

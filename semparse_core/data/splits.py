@@ -1,4 +1,4 @@
-"""Seeded question and query splits, after Finegan-Dollak et al. (2018), and splits that keep databases apart."""
+"""Seeded question and query splits, after Finegan-Dollak et al. (2018), and splits by database, length and compound."""
 
 import hashlib
 from collections import defaultdict
@@ -8,6 +8,7 @@ from semparse_core.base.errors import InputError
 from semparse_core.data.duplicates import form_key, question_key, template_key
 from semparse_core.data.earlier_parts import NO_EARLIER_PARTS, EarlierParts
 from semparse_core.data.examples import Dataset, Example
+from semparse_core.data.hard_splits import HARD_SPLITS, hardest_groups
 from semparse_core.data.own_data_config import Split
 
 SHARES = {"test": 0.2, "dev": 0.1}
@@ -17,6 +18,8 @@ def split_examples(
     examples: list[Example], split: Split, seed: int, language: str, earlier: EarlierParts = NO_EARLIER_PARTS
 ) -> Dataset:
     """No question is in two parts; in a query split, no form is either, whatever its entities."""
+    if split in HARD_SPLITS:
+        return _hard_split(examples, split, seed, language, earlier)
     keys = [_keys(example, split, language) for example in examples]
     groups = _linked_rows(keys)
     if len(groups) < 2 and split == "database":
@@ -45,8 +48,26 @@ def split_examples(
     return Dataset(train, dev, test, language=language, split=split)
 
 
+def _hard_split(examples: list[Example], split: Split, seed: int, language: str, earlier: EarlierParts) -> Dataset:
+    """Test is taken from all, and dev from the rest by the same rule."""
+    groups, was_test = inseparable_rows(examples, "question", language), list(map(earlier.was_test, examples))
+    test = {row for rows in groups if any(was_test[row] for row in rows) for row in rows if was_test[row] is not False}
+    quota = max(1, round(SHARES["test"] * len(examples)))
+    hardest = hardest_groups(examples, groups, split, language, quota, seed) if len(groups) > 1 else []
+    # What an earlier round trained on stays out of test.
+    test.update(row for rows in hardest if all(was_test[row] is None for row in rows) for row in rows)
+    if not test:
+        raise InputError(f"these forms are too few or too alike for a {split} split. Use the question split.")
+    rest = [rows for rows in groups if test.isdisjoint(rows)]
+    hardest = hardest_groups(examples, rest, split, language, round(SHARES["dev"] * len(examples)), seed)
+    dev = {row for rows in hardest for row in rows}
+    parts = (set(range(len(examples))) - test - dev, dev, test)
+    train_part, dev_part, test_part = ([examples[row] for row in sorted(rows)] for rows in parts)
+    return Dataset(train_part, dev_part, test_part, language=language, split=split)
+
+
 def inseparable_rows(examples: list[Example], split: Split, language: str) -> list[list[int]]:
-    """The groups that a split of this kind keeps together."""
+    """The groups that a split of this kind keeps together. Folds of a hard split keep templates together."""
     return _linked_rows([_keys(example, split, language) for example in examples])
 
 

@@ -56,6 +56,12 @@ class CountsParameters(Protocol):
     def parameter_count(self) -> int: ...
 
 
+@runtime_checkable
+class ScoresForms(Protocol):
+    def scores(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
+        """For each question and form, the score that the form would have as a candidate."""
+
+
 @dataclass
 class Usage:
     """What some questions cost. A reply from the cache counts as it did when it was new, except in `paid_usd`."""

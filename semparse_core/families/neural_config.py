@@ -53,11 +53,9 @@ class NeuralConfig(ModelConfig):
 
     def check_task(self, task: Task, training: TrainingConfig) -> None:
         from semparse_core.data.notation import require_trees
-        from semparse_core.data.training_set import trees_to_swap_in
 
         if purpose := self.needs_trees():
             require_trees(task.examples, task.language, purpose)
-        trees_to_swap_in(task.examples, task.language, training)
 
     def check_network(self, task: Task | None, training: Any) -> None:
         """Raises what building the network would, or Unavailable. It may import torch, and ask a model hub."""

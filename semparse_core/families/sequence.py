@@ -3,7 +3,7 @@
 import copy
 import json
 from collections.abc import Callable, Sequence
-from typing import Any, BinaryIO, Protocol, cast
+from typing import Any, BinaryIO, Protocol, Self, cast
 
 import safetensors.torch
 import torch
@@ -12,7 +12,7 @@ from semparse_core.base.candidate import Candidate
 from semparse_core.base.config import DecodingConfig, TrainingConfig
 from semparse_core.base.content import Content
 from semparse_core.base.errors import InputError, OutOfMemory
-from semparse_core.data.codec import EncodedQuestion
+from semparse_core.data.codec import UNKNOWN, EncodedQuestion
 from semparse_core.data.notation import Notation
 from semparse_core.data.training_set import TrainingSet
 from semparse_core.families.contract import Parser, ReadFile
@@ -70,7 +70,7 @@ class SequenceParser:
         grammar: Grammar | None,
         read_file: ReadFile,
         device: str,
-    ) -> "SequenceParser":
+    ) -> Self:
         with torch.random.fork_rng(devices=[]):  # initialising must not move the caller's generator
             network = build()
         network.load_weights(safetensors.torch.load(read_file(WEIGHTS)))
@@ -179,14 +179,16 @@ class SequenceLearner(SequenceParser):
         with self._randomness.drawing():
             super().__init__(build(), codec, grammar, device)
         self._data = data
-        self._trainer = Trainer(self.network, self._encoded(data.examples), training, self.device)
+        self._examples = [self._encoded(*example) for example in data.examples]
+        self._trainer = Trainer(self.network, self._examples, training, self.device)
 
     def train_epoch(self) -> float:
         with self._randomness.drawing():
             if not self._data.varies:
                 return self._trainer.train_epoch()
             # Seeded from the stream, which a snapshot holds.
-            return self._trainer.train_epoch(self._encoded(self._data.draw(int(torch.randint(2**62, ())))))
+            drawn = self._data.draw(int(torch.randint(2**62, ())))
+            return self._trainer.train_epoch(list(map(self._encoded_in_place_of, drawn, range(len(drawn)))))
 
     def snapshot(self) -> Content:
         with self._randomness.drawing():
@@ -196,8 +198,12 @@ class SequenceLearner(SequenceParser):
         with self._randomness.drawing():
             self._trainer.restore(snapshot)
 
-    def _encoded(self, examples: Sequence[tuple[str, str]]) -> list[EncodedExample]:
-        return [
-            (self.codec.encode_question(question), self.codec.encode_form(form, question))
-            for question, form in examples
-        ]
+    def _encoded(self, question: str, form: str) -> EncodedExample:
+        return self.codec.encode_question(question), self.codec.encode_form(form, question)
+
+    def _encoded_in_place_of(self, drawn: tuple[str, str], row: int) -> EncodedExample:
+        if drawn == self._data.examples[row] or self.codec.problem_with(drawn[0]):
+            return self._examples[row]
+        encoded = self._encoded(*drawn)
+        is_writable = UNKNOWN not in encoded[1] and len(encoded[1]) <= self.codec.longest_form + 1
+        return encoded if is_writable else self._examples[row]

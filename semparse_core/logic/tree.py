@@ -55,6 +55,15 @@ def subtrees(tree: Tree) -> Iterator[tuple[Tree, ...]]:
             yield from subtrees(child)
 
 
+def atoms(tree: Tree) -> Iterator[str]:
+    """Heads and leaves, in the order in which they are written."""
+    if isinstance(tree, str):
+        yield tree
+    else:
+        for child in tree:
+            yield from atoms(child)
+
+
 def is_constant(tree: Tree) -> bool:
     return isinstance(tree, str) and not tree.startswith("$")
 
@@ -70,5 +79,5 @@ def tree_tokens(tree: Tree) -> list[str]:
     return [tree] if isinstance(tree, str) else ["(", *(token for child in tree for token in tree_tokens(child)), ")"]
 
 
-def replaced(tree: Tree, atoms: Mapping[str, str]) -> Tree:
+def replaced(tree: Tree, atoms: Mapping[str, Tree]) -> Tree:
     return atoms.get(tree, tree) if isinstance(tree, str) else tuple(replaced(child, atoms) for child in tree)

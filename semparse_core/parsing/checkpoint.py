@@ -21,7 +21,7 @@ from semparse_core.data.resource_names import DATABASE
 from semparse_core.families.contract import FAMILIES, Parent, ReadFile
 from semparse_core.logic.languages import LANGUAGES
 from semparse_core.parsing.manifest import BESIDE_THE_MODEL, FORMAT_VERSION, LINEAGE, MANIFEST, Manifest
-from semparse_core.parsing.migrations.checkpoints import Files, current_files, current_manifest
+from semparse_core.parsing.migrations.checkpoints import Files, current_checkpoint
 from semparse_core.parsing.ranking import Ranking
 from semparse_core.parsing.rerankers.contract import RERANKERS
 from semparse_core.parsing.trial_config import TrialConfig
@@ -48,11 +48,12 @@ class StoredCheckpoint:
             stored = read_checked_json(content)
         except ValueError:
             raise ValueError(f"{MANIFEST} has changed since it was saved") from None
-        if version == FORMAT_VERSION:
-            manifest = Manifest.model_validate(stored)
-            return cls(folder, manifest, _readers(folder, manifest.files))
-        manifest = current_manifest(stored, [name for name in model_file_names(folder) if name != MANIFEST])
-        return cls(folder, manifest, current_files(manifest, _readers(folder, manifest.files)))
+        manifest, files = current_checkpoint(
+            stored,
+            lambda: [name for name in model_file_names(folder) if name != MANIFEST],
+            lambda listing: _readers(folder, listing.files),
+        )
+        return cls(folder, manifest, files)
 
     @cached_property
     def config(self) -> TrialConfig:

@@ -4,11 +4,12 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from semparse_core.data.word_positions import WordPositions
 from semparse_core.grounding.linker import ValueLinker
 from semparse_core.logic.languages.sql_aliases import AliasStyle
 from semparse_core.parsing.ranking import Ranking
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 MANIFEST, LINEAGE = "parser.json", "lineage.json"
 DEV_PREDICTIONS = "dev_predictions.parquet"  # beside the weights that made them
 # A run's checkpoint has the first of these, and an exported folder the others.
@@ -37,6 +38,7 @@ class Manifest(BaseModel):
     aliases: AliasStyle | None = None
     describes: bool = False
     database_is_input: bool = False
+    positions: WordPositions | None = None
     members: int = 1  # more in an ensemble
     files: dict[str, str | None] = {}  # each other file's checksum, where that is known
 

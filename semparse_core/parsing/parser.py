@@ -156,14 +156,15 @@ class SemanticParser:
         self, examples: Sequence[Example], anonymised: bool, n_best: int
     ) -> list[tuple[Prepared, list[Candidate]]]:
         """There may be more than `n_best`, since choosing among them and trusting one both depend on its rivals."""
-        if self.rerankers or self.is_calibrated or self.schema or self.preparer.describes:
+        if self.rerankers or self.is_calibrated or self.schema or self.preparer.describes or self.preparer.positions:
             n_best = max(n_best, self.config.decoding.candidates_kept)
         if self.preparer.linker and self.preparer.linker.needs_database and self.database is None:
             log.warning(_NO_DATABASE)
         prepared = self.preparer.prepare_all(examples, anonymised, self.database or self.schema)
         texts = [example.question and one.text for example, one in zip(examples, prepared, strict=True)]
-        parses = self.proposer.propose(texts, n_best, self._fit_to_database(examples, prepared))
+        parses = self.proposer.propose(texts, n_best, accepts := self._fit_to_database(examples, prepared))
         if self.rerankers:
+            parses = self.proposer.with_others(texts, parses, self.rerankers, accepts)
             parses = rescored(texts, parses, self.rerankers)
         return list(zip(prepared, map(self._finished, examples, prepared, parses), strict=True))
 
@@ -189,6 +190,8 @@ class SemanticParser:
         return database.emptied() if isinstance(database, SqlDatabase) else self.schema
 
     def _finished(self, example: Example, prepared: Prepared, found: list[Candidate]) -> list[Candidate]:
+        if positions := self.preparer.positions:
+            found = [one for one in found if positions.put_back(prepared.text, one.form)]
         found = [replace(one, form=self.preparer.restored(one.form, prepared)) for one in found]
         if self.config.decoding.must_execute and (schema := self._schema_for(example)):
             found = [one for one in found if schema.answer(one.form, example.entities)] or found

@@ -9,6 +9,7 @@ from semparse_core.base.errors import InputError
 from semparse_core.data.anonymisation import Anonymised, Anonymiser
 from semparse_core.data.anonymisation.markers import hide_constants, restore_constants
 from semparse_core.data.examples import Example
+from semparse_core.data.word_positions import WordPositions
 from semparse_core.data.words import plain_words, with_context
 from semparse_core.grounding.description import Described, describe
 from semparse_core.grounding.english import COMMON_WORDS
@@ -39,6 +40,7 @@ class Preparer:
     aliases: AliasStyle | None = None  # where the family writes plain SQL
     describes: bool = False  # whether the family is told of the database, and gets values in place of markers
     database_is_input: bool = False  # whether it may differ from question to question
+    positions: WordPositions | None = None  # where forms name the places of words, which the family leaves out
 
     def values_in(self, database: Database | None) -> Values:
         return self.linker.values_in(database if isinstance(database, SqlDatabase) else None) if self.linker else {}
@@ -62,6 +64,7 @@ class Preparer:
 
     def restored(self, form: str, question: Prepared) -> str:
         form = self.aliases.styled(form) if self.aliases else form
+        form = (self.positions.put_back(question.text, form) or form) if self.positions else form
         if self.linker:
             return with_values(form, question.entities)
         return restore_constants(form, question.entities, self.language)
@@ -71,6 +74,7 @@ class Preparer:
         question, context = self._parts(example)
         found = self._anonymised(question, anonymised, values)
         form = self.aliases.for_training(example.form) if self.aliases else example.form
+        form = self.positions.taken_out(question, form) if self.positions else form
         if self.linker:
             form = with_markers(form, found.entities, self.linker.kind_of_column)
         elif found.entities:

@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from semparse_core.base.candidate import Candidate
-from semparse_core.families.contract import Parser
+from semparse_core.families.contract import Parser, ScoresForms
+from semparse_core.parsing.rerankers.contract import Reranker
 from semparse_core.parsing.trial_config import TrialConfig
 
 Accepts = Callable[[int, str], bool]  # is asked of a text's number and a form
@@ -36,6 +37,29 @@ class Proposer:
         if can_widen and (refused := [row for row in readable if not by_row[row]]):
             by_row |= self._accepted(texts, refused, _WIDER_N_BEST, accepts)
         return [by_row.get(row, [])[:n_best] for row in range(len(texts))]
+
+    def with_others(
+        self,
+        texts: Sequence[str],
+        parses: list[list[Candidate]],
+        rerankers: Sequence[Reranker],
+        accepts: Accepts | None,
+    ) -> list[list[Candidate]]:
+        """With the forms that rerankers propose. A family that cannot score a form counts it as its own last."""
+        further = []
+        for row, (text, found) in enumerate(zip(texts, parses, strict=True)):
+            forms = dict.fromkeys(form for one in rerankers for form in one.propose(text))
+            if forms and text and not self.problem_with(text):
+                own = {one.form for one in found}
+                further += [(row, form) for form in forms if form not in own and (not accepts or accepts(row, form))]
+        if further and isinstance(self.parser, ScoresForms):
+            scores = self.parser.scores([(texts[row], form) for row, form in further])
+        else:
+            scores = [parses[row][-1].score if parses[row] else 0.0 for row, _ in further]
+        joined = list(map(list, parses))
+        for (row, form), score in zip(further, scores, strict=True):
+            joined[row].append(Candidate(form, score))
+        return joined
 
     def _accepted(
         self, texts: Sequence[str], rows: list[int], n_best: int, accepts: Accepts | None

@@ -83,6 +83,7 @@ def parser_from(checkpoints: Sequence[StoredCheckpoint], device: str | None = No
             manifest.aliases,
             manifest.describes,
             manifest.database_is_input,
+            manifest.positions,
         ),
         Proposer(parsers[0].joined(parsers[1:]) if len(parsers) > 1 else parsers[0], config),
         rerankers,
@@ -121,5 +122,6 @@ def checkpoint_files(
         aliases=preparer.aliases,
         describes=preparer.describes,
         database_is_input=preparer.database_is_input,
+        positions=preparer.positions,
     )
     return with_manifest(manifest, files | shared)

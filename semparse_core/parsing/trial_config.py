@@ -11,6 +11,7 @@ import semparse_core.families.prompted.family
 import semparse_core.families.recurrent.family
 import semparse_core.families.symbolic.family
 import semparse_core.parsing.rerankers.agreement
+import semparse_core.parsing.rerankers.induced_grammar
 import semparse_core.parsing.rerankers.networks  # noqa: F401
 from semparse_core.base.config import BaseDecoding, BaseTraining, Config, TrainingConfig
 from semparse_core.base.registry import Registry

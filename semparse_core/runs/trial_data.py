@@ -12,12 +12,13 @@ from semparse_core.data.anonymisation import Anonymiser
 from semparse_core.data.examples import Example, forms, pairs, questions
 from semparse_core.data.lineage import Lineage
 from semparse_core.data.resource_names import LEXICON, NO_PUBLIC_LEXICON
+from semparse_core.data.word_positions import NESTED, WordPositions
 from semparse_core.families.contract import Task
 from semparse_core.grounding.description import description_of
 from semparse_core.grounding.linker import ValueLinker
 from semparse_core.grounding.schema import Schema
 from semparse_core.grounding.shown_database import database_shown_by
-from semparse_core.logic.languages import LAMBDA
+from semparse_core.logic.languages import COGS, LAMBDA
 from semparse_core.logic.languages.sql_aliases import AliasStyle
 from semparse_core.parsing.checkpoint import StoredCheckpoint
 from semparse_core.parsing.prepare import Preparer
@@ -62,6 +63,9 @@ class TrialData:
             describes=has_many or (database is not None and config.model.reads_database),
             database_is_input=has_many,
         )
+        # Markers would move the words, so a lexicon leaves the positions to the family.
+        if self.language == COGS and self.anonymiser is None:
+            preparer = replace(preparer, positions=WordPositions.learn([(one.question, one.form) for one in train]))
         if is_shown := database is None and training.synthetic_pairs > 0:
             database = SqlDatabase(database_shown_by(forms(train)))
         schema = Schema.read(database.source) if database else None
@@ -83,6 +87,7 @@ class TrialData:
             examples = [preparer.for_training(example, self.anonymised) for example in train]
         is_marked = self.anonymised or self.anonymiser is not None or preparer.linker is not None
         task = replace(self.bare_task(), examples=pairs(examples), anonymised=is_marked)
+        task = replace(task, language=NESTED) if preparer.positions else task
         return task, preparer.knowing(one.question for one in examples)
 
     def bare_task(self) -> Task:

@@ -13,6 +13,7 @@ from tests.support.browser import browser_page, table_rows
 from tests.support.cluster import RayCluster
 from tests.support.faults import LOSS, freeze_worker
 from tests.support.local_cloud import power_off
+from tests.support.receivers import Receiver
 from tests.support.studies import Orch, assert_each_run_once, mlflow_runs, saved_epochs, wait_for
 
 WORKER = {"resources": {"CPU": 1, "GPU": 1, "accelerator_type:L4": 1}, "max_workers": 2}
@@ -38,10 +39,12 @@ def study(tmp_path_factory):
         # Ray's client would send the job to RAY_API_SERVER_ADDRESS, where nothing listens.
         addresses = {"RAY_ADDRESS": cluster.dashboard, "RAY_API_SERVER_ADDRESS": "http://127.0.0.1:9"}
         orch = Orch(folder / "laptop", MLFLOW_TRACKING_URI=seen.server.url, **addresses, **cluster.client_environment)
+        seen.receiver = running.enter_context(Receiver())
         storage = cluster.home / "orch-runs" / "studies"
         seen.orch, seen.machines_at_first = orch, cluster.machines()
         seen.refusal = orch("study", "run", "toy.yaml", "--set=resources.cpus=2", expect=2).stderr
-        seen.check = orch("study", "run", "toy.yaml", "--detach", *(f"--set={one}" for one in SETTINGS)).stderr
+        options, receiver = (f"--set={one}" for one in SETTINGS), f"{seen.receiver.address}/hunter2"
+        seen.check = orch("study", "run", "toy.yaml", "--detach", *options, ORCH_NOTIFY=receiver).stderr
 
         doomed = wait_for(lambda: freeze_worker(cluster), "a first run")
         power_off(next(machine for machine in cluster.machines() if machine in doomed.parents()))
@@ -79,6 +82,15 @@ def test_each_trial_is_there_once_and_several_workers_trained(study):
     assert_each_run_once(study.status, study.server.url, TRIALS)
     runs = mlflow_runs(study.server.url, "toy")[1]
     assert len({run.data.tags["hardware.node"] for run in runs if run.data.tags["orch.role"] == "trial"}) >= 2
+
+
+def test_the_laptops_receiver_gets_the_results_from_the_head(study):
+    (notice,), (final,) = study.receiver.notices, study.status["searches"][0]["final"]
+    assert (
+        notice["title"] == "orch: toy has finished"
+        and f"{100 * final['test_accuracy']:.2f}% on test" in notice["message"]
+    )
+    assert "hunter2" not in study.log + study.check + (study.orch.workspace / "jobs" / "toy.json").read_text()
 
 
 def test_the_laptop_fetches_the_report(study):

@@ -1,8 +1,6 @@
 """Estimates, budgets and notices, without Ray. A clock that the test turns stands for the hours."""
 
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
 
 import pytest
@@ -16,6 +14,7 @@ from orchestrator.search.work_left import LiveEstimate, Work, seconds_for
 from orchestrator.study.limits import Budget
 from semparse_core.base.storage import Folder
 from tests.support.commands import orch
+from tests.support.receivers import Receiver
 from tests.support.scripted import launch, scripted, tickets
 
 EPOCH_SECONDS = 100
@@ -114,30 +113,12 @@ def test_the_estimate_grows_with_the_work_has_a_price_and_says_when_it_guesses(w
 
 
 def test_a_failure_reaches_a_receiver_and_a_silent_one_is_neither_waited_for_nor_named(workspace, monkeypatch):
-    received, ended = [], threading.Event()
-
-    class Receiver(BaseHTTPRequestHandler):
-        def do_POST(self):
-            if "silent" in self.path:
-                ended.wait()
-                return
-            received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(200)
-            self.end_headers()
-
-        def log_message(self, *_):
-            pass
-
-    servers = [HTTPServer(("127.0.0.1", 0), Receiver) for _ in range(2)]
-    for server in servers:
-        threading.Thread(target=server.handle_request, daemon=True).start()
-    live, silent = (f"json://127.0.0.1:{server.server_port}" for server in servers)
-    monkeypatch.setenv("ORCH_NOTIFY", f"{silent}/silent-hunter2 {live}/hunter2")
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr(notices, "_WAIT_SECONDS", 1)
-    said = orch("study", "run", "toy.yaml", "--budget=1gpu-hour", "--profile=cpu", expect=2).stderr
-    ended.set()
-    assert received[0]["title"] == "orch: toy has failed" and "use no GPU" in received[0]["message"]
+    with Receiver() as receiver:
+        monkeypatch.setenv("ORCH_NOTIFY", f"{receiver.address}/silent-hunter2 {receiver.address}/hunter2")
+        said = orch("study", "run", "toy.yaml", "--budget=1gpu-hour", "--profile=cpu", expect=2).stderr
+    (notice,) = receiver.notices
+    assert notice["title"] == "orch: toy has failed" and "use no GPU" in notice["message"]
     assert "did not take its notice" in said and "hunter2" not in said + workspace.log_file("toy").read_text()
 
     monkeypatch.setenv("ORCH_NOTIFY", "slak://hunter2")

@@ -99,7 +99,7 @@ def test_new_values_reach_the_form_exactly(workspace):
         *(
             (
                 language,
-                toy_config({"grammar": True, "blocks": 1}, {"entity_swaps": 0.3, "max_epochs": 50, "batch_size": 8}),
+                toy_config({"grammar": True, "blocks": 1}, {"recombine_words": 0.3, "max_epochs": 50, "batch_size": 8}),
             )
             for language in PATTERNS
         ),

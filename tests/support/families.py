@@ -10,7 +10,7 @@ VARIATIONS = {
     "fixed-shapes": toy_config({"copy": True, "copy_spans": True, "phrases": 5}, {"execution": "graphed"}),
     "every-option": toy_config(
         {"copy": True, "positions": "relative", "grammar": True},
-        {"entity_swaps": 0.5, "consistency": 0.2, "average_epochs": 2},
+        {"recombine_words": 0.5, "consistency": 0.2, "average_epochs": 2},
     ),
     "trees": toy_config({"tree_positions": True, "tree_attention": True}),
     "pretrained-seq2seq": None,

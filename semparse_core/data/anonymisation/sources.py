@@ -33,7 +33,7 @@ def corpus_anonymiser(name: str, cache: Path) -> Anonymiser | None:
 
 def raw_corpus_anonymiser(name: str, cache: Path) -> Anonymiser | None:
     """For a raw corpus, whose forms have constants without types. None for any other."""
-    if CORPORA[name].anonymised or CORPORA[name].source is None:
+    if CORPORA[name].anonymised or CORPORA[name].source is None or CORPORA[name].language != LAMBDA:
         return None
     if CORPORA[name].source == "ATIS":
         entries = atis.entries(read_lexicon(fetch(PUBLIC_LEXICONS["atis"], cache), warn=False))

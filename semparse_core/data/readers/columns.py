@@ -24,6 +24,7 @@ class Columns:
     context: str | int | None = None
     slice: str | int | None = None
     database: str | int | None = None
+    id: str | int | None = None
 
     @cached_property
     def given(self) -> dict[str, str]:

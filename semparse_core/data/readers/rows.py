@@ -29,6 +29,7 @@ class Row(NamedTuple):
     context: object = UNREAD
     slice: object = UNREAD
     database: object = UNREAD
+    id: object = UNREAD
 
 
 def checked_examples(rows: Iterable[Row]) -> list[Example]:
@@ -46,7 +47,8 @@ def checked_examples(rows: Iterable[Row]) -> list[Example]:
         database = None if row.database is UNREAD else clean_text(_text(row.database, "database", row.place))
         if database == "":
             raise Fault("the row names no database. Fill it in or delete the row.", row.place)
-        example = Example(question, form, context, slice=category, database=database)
+        id_ = None if row.id is UNREAD else clean_text(_text(row.id, "id", row.place))
+        example = Example(question, form, context, slice=category, database=database, id=id_)
         _check_lengths(example.text, form, row.place)
         examples.append(example)
         characters += len(example.text) + len(form)

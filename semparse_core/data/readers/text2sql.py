@@ -12,6 +12,7 @@ from semparse_core.data.readers.json_records import Record
 from semparse_core.data.readers.rows import Row
 from semparse_core.data.readers.source import Fault, excerpt
 
+OWN_SPLITS = ("question", "query")
 # The smaller corpora have ten folds for cross-validation in place of parts.
 _PARTS = {"train": "train", "dev": "dev", "test": "test", "8": "dev", "9": "test"} | {
     str(fold): "train" for fold in range(8)

@@ -66,6 +66,8 @@ def start_learning(
     if config.layout:
         written = [config.layout.actions(form_items(notation, *example)) for example in task.examples]
         codec = replace(codec, target_tokens=sorted(set().union(*written)), longest_form=max(map(len, written)))
+    data = TrainingSet(task.examples, task.language, training)
+    codec = replace(codec, longest_form=codec.longest_form * data.growth)
     if parent := parent_of(config, task):
         codec = codec.after(Codec.from_json(stored_codec(parent)))
 
@@ -75,7 +77,6 @@ def start_learning(
             nn.init.uniform_(parameter, -config.init_range, config.init_range)
         return with_parent_weights(network, parent)
 
-    data = TrainingSet(task.examples, task.language, training)
     return SequenceLearner(build, _whole_codec(config, codec), None, data, training, seed, device)
 
 

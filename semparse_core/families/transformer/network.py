@@ -19,7 +19,7 @@ from semparse_core.families.transformer.layers import (
     turns_at,
 )
 from semparse_core.families.transformer.span_copying import SpanCopying, copied_from
-from semparse_core.families.transformer.tree_structure import TreePositions, attention_mask, structure_of
+from semparse_core.families.transformer.tree_structure import TreePositions, attention_mask, hidden_from, structure_of
 from semparse_core.neural.batching import IGNORED, Batch, Questions
 from semparse_core.neural.kernels import bindings
 from semparse_core.neural.network import Network, disagreement
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from semparse_core.families.transformer.reader import PretrainedReader
 
 _NEVER = -1e9  # finite, so that gradients through a row with nothing to choose are not NaN
+_MANY_TOKENS = 512
 
 
 def total_of(first: Tensor | None, second: Tensor | None) -> Tensor | None:
@@ -53,6 +54,7 @@ class Transformer(Network):
         self.tree_positions = TreePositions(target_size, config.width) if config.tree_positions else None
         self.spans = SpanCopying(source_size, config.width) if config.copies_spans else None
         self.reader = reader
+        self._spare_logits: list[Tensor] = []
         self.rate_factors = {"reader.model": config.encoder_rate} if reader else {}
         self.compiled_encoder = for_kernels(self.encoder_blocks, config)
         self.compiled_decoder = for_kernels(self.decoder_blocks, config)
@@ -78,12 +80,15 @@ class Transformer(Network):
     def decode(
         self, previous: Tensor, packing: Packing, memory: Tensor, source: Packing, copied: Tensor | None
     ) -> Tensor:
-        places, mask = self.tree_inputs(packing.pad(previous)) if self.config.reads_tree else (None, None)
+        is_compiled, config = self._is_compiled(packing), self.config
+        needs_structure = config.tree_positions or (config.tree_attention and not is_compiled)
+        places, mask = self.tree_inputs(packing.pad(previous), not is_compiled) if needs_structure else (None, None)
         further = total_of(places, copied)
         stream = self.target_embedding(previous, packing.positions, None if further is None else packing.unpad(further))
         turns = turns_at(packing.positions, self.config)
-        if self._is_compiled(packing) and mask is None:
-            return self.compiled_decoder.run(stream, packing, turns, self._dropout, (memory, source))
+        if is_compiled:
+            ends = packing.unpad(hidden_from(packing.pad(previous), *self._brackets)) if config.tree_attention else None
+            return self.compiled_decoder.run(stream, packing, turns, self._dropout, (memory, source), ends)
         # Padding follows the real tokens, so a causal mask already hides it from them.
         attend_form = positioned(partial(self_attention, packing=packing, mask=mask, heads=self.config.heads), turns)
         attend_question = partial(cross_attention, packing=packing, source=source, heads=self.config.heads)
@@ -92,12 +97,12 @@ class Transformer(Network):
             stream = block.run(stream, attend_form, partial(attend_question, keys_values=keys_values))
         return stream[1]
 
-    def tree_inputs(self, tokens: Tensor) -> tuple[Tensor | None, Tensor | None]:
+    def tree_inputs(self, tokens: Tensor, with_mask: bool = True) -> tuple[Tensor | None, Tensor | None]:
         """For [sequences, length], the tree positions and the self-attention's mask, where they are used."""
         structure = structure_of(tokens, *self._brackets)
         return (
             None if self.tree_positions is None else self.tree_positions(structure),
-            attention_mask(structure.visible, self.config.heads) if self.config.tree_attention else None,
+            attention_mask(structure.visible, self.config.heads) if self.config.tree_attention and with_mask else None,
         )
 
     def pointer_keys(self, questions: Questions, memory: Tensor) -> Tensor | None:
@@ -119,6 +124,11 @@ class Transformer(Network):
 
     def teacher_forced(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """Each row's `actions`, and the [rows, longest question] ids that copying would write."""
+        hidden, pointing, copy_ids = self._decoded(batch)
+        return self.actions(hidden, pointing, copy_ids), copy_ids
+
+    def _decoded(self, batch: Batch) -> tuple[Tensor, Tensor | None, Tensor]:
+        """The arguments of `actions`."""
         questions, packing = batch.questions, batch.packing
         ids, previous = self.word_ids(questions), batch.previous
         copy_ids = questions.packing.pad(questions.copy_ids)[packing.sequences]
@@ -138,9 +148,11 @@ class Transformer(Network):
         hidden = self.decode(previous, packing, memory, questions.packing, readings)
         keys = self.pointer_keys(questions, memory)
         pointing = None if keys is None else packing.unpad(packing.pad(hidden) @ keys.transpose(1, 2))
-        return self.actions(hidden, pointing, copy_ids), copy_ids
+        return hidden, pointing, copy_ids
 
     def loss(self, batch: Batch, label_smoothing: float, consistency: float = 0.0) -> Tensor:
+        if self.target_size >= _MANY_TOKENS and not consistency and self._is_compiled(batch.packing):
+            return self._loss_among_many_tokens(batch, label_smoothing)
         actions, copy_ids = self.teacher_forced(batch)
         gold = batch.gold[:, None]
         written, copied = actions[:, : self.target_size], actions[:, self.target_size :]
@@ -150,6 +162,18 @@ class Transformer(Network):
         losses = -(1 - label_smoothing) * right.logsumexp(dim=1) - label_smoothing * written.mean(dim=1)
         loss = losses.masked_fill(batch.gold == IGNORED, 0.0).sum()
         return loss + consistency * disagreement(actions, batch.gold) if consistency else loss
+
+    def _loss_among_many_tokens(self, batch: Batch, label_smoothing: float) -> Tensor:
+        """The same loss from three numbers for each row, since tables of rows by tokens would take most of the time."""
+        (hidden, pointing, copy_ids), weight, bias = self._decoded(batch), self.output.weight, self.output.bias
+        total = bindings.LinearLogSumExp.apply(hidden, weight, bias, self._spare_logits)
+        right = (hidden * weight.index_select(0, batch.gold)).sum(dim=1) + bias[batch.gold]
+        if pointing is not None:
+            total = total.logaddexp(pointing.masked_fill(copy_ids == UNKNOWN, _NEVER).logsumexp(dim=1))
+            copies_gold = (copy_ids == batch.gold[:, None]) & (copy_ids != UNKNOWN)
+            right = right.logaddexp(pointing.masked_fill(~copies_gold, _NEVER).logsumexp(dim=1))
+        usual = hidden @ weight.mean(dim=0) + bias.mean()
+        return (total - (1 - label_smoothing) * right - label_smoothing * usual).sum()
 
     def token_log_probabilities(self, actions: Tensor, copy_ids: Tensor) -> Tensor:
         """Adds up the ways to produce each token. The unknown token is never produced."""

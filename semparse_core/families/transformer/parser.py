@@ -12,10 +12,11 @@ from semparse_core.data.notation import form_items, learn_notation, require_tree
 from semparse_core.data.training_set import TrainingSet
 from semparse_core.families.contract import ReadFile, Task
 from semparse_core.families.hub.names import require_extra
-from semparse_core.families.sequence import CODEC, GRAMMAR, SequenceLearner, SequenceParser
+from semparse_core.families.sequence import CODEC, GRAMMAR
 from semparse_core.families.transformer.config import TransformerConfig
 from semparse_core.families.transformer.decoding import DecodingTransformer
 from semparse_core.families.transformer.network import Transformer
+from semparse_core.families.transformer.scoring import TransformerLearner, TransformerParser
 from semparse_core.families.warm_start import parent_of, stored_codec, with_parent_weights
 from semparse_core.logic.grammar import Grammar
 from semparse_core.neural.network import Network
@@ -28,11 +29,13 @@ def start_learning(
     seed: int,
     device: str,
     data: TrainingSet | None = None,
-) -> SequenceLearner:
+) -> TransformerLearner:
     if purpose := config.needs_trees():
         require_trees(task.examples, task.language, purpose)
     notation = learn_notation(task.examples, task.language, as_trees=purpose is not None)
     codec, encoder = Codec.learn(task.examples, notation, most_phrases=0 if purpose else config.phrases), None
+    data = data or TrainingSet(task.examples, task.language, training)
+    codec = replace(codec, longest_form=codec.longest_form * data.growth)
     if parent := parent_of(config, task):
         codec = codec.after(Codec.from_json(stored_codec(parent)))
     codec = replace(codec, has_shapes=config.copies_spans)
@@ -51,11 +54,10 @@ def start_learning(
             network.spans.hide_rare_words(codec, [question for question, _ in task.examples])
         return with_parent_weights(network, parent)
 
-    data = data or TrainingSet(task.examples, task.language, training)
-    return SequenceLearner(build, codec, grammar, data, training, seed, device)
+    return TransformerLearner(build, codec, grammar, data, training, seed, device)
 
 
-def load(config: TransformerConfig, read_file: ReadFile, device: str) -> SequenceParser:
+def load(config: TransformerConfig, read_file: ReadFile, device: str) -> TransformerParser:
     stored = json.loads(read_file(CODEC))
     codec, encoder = Codec.from_json(stored), None
     if config.encoder:
@@ -65,7 +67,7 @@ def load(config: TransformerConfig, read_file: ReadFile, device: str) -> Sequenc
         with torch.random.fork_rng(devices=[]):
             encoder, codec = stored_encoder(stored)
     grammar = Grammar.from_json(json.loads(read_file(GRAMMAR))) if config.grammar else None
-    return SequenceParser.load(lambda: _network(config, codec, encoder), codec, grammar, read_file, device)
+    return TransformerParser.load(lambda: _network(config, codec, encoder), codec, grammar, read_file, device)
 
 
 def _network(config: TransformerConfig, codec: Codec, encoder: Any) -> Transformer:

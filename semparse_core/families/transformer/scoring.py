@@ -1,12 +1,13 @@
-"""The log-probability that a Transformer gives a whole target, for reranking."""
+"""A parser that can also give the log-probability of a form that it did not write."""
 
 from collections.abc import Sequence
+from statistics import fmean
 from typing import cast
 
 import torch
 
 from semparse_core.data.codec import END, UNKNOWN, Codec
-from semparse_core.families.sequence import SequenceParser
+from semparse_core.families.sequence import SequenceLearner, SequenceParser
 from semparse_core.families.transformer.network import Transformer
 from semparse_core.neural.batching import pack_batch
 
@@ -14,9 +15,21 @@ _UNWRITABLE = -12.0  # the log-probability of a token that a network can neither
 _BATCH_SIZE = 128
 
 
+class TransformerParser(SequenceParser):
+    def scores(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
+        """Of an ensemble, its members' mean."""
+        own = (_log_probabilities(cast(Transformer, one), cast(Codec, self.codec), pairs) for one in self._members)
+        return list(map(fmean, zip(*own, strict=True)))
+
+
+class TransformerLearner(SequenceLearner, TransformerParser):
+    pass
+
+
 @torch.inference_mode()
-def log_probabilities(parser: SequenceParser, pairs: Sequence[tuple[str, str]]) -> list[float]:
-    network, codec, totals = cast(Transformer, parser.network.eval()), cast(Codec, parser.codec), []
+def _log_probabilities(network: Transformer, codec: Codec, pairs: Sequence[tuple[str, str]]) -> list[float]:
+    network.eval()
+    totals = []
     for start in range(0, len(pairs), _BATCH_SIZE):
         examples, targets = [], []
         for source, target in pairs[start : start + _BATCH_SIZE]:
@@ -25,7 +38,7 @@ def log_probabilities(parser: SequenceParser, pairs: Sequence[tuple[str, str]]) 
             copies = dict(zip(question.words, question.copy_ids, strict=False)) if network.config.copies else {}
             examples.append((question, ids))
             targets += [id_ or copies.get(token, UNKNOWN) for id_, token in zip(ids, tokens, strict=False)] + [END]
-        batch = pack_batch(examples, parser.device)
+        batch = pack_batch(examples, network.output.weight.device)
         scores = network.token_log_probabilities(*network.teacher_forced(batch))
         chosen = scores.gather(1, torch.tensor(targets, device=scores.device)[:, None])[:, 0].clamp(min=_UNWRITABLE)
         totals += batch.packing.pad(chosen).sum(dim=1).tolist()

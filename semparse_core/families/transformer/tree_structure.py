@@ -34,6 +34,15 @@ def structure_of(tokens: Tensor, opening: int, closing: int) -> Structure:
     return Structure(visible, depths, inside.sum(dim=2), tokens.gather(1, head_places).where(head_places > 0, END))
 
 
+def hidden_from(tokens: Tensor, opening: int, closing: int) -> Tensor:
+    """For [sequences, length], the first position at which each token is no longer `visible`."""
+    length = tokens.shape[1]
+    depths = ((tokens == opening).short() - (tokens == closing).short()).cumsum(dim=1, dtype=torch.int16)
+    places = torch.arange(length, dtype=torch.int16, device=tokens.device)
+    ends_it = (depths[:, None] < depths[:, :, None]) & (places > places[:, None])
+    return length - (ends_it * (length - places)).amax(dim=2).long()
+
+
 def attention_mask(visible: Tensor, heads: int) -> Tensor:
     """[sequences, heads, queries, keys]. Half the heads keep to the tree, and the rest see every earlier token."""
     causal = torch.ones_like(visible[0]).tril()

@@ -1,51 +1,73 @@
 // Attention over short, unpadded sequences. Queries lie along the lanes, so that softmax needs no sum across a vector.
 
-// c[m][n] = a[m][k] b[k][n], for the small matrices of one head. Four rows at once hide the latency of the additions.
-SHARED void small_product(float *c, i64 c_stride, const float *a, i64 a_row, i64 a_column, const float *b, i64 b_stride, i64 m, i64 k, i64 n) {
-    i64 column = 0;
-#define COLUMNS_BY(type, lanes)                                                                                       \
-    for (; column + lanes <= n; column += lanes)                                                                      \
-        for (i64 row = 0; row < m; row += 4) {                                                                        \
-            i64 r1 = least(row + 1, m - 1), r2 = least(row + 2, m - 1), r3 = least(row + 3, m - 1);                   \
-            const float *a0 = a + row * a_row, *a1 = a + r1 * a_row, *a2 = a + r2 * a_row, *a3 = a + r3 * a_row;      \
-            type s0 = {0}, s1 = {0}, s2 = {0}, s3 = {0};                                                              \
-            for (i64 i = 0, at = 0; i < k; i++, at += a_column) {                                                     \
-                type shared = *(type *)(b + i * b_stride + column);                                                   \
-                s0 += a0[at] * shared, s1 += a1[at] * shared, s2 += a2[at] * shared, s3 += a3[at] * shared;           \
-            }                                                                                                         \
-            *(type *)(c + row * c_stride + column) = s0, *(type *)(c + r1 * c_stride + column) = s1;                  \
-            *(type *)(c + r2 * c_stride + column) = s2, *(type *)(c + r3 * c_stride + column) = s3;                   \
-        }
-    COLUMNS_BY(floats, LANES)
+// The three products of a head, for one vector of queries. `rows` are its keys or values, `across` has a vector for each
+// of its columns, and `weights` one for each key. Each takes a few columns at a time, which stay in registers.
+#define COLUMNS(i, count) _Pragma("GCC unroll 16") for (int i = 0; i < (count); i++)
 #if LANES > 8
-    COLUMNS_BY(eight, 8)
+#define BY_COLUMNS(STEP) i64 first = 0; STEP(floats, LANES) STEP(eight, 8) STEP(four, 4) STEP(float, 1)
+#elif LANES > 4
+#define BY_COLUMNS(STEP) i64 first = 0; STEP(floats, LANES) STEP(four, 4) STEP(float, 1)
+#else
+#define BY_COLUMNS(STEP) i64 first = 0; STEP(four, 4) STEP(float, 1)
 #endif
-    COLUMNS_BY(four, 4)
-    for (; column < n; column++)
-        for (i64 row = 0; row < m; row++) {
-            float sum = 0;
-            for (i64 i = 0; i < k; i++) sum += a[row * a_row + i * a_column] * b[i * b_stride + column];
-            c[row * c_stride + column] = sum;
-        }
+
+// weights = rows times across
+SHARED void compare(floats *weights, const float *rows, i64 stride, const floats *across, i64 keys, i64 size) {
+#define COMPARE(type, count)                                                              \
+    for (; first + count <= size; first += count) {                                       \
+        floats x[count];                                                                  \
+        COLUMNS(i, count) x[i] = across[first + i];                                       \
+        for (i64 key = 0; key < keys; key++) {                                            \
+            floats sums[2] = {0};                                                         \
+            if (first) sums[0] = weights[key];                                            \
+            COLUMNS(i, count) sums[i & 1] += rows[key * stride + first + i] * x[i];       \
+            weights[key] = sums[0] + sums[1];                                             \
+        }                                                                                 \
+    }
+    BY_COLUMNS(COMPARE)
 }
 
-// Down each column of scores[keys][n]. If `causal`, column q sees the keys up to q.
-SHARED void softmax(float *scores, i64 keys, i64 n, float scale, int causal) {
-    ints lane;
-    for (int i = 0; i < LANES; i++) lane[i] = i;
-    for (i64 first = 0; first < n; first += LANES) {
-        float *column = scores + first;
-        i64 seen = causal ? least(keys, first + LANES) : keys;
-        floats top = SPLAT(MASKED), total = {0};
-        for (i64 key = 0; key < seen; key++) {
-            floats score = AT(column + key * n);
-            if (causal) score = AT(column + key * n) = choose(lane < (int32_t)(key - first), SPLAT(MASKED), score);
-            top = choose(score > top, score, top);
-        }
-        for (i64 key = 0; key < seen; key++) total += AT(column + key * n) = exp_negative((AT(column + key * n) - top) * scale);
-        total = 1 / total;
-        for (i64 key = 0; key < keys; key++) AT(column + key * n) = key < seen ? AT(column + key * n) * total : SPLAT(0.0f);
+// across = the transpose of rows, times weights
+SHARED void mix(floats *across, const float *rows, i64 stride, const floats *weights, i64 keys, i64 size) {
+#define MIX(type, count)                                                                  \
+    for (; first + count <= size; first += count) {                                       \
+        floats sums[count] = {0};                                                         \
+        for (i64 key = 0; key < keys; key++) COLUMNS(i, count) sums[i] += rows[key * stride + first + i] * weights[key]; \
+        COLUMNS(i, count) across[first + i] = sums[i];                                    \
     }
+    BY_COLUMNS(MIX)
+}
+
+// rows += weights times x, which has a row for each of the `queries` lanes that are in use.
+SHARED void spread(float *rows, i64 stride, const float *weights, const float *x, i64 x_stride, i64 queries, i64 keys, i64 size) {
+#define SPREAD(type, count)                                                               \
+    for (; first + count <= size; first += count) {                                       \
+        type own[LANES] = {0};                                                            \
+        COLUMNS(q, LANES) if (q < queries) own[q] = *(type *)(x + q * x_stride + first);  \
+        for (i64 key = 0; key < keys; key++) {                                            \
+            type *row = (type *)(rows + key * stride + first), sums[2] = {*row};          \
+            COLUMNS(q, LANES) sums[q & 1] += weights[key * LANES + q] * own[q];           \
+            *row = sums[0] + sums[1];                                                     \
+        }                                                                                 \
+    }
+    BY_COLUMNS(SPREAD)
+}
+
+// Down each lane of `keys` vectors, which lie `step` vectors apart.
+SHARED void softmax(floats *scores, i64 keys, i64 step, float scale) {
+    floats top = SPLAT(MASKED), total = {0};
+    for (i64 at = 0; at < keys * step; at += step) top = choose(scores[at] > top, scores[at], top);
+    for (i64 at = 0; at < keys * step; at += step) total += scores[at] = exp_negative((scores[at] - top) * scale);
+    total = 1 / total;
+    for (i64 at = 0; at < keys * step; at += step) scores[at] *= total;
+}
+
+// The queries from `first` on see no later key, nor one whose `hidden_from` they have reached.
+INLINE void hide(floats *scores, i64 keys, i64 first, const i64 *hidden_from) {
+    ints query;
+    for (int i = 0; i < LANES; i++) query[i] = first + i;
+    for (i64 key = first; key < keys; key++) scores[key] = choose(query < (int32_t)key, SPLAT(MASKED), scores[key]);
+    for (i64 key = 0; hidden_from && key < keys; key++) scores[key] = choose(query >= (int32_t)hidden_from[key], SPLAT(MASKED), scores[key]);
 }
 
 typedef struct {
@@ -54,50 +76,49 @@ typedef struct {
     const i64 *q_offsets, *kv_offsets;
     i64 sequences, longest, width, heads, causal, threads;
     float scale;
+    const i64 *hidden_from;  // for each key, where the first half of the heads stop seeing it. Null if they never do
 } Attention;
 
 // With `q_grad` null it writes `out`; otherwise `out` is the output's gradient, and it writes the other two.
 SHARED int attention(Attention a, float *out, float *q_grad, float *kv_grad) {
-    i64 width = a.width, size = width / a.heads, widest = whole_vectors(a.longest);
-    float scale = a.scale;
+    i64 width = a.width, size = width / a.heads;
     int failed = 0;
 #pragma omp parallel num_threads(a.threads) reduction(| : failed)
     {
-        i64 count = widest * (2 * a.longest + 3 * width);
-        float *scratch = allocate(count), *next = scratch;
-        if (scratch) memset(scratch, 0, count * sizeof(float));  // lanes past a sequence's end must hold plain numbers
+        floats *scratch = calloc(2 * a.longest + 3 * width, sizeof(floats));  // unused lanes must hold plain numbers
         failed = !scratch;
-        float *weights = carve(&next, widest * a.longest), *weights_grad = carve(&next, widest * a.longest);
-        float *q_t = carve(&next, widest * width), *result_t = carve(&next, widest * width), *out_grad_t = next;
 #pragma omp for schedule(static, 1)
         for (i64 sequence = 0; sequence < a.sequences; sequence++) {
             if (!scratch) continue;
-            i64 first = a.q_offsets[sequence], queries = a.q_offsets[sequence + 1] - first, n = whole_vectors(queries);
-            i64 keys = a.kv_offsets[sequence + 1] - a.kv_offsets[sequence], kv_at = a.kv_offsets[sequence] * a.kv_stride;
-            const float *q = a.q + first * a.q_stride;
-            float *o = out + first * width;
-            transpose(q_t, n, q, a.q_stride, queries, width);
-            if (q_grad) transpose(out_grad_t, n, o, width, queries, width);
-            for (i64 column = 0; column < width; column += size) {
-                const float *k = a.kv + kv_at + column, *v = k + width;
-                small_product(weights, n, k, a.kv_stride, 1, q_t + column * n, n, keys, size, n);
-                softmax(weights, keys, n, scale, a.causal);
-                if (!q_grad) {
-                    small_product(result_t + column * n, n, v, 1, a.kv_stride, weights, n, size, keys, n);
-                    continue;
-                }
-                small_product(weights_grad, n, v, a.kv_stride, 1, out_grad_t + column * n, n, keys, size, n);
-                for (i64 lane = 0; lane < n; lane += LANES) {
-                    float *weight = weights + lane, *grad = weights_grad + lane;
+            floats *weights = scratch, *weights_grad = weights + a.longest, *q_t = weights_grad + a.longest, *result_t = q_t + width, *out_grad_t = result_t + width;
+            i64 start = a.q_offsets[sequence], length = a.q_offsets[sequence + 1] - start;
+            i64 all_keys = a.kv_offsets[sequence + 1] - a.kv_offsets[sequence], kv_at = a.kv_offsets[sequence] * a.kv_stride;
+            for (i64 key = 0; q_grad && key < all_keys; key++) memset(kv_grad + kv_at + key * a.kv_stride, 0, 2 * width * sizeof(float));
+            for (i64 first = 0; first < length; first += LANES) {
+                i64 queries = least(LANES, length - first), keys = a.causal ? first + queries : all_keys;
+                const float *q = a.q + (start + first) * a.q_stride;
+                float *o = out + (start + first) * width;
+                transpose((float *)q_t, LANES, q, a.q_stride, queries, width);
+                if (q_grad) transpose((float *)out_grad_t, LANES, o, width, queries, width);
+                for (i64 column = 0; column < width; column += size) {
+                    const float *k = a.kv + kv_at + column, *v = k + width;
+                    compare(weights, k, a.kv_stride, q_t + column, keys, size);
+                    if (a.causal) hide(weights, keys, first, a.hidden_from && 2 * column < width ? a.hidden_from + start : 0);
+                    softmax(weights, keys, 1, a.scale);
+                    if (!q_grad) {
+                        mix(result_t + column, v, a.kv_stride, weights, keys, size);
+                        continue;
+                    }
+                    compare(weights_grad, v, a.kv_stride, out_grad_t + column, keys, size);
                     floats mean = {0};
-                    for (i64 at = 0; at < keys * n; at += n) mean += AT(weight + at) * AT(grad + at);
-                    for (i64 at = 0; at < keys * n; at += n) AT(grad + at) = AT(weight + at) * (AT(grad + at) - mean) * scale;
+                    for (i64 key = 0; key < keys; key++) mean += weights[key] * weights_grad[key];
+                    for (i64 key = 0; key < keys; key++) weights_grad[key] = weights[key] * (weights_grad[key] - mean) * a.scale;
+                    spread(kv_grad + kv_at + width + column, a.kv_stride, (float *)weights, o + column, width, queries, keys, size);
+                    spread(kv_grad + kv_at + column, a.kv_stride, (float *)weights_grad, q + column, a.q_stride, queries, keys, size);
+                    mix(result_t + column, k, a.kv_stride, weights_grad, keys, size);
                 }
-                small_product(kv_grad + kv_at + width + column, a.kv_stride, weights, n, 1, o + column, width, keys, queries, size);
-                small_product(kv_grad + kv_at + column, a.kv_stride, weights_grad, n, 1, q + column, a.q_stride, keys, queries, size);
-                small_product(result_t + column * n, n, k, 1, a.kv_stride, weights_grad, n, size, keys, n);
+                transpose(q_grad ? q_grad + (start + first) * a.q_stride : o, q_grad ? a.q_stride : width, (float *)result_t, LANES, width, queries);
             }
-            transpose(q_grad ? q_grad + first * a.q_stride : o, q_grad ? a.q_stride : width, result_t, n, width, queries);
         }
         free(scratch);
     }
@@ -127,7 +148,7 @@ SHARED void attend(float *out, const float *query, float *const *rows, i64 offse
             weights[key * n + head] = dot;
         }
     }
-    softmax(weights, count, n, 1 / sqrtf(size), 0);
+    for (i64 first = 0; first < n; first += LANES) softmax((floats *)(weights + first), count, n / LANES, 1 / sqrtf(size));
     for (i64 head = 0, i = 0; head < heads; head++) {
         i64 end = (head + 1) * size;
 #define WEIGHTED_SUM(type, step)                                                                                      \

@@ -81,7 +81,8 @@ def rmsprop(weights: Tensor, gradient: Tensor, variance: Tensor, excess: float, 
     call("rmsprop", weights, gradient, variance, len(weights), excess, rate, decay)
 
 
-def product(left: Tensor, right: Tensor, mode: Mode, bias: Tensor | None = None) -> Tensor:
+def product(left: Tensor, right: Tensor, mode: Mode, bias: Tensor | None = None, room: Tensor | None = None) -> Tensor:
+    """It is written to the start of `room`, where that is given."""
     (rows, depth), columns = left.shape, right.shape[1]
     require(left, rows, depth)
     require(right, depth, columns)
@@ -89,7 +90,10 @@ def product(left: Tensor, right: Tensor, mode: Mode, bias: Tensor | None = None)
     if not depth:
         return left.new_zeros(rows, columns) + (0 if bias is None else bias)
     left, right = (one if 1 in one.stride() else one.contiguous() for one in (left, right))
-    out, sides = left.new_empty(rows, columns), (left, *left.stride(), right, *right.stride())
+    out = (
+        left.new_empty(rows, columns) if room is None else dense(room[: rows * columns], rows * columns).view(rows, -1)
+    )
+    sides = (left, *left.stride(), right, *right.stride())
     call("matrix_product", out, *sides, rows, depth, columns, bias, ctypes.byref(mode))
     return out
 
@@ -106,6 +110,32 @@ class Linear(torch.autograd.Function):
         inputs, weight = context.saved_tensors
         bias_grad = grad.sum(0) if context.needs_input_grad[2] else None
         return product(grad, weight, context.mode), product(grad.T, inputs, context.mode), bias_grad
+
+
+class LinearLogSumExp(torch.autograd.Function):
+    """Of each row of a linear layer with very many outputs. Those are made once, in the room that `spare` keeps."""
+
+    @staticmethod
+    def forward(context: Any, inputs: Tensor, weight: Tensor, bias: Tensor, spare: list[Tensor]) -> Tensor:
+        size, room = len(inputs) * len(weight), spare.pop() if spare else torch.empty(0)
+        if len(room) < size:
+            del room
+            room = torch.empty(size * 5 // 4)  # the next batches are of about this size
+        context.mode, context.room, context.spare = present_mode(), room, spare
+        shares, ends = product(inputs, weight.T, context.mode, bias, room), inputs.new_empty(len(inputs), 2)
+        call("exponentials", shares, ends, *shares.shape)
+        context.save_for_backward(inputs, weight, shares, ends)
+        return ends[:, 0] + ends[:, 1].log()
+
+    @staticmethod
+    def backward(context: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        inputs, weight, shares, ends = context.saved_tensors
+        factors = (grad / ends[:, 1])[:, None]
+        both = product(torch.cat([inputs * factors, factors], dim=1).T, shares, context.mode)  # weight's and bias's
+        inputs_grad = product(shares, weight, context.mode) * factors
+        context.spare[:] = [context.room]
+        del context.room  # the next step overwrites it, so a second pass must fail
+        return inputs_grad, both[:-1].T, both[-1], None
 
 
 def offsets(packing: Packing) -> Tensor:

@@ -14,7 +14,7 @@ typedef struct {
     i64 seed;
     Mode mode;
     i64 rows, source_rows, sequences, longest;
-    const i64 *offsets, *source_offsets;
+    const i64 *offsets, *source_offsets, *hidden_from;
     const float *turns, *memory;
     // For decoding. Each address is that of one token's keys and values, for block after block.
     float *const *form, *const *question;  // [rows][length], of which the last is written now; [rows][longest]
@@ -50,7 +50,8 @@ i64 blocks_saved_size(const Pass *p, i64 keep) {
 SHARED Attention attention_of(const Pass *p, const Sublayer *s, Saved saved) {
     int self = s->kind == SELF;
     return (Attention){saved.projected, saved.keys_values, s->projected, (2 + self) * p->width, p->offsets, self ? p->offsets : p->source_offsets,
-                       p->sequences, p->longest, p->width, p->heads, self && p->causal, p->mode.threads, 1 / sqrtf(p->width / p->heads)};
+                       p->sequences, p->longest, p->width, p->heads, self && p->causal, p->mode.threads, 1 / sqrtf(p->width / p->heads),
+                       p->hidden_from};
 }
 
 SHARED int attend_to_cache(const Pass *p, const Sublayer *s, Saved saved, i64 block) {

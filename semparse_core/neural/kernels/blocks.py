@@ -32,7 +32,7 @@ class _Pass(ctypes.Structure):
         ("seed", ctypes.c_int64),
         ("mode", Mode),
         *((name, ctypes.c_int64) for name in ("rows", "source_rows", "sequences", "longest")),
-        *((name, ctypes.c_void_p) for name in ("offsets", "source_offsets", "turns", "memory")),
+        *((name, ctypes.c_void_p) for name in ("offsets", "source_offsets", "hidden_from", "turns", "memory")),
         *((name, ctypes.c_void_p) for name in ("form", "question", "question_lengths")),
         ("length", ctypes.c_int64),
     )
@@ -80,14 +80,20 @@ class Blocks:
         turns: Tensor | None,
         dropout: float,
         source: tuple[Tensor, Packing] | None = None,
+        hidden_from: Tensor | None = None,
     ) -> Tensor:
-        """The last sublayer's normed output. `source` is the encoder's output, which a decoder needs."""
+        """The last sublayer's normed output. `source` is the encoder's output, which a decoder needs.
+
+        `hidden_from` is, for each of a decoder's rows, the position from which half the heads no longer see it.
+        """
         run, rows = self.new_pass(), int(packing.host_lengths.sum())
         run.rows, run.sequences, run.longest = rows, len(packing.host_lengths), packing.host_lengths.max()
         run.dropout, run.seed = dropout, noise_seed() if dropout else 0
         run.point(offsets=offsets(packing))
         if turns is not None:
             run.point(turns=dense(turns, rows, self.width))
+        if hidden_from is not None:
+            run.point(hidden_from=dense(hidden_from, rows, dtype=torch.int64))
         if self.is_decoder != (source is not None) or (source and len(source[1].host_lengths) != run.sequences):
             raise ValueError("a kernel needs one source for each sequence of a decoder, and none for an encoder")
         memory = None

@@ -1,4 +1,4 @@
-// Dropout, layer norm, rotary positions and RMSprop, each in one pass.
+// Dropout, layer norm, rotary positions, RMSprop and exponentials, each in one pass.
 
 typedef struct {
     uint32_t seed, threshold;
@@ -83,6 +83,25 @@ int rmsprop(float *weights, const float *gradient, float *variance, i64 count, d
         float grad = gradient[i] * scale;
         variance[i] = 0.95f * variance[i] + 0.05f * grad * grad + 1e-30f;  // or an unused row's becomes subnormal, and slow
         weights[i] -= step * (grad / (sqrtf(variance[i]) + 1e-8f) + shrink * weights[i]);
+    }
+    return 0;
+}
+
+// Each row of x becomes exp(x - its largest). `ends` is [rows][2], for that largest and for the row's new sum.
+int exponentials(float *x, float *ends, i64 rows, i64 columns) {
+    for (i64 row = 0; row < rows; row++, x += columns) {
+        i64 whole = columns / LANES * LANES;
+        floats rest = SPLAT(MASKED), tops, totals = {0};
+        memcpy(&rest, x + whole, (columns - whole) * sizeof(float));
+        tops = rest;
+        for (i64 i = 0; i < whole; i += LANES) tops = choose(AT(x + i) > tops, AT(x + i), tops);
+        float top = MASKED, total = 0;
+        for (int i = 0; i < LANES; i++) top = tops[i] > top ? tops[i] : top;
+        for (i64 i = 0; i < whole; i += LANES) totals += AT(x + i) = exp_negative(AT(x + i) - top);
+        totals += rest = exp_negative(rest - top);
+        memcpy(x + whole, &rest, (columns - whole) * sizeof(float));
+        for (int i = 0; i < LANES; i++) total += totals[i];
+        ends[2 * row] = top, ends[2 * row + 1] = total;
     }
     return 0;
 }

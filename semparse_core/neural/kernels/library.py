@@ -29,6 +29,7 @@ _SIGNATURES = {
     "plain_attention": "pppppppiiii",
     "dropout_mask": "pidi",
     "rmsprop": "pppiddd",
+    "exponentials": "ppii",
     "blocks_saved_size": "pi",
     "blocks_read": "pp",
     "blocks_forward": "pppppi",

@@ -93,6 +93,23 @@ SHARED void transpose(float *to, i64 to_stride, const float *source, i64 stride,
             }
             _Pragma("GCC unroll 16") for (int j = 0; j < 16; j++) AT(to + (i + j) * to_stride + row) = x[j];
         }
+#elif LANES == 8
+    for (; columns % 8 == 0 && row + 8 <= rows; row += 8)
+        for (i64 i = 0; i < columns; i += 8) {
+            const float *at = source + row * stride + i;
+            UNROLLED(half, 2) {  // rows j and j + 4 share a vector, so that no shuffle crosses its middle
+                floats x[4];
+                UNROLLED(j, 4) {
+                    four low = *(four *)(at + j * stride + 4 * half), high = *(four *)(at + (j + 4) * stride + 4 * half);
+                    x[j] = (floats){low[0], low[1], low[2], low[3], high[0], high[1], high[2], high[3]};
+                }
+                floats a = MIXED(x[0], x[1], 0, 8, 1, 9, 4, 12, 5, 13), b = MIXED(x[0], x[1], 2, 10, 3, 11, 6, 14, 7, 15);
+                floats c = MIXED(x[2], x[3], 0, 8, 1, 9, 4, 12, 5, 13), d = MIXED(x[2], x[3], 2, 10, 3, 11, 6, 14, 7, 15);
+                float *out = to + (i + 4 * half) * to_stride + row;
+                AT(out) = MIXED(a, c, 0, 1, 8, 9, 4, 5, 12, 13), AT(out + to_stride) = MIXED(a, c, 2, 3, 10, 11, 6, 7, 14, 15);
+                AT(out + 2 * to_stride) = MIXED(b, d, 0, 1, 8, 9, 4, 5, 12, 13), AT(out + 3 * to_stride) = MIXED(b, d, 2, 3, 10, 11, 6, 7, 14, 15);
+            }
+        }
 #endif
     for (; row + 4 <= rows; row += 4) {
         const float *at = source + row * stride;

@@ -1,4 +1,4 @@
-"""Checkpoints of formats 1 to 3, as format 4. It happens in memory, and what is stored stays as it is."""
+"""Checkpoints of formats 1 to 4, as format 5. It happens in memory, and what is stored stays as it is."""
 
 import json
 from collections.abc import Callable, Mapping
@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 from semparse_core.answers.sqlite_files import SQLITE_MARK, without_rows
 from semparse_core.base.content import Content, whole
 from semparse_core.data.resource_names import DATABASE
-from semparse_core.parsing.manifest import Manifest, NeededPlugin
+from semparse_core.parsing.manifest import FORMAT_VERSION, Manifest, NeededPlugin
 from semparse_core.parsing.migrations import t5
 from semparse_core.parsing.migrations.settings import current_config
 from semparse_core.parsing.ranking import Ranking
@@ -30,8 +30,20 @@ _UNFITTED_WEIGHTS = {
 }
 
 
-def current_manifest(stored: Mapping[str, Any], names: list[str]) -> Manifest:
-    """`names` are the files beside it. No older format lists them, or has their checksums."""
+def current_checkpoint(
+    stored: Mapping[str, Any], names: Callable[[], list[str]], readers: Callable[[Manifest], Files]
+) -> tuple[Manifest, Files]:
+    """`names` lists the files beside the manifest, and `readers` reads those that one names."""
+    if stored["format_version"] < 4:
+        manifest = _unlisted_manifest(stored, names())
+        return manifest, _current_files(manifest, readers(manifest))
+    config = current_config(stored["config"]) if stored["format_version"] == 4 else stored["config"]
+    manifest = Manifest.model_validate({**stored, "format_version": FORMAT_VERSION, "config": config})
+    return manifest, readers(manifest)
+
+
+def _unlisted_manifest(stored: Mapping[str, Any], names: list[str]) -> Manifest:
+    """`names` are the files beside it. No format before 4 lists them, or has their checksums."""
     config, language, plugins = (
         current_config(stored["config"]),
         stored.get("language", "lambda"),
@@ -71,7 +83,7 @@ def current_ranking(judge: Mapping[str, Any] | None) -> dict[str, Any] | None:
     return {"weights": judge["weights"], "calibration": calibration}
 
 
-def current_files(manifest: Manifest, stored: Files) -> Files:
+def _current_files(manifest: Manifest, stored: Files) -> Files:
     files = dict(stored)
     for prefix in manifest.member_prefixes:
         _move_rerankers(manifest, files, prefix)

@@ -7,13 +7,17 @@ from typing import Any, TypeVar
 from semparse_core.base.config import dotted, nested
 
 _Value = TypeVar("_Value")
-_RERANKER_OF_SWITCH = {
-    "rerank_by_question": "question",
-    "rerank_right_to_left": "right_to_left",
-    "rerank_by_matching": "matching",
-    "rerank_by_coverage": "coverage",
+_SWITCHES = {
+    "model.rerank_by_question": "model.rerankers.question",
+    "model.rerank_right_to_left": "model.rerankers.right_to_left",
+    "model.rerank_by_matching": "model.rerankers.matching",
+    "model.rerank_by_coverage": "model.rerankers.coverage",
 }
-_SWITCH = re.compile(rf"(?<![^.])model\.({'|'.join(_RERANKER_OF_SWITCH)})$")
+_NEW_NAMES = _SWITCHES | {
+    "training.entity_swaps": "training.recombine_words",
+    "training.phrase_swaps": "training.recombine_phrases",
+}
+_SWITCH, _RENAMED = (re.compile(rf"(?<![^.])({'|'.join(map(re.escape, keys))})$") for keys in (_SWITCHES, _NEW_NAMES))
 # What the family `t5` had by default, where `pretrained` has something else.
 _T5_DEFAULTS = {
     "model.pretrained": "google-t5/t5-small",
@@ -27,10 +31,7 @@ _T5_DEFAULTS = {
 
 def with_current_keys(values: Mapping[str, _Value]) -> dict[str, _Value]:
     """For anything by dotted key: settings, a space, or a trial's values."""
-    return {
-        _SWITCH.sub(lambda found: f"model.rerankers.{_RERANKER_OF_SWITCH[found[1]]}", key): value
-        for key, value in values.items()
-    }
+    return {_RENAMED.sub(lambda found: _NEW_NAMES[found[1]], key): value for key, value in values.items()}
 
 
 def t5_replacements(settings: Mapping[str, Any], searched: Mapping[str, Any]) -> dict[str, Any]:

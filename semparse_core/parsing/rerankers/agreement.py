@@ -4,8 +4,9 @@ import json
 import math
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, fields
+from functools import cache, cached_property, lru_cache
 from typing import Any, Self
 
 from semparse_core.base.content import Content
@@ -44,7 +45,7 @@ class _Agreement(Reranker):
         return cls(**json.loads(read_file(_FILE)))
 
     def save(self) -> dict[str, Content]:
-        return {_FILE: json.dumps(vars(self)).encode()}
+        return {_FILE: json.dumps({field.name: getattr(self, field.name) for field in fields(self)}).encode()}
 
     def scores(self, pairs: Sequence[Pair]) -> list[Mapping[str, float]]:
         return [self.scores_of(*pair) for pair in pairs]
@@ -58,12 +59,24 @@ class Matching(_Agreement):
     """How far the words account for the symbols, and the symbols for the words."""
 
     def scores_of(self, question: str, form: str) -> dict[str, float]:
-        words, symbols = plain_words(question), _symbols(form, self.language)
+        (words, explains), symbols = self._read(question), Counter(_symbols(form, self.language))
         return {
-            "symbols explained": _explained(symbols, words, self.symbols_of_words),
-            "words explained": _explained(words, symbols, self.words_of_symbols),
-            "brevity": -float(len(symbols)),
+            "symbols explained": sum(uses * explains(symbol) for symbol, uses in symbols.items()),
+            "words explained": sum(
+                uses * _explained(word, symbols, self.words_of_symbols) for word, uses in words.items()
+            ),
+            "brevity": -float(symbols.total()),
         }
+
+    @cached_property
+    def _read(self) -> Callable[[str], tuple[Counter[str], Callable[[str], float]]]:
+        """A question's words, and how well they explain a symbol. Its candidates share most symbols."""
+
+        def read(question: str) -> tuple[Counter[str], Callable[[str], float]]:
+            words = Counter(plain_words(question))
+            return words, cache(lambda symbol: _explained(symbol, words, self.symbols_of_words))
+
+        return lru_cache(maxsize=1)(read)
 
 
 @register_reranker("coverage")
@@ -71,11 +84,15 @@ class Coverage(_Agreement):
     """Whether the form has the question's names, and no others."""
 
     def scores_of(self, question: str, form: str) -> dict[str, float]:
-        words, symbols, names = set(plain_words(question)), set(_symbols(form, self.language)), set(self.names)
+        words, symbols, names = set(plain_words(question)), set(_symbols(form, self.language)), self._names
         return {
-            "names kept": -float(len(names & words - symbols)),
-            "names not made up": -float(len(names & symbols - words)),
+            "names kept": -float(len((words - symbols) & names)),
+            "names not made up": -float(len((symbols - words) & names)),
         }
+
+    @cached_property
+    def _names(self) -> frozenset[str]:
+        return frozenset(self.names)
 
 
 def _symbols(form: str, language: str) -> list[str]:
@@ -83,9 +100,7 @@ def _symbols(form: str, language: str) -> list[str]:
     return [token for token in tokens if token not in ("(", ")", "") and not token.startswith("$")]
 
 
-def _explained(targets: Sequence[str], sources: Sequence[str], table: dict[str, dict[str, float]]) -> float:
-    shares = (
-        max([table.get(source, {}).get(target, float(source == target)) for source in sources], default=0)
-        for target in targets
-    )
-    return sum(math.log(_FLOOR + share) for share in shares)
+def _explained(target: str, sources: Collection[str], table: dict[str, dict[str, float]]) -> float:
+    shares = [table[source].get(target, 0.0) for source in sources if source in table]
+    is_repeated = target in sources and target not in table.get(target, ())
+    return math.log(_FLOOR + max([float(is_repeated), *shares]))

@@ -29,6 +29,10 @@ class Reranker(ABC):
     def scores(self, pairs: Sequence[Pair]) -> list[Mapping[str, float]]:
         """For each pair, one or more scores by name."""
 
+    def propose(self, question: str) -> Sequence[str]:
+        """Forms of its own, to stand beside the family's."""
+        return ()
+
     @property
     def parameter_count(self) -> int:
         return 0

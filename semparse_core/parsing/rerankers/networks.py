@@ -18,7 +18,7 @@ from semparse_core.logic.languages import LANGUAGES
 from semparse_core.parsing.rerankers.contract import Pair, Reranker, register_reranker
 
 if TYPE_CHECKING:
-    from semparse_core.families.sequence import SequenceParser
+    from semparse_core.families.transformer.scoring import TransformerParser
 
 SETTINGS = "network.json"
 # These need forms in their own order, or serve the parser alone.
@@ -45,6 +45,7 @@ class _TurnedSet(TrainingSet):
     def __init__(self, task: Task, training: TrainingConfig, turn: Callable[[str, str], Pair]) -> None:
         self._plain, self._turn = TrainingSet(task.examples, task.language, training), turn
         self.examples, self.varies = [turn(*example) for example in task.examples], self._plain.varies
+        self.growth = self._plain.growth
 
     def draw(self, seed: int) -> list[Pair]:
         return [self._turn(*example) for example in self._plain.draw(seed)]
@@ -55,7 +56,7 @@ class _NetworkReranker(Reranker):
     name: ClassVar[str]
 
     def __init__(
-        self, parser: "SequenceParser", model: TransformerFamily, language: str, epochs_per_epoch: int = 1
+        self, parser: "TransformerParser", model: TransformerFamily, language: str, epochs_per_epoch: int = 1
     ) -> None:
         self._parser, self._model, self._language, self._epochs_per_epoch = parser, model, language, epochs_per_epoch
 
@@ -82,13 +83,11 @@ class _NetworkReranker(Reranker):
     def load(cls, read_file: ReadFile, device: str) -> Self:
         stored = json.loads(read_file(SETTINGS))
         model = TransformerFamily.model_validate(stored["model"])
-        return cls(cast("SequenceParser", model.load(read_file, device)), model, stored["language"])
+        return cls(cast("TransformerParser", model.load(read_file, device)), model, stored["language"])
 
     def scores(self, pairs: Sequence[Pair]) -> list[Mapping[str, float]]:
-        from semparse_core.families.transformer.scoring import log_probabilities
-
         turned = [self.turned(self._language, *pair) for pair in pairs]
-        return [{self.name: score} for score in log_probabilities(self._parser, turned)]
+        return [{self.name: score} for score in self._parser.scores(turned)]
 
     @property
     def parameter_count(self) -> int:

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from orchestrator.api.scoring import score_forms
-from semparse_core.data.catalogue import CORPORA
 from semparse_core.data.corpora import load_corpus, repair_brackets
 from semparse_core.data.examples import Example, forms, questions
+from semparse_core.data.published import TABLE_4, TABLE_5
 from semparse_core.evaluation.matching import match
 from semparse_core.logic.languages import LANGUAGES
 from semparse_core.logic.spelling import Spelling
@@ -106,7 +106,7 @@ def test_bracket_repair(broken):
     assert repair_brackets(broken) == "( f ( g a ) )"
 
 
-@pytest.mark.parametrize("name", sorted(CORPORA.keys() - {"demo"}))
+@pytest.mark.parametrize("name", TABLE_4 + TABLE_5)
 def test_every_public_form_is_a_tree(name, mirror, tmp_path):
     for part in load_corpus(name, tmp_path).parts().values():
         assert all(read_tree(form_tokens(form)) is not None for form in forms(part))

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from semparse_core.base.errors import InputError
-from semparse_core.data.catalogue import CORPORA
 from semparse_core.data.corpora import load_corpus
 from semparse_core.data.examples import forms
+from semparse_core.data.published import TABLE_4, TABLE_5
 from semparse_core.logic.canonical import number_variables, rename_variables
 from semparse_core.logic.grammar import START, Grammar
 from semparse_core.logic.tokens import form_tokens
@@ -97,7 +97,7 @@ def test_variables_are_numbered_in_the_order_of_their_binders():
     assert numbered == "( and ( exists $0 ( cat $0 ) ) ( exists $1:e ( near $1 $9 ) ) )"
 
 
-@pytest.mark.parametrize("name", CORPORA)
+@pytest.mark.parametrize("name", [*TABLE_4, *TABLE_5, "demo"])
 def test_it_accepts_nearly_all_training_forms_of_each_corpus(name, mirror, tmp_path):
     train = forms(load_corpus(name, tmp_path).train)
     grammar = Grammar.learn(read_forms(train, "test"))

@@ -25,7 +25,9 @@ static void transformer(int pre_norm) {
         sublayers[kind] = (Sublayer){kind, projected, mixed, all, all + 8192, all + 16384, all + 24576, all + 32768, all + 40960, all + 49152, all + 57344};
         parameters += projected * (WIDTH + 1) + WIDTH * (mixed + 3);
     }
-    Pass pass = {sublayers, 3, WIDTH, 4, pre_norm, 1, 1e-5, 0.1, 7, {0, 1}, ROWS, WORDS, 2, 19, offsets, source_offsets};
+    i64 hidden_from[ROWS];
+    for (int row = 0; row < ROWS; row++) hidden_from[row] = row % 19 + 1 + row % 5;
+    Pass pass = {sublayers, 3, WIDTH, 4, pre_norm, 1, 1e-5, 0.1, 7, {0, 1}, ROWS, WORDS, 2, 19, offsets, source_offsets, hidden_from};
     pass.turns = numbers(ROWS * WIDTH), pass.memory = numbers(WORDS * WIDTH);
     float *stream = numbers(ROWS * WIDTH), *out_grad = numbers(ROWS * WIDTH), *out = zeros(ROWS * WIDTH), *room = zeros(blocks_saved_size(&pass, 1));
     float *stream_grad = zeros(ROWS * WIDTH), *memory_grad = zeros(WORDS * WIDTH), *grads = zeros(parameters);
@@ -54,7 +56,8 @@ static void recurrence(int kind) {
     recur(&cell, 1, waves, 3, states, 0, 2 * SIZE, spare, &(Mode){0, 1});
     recur(&cell, 1, waves, 3, states, grads, 2 * SIZE, spare, &(Mode){0, 1});
     rmsprop(states, grads, zeros(count), count, 2, 0.01, 0.1);
-    show(states, count), show(grads, count), show(cell.gates, STEPS * outputs), show(cell.keys_grad, WORDS * SIZE);
+    exponentials(grads, spare, 3, count / 3 - 1);
+    show(states, count), show(grads, count), show(spare, 6), show(cell.gates, STEPS * outputs), show(cell.keys_grad, WORDS * SIZE);
 }
 
 int main(void) {

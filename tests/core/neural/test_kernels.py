@@ -25,7 +25,7 @@ from semparse_core.neural.packing import Packing
 from tests.support.toy import EXAMPLES, toy_recurrent
 
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
-CODEC = Codec(list("abcdefg"), list("abcdefg"), 9, learn_notation(EXAMPLES, "lambda"))
+CODEC = Codec(list("abcdefg"), list("()cdefg"), 9, learn_notation(EXAMPLES, "lambda"))
 CPU = torch.device("cpu")
 transformers = st.builds(
     lambda heads, size, **rest: TransformerFamily(width=heads * size, heads=heads, blocks=2, dropout=0.0, **rest),
@@ -35,6 +35,7 @@ transformers = st.builds(
     norm=st.sampled_from(["pre", "post"]),
     positions=st.sampled_from(["absolute", "relative"]),
     copy=st.booleans(),
+    tree_attention=st.booleans(),
 )
 lengths = st.lists(st.tuples(st.integers(1, 40), st.integers(1, 40)), min_size=1, max_size=4)
 
@@ -53,9 +54,9 @@ def random_batch(lengths):
     return pack_batch([(EncodedQuestion([], ids(words), ids(words)), ids(tokens)) for words, tokens in lengths], CPU)
 
 
-def random_transformer(config):
+def random_transformer(config, codec=CODEC):
     torch.manual_seed(0)
-    network = DecodingTransformer(config, CODEC)
+    network = DecodingTransformer(config, codec)
     for parameter in network.parameters():
         parameter.data += 0.1 * torch.randn_like(parameter)  # biases start at zero, which would hide them
     return network
@@ -112,6 +113,16 @@ def test_the_transformers_loss_and_gradients(config, lengths):
     assert_twins_agree(network, batch)
 
 
+@pytest.mark.parametrize("copies", [False, True])
+@pytest.mark.parametrize("tokens", [510, 1037])
+def test_the_loss_among_many_tokens_at_each_step(copies, tokens):
+    codec = replace(CODEC, target_tokens=list(map(str, range(tokens))))
+    network = random_transformer(TransformerFamily(width=16, heads=2, blocks=1, dropout=0.0, copy=copies), codec)
+    for lengths in ([(5, 9), (3, 2)], [(30, 40)] * 3, [(1, 1)]):
+        assert_twins_agree(network, random_batch(lengths))
+    assert network._spare_logits
+
+
 def test_two_threads_and_bfloat16_agree_too(threads):
     network = random_transformer(TransformerFamily(width=64, heads=4, blocks=2, dropout=0.0))
     threads(2)
@@ -124,6 +135,7 @@ def test_two_threads_and_bfloat16_agree_too(threads):
 @given(transformers, lengths)
 @torch.no_grad()
 def test_decoding_from_the_cache(config, lengths):
+    config = config.model_copy(update={"tree_attention": False})  # which decodes by torch
     network, questions = random_transformer(config).eval(), random_batch(lengths).questions
     states = [one.start_decoding(questions) for one in (network, copy.deepcopy(network).double())]
     assert type(states[0]) is not type(states[1])

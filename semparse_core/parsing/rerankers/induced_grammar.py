@@ -1,0 +1,61 @@
+"""A grammar that is induced from the training examples proposes forms beside the family's, and scores them all."""
+
+import json
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import Any, Self
+
+from semparse_core.base.content import Content
+from semparse_core.data.recombination.chart import ChartParser
+from semparse_core.data.recombination.rules import Hole, Rule, Rules
+from semparse_core.data.recombination.writing import FormWriter
+from semparse_core.evaluation.matching import meaning
+from semparse_core.families.contract import ModelConfig, ReadFile, Task
+from semparse_core.logic.languages import LANGUAGES
+from semparse_core.logic.spelling import Spelling
+from semparse_core.parsing.rerankers.contract import Pair, Reranker, register_reranker
+
+_PROPOSED, _SCORED = 10, 20
+_FAR_BEHIND = -15.0  # the score of a form that the grammar does not find, less that of its best
+_FILE = "rules.json"
+
+
+@register_reranker("induced_grammar")
+class InducedGrammar(Reranker):
+    def __init__(self, rules: Rules) -> None:
+        self._rules, self._language, parser = rules, LANGUAGES[rules.writer.language], ChartParser(rules)
+        self._parse = lru_cache(maxsize=4096)(lambda question: parser.parse(question, _SCORED))
+
+    @classmethod
+    def learner(cls, task: Task, model: ModelConfig, training: Any, seed: int, device: str) -> Self:
+        return cls(Rules.learn(task.examples, task.language))
+
+    @classmethod
+    def load(cls, read_file: ReadFile, device: str) -> Self:
+        stored = json.loads(read_file(_FILE))
+        scored = [
+            (Rule(kind, pattern, tree, tuple(Hole(*hole) for hole in holes), variables), score)
+            for (kind, pattern, tree, holes, variables), score in _as_tuples(stored["scored"])
+        ]
+        slots = [{int(kind): score for kind, score in kinds.items()} for kinds in stored["kinds_of_slots"]]
+        writer = FormWriter(**stored["writer"] | {"spelling": Spelling(**stored["writer"]["spelling"])})
+        return cls(Rules(scored, slots, stored["unlinked"], stored["never_unlinked"], writer, stored["known_words"]))
+
+    def save(self) -> dict[str, Content]:
+        return {_FILE: json.dumps(self._rules, default=vars).encode()}
+
+    def propose(self, question: str) -> Sequence[str]:
+        return list(self._parse(question))[:_PROPOSED]
+
+    def scores(self, pairs: Sequence[Pair]) -> list[Mapping[str, float]]:
+        return [self._scores_of(*pair) for pair in pairs]
+
+    def _scores_of(self, question: str, form: str) -> dict[str, float]:
+        found, wanted = self._parse(question), meaning(self._language, form)
+        best = max(found.values(), default=0.0)
+        own = (score - best for other, score in found.items() if meaning(self._language, other) == wanted)
+        return {"induced grammar": max([_FAR_BEHIND, *own])}
+
+
+def _as_tuples(value: Any) -> Any:
+    return tuple(map(_as_tuples, value)) if isinstance(value, list) else value
