@@ -2,7 +2,7 @@ STUDY ?= demo
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run check test lint test-unit test-quick test-end-to-end test-long test-services test-cloud-commands test-faults test-slurm test-prompted test-latex test-lowest bench docs
+.PHONY: run check test lint test-unit test-quick test-end-to-end test-long test-services test-cloud-commands test-faults test-slurm test-prompted test-latex test-sanitizers test-lowest bench docs
 
 run: .venv/installed-run
 	$(BIN)/orch study run "$(STUDY)"
@@ -51,6 +51,15 @@ test-prompted: .venv/installed-dev
 # Needs pdflatex with booktabs, as in Debian's texlive-latex-recommended.
 test-latex: .venv/installed-dev
 	$(BIN)/pytest -m services tests/orchestrator/test_report.py
+
+# The kernels under the address and undefined-behaviour sanitizers: a program of their own, and then torch's comparisons.
+SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -g
+test-sanitizers: .venv/installed-dev
+	mkdir -p .services
+	gcc $(SANITIZE) -O1 -march=native -fopenmp -Isemparse_core/neural/kernels tests/core/neural/every_kernel.c -o .services/every_kernel -lm
+	ASAN_OPTIONS=detect_leaks=0 .services/every_kernel >/dev/null
+	CC="gcc $(SANITIZE)" ASAN_OPTIONS=detect_leaks=0 LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" \
+	  $(BIN)/pytest --capture=sys tests/core/neural/test_kernels.py
 
 SEED ?= 1
 FAULTS ?= 34

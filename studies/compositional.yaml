@@ -7,8 +7,8 @@ model.positions: relative
 model.copy: true
 model.copy_spans: true
 model.grammar: true
-model.rerankers: [matching, coverage, induced_grammar]
-training: {learning_rate: 3e-3, batch_size: 16, bucket_batches: 1, max_epochs: 200, eval_every: 200, patience: 1000}
+model.rerankers: [matching, coverage, induced_grammar, question]
+training: {learning_rate: 3e-3, batch_size: 16, bucket_batches: 1, max_epochs: 120, eval_every: 120, patience: 1000}
 training.recombine_words: 0.5
 training.recombine_phrases: 0.5
 decoding: {beam_size: 16, n_best: 16}
@@ -16,7 +16,7 @@ search: {trials: 1, holdout: 0.25}  # the one trial learns the rerankers' weight
 per_dataset:
   cogs:  # fixed on sentences that were generated from its training part
     model: {blocks: 2, dropout: 0.05, word_dropout: 0.02}
-    model.rerankers: {matching: false, coverage: false, induced_grammar: false}
+    model.rerankers: {matching: false, coverage: false, induced_grammar: false, question: false}
     training: {batch_size: 64, max_epochs: 12, eval_every: 12}
     decoding: {beam_size: 4, n_best: 4}
     search.trials: 0

@@ -91,8 +91,8 @@ meanings:
   training.precision: Only a GPU heeds `tf32`. [Speed](speed.md#cpu-kernels) says what `bfloat16` does on a CPU.
   training.execution: "`graphed` replays each step as a [CUDA graph](speed.md#gpu)."
   training.anonymise: Reads a raw built-in corpus [through its public lexicon](anonymisation.md#the-raw-corpora).
-  training.recombine_words: The share of each epoch's examples that [get other entities](parser-options.md#recombination).
-  training.recombine_phrases: The share that are replaced by one example nested in another.
+  training.recombine_words: The share of each epoch's examples that [get other words and symbols](composition.md#recombination).
+  training.recombine_phrases: The share that get another phrase, which may be nested more deeply than any in training.
   training.consistency: The weight of the disagreement between two passes with dropout.
   training.average_epochs: The span, in epochs, of a moving average of the weights.
   training.rate_factors: "Multiples of the rate for parts of the network, as in `{encoder: 0, decoder: 0.1}`. A part is a prefix of the weights' names, the longest prefix applies, and 0 freezes it."
@@ -138,7 +138,9 @@ meanings:
   dev: The examples on which epochs and the winner are chosen.
   test: "The test examples. With `{short: a.csv, long: b.csv}` each set is scored, and the first gives the headline."
   file: One file for orch to split, in place of `train`, `dev` and `test`.
-  split: "`question`, `query` or `database`: [how `file` is split](own-data.md#splits)."
+  split: "`question`, `query`, `database`, `length` or `compound`: [how `file` is split](own-data.md#splits), or how the parts that you give differ."
+  ids: A JSON file that lists the ids of each part of `file`, or a file of ids for each part.
+  id_column: The column of those ids. Without it, an id is an example's number, from 0.
   split_seed: Seeds that split.
   language: The forms' [language](languages.md). By default it is proposed from the training forms.
   question_column: The questions' column, by name or position.

@@ -84,13 +84,13 @@ def fetch(names: tuple[str, ...]) -> None:
 @_json_option
 def check(source: str, as_json: bool, **options: Any) -> None:
     """Report a data set's counts, lengths, vocabulary, defects and overlap with train."""
-    from orchestrator.cli.data_tables import print_report
+    from orchestrator.cli.data_tables import print_report, with_progress
     from orchestrator.report.reading import as_read
     from semparse_core.answers.gold_check import check_gold
     from semparse_core.data.inspection import inspect_dataset
 
     dataset = _load(source, options)
-    report = inspect_dataset(dataset)
+    report = inspect_dataset(dataset, with_progress)
     gold = check_gold(dataset, Path(options["database"])) if options["database"] else None
     if as_json:
         click.echo(json.dumps(asdict(report) | ({"database": asdict(gold)} if gold else {})))

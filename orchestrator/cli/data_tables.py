@@ -1,14 +1,17 @@
 """What `orch data` prints for people to read."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import click
+from rich.console import Console
+from rich.progress import track
 from tabulate import tabulate
 
 from semparse_core.data.inspection import DataCheck, Finding, Lengths
 from semparse_core.data.readers.source import excerpt
 
+_MANY_ITEMS = 5000
 _PART_LABELS = {
     "examples": "Examples",
     "question_length": "Words in a question (median / max)",
@@ -71,3 +74,13 @@ def _cell(value: Finding | Lengths | float | None) -> str:
 def _aligned(rows: Sequence[Sequence[str]], sides: list[str]) -> str:
     """Never cut to the terminal's width, since a shortened name or number would mislead."""
     return tabulate(rows, tablefmt="plain", colalign=sides, disable_numparse=True)
+
+
+def with_progress(items: Sequence[Any], step: str) -> Iterable[Any]:
+    """A bar in a terminal, and elsewhere a line. Few items take no time, and get neither."""
+    if len(items) < _MANY_ITEMS:
+        return items
+    console = Console(stderr=True)
+    if not console.is_terminal:
+        console.print(f"{step}: {len(items):,}")
+    return track(items, step, console=console, transient=True, disable=not console.is_terminal)

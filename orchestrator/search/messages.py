@@ -30,6 +30,7 @@ class Demand:
     shape: Shape
     barred_nodes: tuple[str, ...] = ()
     machines: int = field(default=1, compare=False)  # that can run trials now, and so share an endpoint's rate
+    spare_cores: int = field(default=0, compare=False)  # that a run may borrow while they are idle
 
 
 @dataclass(frozen=True)

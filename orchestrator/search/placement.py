@@ -1,5 +1,6 @@
 """How many runs may be under way, and what each asks of Ray. Both change as nodes come, go and fail."""
 
+import math
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -38,8 +39,10 @@ class Placement:
 
     @property
     def demand(self) -> Demand:
-        nodes = (self._capacity.head, *self._capacity.workers.values())
-        return Demand(self._shape, tuple(self._barred), max(1, sum(node.slots(self._shape) > 0 for node in nodes)))
+        nodes = [node for node in (self._capacity.head, *self._capacity.workers.values()) if node.slots(self._shape)]
+        # A limit on the runs at once is a wish to keep cores free.
+        spare = 0 if self._cap else int(min((node.cpus for node in nodes), default=0) - math.ceil(self._shape.cpus))
+        return Demand(self._shape, tuple(self._barred), max(1, len(nodes)), max(0, spare))
 
     @property
     def slots(self) -> int:

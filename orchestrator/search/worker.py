@@ -32,11 +32,13 @@ from semparse_core.base.plugins import load_plugin
 from semparse_core.base.storage import Folder, StorageError
 from semparse_core.data.anonymisation import Anonymiser
 from semparse_core.data.examples import forms, from_table
+from semparse_core.evaluation.metrics import TRAIN_SECONDS
 from semparse_core.families.prompted.keys import trust
 from semparse_core.families.prompted.replies import SURROUNDINGS
 from semparse_core.neural.device_errors import UnusableGpu, is_gpu_fault, is_out_of_memory, require_device
 from semparse_core.neural.hardware import describe_hardware
 from semparse_core.neural.kernels.library import build_warning
+from semparse_core.neural.kernels.spare_cores import borrowing
 from semparse_core.parsing.checkpoint import StoredCheckpoint
 from semparse_core.parsing.trial_config import TrialConfig
 from semparse_core.runs.ensembles import join_runs
@@ -50,8 +52,10 @@ from semparse_core.runs.trial_data import TrialData
 def run_job(job: Job, node: str = "", between_saves: bool = False) -> Iterator[JobUpdate]:
     """Every report but the last is `running` or, if they are wanted `between_saves` too, `training`."""
     try:
-        for report in _run(job, node, between_saves):
-            yield replace(report, node=node)
+        # Where the time of training is a result, every run must have the same cores.
+        with borrowing(0 if TRAIN_SECONDS in job.metrics else job.demand.spare_cores):
+            for report in _run(job, node, between_saves):
+                yield replace(report, node=node)
     except (Exception, SystemExit) as error:  # a plug-in may call sys.exit
         report = _failure(error)
         with suppress(StorageError, InputError):

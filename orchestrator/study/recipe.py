@@ -1,12 +1,14 @@
 """The recipe that `orch study init` proposes, from what the training data looks like. Test has no say in it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from semparse_core.data.examples import Dataset, pairs
+from semparse_core.data.examples import Dataset, forms, pairs
+from semparse_core.data.hard_splits import HARD_SPLITS
 from semparse_core.data.notation import learn_notation
+from semparse_core.data.recombination.survey import Survey
 from semparse_core.data.splits import inseparable_rows
 from semparse_core.logic.languages import LANGUAGES
 
@@ -16,6 +18,7 @@ _FOLDS = 3
 _MOST_TOKENS = 16e6  # that a run reads and writes: some ten minutes of one core
 _LONG_FORM = 30  # tokens
 _LANGUAGES_WITH_TREES = ("lambda", "sexpr", "prolog", "funql", "top", "cogs")
+_ENOUGH = 0.3  # the share of the examples on which a kind of recombination must work
 _ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 
 
@@ -38,6 +41,7 @@ class DataProfile:
     language: str
     split: str
     has_many_databases: bool = False
+    survey: Survey = field(default_factory=Survey)
 
     @classmethod
     def of(cls, dataset: Dataset) -> "DataProfile":
@@ -51,18 +55,18 @@ class DataProfile:
         ]
         is_few = len(known) < _FEW_EXAMPLES
         rules = LANGUAGES[dataset.language]
+        are_trees = dataset.language in _LANGUAGES_WITH_TREES and all(map(rules.is_well_formed, set(forms(known))))
         return cls(
             len(known),
             len(inseparable_rows(known, dataset.split, dataset.language)) if is_few else len(known),
             fmean(map(len, words)),
             fmean(map(len, tokens)),
             copies_values=fmean(map(bool, shared)) > 0.2,
-            are_trees=is_few
-            and dataset.language in _LANGUAGES_WITH_TREES
-            and all(rules.tree(rules.tokens(one.form)) is not None for one in known),
+            are_trees=are_trees,
             language=dataset.language,
             split=dataset.split,
             has_many_databases=known[0].database is not None,
+            survey=Survey.of(pairs(known), dataset.language, with_parsing=are_trees and len(known) < _MANY_EXAMPLES),
         )
 
 
@@ -73,7 +77,8 @@ class Recipe:
     cores: int
 
     def sections(self) -> dict[str, Section]:
-        decoding = {"beam_size": Choice(10), "n_best": Choice(10, "the candidates that the rerankers choose among")}
+        beam = 5 if self.data.examples >= _MANY_EXAMPLES else 10
+        decoding = {"beam_size": Choice(beam), "n_best": Choice(beam, "the candidates that the rerankers choose among")}
         if self.has_database:
             decoding["must_execute"] = Choice(True, "passes over queries that do not run")
         return {
@@ -87,6 +92,8 @@ class Recipe:
     def space(self) -> Section:
         is_large = self.data.examples >= _MANY_EXAMPLES
         depths = {"model.blocks": Choice([2, 3], "deeper models gain little at this width")}
+        if self._recombines_phrases and not is_large:
+            depths = {"model.blocks": Choice([3, 4], "nested phrases need some depth")}
         return {
             **(depths if self.data.examples >= _VERY_FEW_EXAMPLES else {}),
             "model.heads": Choice([4, 8]),
@@ -103,6 +110,8 @@ class Recipe:
 
     @property
     def _folds(self) -> int:
+        if self.data.split in HARD_SPLITS:  # no fold would be as hard as test
+            return 0
         return _FOLDS if self.data.examples < _FEW_EXAMPLES and self.data.separable_groups >= _FOLDS else 0
 
     @property
@@ -118,12 +127,23 @@ class Recipe:
         return min(30 * data.examples, max(least, int(round(3000 * min(1, 200 / data.examples) ** 2, -2))))
 
     @property
+    def _recombines_words(self) -> bool:
+        return self.data.survey.with_words >= _ENOUGH and not self._synthetic_pairs and not self.data.has_many_databases
+
+    @property
+    def _recombines_phrases(self) -> bool:
+        return self.data.are_trees and self.data.survey.with_phrases >= _ENOUGH
+
+    @property
     def _epochs(self) -> int:
         data, synthetic = self.data, self._synthetic_pairs
         # More data needs fewer passes, but more steps in all.
-        seen = min(50_000 * (data.examples / 600) ** 0.42, _MOST_TOKENS / (data.question_tokens + data.form_tokens))
+        fresh = 2 if self._recombines_phrases else 1  # new pairs go on teaching for longer
+        seen = min(
+            fresh * 50_000 * (data.examples / 600) ** 0.42, _MOST_TOKENS / (data.question_tokens + data.form_tokens)
+        )
         in_an_epoch = max(data.examples, synthetic / 2) + synthetic
-        return min(150, max(2, round(seen * (1.7 if synthetic > 5 * data.examples else 1) / in_an_epoch)))
+        return min(fresh * 150, max(2, round(seen * (1.7 if synthetic > 5 * data.examples else 1) / in_an_epoch)))
 
     def _model(self) -> Section:
         data = self.data
@@ -141,7 +161,9 @@ class Recipe:
             )
         hidden = 0.02 if data.examples >= _MANY_EXAMPLES else 0.1 if data.examples < _VERY_FEW_EXAMPLES else 0.05
         model["word_dropout"] = Choice(hidden, "hides some words in training, so that new wordings do less harm")
-        if data.are_trees:
+        if self._recombines_phrases or (self._recombines_words and data.language != "sql"):
+            model["positions"] = Choice("relative", "a phrase then reads the same wherever it stands")
+        if self._recombines_phrases or (data.are_trees and data.examples < _FEW_EXAMPLES):
             model["grammar"] = Choice(True, "every form is a tree, so it writes only well-formed ones")
         elif data.form_tokens >= _LONG_FORM and not data.has_many_databases:
             most = 60 if data.examples >= _MANY_EXAMPLES or data.examples < _FEW_EXAMPLES else 300
@@ -149,6 +171,9 @@ class Recipe:
                 most, f"forms average {data.form_tokens:.0f} tokens, so common runs take one step"
             )
         model["rerankers"] = Choice(["matching", "coverage"], "prefer forms that account for the question's words")
+        if data.survey.parsed >= _ENOUGH:
+            why = f"a grammar learned from your examples finds {data.survey.parsed:.0%} of new forms, and proposes too"
+            model["rerankers"] = Choice([*model["rerankers"].value, "induced_grammar"], why)
         return model
 
     def _training(self) -> Section:
@@ -159,17 +184,20 @@ class Recipe:
             "bucket_batches": Choice(1, "batches of mixed lengths learn faster"),
             "max_epochs": Choice(epochs, f"for {data.examples:,} examples; more of them need fewer passes"),
             "eval_every": Choice(
-                epochs if self._folds else math.ceil(epochs / 2), "the last epoch is nearly always best"
+                epochs if self._folds or self._recombines_words else math.ceil(epochs / 2),
+                "the last epoch is nearly always best",
             ),
         }
         if data.language == "sql":
             training["plain_sql"] = Choice(True, "it learns queries without table aliases, and puts yours back")
         if self._synthetic_pairs:
             training["synthetic_pairs"] = Choice(self._synthetic_pairs, "new shapes of query, made from your examples")
-        elif data.copies_values and data.examples < _MANY_EXAMPLES and not data.has_many_databases:
-            training["recombine_words"] = Choice(
-                0.5, "swaps values between examples, so that it does not memorise them"
-            )
+        if self._recombines_words:
+            why = f"{data.survey.with_words:.0%} of the examples have words that others can stand for"
+            training["recombine_words"] = Choice(0.5, why)
+        if self._recombines_phrases:
+            why = f"{data.survey.with_phrases:.0%} have phrases that can be swapped and nested anew"
+            training["recombine_phrases"] = Choice(0.5, why)
         return training
 
     def _search(self) -> Section:

@@ -1,6 +1,7 @@
 """A table of things that study files name. The built-in ones enter it as a plug-in's do."""
 
 import re
+from collections.abc import Iterator
 from typing import Generic, TypeVar
 
 from semparse_core.base.errors import InputError, suggest
@@ -28,6 +29,9 @@ class Registry(Generic[_Item]):
         if name not in self._items:
             load_installed_plugins()  # only now, since they may be slow to import
         return name in self._items
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._items)
 
     def __getitem__(self, name: str) -> _Item:
         if name not in self:

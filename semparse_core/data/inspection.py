@@ -2,18 +2,19 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from statistics import median
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from semparse_core.data.duplicates import form_key, question_key, template_key
+from semparse_core.data.duplicates import masked_form, question_key
 from semparse_core.data.examples import Dataset, Example, pairs
 from semparse_core.data.notation import Notation, learn_notation
 from semparse_core.data.words import question_words
-from semparse_core.logic.languages import LANGUAGES
+from semparse_core.logic.languages import LANGUAGES, Language
 
 _SAMPLES = 3
+_MOST_FOR_NOTATION = 5000
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _STRING = re.compile(r""""[^"]*"|(?<!\w)'[^']*'""")
 
@@ -78,15 +79,36 @@ class _Example(NamedTuple):
     template_key: str
 
 
-def inspect_dataset(dataset: Dataset) -> DataCheck:
+Track = Callable[[Sequence[Any], str], Iterable[Any]]  # goes through items, and may show how far the named step is
+
+
+def inspect_dataset(dataset: Dataset, track: Track = lambda items, _: items) -> DataCheck:
     """Covers the parts that have examples."""
-    train = pairs(dataset.train)
-    notation = learn_notation(train, dataset.language)
-    parts = {
-        name: _examples(examples, dataset.language, notation)
-        for name, examples in dataset.parts().items()
-        if len(examples)
+    train, rules = pairs(dataset.train), LANGUAGES[dataset.language]
+    notation = learn_notation(train[:: 1 + len(train) // _MOST_FOR_NOTATION], dataset.language)
+    given = {name: pairs(examples) for name, examples in dataset.parts().items() if examples}
+    distinct = list(dict.fromkeys(pair for own in given.values() for pair in own))
+    form_keys = _keys([form for _, form in distinct], rules, rules.key, track, "Comparing forms")
+    templates = {}
+    if len(given) > 1:  # they serve only to compare the parts
+        masked = {pair: masked_form(*pair, dataset.language) for pair in track(distinct, "Finding values")}
+        keys = _keys(masked.values(), rules, rules.template, track, "Comparing templates")
+        templates = {pair: keys[form] for pair, form in masked.items()}
+    read = {
+        (question, form): _Example(
+            question,
+            form,
+            question_words(question),
+            rules.tokens(form),
+            notation.tokens(form, question) if len(given) > 1 else [],
+            rules.is_well_formed(form) if dataset.language == "sql" else isinstance(rules.canonical(form, True), tuple),
+            question_key(question),
+            form_keys[form],
+            templates.get((question, form), ""),
+        )
+        for question, form in track(distinct, "Checking examples")
     }
+    parts = {name: [read[pair] for pair in own] for name, own in given.items()}
     return DataCheck(
         parts={name: _part_report(examples, dataset.language) for name, examples in parts.items()},
         overlap={
@@ -106,22 +128,12 @@ def vocabulary_sizes(examples: list[Example]) -> tuple[int, int]:
     return len(words), len(tokens)
 
 
-def _examples(examples: list[Example], language: str, notation: Notation) -> list[_Example]:
-    rules = LANGUAGES[language]
-    return [
-        _Example(
-            question,
-            form,
-            question_words(question),
-            rules.tokens(form),
-            notation.tokens(form, question),
-            isinstance(rules.canonical(form, renamed=True), tuple),
-            question_key(question),
-            form_key(form, language),
-            template_key(question, form, language),
-        )
-        for question, form in pairs(examples)
-    ]
+def _keys(forms: Iterable[str], rules: Language, key: Callable[[str], str], track: Track, step: str) -> dict[str, str]:
+    """Equal where `key` is. That may be slow, so it is asked only of forms that could be another's equal."""
+    fingerprints = {form: rules.fingerprint(form) for form in dict.fromkeys(forms)}
+    counts = Counter(fingerprints.values())
+    doubtful = [form for form, own in fingerprints.items() if counts[own] > 1]
+    return {form: form for form in fingerprints} | {form: key(form) for form in track(doubtful, step)}
 
 
 def _part_report(examples: Sequence[_Example], language: str) -> PartReport:

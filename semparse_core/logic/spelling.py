@@ -1,11 +1,16 @@
 """Writes tokens back as the training forms were written: `f(a,b)` for one user, `( f a b )` for another."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from itertools import pairwise
 
 from semparse_core.logic.languages import Language
+
+Gap = tuple[str, str]  # what stands on either side
+
+_REMEMBERED = 10_000
 
 
 @dataclass(frozen=True)
@@ -16,12 +21,15 @@ class Spelling:
 
     @classmethod
     def learn(cls, forms: Iterable[str], language: Language) -> "Spelling":
-        votes: Counter[str] = Counter()
+        gaps: Counter[Gap] = Counter()
         for form, count in Counter(forms).items():
             pairs = list(language.spaced_tokens(form))
-            for (spaced, _), contexts in zip(pairs[1:], _contexts([token for _, token in pairs]), strict=True):
-                for context in contexts:
-                    votes[context] += count if spaced else -count
+            for (spaced, _), gap in zip(pairs[1:], _gaps([token for _, token in pairs]), strict=True):
+                gaps[gap] += count if spaced else -count
+        votes: Counter[str] = Counter()
+        for gap, vote in gaps.items():
+            for context in _contexts(*gap):
+                votes[context] += vote
         # Spaces are the default, so forms that have them everywhere need no table.
         glued = any(vote < 0 for vote in votes.values())
         return cls({context: vote >= 0 for context, vote in votes.items()} if glued else {})
@@ -30,15 +38,20 @@ class Spelling:
         if not self.spaced:
             return " ".join(tokens)
         pieces = list(tokens[:1])
-        for token, contexts in zip(tokens[1:], _contexts(tokens), strict=True):
-            spaced = next((self.spaced[context] for context in contexts if context in self.spaced), True)
-            pieces.append(" " + token if spaced else token)
+        is_spaced = self._is_spaced
+        pieces += (
+            " " + token if is_spaced(gap) else token for token, gap in zip(tokens[1:], _gaps(tokens), strict=True)
+        )
         text = "".join(pieces)
         return text if language.tokens(text) == list(tokens) else language.write(tokens)
 
+    @cached_property
+    def _is_spaced(self) -> Callable[[Gap], bool]:
+        spaced = self.spaced
+        return lru_cache(_REMEMBERED)(lambda gap: next((spaced[one] for one in _contexts(*gap) if one in spaced), True))
 
-def _contexts(tokens: Sequence[str]) -> Iterator[tuple[str, ...]]:
-    """For each gap between tokens, its descriptions from the most specific to the least."""
+
+def _gaps(tokens: Sequence[str]) -> Iterator[Gap]:
     marked = []
     quote = None
     for token in tokens:
@@ -50,16 +63,20 @@ def _contexts(tokens: Sequence[str]) -> Iterator[tuple[str, ...]]:
             marked.append("(literal)")
         else:
             marked.append(token)
-    for left, right in pairwise(marked):
-        yield (
-            f"{left} {right}",
-            f"{left} {_kind(right)}",
-            f"{_kind(left)} {right}",
-            f"{_kind(left)} {_kind(right)}",
-            # Punctuation tends to be spaced in one way whatever stands beside it.
-            *([f"(any) {right}"] if _kind(right) == right else []),
-            *([f"{left} (any)"] if _kind(left) == left else []),
-        )
+    return pairwise(marked)
+
+
+def _contexts(left: str, right: str) -> tuple[str, ...]:
+    """A gap's descriptions, from the most specific to the least."""
+    return (
+        f"{left} {right}",
+        f"{left} {_kind(right)}",
+        f"{_kind(left)} {right}",
+        f"{_kind(left)} {_kind(right)}",
+        # Punctuation tends to be spaced in one way whatever stands beside it.
+        *([f"(any) {right}"] if _kind(right) == right else []),
+        *([f"{left} (any)"] if _kind(left) == left else []),
+    )
 
 
 def _kind(token: str) -> str:

@@ -8,6 +8,7 @@ import torch
 
 from semparse_core.base.config import TrainingConfig
 from semparse_core.neural.batching import Batch, EncodedExample, bucketed_batches, pack_batch
+from semparse_core.neural.kernels.bindings import on_spare_cores
 from semparse_core.neural.network import Network
 from semparse_core.neural.operations import in_bfloat16, without_cudnn_attention
 from semparse_core.neural.optimiser import Optimiser, learning_rate
@@ -50,7 +51,7 @@ class Trainer:
         self._loss.zero_()
         total_steps = self._steps_per_epoch * self._config.max_epochs
         lengths = [len(form) for _, form in examples]
-        with _tensor_float_32(self._config.precision == "tf32"), without_cudnn_attention():
+        with _tensor_float_32(self._config.precision == "tf32"), without_cudnn_attention(), on_spare_cores():
             for rows in bucketed_batches(lengths, self._config.batch_size, self._config.bucket_batches):
                 self._step += 1
                 self._optimiser.rate.fill_(learning_rate(self._config, self._step, total_steps))

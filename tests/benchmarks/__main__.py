@@ -5,12 +5,15 @@ import argparse
 import torch
 
 from semparse_core.neural.hardware import describe_hardware
-from tests.benchmarks import decoding, memory, study, training
+from tests.benchmarks import decoding, growth, memory, recipes, study, training, waiting
 
 PARTS = {
     "train": training.run,
     "avx2": training.run_avx2,
+    "recipes": recipes.run,
     "decode": decoding.run,
+    "wait": waiting.run,
+    "growth": growth.run,
     "memory": memory.run,
     "study": study.run,
     "long": study.run_long,

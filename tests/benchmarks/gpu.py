@@ -1,15 +1,21 @@
-"""Checks the GPU path against the CPU's results, times it, and trains the paper's recipe.
+"""Checks the GPU path against the CPU's results, times it, measures its memory, and trains the paper's recipe.
 
-    python -m tests.benchmarks.gpu [check] [time] [paper]
+    python -m tests.benchmarks.gpu [check] [families] [recipe] [time] [paper]
 
-Needs semparse_core alone, and times Marian too where `transformers` is installed.
+Needs semparse_core alone, and times Marian too where `transformers` is installed. Each result is printed and added to
+--results as it comes, and one that fails does not stop the others.
 """
 
 import argparse
 import importlib.util
 import io
+import json
 import sys
 import tempfile
+import traceback
+from functools import partial
+from itertools import product
+from pathlib import Path
 
 import torch
 
@@ -23,14 +29,18 @@ from semparse_core.data.notation import learn_notation
 from semparse_core.data.published import published_accuracy
 from semparse_core.neural.batching import pack_batch
 from semparse_core.neural.hardware import describe_hardware
+from semparse_core.parsing.rerankers.contract import RERANKERS
 from semparse_core.parsing.trial_config import TrialConfig
 from semparse_core.runs.run_files import RunFiles
 from semparse_core.runs.scoring import score_tests
 from semparse_core.runs.training import run_trial
 from semparse_core.runs.trial_data import TrialData
 from semparse_core.testing import saved_files
-from tests.benchmarks.measuring import corpus, medians_in_turns, shape
+from tests.benchmarks.gpu_families import agrees_with_the_cpu
+from tests.benchmarks.gpu_recipe import time_recipe
+from tests.benchmarks.measuring import SCRATCH, corpus, medians_in_turns, shape
 from tests.benchmarks.training import our_epoch, sorted_batches
+from tests.support.families import VARIATIONS
 
 
 def small_learner(examples, device, dropout=0.0, **training):
@@ -102,11 +112,28 @@ CHECKS = [
 
 def check(options):
     for one in CHECKS:
-        one(pairs(corpus("demo").train), options.device)
-        print(f"ok  {one.__name__}")
+        yield one.__name__, partial(one, pairs(corpus("demo").train), options.device)
+
+
+def families(options):
+    for name in (*VARIATIONS, *RERANKERS):
+        yield name, partial(agrees_with_the_cpu, name, options.device)
+
+
+def recipe(options):
+    for execution, runs in product(("eager", "graphed"), options.runs_per_card):
+        yield f"{execution}, {runs} to a card", partial(time_recipe, options, execution, runs)
 
 
 def time(options):
+    yield f"width {options.width}", partial(time_papers_size, options)
+
+
+def paper(options):
+    yield options.dataset, partial(train_papers_recipe, options)
+
+
+def time_papers_size(options):
     examples = pairs(corpus(options.dataset).train)
     codec = Codec.learn(examples, learn_notation(examples, "lambda"))
     batches = sorted_batches(examples, codec)
@@ -123,12 +150,11 @@ def time(options):
         way: typical + max(0, sum(early) - 4 * typical) / options.epochs
         for way, typical, early in zip(epochs, steady, first, strict=True)
     }
-    print("bfloat16, seconds an epoch: " + ", ".join(f"{way} {taken:.3f}" for way, taken in times.items()))
-    if "transformers" in times:
-        print(f"gpu_train_vs_transformers {times['transformers'] / times['graphed']:.2f}")
+    ratio = {"gpu_train_vs_transformers": times["transformers"] / times["graphed"]} if "transformers" in times else {}
+    return {"seconds an epoch in bfloat16": times, **ratio}
 
 
-def paper(options):
+def train_papers_recipe(options):
     dataset = corpus(options.dataset)
     recipe = {"warmup_steps": 1000, "max_epochs": options.epochs, "patience": 120, "eval_every": 20}
     config = shape(options.width, 0.4, precision="bfloat16", execution="graphed", **recipe)
@@ -138,22 +164,41 @@ def paper(options):
         for progress in run_trial(config, 1, TrialData(dataset.train, dataset.dev), files, options.device):
             print(progress.history[-1], flush=True)
         test = score_tests(dataset.tests, files, options.device).test
-    print(f"{options.dataset}, seed 1: {test}; the paper has {published_accuracy('transformer', options.dataset)}")
+    return {"test": test, "published": published_accuracy("transformer", options.dataset)}
 
+
+def run(options, parts):
+    """Whether all went well."""
+    is_well = True
+    for part, name, work in ((own, *one) for own in parts for one in PARTS[own](options)):
+        try:
+            result = {"result": work() or "ok"}
+        except Exception as error:
+            traceback.print_exc()
+            is_well, result = False, {"error": f"{type(error).__name__}: {error}"}
+        line = json.dumps({"part": part, "name": name, **result}, default=str)
+        print(line, flush=True)
+        with options.results.open("a") as file:
+            print(line, file=file)
+    return is_well
+
+
+PARTS = {"check": check, "families": families, "recipe": recipe, "time": time, "paper": paper}
 
 if __name__ == "__main__":
-    parts = {"check": check, "time": time, "paper": paper}
     arguments = argparse.ArgumentParser(description=__doc__)
-    arguments.add_argument("parts", nargs="*", metavar="|".join(parts))
+    arguments.add_argument("parts", nargs="*", metavar="|".join(PARTS))
     arguments.add_argument(
         "--dataset", default="geo_query_split", choices=["geo_query_split", "atis", "atis_question_split", "demo"]
     )
     arguments.add_argument("--device", default="cuda", help="cpu tries the command itself, with a small --width")
     arguments.add_argument("--width", type=int, default=1024)
     arguments.add_argument("--epochs", type=int, default=720)
+    arguments.add_argument("--runs-per-card", type=int, nargs="+", default=[1, 4, 8])
+    arguments.add_argument("--results", type=Path, default=SCRATCH / "gpu.jsonl")
     chosen = arguments.parse_args()
     if chosen.device == "cuda" and not torch.cuda.is_available():
         sys.exit("This needs a CUDA device, and torch sees none.")
     print(describe_hardware(chosen.device))
-    for part in chosen.parts or parts:
-        parts[part](chosen)
+    chosen.results.parent.mkdir(parents=True, exist_ok=True)
+    sys.exit(not run(chosen, chosen.parts or PARTS))

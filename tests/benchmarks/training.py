@@ -1,7 +1,6 @@
 """Training speed beside Marian, and as a share of what the matrix products alone would take."""
 
 import os
-import platform
 import subprocess
 import sys
 from functools import partial
@@ -84,11 +83,12 @@ def check_equal_losses(width, codec, batch):
     torch.testing.assert_close(ours, marian_loss(config, codec, network.state_dict(), batch), rtol=1e-4, atol=0)
 
 
-def worst_ratio():
+def worst_ratios():
+    """Against Marian, and at width 64 against the limit."""
     from tests.benchmarks.marian import marian_epoch
 
     print(f"compiling the kernels: {compiling_seconds():.2f} s, spread over one trial below")
-    ratios = []
+    ratios, narrow = [], []
     for name, width in product(TRIAL_EPOCHS, _WIDTHS):
         config, (codec, batches) = shape(width), workload(name)
         check_equal_losses(width, codec, batches[0][:8])
@@ -98,21 +98,22 @@ def worst_ratio():
         ours, peer, floor, rounded = (time * per_epoch for time in medians_in_turns(contestants, _ROUNDS))
         ours, rounded = (time + compiling_seconds() / TRIAL_EPOCHS[name] for time in (ours, rounded))
         ratios.append(peer / ours)
+        narrow += [floor / ours] * (width == 64)
         print(
             f"train {name} width {width}: ours {ours:.2f} s an epoch ({rounded:.2f} in bfloat16), "
             f"transformers {peer:.2f} s, ratio {ratios[-1]:.2f}; "
             f"share of the matrix-multiply limit {floor / ours:.0%} against {floor / peer:.0%}"
         )
-    return min(ratios)
+    return min(ratios), min(narrow)
 
 
 def run():
-    return {"train_vs_transformers": worst_ratio()}
+    return dict(zip(("train_vs_transformers", "narrow_vs_limit"), worst_ratios(), strict=True))
 
 
 def run_avx2():
-    if platform.machine() not in ("x86_64", "AMD64"):
-        print("AVX2 is not measured: this is not an x86 processor")
+    if torch.backends.cpu.get_cpu_capability() != "AVX512":
+        print("AVX2 is not measured on its own: this processor has no AVX-512 to go without")
         return {}
     command = [sys.executable, "-m", "tests.benchmarks.training"]
     *lines, ratio = subprocess.check_output(command, env=os.environ | _HELD_TO_AVX2, text=True).splitlines()
@@ -123,4 +124,4 @@ def run_avx2():
 if __name__ == "__main__":
     torch.set_num_threads(1)
     assert torch.backends.cpu.get_cpu_capability() == "AVX2"
-    print(worst_ratio())
+    print(worst_ratios()[0])

@@ -1,6 +1,8 @@
 """The GPU path: on a GPU where there is one, and otherwise as far as a CPU can follow it."""
 
 import io
+import json
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -119,3 +121,13 @@ def test_tf32_is_on_for_training_steps_alone():
     )
     learner.train_epoch()
     assert seen == {"tf32"} and torch.backends.cuda.matmul.fp32_precision == before != "tf32"
+
+
+def test_the_benchmark_writes_each_result_and_goes_on_after_a_failure(tmp_path, monkeypatch):
+    options = SimpleNamespace(device="cpu", results=tmp_path / "results.jsonl")
+    names = ["no such family", "copying", "asn", "induced_grammar", "right_to_left"]
+    monkeypatch.setattr(gpu, "VARIATIONS", names)
+    monkeypatch.setattr(gpu, "RERANKERS", [])
+    assert not gpu.run(options, ["families"])
+    written = [json.loads(line) for line in options.results.read_text().splitlines()]
+    assert [(one["name"], one.get("result")) for one in written] == list(zip(names, [None, *["ok"] * 4], strict=True))

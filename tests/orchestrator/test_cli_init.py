@@ -9,6 +9,7 @@ from orchestrator.study.planner import Request, StudyPlanner
 from orchestrator.study.recipe import DataProfile, Recipe
 from semparse_core.base.errors import InputError
 from semparse_core.data.own_data_config import OwnData
+from tests.support.composing import command_examples, film_examples
 
 ROWS = "".join(f"ask {number},( f{number} )\n" for number in range(10))
 
@@ -78,3 +79,38 @@ def test_the_recipe_follows_the_size_and_the_forms_of_the_data():
     assert many["model.phrases"] and "model.phrases" not in few
     epochs = [recipe(examples)["training.max_epochs"] for examples in (500, 5_000, 50_000)]
     assert epochs[0] > epochs[1] > epochs[2]
+
+
+def write_pairs(path, examples):
+    Path(path).write_text("question\tlogical_form\n" + "".join(f"{question}\t{form}\n" for question, form in examples))
+
+
+def test_recombination_is_proposed_as_far_as_the_examples_allow_it():
+    def proposed(name, examples):
+        write_pairs(name, examples)
+        study = run(name)[1]
+        return [key for key in study["training"] if "recombine" in key], "induced_grammar" in study["model"][
+            "rerankers"
+        ]
+
+    assert proposed("films.tsv", film_examples(400)) == (["recombine_words", "recombine_phrases"], True)
+    assert proposed("commands.tsv", command_examples()[0]) == (["recombine_words"], False)
+    unrelated = [
+        (f"ask {row % 7} {row % 11} {row % 13}", f"f{row**3 // 97 % 3}(g{row**2 // 31 % 3})") for row in range(400)
+    ]
+    assert proposed("noise.tsv", unrelated) == ([], False)
+
+
+def test_given_parts_may_say_how_test_differs_and_may_come_as_ids():
+    write_pairs("films.tsv", film_examples(100))
+    Path("ids.json").write_text('{"train": [0, 1, 2, 3, 4, 5], "test": [6]}')
+    for number, (options, entry) in enumerate(
+        [
+            (["--test", "films.tsv"], {"train": "films.tsv", "test": "films.tsv"}),
+            (["--ids", "ids.json"], {"file": "films.tsv", "ids": "ids.json"}),
+            ([], {"file": "films.tsv"}),
+        ]
+    ):
+        written, study = run("films.tsv", *options, "--split", "length", "-o", f"study{number}.yaml")
+        assert study["datasets"] == [{"name": "films", **entry, "split": "length", "language": "funql"}]
+        assert "folds" not in study["search"] and StudyPlanner(Request(written)).plan("cpu")

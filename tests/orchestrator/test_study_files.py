@@ -16,8 +16,10 @@ from orchestrator.study.plan import trial_config
 from orchestrator.study.planner import Request, StudyPlanner
 from orchestrator.study.source import built_in_studies
 from orchestrator.study.space import Range, probes
+from semparse_core.base.config import dotted
 from semparse_core.base.errors import InputError
 from semparse_core.data.published import SYSTEM_NAMES, TABLE_4, TABLE_5, published_accuracy
+from tests.benchmarks.gpu_recipe import RECIPE
 
 GOOD = """\
 datasets: [demo]
@@ -255,3 +257,10 @@ def test_a_list_of_rerankers_replaces_an_earlier_one_and_a_switch_changes_one(as
     study = {"datasets": ["demo"], "model": {"family": "bi_gru", "rerankers": ["matching", "coverage"]}}
     (search,) = StudyPlanner(Request(study, assignments=assignments)).plan("cpu").searches
     assert search.first_config.model.reranker_names == rerankers
+
+
+def test_the_gpu_benchmark_times_the_gpu_profiles_own_recipe():
+    (search,) = (
+        one for one in StudyPlanner(Request("geo_query")).plan("gpu").searches if one.dataset == "geo_query_split"
+    )
+    assert dotted(RECIPE).items() <= dotted(search.first_config.model_dump()).items()

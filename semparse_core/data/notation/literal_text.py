@@ -6,6 +6,7 @@ any other unusual spacing gets a token.
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from urllib.parse import quote, unquote
 
 from semparse_core.data.words import is_spaced_word, pieces
@@ -15,6 +16,7 @@ _ESCAPE, _GAP = f"{MARK}=", f"{MARK}gap"
 _PARTS_OF_A_WORD = re.compile(r"\d+|[^\d_]+|_")
 
 
+@lru_cache(maxsize=65_536)
 def escaped(token: str) -> str:
     """Without white space, which no token of a model holds."""
     return _ESCAPE + quote(token) if token.startswith(MARK) or token.split() != [token] else token
@@ -24,6 +26,7 @@ def unescaped(token: str) -> str:
     return unquote(token.removeprefix(_ESCAPE)) if token.startswith(_ESCAPE) else token
 
 
+@lru_cache(maxsize=65_536)
 def piece_token(piece: str) -> str:
     """Text must not pass for a tree's bracket or a variable."""
     return _ESCAPE + quote(piece) if piece in ("(", ")", "$") else escaped(piece)

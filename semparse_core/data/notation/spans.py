@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import takewhile
 
 from semparse_core.data.notation.literal_text import MARK, QuestionSpans, escaped, piece_token, unescaped
@@ -78,6 +79,8 @@ class SpanNotation:
         """With each literal as a subtree of its pieces."""
         if isinstance(tree, tuple):
             return (*(escaped(str(head)) for head in tree[:1]), *(self._opened(child, spans) for child in tree[1:]))
+        if _is_plain(LANGUAGES[self.language], tree):
+            return tree
         quote, inside = LANGUAGES[self.language].literal(tree) or (None, tree)
         if quote is None:
             # Without quotes, only a name that the question spells in several pieces needs opening.
@@ -111,6 +114,12 @@ class SpanNotation:
     @property
     def _has_escapes(self) -> bool:
         return self.backslash or LANGUAGES[self.language].backslash_escapes
+
+
+@lru_cache(maxsize=65_536)
+def _is_plain(language: Language, token: str) -> bool:
+    """Whether it is written as it stands, whatever the question."""
+    return language.literal(token) is None and len(pieces(token)) == 1 and escaped(token) == token
 
 
 def _grouped(tokens: Iterator[str]) -> Iterator[Tree]:

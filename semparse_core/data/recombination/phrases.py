@@ -161,7 +161,9 @@ def _spliced(
     words, start, end = list(draft[0]), host.start - left[0], host.end + right[0]
     text = "".join(brought[0][guest.start - left[1] : guest.end + right[1]])
     words[start:end] = [spaced_as(words[start], text), *[""] * (end - start - 1)]
-    subtree = adopted(at(brought[1], guest.path), dict(zip(guest.variables, host.variables, strict=True)))
+    subtree = at(brought[1], guest.path)
+    if "$" in str(subtree):  # far quicker than a walk, and most languages have no variables
+        subtree = adopted(subtree, dict(zip(guest.variables, host.variables, strict=True)))
     return words, with_subtree(draft[1], host.path, subtree)
 
 

@@ -56,6 +56,10 @@ class Lexicon:
             self._in_contexts = Affinity([(use.entry, use.context) for use in uses])
             self._in_places = Affinity([(use.entry, use.context.place) for use in uses])
 
+    @property
+    def share_with_entries(self) -> float:
+        return sum(map(bool, self._uses)) / len(self._uses)
+
     def neighbour(self, example: Aligned, place: int) -> str:
         """The word at that place, in as much as it says what may stand beside it."""
         key = example.keys[place] if 0 <= place < len(example.keys) else ""

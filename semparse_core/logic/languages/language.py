@@ -1,7 +1,7 @@
 """What orch needs to know of a language: its tokens, its literals, its trees, and which forms are the same."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from itertools import accumulate
 from typing import ClassVar, TypeVar
 
@@ -82,6 +82,10 @@ class Language:
     def key(self, form: str) -> str:
         canonical = self.canonical(form, renamed=True)
         return " ".join(self.tokens(form)) if canonical is None else write_tree(canonical)
+
+    def fingerprint(self, form: str) -> Hashable:
+        """Quick to find, and equal wherever keys or templates are. A form that shares it with none needs no key."""
+        return None
 
     def spaced_tokens(self, form: str) -> Iterator[tuple[bool, str]]:
         """Each token, after a flag that says whether anything stood between it and the one before."""

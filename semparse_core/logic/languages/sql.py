@@ -1,7 +1,7 @@
 """SQL. A model's tree keeps every token, clause by clause; what a query means is read by sqlglot."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import lru_cache
 from itertools import pairwise
 
@@ -53,6 +53,12 @@ class Sql(Language):
 
     def canonical(self, form: str, renamed: bool) -> "Tree | None":
         return _canonical(self, form, renamed)
+
+    def fingerprint(self, form: str) -> Hashable:
+        """Its strings and clauses, and the columns that it compares."""
+        tokens = [token for token in self.tokens(form) if token not in "()"]
+        compared = (one.lower() for one, after in pairwise(tokens) if after[0] in "<>=!" and one[0].isalpha())
+        return tuple(sorted([*compared, *(one.lower() for one in tokens if one[0] == "'" or one.upper() in _CLAUSES)]))
 
     def is_well_formed(self, form: str) -> bool:
         return self.is_sqlite(form) or self.canonical(form, renamed=False) is not None

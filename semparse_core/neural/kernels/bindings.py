@@ -10,9 +10,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from semparse_core.neural.kernels import spare_cores
 from semparse_core.neural.kernels.library import compiled_kernels
 from semparse_core.neural.packing import Packing
 
+_in_training = ContextVar("in_training", default=False)
 _in_bfloat16 = ContextVar("in_bfloat16", default=False)
 
 
@@ -21,7 +23,7 @@ class Mode(ctypes.Structure):
 
 
 def present_mode() -> Mode:
-    return Mode(_in_bfloat16.get(), torch.get_num_threads())
+    return Mode(_in_bfloat16.get(), torch.get_num_threads() + (spare_cores.borrowed if _in_training.get() else 0))
 
 
 @contextmanager
@@ -32,6 +34,16 @@ def bfloat16_products() -> Iterator[None]:
         yield
     finally:
         _in_bfloat16.reset(before)
+
+
+@contextmanager
+def on_spare_cores() -> Iterator[None]:
+    """For training alone, so that a parser's time for a question is always that of the cores which it was given."""
+    before = _in_training.set(True)
+    try:
+        yield
+    finally:
+        _in_training.reset(before)
 
 
 def serves(tensor: Tensor) -> bool:

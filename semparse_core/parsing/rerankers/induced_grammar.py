@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from functools import lru_cache
 from typing import Any, Self
 
@@ -42,7 +43,7 @@ class InducedGrammar(Reranker):
         return cls(Rules(scored, slots, stored["unlinked"], stored["never_unlinked"], writer, stored["known_words"]))
 
     def save(self) -> dict[str, Content]:
-        return {_FILE: json.dumps(self._rules, default=vars).encode()}
+        return {_FILE: json.dumps(vars(self._rules) | {"writer": asdict(self._rules.writer)}).encode()}
 
     def propose(self, question: str) -> Sequence[str]:
         return list(self._parse(question))[:_PROPOSED]

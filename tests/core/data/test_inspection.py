@@ -1,4 +1,6 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from semparse_core.data.corpora import load_corpus
 from semparse_core.data.examples import Dataset, from_pairs
@@ -52,3 +54,16 @@ def test_the_query_split_of_geo_has_a_known_ceiling(mirror, tmp_path):
     overlap = inspect_dataset(load_corpus("geo_query_split", tmp_path)).overlap["test"]
     assert overlap.unseen_tokens.count == 28
     assert 1 - overlap.unreachable_share_with_copy == pytest.approx(0.866, abs=0.001)
+
+
+@given(st.permutations(["a.x = 'One'", "(a.y) <> 2", "z > 3"]), st.sampled_from(["a", "T1"]), st.booleans())
+def test_queries_that_mean_the_same_are_found_though_most_are_never_parsed(conditions, alias, is_lower):
+    first = "SELECT a.x FROM t a WHERE a.x = 'One' AND a.y != 2 AND z > 3"
+    same = f"SELECT a.x FROM t AS a WHERE {' AND '.join(conditions)};".replace("a.", f"{alias}.").replace(
+        " a ", f" {alias} "
+    )
+    same = same.replace("SELECT", "select").replace("z >", "Z >") if is_lower else same
+    train = from_pairs([("q", first), ("q", same), ("q", first.replace("One", "one")), ("r", "SELECT x FROM t")])
+    report = inspect_dataset(Dataset(train, [], from_pairs([("s", same)]), language="sql"))
+    assert (report.parts["train"].duplicates.count, report.parts["train"].conflicts.count) == (1, 1)
+    assert report.overlap["test"].forms_in_train.count == 1

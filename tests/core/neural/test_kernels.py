@@ -18,7 +18,7 @@ from semparse_core.data.notation import learn_notation
 from semparse_core.families.transformer.decoding import DecodingTransformer
 from semparse_core.families.transformer.family import TransformerFamily
 from semparse_core.neural.batching import pack_batch
-from semparse_core.neural.kernels import bindings, cells, library
+from semparse_core.neural.kernels import bindings, cells, library, spare_cores
 from semparse_core.neural.kernels.blocks import Decoding
 from semparse_core.neural.kernels.library import compiled_kernels
 from semparse_core.neural.packing import Packing
@@ -121,6 +121,20 @@ def test_the_loss_among_many_tokens_at_each_step(copies, tokens):
     for lengths in ([(5, 9), (3, 2)], [(30, 40)] * 3, [(1, 1)]):
         assert_twins_agree(network, random_batch(lengths))
     assert network._spare_logits
+
+
+def test_borrowed_cores_change_no_bit_of_the_result(threads, monkeypatch):
+    config = TransformerFamily(width=64, heads=4, blocks=2, dropout=0.1, copy=True, tree_attention=True)
+    results = []
+    threads(1)
+    for borrowed in (0, 1, 3):
+        monkeypatch.setattr(spare_cores, "borrowed", borrowed)
+        network = random_transformer(config)
+        with bindings.on_spare_cores():
+            assert bindings.present_mode().threads == 1 + borrowed
+            results.append(loss_and_gradient(network, random_batch([(30, 40), (7, 90), (21, 33)])))
+        assert bindings.present_mode().threads == 1
+    assert all(torch.equal(one, other) for own in results[1:] for one, other in zip(results[0], own, strict=True))
 
 
 def test_two_threads_and_bfloat16_agree_too(threads):
