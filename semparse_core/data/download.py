@@ -6,8 +6,6 @@ import shutil
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import pooch
-
 from semparse_core.base.errors import InputError
 from semparse_core.data.catalogue import RemoteFile
 
@@ -17,6 +15,8 @@ _RETRIES = 3  # pooch waits 1, 2 and 3 seconds before them
 
 def fetch(file: RemoteFile, cache: Path) -> Path:
     """The file's path in `cache`, which is laid out as a mirror is."""
+    import pooch  # slow to import, and not needed for parsing
+
     host = (os.environ.get("ORCH_DATA_MIRROR") or DEFAULT_HOST).rstrip("/").removeprefix("file://")
     address = f"{host}/{file.path}"
     target = cache / file.path

@@ -1,8 +1,9 @@
 """The one beam search. Greedy decoding is a beam of 1."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -27,6 +28,20 @@ class Hypothesis:
     score: float
 
 
+class _Beam(NamedTuple):
+    score: float
+    token: int
+    before: "_Beam | None"
+    row: int  # of the one before
+
+    def tokens(self) -> list[int]:
+        backwards, beam = [], self
+        while beam.before:
+            backwards.append(beam.token)
+            beam = beam.before
+        return backwards[::-1]
+
+
 def beam_search(
     state: DecoderState,
     questions: int,
@@ -44,43 +59,46 @@ def beam_search(
     `accepts` is asked of each finished hypothesis, with its question's number, and the search goes on past a refusal.
     """
     found: list[list[Hypothesis]] = [[] for _ in range(questions)]
-    # The bookkeeping is small and branches on its values, so it stays on the host.
-    to_beat = np.full(questions, -np.inf, np.float32)
-    live = np.arange(questions)
-    scores = np.zeros((questions, 1), np.float32)  # [live * beams, 1]
-    history = np.full((questions, 1), END)  # [live * beams, length]
+    # The bookkeeping is small and branches on its values, so it stays on the host, in plain lists.
+    live, beams = list(range(questions)), [_Beam(0.0, END, None, row) for row in range(questions)]
     for length in range(1, max_length + 2):
-        totals = state.step(torch.from_numpy(history[:, -1]).to(device)) + torch.from_numpy(scores).to(device)
-        beams, vocabulary = len(scores) // len(live), totals.shape[1]
+        totals = state.step(_tensor([one.token for one in beams], np.int64, device))
+        totals = totals + _tensor([[one.score] for one in beams], np.float32, device)
+        width, vocabulary = len(beams) // len(live), totals.shape[1]
         if length > max_length:
             totals[:, :END] = totals[:, END + 1 :] = -torch.inf
-        # At most `beams` candidates end here, so twice the width always leaves a full beam.
-        best = totals.view(len(live), -1).topk(min(2 * beam_size, beams * vocabulary))
-        top, (parents, tokens) = best.values.cpu().numpy(), np.divmod(best.indices.cpu().numpy(), vocabulary)
-        parents += np.arange(0, len(scores), beams)[:, None]
-
-        ended = tokens == END
-        if ended[:, :beam_size].any():
-            final = top[:, :beam_size] / length**length_penalty
-            for place, rank in zip(*(ended[:, :beam_size] & (final > to_beat[live, None])).nonzero(), strict=True):
-                question, form = int(live[place]), history[parents[place, rank], 1:].tolist()
-                if accepts and not accepts(question, form):
-                    continue
-                entrant = Hypothesis(form, float(final[place, rank]))
-                found[question] = sorted([*found[question], entrant], key=lambda one: -one.score)[:n_best]
-                if len(found[question]) == n_best:
-                    to_beat[question] = found[question][-1].score
-            top[ended if beam_size > 1 else ended[:, 0]] = -np.inf
-            going_on = np.arange(len(live))[:, None], ended.argsort(axis=1, kind="stable")
-            top, parents, tokens = top[going_on], parents[going_on], tokens[going_on]
-
-        # Log-probabilities only fall, so the most that a beam can score is its total over the longest length.
-        hopeful = top[:, 0] / (max_length + 1) ** length_penalty > to_beat[live]
-        if not hopeful.all():
-            live, top, parents, tokens = live[hopeful], top[hopeful], parents[hopeful], tokens[hopeful]
-            if not len(live):
-                break
-        scores, rows = top[:, :beam_size].reshape(-1, 1), parents[:, :beam_size].flatten()
-        history = np.concatenate([history[rows], tokens[:, :beam_size].reshape(-1, 1)], axis=1)
-        state.reorder(torch.from_numpy(rows).to(device))
+        # At most `width` candidates end here, so twice the beam always leaves a full one.
+        top, chosen = totals.view(len(live), -1).topk(min(2 * beam_size, width * vocabulary))
+        kept, going_on = min(beam_size, width * vocabulary), list[_Beam]()
+        still_live = []
+        for place, (question, scores, cells) in enumerate(zip(live, top.tolist(), chosen.tolist(), strict=True)):
+            own, best = list[_Beam](), found[question]
+            for score, cell in zip(scores, cells, strict=True):
+                row, token = divmod(place * width * vocabulary + cell, vocabulary)
+                if token != END:
+                    own.append(_Beam(score, token, beams[row], row))
+                    if len(own) == kept:
+                        break
+                elif cell in cells[:beam_size] and (final := score / length**length_penalty) > _to_beat(best, n_best):
+                    form = beams[row].tokens()
+                    if not accepts or accepts(question, form):
+                        best[:] = sorted([*best, Hypothesis(form, final)], key=lambda one: -one.score)[:n_best]
+            # Log-probabilities only fall, so the most that a beam can score is its total over the longest length.
+            is_hopeful = own and own[0].score / (max_length + 1) ** length_penalty > _to_beat(best, n_best)
+            if is_hopeful and (beam_size > 1 or cells[0] != END):
+                going_on += own + [own[0]._replace(score=-math.inf)] * (kept - len(own))
+                still_live.append(question)
+        if not still_live:
+            break
+        live, beams = still_live, going_on
+        state.reorder(_tensor([one.row for one in beams], np.int64, device))
     return found
+
+
+def _to_beat(best: list[Hypothesis], n_best: int) -> float:
+    return best[-1].score if len(best) == n_best else -math.inf
+
+
+def _tensor(values: list[Any], kind: type, device: torch.device | None) -> Tensor:
+    tensor = torch.from_numpy(np.array(values, kind))
+    return tensor if device is None or device.type == "cpu" else tensor.to(device)

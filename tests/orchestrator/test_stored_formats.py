@@ -1,6 +1,8 @@
 """Workspaces as earlier releases left them. The samples are never rewritten; a new format adds one."""
 
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -136,7 +138,7 @@ def test_only_a_built_in_study_whose_recipe_has_changed_resumes_with_other_setti
         launch("training.clip_norm=2.0", study="demo")
 
 
-@pytest.mark.parametrize("sample", ["workspace_2_rerankers", "workspace_3"])
+@pytest.mark.parametrize("sample", ["workspace_2_rerankers", "workspace_3", "workspace_4"])
 def test_a_stopped_search_of_rerankers_with_a_context_resumes(workspace, sample):
     unpack_sample(sample)
     before = read_status(workspace, "farm").searches[0]
@@ -146,3 +148,25 @@ def test_a_stopped_search_of_rerankers_with_a_context_resumes(workspace, sample)
     assert drain(launch(study="farm.yaml", say=said.append), run_job)[0].key == "trial-1"
     after = read_status(workspace, "farm").searches[0]
     assert not said and after.trials[0] == before.trials[0] and after.ensemble.test_accuracy > 0.5
+
+
+def test_the_former_swaps_are_read_as_recombination_in_settings_spaces_and_trials(workspace):
+    former = ("training.phrase_swaps=0.1", "search.space.training.entity_swaps=[0.2, 0.4]", "search.trials=2")
+    drain(launch(*former, "search.space.model.dropout=0.1", "final.seeds=0", study="demo"), scripted(lambda key: [0.5]))
+    with closing(sqlite3.connect("runs/optuna.db")) as ledger:
+        stored = "\n".join(ledger.iterdump())
+    for now, before in [("recombine_words", "entity_swaps"), ("recombine_phrases", "phrase_swaps")]:
+        assert now in stored and before not in stored
+        stored = stored.replace(now, before)
+    Path("runs/optuna.db").unlink()
+    with closing(sqlite3.connect("runs/optuna.db")) as ledger:
+        ledger.executescript(stored.replace('"format_version": 4', '"format_version": 3'))
+    job = launch(*former, "search.space.model.dropout=0.1", "final.seeds=1", study="demo").next_job("1")
+    assert job.key.startswith("final") and job.config["training"]["recombine_phrases"] == 0.1
+    assert job.config["training"]["recombine_words"] in (0.2, 0.4)
+
+
+def test_a_data_set_of_ones_own_may_still_be_called_cogs(workspace):
+    Path("own.tsv").write_text("question\tlogical_form\n" + "".join(f"ask {row}\tA B\n" for row in range(20)))
+    Path("own.yaml").write_text("datasets: [{name: cogs, file: own.tsv, split: question}]\n")
+    assert StudyPlanner(Request("own.yaml")).plan("cpu").datasets["cogs"].file

@@ -1,6 +1,7 @@
 """The Transformer a token at a time, with cached keys and values: in torch for any device, or by the CPU's kernels."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -13,6 +14,7 @@ from semparse_core.families.transformer.network import Transformer, total_of
 from semparse_core.families.transformer.span_copying import copied_from
 from semparse_core.neural.batching import Questions
 from semparse_core.neural.beam_search import DecoderState
+from semparse_core.neural.kernels.bindings import FixedLinear
 from semparse_core.neural.kernels.blocks import Decoding
 from semparse_core.neural.operations import attend
 
@@ -32,6 +34,7 @@ class _State:
         self.network = network
         self.memory = network.encode(questions, network.word_ids(questions))
         self.length = 0
+        self._logits: Callable[[Tensor], Tensor] = network.logits
         self._pointer_keys = network.pointer_keys(questions, self.memory)
         self._copy_ids = questions.packing.pad(questions.copy_ids)
         self._readings = network.readings(questions, self.memory)
@@ -43,7 +46,8 @@ class _State:
         network, keys = self.network, self._pointer_keys
         self.length += 1
         pointing = None if keys is None else (keys * hidden[:, None]).sum(dim=2)
-        return network.token_log_probabilities(network.actions(hidden, pointing, self._copy_ids), self._copy_ids)
+        actions = network.actions(self._logits(hidden), pointing, self._copy_ids)
+        return network.token_log_probabilities(actions, self._copy_ids)
 
     def reorder(self, rows: Tensor) -> None:
         if self._pointer_keys is not None:
@@ -101,7 +105,10 @@ class CompiledState(_State):
     def __init__(self, network: Transformer, questions: Questions) -> None:
         super().__init__(network, questions)
         self._blocks = Decoding(network.compiled_decoder, self.memory, questions.packing)
-        self._embedding = network.target_embedding
+        self._embedding, self._logits = (
+            network.target_embedding,
+            FixedLinear(network.output.weight, network.output.bias),
+        )
         self._table = self._embedding.table.detach().numpy()
         self._scale = np.float32(math.sqrt(network.config.width))
 

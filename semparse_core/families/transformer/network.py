@@ -115,9 +115,11 @@ class Transformer(Network):
         """[questions, longest, width]: what the decoder is told of a word that it has just copied."""
         return questions.packing.pad(self.spans.read(memory)) if self.spans else None
 
-    def actions(self, hidden: Tensor, pointing: Tensor | None, copy_ids: Tensor) -> Tensor:
+    def logits(self, hidden: Tensor) -> Tensor:
+        return project(hidden, self.output.weight, self.output.bias)
+
+    def actions(self, logits: Tensor, pointing: Tensor | None, copy_ids: Tensor) -> Tensor:
         """Log-probabilities of writing each token and then of copying each word, from one softmax."""
-        logits = project(hidden, self.output.weight, self.output.bias)
         if pointing is not None:
             logits = torch.cat([logits, pointing.masked_fill(copy_ids == UNKNOWN, _NEVER)], dim=1)
         return logits.float().log_softmax(dim=1)
@@ -125,10 +127,10 @@ class Transformer(Network):
     def teacher_forced(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """Each row's `actions`, and the [rows, longest question] ids that copying would write."""
         hidden, pointing, copy_ids = self._decoded(batch)
-        return self.actions(hidden, pointing, copy_ids), copy_ids
+        return self.actions(self.logits(hidden), pointing, copy_ids), copy_ids
 
     def _decoded(self, batch: Batch) -> tuple[Tensor, Tensor | None, Tensor]:
-        """The arguments of `actions`."""
+        """The decoder's output, how far it points to each word, and what copying each would write."""
         questions, packing = batch.questions, batch.packing
         ids, previous = self.word_ids(questions), batch.previous
         copy_ids = questions.packing.pad(questions.copy_ids)[packing.sequences]

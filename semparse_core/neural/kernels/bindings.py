@@ -110,6 +110,38 @@ def product(left: Tensor, right: Tensor, mode: Mode, bias: Tensor | None = None,
     return out
 
 
+class FixedLinear:
+    """A linear layer without gradients, whose weights are checked once. That counts where a step takes microseconds."""
+
+    def __init__(self, weight: Tensor, bias: Tensor) -> None:
+        self._outputs, self._inputs = weight.shape
+        self._held = (
+            dense(weight.detach(), self._outputs, self._inputs),
+            dense(bias.detach(), self._outputs),
+            present_mode(),
+        )
+        self._weight, self._bias = self._held[0].data_ptr(), self._held[1].data_ptr()
+
+    def __call__(self, rows: Tensor) -> Tensor:
+        count, width = len(rows), self._inputs
+        rows, out = dense(rows, count, width), torch.empty(count, self._outputs, dtype=torch.float32)
+        sizes = (count, width, self._outputs)
+        call(
+            "matrix_product",
+            out,
+            rows,
+            width,
+            1,
+            self._weight,
+            1,
+            width,
+            *sizes,
+            self._bias,
+            ctypes.byref(self._held[2]),
+        )
+        return out
+
+
 class Linear(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:

@@ -16,6 +16,7 @@ from semparse_core.neural.kernels.library import compiled_kernels
 from semparse_core.neural.packing import Packing
 
 _TABLE_COLUMNS = 11  # the fields of `Sublayer` in blocks.c
+_TOKENS_AT_ONCE = 64
 
 
 class Kind(IntEnum):
@@ -147,7 +148,7 @@ class Decoding:
         blocks.spare.clear()
         self._run = run = blocks.new_pass()
         self._token_size = 2 * blocks.width * (len(blocks.sublayers) // 3)
-        self._lengths = source.host_lengths.astype(np.int64)
+        self._lengths, self._unused = source.host_lengths.astype(np.int64), np.empty(0, np.int64)
         run.source_rows, run.longest = self._lengths.sum(), self._lengths.max()
         run.point(memory=dense(memory, run.source_rows, blocks.width))
         addresses = self._new_tokens(run.source_rows)
@@ -155,7 +156,8 @@ class Decoding:
         starts = self._lengths.cumsum() - self._lengths
         self._question = addresses.take(starts[:, None] + np.arange(run.longest), mode="clip")
         self._form = np.empty((len(starts), 0), np.int64)
-        self._room = torch.empty(0)
+        self._is_one_question, self._room = len(starts) == 1, torch.empty(0)
+        self._point_to_questions()
 
     def step(self, total: Tensor, normed: Tensor, turns: Tensor | None) -> Tensor:
         run, rows = self._run, len(self._form)
@@ -164,20 +166,27 @@ class Decoding:
             run.rows, run.source_rows = rows, 0
             self._room = run.room(keep=False)
         turns = None if turns is None else dense(turns, rows, run.width)
-        run.turns, run.length = address(turns), self._form.shape[1]
-        run.form, run.question = self._form.ctypes.data, self._question.ctypes.data
-        run.question_lengths = self._lengths.ctypes.data
+        run.turns, run.form, run.length = address(turns), self._form.ctypes.data, self._form.shape[1]
         return _forward(run, dense(total, rows, run.width), dense(normed, rows, run.width), self._room, keep=False)
 
     def reorder(self, rows: NDArray[np.int64]) -> None:
-        self._form, self._question = self._form.take(rows, axis=0), self._question.take(rows, axis=0)
-        self._lengths = self._lengths[rows]
+        self._form = self._form.take(rows, axis=0)
+        if not (self._is_one_question and len(rows) == len(self._lengths)):
+            self._question, self._lengths = self._question.take(rows, axis=0), self._lengths[rows]
+            self._point_to_questions()
+
+    def _point_to_questions(self) -> None:
+        self._run.question, self._run.question_lengths = self._question.ctypes.data, self._lengths.ctypes.data
 
     def _new_tokens(self, count: int) -> NDArray[np.int64]:
         """The address of each one's keys and values."""
-        tokens = torch.empty(count, self._token_size, dtype=torch.float32)
-        self._run.held.append(tokens)
-        return np.arange(tokens.data_ptr(), tokens.data_ptr() + tokens.nbytes, 4 * self._token_size, dtype=np.int64)
+        if len(self._unused) < count:
+            tokens = torch.empty(max(count, _TOKENS_AT_ONCE), self._token_size, dtype=torch.float32)
+            self._run.held.append(tokens)
+            start = tokens.data_ptr()
+            self._unused = np.arange(start, start + tokens.nbytes, 4 * self._token_size, dtype=np.int64)
+        addresses, self._unused = self._unused[:count], self._unused[count:]
+        return addresses
 
 
 def _forward(run: _Pass, total: Tensor, normed: Tensor, room: Tensor, keep: bool) -> Tensor:

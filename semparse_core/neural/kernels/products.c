@@ -152,28 +152,35 @@ INLINE four quarters_added(floats x) {
     return sum;
 }
 
-// For a few rows, and weights as a linear layer stores them. k is whole vectors, and n a multiple of 4.
+INLINE void dot_tile(float *c, i64 stride, const float *a, i64 a_row, const float *weights, i64 b_column, i64 k, Ends ends, int height) {
+    floats sums[DOT_ROWS][4];
+    UNROLLED(row, height) UNROLLED(j, 4) sums[row][j] = SPLAT(0.0f);
+    for (i64 i = 0; i < k; i += LANES) UNROLLED(j, 4) {
+        floats weight = AT(weights + j * b_column + i);
+        __builtin_prefetch(weights + (j + 8) * b_column + i);
+        UNROLLED(row, height) sums[row][j] += weight * AT(a + row * a_row + i);
+    }
+    UNROLLED(row, height) {
+        four p = quarters_added(sums[row][0]), q = quarters_added(sums[row][1]), r = quarters_added(sums[row][2]), s = quarters_added(sums[row][3]);
+        four left = (four){p[0], q[0], p[1], q[1]} + (four){p[2], q[2], p[3], q[3]};
+        four right = (four){r[0], s[0], r[1], s[1]} + (four){r[2], s[2], r[3], s[3]};
+        four sum = (four){left[0], left[1], right[0], right[1]} + (four){left[2], left[3], right[2], right[3]};
+        if (ends.start) sum += *(four *)(ends.start + row * ends.start_stride);
+        if (ends.relu) sum = (four)(~(sum < 0.0f) & (VECTOR(int32_t, 4))sum);
+        *(four *)(c + row * stride) = sum;
+    }
+}
+
+// For a few rows, and weights as a linear layer stores them. k is whole vectors, and n at least 4.
+// The last four columns may overlap those before them, so the sums cannot start from c itself.
 SHARED void dot_products(float *c, i64 stride, Matrix a, Matrix b, i64 m, i64 k, i64 n, Ends ends) {
-    for (i64 column = 0; column < n; column += 4)
-        for (i64 first = 0; first < m; first += DOT_ROWS) {
-            floats sums[DOT_ROWS][4] = {0};
-            const float *rows[DOT_ROWS], *weights = b.at + column * b.column;
-            UNROLLED(row, DOT_ROWS) rows[row] = a.at + least(first + row, m - 1) * a.row;
-            for (i64 i = 0; i < k; i += LANES) UNROLLED(j, 4) {
-                floats weight = AT(weights + j * b.column + i);
-                __builtin_prefetch(weights + (j + 8) * b.column + i);
-                UNROLLED(row, DOT_ROWS) sums[row][j] += weight * AT(rows[row] + i);
-            }
-            UNROLLED(row, DOT_ROWS) if (first + row < m) {
-                four p = quarters_added(sums[row][0]), q = quarters_added(sums[row][1]), r = quarters_added(sums[row][2]), s = quarters_added(sums[row][3]);
-                four left = (four){p[0], q[0], p[1], q[1]} + (four){p[2], q[2], p[3], q[3]};
-                four right = (four){r[0], s[0], r[1], s[1]} + (four){r[2], s[2], r[3], s[3]};
-                four sum = (four){left[0], left[1], right[0], right[1]} + (four){left[2], left[3], right[2], right[3]};
-                if (ends.start) sum += *(four *)(ends.start + (first + row) * ends.start_stride + column);
-                if (ends.relu) sum = (four)(~(sum < 0.0f) & (VECTOR(int32_t, 4))sum);
-                *(four *)(c + (first + row) * stride + column) = sum;
-            }
-        }
+    for (i64 next = 0; next < n; next += 4) {
+        i64 row = 0, column = least(next, n - 4);
+#define ROWS_BY(height) \
+    for (; row + height <= m; row += height) \
+        dot_tile(c + row * stride + column, stride, a.at + row * a.row, a.row, b.at + column * b.column, b.column, k, ends_from(ends, row, column, stride), height);
+        ROWS_BY(DOT_ROWS) ROWS_BY(2) ROWS_BY(1)
+    }
 }
 
 // The right side of many products, laid out once. `panels` is null if memory ran out.
@@ -199,7 +206,7 @@ SHARED void times_packed(float *c, Matrix a, Packed b, i64 m, i64 k, i64 n, Ends
 }
 
 SHARED int product_on_one_thread(float *c, i64 stride, Matrix a, Matrix b, i64 m, i64 k, i64 n, Ends ends, int bfloat16) {
-    if (m <= FEW_ROWS && a.column == 1 && b.row == 1 && k % LANES == 0 && n % 4 == 0 && !ends.gate) return dot_products(c, stride, a, b, m, k, n, ends), 0;
+    if (m <= FEW_ROWS && a.column == 1 && b.row == 1 && k % LANES == 0 && n >= 4 && ends.start != c && !ends.gate) return dot_products(c, stride, a, b, m, k, n, ends), 0;
     int pairs = HAS_BFLOAT16 && bfloat16;
     i64 slice = DEPTH << pairs, tiled = a.column == 1 ? 0 : m + TILE_ROWS;
     float *scratch = allocate(DEPTH * (PANEL + tiled + pairs * (m + n))), *next = scratch;
