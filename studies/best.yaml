@@ -20,10 +20,15 @@ per_dataset:
     training: {learning_rate: 1.2e-3, recombine_phrases: 0.1, max_epochs: 120, eval_every: 120}
   geo_question_split:
     training: {recombine_words: 0.5, recombine_phrases: 0.1, average_epochs: 20, max_epochs: 160, eval_every: 160}
-  geo_query_split:
-    training: {recombine_words: 0.5, recombine_phrases: 0.1, average_epochs: 20, max_epochs: 160, eval_every: 40}
-    final.seeds: 5  # its seeds differ most
-
+  geo_query_split:  # as in the study `compositional`
+    model: {blocks: 4, heads: 8, positions: relative, copy_spans: true}
+    model.rerankers: [matching, coverage, induced_grammar, question]
+    training: {learning_rate: 3e-3, batch_size: 16, consistency: 0.0, max_epochs: 120, eval_every: 120}
+    training.recombine_words: 0.5
+    training.recombine_phrases: 0.5
+    decoding: {beam_size: 16, n_best: 16}
+    search: {trials: 2, sampler: grid, pruner: none}
+    search.space.model.tree_attention: [false, true]
 search: {trials: 0}
 final: {seeds: 3, ensemble: true}
 

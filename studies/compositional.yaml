@@ -20,6 +20,9 @@ per_dataset:
     training: {batch_size: 64, max_epochs: 12, eval_every: 12}
     decoding: {beam_size: 4, n_best: 4}
     search.trials: 0
+  geo_query_split:  # chooses between two recipes on its own dev part
+    search: {trials: 2, sampler: grid, pruner: none}
+    search.space.model.tree_attention: [false, true]
 final: {seeds: 3}
 profiles:
   cpu: {resources: {cpus: 1, gpus: 0}}

@@ -84,7 +84,9 @@ class StudyDispatcher:
             return False
         schedule, key = issued.schedule, issued.key
         has_new_epochs = report.progress.get("epochs", 0) > schedule.search.runs[key].epochs
-        if report.outcome != "training":  # the pace that matters is that of its saves
+        if report.outcome == "training":
+            self._stalls.on_unsaved_epoch(ticket)
+        else:
             self._stalls.on_report(ticket, has_new_epochs)
         if report.outcome == "complete" or has_new_epochs:
             self._placement.on_progress(report.node)

@@ -19,6 +19,7 @@ class _Watched:
     weight: float
     is_starting: bool = True
     silence: float = 0.0
+    unsaved_seconds: float = 0.0  # since its last other report, and before the silence
     is_overdue: bool = False
 
 
@@ -50,18 +51,25 @@ class StallWatch:
     def end(self, ticket: str) -> None:
         self._watched.pop(ticket, None)
 
+    def on_unsaved_epoch(self, ticket: str) -> None:
+        """It ends the silence. The pace is still that of its saves, which must allow for scoring."""
+        if watched := self._watched.get(ticket):
+            watched.unsaved_seconds += watched.silence
+            watched.silence, watched.is_overdue = 0.0, False
+
     def on_report(self, ticket: str, has_new_epochs: bool) -> None:
         watched = self._watched.get(ticket)
         if watched is None:
             return
         run = (watched.search, watched.run)
         if has_new_epochs:
-            self._search_pace[watched.search] = max(self._search_pace[watched.search], watched.silence)
+            taken = watched.unsaved_seconds + watched.silence
+            self._search_pace[watched.search] = max(self._search_pace[watched.search], taken)
             if not watched.is_starting:
-                self._run_pace[run] = max(self._run_pace.get(run, 0.0), watched.silence)
+                self._run_pace[run] = max(self._run_pace.get(run, 0.0), taken)
             watched.is_starting = False
             del self._stalls[run]
-        watched.silence, watched.is_overdue = 0.0, False
+        watched.silence, watched.unsaved_seconds, watched.is_overdue = 0.0, 0.0, False
 
     def tick(self) -> Iterator[Stall]:
         """Yields a job once at half its limit, and once at its limit, after which it is not watched."""

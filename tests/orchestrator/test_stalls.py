@@ -2,6 +2,7 @@
 
 import pytest
 
+from orchestrator.search.messages import JobUpdate, Pulse
 from orchestrator.search.progress_view import ProgressView, _row
 from orchestrator.search.stalls import StallWatch
 from tests.support.scripted import launch, scripted
@@ -67,3 +68,15 @@ def test_a_driver_that_stood_still_blames_no_worker(running):
     dispatcher, clock, said, *_ = running(1)
     clock.now += 3600
     assert not clock.wait(dispatcher, 10) and said == []
+
+
+def test_a_run_that_trains_epochs_without_saving_them_is_not_stalled_until_it_stops(workspace):
+    clock = Clock()
+    dispatcher = launch("search.pruner=none", stalls=StallWatch(60, clock))
+    reports = scripted(lambda _: [0.1] * 9)(dispatcher.next_job("1"))
+    dispatcher.on_start("1")
+    dispatcher.on_report("1", next(reports))  # at once, as a resumed run reports what it had saved
+    for epoch in range(2, 30):
+        assert not clock.wait(dispatcher, 4)
+        dispatcher.on_report("1", JobUpdate("training", pulse=Pulse(epoch, 1.0, 4.0, 4.0 * epoch)))
+    assert clock.wait(dispatcher, 61) == ["1"]
