@@ -18,7 +18,7 @@ from orchestrator.report.selection import dev_table
 from orchestrator.report.table_names import FORMAT_NAMES, TABLE_NAMES
 from orchestrator.report.tables import TextTable
 from orchestrator.tracking.reachability import check_tracking
-from orchestrator.tracking.report_page import log_page
+from orchestrator.tracking.report_page import PageLogger
 from orchestrator.workspace import Workspace
 from semparse_core.base.errors import InputError, suggest
 from semparse_core.base.storage import parquet_bytes
@@ -37,12 +37,12 @@ def make_report(workspace: Workspace, name: str, kind: str, tables: Sequence[str
     if job := detached_job(workspace, name):
         text, problem = _ask_cluster(*job, name, kind, tables)
         return RenderedReport(text, made_here=False, log_to_mlflow=lambda: problem)
+    is_logged = kind == "html" and not (workspace.is_read_only and workspace.tracking_uri.scheme == "sqlite")
+    logger = PageLogger(workspace, name) if is_logged else None
     page = render(read_report_data(workspace, name), kind, tables)
 
     def log() -> str | None:
-        if kind != "html" or (workspace.is_read_only and workspace.tracking_uri.scheme == "sqlite"):
-            return None
-        return check_tracking(workspace) or log_page(workspace, name, page)
+        return (check_tracking(workspace) or logger.log(page)) if logger else None
 
     return RenderedReport(page, made_here=True, log_to_mlflow=log)
 

@@ -6,9 +6,12 @@ In a process of its own, since nothing else can cut short MLflow's minutes of re
 import os
 import subprocess
 import sys
+import weakref
+from contextlib import suppress
 
 from orchestrator.addresses import redacted
 from orchestrator.errors import one_line
+from orchestrator.garbage_collection import collect_seldom
 from orchestrator.provenance import ROOT
 from orchestrator.workspace import Workspace
 
@@ -16,26 +19,41 @@ ARTIFACT = "report.html"
 _MOST_SECONDS = 45
 
 
-def log_page(workspace: Workspace, study: str, page: str, seconds: float = _MOST_SECONDS) -> str | None:
-    """What went wrong, if anything."""
-    path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(ROOT)]))
-    try:
-        done = subprocess.run(
+class PageLogger:
+    """It starts before the page is made, so that MLflow is imported meanwhile. Without a page it does nothing."""
+
+    def __init__(self, workspace: Workspace, study: str) -> None:
+        path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(ROOT)]))
+        self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__, study],
-            input=page.encode(),
-            capture_output=True,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
             env={**os.environ, "PYTHONPATH": path, "ORCH_HOME": str(workspace.home)},
-            timeout=seconds,
         )
-    except subprocess.TimeoutExpired:
-        return f"It did not answer within {seconds:g} seconds."
-    lines = done.stderr.decode(errors="replace").splitlines()
-    return redacted(lines[-1] if lines else "The copying process died.") if done.returncode else None
+        weakref.finalize(self, _end, self._process)
+
+    def log(self, page: str, seconds: float = _MOST_SECONDS) -> str | None:
+        """What went wrong, if anything."""
+        try:
+            errors = self._process.communicate(page.encode(), seconds)[1]
+        except subprocess.TimeoutExpired:
+            _end(self._process)
+            return f"It did not answer within {seconds:g} seconds."
+        lines = errors.decode(errors="replace").splitlines()
+        return redacted(lines[-1] if lines else "The copying process died.") if self._process.returncode else None
 
 
-def _upload(study: str, page: str) -> str | None:
+def _end(process: "subprocess.Popen[bytes]") -> None:
+    with suppress(BrokenPipeError), process:
+        process.kill()
+
+
+def _upload(study: str) -> str | None:
     from orchestrator.tracking.client import open_client
 
+    if not (page := sys.stdin.buffer.read().decode()):
+        return None
     workspace = Workspace.from_environment()
     client = open_client(workspace)
     experiment = client.get_experiment_by_name(workspace.experiment_name(study))
@@ -46,7 +64,8 @@ def _upload(study: str, page: str) -> str | None:
 
 
 if __name__ == "__main__":
+    collect_seldom()
     try:
-        sys.exit(_upload(sys.argv[1], sys.stdin.buffer.read().decode()))
+        sys.exit(_upload(sys.argv[1]))
     except Exception as error:
         sys.exit(one_line(error))

@@ -91,7 +91,7 @@ def inspect_dataset(dataset: Dataset, track: Track = lambda items, _: items) -> 
     form_keys = _keys([form for _, form in distinct], rules, rules.key, track, "Comparing forms")
     templates = {}
     if len(given) > 1:  # they serve only to compare the parts
-        masked = {pair: masked_form(*pair, dataset.language) for pair in track(distinct, "Finding values")}
+        masked = {pair: masked_form(pair[0], pair[1], dataset.language) for pair in track(distinct, "Finding values")}
         keys = _keys(masked.values(), rules, rules.template, track, "Comparing templates")
         templates = {pair: keys[form] for pair, form in masked.items()}
     read = {

@@ -30,7 +30,7 @@ from orchestrator.report.table_names import TABLE_NAMES
 from orchestrator.search.messages import JobUpdate
 from orchestrator.search.worker import run_job
 from orchestrator.tracking.follower import sync_now
-from orchestrator.tracking.report_page import log_page
+from orchestrator.tracking.report_page import PageLogger
 from orchestrator.workspace import Workspace
 from semparse_core import InputError
 from tests.support.browser import browser_page
@@ -259,7 +259,7 @@ def test_the_page_is_written_while_the_tracking_server_is_down(finished, tmp_pat
         server.listen()  # and never answers
         started = time.monotonic()
         assert (
-            "did not answer" in log_page(Workspace.from_environment(), "toy", "page", seconds=0.2)
+            "did not answer" in PageLogger(Workspace.from_environment(), "toy").log("page", seconds=0.2)
             and time.monotonic() - started < 5
         )
 
