@@ -21,8 +21,8 @@ variants:
   tree_positions: {model.tree_positions: true}
   tree_attention: {model.tree_attention: true}
   grammar: {model.grammar: true}
-  recombine_words: {training.recombine_words: 0.7}
-  recombine_phrases: {training.recombine_phrases: 0.1}
+  entity_swaps: {training.recombine_words: 0.7}
+  phrase_swaps: {training.recombine_phrases: 0.1}
   relative_positions: {model.positions: relative}
   averaging: {training.average_epochs: 10}
   consistency: {training.consistency: 0.5}

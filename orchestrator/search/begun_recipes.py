@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from orchestrator.ledger.records import Definition, search_label
+from orchestrator.ledger.records import search_label
 from orchestrator.ledger.search import Search
 from orchestrator.search.changes import incomparable
 from orchestrator.search.definitions import definition_of
@@ -15,21 +15,22 @@ from orchestrator.study.settings import SPACE
 def continued_plan(study: StudyPlanner, profile: str, stored: list[Search], inputs: dict[str, Inputs]) -> Plan:
     plan = study.plan(profile)
     begun = {
-        search.definition.label: search.definition
+        search.definition.label: search
         for search in stored
         if study.is_built_in and _has_work(search) and not plan.update
     }
     typed = {key.removeprefix(SPACE) for key in study.typed}
     searches, notes = [], []
     for search in plan.searches:
-        before = begun.get(search_label(search.dataset, search.variant))
+        earlier = begun.get(search_label(search.dataset, search.variant))
+        before = earlier.definition if earlier else None
         is_this_profile = before and (before.profile == profile or before.profile not in study.profiles)
         # Where the file is as it was, any difference is the user's own, and is refused later.
-        if before and is_this_profile and before.recipe != search.recipe and not before.inferred:
+        if earlier and before and is_this_profile and before.recipe != search.recipe and not before.inferred:
             wanted = definition_of(plan, search, inputs[search.dataset])
             wanted.parent_hashes = before.parent_hashes
             if changes := incomparable(before, wanted, has_finals=False).keys() - typed:
-                search = _as_begun(search, before, typed)
+                search = _as_begun(search, earlier, typed)
                 notes.append(
                     f"{before.label} resumes with the recipe that it began with, which differs from today's in "
                     f"{', '.join(sorted(changes))}. For today's, start another study with --name."
@@ -51,13 +52,17 @@ def _has_work(search: Search) -> bool:
     return any(run.state != "failed" for run in search.runs.values())
 
 
-def _as_begun(search: SearchPlan, begun: Definition, typed: set[str]) -> SearchPlan:
-    """What the command line sets is still asked for."""
+def _as_begun(search: SearchPlan, stored: Search, typed: set[str]) -> SearchPlan:
+    """What the command line sets is still asked for. One that has its winner also keeps its numbers of runs."""
+    begun, choice = stored.definition, stored.choice
+    counts = {"search.trials": choice.trials, "final.seeds": choice.final_seeds} if choice.final_seeds else {}
 
     def begun_or_typed(before: dict, now: dict) -> dict:
         return {key: before[key] for key in before if key not in typed} | {key: now[key] for key in now if key in typed}
 
-    protocol = {key: value for key, value in {"search.folds": None, **begun.protocol}.items() if key not in typed}
+    protocol = {
+        key: value for key, value in {"search.folds": None, **begun.protocol, **counts}.items() if key not in typed
+    }
     sections = {
         name: {key.partition(".")[2]: value for key, value in protocol.items() if key.startswith(name)}
         for name in ("search", "final")

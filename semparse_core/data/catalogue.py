@@ -209,5 +209,5 @@ CORPORA = {
 
 
 def built_in(name: str, language: str) -> Corpus | None:
-    """None for a user's own data set, which may have a benchmark's name."""
-    return CORPORA[name] if name in CORPORA and CORPORA[name].language == language else None
+    """None for a user's own data set, which may have the name of any but the paper's and `demo`."""
+    return CORPORA[name] if name in CORPORA and CORPORA[name].language in (language, "lambda") else None

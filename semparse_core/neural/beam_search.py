@@ -100,5 +100,4 @@ def _to_beat(best: list[Hypothesis], n_best: int) -> float:
 
 
 def _tensor(values: list[Any], kind: type, device: torch.device | None) -> Tensor:
-    tensor = torch.from_numpy(np.array(values, kind))
-    return tensor if device is None or device.type == "cpu" else tensor.to(device)
+    return torch.from_numpy(np.array(values, kind)).to(device)

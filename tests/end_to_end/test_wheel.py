@@ -30,6 +30,7 @@ def test_the_wheel_holds_the_studies_and_every_file_that_the_code_reads(plugin_a
             "atis",
             "best",
             "best_pretrained",
+            "compositional",
             "demo",
             "geo_query",
             "paper",

@@ -54,7 +54,7 @@ def test_fetch_prints_the_cached_files(mirror, monkeypatch, folder):
         (["check", ""], "empty"),
         (["check", "caf\udce9.csv"], "UTF-8 locale"),
         (["check", "demo", "--split", "query"], "built-in"),
-        (["check", "a.csv", "--split", "query", "--test", "b.csv"], "single file"),
+        (["check", "a.csv", "--ids", "ids.json", "--test", "b.csv"], "single file"),
     ],
 )
 def test_refusals(arguments, message):

@@ -72,7 +72,7 @@ def plan(tmp_path, text=GOOD, profile="cpu", **request):
         ("profiles:", "variants: {a: {profiles: {gpu: {model.widht: 8}}}}\nprofiles:", 9, "'model.width'"),
         ("profiles:", "variants: {a: {profiles: {cpu: {resources.cpus: 2}}}}\nprofiles:", 9, "share their resources"),
         ("[demo]", "[demo, geo]\nvariants: {a: {datasets: demo}}", 1, "no variant runs on 'geo'"),
-        ("datasets", "version: 3\ndatasets", 1, "Upgrade"),
+        ("datasets", "version: 99\ndatasets", 1, "Upgrade"),
         ("3e-4", "!!python/object/apply:os.getcwd []", 4, "constructor"),
     ],
 )

@@ -113,8 +113,8 @@ def assert_each_run_once(status, tracking_uri, trials):
     for search in status["searches"]:
         assert [trial["number"] for trial in search["trials"]] == list(range(trials))
         assert len({json.dumps(trial["params"]) for trial in search["trials"]}) == trials
-        expected += Counter(search=1, trial=trials, final=len(search["final"]))
-        for listed in search["trials"] + search["final"]:
+        expected += Counter(search=1, trial=trials, rerun=len(search["reruns"]), final=len(search["final"]))
+        for listed in search["trials"] + search["reruns"] + search["final"]:
             assert listed["state"] in ("complete", "pruned"), listed
             assert current[listed["run_id"]].data.tags["mlflow.parentRunId"] == search["run_id"]
             steps = sorted(point.step for point in client.get_metric_history(listed["run_id"], "train_loss"))
@@ -137,7 +137,7 @@ def train_again(search_folder, key):
     torch.set_num_threads(1)
     stored = json.loads(search_folder.read(f"{key}/config.json"))
     seed = stored.pop("seed")
-    if key.startswith("trial"):
+    if key.startswith(("trial", "rerun")):
         data = TrialData(
             from_table(search_folder.read_table("train.parquet")), from_table(search_folder.read_table("dev.parquet"))
         )

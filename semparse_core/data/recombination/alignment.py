@@ -1,4 +1,4 @@
-"""Links words to symbols, by two hidden Markov models (Vogel et al. 1996) that learn to agree (Liang et al. 2006).
+"""Links words to symbols, by two hidden Markov models that learn to agree (Liang et al. 2006).
 
 One model writes a question's words from its form's symbols, and the other writes the symbols from the words.
 """

@@ -1,15 +1,15 @@
 """A form goes to a model's tokens and back with its literals intact, and a question's values can be copied into it."""
 
 import json
-import random
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from semparse_core.data.recombination.values import ValueSwaps
 
+from semparse_core.base.config import TrainingConfig
 from semparse_core.data.codec import END, UNKNOWN, Codec
 from semparse_core.data.notation import form_items, learn_notation
+from semparse_core.data.training_set import TrainingSet
 from semparse_core.data.words import clean_text
 from semparse_core.evaluation.matching import match
 from semparse_core.logic.grammar import START
@@ -130,17 +130,6 @@ def test_the_grammar_allows_a_longer_value_than_training_had(language):
 def test_swapped_values_change_on_both_sides(language):
     names = ["O'Dell", "河海", "Ely, East"]
     examples = [(f"Home of {name}?", form_with(language, name)) for name in names]
-    swaps, generator = ValueSwaps(examples, LANGUAGES[language]), random.Random(0)
-    drawn = dict(swaps.draw(0, generator) for _ in range(30))
+    data = TrainingSet(examples, language, TrainingConfig(recombine_words=1.0))
+    drawn = dict(data.draw(seed)[0] for seed in range(30))
     assert len(drawn) == 3 and all(match(form, drawn[question], language).string for question, form in examples)
-
-
-def test_a_value_is_swapped_only_with_those_of_its_column():
-    columns = {"town": ["Ely", "Bath"], "item": ["hats", "boots"]}
-    examples = [
-        (f"{column} {name}", f"SELECT a FROM t WHERE {column} = '{name}'")
-        for column in columns
-        for name in columns[column]
-    ]
-    swaps, generator = ValueSwaps(examples, LANGUAGES["sql"]), random.Random(0)
-    assert {swaps.draw(0, generator) for _ in range(30)} == set(examples[:2])

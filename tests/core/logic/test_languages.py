@@ -105,7 +105,7 @@ def test_any_text_can_be_compared_in_any_language(parts):
         ("sexpr", ["( lambda $0 e ( town $0 ) )", '(select (from "a, b"))', "arden"]),
         ("sexpr", ["(lambda $0:e (loc:<lo,<lo,t>> $0 arden:s))"]),
         ("tokens", ["HOP HOP", "LEFT SPIN"]),
-        ("tokens", ["box ( x _ 1 ) AND burn . theme ( x _ 2 , x _ 1 )"]),
+        ("cogs", ["box ( x _ 1 ) AND burn . theme ( x _ 2 , x _ 1 )"]),
     ],
 )
 def test_the_proposed_language(language, examples):
