@@ -11,6 +11,8 @@
 #endif
 #define PANEL (TILE_VECTORS * LANES)
 #define DEPTH 256  // a panel this deep stays in the nearest caches
+#define BLOCK_ROWS (24 * TILE_ROWS)  // of the left side, which stay in the second cache while the panels pass
+#define BLOCK_COLUMNS 512
 #define FEW_ROWS 20  // up to here, laying out the weights in panels costs more than it saves
 
 #ifdef __AVX512BF16__
@@ -46,11 +48,12 @@ INLINE void tile(float *c, i64 stride, Matrix a, const float *panel, i64 rows, i
             if (ends.gate) __builtin_prefetch(ends.gate + real * stride + v * LANES);
         }
     }
-    i64 spread = a.column == 1 ? a.row : 0;  // along rows, the processor cannot foresee the next tile
+    // Along rows, the processor cannot foresee the next tile. Rows 2 KiB apart share cache sets, so fetching it would evict this one.
+    i64 ahead = a.column == 1 && a.row % 512 ? a.row : 0;
     for (i64 i = 0; i < depth; i++, a.at += a.column, panel += PANEL) {
         floats b[TILE_VECTORS];
         UNROLLED(v, vectors) b[v] = AT(panel + v * LANES);
-        __builtin_prefetch(a.at + (TILE_ROWS + (i & 7)) * spread, 0, 2);
+        __builtin_prefetch(a.at + (TILE_ROWS + (i & 7)) * ahead, 0, 2);
         UNROLLED(row, height) UNROLLED(v, vectors) {
             if (!pairs) sums[row][v] += a.at[at[row]] * b[v];
             else ADD_PAIR_PRODUCTS(sums[row][v], (ints){0} + (int32_t)((bits *)a.at)[at[row]], b[v]);
@@ -208,20 +211,26 @@ SHARED void times_packed(float *c, Matrix a, Packed b, i64 m, i64 k, i64 n, Ends
 SHARED int product_on_one_thread(float *c, i64 stride, Matrix a, Matrix b, i64 m, i64 k, i64 n, Ends ends, int bfloat16) {
     if (m <= FEW_ROWS && a.column == 1 && b.row == 1 && k % LANES == 0 && n >= 4 && ends.start != c && !ends.gate) return dot_products(c, stride, a, b, m, k, n, ends), 0;
     int pairs = HAS_BFLOAT16 && bfloat16;
-    i64 slice = DEPTH << pairs, tiled = a.column == 1 ? 0 : m + TILE_ROWS;
-    float *scratch = allocate(DEPTH * (PANEL + tiled + pairs * (m + n))), *next = scratch;
+    i64 slice = DEPTH << pairs, widest = least(BLOCK_COLUMNS, n + PANEL);
+    float *scratch = allocate(DEPTH * (widest + BLOCK_ROWS + pairs * (m + n))), *next = scratch;
     if (!scratch) return 1;
-    float *panel = carve(&next, DEPTH * PANEL), *tiles = carve(&next, DEPTH * tiled);
+    float *panels = carve(&next, DEPTH * widest), *tiles = carve(&next, DEPTH * BLOCK_ROWS);
     for (i64 first = 0; first < k; first += slice) {
         i64 depth = least(slice, k - first), last = first + depth == k;
         Matrix left = from(a, 0, first), right = from(b, first, 0);
         if (pairs) left = paired(next + n * DEPTH, left, m, depth), right = flipped(paired(next, flipped(right), n, depth)), depth = (depth + 1) / 2;
-        if (left.column != 1) left = in_tiles(tiles, left, m, depth);
         Ends own = {first ? c : ends.start, first ? stride : ends.start_stride, last ? ends.gate : 0, last && ends.relu};
-        for (i64 column = 0; column < n; column += PANEL) {
-            i64 columns = least(PANEL, n - column);
-            times_panel(c + column, stride, left, pack(panel, from(right, 0, column), depth, columns), m, depth, columns, ends_from(own, 0, column, stride), pairs);
-        }
+        for (i64 start = 0; start < n; start += BLOCK_COLUMNS)
+            for (i64 row = 0; row < m; row += BLOCK_ROWS) {
+                i64 rows = least(BLOCK_ROWS, m - row);
+                Matrix block = left.column == 1 ? from(left, row, 0) : in_tiles(tiles, from(left, row, 0), rows, depth);
+                for (i64 column = start; column < least(n, start + BLOCK_COLUMNS); column += PANEL) {
+                    i64 columns = least(PANEL, n - column);
+                    float *panel = m > BLOCK_ROWS ? panels + (column - start) * depth : panels;  // kept only for later blocks
+                    if (!row) pack(panel, from(right, 0, column), depth, columns);
+                    times_panel(c + row * stride + column, stride, block, panel, rows, depth, columns, ends_from(own, row, column, stride), pairs);
+                }
+            }
     }
     free(scratch);
     return 0;
