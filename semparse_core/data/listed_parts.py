@@ -17,6 +17,8 @@ from semparse_core.data.words import clean_text
 
 Listed = tuple[Path, str, str]  # the file, the place in it, and an id
 
+_HEADERS = ("id", "ids", "index")
+
 
 def divided_by_ids(examples: list[Example], ids: str | Mapping[Part, str]) -> Dataset:
     """Without a column of ids, an example's id is its number, from 0. One that no list has is left out."""
@@ -32,10 +34,9 @@ def divided_by_ids(examples: list[Example], ids: str | Mapping[Part, str]) -> Da
         for path, place, id_ in listed:
             with reading(path):
                 if id_ not in by_id:
+                    remedy = "Remove it, or put the header `id` below any title."
                     numbered = f"Without `id_column`, the ids are the examples' numbers, 0 to {len(examples) - 1}."
-                    raise Fault(
-                        f"no example has the id {excerpt(id_)}. {'Remove it.' if has_column else numbered}", place
-                    )
+                    raise Fault(f"no example has the id {excerpt(id_)}. {remedy if has_column else numbered}", place)
                 if id_ in part_of and part_of[id_] != part:
                     raise Fault(f"the id {excerpt(id_)} is in {part_of[id_]} too. Keep it in one part.", place)
             if id_ not in part_of:
@@ -49,14 +50,17 @@ def divided_by_ids(examples: list[Example], ids: str | Mapping[Part, str]) -> Da
 
 
 def _in_file(path: Path) -> list[Listed]:
-    """A JSON list, or an id on each line."""
+    """A JSON list, or an id on each line. Under a header, that is the line's first cell."""
     with reading(path):
         text = decode(read_bytes(path))
         if text.lstrip().startswith("["):
             return list(_items(path, "the list", _json(text)))
-    lines = enumerate((clean_text(line).strip(",;").strip('"') for line in text.split("\n")), 1)
-    listed = [(path, f"line {number}", id_) for number, id_ in lines if id_]
-    return listed[1:] if listed and listed[0][2].casefold() in ("id", "ids", "index") else listed
+    lines = text.split("\n")
+    firsts = [clean_text(re.split("[,;\t]", line)[0]).strip('"') for line in lines]
+    header = next((row for row, cell in enumerate(firsts) if cell.casefold() in _HEADERS), None)
+    # Without a header, a line of several cells may be several ids, and must not pass for its first.
+    ids = [clean_text(line).strip(",;").strip('"') for line in lines] if header is None else firsts
+    return [(path, f"line {row + 1}", id_) for row, id_ in enumerate(ids) if id_ and (header is None or row > header)]
 
 
 def _in_one_file(path: Path) -> dict[Part, list[Listed]]:

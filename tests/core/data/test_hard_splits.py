@@ -81,7 +81,12 @@ def test_lists_of_ids_divide_a_file_however_they_were_saved(listed):
     expected = [["q3", "q0"], [], ["q1"]]
     one_file = {"ids.json": json.dumps({"trainIdxs": [3, 0], "devIdxs": [], "TEST": ["1"]})}
     assert listed(one_file, ids="ids.json", split="length") == (expected, "length")
-    for train in ("k3\nk0", '\ufeffID\r\n"k3",\r\n\r\n k0 \r\nk0\r\n', '["k3", "k0"]'):
+    for train in (
+        "k3\nk0",
+        "A title\n\nid;note\nk3;long\nk0;",
+        '\ufeffID\r\n"k3",\r\n\r\n k0 \r\nk0\r\n',
+        '["k3", "k0"]',
+    ):
         files = {"a.txt": train, "b.txt": "k1\n"}
         assert listed(files, ids={"train": "a.txt", "test": "b.txt"}, id_column="Key") == (expected, "question")
 
