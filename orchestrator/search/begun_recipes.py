@@ -53,9 +53,9 @@ def _has_work(search: Search) -> bool:
 
 
 def _as_begun(search: SearchPlan, stored: Search, typed: set[str]) -> SearchPlan:
-    """What the command line sets is still asked for. One that has its winner also keeps its numbers of runs."""
+    """What the command line sets is still asked for. One that began as final seeds alone stays so."""
     begun, choice = stored.definition, stored.choice
-    counts = {"search.trials": choice.trials, "final.seeds": choice.final_seeds} if choice.final_seeds else {}
+    counts = {"search.trials": 0, "final.seeds": choice.final_seeds} if choice.trials == 0 and not begun.space else {}
 
     def begun_or_typed(before: dict, now: dict) -> dict:
         return {key: before[key] for key in before if key not in typed} | {key: now[key] for key in now if key in typed}
