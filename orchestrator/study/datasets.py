@@ -7,7 +7,7 @@ from typing import Any
 from orchestrator.study.settings import Layer, Setting, validated
 from orchestrator.study.source import KeyPath, StudyFile
 from semparse_core.base.errors import InputError, suggest
-from semparse_core.data.catalogue import CORPORA
+from semparse_core.data.catalogue import CORPORA, built_in
 from semparse_core.data.file_sets import with_listed_files
 from semparse_core.data.own_data_config import OwnData
 from semparse_core.logic.languages import LAMBDA, LANGUAGES
@@ -38,9 +38,7 @@ def read_datasets(file: StudyFile) -> tuple[Datasets, dict[str, Layer]]:
                 f"{file.where(*at)}: '{name}' is not a built-in data set. {suggest(name, CORPORA)} "
                 "For your own data, write {name: NAME, train: FILE}."
             )
-        if (
-            own and name in CORPORA and CORPORA[name].language == LAMBDA
-        ):  # study files may already use the others' names
+        if own and built_in(name, LAMBDA):  # study files may already use the other benchmarks' names
             raise InputError(f"{file.where(*at, 'name')}: '{name}' is a built-in data set's name. Choose another.")
         if name in datasets:
             raise InputError(f"{file.where(*at)}: the data set '{name}' is listed twice. Keep one.")

@@ -32,7 +32,10 @@ class Aligned:
     tree: Tree
     symbols: tuple[Symbol, ...]  # heads and constants, in the order in which they are written
     links: tuple[Link, ...] = ()
-    is_one_tree: bool = True
+
+    @property
+    def is_one_tree(self) -> bool:
+        return self.tree[:1] != (FLAT,)
 
     def rewritten(self, words: Sequence[str], tree: Tree) -> "Aligned":
         """With other words and symbols in the same places."""
@@ -116,7 +119,7 @@ def _unaligned(question: str, form: str, language: Language) -> Aligned:
     for name in sorted({spelling(symbol.text) for symbol in symbols}, key=lambda name: (-len(name), name)):
         if " " in name and f" {name} " in said:
             _join_words(words, keys, name)
-    return Aligned(tuple(words), tuple(keys), whole, symbols, is_one_tree=tree is not None)
+    return Aligned(tuple(words), tuple(keys), whole, symbols)
 
 
 def _with_names_joined(tree: Tree, said: str) -> Tree:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
 from heapq import nlargest
-from itertools import product
+from itertools import islice, product
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -54,7 +54,7 @@ class ChartParser:
         placed = [
             _Placed(rule, score - sum(self._unlinked(words[place]) for place in places), places, _gaps(rule))
             for rule, score in (*known, *self._new_names.rules_for(question))
-            for places, _ in zip(_placings(rule.pattern, words, 0, False), range(_MOST_PLACINGS), strict=False)
+            for places in islice(_placings(rule.pattern, words, 0, False), _MOST_PLACINGS)
         ]
         forms: dict[str, float] = {}
         for parse in _Chart(placed, self._rules.kinds_of_slots).whole(len(words), 2 * count):

@@ -1,4 +1,4 @@
-"""Rules for the names in a question that training never had. A new name is taken to be like the rarest known ones."""
+"""Rules for the names in a question that training never had. A new name is written as most known ones are."""
 
 import math
 from collections import defaultdict

@@ -2,7 +2,7 @@
 
 import ctypes
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import Any
 
@@ -26,24 +26,23 @@ def present_mode() -> Mode:
     return Mode(_in_bfloat16.get(), torch.get_num_threads() + (spare_cores.borrowed if _in_training.get() else 0))
 
 
-@contextmanager
-def bfloat16_products() -> Iterator[None]:
+def bfloat16_products() -> AbstractContextManager[None]:
     """Factors are rounded and sums stay float32. On a processor without the instruction, nothing changes."""
-    before = _in_bfloat16.set(True)
-    try:
-        yield
-    finally:
-        _in_bfloat16.reset(before)
+    return _switched_on(_in_bfloat16)
+
+
+def on_spare_cores() -> AbstractContextManager[None]:
+    """For training alone, so that a parser's time for a question is always that of the cores which it was given."""
+    return _switched_on(_in_training)
 
 
 @contextmanager
-def on_spare_cores() -> Iterator[None]:
-    """For training alone, so that a parser's time for a question is always that of the cores which it was given."""
-    before = _in_training.set(True)
+def _switched_on(switch: ContextVar[bool]) -> Iterator[None]:
+    before = switch.set(True)
     try:
         yield
     finally:
-        _in_training.reset(before)
+        switch.reset(before)
 
 
 def serves(tensor: Tensor) -> bool:
