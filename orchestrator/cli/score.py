@@ -32,7 +32,8 @@ def score(
     from semparse_core.data.readers import read_predictions
 
     examples, language = examples_in(gold, with_entities=bool(database), database=database, **reading)
-    scores = score_forms(examples, read_predictions(predictions, len(examples)), language, database, metrics)
+    forms = read_predictions(predictions, len(examples), language)
+    scores = score_forms(examples, forms, language, database, metrics)
     print_scores(scores, language, as_json)
 
 

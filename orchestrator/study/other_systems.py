@@ -69,6 +69,6 @@ def scored(system: OtherSystem, dataset: Dataset) -> OtherResult:
         return OtherResult(name=system.name, accuracy=system.accuracy / 100)
     correct = []
     for path in system.predictions:
-        both = zip(dataset.test, read_predictions(Path(path), len(dataset.test)), strict=True)
+        both = zip(dataset.test, read_predictions(Path(path), len(dataset.test), dataset.language), strict=True)
         correct.append("".join("01"[is_same_tree(example.form, form, dataset.language)] for example, form in both))
     return OtherResult(name=system.name, correct=correct)

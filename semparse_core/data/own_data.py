@@ -10,12 +10,11 @@ from semparse_core.data.file_sets import listed_files, with_listed_files
 from semparse_core.data.listed_parts import divided_by_ids
 from semparse_core.data.own_data_config import Files, OwnData, ParallelFiles, Part, Split
 from semparse_core.data.readers import Columns, read_file, read_parallel_files
-from semparse_core.data.readers.rows import check_size
+from semparse_core.data.readers.rows import check_size, tidied_form
 from semparse_core.data.readers.source import Fault, reading
 from semparse_core.data.readers.text2sql import OWN_SPLITS
 from semparse_core.data.splits import split_examples
-from semparse_core.logic.languages import LAMBDA, LANGUAGES
-from semparse_core.logic.languages.proposal import looks_like_sql, proposed_language
+from semparse_core.logic.languages.proposal import proposed_language
 
 _USUAL_COLUMNS = Columns()
 
@@ -125,9 +124,4 @@ def _in_language(dataset: Dataset, language: str | None) -> Dataset:
 
 
 def _tidied(examples: list[Example], language: str) -> list[Example]:
-    def tidied(form: str) -> str:
-        # A query among forms of another kind must lose its comments too.
-        is_stray_query = "\n" in form and language != LAMBDA and looks_like_sql(form)
-        return LANGUAGES["sql" if is_stray_query else language].tidied(form) or " ".join(form.split())
-
-    return [replace(example, form=tidied(example.form)) for example in examples]
+    return [replace(example, form=tidied_form(example.form, language)) for example in examples]

@@ -7,6 +7,7 @@ from click.testing import CliRunner
 
 from orchestrator.cli.score import score
 from semparse_core.base.errors import InputError
+from tests.support.shop import run_sql
 
 GOLD = "question,logical_form\na,( and x y )\nb,( and x y )\nc,( lambda $0 ( f $0 ) )\nd,( g )\n"
 PREDICTIONS = ["(and x y)", "( and y x )", "( lambda $1 ( f $1 ) )", ""]
@@ -52,3 +53,22 @@ def test_a_predictions_table_serves_as_predictions_and_as_gold():
 def test_ill_formed_predictions_are_wrong_rather_than_refused(folder):
     (folder / "out.txt").write_text("( and x y\n" + "(" * 5000 + "\n)\n( g )")
     assert json.loads(run("gold.csv", "out.txt", "--json"))["accuracy"] == 0.25
+
+
+@pytest.mark.parametrize("space", ["\u00a0", "\u202f", "\u3000", " \t"])
+def test_white_space_outside_literals_is_read_as_in_a_data_file(folder, space):
+    query = "SELECT id FROM town WHERE name = {}"
+    gold = query.format("'a b'")
+    (folder / "gold.csv").write_text(f"question,logical_form\nx,{gold}\ny,{gold}\n")
+    spaced = query.replace(" ", space)
+    (folder / "out.txt").write_text(spaced.format("'a b'") + "\n" + spaced.format(f"'a{space}b'"))
+    run_sql("towns.sqlite", "CREATE TABLE town (id, name); INSERT INTO town VALUES (1, 'a b')")
+    scores = json.loads(run("gold.csv", "out.txt", "--database", "towns.sqlite", "--json"))
+    assert (scores["accuracy"], scores["answer_accuracy"]) == (0.5, 0.5)
+
+
+def test_a_column_that_a_spreadsheet_saved_loses_its_quoting(folder):
+    quoted = '"SELECT id, name FROM town WHERE name = ""Ely"""'
+    (folder / "gold.csv").write_text(f"question,logical_form\nx,{quoted}\ny,SELECT 1\n")
+    (folder / "out.csv").write_text(f"{quoted}\nSELECT 1\n")
+    assert json.loads(run("gold.csv", "out.csv", "--json"))["accuracy"] == 1

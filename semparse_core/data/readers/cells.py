@@ -67,6 +67,11 @@ def filled_lines(text: str, separator: str, strict: bool = True) -> Iterator[Lin
             yield Line(number, cells)
 
 
+def unquoted(cell: str) -> str:
+    """Return the cell without the double quotes that a spreadsheet may have put around the whole of it."""
+    return found[1].replace('""', '"') if (found := _QUOTED.fullmatch(cell)) else cell
+
+
 def _is_quoted_tsv(text: str) -> bool:
     """Spreadsheets quote TSV cells as in CSV. Most programs do not, so a cell may start with a quote."""
     try:
@@ -78,9 +83,7 @@ def _is_quoted_tsv(text: str) -> bool:
 def _plain(text: str, separator: str) -> Iterator[Line]:
     for number, line in enumerate(io.StringIO(text), start=1):
         cells = (line.lstrip().removeprefix("IN:") if separator == " OUT: " else line).rstrip("\n").split(separator)
-        yield Line(
-            number, [found[1].replace('""', '"') if (found := _QUOTED.fullmatch(cell)) else cell for cell in cells]
-        )
+        yield Line(number, list(map(unquoted, cells)))
 
 
 def _quoted(text: str, separator: str, strict: bool) -> Iterator[Line]:

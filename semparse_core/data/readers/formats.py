@@ -7,10 +7,11 @@ from typing import get_args
 from semparse_core.data.examples import Dataset, Example
 from semparse_core.data.own_data_config import Part, Split
 from semparse_core.data.readers.binary_tables import columnar_records, workbook_rows
+from semparse_core.data.readers.cells import unquoted
 from semparse_core.data.readers.columns import Columns
 from semparse_core.data.readers.delimited import delimited_rows
 from semparse_core.data.readers.json_records import check_record_count, is_json, json_records, record_rows
-from semparse_core.data.readers.rows import Row, check_size, checked_examples
+from semparse_core.data.readers.rows import Row, check_size, checked_examples, tidied_form
 from semparse_core.data.readers.source import Fault, decode, format_suffix, printable, read_bytes, reading
 from semparse_core.data.readers.text2sql import is_text2sql, text2sql_parts, text2sql_rows
 from semparse_core.data.words import without_artefacts
@@ -54,8 +55,11 @@ def read_parallel_files(questions: Path, forms: Path) -> list[Example]:
         return checked_examples(Row(f"line {number}", *pair) for number, pair in lines if "".join(pair).strip())
 
 
-def read_predictions(path: Path, expected: int) -> list[str]:
-    """Exactly `expected` of them: one a line, or a Parquet file's column `prediction`. A blank one is empty."""
+def read_predictions(path: Path, expected: int, language: str) -> list[str]:
+    """Read exactly `expected` forms: one a line, or a Parquet file's column `prediction`.
+
+    They are cleaned as a data file's forms are, and a blank one is empty.
+    """
     with reading(path):
         content = read_bytes(path)
         if format_suffix(path) in _COLUMNAR:
@@ -66,9 +70,11 @@ def read_predictions(path: Path, expected: int) -> list[str]:
             found = text.removesuffix("\n").split("\n") if (text := decode(content)) else []
             if not any(map(str.strip, found[expected:])):  # blank lines after the last cannot shift any
                 found = found[:expected]
+            if format_suffix(path) in (".csv", ".tsv"):
+                found = [unquoted(line.strip()) for line in found]
         if len(found) != expected:
             raise Fault(
                 f"{len(found):,} predictions for {expected:,} examples. Give one for each example, "
                 "in the same order, with no header and with a blank line where there is no prediction."
             )
-    return [without_artefacts(one or "") for one in found]
+    return [tidied_form(without_artefacts(form or ""), language) for form in found]
