@@ -56,7 +56,7 @@ def _connect(source: str | bytes) -> sqlite3.Connection:
     connection.execute("PRAGMA query_only = ON")
     connection.execute("PRAGMA temp_store = MEMORY")  # so that a sort counts against the limit, and fills no disk
     connection.execute(f"PRAGMA hard_heap_limit = {MOST_MEMORY + len(source)}")
-    connection.text_factory = lambda text: text.decode(errors="replace")
+    connection.text_factory = lambda text: text.decode(errors="surrogateescape")  # so that no two texts become one
     connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MOST_BYTES)
     connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
     connection.set_authorizer(_authorise)

@@ -56,6 +56,8 @@ def _described(candidate: Candidate, answering: Database | None) -> Described:
 def _plain_value(value: Any) -> Any:
     if isinstance(value, float):
         return int(value) if value.is_integer() else value if math.isfinite(value) else str(value)
+    if isinstance(value, str):  # a byte that is not UTF-8 is written out, as in \xfc
+        return value.encode(errors="surrogateescape").decode(errors="backslashreplace")
     return value.hex() if isinstance(value, bytes) else value
 
 

@@ -3,6 +3,8 @@ import tracemalloc
 from contextlib import closing
 
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from semparse_core import InputError
 from semparse_core.answers import NoAnswer, open_database, sql_executor
@@ -11,9 +13,12 @@ from semparse_core.answers.sqlite_files import SQLITE_MARK, read_sqlite, without
 from semparse_core.base.candidate import Candidate
 from semparse_core.data.examples import forms
 from semparse_core.evaluation.metrics import METRICS, Prediction
+from semparse_core.grounding.shown_database import database_shown_by
+from semparse_core.parsing.replies import trusted
 from tests.support.reading import read_examples
 
 ENDLESS = "WITH RECURSIVE n(x) AS (SELECT 1 UNION ALL SELECT x + 1 FROM n) SELECT {} FROM n"
+NO_ROWS = open_database(database_shown_by([]))
 
 
 @pytest.fixture
@@ -131,3 +136,16 @@ def test_remembered_answers_take_bounded_memory(database, monkeypatch):
     held, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert held < 2 * 2**20
+
+
+@given(st.binary(min_size=1, max_size=3), st.binary(min_size=1, max_size=3))
+@example(b"\xe9", b"\xe8")
+@example(b"\xff", "\ufffd".encode())
+def test_texts_agree_only_if_their_bytes_do(first, second):
+    queries = [f"SELECT CAST(x'{text.hex()}' AS TEXT)" for text in (first, second)]
+    assert NO_ROWS.agrees(*queries) == (first == second)
+
+
+def test_text_that_is_not_utf_8_is_shown_with_its_bytes():
+    listed = trusted([Candidate("SELECT CAST(x'4dfc' AS TEXT)", 0.0)], None, NO_ROWS)
+    assert listed[0]["answer"] == [["M\\xfc"]]
