@@ -35,8 +35,8 @@ def wrong_examples(predictions: Sequence[Prediction], most: int, by_answer: bool
     return "\n".join(lines) + "\n"
 
 
-def check_predictions_file(path: Path | None) -> None:
-    if path and path.suffix.lower() not in _ENDINGS:
+def check_predictions_file(path: Path) -> None:
+    if path.suffix.lower() not in _ENDINGS:
         raise InputError(f"{path}: end the file's name in .csv, .parquet, .txt, .sql or .json, to choose its format.")
 
 

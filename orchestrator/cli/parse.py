@@ -11,7 +11,7 @@ import click
 import orchestrator
 from orchestrator.cli.completion import complete_model
 from orchestrator.cli.data_options import data_options, examples_in, plugin_option
-from orchestrator.cli.output_files import write_output
+from orchestrator.cli.output_files import require_replaceable, write_output
 from orchestrator.cli.score import print_scores
 from orchestrator.workspace import Workspace
 from semparse_core.base.errors import InputError
@@ -126,7 +126,9 @@ def evaluate(
 
     if all_seeds and predictions_file:
         raise InputError("--predictions saves one model's. Leave out --all-seeds.")
-    check_predictions_file(predictions_file)
+    if predictions_file:
+        check_predictions_file(predictions_file)
+        require_replaceable(predictions_file)
     parser = _load(model, plugins, database)
     parser.check_context(reading["context_column"] is not None)
     folder = str(parser.database.source) if isinstance(parser.database, SqlFolder) else database

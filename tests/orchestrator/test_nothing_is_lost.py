@@ -128,3 +128,31 @@ def test_a_score_that_has_changed_in_the_ledger_is_restored(finished):
         json.loads(orch("study", "status", "toy", "--json").stdout)["searches"][0]["final"][0]["test_accuracy"]
         == before
     )
+
+
+@pytest.mark.parametrize("name", ["paper.tex", "README.md", "index.html"])
+def test_a_report_replaces_no_document_that_somebody_wrote_or_edited(finished, name):
+    Path(name).write_text("My own words.\n")
+    assert f"{name} exists" in orch("study", "report", "toy", "--format=csv", "-o", name, expect=2).stderr
+    assert Path(name).read_text() == "My own words.\n"
+
+    Path(name).unlink()
+    orch("study", "report", "toy", "--format=csv", "-o", name)
+    orch("study", "report", "toy", "--format=latex", "-o", name)
+    Path(name).write_text(edited := Path(name).read_text() + "A remark.\n")
+    orch("study", "report", "toy", "--format=latex", "-o", name, expect=2)
+    assert Path(name).read_text() == edited
+
+
+def test_predictions_replace_only_the_predictions_that_were_saved_there(workspace):
+    drain(launch(*NO_TRIALS, "final.seeds=1", "training.max_epochs=1"), run_job)
+    Path("mine.json").write_text(settings := json.dumps({"colour": "red"}, indent=1))
+    refused = orch("evaluate", "toy/pets", "test.tsv", "--predictions", "mine.json", expect=2)
+    assert "mine.json exists" in refused.stderr and "accuracy" not in refused.stdout  # before any work is paid for
+    assert Path("mine.json").read_text() == settings
+
+    Path("out.txt").touch()
+    for count in (1, 2):
+        Path("few.csv").write_text("question,logical_form\n" + "is the cat red,( colour cat red )\n" * count)
+        orch("evaluate", "toy/pets", "few.csv", "--predictions", "out.txt")
+        assert Path("out.txt").read_text().count("\n") == count
