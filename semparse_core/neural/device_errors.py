@@ -1,5 +1,6 @@
 """Tells apart the ways that a GPU fails. The phrases are torch's own, from c10/cuda and torch/cuda/__init__.py."""
 
+import os
 import warnings
 
 import torch
@@ -9,6 +10,8 @@ from semparse_core.base.errors import InputError
 # A CPU reports a refused allocation as a plain RuntimeError, and so do cuBLAS and cuDNN.
 _OUT_OF_MEMORY = ("allocate memory", "CUDA error: out of memory", "_STATUS_ALLOC_FAILED")
 _FAULTS = ("CUDA error", "CUDA driver", "CUDA unknown error", "cuDNN error", "No CUDA GPUs are available")
+# cudaErrorDevicesUnavailable, which a second process gets from a card in exclusive mode.
+_BUSY = "busy or unavailable"
 # The least driver for each major release: Table 1 of NVIDIA's "CUDA Compatibility" guide.
 _LEAST_DRIVER = {"12": 525, "13": 580}
 
@@ -21,6 +24,7 @@ def require_device(device: str) -> None:
     """Runs a first operation there, since `torch.cuda.is_available` gives no cause and passes an unsupported card."""
     if torch.device(device).type != "cuda":
         return
+    _let_memory_segments_grow()
     try:
         with warnings.catch_warnings(action="ignore"):
             torch.ones(2, device=device).sum().item()
@@ -28,6 +32,15 @@ def require_device(device: str) -> None:
         if cause := mismatch(str(error), torch.__version__, torch.version.cuda):
             raise UnusableGpu(cause) from error
         raise
+
+
+def _let_memory_segments_grow() -> None:
+    """Make torch's allocator extend a block for a growing tensor, unless the user has configured it.
+
+    The caches of `transformers` grow at each token, and by default every smaller block would stay reserved.
+    """
+    if not torch.cuda.is_initialized() and "PYTORCH_CUDA_ALLOC_CONF" not in os.environ:
+        os.environ.setdefault("PYTORCH_ALLOC_CONF", "expandable_segments:True")
 
 
 def mismatch(message: str, torch_version: str, cuda_version: str | None) -> str | None:
@@ -50,6 +63,11 @@ def is_out_of_memory(error: BaseException) -> bool:
     if isinstance(error, MemoryError | torch.OutOfMemoryError):
         return True
     return isinstance(error, RuntimeError) and any(phrase in str(error) for phrase in _OUT_OF_MEMORY)
+
+
+def is_gpu_taken(error: BaseException) -> bool:
+    """Whether the card admits one process at a time, and another has it."""
+    return isinstance(error, RuntimeError) and _BUSY in str(error)
 
 
 def is_gpu_fault(error: BaseException) -> bool:

@@ -3,11 +3,11 @@
 from contextlib import AbstractContextManager
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from semparse_core.neural.kernels import bindings
+from semparse_core.neural.kernels import bindings, guard
 from semparse_core.neural.packing import Packing
 
 _FEWEST_ROWS = 24  # below this, the call costs more than the kernel saves
@@ -28,6 +28,13 @@ def project(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tenso
     if inputs.dim() == 2 and inputs.shape[0] >= _FEWEST_ROWS and bindings.serves(inputs):
         return bindings.Linear.apply(inputs, weight, bias)
     return functional.linear(inputs, weight, bias)
+
+
+def apply_linear(layer: nn.Module, inputs: Tensor) -> Tensor:
+    """Call a linear layer, by the kernel's product unless the layer has been replaced, hooked or patched."""
+    if isinstance(layer, nn.Linear) and guard.is_plain(layer, nn.Linear) and guard.is_as_tested():
+        return project(inputs, layer.weight, layer.bias)
+    return layer(inputs)
 
 
 def dropout_mask(like: Tensor, rate: float) -> Tensor:
@@ -58,3 +65,6 @@ def attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, h
     queries, keys, values = (part.unflatten(-1, (heads, -1)).transpose(1, 2) for part in (queries, keys, values))
     mixed = functional.scaled_dot_product_attention(queries, keys, values, attn_mask=mask, is_causal=mask is None)
     return mixed.transpose(1, 2).flatten(2)
+
+
+guard.watch(__name__)

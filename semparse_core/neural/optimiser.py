@@ -6,7 +6,7 @@ from torch.optim.adamw import adamw
 
 from semparse_core.base.config import TrainingConfig
 from semparse_core.base.errors import InputError, suggest
-from semparse_core.neural.kernels import bindings
+from semparse_core.neural.kernels import bindings, guard
 
 _LONGEST_DOT = 2**30  # on CUDA, torch.dot takes fewer than 2**31 elements
 
@@ -50,7 +50,7 @@ class Optimiser:
         parts = (tensor.split(self._sizes) for tensor in (self.weights, self._gradient, self._mean, self._variance))
         for factor, weights, gradient, mean, variance in zip(self._factors, *parts, strict=True):
             rate = self.rate if factor == 1 else self.rate * factor
-            if self._config.optimiser == "rmsprop" and bindings.serves(weights):
+            if self._config.optimiser == "rmsprop" and bindings.serves(weights) and guard.is_as_tested(__name__):
                 bindings.rmsprop(weights, gradient, variance, float(excess), float(rate), self._config.weight_decay)
             elif self._config.optimiser == "rmsprop":
                 self._rmsprop(weights, gradient.div_(excess), variance, rate)
@@ -109,3 +109,6 @@ def _by_rate_factor(network: nn.Module, factors: dict[str, float]) -> dict[float
     if not groups:
         raise InputError("training.rate_factors freezes the whole network. Leave some part to train.")
     return groups
+
+
+guard.watch(__name__)

@@ -9,10 +9,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
-from semparse_core.neural.kernels import bindings, cells
+from semparse_core.base.errors import InputError
+from semparse_core.neural.kernels import bindings, cells, guard
 from semparse_core.neural.kernels.cells import Attended, Cell, Kind, Numbers
 from semparse_core.neural.operations import dropout_mask, project
 from semparse_core.neural.packing import on_device
@@ -64,8 +65,17 @@ def recur(initial: Tensor, groups: Sequence[Steps]) -> States:
         waves += [(level, number, *span) for level, *span in zip(levels.tolist(), starts.tolist(), ends, strict=False)]
     width = max(initial.shape[1], *(cell.state_width for cell in in_order))
     table = functional.pad(initial, (0, width - initial.shape[1]))
-    run = cells.run if bindings.serves(table) else _run_in_torch
+    run = cells.run if bindings.serves(table) and guard.is_as_tested(__name__) else _run_in_torch
     return States(run(table, in_order, [wave[1:] for wave in sorted(waves)]), places)
+
+
+def require_plain(layer: nn.Module, *classes: type) -> None:
+    """Refuse a changed layer whose weights are to go into `Steps`, since `recur` never calls the layer itself."""
+    if not all(guard.is_plain(part, *classes) for part in layer.modules()):
+        raise InputError(
+            f"A change to this model's {type(layer).__name__} cannot take effect, since training reads its weights and "
+            "never calls it. Undo the change, or make it in semparse_core/neural/recurrence.py."
+        )
 
 
 def _in_order(steps: Steps, order: Numbers, places: Numbers, first: int) -> Cell:
@@ -118,3 +128,6 @@ def lstm_step(gates: Tensor, cell: Tensor, mask: Tensor | None = None) -> Tensor
 def _unseen_words(words: Attended) -> Tensor:
     rows = np.arange(len(words.keys))
     return on_device((rows < words.spans[:, :1]) | (rows >= words.spans[:, 1:]), words.keys.device)
+
+
+guard.watch(__name__)

@@ -1,6 +1,6 @@
 """Checks the GPU path against the CPU's results, times it, measures its memory, and trains the paper's recipe.
 
-    python -m tests.benchmarks.gpu [check] [families] [recipe] [time] [paper]
+    python -m tests.benchmarks.gpu [check] [families] [recipe] [time] [decode] [paper]
 
 Needs semparse_core alone, and times Marian too where `transformers` is installed. Each result is printed and added to
 --results as it comes, and one that fails does not stop the others.
@@ -23,11 +23,12 @@ from semparse_core import Task
 from semparse_core.base.config import DecodingConfig
 from semparse_core.base.content import whole
 from semparse_core.base.storage import Folder
-from semparse_core.data.codec import Codec
+from semparse_core.data.codec import END, Codec
 from semparse_core.data.examples import pairs
 from semparse_core.data.notation import learn_notation
 from semparse_core.data.published import published_accuracy
 from semparse_core.neural.batching import pack_batch
+from semparse_core.neural.device_errors import require_device
 from semparse_core.neural.hardware import describe_hardware
 from semparse_core.parsing.rerankers.contract import RERANKERS
 from semparse_core.parsing.trial_config import TrialConfig
@@ -38,7 +39,7 @@ from semparse_core.runs.trial_data import TrialData
 from semparse_core.testing import saved_files
 from tests.benchmarks.gpu_families import agrees_with_the_cpu
 from tests.benchmarks.gpu_recipe import time_recipe
-from tests.benchmarks.measuring import SCRATCH, corpus, medians_in_turns, shape
+from tests.benchmarks.measuring import SCRATCH, corpus, medians_in_turns, seconds, shape
 from tests.benchmarks.training import our_epoch, sorted_batches
 from tests.support.families import VARIATIONS
 
@@ -129,6 +130,10 @@ def time(options):
     yield f"width {options.width}", partial(time_papers_size, options)
 
 
+def decode(options):
+    yield f"width {options.width}", partial(measure_decoding, options)
+
+
 def paper(options):
     yield options.dataset, partial(train_papers_recipe, options)
 
@@ -152,6 +157,27 @@ def time_papers_size(options):
     }
     ratio = {"gpu_train_vs_transformers": times["transformers"] / times["graphed"]} if "transformers" in times else {}
     return {"seconds an epoch in bfloat16": times, **ratio}
+
+
+def measure_decoding(options):
+    """Decode a full batch with an untrained network, whose beams all run to the greatest length."""
+    examples, config = pairs(corpus(options.dataset).train), shape(options.width)
+    parser = config.model.load(
+        saved_files(config.model.learner(Task(examples), config.training, 0, "cpu")).__getitem__, options.device
+    )
+    with torch.no_grad():
+        parser.network.output.bias[END] = -100.0
+    questions, decoding = [question for question, _ in examples[:128]], DecodingConfig(max_length=100)
+    parser.parse(questions[:1], decoding, 1)
+    if options.device != "cuda":
+        return {"seconds": seconds(partial(parser.parse, questions, decoding, 1))}
+    torch.cuda.empty_cache()
+    torch.cuda.reset_peak_memory_stats()
+    return {
+        "seconds": seconds(partial(parser.parse, questions, decoding, 1)),
+        "GiB of tensors": torch.cuda.max_memory_allocated() / 2**30,
+        "GiB reserved": torch.cuda.max_memory_reserved() / 2**30,
+    }
 
 
 def train_papers_recipe(options):
@@ -183,7 +209,7 @@ def run(options, parts):
     return is_well
 
 
-PARTS = {"check": check, "families": families, "recipe": recipe, "time": time, "paper": paper}
+PARTS = {"check": check, "families": families, "recipe": recipe, "time": time, "decode": decode, "paper": paper}
 
 if __name__ == "__main__":
     arguments = argparse.ArgumentParser(description=__doc__)
@@ -199,6 +225,7 @@ if __name__ == "__main__":
     chosen = arguments.parse_args()
     if chosen.device == "cuda" and not torch.cuda.is_available():
         sys.exit("This needs a CUDA device, and torch sees none.")
+    require_device(chosen.device)  # as a worker does
     print(describe_hardware(chosen.device))
     chosen.results.parent.mkdir(parents=True, exist_ok=True)
     sys.exit(not run(chosen, chosen.parts or PARTS))

@@ -2,10 +2,12 @@
 
 import io
 import json
+from itertools import accumulate
 from types import SimpleNamespace
 
 import pytest
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 
 import semparse_core
 from semparse_core import Task
@@ -13,6 +15,7 @@ from semparse_core.base.content import whole
 from semparse_core.base.errors import OutOfMemory
 from semparse_core.families import sequence
 from semparse_core.neural import device_errors
+from semparse_core.neural.batching import pack_questions
 from semparse_core.neural.network import Network
 from semparse_core.testing import saved_files
 from tests.benchmarks import gpu
@@ -131,3 +134,33 @@ def test_the_benchmark_writes_each_result_and_goes_on_after_a_failure(tmp_path, 
     assert not gpu.run(options, ["families"])
     written = [json.loads(line) for line in options.results.read_text().splitlines()]
     assert [(one["name"], one.get("result")) for one in written] == list(zip(names, [None, *["ok"] * 4], strict=True))
+
+
+class NewStorages(TorchDispatchMode):
+    """Notes the size in bytes of each block of memory that an operation allocates."""
+
+    def __init__(self):
+        super().__init__()
+        self.sizes = []
+
+    def __torch_dispatch__(self, operation, types, arguments=(), keywords=None):
+        result = operation(*arguments, **(keywords or {}))
+        if isinstance(result, torch.Tensor) and not operation.is_view and not operation._schema.is_mutable:
+            self.sizes.append(result.untyped_storage().nbytes())
+        return result
+
+
+def test_decoding_asks_for_few_sizes_of_memory():
+    """CUDA's allocator keeps each block for later requests that fit in it (c10/cuda/CUDACachingAllocator.cpp)."""
+    config = toy_config({"width": 64, "blocks": 1})
+    learner = config.model.learner(Task(EXAMPLES), config.training, 0, "cpu")
+    network, steps = learner.network.double().eval(), 100  # in float64 it decodes as it does on a GPU
+    questions = pack_questions([learner.codec.encode_question(question) for question in QUESTIONS[:20]], "cpu")
+    with torch.no_grad(), NewStorages() as storages:
+        state = network.start_decoding(questions)
+        for _ in range(steps):
+            state.step(torch.full((20,), 3))
+            state.reorder(torch.arange(20).flip(0))
+    whole_cache = 20 * steps * 2 * 64 * 8
+    record_sizes = set(accumulate(storages.sizes, max))  # no earlier block could hold these
+    assert whole_cache <= sum(record_sizes) < 3 * whole_cache

@@ -15,7 +15,7 @@ from semparse_core.logic.layouts.abstract_syntax import LATER_GATE, primitive_va
 from semparse_core.neural.batching import Batch
 from semparse_core.neural.kernels.cells import Attended, Kind
 from semparse_core.neural.operations import project
-from semparse_core.neural.recurrence import Steps, recur
+from semparse_core.neural.recurrence import Steps, recur, require_plain
 
 _SHORTEST_STEM = 4
 
@@ -55,6 +55,9 @@ class AbstractSyntaxNetwork(TopDown):
         return torch.cat([vertical.index_copy(0, along_rows, further), vertical], dim=1)
 
     def grow_all(self, forest: Forest, inputs: Tensor, reading: Reading) -> Tensor:
+        require_plain(self.update, nn.Sequential, nn.Linear, nn.Tanh)
+        for layer in (self.vertical, self.horizontal):
+            require_plain(layer, nn.LSTMCell)
         roots, hidden, size = len(reading.packing.mask), self.hidden, inputs.shape[1]
         along = self._moves_along[forest.fields]
         down_rows, along_rows = np.flatnonzero(~along), np.flatnonzero(along)

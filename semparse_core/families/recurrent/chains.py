@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from semparse_core.neural.kernels import bindings
+from semparse_core.neural.kernels import bindings, guard
 from semparse_core.neural.kernels.cells import Kind
 from semparse_core.neural.packing import Packing
-from semparse_core.neural.recurrence import Steps, recur
+from semparse_core.neural.recurrence import Steps, recur, require_plain
 
 # The optimiser keeps all weights in one tensor, so cuDNN copies these at each call. They are small.
 warnings.filterwarnings("ignore", "RNN module weights are not part of single contiguous chunk")
@@ -25,14 +25,14 @@ def step_along(layer: nn.RNNBase, inputs: Tensor, state: Tensor) -> tuple[Tensor
 
 def write_along(layer: nn.RNNBase, inputs: Tensor, packing: Packing, state: Tensor, cell_dropout: float) -> Tensor:
     """The hidden state for each packed row."""
-    if bindings.serves(inputs) or cell_dropout:
+    if cell_dropout or _has_kernel(layer, inputs):
         return _by_waves(layer, inputs, packing, torch.cat(state.unbind(), dim=1), cell_dropout)[0]
     return packing.unpad(step_along(layer, packing.pad(inputs), state)[0])
 
 
 def read_along(layer: nn.RNNBase, inputs: Tensor, packing: Packing, cell_dropout: float) -> tuple[Tensor, Tensor]:
     """From zeros: each packed row's hidden state, and the last state. Two directions lie side by side."""
-    if bindings.serves(inputs) or cell_dropout:
+    if cell_dropout or _has_kernel(layer, inputs):
         zeros = inputs.new_zeros(len(packing.host_lengths), 2 * layer.hidden_size)
         return _by_waves(layer, inputs, packing, zeros, cell_dropout)
     lengths = torch.from_numpy(packing.host_lengths)
@@ -41,9 +41,15 @@ def read_along(layer: nn.RNNBase, inputs: Tensor, packing: Packing, cell_dropout
     return packing.unpad(pad_packed_sequence(outputs, True)[0]), parts.transpose(1, 2).flatten(2)
 
 
+def _has_kernel(layer: nn.RNNBase, inputs: Tensor) -> bool:
+    is_one_plain_layer = guard.is_plain(layer, nn.LSTM, nn.GRU) and layer.num_layers == 1
+    return bindings.serves(inputs) and is_one_plain_layer and guard.is_as_tested(__name__)
+
+
 def _by_waves(
     layer: nn.RNNBase, inputs: Tensor, packing: Packing, initial: Tensor, cell_dropout: float
 ) -> tuple[Tensor, Tensor]:
+    require_plain(layer, nn.LSTM, nn.GRU)
     (sequences, positions), lengths, size = packing.host_rows(), packing.host_lengths, layer.hidden_size
     kind, parts = (Kind.LSTM, 2) if isinstance(layer, nn.LSTM) else (Kind.GRU, 1)
     groups, numbers, lasts = [], [], []
@@ -58,3 +64,6 @@ def _by_waves(
     hidden = states.take(np.stack(numbers, axis=1).flatten(), size).view(len(inputs), -1)
     last = states.take(np.stack(lasts, axis=1).flatten(), parts * size).view(len(lengths), -1, parts, size)
     return hidden, last.permute(2, 0, 1, 3).flatten(2)
+
+
+guard.watch(__name__)

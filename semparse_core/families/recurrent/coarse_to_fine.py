@@ -20,7 +20,7 @@ from semparse_core.logic.layouts.layout import NOWHERE
 from semparse_core.logic.layouts.sketch import SKETCH_FIELDS, SKETCHED
 from semparse_core.neural.batching import Batch, Questions
 from semparse_core.neural.network import Network
-from semparse_core.neural.operations import project
+from semparse_core.neural.operations import apply_linear
 from semparse_core.neural.packing import Packing, on_device
 
 
@@ -46,7 +46,7 @@ class CoarseToFine(Network):
 
     def read_sketches(self, actions: Tensor, packing: Packing) -> Tensor:
         hidden = self.sketch_encoder.read_rows(actions, packing)[0]
-        return packing.pad(project(hidden, self.sketch_input.weight, self.sketch_input.bias))
+        return packing.pad(apply_linear(self.sketch_input, hidden))
 
     def fine_inputs(
         self, previous: Tensor, sketches: Tensor, sequences: Tensor, anchors: Tensor, packing: Packing | None = None

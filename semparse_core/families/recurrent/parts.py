@@ -10,9 +10,9 @@ from torch.nn import functional
 from semparse_core.families.recurrent.chains import read_along
 from semparse_core.families.recurrent.config import LstmConfig, RecurrentConfig
 from semparse_core.neural.batching import Questions
-from semparse_core.neural.kernels import bindings
+from semparse_core.neural.kernels import bindings, guard
 from semparse_core.neural.network import disagreement
-from semparse_core.neural.operations import dropout, dropout_mask, project
+from semparse_core.neural.operations import apply_linear, dropout, dropout_mask
 from semparse_core.neural.packing import Packing, on_device
 
 NEVER = -1e9  # finite, so that it can be multiplied by zero
@@ -49,7 +49,7 @@ class Reading:
 
     def context(self, queries: Tensor, packing: Packing) -> Tensor:
         """For packed queries."""
-        if bindings.serves(queries):
+        if bindings.serves(queries) and guard.is_as_tested(__name__):
             return bindings.PlainAttention.apply(queries, self.words, packing, self.packing)
         return packing.unpad(self.memory.context(packing.pad(queries)))
 
@@ -105,15 +105,15 @@ class Readout(nn.Module):
         """Of its inputs, the first `mixed` go through the hidden layer, and the other `beside` go round it."""
         super().__init__()
         self._mixed, self._dropout = mixed, config.dropout
-        self._layers = nn.Linear(mixed * config.hidden, config.hidden), nn.Linear((1 + beside) * config.hidden, size)
-        self.layers = nn.ModuleDict({"0": self._layers[0], "3": self._layers[1]})  # their names in checkpoints
+        mix, output = nn.Linear(mixed * config.hidden, config.hidden), nn.Linear((1 + beside) * config.hidden, size)
+        self.layers = nn.ModuleDict({"0": mix, "3": output})  # their names in checkpoints
 
     def forward(self, *inputs: Tensor) -> Tensor:
-        mix, output = self._layers
-        hidden = project(torch.cat(inputs[: self._mixed], dim=-1), mix.weight, mix.bias).tanh()
+        mix, output = self.layers.values()
+        hidden = apply_linear(mix, torch.cat(inputs[: self._mixed], dim=-1)).tanh()
         if beside := inputs[self._mixed :]:
             hidden = torch.cat([hidden, *beside], dim=-1)
-        return project(dropout(hidden, self._dropout, self.training), output.weight, output.bias).float()
+        return apply_linear(output, dropout(hidden, self._dropout, self.training)).float()
 
 
 def log_probabilities(logits: Tensor, allowed: Tensor) -> Tensor:
@@ -132,3 +132,6 @@ def summed_loss(logits: Tensor, allowed: Tensor, gold: Tensor, smoothing: float,
         loss = (1 - shares.sum(dim=-1)) * loss - (shares * chosen).sum(dim=-1)
     loss = loss.sum()
     return loss + consistency * disagreement(chosen, gold) if consistency else loss
+
+
+guard.watch(__name__)

@@ -10,7 +10,7 @@ from semparse_core.families.recurrent.parts import Encoder, Memory, Reading, cel
 from semparse_core.families.recurrent.top_down import Forest, TopDown
 from semparse_core.logic.layouts.breadth_first import HEAD
 from semparse_core.neural.kernels.cells import Kind
-from semparse_core.neural.recurrence import Steps, recur
+from semparse_core.neural.recurrence import Steps, recur, require_plain
 
 
 class Seq2Tree(TopDown):
@@ -29,6 +29,7 @@ class Seq2Tree(TopDown):
         return torch.cat([*self.cell(torch.cat([inputs, opener, earlier], dim=1), (hidden, cell)), opener], dim=1)
 
     def grow_all(self, forest: Forest, inputs: Tensor, reading: Reading) -> Tensor:
+        require_plain(self.cell, nn.LSTMCell)
         cell, roots = self.cell, len(reading.packing.mask)
         heads = forest.nearest(forest.fields == self.slots.fields[HEAD])[roots:]
         openers = np.concatenate([np.arange(roots), forest.parents])[heads]

@@ -14,6 +14,7 @@ from semparse_core.families.transformer.network import Transformer, total_of
 from semparse_core.families.transformer.span_copying import copied_from
 from semparse_core.neural.batching import Questions
 from semparse_core.neural.beam_search import DecoderState
+from semparse_core.neural.kernels import guard
 from semparse_core.neural.kernels.bindings import FixedLinear
 from semparse_core.neural.kernels.blocks import Decoding
 from semparse_core.neural.operations import attend
@@ -57,6 +58,32 @@ class _State:
             self._readings = self._readings.index_select(0, rows)
 
 
+class _FormCache:
+    """One block's keys and values for the tokens written so far, in room that doubles when it is full.
+
+    CUDA's allocator keeps every block that it has handed out, so a tensor that grew at each step would reserve many
+    times its size.
+    """
+
+    def __init__(self, like: Tensor) -> None:
+        self._room = like.new_empty(_POSITIONS_AT_ONCE, len(like), like.shape[-1])  # [tokens, beams, 2 * width]
+        self._length = 0
+
+    def append(self, keys_values: Tensor) -> Tensor:
+        """Add each beam's newest token, and return all of them as [beams, tokens, 2 * width]."""
+        if self._length == len(self._room):
+            full, self._room = self._room, self._room.new_empty(2 * self._length, *self._room.shape[1:])
+            self._room[: self._length] = full
+        self._room[self._length] = keys_values
+        self._length += 1
+        return self._room[: self._length].transpose(0, 1)
+
+    def reorder(self, rows: Tensor) -> None:
+        written = self._room[: self._length]
+        self._room = self._room.new_empty(len(self._room), len(rows), self._room.shape[2])
+        torch.index_select(written, 1, rows, out=self._room[: self._length])
+
+
 class CachedState(_State):
     def __init__(self, network: Transformer, questions: Questions) -> None:
         super().__init__(network, questions)
@@ -64,7 +91,7 @@ class CachedState(_State):
         self._mask = packing.mask[:, None, None]
         # [beams, tokens, 2 * width] for each block
         self._question = [packing.pad(block.question_keys_values(self.memory)) for block in blocks]
-        self._form = [keys_values[:, :0] for keys_values in self._question]
+        self._form = [_FormCache(keys_values) for keys_values in self._question]
         self._tokens = packing.positions.new_empty(len(packing.mask), 0)
 
     def step(self, tokens: Tensor) -> Tensor:
@@ -79,20 +106,19 @@ class CachedState(_State):
         turns = turns_at(positions, network.config)
         for depth, block in enumerate(network.decoder_blocks):
             attend_form = positioned(partial(self._attend_form, depth, visible), turns)
-            stream = block.run(stream, attend_form, partial(self._attend, self._question[depth], self._mask))
+            stream = block(stream, attend_form, partial(self._attend, self._question[depth], self._mask))
         return self.next_tokens(stream[1])
 
     def reorder(self, rows: Tensor) -> None:
         super().reorder(rows)
         self._mask, self._tokens = self._mask[rows], self._tokens[rows]
-        for caches in (self._question, self._form):
-            for depth, cache in enumerate(caches):
-                caches[depth] = cache.index_select(0, rows)
+        for depth, form_cache in enumerate(self._form):
+            self._question[depth] = self._question[depth].index_select(0, rows)
+            form_cache.reorder(rows)
 
     def _attend_form(self, depth: int, visible: Tensor, projected: Tensor) -> Tensor:
         width = self.network.config.width
-        self._form[depth] = torch.cat([self._form[depth], projected[:, None, width:]], dim=1)
-        return self._attend(self._form[depth], visible, projected[:, :width])
+        return self._attend(self._form[depth].append(projected[:, width:]), visible, projected[:, :width])
 
     def _attend(self, keys_values: Tensor, mask: Tensor, queries: Tensor) -> Tensor:
         keys, values = keys_values.chunk(2, dim=-1)
@@ -129,3 +155,6 @@ class CompiledState(_State):
     def reorder(self, rows: Tensor) -> None:
         super().reorder(rows)
         self._blocks.reorder(rows.numpy())
+
+
+guard.watch(__name__)

@@ -1,13 +1,18 @@
-"""The Transformer's blocks, over [rows, width] matrices of packed tokens."""
+"""The Transformer's blocks, over [rows, width] matrices of packed tokens.
+
+These layers define the model. On a CPU, kernels do their work for as long as they are unchanged: see kernels/guard.py.
+"""
 
 import math
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from semparse_core.families.transformer.config import TransformerConfig
+from semparse_core.neural.kernels import guard
 from semparse_core.neural.kernels.blocks import Blocks, Kind
 from semparse_core.neural.operations import dropout
 
@@ -74,7 +79,16 @@ def positioned(attend: Attend, turns: Tensor | None) -> Attend:
     return turned
 
 
-class Sublayer(nn.Module):
+class _Layer(nn.Module):
+    """A module that does its work in `run`. Calling the module, not `run`, is what makes torch run its hooks."""
+
+    run: Callable[..., Stream]
+
+    def forward(self, *inputs: Any) -> Stream:
+        return self.run(*inputs)
+
+
+class Sublayer(_Layer):
     """Project, mix, project back, add to the stream and normalise.
 
     Pre-norm differs only in that the stream carries on unnormalised: this norm then serves the next sublayer.
@@ -94,7 +108,7 @@ class Sublayer(nn.Module):
         return (total if self.pre_norm else normed), normed
 
 
-class EncoderBlock(nn.Module):
+class EncoderBlock(_Layer):
     def __init__(self, config: TransformerConfig) -> None:
         super().__init__()
         hidden = config.width * config.feed_forward_ratio
@@ -102,13 +116,13 @@ class EncoderBlock(nn.Module):
         self.feed_forward = Sublayer(hidden, hidden, config)
 
     def run(self, stream: Stream, attend: Attend) -> Stream:
-        return self.feed_forward.run(self.attention.run(stream, attend))
+        return self.feed_forward(self.attention(stream, attend))
 
     def sublayers(self) -> list[tuple[Kind, list[Tensor]]]:
         return [(Kind.SELF, [*self.attention.parameters()]), (Kind.FEED, [*self.feed_forward.parameters()])]
 
 
-class DecoderBlock(nn.Module):
+class DecoderBlock(_Layer):
     """Takes its two attentions as functions, so that training and cached decoding share this code."""
 
     def __init__(self, config: TransformerConfig) -> None:
@@ -120,9 +134,9 @@ class DecoderBlock(nn.Module):
         self.feed_forward = Sublayer(hidden, hidden, config)
 
     def run(self, stream: Stream, attend_form: Attend, attend_question: Attend) -> Stream:
-        stream = self.attention.run(stream, attend_form)
-        stream = self.question_attention.run(stream, attend_question)
-        return self.feed_forward.run(stream)
+        stream = self.attention(stream, attend_form)
+        stream = self.question_attention(stream, attend_question)
+        return self.feed_forward(stream)
 
     def sublayers(self) -> list[tuple[Kind, list[Tensor]]]:
         return [
@@ -136,3 +150,6 @@ def for_kernels(blocks: Iterable[EncoderBlock | DecoderBlock], config: Transform
     """What does the work of all their `run`s at once, on a CPU."""
     sublayers = [sublayer for block in blocks for sublayer in block.sublayers()]
     return Blocks(sublayers, config.width, config.heads, config.norm == "pre", _NORM_EPSILON)
+
+
+guard.watch(__name__)

@@ -1,8 +1,8 @@
 """The encoder-decoder of Vaswani et al. (2017), with optional copying after Jia and Liang (2016)."""
 
 import math
-from functools import partial
-from typing import TYPE_CHECKING
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor, nn
@@ -21,9 +21,10 @@ from semparse_core.families.transformer.layers import (
 from semparse_core.families.transformer.span_copying import SpanCopying, copied_from
 from semparse_core.families.transformer.tree_structure import TreePositions, attention_mask, hidden_from, structure_of
 from semparse_core.neural.batching import IGNORED, Batch, Questions
-from semparse_core.neural.kernels import bindings
+from semparse_core.neural.kernels import bindings, guard
+from semparse_core.neural.kernels.blocks import Blocks
 from semparse_core.neural.network import Network, disagreement
-from semparse_core.neural.operations import cross_attention, project, self_attention
+from semparse_core.neural.operations import apply_linear, cross_attention, self_attention
 from semparse_core.neural.packing import Packing
 
 if TYPE_CHECKING:
@@ -31,6 +32,10 @@ if TYPE_CHECKING:
 
 _NEVER = -1e9  # finite, so that gradients through a row with nothing to choose are not NaN
 _MANY_TOKENS = 512
+_REPEATED_BY_KERNELS = (
+    *(f"{__package__}.{name}" for name in ("layers", "network", "decoding", "tree_structure")),
+    "semparse_core.neural.operations",
+)
 
 
 def total_of(first: Tensor | None, second: Tensor | None) -> Tensor | None:
@@ -46,9 +51,8 @@ class Transformer(Network):
         self._brackets = [id_ if id_ != UNKNOWN else -1 for id_ in codec.encode_tokens(["(", ")"])[:2]]
         self.source_embedding = Embedding(source_size, config)
         self.target_embedding = Embedding(target_size, config)
-        self.encoder_blocks = [EncoderBlock(config) for _ in range(config.blocks)]
-        self.decoder_blocks = [DecoderBlock(config) for _ in range(config.blocks)]
-        self.encoder, self.decoder = nn.ModuleList(self.encoder_blocks), nn.ModuleList(self.decoder_blocks)
+        self.encoder = nn.ModuleList(EncoderBlock(config) for _ in range(config.blocks))
+        self.decoder = nn.ModuleList(DecoderBlock(config) for _ in range(config.blocks))
         self.output = linear(config.width, target_size)
         self.pointer = linear(config.width, config.width) if config.copies else None
         self.tree_positions = TreePositions(target_size, config.width) if config.tree_positions else None
@@ -56,8 +60,26 @@ class Transformer(Network):
         self.reader = reader
         self._spare_logits: list[Tensor] = []
         self.rate_factors = {"reader.model": config.encoder_rate} if reader else {}
-        self.compiled_encoder = for_kernels(self.encoder_blocks, config)
-        self.compiled_decoder = for_kernels(self.decoder_blocks, config)
+        is_built_as_tested = guard.is_as_tested(*_REPEATED_BY_KERNELS)
+        self._blueprint = guard.Blueprint(self._layers_with_kernels()) if is_built_as_tested else None
+
+    @property
+    def encoder_blocks(self) -> Any:
+        """The `EncoderBlock`s, in the module list that checkpoints call `encoder`."""
+        return self.encoder
+
+    @property
+    def decoder_blocks(self) -> Any:
+        """The `DecoderBlock`s, in the module list that checkpoints call `decoder`."""
+        return self.decoder
+
+    @cached_property
+    def compiled_encoder(self) -> Blocks:
+        return for_kernels(self.encoder_blocks, self.config)
+
+    @cached_property
+    def compiled_decoder(self) -> Blocks:
+        return for_kernels(self.decoder_blocks, self.config)
 
     def word_ids(self, questions: Questions) -> Tensor:
         return questions.ids // SHAPES if self.spans else questions.ids
@@ -74,7 +96,7 @@ class Transformer(Network):
         mask = packing.mask[:, None, None]
         attend = positioned(partial(self_attention, packing=packing, mask=mask, heads=self.config.heads), turns)
         for block in self.encoder_blocks:
-            stream = block.run(stream, attend)
+            stream = block(stream, attend)
         return stream[1]
 
     def decode(
@@ -94,7 +116,7 @@ class Transformer(Network):
         attend_question = partial(cross_attention, packing=packing, source=source, heads=self.config.heads)
         for block in self.decoder_blocks:
             keys_values = block.question_keys_values(memory)
-            stream = block.run(stream, attend_form, partial(attend_question, keys_values=keys_values))
+            stream = block(stream, attend_form, partial(attend_question, keys_values=keys_values))
         return stream[1]
 
     def tree_inputs(self, tokens: Tensor, with_mask: bool = True) -> tuple[Tensor | None, Tensor | None]:
@@ -116,7 +138,7 @@ class Transformer(Network):
         return questions.packing.pad(self.spans.read(memory)) if self.spans else None
 
     def logits(self, hidden: Tensor) -> Tensor:
-        return project(hidden, self.output.weight, self.output.bias)
+        return apply_linear(self.output, hidden)
 
     def actions(self, logits: Tensor, pointing: Tensor | None, copy_ids: Tensor) -> Tensor:
         """Log-probabilities of writing each token and then of copying each word, from one softmax."""
@@ -192,4 +214,19 @@ class Transformer(Network):
         return self.config.dropout if self.training else 0.0
 
     def _is_compiled(self, packing: Packing) -> bool:
-        return packing.is_packed and bindings.serves(self.output.weight)
+        """Whether kernels do the layers' work: on a CPU, and only if nothing about the layers has been changed."""
+        return (
+            packing.is_packed
+            and bindings.serves(self.source_embedding.table)
+            and self._blueprint is not None
+            and type(self).__module__ in _REPEATED_BY_KERNELS  # a subclass may override what the kernels repeat
+            and guard.is_plain(self, type(self))
+            and guard.is_as_tested(*_REPEATED_BY_KERNELS)
+            and self._blueprint.matches(self._layers_with_kernels(), self.training)
+        )
+
+    def _layers_with_kernels(self) -> list[nn.Module]:
+        return [self.encoder, self.decoder, self.target_embedding, self.output]
+
+
+guard.watch(__name__)

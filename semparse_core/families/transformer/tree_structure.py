@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from semparse_core.data.codec import END
+from semparse_core.neural.kernels import guard
 
 _DEEPEST, _MOST_SIBLINGS = 24, 16
 
@@ -60,3 +61,6 @@ class TreePositions(nn.Module):
     def forward(self, structure: Structure) -> Tensor:
         places = self.depth(structure.depths.clamp(0, _DEEPEST - 1))
         return places + self.sibling(structure.siblings.clamp(max=_MOST_SIBLINGS - 1)) + self.head(structure.heads)
+
+
+guard.watch(__name__)

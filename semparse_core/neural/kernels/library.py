@@ -38,6 +38,10 @@ _SIGNATURES = {
 }
 
 
+class _CannotLoad(Exception):
+    """The kernels were built, and the system refuses to run them from where they lie."""
+
+
 def compiled_kernels() -> ctypes.CDLL | None:
     """None without a working C compiler, or with ORCH_KERNELS=0. Torch's operations then do the work."""
     return _built()[0]
@@ -53,16 +57,21 @@ def _built() -> tuple[ctypes.CDLL | None, str | None]:
     if os.environ.get("ORCH_KERNELS") == "0":
         return None, None
     compiler = shlex.split(os.environ.get("CC") or "cc")
+    remedy = "Install a C compiler"
     for flags in _OPTIONAL_FLAGS:
         try:
             return _compile([*compiler, *_FLAGS, *flags]), None
         except subprocess.CalledProcessError as error:
             cause = next((line for line in error.stderr.splitlines() if "error" in line), "it failed")
+            problem = f"could not be built with {compiler[0]} ({cause})"
         except (OSError, subprocess.TimeoutExpired) as error:
-            cause = str(error)
+            problem = f"could not be built with {compiler[0]} ({error})"
+        except _CannotLoad as error:
+            problem = f"were built but could not be loaded ({error})"
+            remedy = "Set XDG_CACHE_HOME or TMPDIR to a folder that is not mounted noexec"
     warning = (
-        f"The CPU kernels could not be built with {compiler[0]} ({cause}), so torch's slower operations do the work. "
-        "Install a C compiler, or set ORCH_KERNELS=0 to go without."
+        f"The CPU kernels {problem}, so torch's slower operations do the work. "
+        f"{remedy}, or set ORCH_KERNELS=0 to go without."
     )
     logging.getLogger(__name__).warning(warning)
     return None, warning
@@ -79,7 +88,12 @@ def _compile(compiler: list[str]) -> ctypes.CDLL:
         _run([*compiler, str(_SOURCE), "-o", str(binary), "-lm"])
         with suppress(OSError):  # a cache that cannot be written costs only the next process's time
             Folder.at(kept.parent).write(kept.name, binary.read_bytes())
-        return _typed(ctypes.CDLL(str(binary)))
+        for place in (binary, kept):  # either may be mounted noexec
+            try:
+                return _typed(ctypes.CDLL(str(place)))
+            except OSError as error:
+                cause = str(error)
+    raise _CannotLoad(cause)
 
 
 def _run(command: list[str]) -> str:

@@ -291,3 +291,23 @@ def test_training_works_without_a_compiler_and_says_so_once(monkeypatch):
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
     assert done.stdout.split() == ["torch", "True"]
     assert done.stderr.count("could not be built with no-such-compiler") == 1
+
+
+@pytest.mark.parametrize(
+    ("noexec", "used", "said"), [("tmp", "compiled", ""), ("cache", "compiled", ""), ("tmp cache", "torch", "noexec")]
+)
+def test_a_folder_that_may_run_no_code_is_passed_over_or_named(tmp_path, monkeypatch, noexec, used, said):
+    if subprocess.run(["sh", "-c", "unshare --mount true"], capture_output=True).returncode:
+        pytest.skip("needs the right to make a mount namespace")
+    for variable, name in (("TMPDIR", "tmp"), ("XDG_CACHE_HOME", "cache")):
+        (tmp_path / name).mkdir()
+        monkeypatch.setenv(variable, str(tmp_path / name))
+    program = (
+        "from semparse_core.neural.kernels import library; library._FLAGS[0] = '-O0';"
+        "print('compiled' if library.compiled_kernels() else 'torch')"
+    )
+    mounts = "".join(f"mount -t tmpfs -o noexec none {tmp_path / name} && " for name in noexec.split())
+    command = ["unshare", "--mount", "sh", "-c", mounts + '"$@"', "sh", sys.executable, "-c", program]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert done.stdout.strip() == used
+    assert said in done.stderr and "Install a C compiler" not in done.stderr
