@@ -6,9 +6,10 @@ import math
 import statistics
 import zlib
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any
 
-from orchestrator.formatting import with_remarks
+from orchestrator.formatting import counted, with_remarks
 from orchestrator.ledger.records import Run
 from orchestrator.ledger.search import Search
 from orchestrator.provenance import code_version
@@ -19,7 +20,12 @@ from semparse_core.runs.run_files import PREDICTIONS, TRACEBACK, Progress, predi
 
 OBJECTIVES = "orch.objectives"  # a tag: whether each is maximised, by its name
 RESTARTED = "orch.restarted_ms"  # a tag: when a run began again from its first epoch, after damage
+SPACE = "orch.space"  # a tag: the search's present space, since its params keep the first
+ORDER = "orch.order"  # a tag: sorting by it lists each search's runs together
+MEAN_TEST_ACCURACY = "orch.mean_test_accuracy"  # a tag of each final seed; a metric could not be taken back
 RUN_NAME = "mlflow.runName"
+_LARGEST_SORTED = 10**16
+_LAST_ROUND = 9999
 _GOLDEN_ANGLE = 137.508  # degrees of hue, by which neighbouring runs differ most
 _STATUSES = {"complete": "FINISHED", "pruned": "FINISHED", "failed": "FAILED"}
 
@@ -119,7 +125,7 @@ def search_contents(search: Search, live: bool) -> Contents:
         scorings = sum(run.test_scorings for run in runs)
         metrics.append(("mean_test_accuracy", mean, max(run.ended_ms or 0 for run in scored), scorings))
     space = {f"search.space.{key}": describe(dimension) for key, dimension in definition.space.items()}
-    tags |= {"orch.space": json.dumps({key: describe(dimension) for key, dimension in definition.space.items()})}
+    tags |= {SPACE: json.dumps({key: describe(dimension) for key, dimension in definition.space.items()})}
     return Contents(
         name=f"{_round_label(search)} search",
         status="RUNNING" if live else "KILLED" if not done else "FINISHED" if search.champion else "FAILED",
@@ -134,13 +140,45 @@ def search_contents(search: Search, live: bool) -> Contents:
 def appearance(search: Search, run: Run) -> dict[str, str]:
     """Tags that MLflow's pages heed. A narrow list cuts a name short, so what tells runs apart comes first."""
     is_winner = run.role == "trial" and search.winner_chosen and run == search.best
-    title = with_remarks(
-        run.title, {"winner": is_winner, "paused": run.paused, run.state: run.state in ("pruned", "failed")}
-    )
+    remarks = {
+        "winner": is_winner,
+        "superseded": is_superseded(search, run),
+        "paused": run.paused,
+        run.state: run.state in ("pruned", "failed"),
+    }
+    title = with_remarks(run.title, remarks)
     place = {"trial": run.number, "rerun": 50 + run.number + run.seed, "final": 29 + run.seed, "ensemble": 28}[run.role]
     hue = (zlib.crc32(search.definition.label.encode()) % 360 + place * _GOLDEN_ANGLE) % 360
     colour = "#" + "".join(f"{round(255 * part):02x}" for part in colorsys.hls_to_rgb(hue / 360, 0.45, 0.7))
     return {RUN_NAME: f"{title}, {_round_label(search)}", "mlflow.runColor": colour}
+
+
+def listing_tags(search: Search, run: Run, is_winner: bool) -> dict[str, str]:
+    """Return the tags by which the prepared tables sort a run, and show its seeds' mean.
+
+    MLflow sorts by one column only, so one text holds the search, its round (the latest first) and the run's place.
+    It does not depend on the other runs' scores, or each new trial would rewrite the tags of all that it beats.
+    """
+    definition = search.definition
+    if run.role == "trial":
+        merit = run.merit(definition.objectives[0]) if run.ended_ms else -math.inf
+        place = f"0 {int(not is_winner)} {descending_text(merit)} {run.number:06}"
+    else:
+        place = f"{2 if run.members else 1} {run.members or run.seed:06}"
+    tags = {ORDER: f"{definition.label} {_LAST_ROUND - definition.round} {definition.uid} {place}"}
+    if run.role == "final":
+        scores = [final.test["accuracy"] for final in search.finals if final.test]
+        is_counted = run.test and not is_superseded(search, run)
+        tags[MEAN_TEST_ACCURACY] = (
+            f"{statistics.mean(scores):.4f} over {counted(len(scores), 'seed')}" if is_counted else ""
+        )
+    return tags
+
+
+def descending_text(number: float) -> str:
+    """Return digits that sort as text in the opposite order to the numbers, to 12 decimal places."""
+    bounded = max(-_LARGEST_SORTED, min(number, _LARGEST_SORTED))
+    return f"{_LARGEST_SORTED - Decimal(bounded):030.12f}"
 
 
 def _round_label(search: Search) -> str:

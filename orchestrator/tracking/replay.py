@@ -21,6 +21,7 @@ from orchestrator.tracking.contents import (
     Point,
     appearance,
     is_superseded,
+    listing_tags,
     run_contents,
     search_contents,
 )
@@ -74,7 +75,11 @@ class Replay:
         on_front = {run.key for run in search.pareto_front}
         for run in search.runs.values():
             self._sync_run(search, run, winner, on_front, live, parent)
-            self._show_as(self._copies[f"{uid}/{run.key}"], appearance(search, run))
+            copy = self._copies[f"{uid}/{run.key}"]
+            tags, looks = listing_tags(search, run, run == winner), appearance(search, run)
+            if copy.tags.get(_SHOWN_AS) != looks[RUN_NAME]:  # otherwise a name or a colour that a user chose stays
+                tags |= {**looks, _SHOWN_AS: looks[RUN_NAME]}
+            self._update_tags(copy, tags)
         ids = {key: self._copies[f"{uid}/{key}"].run_id for key in ("search", *search.runs)}
         ids[EXPERIMENT] = self._experiment
         if self._stored_ids.get(uid) != ids:
@@ -117,10 +122,8 @@ class Replay:
         progress = progress or (search.saved_progress(run) if has_artifacts else files.progress())
         self._write(key, run_contents(search, run, progress, has_artifacts, live), digest, parent, files.folder)
 
-    def _show_as(self, copy: _Copy, tags: dict[str, str]) -> None:
-        """Only when ours have changed, so that a name or a colour which a user has chosen stays."""
-        if copy.tags.get(_SHOWN_AS) != tags[RUN_NAME]:
-            tags = {**tags, _SHOWN_AS: tags[RUN_NAME]}
+    def _update_tags(self, copy: _Copy, tags: dict[str, str]) -> None:
+        if any(copy.tags.get(name) != value for name, value in tags.items()):
             self._client.log_batch(copy.run_id, tags=[RunTag(*tag) for tag in tags.items()])
             copy.tags |= tags
 

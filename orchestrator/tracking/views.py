@@ -1,6 +1,7 @@
 """Saved views of MLflow's runs page, made from MLflow's own runs so that any study there can have them.
 
 A view is an experiment tag, as the UI's Share button writes it. The browser test holds us to that format.
+No view uses MLflow's grouping: a group's row aggregates each column on its own, and so shows a run that never was.
 """
 
 import json
@@ -10,12 +11,13 @@ from mlflow import MlflowClient
 from mlflow.entities import Experiment, Run
 
 from orchestrator.ledger.records import search_label
-from orchestrator.tracking.contents import OBJECTIVES
+from orchestrator.tracking.contents import MEAN_TEST_ACCURACY, OBJECTIVES, ORDER, SPACE
 from orchestrator.tracking.links import CURVES_VIEW, FINALS_VIEW, TRIALS_VIEW, settings_view
 
 KEY = "orch.key"
 _ACCURACY = "best_dev_accuracy"
 _SEARCHED = "search.space."
+_BY_SEARCH = {"orderByKey": f"tags.`{ORDER}`", "orderByAsc": True}
 # The ids of MLflow's own columns.
 _NAME, _CREATED, _DURATION = "attributes.`Run Name`", "runDateAndNestInfo", "duration"
 _LETTER_WIDTH, _MARGINS, _WIDEST_NAME = 7, 34, 380  # pixels
@@ -27,11 +29,12 @@ def save_views(client: MlflowClient, experiment: Experiment) -> tuple[set[str], 
     def runs(role: str, **options: Any) -> list[Run]:
         return list(client.search_runs([experiment.experiment_id], f"tags.`orch.role` = '{role}'", **options))
 
-    by_label = {_label(search): search for search in runs("search", order_by=["start_time"])}  # of rounds, the latest
-    searches, roles = list(by_label.values()), {role for role in ("trial", "final") if runs(role, max_results=1)}
+    searches = runs("search", order_by=["start_time"])  # one for each round
+    latest_rounds = {_label(search): search for search in searches}.values()
+    roles = {role for role in ("trial", "final") if runs(role, max_results=1)}
     views, charted = {FINALS_VIEW: _finals(searches), CURVES_VIEW: _curves()}, {}
     views[TRIALS_VIEW] = _trials(searches) if "trial" in roles else views[FINALS_VIEW]
-    for search in filter(_searched_keys, searches if "trial" in roles else []):
+    for search in filter(_searched_keys, latest_rounds if "trial" in roles else []):
         uid = search.data.tags[KEY].partition("/")[0]
         views[settings_view(uid)], charted[_label(search)] = _charts(search), uid
     tags = {f"mlflow.sharedViewState.{name}": json.dumps(view, separators=(",", ":")) for name, view in views.items()}
@@ -47,7 +50,8 @@ def _label(search: Run) -> str:
 
 
 def _searched_keys(search: Run) -> list[str]:
-    return sorted(name.removeprefix(_SEARCHED) for name in search.data.params if name.startswith(_SEARCHED))
+    at_first = (name.removeprefix(_SEARCHED) for name in search.data.params if name.startswith(_SEARCHED))
+    return sorted({*at_first, *json.loads(search.data.tags.get(SPACE, "{}"))})
 
 
 def _objectives(search: Run) -> dict[str, bool]:
@@ -57,36 +61,33 @@ def _objectives(search: Run) -> dict[str, bool]:
 
 
 def _trials(searches: list[Run]) -> dict[str, Any]:
+    """List the trials, best first. Scores on different data do not compare, so several searches are kept apart."""
     keys = sorted({key for search in searches for key in _searched_keys(search)})
     objectives = {name: maximise for search in searches for name, maximise in _objectives(search).items()}
     metrics = list(dict.fromkeys([*objectives, _ACCURACY]))
     columns = [*(f"metrics.`{name}`" for name in metrics), *(f"params.`{key}`" for key in keys)]
     if any(len(_objectives(search)) > 1 for search in searches):
         columns.append("tags.`orch.pareto`")
-    order = {"orderByKey": columns[0], "orderByAsc": not objectives.get(metrics[0], True)}
+    by_score = {"orderByKey": columns[0], "orderByAsc": not objectives.get(metrics[0], True)}
+    order = _BY_SEARCH if len(searches) > 1 else by_score
     return {**_table(searches, "tags.`orch.role` = 'trial'", columns), **order}
 
 
 def _finals(searches: list[Run]) -> dict[str, Any]:
     further = {name.replace("best_dev_", "test_") for search in searches for name in _objectives(search)}
     metrics = dict.fromkeys(["test_accuracy", *sorted(further), _ACCURACY])
-    view = _table(searches, "tags.`orch.superseded` = 'false'", [f"metrics.`{name}`" for name in metrics])
-    return {**view, "orderByKey": "tags.`mlflow.runName`", "orderByAsc": True}
+    columns = [*(f"metrics.`{name}`" for name in metrics), f"tags.`{MEAN_TEST_ACCURACY}`"]
+    return {**_table(searches, "tags.`orch.superseded` = 'false'", columns), **_BY_SEARCH}
 
 
 def _table(searches: list[Run], search_filter: str, columns: list[str]) -> dict[str, Any]:
-    """Scores on different data do not compare, so each data set is a group. What says least comes last."""
+    """Lay out a table of runs, with the columns that say least at its end."""
     order = [_NAME, _CREATED, *columns, _DURATION]
     widths = {column: _MARGINS + _LETTER_WIDTH * len(column.partition("`")[2]) for column in columns}
-    longest = max((len(_label(search)) for search in searches), default=0) + len("trial 00 (winner), ")
+    labels = (search.info.run_name.removesuffix(" search") for search in searches)  # with their rounds
+    longest = max(map(len, labels), default=0) + len("trial 00 (winner), ")
     widths |= {_NAME: min(_WIDEST_NAME, 2 * _MARGINS + _LETTER_WIDTH * longest), _CREATED: 60}
-    view = {"searchFilter": search_filter, "selectedColumns": columns, "columnOrder": order, "columnWidths": widths}
-    datasets = dict.fromkeys(search.data.params["dataset"] for search in searches)
-    if len(datasets) < 2:
-        return view
-    by_dataset = {"aggregateFunction": "max", "groupByKeys": [{"mode": "param", "groupByData": "dataset"}]}
-    expanded = {f"param.dataset.{name}": True for name in datasets}
-    return {**view, "groupBy": by_dataset, "groupsExpanded": expanded}
+    return {"searchFilter": search_filter, "selectedColumns": columns, "columnOrder": order, "columnWidths": widths}
 
 
 def _charts(search: Run) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import signal
+import statistics
 from types import SimpleNamespace
 
 import pytest
@@ -59,6 +60,7 @@ def opened(ui, link):
 def test_the_trials_show_accuracy_and_settings_by_data_set_and_again_after_back_and_a_reload(ui):
     page = opened(ui, ui.trials)
     rows = table_rows(page, TRIALS)
+    assert [row["Run Name"].split()[0] for row in rows] == ["trial"] * TRIALS, "no row is made up from several runs"
     assert all(row.keys() > set(SEARCHED) for row in rows)
     for group in (rows[:4], rows[4:]):
         assert len({row["Run Name"].partition(", ")[2] for row in group}) == 1 and "(winner)" in group[0]["Run Name"]
@@ -83,8 +85,14 @@ def test_the_charts_have_room_for_their_titles_and_come_back_after_a_reload(ui):
     assert page.locator("h4", has_text="model.dropout vs.").first.evaluate("title => title.clientWidth") > 200
 
 
-def test_the_final_seeds_show_test_accuracy_and_the_curves_are_drawn_in_different_colours(ui):
-    assert len(table_rows(opened(ui, ui.finals), 2 * len(NAMES), "test_accuracy")) == 2 * len(NAMES)
+def test_the_final_seeds_show_their_own_test_accuracy_and_their_mean(ui):
+    rows = table_rows(opened(ui, ui.finals), 2 * len(NAMES), "test_accuracy")
+    assert [row["Run Name"] for row in rows] == [f"final seed {seed}, {name}" for name in NAMES for seed in (1, 2)]
+    mean = statistics.mean(float(row["test_accuracy"]) for row in rows[:2])
+    assert rows[0]["orch.mean_test_accuracy"] == f"{mean:.4f} over 2 seeds"
+
+
+def test_the_curves_are_drawn_in_different_colours(ui):
     lines = opened(ui, ui.curves).locator(".js-plotly-plot").first.locator(".js-line")
     lines.nth(2 * TRIALS - 1).wait_for(state="attached")  # each is drawn as it is, and smoothed
     colours = lines.evaluate_all("lines => lines.map(line => line.style.stroke)")

@@ -15,7 +15,7 @@ _READ_TABLE = """() => {
         (rows[index] ??= {})[names[cell.getAttribute('col-id')]] = cell.innerText.trim().split('\\n').pop();
     }
     rows.forEach(row => delete row.Created);  // how long ago
-    return rows.filter(row => /^(trial|final|ensemble) /.test(row['Run Name']));
+    return rows.filter(row => row['Run Name']);
 }"""
 
 
@@ -30,8 +30,8 @@ def browser_page(width=1280, height=800):
 
 
 def table_rows(page, count, metric="best_dev_accuracy"):
-    """Each run's cells that need no scrolling, by their columns' headings, once `count` runs show the metric."""
-    page.wait_for_function(f"({_READ_TABLE})().filter(row => row.{metric}).length == {count}")
+    """Each row's cells that need no scrolling, by their columns' headings, once `count` rows show the metric."""
+    page.wait_for_function(f"({_READ_TABLE})().filter(row => row.{metric}).length >= {count}")
     return page.evaluate(_READ_TABLE)
 
 
