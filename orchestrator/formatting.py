@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from semparse_core.evaluation.metrics import ACCURACY
 
 MISSING = "-"
+MOST_NAMED = 5  # in one sentence
 
 
 def percent(fraction: float | None) -> str:
@@ -32,6 +33,15 @@ def deviation_percent(fractions: Sequence[float]) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def joined(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def listed(names: Sequence[str], plural: str) -> str:
+    """Join the names, or count them where they are many."""
+    return f"{len(names)} {plural}" if len(names) > MOST_NAMED else joined(names)
 
 
 def duration(seconds: float) -> str:

@@ -21,7 +21,7 @@ def trials_table(status: StudyStatus) -> pa.Table:
     rows = []
     for search in status.searches:
         for trial in search.trials:
-            row: dict[str, Any] = {"dataset": search.dataset, "variant": search.variant}
+            row = _identity(search, status)
             row |= {"number": trial.number, "state": trial.state, "dev_accuracy": trial.dev_accuracy}
             row |= {f"dev_{name}": score for name, score in trial.dev_metrics.items()}
             if len(search.objectives) > 1:
@@ -34,7 +34,7 @@ def results_table(status: StudyStatus) -> pa.Table:
     rows = []
     for search in status.searches:
         for run in (run for run in search.final if run.state == "complete"):
-            row: dict[str, Any] = {"dataset": search.dataset, "variant": search.variant}
+            row = _identity(search, status)
             row |= {"seed": run.seed, "test_accuracy": run.test_accuracy}
             row |= {"string_accuracy": run.test_string_accuracy, "renamed_accuracy": run.test_renamed_accuracy}
             row |= run.test_metrics
@@ -54,15 +54,25 @@ def runs_table(status: StudyStatus) -> pa.Table:
             "final": search.final,
             "ensemble": [search.ensemble] if search.ensemble else [],
         }
-        rows += ({"study": status.study, **_run_row(search, role, run)} for role in roles for run in roles[role])
+        rows += (
+            {"study": status.study, **_identity(search, status), **_run_row(search, role, run)}
+            for role in roles
+            for run in roles[role]
+        )
     return _table(rows, _RUNS)
+
+
+def _identity(search: SearchStatus, status: StudyStatus) -> dict[str, Any]:
+    """Return the cells that say which search a row is of. An updated study has a column for the round."""
+    is_updated = any(other.round > 1 for other in status.searches)
+    return {"dataset": search.dataset, "variant": search.variant, **({"round": search.round} if is_updated else {})}
 
 
 def _run_row(search: SearchStatus, role: str, run: TrialStatus | RerunStatus | FinalStatus) -> dict[str, Any]:
     number = (
         run.number if isinstance(run, TrialStatus) else run.trial if isinstance(run, RerunStatus) else search.best_trial
     )
-    row: dict[str, Any] = {"dataset": search.dataset, "variant": search.variant, "role": role, "trial": number}
+    row: dict[str, Any] = {"role": role, "trial": number}
     row |= {name: getattr(run, name) for name in ("seed", "state", "epochs", "seconds", "dev_accuracy")}
     row |= {"is_winner": number == search.best_trial, **({} if number is None else search.trials[number].params)}
     row |= {f"dev_{name}": score for name, score in run.dev_metrics.items()}

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from orchestrator.report.report_data import SearchReportData, StudyReportData
+from orchestrator.report.report_data import SearchReportData, StudyReportData, with_test_remarks
 from orchestrator.report.systems import shared_rows
 
 
@@ -29,12 +29,12 @@ def side_by_side(studies: list[StudyReportData]) -> StudyReportData:
             paired_as = partner.paired_as if partner else names[own]
             searches.append(replace(search, status=status, gaps=gaps, paired_as=paired_as))
     title = " and ".join(study.name for study in studies)
-    return StudyReportData(title, any(study.active for study in studies), searches)
+    return StudyReportData(title, any(study.active for study in studies), with_test_remarks(searches))
 
 
 def _name(search: SearchReportData, study: StudyReportData, earlier: list[SearchReportData], taken: set[str]) -> str:
     own = search.status.dataset
-    alike = [one.status.dataset for one in earlier if _test_identity(one) == _test_identity(search)]
+    alike = [one.status.dataset for one in earlier if one.test_identity == search.test_identity]
     siblings = {one.status.dataset for one in study.searches}
     if free := [name for name in alike if name not in taken and (name == own or name not in siblings)]:
         return own if own in free else free[0]
@@ -45,7 +45,3 @@ def _overlap(first: SearchReportData, second: SearchReportData) -> bool:
     if first.definition.language != second.definition.language or not first.seeds or not second.seeds:
         return False
     return bool(shared_rows(first.seeds, second.seeds)[0])
-
-
-def _test_identity(search: SearchReportData) -> tuple[str, str]:
-    return search.definition.data_hashes.get("test", search.status.dataset), search.definition.language

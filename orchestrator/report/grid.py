@@ -1,49 +1,69 @@
-"""The table for a paper: systems by data sets."""
+"""The table for a paper: systems by test sets."""
 
 import re
 
 from orchestrator.formatting import MISSING, deviation_percent, mean_percent, percent
-from orchestrator.report.report_data import SearchReportData, by_dataset
-from orchestrator.report.systems import LEVEL, System, other_systems, own_system, tested
+from orchestrator.report.report_data import SearchReportData, by_test_set
+from orchestrator.report.systems import LEVEL, Finding, System, other_systems, own_system, tested
 from orchestrator.report.tables import TextTable
 
 
 def grid_table(searches: list[SearchReportData]) -> TextTable:
-    columns = {name: _systems(group) for name, group in by_dataset(searches).items()}
+    columns = {name: _systems(group) for name, group in by_test_set(searches).items()}
     cells: dict[str, dict[str, str]] = {}
-    best = set()
-    for dataset, systems in columns.items():
-        leader = max((one for one in systems if one.test), key=lambda one: one.mean, default=None)
-        found = tested([(leader, one) for one in systems if leader and one is not leader])
-        beaten = {finding.second for finding in found if finding.is_clear}
-        highest = percent(max((one.mean for one in systems), default=None))
-        for one in systems:
-            spread = f" ± {deviation_percent(one.scores)}" if len(one.scores) > 1 else ""
-            cells.setdefault(one.name, {})[dataset] = (
-                f"{mean_percent(one.scores)}{spread}{'†' if one in beaten else ''}"
-            )
-            best |= {(one.name, dataset)} if percent(one.mean) == highest else set()
+    best: set[tuple[str, str]] = set()
+    defeats: list[Finding] = []
+    for column, systems in columns.items():
+        scored = [system for system in systems if system.scores]
+        defeats += _clear_defeats(scored)
+        beaten = {finding.second for finding in defeats}
+        for system in systems:
+            spread = f" ± {deviation_percent(system.scores)}" if len(system.scores) > 1 else ""
+            dagger = "†" if system in beaten else ""
+            cells.setdefault(system.name, {})[column] = f"{mean_percent(system.scores)}{spread}{dagger}"
+        if len(scored) > 1:  # a lone score has beaten nothing
+            highest = percent(max(system.mean for system in scored))
+            best |= {(system.name, column) for system in scored if percent(system.mean) == highest}
     names = sorted(cells, key=lambda name: not name.endswith("(published)"))
-    rows = [(name, *(cells[name].get(dataset, MISSING) for dataset in columns)) for name in names]
-    seeds = sorted({len(search.status.test_accuracies) for search in searches} - {0})
-    note = f"Mean ± standard deviation over {' or '.join(map(str, seeds))} seeds. " if seeds[-1:] > [1] else ""
-    note += "The best is in bold."
-    if any(cell.endswith("†") for row in rows for cell in row):
-        note += f" † Worse than the best system that has predictions (paired, Holm-corrected p < {LEVEL})."
+    rows = [(name, *(cells[name].get(column, MISSING) for column in columns)) for name in names]
     study = re.sub(r"[^A-Za-z0-9]+", "-", searches[0].definition.study) if searches else "study"
+    notes = _notes(searches, bool(best), defeats)
     return TextTable(
-        "Test accuracy (%)", ("System", *columns), rows, (note,), best=frozenset(best), label=f"tab:{study}-grid"
+        "Test accuracy (%)", ("System", *columns), rows, notes, best=frozenset(best), label=f"tab:{study}-grid"
     )
 
 
+def _clear_defeats(systems: list[System]) -> list[Finding]:
+    """Return the findings in which the best system that has predictions clearly beats another."""
+    leader = max((system for system in systems if system.test), key=lambda system: system.mean, default=None)
+    found = tested([(leader, system) for system in systems if leader and system is not leader])
+    return [finding for finding in found if finding.is_clear]
+
+
+def _notes(searches: list[SearchReportData], has_best: bool, defeats: list[Finding]) -> tuple[str, ...]:
+    seeds = sorted({len(search.status.test_accuracies) for search in searches} - {0})
+    several = [str(count) for count in seeds if count > 1]
+    has_one_seed = any(min(len(finding.first.scores), len(finding.second.scores)) == 1 for finding in defeats)
+    applies = {
+        f"Mean ± standard deviation over {' or '.join(several)} seeds.": several,
+        "A figure of ours without a deviation is of one seed or of an ensemble.": 1 in seeds,
+        "The best is in bold.": has_best,
+        f"† Worse than the best system that has predictions (paired, Holm-corrected p < {LEVEL}).": defeats,
+        "That test does not count the luck of a single seed.": has_one_seed,
+    }
+    note = " ".join(sentence for sentence, holds in applies.items() if holds)
+    return (note,) if note else ()
+
+
 def _systems(group: list[SearchReportData]) -> list[System]:
-    dataset, paper = group[0].status.dataset, group[0].status.paper_accuracy
-    systems = [System("Ferraro and Suominen 2020 (published)", dataset, [paper])] if paper else []
+    """List a column's systems, with the variants that have no score yet."""
+    test_set, paper = group[0].test_set, group[0].status.paper_accuracy
+    systems = [System("Ferraro and Suominen 2020 (published)", test_set, [paper])] if paper else []
     systems += other_systems(group)
     for search in group:
-        own, run, joined = own_system(search), search.status.ensemble, search.ensemble
-        systems.append(own)
+        variant, run, predictions = own_system(search), search.status.ensemble, search.ensemble
+        systems.append(variant)
         if run and run.test_accuracy is not None:
-            correct = joined.correct if joined else None
-            systems.append(System(f"{own.name}, ensemble", dataset, [run.test_accuracy], correct, joined))
-    return [one for one in systems if one.scores]
+            correct = predictions.correct if predictions else None
+            systems.append(System(f"{variant.name}, ensemble", test_set, [run.test_accuracy], correct, predictions))
+    return systems

@@ -25,10 +25,11 @@ class Mistake:
     ensemble_right: bool | None
     language: str
     training_tokens: frozenset[str] | None
+    gold_fails: bool
 
     @cached_property
     def kind(self) -> str:
-        return error_kind(self.gold, self.prediction, self.training_tokens, self.language)
+        return error_kind(self.gold, self.prediction, self.training_tokens, self.language, self.gold_fails)
 
     @cached_property
     def diff(self) -> FormDiff:
@@ -54,6 +55,7 @@ def mistakes(search: SearchReportData) -> list[Mistake]:
                     joined,
                     search.language,
                     seeds.training_tokens,
+                    row in seeds.failing_gold,
                 )
             )
     return sorted(found, key=lambda mistake: -mistake.wrong_seeds)
@@ -77,14 +79,14 @@ def points_lost(search: SearchReportData) -> dict[str, float]:
     if seeds is None:
         return {}
     wrong = Counter(
-        (gold, form)
+        (gold, forms[row], row in seeds.failing_gold)
         for forms, correct in zip(seeds.forms, seeds.correct, strict=True)
-        for (_, gold), form, is_right in zip(seeds.examples, forms, correct, strict=True)
-        if not is_right
+        for row, (_, gold) in enumerate(seeds.examples)
+        if not correct[row]
     )
     lost = dict.fromkeys(KINDS, 0.0)
-    for (gold, form), count in wrong.items():
-        lost[error_kind(gold, form, seeds.training_tokens, search.language)] += count / seeds.correct.size
+    for (gold, form, gold_fails), count in wrong.items():
+        lost[error_kind(gold, form, seeds.training_tokens, search.language, gold_fails)] += count / seeds.correct.size
     return lost
 
 

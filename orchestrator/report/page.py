@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from orchestrator.formatting import counted, with_remarks
 from orchestrator.report import dev_quality, metric_tables, mistakes, paper, plots, results, search_cost, selection
-from orchestrator.report.report_data import SearchReportData, StudyReportData, by_dataset
+from orchestrator.report.report_data import SearchReportData, StudyReportData, by_dataset, by_dev_set, by_test_set
 from orchestrator.report.summary import described_datasets, summary
 from orchestrator.report.tables import TextTable
 from semparse_core.evaluation.error_kinds import KINDS
@@ -23,13 +23,13 @@ def as_page(study: StudyReportData) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    groups = by_dataset(study.searches).values()
+    groups = by_test_set(study.searches).values()
     wrong = [mistakes.by_kind(mistakes.mistakes(search)) for search in study.searches]
     firsts = {kind: next((own[kind][0] for own in wrong if kind in own), None) for kind in KINDS}
     return environment.get_template("report.html").render(
         study=study,
         results_plots=map(plots.results_plot, groups),
-        dev_plots=map(plots.dev_plot, groups),
+        dev_plots=map(plots.dev_plot, by_dev_set(study.searches)),
         train_fraction_plots=list(filter(None, map(plots.train_fraction_plot, groups))),
         cost_plots=[chart for group in groups for chart in plots.cost_plots(group)],
         summary=summary(study.searches),
@@ -37,7 +37,7 @@ def as_page(study: StudyReportData) -> str:
         kinds=KINDS,
         wrong_by_kind=wrong,
         first_of_each_kind={kind: one for kind, one in firsts.items() if one},
-        compares_on_dev=any(len(group) > 1 for group in groups),
+        compares_on_dev=any(len(group) > 1 for group in by_dataset(study.searches).values()),
         statuses=study.statuses,
         warnings=study.warnings,
         written=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",

@@ -33,8 +33,15 @@ def _table(title: str, datasets: Sequence[str], searches: Sequence[SearchStatus]
         own = [search for search in searches if search.system == system and search.dataset in datasets]
         variants = list(dict.fromkeys(search.variant for search in own))
         for variant in variants or [None]:
-            ours = {search.dataset: _cell(search) for search in own if search.variant == variant}
-            label = with_remarks(name, {str(variant): len(variants) > 1, "published only": not own})
+            in_row = [search for search in own if search.variant == variant]
+            ours = {search.dataset: _cell(search) for search in in_row}
+            remarks = {
+                str(variant): len(variants) > 1,
+                "published only": not own,
+                "ours pretrained": any(search.pretrained for search in in_row),
+                "ours on part of train": any(search.train_fraction < 1 for search in in_row),
+            }
+            label = with_remarks(name, remarks)
             cells = zip((ours.get(dataset, MISSING) for dataset in datasets), map(percent, published), strict=True)
             rows.append((label, *(cell for pair in cells for cell in pair)))
     notes = ["Ours is the mean over the final seeds, with their standard deviation and, in brackets, their number."]

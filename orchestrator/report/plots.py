@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 from operator import itemgetter
 from typing import NamedTuple, TypeVar
 
-from orchestrator.formatting import metric_value, percent, setting
+from orchestrator.formatting import metric_value, percent, setting, with_remarks
 from orchestrator.ledger.records import Run
 from orchestrator.report.charts import Axis, Chart, Point
 from orchestrator.report.dev_quality import confidences
-from orchestrator.report.report_data import SearchReportData, by_dataset
+from orchestrator.report.report_data import SearchReportData, by_dev_set, by_test_set
 from orchestrator.report.results import results
 from orchestrator.report.search_cost import budget_scores
 from orchestrator.report.systems import best_known, other_systems
@@ -44,7 +44,7 @@ class _Strip(NamedTuple):
 
 
 def results_plot(group: list[SearchReportData]) -> Chart | None:
-    """The searches of one data set, against its published figures."""
+    """The searches of one test set, against its published figures."""
     status, strips = group[0].status, []
     for result in results(group):
         own = result.search.status
@@ -52,13 +52,14 @@ def results_plot(group: list[SearchReportData]) -> Chart | None:
         name = ", ".join(filter(None, [own.variant, *kinds])) or "final seeds"
         strips.append(_Strip(name, result.scores, result.interval))
     strips += (_Strip(one.name, one.scores) for one in other_systems(group) if one.correct is not None)
-    best = best_known(group[0])
+    best = best_known(group)
     published = {"paper": status.paper_accuracy, "best known": best.accuracy if best else None}
     rules = {name: figure for name, figure in published.items() if figure is not None}
-    return _strip_plot(f"test accuracy on {status.dataset} (%)", strips, rules)
+    return _strip_plot(f"test accuracy on {group[0].test_set} (%)", strips, rules)
 
 
 def dev_plot(group: list[SearchReportData]) -> Chart | None:
+    """The searches of one dev set."""
     strips = [_Strip(search.status.variant or "no variant", search.dev_scores) for search in group]
     return _strip_plot(f"dev accuracy on {group[0].status.dataset} (%)", strips, {}) if len(group) > 1 else None
 
@@ -73,8 +74,8 @@ def train_fraction_plot(group: list[SearchReportData]) -> Chart | None:
         )
     if len({search.status.train_fraction for search in scored}) < 2:
         return None
-    y = Axis(f"test on {group[0].status.dataset} (%)")
-    chart = Chart(f"Test accuracy by share of {group[0].status.dataset}'s train", Axis("share of train (%)"), y, _SEEDS)
+    y = Axis(f"test on {group[0].test_set} (%)")
+    chart = Chart(f"Test accuracy by share of {group[0].test_set}'s train", Axis("share of train (%)"), y, _SEEDS)
     for searches in curves.values():
         statuses = [search.status for search in searches]
         means = [(100 * own.train_fraction, 100 * statistics.mean(own.test_accuracies)) for own in statuses]
@@ -92,7 +93,7 @@ def cost_plots(group: list[SearchReportData]) -> list[Chart]:
         finals = {one.status.variant: [run for run in one.status.final if cost in run.test_metrics] for one in group}
         if sum(map(bool, finals.values())) < 2:
             continue
-        dataset, means = group[0].status.dataset, {}
+        dataset, means = group[0].test_set, {}
         for variant, runs in filter(itemgetter(1), finals.items()):
             scores = [100 * (run.test_accuracy or 0) for run in runs]
             means[str(variant)] = statistics.mean(run.test_metrics[cost] for run in runs), statistics.mean(scores)
@@ -182,19 +183,20 @@ def coverage_plot(search: SearchReportData) -> Chart | None:
 
 def every_plot(searches: list[SearchReportData]) -> Iterator[tuple[str, Chart]]:
     """Each with the name of what it is about."""
-    for group in by_dataset(searches).values():
-        charts = (results_plot(group), dev_plot(group), train_fraction_plot(group), *cost_plots(group))
+    for group in by_test_set(searches).values():
+        charts = (results_plot(group), train_fraction_plot(group), *cost_plots(group))
         yield from (("", chart) for chart in charts if chart)
+    yield from (("", chart) for chart in map(dev_plot, by_dev_set(searches)) if chart)
     for search in searches:
         single = (pareto_plot(search), expected_best_plot(search), coverage_plot(search))
         yield from ((search.label, one) for one in (*single, *parameter_plots(search), *learning_curves(search)) if one)
 
 
 def _strip_plot(title: str, strips: list[_Strip], rules: dict[str, float]) -> Chart | None:
-    strips = [strip for strip in reversed(strips) if strip.scores]
-    if not strips:
+    if not any(strip.scores for strip in strips):
         return None
-    rows = Axis("", categories=[strip.name for strip in strips])
+    strips = strips[::-1]
+    rows = Axis("", categories=[with_remarks(strip.name, {"no score": not strip.scores}) for strip in strips])
     mean_is = "mean and 95% interval" if any(strip.interval for strip in strips) else "mean"
     legend = {**_SEEDS, "mean": mean_is, "paper": "the paper", "best-known": "best known"}
     chart = Chart(title, Axis(title), rows, legend, height=56 + 38 * len(strips))
@@ -205,8 +207,9 @@ def _strip_plot(title: str, strips: list[_Strip], rules: dict[str, float]) -> Ch
             chart.line([(100 * interval.low, row), (100 * interval.high, row)], "mean")
         for score in scores:
             chart.dot((100 * score, row), "seed", percent(score), radius=3)
-        mean = sum(scores) / len(scores)
-        chart.dot((100 * mean, row), "mean", f"mean {percent(mean)}", radius=4.5)
+        if scores:
+            mean = statistics.fmean(scores)
+            chart.dot((100 * mean, row), "mean", f"mean {percent(mean)}", radius=4.5)
     return chart
 
 

@@ -1,16 +1,17 @@
 """All that a report is made from, read once from the ledger and the runs' files."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from orchestrator.formatting import joined, listed, with_remarks
 from orchestrator.ledger.ledger import Ledger
 from orchestrator.ledger.records import Definition, Role, Run, progress_fields, run_key
 from orchestrator.ledger.run_damage import staged_files
@@ -26,10 +27,13 @@ from semparse_core.base.storage import Folder
 from semparse_core.data.corpora import repaired_test_rows
 from semparse_core.data.examples import SLICE, from_table, pairs
 from semparse_core.data.splits import inseparable_rows
+from semparse_core.evaluation.predictions import GOLD_RUNS
 from semparse_core.evaluation.significance import Interval, accuracy_interval
 from semparse_core.evaluation.slices import Slices, category_slices, slices, template_groups
 from semparse_core.logic.languages import BUILT_IN_LANGUAGES, LANGUAGES
 from semparse_core.runs.run_files import PREDICTIONS, Progress
+
+_Key = TypeVar("_Key")
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,7 @@ class Predictions:
     groups: Sequence[int]  # of examples that are not independent
     categories: list[str]  # from the user's `slice_column`, if any
     training_tokens: frozenset[str] | None  # of the training forms
+    failing_gold: frozenset[int] = frozenset()  # the rows whose gold query the database refuses
 
     @cached_property
     def interval(self) -> Interval:
@@ -66,10 +71,25 @@ class SearchReportData:
     gaps: list[str]  # what could not be read, as sentences
     dev_groups: Sequence[int] = ()  # of dev examples that are not independent
     paired_as: str | None = None  # where studies are compared: equal for searches that share test examples
+    test_remark: str = ""  # which test examples it has, where its data set's searches differ in them
 
     @property
     def label(self) -> str:
         return self.status.label
+
+    @property
+    def test_set(self) -> str:
+        """The name of its test examples. Only searches that share it are ranked together."""
+        return with_remarks(self.status.dataset, {self.test_remark: self.test_remark})
+
+    @property
+    def test_identity(self) -> tuple[str, str]:
+        """Equal for searches that are scored on the same test examples, in the same way."""
+        return self.definition.data_hashes.get("test", self.status.dataset), self.definition.language
+
+    @property
+    def is_finished(self) -> bool:
+        return self.winner_chosen and not self.status.unfinished
 
     @property
     def language(self) -> str:
@@ -122,7 +142,7 @@ class SearchReportData:
             definition.data_hashes["dev"],
             definition.held_out,
             definition.held_out and drawn,
-            protocol.get("search.folds"),
+            protocol.get("search.folds") and (protocol["search.folds"], definition.data_hashes["train"]),
         )
 
     @property
@@ -160,18 +180,60 @@ class StudyReportData:
     @property
     def warnings(self) -> list[str]:
         """What a reader must know before trusting any figure."""
-        gaps = list(dict.fromkeys(gap for search in self.searches for gap in search.gaps))
+        warnings = []
         if self.active:
-            return ["The study is still running, so these figures will change.", *gaps]
-        if any(search.status.unfinished or not search.winner_chosen for search in self.searches):
-            return ["The study is unfinished. Run it again to finish the rest.", *gaps]
-        return gaps
+            warnings.append("The study is still running, so these figures will change.")
+        elif not all(search.is_finished for search in self.searches):
+            warnings.append("The study is unfinished. Run it again to finish the rest.")
+        if not_run := [search.label for search in self.searches if not search.runs]:
+            warnings.append(f"{listed(not_run, 'searches')} {'has' if len(not_run) == 1 else 'have'} not run yet.")
+        for dataset, group in by_dataset(self.searches).items():
+            test_sets = by_test_set([search for search in group if search.status.test_accuracies])
+            if len(test_sets) > 1:
+                warnings.append(
+                    f"The variants of {dataset} were tested on different examples, so the scores on "
+                    f"{joined(list(test_sets))} do not compare. `orch study run --update` brings every variant to "
+                    "the present data."
+                )
+        return [*warnings, *dict.fromkeys(gap for search in self.searches for gap in search.gaps)]
 
 
 def by_dataset(searches: list[SearchReportData]) -> dict[str, list[SearchReportData]]:
-    groups: dict[str, list[SearchReportData]] = {}
+    return _grouped(searches, lambda search: search.status.dataset)
+
+
+def by_test_set(searches: list[SearchReportData]) -> dict[str, list[SearchReportData]]:
+    """Group the searches whose test scores compare."""
+    return _grouped(searches, lambda search: search.test_set)
+
+
+def by_dev_set(searches: list[SearchReportData]) -> list[list[SearchReportData]]:
+    """Group the searches whose dev scores compare, leaving out those that have none."""
+    scored = [search for search in searches if search.dev_scores]
+    return list(_grouped(scored, lambda search: (search.status.dataset, search.dev_identity)).values())
+
+
+def with_test_remarks(searches: list[SearchReportData]) -> list[SearchReportData]:
+    """Tell apart the test sets of each data set that has several: by round where that does it, or else by number."""
+    remarks = {}
+    for dataset, group in by_dataset(searches).items():
+        test_sets = _grouped(group, lambda search: search.test_identity)
+        rounds = {search.status.round: search.test_identity for search in group}
+        is_by_round = len(rounds) == len(test_sets) and all(
+            rounds[search.status.round] == search.test_identity for search in group
+        )
+        for number, (identity, members) in enumerate(test_sets.items(), 1):
+            remark = f"round {members[0].status.round}" if is_by_round else f"test set {number}"
+            remarks[dataset, identity] = remark if len(test_sets) > 1 else ""
+    return [replace(search, test_remark=remarks[search.status.dataset, search.test_identity]) for search in searches]
+
+
+def _grouped(
+    searches: list[SearchReportData], key: Callable[[SearchReportData], _Key]
+) -> dict[_Key, list[SearchReportData]]:
+    groups: dict[_Key, list[SearchReportData]] = {}
     for search in searches:
-        groups.setdefault(search.status.dataset, []).append(search)
+        groups.setdefault(key(search), []).append(search)
     return groups
 
 
@@ -180,9 +242,8 @@ def read_report_data(workspace: Workspace, name: str) -> StudyReportData:
     active = ledger.lock(name).is_held()
     searches = ledger.searches(name)
     statuses = study_status(name, searches, active).searches
-    return StudyReportData(
-        name, active, [_read_search(*both, workspace.data_cache) for both in zip(searches, statuses, strict=True)]
-    )
+    read = [_read_search(*both, workspace.data_cache) for both in zip(searches, statuses, strict=True)]
+    return StudyReportData(name, active, with_test_remarks(read))
 
 
 def _read_search(search: Search, status: SearchStatus, cache: Path) -> SearchReportData:
@@ -245,6 +306,7 @@ def _predictions(
         template_groups(examples, train, language) if train else range(len(examples)),
         tables[0].get(SLICE, []),
         frozenset(token for _, form in train for token in LANGUAGES[language].tokens(form)) if train else None,
+        frozenset(row for row, runs in enumerate(tables[0].get(GOLD_RUNS, [])) if not runs),
     )
 
 

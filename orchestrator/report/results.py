@@ -14,9 +14,10 @@ from orchestrator.formatting import (
     span,
 )
 from orchestrator.ledger.status import FinalStatus
-from orchestrator.report.report_data import SearchReportData, by_dataset
+from orchestrator.report.report_data import SearchReportData, by_dataset, by_test_set
 from orchestrator.report.systems import LEVEL, System, best_known, findings, other_systems
 from orchestrator.report.tables import Row, TextTable
+from semparse_core.data.catalogue import Published
 from semparse_core.evaluation.significance import Interval, accuracy_interval
 from semparse_core.logic.languages import LANGUAGES
 
@@ -42,9 +43,9 @@ class Result:
 
 
 def results(searches: list[SearchReportData]) -> list[Result]:
-    """By data set, with pretrained models last, since the published figures had no such help."""
+    """By test set, with pretrained models last, since the published figures had no such help."""
     found = []
-    for group in by_dataset(searches).values():
+    for group in by_test_set(searches).values():
         for search in sorted(group, key=lambda search: bool(search.status.pretrained)):
             found.append(Result(search, search.status.final, search.seeds.interval if search.seeds else None))
             if run := search.status.ensemble:
@@ -55,9 +56,10 @@ def results(searches: list[SearchReportData]) -> list[Result]:
 def results_table(searches: list[SearchReportData]) -> TextTable:
     header: Row = ("Search", "Model", "Test", "SD", "Seeds", "95% interval", "Paper", "Against paper")
     header += ("Best known", "Against best", "Note")
-    groups, rows = by_dataset(searches), [_result_row(result) for result in results(searches)]
+    groups, rows = by_test_set(searches), list[Row]()
     for group in groups.values():
-        rows += (_other_row(one) for one in other_systems(group) if one.correct is not None)
+        rows += (_result_row(result, best_known(group)) for result in results(group))
+        rows += (_other_row(system, group) for system in other_systems(group) if system.correct is not None)
     notes = [
         "Test is the mean over the final seeds and SD their sample standard deviation. The interval covers both other "
         "seeds and other test examples like these; for one seed or an ensemble, other examples only."
@@ -65,16 +67,20 @@ def results_table(searches: list[SearchReportData]) -> TextTable:
     notes += _comparison_notes(searches)
     if any(cell.endswith("*") for row in rows for cell in row):
         notes.append("An asterisk says that the published figure lies inside the interval, so the gap could be chance.")
-    if sources := [f"{name}: {best.source}" for name, group in groups.items() if (best := best_known(group[0]))]:
+    if sources := [f"{name}: {best.source}" for name, group in groups.items() if (best := best_known(group))]:
         paper = (
             any(search.status.paper_accuracy for search in searches)
             * "Paper is the Transformer of Ferraro and Suominen (2020). "
         )
         notes.append(f"{paper}Best known on {'. On '.join(sources)}.")
     if groups:
-        totals = {name: sum(search.status.test_scorings for search in group) for name, group in groups.items()}
+        totals = {
+            name: sum(search.status.test_scorings for search in group) for name, group in by_dataset(searches).items()
+        }
         scored = ", ".join(f"{counted(total, 'time')} on {name}" for name, total in totals.items())
-        notes.append(f"Test has been scored {scored}: once for each final seed and ensemble, of any winner.")
+        notes.append(
+            f"Test has been scored {scored}: once for each final seed and ensemble, of any winner and any round."
+        )
     return TextTable("Test accuracy in percent", header, rows, tuple(notes))
 
 
@@ -111,8 +117,8 @@ def significance_table(searches: list[SearchReportData]) -> TextTable:
         }
         rows.append(
             (
-                first.dataset,
-                second.name + (f" on {second.dataset}" if second.dataset != first.dataset else ""),
+                first.test_set,
+                second.name + (f" on {second.test_set}" if second.test_set != first.test_set else ""),
                 first.name,
                 "{} and {}".format(*counts),
                 points(difference.mean),
@@ -143,40 +149,53 @@ def _probability(value: float) -> str:
     return "<0.001" if value < 0.001 else f"{value:.3f}"
 
 
-def _result_row(result: Result) -> Row:
-    status, scores, interval = result.search.status, result.scores, result.interval
-    best = best_known(result.search)
-    published = (status.paper_accuracy, best.accuracy if best else None)
+def _result_row(result: Result, best: Published | None) -> Row:
+    status, scores = result.search.status, result.scores
     return (
         status.label,
         result.model,
         mean_percent(scores),
         deviation_percent(scores),
         str(result.members or len(scores)),
-        span(interval.low, interval.high) if interval else MISSING,
-        *(cell for figure in published for cell in (percent(figure), _against(result, figure))),
+        span(result.interval.low, result.interval.high) if result.interval else MISSING,
+        *_against(status.paper_accuracy, scores, result.interval),
+        *_against(best.accuracy if best else None, scores, result.interval),
         "; ".join(_caveats(result)),
     )
 
 
-def _other_row(system: System) -> Row:
+def _other_row(system: System, group: list[SearchReportData]) -> Row:
     assert system.correct is not None
-    _, low, high = accuracy_interval(system.correct, groups=system.test.groups if system.test else ())
-    figures = (mean_percent(system.scores), deviation_percent(system.scores), str(len(system.scores)), span(low, high))
-    return (f"{system.dataset}/{system.name}", "another system's predictions", *figures, *[MISSING] * 4, "")
+    status, best, scores = group[0].status, best_known(group), system.scores
+    interval = accuracy_interval(system.correct, groups=system.test.groups if system.test else ())
+    return (
+        f"{status.dataset}/{system.name}",
+        "another system's predictions",
+        mean_percent(scores),
+        deviation_percent(scores),
+        str(len(scores)),
+        span(interval.low, interval.high),
+        *_against(status.paper_accuracy, scores, interval),
+        *_against(best.accuracy if best else None, scores, interval),
+        group[0].test_remark,
+    )
 
 
-def _against(result: Result, published: float | None) -> str:
-    if published is None or not result.scores:
-        return MISSING
-    gap = float(percent(statistics.mean(result.scores))) - float(percent(published))
-    inside = result.interval is not None and result.interval.low <= published <= result.interval.high
-    level = abs(gap) < 0.015  # some sources round and some cut: 243 of 280 is 86.79 to us and 86.78 to the paper
-    return "level" if level else f"{'ahead by' if gap > 0 else FALLS_SHORT} {abs(gap):.2f}{'*' if inside else ''}"
+def _against(published: float | None, scores: list[float], interval: Interval | None) -> tuple[str, str]:
+    """Return the cells for a published figure and for the gap to it."""
+    if published is None or not scores:
+        return percent(published), MISSING
+    gap = float(percent(statistics.mean(scores))) - float(percent(published))
+    if abs(gap) < 0.015:  # some sources round and some cut: 243 of 280 is 86.79 to us and 86.78 to the paper
+        return percent(published), "level"
+    inside = interval is not None and interval.low <= published <= interval.high
+    return percent(published), f"{'ahead by' if gap > 0 else FALLS_SHORT} {abs(gap):.2f}{'*' if inside else ''}"
 
 
 def _caveats(result: Result) -> list[str]:
     search, status = result.search, result.search.status
+    if not search.runs:
+        return ["not run yet"]
     states = Counter(run.state for run in result.runs)
     unfinished = states["running"] + (0 if result.members else status.seeds_to_start)
     all_failed = bool(status.trials) and all(trial.state == "failed" for trial in status.trials)
@@ -192,6 +211,7 @@ def _caveats(result: Result) -> list[str]:
         "uses a lexicon": search.winner_settings.get("training.anonymise") is True,
         "uses the database": status.reads_values,
         f"round {status.round}": status.round > 1,
+        search.test_remark: bool(search.test_remark),
         "warm start": bool(search.definition.parent_hashes),
         "trained on dev too": search.definition.protocol["final.train_on_dev"],
     }

@@ -99,8 +99,9 @@ def compute_table(searches: list[SearchReportData]) -> TextTable:
         rows.append(("all", *_spent([run for search in searches for run in search.runs]), ""))
     header = ("Search", "Runs", "Epochs", "In trials", "In reruns", "In finals", "Total time", "Hardware")
     note = (
-        "Time spent training, scoring and saving, summed over runs, those of earlier winners included. "
-        "Runs overlap, so it is not wall-clock time; start-up and work lost to interruptions are not in it."
+        "Time spent training, scoring and saving, summed over the runs of each search's present round, those of "
+        "earlier winners included. Runs overlap, so it is not wall-clock time; start-up and work "
+        "lost to interruptions are not in it."
     )
     return TextTable("Compute", header, rows, (note,))
 

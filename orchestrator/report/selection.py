@@ -25,7 +25,7 @@ from orchestrator.study.objectives import BY_ACCURACY
 def dev_table(searches: list[SearchReportData]) -> TextTable:
     rows: list[Row] = [
         (
-            with_remarks(search.label, {"pretrained": search.status.pretrained}),
+            with_remarks(search.label, {"pretrained": search.status.pretrained, **_dev_set_remark(search, group)}),
             mean_percent(search.dev_scores),
             deviation_percent(search.dev_scores),
             str(len(search.dev_scores)),
@@ -36,8 +36,8 @@ def dev_table(searches: list[SearchReportData]) -> TextTable:
         for search in group
     ]
     notes = [
-        "The score that each winner was chosen on: the mean of its reruns, or else its own trial's, at the best epoch. "
-        "Being chosen flatters it. Where nothing was searched, it is the mean of the final seeds."
+        "That of the runs that each winner was chosen on: the mean of its reruns, or else its own trial's, at the "
+        "best epoch. Being chosen flatters it. Where nothing was searched, it is the mean of the final seeds."
     ]
     if len(searches) > len(by_dataset(searches)):
         notes.append(
@@ -89,12 +89,14 @@ def runs_table(searches: list[SearchReportData]) -> TextTable:
 
 def why_it_won(search: SearchReportData) -> str:
     status, best = search.status, search.status.winner
+    if not search.runs:
+        return "It has not run yet."
     if status.as_given:
         return "Nothing was searched: the final seeds ran with the settings as given."
     if best is None:
         if status.trials and all(trial.state == "failed" for trial in status.trials):
             return f"Every trial failed. The last: {status.trials[-1].reason}"
-        return "No trial has finished."
+        return "No trial is complete."
     if not search.winner_chosen or any(run.state == "running" for run in status.reruns):
         return f"Trial {best.number} leads so far; the choice is not made yet."
     objective = search.objective
@@ -121,6 +123,12 @@ def why_it_won(search: SearchReportData) -> str:
     leader = max(complete, key=lambda trial: objective.merit(trial.dev_score(objective.name)))
     upset = f" Trial {leader.number} had led the search." if leader is not best else ""
     return f"{opening}, against {shown(means[rival])} for the runner-up, trial {rival}.{upset}"
+
+
+def _dev_set_remark(search: SearchReportData, group: list[SearchReportData]) -> dict[str, bool]:
+    """Mark a score that does not compare with the first one of its data set."""
+    first = next((other for other in group if other.dev_scores), search)
+    return {"other dev examples": bool(search.dev_scores) and search.dev_identity != first.dev_identity}
 
 
 def _against_first(search: SearchReportData, first: SearchReportData) -> tuple[str, str]:

@@ -5,6 +5,7 @@ from orchestrator.formatting import (
     counted,
     deviation_percent,
     duration,
+    joined,
     mean_percent,
     percent,
     setting,
@@ -19,23 +20,28 @@ RUN_COLUMNS = ("Run", "State", "Setting", "Epochs", "Dev", "Test", "Time", "Reas
 
 def results_table(status: StudyStatus) -> TextTable:
     header = ("Search", "Best setting", "Dev", "Reruns", "Test", "SD", "Seeds", "Paper")
-    rows = [row for search in status.searches for row in _results(search)]
-    published = any(search.paper_accuracy for search in status.searches)
-    notes = ("Paper is the Transformer of Ferraro and Suominen (2020).",) if published else ()
-    table = TextTable(f"{status.study}: accuracy in percent", header, rows, notes)
+    mixed = _datasets_in_several_rounds(status)
+    rows = [row for search in status.searches for row in _results(search, search.dataset in mixed)]
+    notes = []
+    if any(search.paper_accuracy for search in status.searches):
+        notes.append("Paper is the Transformer of Ferraro and Suominen (2020).")
+    if mixed:
+        notes.append(f"The rounds of {joined(mixed)} may have different examples, so their scores do not compare.")
+    table = TextTable(f"{status.study}: accuracy in percent", header, rows, tuple(notes))
     return table if any(search.reruns for search in status.searches) else table.without("Reruns")
 
 
 def results_as_sentences(status: StudyStatus) -> list[str]:
     """For a notice, which may be read on a phone."""
-    sentences = []
+    sentences, mixed = [], _datasets_in_several_rounds(status)
     for search in status.searches:
         scores, best = search.test_accuracies, search.winner
         parts = [f"{mean_percent(scores)}% on test over {counted(len(scores), 'seed')}"] if scores else []
         if best:
             trials = counted(len(search.trials), "trial")
             parts.append(f"{percent(best.dev_accuracy)}% on dev for the best of {trials} ({setting(best.params)})")
-        sentences.append(f"{search.label}: {', and '.join(parts) or 'no score yet'}.")
+        label = with_remarks(search.label, _progress_remarks(search, search.dataset in mixed))
+        sentences.append(f"{label}: {', and '.join(parts) or 'no score yet'}.")
     return sentences
 
 
@@ -69,9 +75,26 @@ def _run(name: str, run: TrialStatus | RerunStatus | FinalStatus, described: str
     return (name, state, described, *figures, run.reason or "")
 
 
-def _results(search: SearchStatus) -> list[Row]:
+def _datasets_in_several_rounds(status: StudyStatus) -> list[str]:
+    rounds: dict[str, set[int]] = {}
+    for search in status.searches:
+        rounds.setdefault(search.dataset, set()).add(search.round)
+    return [dataset for dataset, numbers in rounds.items() if len(numbers) > 1]
+
+
+def _progress_remarks(search: SearchStatus, shows_round: bool) -> dict[str, bool]:
+    has_runs = bool(search.trials or search.final)
+    return {
+        f"round {search.round}": shows_round,
+        "not run yet": not has_runs,
+        "unfinished": has_runs and search.unfinished,
+    }
+
+
+def _results(search: SearchStatus, shows_round: bool) -> list[Row]:
     best, scores, ensemble = search.winner, search.test_accuracies, search.ensemble
-    label = with_remarks(search.label, {"synthetic": search.dataset == "demo", "pretrained": search.pretrained})
+    remarks = {"synthetic": search.dataset == "demo", "pretrained": search.pretrained}
+    label = with_remarks(search.label, {**remarks, **_progress_remarks(search, shows_round)})
     paper = percent(search.paper_accuracy)
     chosen = setting(best.params) if best else setting({}) if search.as_given else None
     dev_scores = [run.dev_accuracy for run in search.final if run.state == "complete" and run.dev_accuracy is not None]

@@ -1,24 +1,54 @@
 """The sentences that open a report: what was studied, what won, how good it is, and whether that could be chance."""
 
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from orchestrator.formatting import counted, percent, span
-from orchestrator.report.report_data import SearchReportData, by_dataset
-from orchestrator.report.systems import best_known, findings, own_system
+from orchestrator.formatting import MOST_NAMED, counted, joined, listed, percent, span, with_remarks
+from orchestrator.report.report_data import SearchReportData, by_dataset, by_dev_set, by_test_set
+from orchestrator.report.systems import LEVEL_GAP, findings, other_systems, own_system, published_rivals, tested
 from semparse_core.data.catalogue import built_in
 
-_MOST_NAMED = 5
+_CLEAR = ", by more than chance explains"
+_CLEAR_WITH_ONE_SEED = ", by more than the choice of questions explains, though that may be a single seed's luck"
+_UNCLEAR = ", by a gap that could be chance"
+_NO_GAP = ""
+
+Group = list[SearchReportData]  # the searches that have the same test examples
+
+
+class _Gap(NamedTuple):
+    rival: str
+    lead: float
+    is_clear: bool
+    has_one_seed: bool
+
+    @property
+    def side(self) -> str:
+        if abs(self.lead) < LEVEL_GAP:
+            return "level with"
+        return "ahead of" if self.lead > 0 else "behind"
+
+    @property
+    def verdict(self) -> str:
+        if abs(self.lead) < LEVEL_GAP:
+            return _NO_GAP
+        if not self.is_clear:
+            return _UNCLEAR
+        return _CLEAR_WITH_ONE_SEED if self.has_one_seed else _CLEAR
 
 
 def summary(searches: list[SearchReportData]) -> str:
     if not searches:
         return ""
-    groups = by_dataset(searches).values()
-    leaders = [_leader(group) for group in groups if any(one.status.test_accuracies for one in group)]
-    if not leaders:
-        return f"{_studied(searches)} {_on_dev(groups)}".strip()
-    return " ".join([_studied(searches), _on_test(leaders, searches), _chance(leaders, searches)]).strip()
+    groups = [group for group in by_test_set(searches).values() if _scored(group)]
+    sentences = [_studied(searches)]
+    if not groups:
+        sentences.append(_on_dev(searches))
+    else:
+        sentences.append(_only_result(groups[0], searches) if len(groups) == 1 else _several_results(groups))
+        sentences += [_chance(groups), _unscored(searches)]
+    return " ".join(filter(None, sentences))
 
 
 def described_datasets(searches: list[SearchReportData]) -> list[str]:
@@ -31,98 +61,163 @@ def described_datasets(searches: list[SearchReportData]) -> list[str]:
     ]
 
 
-def _leader(group: list[SearchReportData]) -> SearchReportData:
-    scored = (one for one in group if one.status.test_accuracies)
-    return max(scored, key=lambda one: statistics.mean(one.status.test_accuracies))
+def _scored(group: Group) -> Group:
+    return [search for search in group if search.status.test_accuracies]
+
+
+def _test_mean(search: SearchReportData) -> float:
+    return statistics.mean(search.status.test_accuracies)
+
+
+def _leader(group: Group) -> SearchReportData:
+    return max(_scored(group), key=_test_mean)
 
 
 def _studied(searches: list[SearchReportData]) -> str:
-    variants = list(dict.fromkeys(one.status.variant for one in searches if one.status.variant))
-    tried = [one for one in searches if len(one.status.trials) > 1]
-    keys = dict.fromkeys(key.rpartition(".")[2].replace("_", " ") for one in tried for key in one.definition.space)
-    family, trials = searches[0].status.system, sum(len(one.status.trials) for one in searches)
-    what = f"compared {_listed(variants, 'variant')}" if len(variants) > 1 else f"trained a {family} parser"
-    searched = f", and searched {_listed(list(keys), 'setting')} in {counted(trials, 'trial')}" if keys else ""
-    return f"This study {what} on {_listed(list(by_dataset(searches)), 'data set')}{searched}."
+    """Say what has been run so far."""
+    begun = [search for search in searches if search.runs]
+    if not begun:
+        return "Nothing in this study has run yet."
+    variants = list(dict.fromkeys(search.status.variant for search in begun if search.status.variant))
+    families = list(dict.fromkeys(search.status.system for search in begun))
+    if len(variants) > 1:
+        what = f"compared {listed(variants, 'variants')}"
+    else:
+        verb = "ran" if "prompted" in families else "trained"
+        what = f"{verb} a {families[0]} parser" if len(families) == 1 else f"{verb} {joined(families)} parsers"
+    tried = [search for search in begun if len(search.status.trials) > 1]
+    keys = dict.fromkeys(
+        key.rpartition(".")[2].replace("_", " ") for search in tried for key in search.definition.space
+    )
+    trials = sum(len(search.status.trials) for search in begun)
+    searched = f", and searched {listed(list(keys), 'settings')} in {counted(trials, 'trial')}" if keys else ""
+    return f"This study {what} on {listed(list(by_dataset(begun)), 'data sets')}{searched}."
 
 
-def _on_dev(groups: Iterable[list[SearchReportData]]) -> str:
-    scored = [[one for one in group if one.dev_scores] for group in groups]
-    leaders = [max(group, key=lambda one: statistics.mean(one.dev_scores)) for group in scored if group]
-    figures = [f"{percent(statistics.mean(one.dev_scores))}% on {one.label}" for one in leaders[:_MOST_NAMED]]
-    return f"Test has not been scored, and the best on dev is {_joined(figures)}." if figures else ""
+def _on_dev(searches: list[SearchReportData]) -> str:
+    figures = []
+    for group in by_dev_set(searches):
+        leader = max(group, key=lambda search: statistics.mean(search.dev_scores))
+        figure = f"{percent(statistics.mean(leader.dev_scores))}% on {leader.label}"
+        figures.append(with_remarks(figure, {"the best of its variants that have one": len(group) > 1}))
+    if not figures:
+        return ""
+    if len(figures) > MOST_NAMED:
+        figures[MOST_NAMED:] = [f"is given below for {len(figures) - MOST_NAMED} more"]
+    was_scored = any(search.status.test_scorings for search in searches)
+    opening = "No present winner has a test score" if was_scored else "Test has not been scored"
+    return f"{opening}. The dev accuracy is {joined(figures)}."
 
 
-def _on_test(leaders: list[SearchReportData], searches: list[SearchReportData]) -> str:
-    def figure(one: SearchReportData) -> str:
-        by = f" with {one.status.variant}" if len(searches) > len(leaders) and one.status.variant else ""
-        return f"{percent(statistics.mean(one.status.test_accuracies))}% on {one.status.dataset}{by}"
+def _several_results(groups: list[Group]) -> str:
+    figures = []
+    for group in groups:
+        leader = _leader(group)
+        variant = f" with {leader.status.variant}" if leader.status.variant else ""
+        remarks = {"pretrained": leader.status.pretrained, "so far": not all(search.is_finished for search in group)}
+        figures.append(with_remarks(f"{percent(_test_mean(leader))}% on {leader.test_set}{variant}", remarks))
+    return f"The share of test questions that the winners get right is {joined(figures)}."
 
-    if len(leaders) > 1:
-        return f"The share of test questions that the winners get right is {_joined(list(map(figure, leaders)))}."
-    (status,) = (one.status for one in leaders)
-    params = [
-        f"{key.rpartition('.')[2]} {value}" for key, value in (status.winner.params if status.winner else {}).items()
+
+def _only_result(group: Group, searches: list[SearchReportData]) -> str:
+    """Describe the leader of the only test set that has been scored."""
+    leader = _leader(group)
+    status = leader.status
+
+    def mean_of(metric: str) -> float | None:
+        scores = [run.test_metrics[metric] for run in status.final if metric in run.test_metrics]
+        return statistics.mean(scores) if scores else None
+
+    first_named_test = next((name for run in status.final for name in run.named_tests), None)
+    sentence = (
+        f"{_subject(leader, group)} gives the right form for {percent(_test_mean(leader))}% of the test questions"
+    )
+    if first_named_test:
+        sentence += f" in {first_named_test}"
+    if len(group) < len(searches):
+        sentence += f" on {leader.test_set}"
+    if (right_answers := mean_of("answer_accuracy")) is not None:
+        sentence += f", and the right answer for {percent(right_answers)}%"
+    seeds = len(status.test_accuracies)
+    sentence += f", as a mean of {seeds} seeds." if seeds > 1 else "."
+    if failing := mean_of("gold_fails"):
+        sentence += f" The gold form gives no answer for {percent(failing)}% of them, so no answer there can be right."
+    return sentence
+
+
+def _subject(leader: SearchReportData, group: Group) -> str:
+    """Name the leader. It is called the best only where it has beaten another variant's score."""
+    status, remark = leader.status, {"pretrained": leader.status.pretrained}
+    rivals = [search for search in _scored(group) if search is not leader]
+    if rivals and _test_mean(leader) - max(map(_test_mean, rivals)) >= LEVEL_GAP:
+        best = "The best" if all(search.is_finished for search in group) else "The best so far"
+        return f"{best}, {own_system(leader).name},"
+    if status.variant:
+        return f"The variant {own_system(leader).name}"
+    if status.winner and status.winner.params:
+        settings = [f"{key.rpartition('.')[2]} {value}" for key, value in status.winner.params.items()]
+        trial = "The winner" if leader.winner_chosen else "The leading trial so far"
+        return f"{with_remarks(trial, remark)}, with {joined(settings)},"
+    return with_remarks("The parser", remark) if status.pretrained else "It"
+
+
+def _unscored(searches: list[SearchReportData]) -> str:
+    labels = [search.label for search in searches if not search.status.test_accuracies]
+    if not labels:
+        return ""
+    return f"There is no test score for {listed(labels, 'other searches')}."
+
+
+def _chance(groups: list[Group]) -> str:
+    """Set each leader against its rivals, or where none has any, give their own intervals."""
+    rivals: dict[str, dict[str, list[str]]] = {_CLEAR: {}, _CLEAR_WITH_ONE_SEED: {}, _UNCLEAR: {}, _NO_GAP: {}}
+    for group in groups:
+        where = f" on {group[0].test_set}" if len(groups) > 1 else ""
+        for gap in _gaps(group):
+            rivals[gap.verdict].setdefault(gap.side, []).append(gap.rival + where)
+    clauses = [
+        ", and ".join(f"{side} {joined(names)}" for side, names in sorted(by_side.items())) + verdict
+        for verdict, by_side in rivals.items()
+        if by_side
     ]
-    winner = (
-        f"The best, {status.variant},"
-        if len(searches) > 1
-        else f"The winner, with {_joined(params)},"
-        if params
-        else "It"
-    )
-    seeds, answers = status.test_accuracies, [run.test_metrics.get("answer_accuracy") for run in status.final]
-    known = [score for score in answers if score is not None]
-    by_answer = f", and the right answer for {percent(statistics.mean(known))}%" if known else ""
-    mean = f", as a mean of {len(seeds)} seeds" if len(seeds) > 1 else ""
+    return f"That is {'; and '.join(clauses)}." if clauses else _intervals([_leader(group) for group in groups])
+
+
+def _gaps(group: Group) -> Iterator[_Gap]:
+    """Yield the leader's gaps to the strongest rival that has predictions, and to the published figures."""
+    leader = _leader(group)
+    if leader.seeds is None:
+        return
+    system = own_system(leader)
+    has_one_seed = len(system.scores) == 1
+    variants = [own_system(search) for search in group if search is not leader]
+    if rivals := [rival for rival in (*variants, *other_systems(group)) if rival.test]:
+        nearest = max(rivals, key=lambda rival: rival.mean)
+        # The table's own finding, so that the two agree. Among many systems, the table may lack this pair.
+        candidates = [*findings(group), *tested([(system, rival) for rival in rivals])]
+        pair = {system.name, nearest.name}
+        finding = next(found for found in candidates if {found.first.name, found.second.name} == pair)
+        yield _Gap(nearest.name, system.mean - nearest.mean, finding.is_clear, has_one_seed or len(nearest.scores) == 1)
+    _, low, high = leader.seeds.interval
+    for published in published_rivals(group):
+        is_clear = not low <= published.accuracy <= high
+        yield _Gap(published.source, system.mean - published.accuracy, is_clear, has_one_seed)
+
+
+def _intervals(leaders: list[SearchReportData]) -> str:
+    spans = [
+        f"{span(leader.seeds.interval.low, leader.seeds.interval.high)}%"
+        + (f" on {leader.test_set}" if len(leaders) > 1 else "")
+        for leader in leaders
+        if leader.seeds
+    ]
+    if not spans:
+        return ""
+    one_seed = [leader.test_set for leader in leaders if leader.seeds and len(leader.seeds.correct) == 1]
+    if not one_seed:
+        return f"With other seeds and other questions like these, it could be {joined(spans)}."
+    where = f" on {joined(one_seed)}" if len(one_seed) < len(spans) else ""
     return (
-        f"{winner} gives the right form for {percent(statistics.mean(seeds))}% of the test questions{by_answer}{mean}."
+        f"With other questions like these, it could be {joined(spans)}. "
+        f"The figure{where} rests on one seed, whose luck is not counted."
     )
-
-
-def _chance(leaders: list[SearchReportData], searches: list[SearchReportData]) -> str:
-    """Against the nearest rival that has predictions, or else a published figure, or else by its own interval."""
-    gaps: dict[tuple[str, bool], list[str]] = {}  # by which side it is on, and whether clearly
-    tests = findings(searches)
-    for one in leaders:
-        own, best = own_system(one), best_known(one)
-        where = f" on {own.dataset}" if len(leaders) > 1 else ""
-        rivals = [
-            (other, finding)
-            for finding in tests
-            for system, other in ((finding.first, finding.second), (finding.second, finding.first))
-            if (system.name, system.dataset) == (own.name, own.dataset)
-        ]
-        published = (
-            (one.status.paper_accuracy, "the paper")
-            if one.status.paper_accuracy
-            else best and (best.accuracy, best.source)
-        )
-        if rivals:
-            other, finding = max(rivals, key=lambda rival: rival[0].mean)
-            lead = finding.comparison.difference.mean * (1 if other is finding.first else -1)
-            gaps.setdefault((_side(lead), finding.is_clear), []).append(f"{other.name}{where}")
-        elif published and one.seeds:
-            (figure, source), interval = published, one.seeds.interval
-            is_clear = not interval.low <= figure <= interval.high
-            gaps.setdefault((_side(own.mean - figure), is_clear), []).append(f"{source}{where}")
-    if not gaps:
-        spans = [span(*one.seeds.interval[1:]) + "%" for one in leaders if one.seeds]
-        return f"With other seeds and other questions like these, it could be {_joined(spans)}." if spans else ""
-    parts = []
-    for is_clear, verdict in ((True, "by more than chance explains"), (False, "by a gap that could be chance")):
-        if said := [f"{side} {_joined(names)}" for (side, own), names in sorted(gaps.items()) if own == is_clear]:
-            parts.append(f"{', and '.join(said)}, {verdict}")
-    return f"That is {'; and '.join(parts)}."
-
-
-def _side(lead: float) -> str:
-    return "level with" if abs(lead) < 1e-4 else "ahead of" if lead > 0 else "behind"
-
-
-def _listed(names: Sequence[str], noun: str) -> str:
-    return counted(len(names), noun) if len(names) > _MOST_NAMED else _joined(names)
-
-
-def _joined(names: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

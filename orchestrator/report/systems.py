@@ -10,18 +10,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orchestrator.formatting import with_remarks
-from orchestrator.report.report_data import Predictions, SearchReportData, by_dataset
+from orchestrator.report.report_data import Predictions, SearchReportData, by_test_set
 from semparse_core.data.catalogue import Published, built_in
 from semparse_core.evaluation.significance import Comparison, holm, paired_test
 
 LEVEL = 0.05
+LEVEL_GAP = 1e-4  # accuracies nearer than this are called level, since some sources round and some cut
 _MOST_FOR_ALL_PAIRS = 4
 
 
 @dataclass(frozen=True, eq=False)
 class System:
     name: str
-    dataset: str
+    test_set: str
     scores: list[float]  # on test, by seed
     correct: NDArray[np.bool_] | None = None  # None for a figure without predictions
     test: Predictions | None = None  # ours, which say what the examples are
@@ -46,31 +47,43 @@ class Finding(NamedTuple):
 def own_system(search: SearchReportData) -> System:
     status, seeds = search.status, search.seeds
     name = with_remarks(status.variant or status.system, {"pretrained": status.pretrained})
-    return System(name, status.dataset, status.test_accuracies, seeds.correct if seeds else None, seeds)
+    return System(name, search.test_set, status.test_accuracies, seeds.correct if seeds else None, seeds)
 
 
 def other_systems(group: list[SearchReportData]) -> list[System]:
-    """Those that the study file names for one data set."""
+    """Those that the study file names for one test set."""
     found: dict[str, System] = {}
     for search in group:
-        dataset, ours = search.status.dataset, search.seeds
+        test_set, ours = search.test_set, search.seeds
         for other in search.definition.other_results:
             if other.accuracy is not None:
-                found[other.name] = System(f"{other.name} (published)", dataset, [other.accuracy])
+                found[other.name] = System(f"{other.name} (published)", test_set, [other.accuracy])
             elif ours or other.name not in found:
                 correct = np.array([[mark == "1" for mark in seed] for seed in other.correct])
-                found[other.name] = System(other.name, dataset, correct.mean(axis=1).tolist(), correct, ours)
+                found[other.name] = System(other.name, test_set, correct.mean(axis=1).tolist(), correct, ours)
     return list(found.values())
 
 
-def best_known(search: SearchReportData) -> Published | None:
-    """The highest published figure, of those that orch knows and those that the study file names."""
-    dataset = search.status.dataset
-    named = [Published(one.accuracy, one.name) for one in search.definition.other_results if one.accuracy is not None]
-    corpus = built_in(dataset, search.definition.language)
-    return max(
-        filter(None, [corpus.best_known if corpus else None, *named]), key=lambda one: one.accuracy, default=None
-    )
+def best_known(group: list[SearchReportData]) -> Published | None:
+    """Return one test set's highest published figure, of those that orch knows and those that the study file names."""
+    corpus = built_in(group[0].status.dataset, group[0].definition.language)
+    return _highest([corpus.best_known if corpus else None, *_named_figures(group)])
+
+
+def published_rivals(group: list[SearchReportData]) -> list[Published]:
+    """Return the figures that a summary mentions: the paper's and the study file's highest, or else the best known."""
+    paper = group[0].status.paper_accuracy
+    figures = [Published(paper, "the paper"), _highest(_named_figures(group))] if paper else [best_known(group)]
+    return [figure for figure in figures if figure]
+
+
+def _named_figures(group: list[SearchReportData]) -> list[Published]:
+    others = (other for search in group for other in search.definition.other_results)
+    return [Published(other.accuracy, other.name) for other in others if other.accuracy is not None]
+
+
+def _highest(figures: Sequence[Published | None]) -> Published | None:
+    return max(filter(None, figures), key=lambda figure: figure.accuracy, default=None)
 
 
 def findings(searches: list[SearchReportData]) -> list[Finding]:
@@ -80,7 +93,7 @@ def findings(searches: list[SearchReportData]) -> list[Finding]:
         groups.setdefault(search.paired_as or search.status.dataset, []).append(search)
     found = []
     for group in groups.values():
-        others = [one for own in by_dataset(group).values() for one in other_systems(own)]
+        others = [system for alike in by_test_set(group).values() for system in other_systems(alike)]
         systems = [one for one in (*map(own_system, group), *others) if one.test]
         is_few = len(systems) <= _MOST_FOR_ALL_PAIRS
         found += tested(list(combinations(systems, 2)) if is_few else [(systems[0], one) for one in systems[1:]])

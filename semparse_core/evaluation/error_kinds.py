@@ -14,21 +14,29 @@ KINDS = {
     "entity": "Only a name or a value is wrong.",
     "predicate": "The shape is right, but a predicate, column, table or operator is not.",
     "structure": "A part is missing, added or misplaced, such as a condition or a join, or there is no whole form.",
-    "gold defect": "The gold form is at fault, and not the model: it has a typo or a free variable, or does not parse.",
+    "gold defect": (
+        "The gold form is at fault, and not the model: it has a typo or a free variable, does not parse, or does not "
+        "run on the database."
+    ),
     "variable names": "It means the same as the gold form, with other names for its variables or table aliases.",
 }
+_ANY_TOKENS = "tokens"  # the language whose forms need not parse
 _SQL_CLAUSES = {"SELECT", "FROM", "JOIN", "WHERE", "AND", "OR", "GROUP", "HAVING", "ORDER", "LIMIT", ","}
 _SQL_CLAUSES |= {"UNION", "INTERSECT", "EXCEPT"}
 
 
-def error_kind(gold: str, prediction: str, known: Container[str] | None, language: str = LAMBDA) -> str:
-    """One of KINDS. `known` has the tokens of the training forms."""
+def error_kind(
+    gold: str, prediction: str, known: Container[str] | None, language: str = LAMBDA, gold_fails: bool = False
+) -> str:
+    """Return one of KINDS. `known` has the tokens of the training forms, and `gold_fails` is the database's word."""
     rules = LANGUAGES[language]
+    if gold_fails or (language != _ANY_TOKENS and not rules.is_well_formed(gold)):
+        return "gold defect"
     expected, predicted = (rules.canonical(form, renamed=True) for form in (gold, prediction))
     if expected is not None and expected == predicted:
         return "variable names"
     if language == "sql":
-        return "gold defect" if expected is None else "structure" if predicted is None else _sql_kind(gold, prediction)
+        return "structure" if expected is None or predicted is None else _sql_kind(gold, prediction)
     tokens = rules.tokens(gold)
     if (known is not None and any(_is_typo(one, known) for one in tokens)) or (
         rules.tree(tokens) is not None and _has_free_variable(expected)

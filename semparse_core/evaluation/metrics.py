@@ -111,24 +111,24 @@ def _database(prediction: Prediction) -> Database:
     return prediction.database
 
 
-def _restored_gold(prediction: Prediction) -> str:
+def restored_gold(prediction: Prediction) -> str:
     return restore_constants(prediction.gold, prediction.entities, prediction.language)
 
 
 @register_metric("answer_accuracy")
 def answer_match(prediction: Prediction) -> float:
     form = restore_constants(prediction.form, prediction.entities, prediction.language)
-    return _database(prediction).agrees(_restored_gold(prediction), form)
+    return _database(prediction).agrees(restored_gold(prediction), form)
 
 
 @register_metric("gold_fails", maximise=False)
 def gold_fails(prediction: Prediction) -> float:
-    return _database(prediction).answer(_restored_gold(prediction)) is None
+    return _database(prediction).answer(restored_gold(prediction)) is None
 
 
 @register_metric("gold_is_empty", maximise=False)
 def gold_is_empty(prediction: Prediction) -> float:
-    return _database(prediction).finds_nothing(_restored_gold(prediction))
+    return _database(prediction).finds_nothing(restored_gold(prediction))
 
 
 def require_known(names: Iterable[str]) -> None:

@@ -1,13 +1,17 @@
 """The table of a parser's predictions, as a run stores it."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import pyarrow as pa
 
+from semparse_core.answers import SqlDatabase
 from semparse_core.data.examples import SLICE
 from semparse_core.evaluation.matching import is_same_tree
-from semparse_core.evaluation.metrics import Prediction
+from semparse_core.evaluation.metrics import Prediction, restored_gold
 
+GOLD_RUNS = "gold_runs"  # a column that only a test set with a SQL database has
+_MOST_OPEN_SCHEMAS = 16  # each has a process, and a folder may have hundreds of databases
 _SCHEMA = pa.schema(
     {
         "question": pa.string(),
@@ -36,6 +40,20 @@ def predictions_table(predictions: Sequence[Prediction], categories: Sequence[st
     ]
     table = pa.Table.from_pylist(rows, _SCHEMA)
     return table if categories is None else table.append_column(SLICE, pa.array(categories, pa.string()))
+
+
+def with_gold_runs(table: pa.Table, predictions: Sequence[Prediction]) -> pa.Table:
+    """Add whether its SQL database accepts each gold query.
+
+    The query runs on the schema without rows, so it takes no time, and a query that is merely slow is not blamed.
+    """
+    opened = lru_cache(_MOST_OPEN_SCHEMAS)(SqlDatabase)
+    runs = [
+        opened(prediction.database.emptied().source).answer(restored_gold(prediction)) is not None
+        for prediction in predictions
+        if isinstance(prediction.database, SqlDatabase)
+    ]
+    return table.append_column(GOLD_RUNS, pa.array(runs)) if runs else table
 
 
 def gold_rank(prediction: Prediction) -> int:

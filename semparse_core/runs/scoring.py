@@ -11,7 +11,7 @@ from semparse_core.base.storage import parquet_bytes
 from semparse_core.data.examples import Example, categories
 from semparse_core.evaluation import metrics
 from semparse_core.evaluation.metrics import THE_THREE_ACCURACIES, Prediction
-from semparse_core.evaluation.predictions import predictions_table
+from semparse_core.evaluation.predictions import predictions_table, with_gold_runs
 from semparse_core.evaluation.slices import scores_by_category
 from semparse_core.families.contract import Usage
 from semparse_core.parsing.checkpoint import StoredCheckpoint
@@ -38,7 +38,7 @@ def score_tests(
     for name, test in tests.items():
         predictions, scores = _evaluate(parser, test, anonymised, further_metrics, database, progress)
         written[predictions_file(name) if written else PREDICTIONS] = parquet_bytes(
-            predictions_table(predictions, categories(test))
+            with_gold_runs(predictions_table(predictions, categories(test)), predictions)
         )
         progress.test = progress.test or scores
         if name:

@@ -199,7 +199,7 @@ def with_lost_files():
 @pytest.mark.parametrize(
     ("run", "said"),
     [
-        (launch, "No trial has finished"),
+        (launch, "has not run yet"),
         (unfinished, "The study is unfinished"),
         (lambda: drain(launch(), lambda job: [JobUpdate("failed", "<no>")]), "Every trial failed"),
         (lambda: drain(launch("search.trials=1", "final.seeds=1"), work), "the only complete trial"),
