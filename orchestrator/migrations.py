@@ -3,10 +3,8 @@
 Checkpoints and a run's progress have theirs in `semparse_core`. Nothing here rewrites what is stored.
 """
 
-import json
 import shutil
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,7 +14,6 @@ from semparse_core.base.errors import InputError
 from semparse_core.parsing.migrations.settings import current_settings, with_current_keys
 
 STUDY_FILE_VERSION, LEDGER_VERSION = 3, 4
-LISTED_PLUGINS = "plugins.json"  # in a search's folder, until version 3
 _Value = TypeVar("_Value")
 
 
@@ -65,24 +62,6 @@ def current_run(stored: Mapping[str, Any]) -> dict[str, Any]:
 def current_run_config(stored: Mapping[str, Any]) -> dict[str, Any]:
     """A run's `config.json`, by dotted key."""
     return current_settings(stored, {})
-
-
-def formerly_listed_plugins(listed: bytes | None) -> list[tuple[str, Path]]:
-    """Others may be able to write to the storage, so an entry counts only if it names a file that is a plug-in."""
-    found = []
-    with suppress(ValueError, TypeError, AttributeError, OSError):
-        for spec, written in json.loads(listed or b"[]"):
-            folder = Path(written) if Path(written).is_dir() else Path.cwd()
-            top = spec if spec.endswith(".py") else spec.partition(":")[0].partition(".")[0]
-            sources = (
-                [folder / top, folder / f"{top}.py", *(folder / top).rglob("*.py")] if top == Path(top).name else []
-            )
-            if any(
-                path.is_file() and b"register_" in (code := path.read_bytes()) and b"semparse_core" in code
-                for path in sources
-            ):
-                found.append((spec, folder))
-    return found
 
 
 def fetch_strayed_ledger(path: Path) -> None:

@@ -1,5 +1,6 @@
 """Tells a copy of a workspace from its original, with which it may still share files through a link or a setting."""
 
+import os
 import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
@@ -13,6 +14,13 @@ from semparse_core.base.storage import Folder
 def own_ledger_file(workspace: Workspace) -> str | None:
     path = sqlite_path(workspace.database)
     return str(path.resolve()) if path else None
+
+
+def was_launched_here(workspace: Workspace, definition: Definition) -> bool:
+    """Whether it was last launched with this very ledger, and not with a colleague's or the original of this copy."""
+    ledger_file = own_ledger_file(workspace)
+    is_the_users = ledger_file is None or Path(ledger_file).stat().st_uid == os.geteuid()
+    return is_the_users and definition.ledger_file == ledger_file
 
 
 def other_ledger_with(workspace: Workspace, definition: Definition) -> Path | None:

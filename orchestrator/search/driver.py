@@ -29,6 +29,7 @@ from orchestrator.search.progress_view import ProgressView
 from orchestrator.search.schedule import Notify, Schedule
 from orchestrator.search.staging import Staging, stage_plugins
 from orchestrator.search.stopping import StopConditions
+from orchestrator.search.stored_endpoints import require_resumable_endpoints
 from orchestrator.search.timing import RunCost
 from orchestrator.study.inputs import Inputs
 from orchestrator.study.limits import LaunchOptions
@@ -162,6 +163,7 @@ def open_schedules(
     schedules, plugins = [], plan.plugins()
     begun = {search.definition.label for search in ledger.searches(plan.name) if search.trials}
     enqueued = [settings_to_enqueue(ledger, search, begun) for search in plan.searches]
+    require_resumable_endpoints(ledger.workspace, plan, ledger.searches(plan.name))
     searches = open_searches(ledger, plan, inputs, parents, say)
     for search, search_plan, first_settings in zip(searches, plan.searches, enqueued, strict=True):
         for warning in (

@@ -13,6 +13,7 @@ from orchestrator.ledger.search import Search
 from orchestrator.ledger.search_files import DEV, TRAIN
 from orchestrator.search.job_building import job_for
 from orchestrator.search.messages import Demand, Job, JobUpdate
+from orchestrator.search.stored_endpoints import require_trusted_endpoints
 from orchestrator.search.worker import run_job
 from orchestrator.workspace import Workspace
 from semparse_core.base.damage import first_damage
@@ -39,6 +40,7 @@ def retrain(
     workspace: Workspace, search: Search, trial: Run, seed: int, show: Callable[[JobUpdate], None]
 ) -> Retrained:
     """It resumes like any run, and is not in the ledger, so it has no say in the choice of a winner."""
+    require_trusted_endpoints(workspace, search, [trial])
     original, is_repeat = search.files(trial).progress(), seed == trial.seed
     files = RunFiles(search.folder / f"retrain-{trial.number}-seed-{seed}")
     for report in run_job(_job(workspace, search, trial, seed, files, original)):

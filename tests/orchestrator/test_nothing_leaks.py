@@ -1,6 +1,8 @@
 """What must stay out of checkpoints, workers and terminals, and what must not be run."""
 
 import json
+import os
+import shutil
 import sqlite3
 import sys
 from contextlib import closing
@@ -9,14 +11,25 @@ from pathlib import Path
 import pytest
 
 from orchestrator import InputError, open_study
+from orchestrator.api.own_plugins import remember_plugins
 from orchestrator.search.worker import run_job
 from orchestrator.study.planner import Request, StudyPlanner
+from semparse_core.base.plugins import Plugin
+from semparse_core.families.prompted import keys
+from tests.support.chat_server import ChatServer
 from tests.support.commands import orch
 from tests.support.scripted import NO_TRIALS, drain, launch
 from tests.support.studies import TOY_STUDY
 from tests.support.toy import write_tsv
 
 ONE_RUN = (*NO_TRIALS, "model.dropout=0.0", "final.seeds=1")
+PROMPTED_STUDY = """
+datasets: [{{name: pets, train: train.tsv, test: test.tsv}}]
+model: {{family: prompted, pretrained: m, endpoint: "{url}", requests_per_minute: 1e6}}
+decoding.n_best: 1
+search.trials: 1
+final.seeds: 0
+"""
 PACKAGE = """
 from pathlib import Path
 from semparse_core import register_metric
@@ -85,10 +98,80 @@ def test_a_list_of_plug_ins_in_the_storage_cannot_run_code(workspace):
     code = "from semparse_core import register_metric\nopen('it-ran', 'w').close()\n"
     (folder / "planted.py").write_text(code)
     Path("script.py").write_text(code.partition("\n")[2])
+    Path("elsewhere").mkdir()
+    Path("elsewhere/theirs.py").write_text(code)
     listed = [["planted.py", str(folder)], [str(folder / "planted.py"), "."], ["script.py", "."], ["script", "."]]
+    listed.append(["theirs.py", str(Path("elsewhere").resolve())])
     (folder / "plugins.json").write_text(json.dumps(listed))
     orch("parse", "toy/pets", "is the cat red")
     assert not Path("it-ran").exists()
+
+
+def test_only_the_users_own_record_of_plug_ins_is_followed(workspace, monkeypatch):
+    drain(launch(*ONE_RUN, "training.max_epochs=1"), run_job)
+    Path("mine.py").write_text("open('it-ran', 'w').close()\n")
+    remember_plugins(workspace, "toy", [Plugin("mine.py", {}, Path.cwd())])
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "geteuid", lambda: os.getuid() + 1)  # a colleague, with ORCH_HOME set to this workspace
+        orch("parse", "toy/pets", "is the cat red")
+    with monkeypatch.context() as patch:
+        patch.setenv("ORCH_HOME", shutil.copytree("runs", "received"))
+        orch("parse", "toy/pets", "is the cat red")
+    assert not Path("it-ran").exists()
+    orch("parse", "toy/pets", "is the cat red")
+    assert Path("it-ran").exists()
+
+
+def test_a_recorded_plug_in_that_lies_in_the_storage_is_not_run(workspace):
+    drain(launch(*ONE_RUN, "training.max_epochs=1"), run_job)
+    Path("runs/studies/planted.py").write_text("open('it-ran', 'w').close()\n")
+    remember_plugins(workspace, "toy", [Plugin("runs/studies/planted.py", {}, Path.cwd())])
+    orch("parse", "toy/pets", "is the cat red")
+    assert not Path("it-ran").exists()
+
+
+@pytest.mark.parametrize("how", ["a copy", "another user", "a shared storage"])
+def test_retraining_a_colleagues_study_sends_nothing_until_its_endpoint_is_trusted(workspace, monkeypatch, how):
+    if how == "a shared storage":
+        monkeypatch.setenv("ORCH_STORAGE", "shared")
+    retrain = ("study", "retrain", "toy", "--trial=0", "--seed=5")
+    with ChatServer() as server:
+        Path("toy.yaml").write_text(PROMPTED_STUDY.format(url=server.url))
+        drain(launch(), run_job)
+        if how == "a copy":
+            shutil.copytree("runs", "received")
+            monkeypatch.setenv("ORCH_HOME", "received")
+        elif how == "another user":
+            monkeypatch.setattr(os, "geteuid", lambda: os.getuid() + 1)
+        monkeypatch.setattr(keys, "_named_by_the_user", set())  # as in another process
+        monkeypatch.setenv("OPENAI_API_KEY", "hunter2")
+        assert "If you trust that address" in orch(*retrain, expect=2).stderr
+        assert "If you trust that address" in orch("parse", "toy/pets", "is the cat old", expect=2).stderr
+        assert "hunter2" not in repr(server.requests)
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        assert "Trial 0 with seed 5" in orch(*retrain).stdout
+
+
+def test_retraining_ones_own_study_needs_no_further_trust(workspace, monkeypatch):
+    with ChatServer() as server:
+        Path("toy.yaml").write_text(PROMPTED_STUDY.format(url=server.url))
+        drain(launch(), run_job)
+        monkeypatch.setattr(keys, "_named_by_the_user", set())
+        assert "Trial 0 with seed 5" in orch("study", "retrain", "toy", "--trial=0", "--seed=5").stdout
+
+
+def test_a_launch_does_not_run_a_stored_trial_on_an_endpoint_that_its_file_does_not_name(workspace, monkeypatch):
+    monkeypatch.setenv("ORCH_STORAGE", "shared")
+    with ChatServer() as theirs, ChatServer() as mine:
+        study = PROMPTED_STUDY.replace('endpoint: "{url}", ', "").format() + "search.space: {model.endpoint: %s}\n"
+        Path("toy.yaml").write_text(study % [theirs.url, f"{theirs.url}2"])
+        drain(launch(), run_job)
+        monkeypatch.setattr(keys, "_named_by_the_user", set())
+        monkeypatch.setenv("OPENAI_API_KEY", "hunter2")
+        Path("toy.yaml").write_text(study % [mine.url, f"{mine.url}2"])
+        with pytest.raises(InputError, match="If you trust that address"):
+            drain(launch("final.seeds=1"), run_job)
+        assert "hunter2" not in repr(theirs.requests)
 
 
 def test_parse_prints_no_control_character(workspace):
