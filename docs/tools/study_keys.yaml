@@ -150,7 +150,7 @@ meanings:
   lexicon: A file of names by which questions are [anonymised](anonymisation.md).
   database: A SQLite file that [the parser uses](databases.md) and that answers the forms, or a folder with one for each question.
   database_column: With such a folder, the column that names each question's database. By default it is `db_id`.
-  skip_columns: Columns of the database, as `TABLE.COLUMN`, whose values are never looked up.
+  skip_columns: Columns of the database, as `TABLE.COLUMN`, that are never looked up, copied or returned.
   stem: With a lexicon, the other words are stemmed too.
   anonymised: The examples hold markers already, so the lexicon is only for later questions.
   resources: "Further files for a [family of your own](new-family.md), as in `{facts: facts.pl}`, of up to 512 MiB each."

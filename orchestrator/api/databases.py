@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from orchestrator.api.models import ModelFinder, find_search
 from orchestrator.workspace import Workspace
@@ -9,6 +10,9 @@ from semparse_core.answers import Database, open_database, sql_database
 from semparse_core.answers.public import has_public_database, public_database
 from semparse_core.base.errors import InputError
 from semparse_core.parsing.checkpoint import StoredCheckpoint
+
+if TYPE_CHECKING:
+    from semparse_core import SemanticParser
 
 
 def named_database(workspace: Workspace, name: str, language: str) -> Database:
@@ -18,13 +22,15 @@ def named_database(workspace: Workspace, name: str, language: str) -> Database:
     return sql_database(Path(name), language)
 
 
-def database_of(workspace: Workspace, model: str, language: str) -> Database:
-    """That of the model's own data set."""
+def database_of(workspace: Workspace, model: str, parser: "SemanticParser", named: str | None) -> Database:
+    """Return the database that `parser` was loaded with, which lacks its skipped columns, or else the public facts."""
+    if named and has_public_database(named):
+        return named_database(workspace, named, parser.language)
+    if parser.database:
+        return parser.database
     datasets, file = _datasets_and_file(workspace, model)
-    if file and Path(file).exists():
-        return named_database(workspace, file, language)
     if not file and (public := next(filter(has_public_database, datasets), None)):
-        return named_database(workspace, public, language)
+        return named_database(workspace, public, parser.language)
     problem = (
         f"The database of {model} was {file}, which is gone" if file else f"{model} has no database that orch knows of"
     )

@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Sequence
 from typing import Any
 
-from orchestrator.api.models import find_search, whole_checkpoint
+from orchestrator.api.models import find_search, whole_checkpoint, with_present_database
 from orchestrator.ledger.run_damage import staged_files
 from orchestrator.ledger.search_files import FINAL_TRAIN
 from orchestrator.workspace import Workspace
@@ -15,7 +15,7 @@ from semparse_core.data.examples import Example, from_table, pairs
 from semparse_core.evaluation.metrics import ACCURACY, tree_match
 from semparse_core.evaluation.significance import accuracy_interval
 from semparse_core.evaluation.slices import template_groups
-from semparse_core.parsing.storing import load_parser
+from semparse_core.parsing.storing import load_stored
 from semparse_core.runs.scoring import score_examples
 
 
@@ -24,16 +24,17 @@ def score_seeds(
     model: str,
     examples: list[Example],
     language: str,
-    database: Database | None,
+    database_file: str | None,
+    answering: Database | None,
     anonymised: bool | None,
     metrics: Sequence[str],
 ) -> dict[str, Any]:
     """The keys of one model's scores, as means, and `seeds`, `sd` and `interval`."""
     try:
-        search = find_search(workspace, model)
+        latest = find_search(workspace, model)
     except InputError as error:
         raise InputError(f"--all-seeds needs MODEL to be STUDY/DATASET. {error}") from None
-    search = search.deployed[0] if search.deployed else search
+    search = latest.deployed[0] if latest.deployed else latest
     finals = [run for run in search.finals if run.state == "complete"]
     if not finals:
         raise InputError(f"{model} has no complete final seed yet. Leave out --all-seeds to score its best trial.")
@@ -41,9 +42,8 @@ def score_seeds(
         raise InputError(f"{damage}. Run the study again, which writes it anew.")
     each, correct = [], []
     for folder in [whole_checkpoint(search, run) for run in finals]:
-        predictions, scores = score_examples(
-            load_parser(folder).in_language(language), examples, anonymised, metrics, database
-        )
+        parser = load_stored(with_present_database(folder, latest), database=database_file)
+        predictions, scores = score_examples(parser.in_language(language), examples, anonymised, metrics, answering)
         each.append(scores)
         correct.append(list(map(tree_match, predictions)))
     groups = template_groups(pairs(examples), pairs(from_table(search.folder.read_table(FINAL_TRAIN))), language)

@@ -12,8 +12,7 @@ from semparse_core.base.errors import InputError
 from semparse_core.base.plugins import listed_plugin_files, packed_plugins
 from semparse_core.base.storage import Folder
 from semparse_core.logic.languages import LANGUAGES
-from semparse_core.parsing.checkpoint import StoredCheckpoint
-from semparse_core.parsing.storing import load_parser
+from semparse_core.parsing.storing import load_stored
 
 
 def export_model(workspace: Workspace, model: str, target: Path, plugins: Iterable[str]) -> None:
@@ -21,13 +20,10 @@ def export_model(workspace: Workspace, model: str, target: Path, plugins: Iterab
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise InputError(f"{target} exists already, and is not an empty folder. Name a new one.")
     with ModelFinder(workspace) as finder:
-        checkpoint = finder.checkpoint(model)
-        parser = load_parser(checkpoint, device="cpu", plugins=plugins)
+        stored = finder.stored(model)
+        parser = load_stored(stored, "cpu", plugins)
         parts = [*parser.config.registered_parts(), (LANGUAGES, parser.language)]
-        used, stored = (
-            packed_plugins(registry.module_of(name) for registry, name in parts),
-            StoredCheckpoint.read(checkpoint),
-        )
+        used = packed_plugins(registry.module_of(name) for registry, name in parts)
         target = target.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".orch-export-", dir=target.parent) as scratch:

@@ -15,6 +15,7 @@ from semparse_core.base.storage import Folder
 if TYPE_CHECKING:
     from orchestrator.ledger.records import Run
     from orchestrator.ledger.search import Search
+    from semparse_core.parsing.checkpoint import StoredCheckpoint
     from semparse_core.parsing.parser import SemanticParser
 
 _MLFLOW_SCHEMES = ("runs:/", "models:/", "mlflow-artifacts:/")
@@ -27,7 +28,6 @@ class ModelFinder:
         """A relative path starts from `relative_to`, or failing that from the working folder."""
         self._workspace = workspace
         self._relative_to = relative_to
-        self.database_file: str | None = None  # of the last search that it found, which knows if the file has moved
 
     def __enter__(self) -> Self:
         self._downloads = tempfile.TemporaryDirectory(prefix="orch-model-")
@@ -45,10 +45,16 @@ class ModelFinder:
                 return Folder.at(download_checkpoint(self._workspace, model, target))
         if folder := self._as_folder(model):
             return folder
+        return champion_checkpoint(find_search(self._workspace, model))
+
+    def stored(self, model: str) -> "StoredCheckpoint":
+        """Read its checkpoint. That of STUDY/DATASET has the database of the study's last launch."""
+        from semparse_core.parsing.storing import read_checkpoint
+
+        if model.startswith(_MLFLOW_SCHEMES) or self._as_folder(model):
+            return read_checkpoint(self.checkpoint(model))
         search = find_search(self._workspace, model)
-        file = search.definition.database_file
-        self.database_file = file if file and Path(file).exists() else None
-        return champion_checkpoint(search)
+        return with_present_database(champion_checkpoint(search), search)
 
     def is_only_here(self, model: str) -> bool:
         """Whether a cluster would be unable to find it by the same name."""
@@ -80,11 +86,17 @@ def load_parser(
 
     `database` is the SQLite file in which to look up values, if not that of the model's data set.
     """
-    from semparse_core.parsing import storing
+    from semparse_core.parsing.storing import load_stored
 
     with ModelFinder(Workspace.from_environment()) as finder:
-        folder = finder.checkpoint(os.fspath(model))
-        return storing.load_parser(folder, device=device, plugins=plugins, database=database or finder.database_file)
+        return load_stored(finder.stored(os.fspath(model)), device, plugins, database)
+
+
+def with_present_database(checkpoint: Folder, search: "Search") -> "StoredCheckpoint":
+    """Read a checkpoint of the search, whose database may have moved since it was saved."""
+    from semparse_core.parsing.storing import read_checkpoint
+
+    return read_checkpoint(checkpoint).with_database(search.definition.database_file, search.definition.skip_columns)
 
 
 def champion_checkpoint(search: "Search") -> Folder:
@@ -121,14 +133,8 @@ def find_search(workspace: Workspace, model: str) -> "Search":
 
 def _share_with_its_runs(workspace: Workspace, search: "Search") -> None:
     """A prompted model's replies, and where the study was launched from here, the trust in its endpoint."""
-    from orchestrator.ledger.copies import own_ledger_file
-    from semparse_core.families.prompted.keys import trust
+    from orchestrator.search.stored_endpoints import trust_own_endpoints
     from semparse_core.families.prompted.replies import SURROUNDINGS
 
     SURROUNDINGS.storage = Folder.at(workspace.storage.reveal())
-    definition = search.definition
-    is_own = workspace.owns_storage and definition.ledger_file == own_ledger_file(workspace)
-    for run in search.runs.values() if is_own and definition.ledger_file else ():
-        for key, endpoint in (definition.settings | run.params).items():
-            if key.endswith("model.endpoint") and endpoint:
-                trust(str(endpoint))
+    trust_own_endpoints(workspace, search)

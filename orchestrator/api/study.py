@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from orchestrator.api.models import champion_checkpoint, find_search
+from orchestrator.api.models import champion_checkpoint, find_search, with_present_database
 from orchestrator.cluster.jobs import JobRecord, detached_job
 from orchestrator.cluster.slurm.queue import cancel, queued_jobs
 from orchestrator.environment import environment_kept
@@ -66,17 +66,18 @@ class Study:
         database: str | Path | None = None,
     ) -> "SemanticParser":
         """The champion of DATASET or DATASET/VARIANT, which a study of one search need not name."""
-        from semparse_core.parsing.storing import load_parser
+        from semparse_core.parsing.storing import load_stored, read_checkpoint
 
         searches = {found.label: found for found in self.status().searches}
         label = search or (next(iter(searches)) if len(searches) == 1 else "")
         if label not in searches:
             raise InputError(f"Name one of the searches of '{self.name}'. {suggest(label, searches)}")
         if not self._is_detached:
-            folder = champion_checkpoint(find_search(self._workspace, f"{self.name}/{label}"))
+            found = find_search(self._workspace, f"{self.name}/{label}")
+            stored = with_present_database(champion_checkpoint(found), found)
         else:
-            folder = self._checkpoint_on_cluster(label, searches[label].champion_checkpoint)
-        return load_parser(folder, device=device, plugins=plugins, database=database)
+            stored = read_checkpoint(self._checkpoint_on_cluster(label, searches[label].champion_checkpoint))
+        return load_stored(stored, device, plugins, database)
 
     def status(self) -> "StudyStatus":
         """Its attributes are the keys of `orch study status --json`."""

@@ -72,7 +72,7 @@ def check_study(study: StudyPlanner, workspace: Workspace) -> tuple[str, list[st
         if own:
             lines += ["", f"Data set {name}", as_read(inputs[name].dataset, is_stated=own.language is not None)]
         if own and own.database:
-            lines.append(str(check_gold(inputs[name].dataset, Path(own.database))))
+            lines.append(str(check_gold(inputs[name].dataset, Path(own.database), own.skip_columns)))
     for search in plan.searches:
         own = plan.datasets[search.dataset]
         leaving = (config.model.what_leaves(bool(own and own.database)) for config in configs_to_check(search))

@@ -67,7 +67,7 @@ def parse(
     from semparse_core.parsing.replies import check_min_confidence, printed, trusted
 
     parser = _load(model, plugins, database)
-    answering = _database(model, database, parser.language) if answer else None
+    answering = _database(model, parser, database) if answer else None
     check_min_confidence(parser, min_confidence)
     for batch in [list(questions)] if questions else _typed_or_piped():
         contexts = None if context is None else [context] * len(batch)
@@ -134,11 +134,12 @@ def evaluate(
     folder = str(parser.database.source) if isinstance(parser.database, SqlFolder) else database
     reading["language"] = reading["language"] or parser.language
     examples, language = examples_in(file, plugins, needs_database(metrics), folder, **reading)
-    answering = _database(model, database, language) if folder or needs_database(metrics) else None
+    answering = _database(model, parser, database) if folder or needs_database(metrics) else None
     if all_seeds:
         from orchestrator.api.evaluation import score_seeds
 
-        scores = score_seeds(Workspace.from_environment(), model, examples, language, answering, anonymised, metrics)
+        workspace, database_file = Workspace.from_environment(), _unless_public(database)
+        scores = score_seeds(workspace, model, examples, language, database_file, answering, anonymised, metrics)
         print_scores(scores, language, as_json)
         return
     predictions, scores = score_examples(parser.in_language(language), examples, anonymised, metrics, answering)
@@ -168,17 +169,19 @@ def export(model: str, folder: Path, plugins: tuple[str, ...]) -> None:
 
 
 def _load(model: str, plugins: tuple[str, ...], database: str | None) -> "SemanticParser":
+    return orchestrator.load_parser(model, plugins=plugins, database=_unless_public(database))
+
+
+def _unless_public(database: str | None) -> str | None:
     from semparse_core.answers.public import has_public_database
 
-    is_public = database is not None and has_public_database(database)
-    return orchestrator.load_parser(model, plugins=plugins, database=None if is_public else database)
+    return None if database and has_public_database(database) else database
 
 
-def _database(model: str, named: str | None, language: str) -> "Database":
-    from orchestrator.api.databases import database_of, named_database
+def _database(model: str, parser: "SemanticParser", named: str | None) -> "Database":
+    from orchestrator.api.databases import database_of
 
-    workspace = Workspace.from_environment()
-    return named_database(workspace, named, language) if named else database_of(workspace, model, language)
+    return database_of(Workspace.from_environment(), model, parser, named)
 
 
 def _typed_or_piped() -> Iterator[list[str]]:

@@ -21,7 +21,7 @@ def study_text(dataset: OwnData, plugins: list[str], recipe: Recipe, has_pretrai
     if dataset.file and not dataset.ids:
         entry.append("# split_seed: 0  # another seed gives another split")
     if dataset.database and not recipe.data.has_many_databases:
-        entry.append("# skip_columns: [TABLE.COLUMN]  # their values are never looked up")
+        entry.append("# skip_columns: [TABLE.COLUMN]  # they are never looked up, copied or returned")
     lines = [
         "# Check this file with `orch study check FILE`, and run it with `orch study run FILE`.",
         "# When the examples have grown, add --update.",

@@ -96,7 +96,7 @@ def _comparable(definition: Definition, other: Definition) -> dict[str, Any]:
         **{key: f"the checkpoint with hash {value}" for key, value in definition.parent_hashes.items()},
         **definition.protocol,
         **{_hash_key(part): value for part, value in definition.data_hashes.items() if part != "database"},
-        "skip_columns": definition.skip_columns if definition.reads_values and other.reads_values else [],
+        "skip_columns": definition.skip_columns,
         "search.objective": " and ".join(map(str, definition.objectives)),
         "train_fraction": definition.train_fraction,
         "anonymised": definition.anonymised,

@@ -40,13 +40,16 @@ class Staging:
         """Writes every file that is not there whole. The inputs are the search's own, so it comes out the same."""
         folder, runs, listed = self._search.folder, self._search.runs.values(), staged_files(self._search)
         saved = dict(listed)
+        private = {f"{search_files.RESOURCES}/{name}" for name in self.inputs.private_resources}
         for name, (known, content) in self._files().items():
             damage = file_damage(folder, name, known or saved.get(name))
             # Until a final has run, final.train_on_dev may change.
             if damage or (name == search_files.FINAL_TRAIN and not any(run.sees_test for run in runs)):
-                saved[name] = folder.write(name, content())
+                saved[name] = folder.write(name, content(), private=name in private)
             elif known or name not in saved:
                 saved[name] = known or fingerprint(folder.read_chunks(name))
+            if name in private:  # its source may have been readable by all when it was written
+                folder.make_private(name)
             if damage and runs and name not in _STAGED_WHEN_NEEDED:
                 self._warn(f"{damage}. It is written again from the study's own files.")
         if saved != listed:

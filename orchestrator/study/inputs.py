@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import stat
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +10,8 @@ from pathlib import Path
 from orchestrator.study.datasets import Datasets
 from semparse_core.answers import DATABASE, SqlFolder, sql_database
 from semparse_core.answers.public import has_public_database, public_database, with_entities
-from semparse_core.answers.sqlite_files import read_sqlite
+from semparse_core.answers.sql_folder import sqlite_files
+from semparse_core.answers.sqlite_files import read_sqlite, require_columns
 from semparse_core.base.errors import InputError
 from semparse_core.data.anonymisation import Anonymiser, corpus_anonymiser, lexicon_anonymiser, raw_corpus_anonymiser
 from semparse_core.data.catalogue import CORPORA
@@ -20,7 +22,6 @@ from semparse_core.data.own_data import load_own_data
 from semparse_core.data.own_data_config import OwnData
 from semparse_core.data.resource_names import LEXICON
 from semparse_core.families.contract import Task
-from semparse_core.grounding.schema import Schema
 from semparse_core.runs.trial_data import TrialData
 
 MAX_RESOURCE_BYTES = 512 * 2**20
@@ -38,6 +39,7 @@ class Inputs:
     reads_values: bool = False  # whether a question's values are looked up in the user's database
     skip_columns: Sequence[str] = ()
     earlier_parts: EarlierParts = NO_EARLIER_PARTS
+    private_resources: Collection[str] = ()  # the names of those whose files not everyone may read
 
     def task(self) -> Task:
         """For checks before any trial. The examples are not anonymised."""
@@ -85,12 +87,11 @@ def _own_inputs(own: OwnData, earlier: EarlierParts) -> Inputs:
     resources = {name: _read_resource(Path(path)) for name, path in own.resources.items()}
     hashes |= {f"resources.{name}": _hash(content) for name, content in resources.items()}
     if own.database and own.database_column:
-        resources[DATABASE] = _read_databases(Path(own.database), dataset)
+        resources[DATABASE] = _read_databases(Path(own.database), dataset, own.skip_columns)
     elif own.database:
-        resources[DATABASE] = read_database(Path(own.database), dataset.language)
+        resources[DATABASE] = _read_database(Path(own.database), dataset.language, own.skip_columns)
         hashes["database"] = _hash(resources[DATABASE])
-        if own.skip_columns:
-            Schema.read(resources[DATABASE]).text_columns(own.skip_columns)  # raises on a mistyped one
+    sources = {**own.resources, **({DATABASE: own.database} if own.database else {})}
     return Inputs(
         dataset,
         anonymiser,
@@ -102,23 +103,37 @@ def _own_inputs(own: OwnData, earlier: EarlierParts) -> Inputs:
         reads_values=bool(own.database) and not own.lexicon and not own.database_column,
         skip_columns=own.skip_columns,
         earlier_parts=earlier,
+        private_resources={name for name, path in sources.items() if _is_private(Path(path))},
     )
 
 
-def read_database(path: Path, language: str) -> bytes:
+def _read_database(path: Path, language: str, skipped: Collection[str]) -> bytes:
     sql_database(path, language)
     if path.stat().st_size > MAX_RESOURCE_BYTES:
         raise InputError(
             f"{path} is over the {MAX_RESOURCE_BYTES // 2**20} MiB limit of a database, which every trial holds in "
             "memory. Give a copy with fewer rows."
         )
-    return read_sqlite(path)
+    require_columns([path], skipped)
+    return read_sqlite(path, skipped)
 
 
-def _read_databases(folder: Path, dataset: Dataset) -> bytes:
+def _read_databases(folder: Path, dataset: Dataset, skipped: Collection[str]) -> bytes:
     sql_database(folder, dataset.language)
-    databases, names = SqlFolder(folder), {str(one.database) for part in dataset.parts().values() for one in part}
-    return databases.packed(names, MAX_RESOURCE_BYTES)
+    names = {str(example.database) for part in dataset.parts().values() for example in part}
+    packed = SqlFolder(folder, skipped).packed(names, MAX_RESOURCE_BYTES)
+    require_columns(sqlite_files(folder).values(), skipped)
+    return packed
+
+
+def _is_private(path: Path) -> bool:
+    """Whether some user of this machine is kept from reading the file, or any database in the folder."""
+    for file in sqlite_files(path).values() if path.is_dir() else [path]:
+        if not file.stat().st_mode & stat.S_IROTH:
+            return True
+        if not all(folder.stat().st_mode & stat.S_IXOTH for folder in file.resolve().parents):
+            return True
+    return False
 
 
 def _read_resource(path: Path) -> bytes:

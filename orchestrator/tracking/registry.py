@@ -1,12 +1,13 @@
 """Logs a search's champion as a pyfunc model, and registers it under an alias."""
 
+import hashlib
 import tempfile
 import warnings
 from pathlib import Path
 
 from mlflow import MlflowClient
 
-from orchestrator.ledger.records import Run
+from orchestrator.ledger.records import Definition, Run
 from orchestrator.ledger.run_damage import checkpoint_damage, stored_plugins
 from orchestrator.ledger.search import Search
 from orchestrator.provenance import ROOT, requirements
@@ -14,33 +15,63 @@ from orchestrator.tracking.model_names import MODEL_NAME, claim_name, versions_o
 from semparse_core.base.plugins import Plugin, listed_plugin_files
 from semparse_core.base.storage import Folder
 from semparse_core.parsing.checkpoint import StoredCheckpoint
+from semparse_core.parsing.manifest import Manifest
 
 ALIAS = "champion"
+_DATABASE = "orch.model_database"  # a digest of the path and the skipped columns that the logged model has
 
 
-def register(client: MlflowClient, search: Search, run: Run, run_id: str, schema: str, with_alias: bool) -> None:
+def register(
+    client: MlflowClient, search: Search, run: Run, run_id: str, schema: str, with_alias: bool, latest: Definition
+) -> None:
+    """`latest` is the search's last round. The deployed model is logged again when its database has changed there."""
     name = claim_name(client, search.definition, schema)
     version = next((found for found in versions_of(client, run_id) if found.name == name), None)
     if version is None:
-        if checkpoint_damage(search, run) or (plugins := stored_plugins(search, run)) is None:
+        if not _log_model(client, search, run, run_id, latest):
             return
-        with tempfile.TemporaryDirectory(prefix="orch-model-") as scratch:
-            client.log_artifacts(run_id, _save_model(search, run, plugins, Path(scratch)), "model")
         client.set_tag(run_id, MODEL_NAME, name)
         version = client.create_model_version(name, f"{client.get_run(run_id).info.artifact_uri}/model", run_id)
+    elif with_alias and latest.database_file:
+        logged = client.get_run(run_id).data.tags.get(_DATABASE) or _database_in_training(search, run)
+        if logged != _database_digest(latest):
+            _log_model(client, search, run, run_id, latest)
     if with_alias:
         client.set_registered_model_alias(name, ALIAS, version.version)
 
 
-def _save_model(search: Search, run: Run, plugins: list[Plugin], scratch: Path) -> str:
+def _database_digest(record: Definition | Manifest) -> str:
+    return hashlib.sha256(repr((record.database_file, record.skip_columns)).encode()).hexdigest()[:12]
+
+
+def _database_in_training(search: Search, run: Run) -> str | None:
+    checkpoint = search.checkpoint(run)
+    if checkpoint is None or checkpoint_damage(search, run, quick=True):
+        return None
+    return _database_digest(StoredCheckpoint.read(checkpoint).manifest)
+
+
+def _log_model(client: MlflowClient, search: Search, run: Run, run_id: str, latest: Definition) -> bool:
+    """Return False, and log nothing, if the run's checkpoint or one of its plug-ins is damaged."""
+    if checkpoint_damage(search, run) or (plugins := stored_plugins(search, run)) is None:
+        return False
+    checkpoint = search.checkpoint(run)
+    assert checkpoint is not None
+    stored = StoredCheckpoint.read(checkpoint).with_database(latest.database_file, latest.skip_columns)
+    with tempfile.TemporaryDirectory(prefix="orch-model-") as scratch:
+        client.log_artifacts(run_id, _save_model(stored, plugins, Path(scratch)), "model")
+    if latest.database_file:
+        client.set_tag(run_id, _DATABASE, _database_digest(latest))
+    return True
+
+
+def _save_model(stored: StoredCheckpoint, plugins: list[Plugin], scratch: Path) -> str:
     from mlflow import pyfunc
     from mlflow.models import ModelSignature
     from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
     from mlflow.types.schema import AnyType
 
-    checkpoint, artifacts = search.checkpoint(run), {"checkpoint": str(scratch / "checkpoint")}
-    assert checkpoint is not None
-    stored = StoredCheckpoint.read(checkpoint)
+    artifacts = {"checkpoint": str(scratch / "checkpoint")}
     stored.copy_to(Folder.at(artifacts["checkpoint"]))
     if stored.manifest.plugins:
         artifacts["plugins"] = str(scratch / "plugins")

@@ -100,7 +100,7 @@ class Replay:
                 is_deployed = deployed == (its_round, run)
                 if run == champion or (is_deployed and search.earlier):
                     run_id = self._copies[f"{its_round.definition.uid}/{run.key}"].run_id
-                    register(self._client, its_round, run, run_id, self._model_schema, is_deployed)
+                    register(self._client, its_round, run, run_id, self._model_schema, is_deployed, search.definition)
 
     def _sync_run(
         self, search: Search, run: Run, winner: Run | None, on_front: set[str], live: bool, parent: str

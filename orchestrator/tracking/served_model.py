@@ -1,6 +1,8 @@
 """The code of the MLflow model. MLflow stores this file with each model, so nothing is pickled."""
 
+import logging
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,8 @@ _NOTHING: dict[str, Any] = {
     "candidates": [],
 }
 
+log = logging.getLogger("orch.served_model")
+
 
 class ServedParser(mlflow.pyfunc.PythonModel):
     def load_context(self, context: Any) -> None:
@@ -24,40 +28,65 @@ class ServedParser(mlflow.pyfunc.PythonModel):
 
         if "plugins" in context.artifacts:
             load_listed_plugins(Path(context.artifacts["plugins"]))
-        # Only whoever starts the server names the database, and only then does a reply hold its rows.
+        # Only whoever starts the server names the database. Otherwise no file is read, not even that of training.
         named = os.environ.get("ORCH_SERVED_DATABASE") or None
-        self._parser = load_parser(context.artifacts["checkpoint"], database=named)
-        self._answering = self._parser.database if named else None
+        parser = load_parser(context.artifacts["checkpoint"], database=named)
+        self._parser = parser if named else replace(parser, database=None)
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
         """A row that cannot be parsed gets an `error`, and spares the others."""
         from semparse_core import InputError
+        from semparse_core.parsing.parser import check_n_best
         from semparse_core.parsing.replies import check_min_confidence
 
-        parser, rows = self._parser, model_input.to_dict("records")
         n_best, least = (params or {}).get("n_best", 1), (params or {}).get("min_confidence", 0.0)
-        problems = [parser.problem_with(row["question"], row.get("context")) for row in rows]
-        good = [row for row, problem in zip(rows, problems, strict=True) if problem is None]
-        contexts = [row["context"] for row in good] if parser.has_context else None
-        databases = [str(row["database"]) for row in good] if parser.preparer.database_is_input else None
         try:
-            check_min_confidence(parser, least)
-            questions = [row["question"] for row in good]
-            parses = iter(parser.parse(questions, n_best=n_best, contexts=contexts, databases=databases))
+            check_n_best(n_best)
+            check_min_confidence(self._parser, least)
         except InputError as error:
             raise mlflow.MlflowException.invalid_parameter_value(str(error)) from None
-        replies = [
+        try:
+            replies = self._replies(model_input.to_dict("records"), n_best, least)
+        except Exception:  # MLflow would send the client its message and its traceback, with the server's paths
+            log.exception("A request failed.")
+            raise mlflow.MlflowException("The request failed. The server's log has the cause.") from None
+        return pd.DataFrame(replies, columns=list(_NOTHING), dtype=object)  # or None becomes NaN
+
+    def _replies(self, rows: list[Any], n_best: int, least: float) -> list[dict[str, Any]]:
+        parser = self._parser
+        problems = [
+            parser.problem_with(row["question"], row.get("context")) or self._problem_with_database(row) for row in rows
+        ]
+        good = [row for row, problem in zip(rows, problems, strict=True) if problem is None]
+        questions = [row["question"] for row in good]
+        contexts = [row["context"] for row in good] if parser.has_context else None
+        databases = [str(row["database"]) for row in good] if parser.preparer.database_is_input else None
+        parses = iter(parser.parse(questions, n_best=n_best, contexts=contexts, databases=databases) if good else ())
+        return [
             _refusal(problem) if problem else self._reply(row, next(parses), least)
             for row, problem in zip(rows, problems, strict=True)
         ]
-        return pd.DataFrame(replies, columns=list(_NOTHING), dtype=object)  # or None becomes NaN
+
+    def _problem_with_database(self, row: dict[str, Any]) -> str | None:
+        from semparse_core import InputError
+
+        if not self._parser.preparer.database_is_input:
+            return None
+        if self._parser.database is None:
+            return "needs its database, and this server was given no database in ORCH_SERVED_DATABASE."
+        try:
+            self._parser.database.named(str(row["database"]))
+        except InputError:  # its message has the folder's path, and the names of the others
+            return "names a database that this server does not have."
+        return None
 
     def _reply(self, row: dict[str, Any], found: list[Any], least: float) -> dict[str, Any]:
         from semparse_core.parsing.replies import trusted
 
         if not found:
             return _refusal("has no parse." if row["question"].strip() else "is blank.")
-        if listed := trusted(found, least, self._answering and self._answering.named(row.get("database"))):
+        database = self._parser.database
+        if listed := trusted(found, least, database and database.named(str(row.get("database")))):
             return {**_NOTHING, **listed[0], "candidates": listed}
         return {**_refusal("has no parse that is likely enough to be right."), "confidence": found[0].confidence}
 

@@ -1,5 +1,6 @@
 """Runs forms against a database: GeoQuery's facts, or a user's SQLite file."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 from semparse_core.answers.answer import Answer, Database, NoAnswer
@@ -14,22 +15,24 @@ from semparse_core.data.resource_names import DATABASE
 __all__ = ["DATABASE", "Answer", "Database", "NoAnswer", "SqlDatabase", "SqlFolder", "open_database", "sql_database"]
 
 
-def open_database(content: bytes) -> Database:
+def open_database(content: bytes, skipped: Collection[str] = ()) -> Database:
     if content.startswith(FOLDER_MARKS):
-        return SqlFolder(content)
-    return SqlDatabase(content) if content.startswith(SQLITE_MARK) else GeoDatabase(read_geobase(content.decode()))
+        return SqlFolder(content, skipped)
+    if content.startswith(SQLITE_MARK):
+        return SqlDatabase(content, skipped)
+    return GeoDatabase(read_geobase(content.decode()))
 
 
-def sql_database(path: Path, language: str) -> SqlDatabase | SqlFolder:
+def sql_database(path: Path, language: str, skipped: Collection[str] = ()) -> SqlDatabase | SqlFolder:
     """A user's file or folder, read as it is at each use. Raises InputError unless it can answer this language."""
     if language != "sql":
         raise InputError(
             f"{path} can answer only SQL, and these forms are {language}. Set `language: sql` if they are SQL."
         )
     if path.expanduser().is_dir():
-        return SqlFolder(path.expanduser())
+        return SqlFolder(path.expanduser(), skipped)
     if not path.expanduser().is_file():
         raise InputError(f"There is no file {path}. Give a SQLite database.")
-    database = SqlDatabase(path.expanduser())
+    database = SqlDatabase(path.expanduser(), skipped)
     database.emptied()  # raises, unless it is a database
     return database

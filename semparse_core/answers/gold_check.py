@@ -1,6 +1,7 @@
 """How many of a data set's gold queries do not run on its database, and why."""
 
 import time
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,9 +26,9 @@ class GoldCheck:
         return f"{self.failing:,} of {self.queries:,} gold queries do not run on the database, such as those of:{shown}"
 
 
-def check_gold(dataset: Dataset, path: Path) -> GoldCheck:
+def check_gold(dataset: Dataset, path: Path, skipped: Collection[str] = ()) -> GoldCheck:
     """So that nobody waits on a large database, queries after the first seconds are tried on its schema alone."""
-    database, deadline = sql_database(path, dataset.language), time.monotonic() + _SECONDS_WITH_ROWS
+    database, deadline = sql_database(path, dataset.language, skipped), time.monotonic() + _SECONDS_WITH_ROWS
     examples = [one for part in (dataset.train, dataset.dev, *dataset.tests.values()) for one in part]
     reasons = {}
     for name, form in sorted({(one.database or "", one.form) for one in examples}):

@@ -6,14 +6,17 @@ import subprocess
 import sys
 import threading
 import weakref
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, cast
 
 from semparse_core.answers import sql_process, sql_rewriting, ties
 from semparse_core.answers.answer import Answer, Database, NoAnswer
-from semparse_core.answers.sqlite_files import file_stamp, read_only_uri, without_rows
+from semparse_core.answers.sqlite_files import file_stamp, opened, read_only_uri, without_rows
 from semparse_core.answers.value_index import ValueIndex
+from semparse_core.answers.visible_schema import Relation, VisibleSchema, list_relations, visible_schema
+from semparse_core.base.errors import InputError
 
 MOST_SECONDS = 5.0
 _DIRECTIONS = ("ASC", "DESC")
@@ -21,23 +24,29 @@ _MOST_TIED_ROWS = 10_000  # read past a LIMIT, from each end of the tie
 
 
 class SqlDatabase(Database):
-    """`source` is a file, which is read as it is at each query, or a copy of one."""
+    """`source` is a file, which is read as it is at each query, or a copy of one.
 
-    def __init__(self, source: Path | bytes) -> None:
+    No value of a `skipped` column is looked up. A file is read as if it lacked those columns, as a copy really does.
+    """
+
+    def __init__(self, source: Path | bytes, skipped: Collection[str] = ()) -> None:
         super().__init__()
         self.source = source
+        self._masked = skipped if isinstance(source, Path) else ()
+        self._visible: tuple[list[Relation], VisibleSchema] | None = None  # with all that the file had then
         self._lock = threading.Lock()  # a served model is asked from many threads
         self._process: _QueryProcess | None = None
         self._emptied: tuple[object, SqlDatabase] | None = None  # with the file's stamp
-        self.values = ValueIndex(source)
+        self.values = ValueIndex(source, skipped)
 
     def run(self, form: str) -> Answer:
         if not sql_rewriting.is_query(form):
             raise NoAnswer("it is not a query")
         with self._lock:
+            mask = self._mask()
             process = self._process or _QueryProcess(self.source)
             self._process = None  # one that was interrupted would give its reply to the next query
-            reply = process.ask(sql_rewriting.with_strict_names(form))
+            reply = process.ask(sql_rewriting.with_strict_names(form), mask)
             self._process = process
         if isinstance(reply, str):
             raise NoAnswer(reply)
@@ -60,9 +69,22 @@ class SqlDatabase(Database):
         """The present schema, with no rows."""
         stamp, known = file_stamp(self.source), self._emptied
         if known is None or known[0] != stamp:
-            schema = without_rows(self.source)
+            schema = without_rows(self.source, self._masked)
             known = self._emptied = stamp, known[1] if known and known[1].source == schema else SqlDatabase(schema)
         return known[1]
+
+    def _mask(self) -> list[str]:
+        """Return the statements that hide the file's skipped columns from a query, as its schema is now."""
+        if not self._masked or not isinstance(self.source, Path):
+            return []
+        try:
+            with opened(self.source) as connection:
+                relations = list_relations(connection)
+                if self._visible is None or self._visible[0] != relations:
+                    self._visible = relations, visible_schema(connection, self._masked)
+        except InputError:  # its message has the path, and this one may reach the client of a server
+            raise NoAnswer("the database cannot be read") from None
+        return self._visible[1].mask(read_only_uri(self.source))
 
     def _allows(self, gold: str, found: Answer) -> bool:
         expected = self.answer(gold)
@@ -88,10 +110,10 @@ class _QueryProcess:
         weakref.finalize(self, _end, self._process)
         self._send(read_only_uri(source) if isinstance(source, Path) else source)
 
-    def ask(self, query: str) -> Any:
+    def ask(self, query: str, mask: list[str]) -> Any:
         """Its rows, or why SQLite refused it. Raises NoAnswer where the query ended the process."""
         try:
-            self._send((query, MOST_SECONDS))
+            self._send((query, MOST_SECONDS, mask))
             return marshal.loads(marshal.load(cast(IO[bytes], self._process.stdout)))
         except (EOFError, BrokenPipeError):
             is_late = self._process.wait() == -signal.SIGALRM

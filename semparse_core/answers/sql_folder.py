@@ -31,11 +31,13 @@ def sqlite_files(folder: Path) -> dict[str, Path]:
 class SqlFolder(Database):
     """`source` is the folder, whose files are read as they are at each query, or what `packed` made of it."""
 
-    def __init__(self, source: Path | bytes) -> None:
+    def __init__(self, source: Path | bytes, skipped: Collection[str] = ()) -> None:
         super().__init__()
         if isinstance(source, bytes) and source.startswith(_PATH_MARK):
-            source = Path(source.removeprefix(_PATH_MARK).decode())
+            path, *patterns = source.removeprefix(_PATH_MARK).decode().split("\0")
+            source, skipped = Path(path), [*skipped, *patterns]
         self.source = source
+        self._skipped = skipped
         self._opened = lru_cache(_MOST_OPEN)(self._open)
 
     def run(self, form: str) -> Answer:
@@ -50,23 +52,24 @@ class SqlFolder(Database):
         return self._opened(name)
 
     def packed(self, names: Collection[str], most_bytes: int) -> bytes:
-        """A copy of these. Where that would be too large, only where they are."""
+        """Return a copy of these databases or, if that is too large, their place and the columns to skip."""
         files = {name: Path(str(self.named(name).source)) for name in sorted(names)}
         if sum(path.stat().st_size for path in files.values()) > most_bytes:
-            return _PATH_MARK + str(Path(str(self.source)).resolve()).encode()
+            return _PATH_MARK + "\0".join([str(Path(str(self.source)).resolve()), *self._skipped]).encode()
         content = io.BytesIO()
         with zipfile.ZipFile(content, "w") as archive:
             for name, path in files.items():
-                archive.writestr(zipfile.ZipInfo(name), read_sqlite(path))  # with no date, so that it repeats
+                # With no date, so that it repeats.
+                archive.writestr(zipfile.ZipInfo(name), read_sqlite(path, self._skipped))
         return content.getvalue()
 
     def _open(self, name: str) -> SqlDatabase:
         if isinstance(self.source, bytes):
             with zipfile.ZipFile(io.BytesIO(self.source)) as archive:
-                return SqlDatabase(archive.read(name))
+                return SqlDatabase(archive.read(name), self._skipped)
         files = sqlite_files(self.source)
         alike = [path for own, path in files.items() if own.casefold() == name.casefold()]
         if name not in files and len(alike) != 1:
             hint = suggest(name, list(files)[:200]) if files else "Each is NAME.sqlite or NAME/NAME.sqlite."
             raise InputError(f"{self.source} has no database called {name!r}. {hint}")
-        return SqlDatabase(files.get(name) or alike[0])
+        return SqlDatabase(files.get(name) or alike[0], self._skipped)

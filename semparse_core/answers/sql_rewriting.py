@@ -1,8 +1,11 @@
-"""Small edits to a query's text, which make SQLite strict about names and show what a query leaves open."""
+"""Reads and edits SQL as text: to make SQLite strict about names, to show what a query leaves open, and to take apart
+the statements of a schema.
+"""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 from semparse_core.logic.languages import LANGUAGES
 
@@ -87,12 +90,59 @@ def with_inner_ties_broken(query: str, direction: str) -> str:
 def with_strict_names(query: str) -> str:
     """SQLite takes an unknown name in double quotes for a string. In backticks it refuses it."""
     tokens = _tokens(query)
-    for at in reversed(range(len(tokens))):
-        token = tokens[at]
-        if len(token.word) > 1 and token.word[0] == '"' and not _may_be_a_string(tokens, at):
-            name = query[token.start + 1 : token.end - 1].replace('""', '"').replace("`", "``")
-            query = f"{query[: token.start]}`{name}`{query[token.end :]}"
-    return query
+    names = [token for at, token in enumerate(tokens) if _is_double_quoted(token) and not _may_be_a_string(tokens, at)]
+    return _in_backticks(query, names)
+
+
+def with_backticks(statement: str, names: Collection[str]) -> str:
+    """Put these names in backticks wherever they are in double quotes, so that none can be taken for a string."""
+    quoted = filter(_is_double_quoted, _tokens(statement))
+    return _in_backticks(statement, [token for token in quoted if _name(statement, token).lower() in names])
+
+
+def quoted_name(name: str) -> str:
+    return "`" + name.replace("`", "``") + "`"
+
+
+def names_in(statement: str) -> set[str]:
+    """Return each of its tokens without quotes and in lower case. Any name that it uses is among them."""
+    return {_name(statement, token).lower() for token in _lexed(statement)}
+
+
+def name_after(keyword: str, statement: str) -> str:
+    """Return in lower case what follows a keyword that is outside all brackets, or "" if it has no such keyword."""
+    outer = [token for token in _tokens(statement) if token.bracket is None]
+    return next((_name(statement, after).lower() for token, after in pairwise(outer) if token.word == keyword), "")
+
+
+def column_definitions(statement: str) -> list[str]:
+    """Return the text that defines each column of a CREATE TABLE, followed by that of each constraint on the table."""
+    tokens = _tokens(statement)
+    opening = next(at for at, token in enumerate(tokens) if token.word == "(")
+    commas = [token for token in tokens if token.word == "," and token.bracket == opening]
+    closing = next(token for token in tokens if token.word == ")" and token.bracket is None)
+    return [statement[before.end : after.start] for before, after in pairwise([tokens[opening], *commas, closing])]
+
+
+def query_of_view(statement: str) -> str:
+    tokens = list(_lexed(statement))
+    start = next(token.end for token in tokens if token.word == "AS" and token.bracket is None)
+    return statement[start : tokens[-1].end]
+
+
+def _is_double_quoted(token: _Token) -> bool:
+    return len(token.word) > 1 and token.word[0] == '"'
+
+
+def _name(statement: str, token: _Token) -> str:
+    text = statement[token.start : token.end]
+    return text[1:-1].replace(2 * text[-1], text[-1]) if len(text) > 1 and text[0] in "\"'`[" else text
+
+
+def _in_backticks(statement: str, tokens: list[_Token]) -> str:
+    for token in reversed(tokens):
+        statement = statement[: token.start] + quoted_name(_name(statement, token)) + statement[token.end :]
+    return statement
 
 
 def _may_be_a_string(tokens: list[_Token], at: int) -> bool:

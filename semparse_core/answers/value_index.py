@@ -4,11 +4,11 @@ import sqlite3
 import threading
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property
 from pathlib import Path
 
-from semparse_core.answers.sqlite_files import file_stamp, opened, quoted_name
+from semparse_core.answers.sqlite_files import file_stamp, opened_without, quoted_name
 
 LONGEST_VALUE = 100  # characters. Longer text is prose, which no question repeats
 Column = tuple[str, str]  # a table's name and a column's, in lower case
@@ -68,23 +68,27 @@ class ColumnValues:
 class ValueIndex:
     """`source` is a SQLite file or a copy of one. When the file changes, only the changed columns are indexed again."""
 
-    def __init__(self, source: Path | bytes) -> None:
+    def __init__(self, source: Path | bytes, skipped: Collection[str] = ()) -> None:
         self._source = source
-        self._columns: dict[Column, tuple[object, ColumnValues]] = {}  # each with the file's stamp when it was read
+        self._skipped = skipped
+        # Each with the file's stamp when it was read. A skipped one has None.
+        self._columns: dict[Column, tuple[object, ColumnValues | None]] = {}
         self._lock = threading.Lock()
 
     def of(self, columns: Iterable[Column]) -> dict[Column, ColumnValues]:
-        """As they are now. A column that is gone has no values."""
+        """Return their values as they are now. A column that is gone has none, and a skipped one is left out."""
         wanted, stamp = list(columns), file_stamp(self._source)
         with self._lock:
             stale = [one for one in wanted if one not in self._columns or self._columns[one][0] != stamp]
             if stale:
-                with opened(self._source) as connection:
+                with opened_without(self._source, self._skipped) as (connection, schema):
                     for column in stale:
-                        self._columns[column] = stamp, self._indexed(column, _joined_values(connection, *column))
-            return {column: self._columns[column][1] for column in wanted}
+                        values = None if schema.hides(*column) else self._indexed(connection, column)
+                        self._columns[column] = stamp, values
+            return {column: values for column in wanted if (values := self._columns[column][1]) is not None}
 
-    def _indexed(self, column: Column, joined: str) -> ColumnValues:
+    def _indexed(self, connection: sqlite3.Connection, column: Column) -> ColumnValues:
+        joined = _joined_values(connection, *column)
         _, before = self._columns.get(column, (None, None))
         return before if before and before.joined == joined else ColumnValues(joined)
 

@@ -113,7 +113,8 @@ class Folder:
             return None
 
     @_as_storage_errors()
-    def write(self, name: str, content: Content) -> Fingerprint:
+    def write(self, name: str, content: Content, private: bool = False) -> Fingerprint:
+        """On a disk, only its owner can read a `private` file. A bucket's own rules decide who reads its files."""
         chunks = Fingerprinted(content)
         if self.scheme:
             self._upload(name, chunks)
@@ -122,6 +123,7 @@ class Folder:
         partial = target.with_name(f"{target.name}.{uuid.uuid4().hex[:8]}.partial")
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
+            partial.touch(mode=0o600 if private else 0o666)
             with partial.open("wb") as file:
                 file.writelines(chunks)
                 file.flush()
@@ -130,6 +132,12 @@ class Folder:
         finally:
             partial.unlink(missing_ok=True)
         return chunks.fingerprint
+
+    def make_private(self, name: str) -> None:
+        """Do for a file that exists what `write` does for a private one. Another user's file is left as it is."""
+        if not self.scheme:
+            with suppress(OSError):
+                Path(self.path, name).chmod(0o600)
 
     def copy_to(self, target: "Folder", names: Iterable[str]) -> None:
         for name in names:

@@ -51,7 +51,7 @@ class OwnData(Config):
     lexicon: _Text | None = None
     database: _Text | None = None  # a SQLite file, or a folder that has one for each name in `database_column`
     database_column: _Column = None
-    skip_columns: list[_Text] = Field(default_factory=list)  # of the database: their values are never looked up
+    skip_columns: list[_Text] = Field(default_factory=list)  # of the database: never looked up, copied or returned
     stem: bool = False
     anonymised: bool = False
     resources: dict[str, _Text] = Field(default_factory=dict)

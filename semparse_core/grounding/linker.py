@@ -44,7 +44,7 @@ class ValueLinker:
     shown_values: dict[str, list[str]] | None = None
 
     @classmethod
-    def of_schema(cls, database: SqlDatabase, schema: Schema, skipped: Collection[str]) -> "ValueLinker":
+    def of_schema(cls, database: SqlDatabase, schema: Schema, skipped: Collection[str] = ()) -> "ValueLinker":
         """One that has seen no example."""
         kinds = kinds_of_value(schema, database.values.of(schema.text_columns(skipped)))
         others = [column for column, one in schema.fields.items() if one.role in ("number", "key", "date")]
@@ -52,10 +52,8 @@ class ValueLinker:
         return cls(kinds, others, sorted(names))
 
     @classmethod
-    def learn(
-        cls, examples: Sequence[tuple[str, str]], database: SqlDatabase, schema: Schema, skipped: Collection[str]
-    ) -> "ValueLinker":
-        linker = cls.of_schema(database, schema, skipped)
+    def learn(cls, examples: Sequence[tuple[str, str]], database: SqlDatabase, schema: Schema) -> "ValueLinker":
+        linker = cls.of_schema(database, schema)
         values, votes, ordinary = linker.values_in(database), Counter[str](), set(linker.ordinary_words)
         for question, form in examples:
             mentions = possible_mentions(question, values, COMMON_WORDS)

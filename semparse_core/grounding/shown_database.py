@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import closing
 
-from semparse_core.answers.sqlite_files import quoted_name
+from semparse_core.answers.sqlite_files import bytes_of, quoted_name
 from semparse_core.answers.value_index import Column
 from semparse_core.grounding.markers import compared_columns, literals
 from semparse_core.logic.languages import LANGUAGES
@@ -37,7 +37,7 @@ def database_shown_by(forms: Iterable[str]) -> bytes:
                 insert = f"INSERT INTO {quoted_name(table)} ({quoted_name(name)}) VALUES (?)"
                 connection.executemany(insert, ([cell] for cell in cells[table, name]))
         connection.commit()
-        return connection.serialize()
+        return bytes_of(connection)
 
 
 def _column_at(query: Query, at: int) -> Column | None:

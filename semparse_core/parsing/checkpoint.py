@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -74,6 +74,12 @@ class StoredCheckpoint:
             return whole(self.files[prefix + name]())
 
         return read_file
+
+    def with_database(self, file: str | None, skip_columns: Sequence[str]) -> "StoredCheckpoint":
+        """Return it as it is to be used now that its data set has this database. What it skipped stays skipped."""
+        skipped = list(dict.fromkeys([*self.manifest.skip_columns, *skip_columns]))
+        update = {"database_file": file or self.manifest.database_file, "skip_columns": skipped}
+        return replace(self, manifest=self.manifest.model_copy(update=update))
 
     def as_parent(self) -> Parent:
         return Parent(self.config.model, self.reader(self.manifest.member_prefixes[0]))

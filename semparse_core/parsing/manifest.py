@@ -34,6 +34,7 @@ class Manifest(BaseModel):
     plugins: list[NeededPlugin]
     packages: list[str]  # beyond the core's own
     database_file: str | None = None  # where its data set's database was
+    skip_columns: list[str] = []  # of that database, or of any that is given in its place
     linker: ValueLinker | None = None
     aliases: AliasStyle | None = None
     describes: bool = False

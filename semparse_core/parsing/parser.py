@@ -25,8 +25,8 @@ from semparse_core.parsing.trial_config import TrialConfig
 
 MAX_N_BEST = 256
 _NO_DATABASE = (
-    "The model's database is not where it was in training, so values are taken only as they are typed. "
-    "Name it with --database FILE, or from Python with `database=`."
+    "The model has no database to read here, so values are taken only as they are typed. "
+    "Name it with --database FILE, from Python with `database=`, or for a server in ORCH_SERVED_DATABASE."
 )
 
 log = logging.getLogger(__name__)
@@ -85,8 +85,7 @@ class SemanticParser:
         """
         if isinstance(questions, str):
             raise TypeError("parse takes a list of questions: write parse([question])")
-        if not 1 <= n_best <= MAX_N_BEST:
-            raise InputError(f"n_best is {n_best}. Ask for 1 to {MAX_N_BEST} candidates.")
+        check_n_best(n_best)
         self.check_context(contexts is not None)
         if contexts is not None and (isinstance(contexts, str) or len(contexts) != len(questions)):
             raise InputError("Give `contexts` as a list, with one for each question.")
@@ -196,6 +195,11 @@ class SemanticParser:
         if self.config.decoding.must_execute and (schema := self._schema_for(example)):
             found = [one for one in found if schema.answer(one.form, example.entities)] or found
         return self.ranking.ranked(found, prepared.novelty, self.language) if self.ranking else found
+
+
+def check_n_best(n_best: int) -> None:
+    if not 1 <= n_best <= MAX_N_BEST:
+        raise InputError(f"n_best is {n_best}. Ask for 1 to {MAX_N_BEST} candidates.")
 
 
 def _typed(question: str, context: str | None) -> Example:

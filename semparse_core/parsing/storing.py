@@ -37,15 +37,32 @@ def load_parser(
     `plugins` are the files or modules that add its family. The checkpoint itself runs no code.
     `database` is the SQLite file, or the folder of them, if not the one that the model was trained with.
     """
+    return load_stored(read_checkpoint(Folder.at(folder)), device, plugins, database)
+
+
+def read_checkpoint(folder: Folder) -> StoredCheckpoint:
+    with explaining_damage(folder):
+        return StoredCheckpoint.read(folder)
+
+
+def load_stored(
+    stored: StoredCheckpoint,
+    device: str | None = None,
+    plugins: Iterable[str | Path] = (),
+    database: str | Path | None = None,
+) -> SemanticParser:
+    """Do what `load_parser` does, for a checkpoint whose manifest has been read."""
     for plugin in [plugins] if isinstance(plugins, str | Path) else plugins:
         load_plugin(str(plugin), Path.cwd())
-    with explaining_damage(Folder.at(folder)):
-        stored = StoredCheckpoint.read(Folder.at(folder))
+    with explaining_damage(stored.folder):
         parser = parser_from([stored], device)
-    recorded = stored.manifest.database_file
-    if database is None and recorded and Path(recorded).exists():
-        return replace(parser, database=(SqlFolder if Path(recorded).is_dir() else SqlDatabase)(Path(recorded)))
-    return replace(parser, database=sql_database(Path(database), parser.language)) if database else parser
+    recorded, skipped = stored.manifest.database_file, stored.manifest.skip_columns
+    if database:
+        return replace(parser, database=sql_database(Path(database), parser.language, skipped))
+    if recorded and Path(recorded).exists():
+        kind = SqlFolder if Path(recorded).is_dir() else SqlDatabase
+        return replace(parser, database=kind(Path(recorded), skipped))
+    return parser
 
 
 def parser_from(checkpoints: Sequence[StoredCheckpoint], device: str | None = None) -> SemanticParser:
@@ -93,7 +110,12 @@ def parser_from(checkpoints: Sequence[StoredCheckpoint], device: str | None = No
 
 
 def checkpoint_files(
-    parser: SemanticParser, ranking: Ranking, lineage: Lineage, schema: bytes | None, database_file: str | None
+    parser: SemanticParser,
+    ranking: Ranking,
+    lineage: Lineage,
+    schema: bytes | None,
+    database_file: str | None,
+    skip_columns: Sequence[str],
 ) -> dict[str, Content]:
     config, preparer, files = parser.config, parser.preparer, parser.proposer.parser.save()
     shared: dict[str, Content] = {LINEAGE: lineage.to_bytes(), **({DATABASE: schema} if schema else {})}
@@ -118,6 +140,7 @@ def checkpoint_files(
         ],
         packages=config.packages,
         database_file=database_file,
+        skip_columns=list(skip_columns),
         linker=preparer.linker,
         aliases=preparer.aliases,
         describes=preparer.describes,

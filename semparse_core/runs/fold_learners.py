@@ -77,7 +77,10 @@ class FoldLearners:
         return sum((learner.parser.take_usage() for learner in self._learners), Usage())
 
     def checkpoint_files(self, ranking: Ranking) -> dict[str, Content]:
-        return checkpoint_files(self.parser, ranking, self._lineage, self._schema, self._data.database_file)
+        data = self._data
+        return checkpoint_files(
+            self.parser, ranking, self._lineage, self._schema, data.database_file, data.skip_columns
+        )
 
     def snapshot(self) -> Content:
         if not self._folds:

@@ -73,7 +73,7 @@ class TrialData:
             columns = [name for _, name in schema.fields] if schema else []
             preparer = replace(preparer, aliases=AliasStyle.learn(forms(train), columns))
         if database and schema:
-            linker = ValueLinker.learn([(one.question, one.form) for one in train], database, schema, self.skip_columns)
+            linker = ValueLinker.learn([(one.question, one.form) for one in train], database, schema)
             preparer = replace(preparer, linker=linker.holding_values_of(database) if is_shown else linker)
         if preparer.describes:
             texts = [one.text for one in preparer.prepare_all(train, False, self.database)]
@@ -110,7 +110,7 @@ class TrialData:
 
     @cached_property
     def database(self) -> Database | None:
-        return open_database(self.resources[DATABASE]) if DATABASE in self.resources else None
+        return open_database(self.resources[DATABASE], self.skip_columns) if DATABASE in self.resources else None
 
     def schema(self) -> bytes | None:
         """What a checkpoint may hold of the database: a user's without its rows, and GeoQuery's public facts whole."""

@@ -4,7 +4,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from semparse_core import InputError
 from semparse_core.answers import SqlDatabase
 from semparse_core.data.phrases import PhraseBook, common_phrases
 from semparse_core.grounding.description import describe
@@ -23,8 +22,8 @@ SQL = LANGUAGES["sql"]
 class Shop:
     def __init__(self, folder, skipped=()):
         self.path = write_shop(folder)
-        self.database, self.schema = SqlDatabase(self.path), Schema.read(self.path)
-        self.linker = ValueLinker.learn(EXAMPLES, self.database, self.schema, skipped)
+        self.database, self.schema = SqlDatabase(self.path, skipped), Schema.read(self.path)
+        self.linker = ValueLinker.learn(EXAMPLES, self.database, self.schema)
 
     def marked(self, question):
         return self.linker.marked(question, self.linker.values_in(self.database))
@@ -60,11 +59,9 @@ def test_a_row_that_is_added_later_is_found_and_no_row_is_kept(tmp_path):
     assert "okafor" not in repr(shop.linker).lower()
 
 
-def test_a_skipped_column_is_not_looked_in_and_a_mistyped_one_is_refused(tmp_path):
+def test_a_skipped_column_is_not_looked_in(tmp_path):
     shop = Shop(tmp_path, ["Clients.Name"])
     assert shop.marked("Is Ada Okafor in Leeds?").entities == {"clients_town0": "Leeds"}
-    with pytest.raises(InputError, match=r"Did you mean 'clients\.town'"):
-        shop.schema.text_columns(["client.town"])
 
 
 @pytest.mark.parametrize(
