@@ -15,6 +15,7 @@ if TYPE_CHECKING:  # workers import this module, and need no YAML reader
     from orchestrator.study.plan import Plan
 
 MOST_SLOTS = 1000  # where nothing says how far a cluster may grow, the work there is decides
+PARTS_OF_A_CARD = 10_000  # Ray counts resources in ten-thousandths
 _SMALLEST_CLOUD_CARD_GIB = 15.0  # a T4
 _USABLE_SHARE_OF_CARD = 0.95
 
@@ -34,7 +35,7 @@ class Shape:
         return math.floor(1 / self.gpus + 1e-9)
 
     def with_runs_per_card(self, runs: int) -> "Shape":
-        return Shape(self.cpus, 10_000 // runs / 10_000)  # Ray counts in ten-thousandths
+        return Shape(self.cpus, PARTS_OF_A_CARD // runs / PARTS_OF_A_CARD)
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,21 @@ class Capacity:
         on_workers = sum(node.slots(shape) for node_id, node in self.workers.items() if node_id not in barred)
         return self._head_slots(shape, barred) + on_workers
 
+    def spread(self, shape: Shape, runs: int, barred: Collection[str] = ()) -> Shape:
+        """Enlarge a share of a card as far as `runs` runs allow, since Ray fills one card before it uses the next.
+
+        No fewer runs fit at once than before. An autoscaler is never made to start a node for the sake of spreading.
+        """
+
+        def holds_as_many(larger: Shape) -> bool:
+            if self.scaling.kinds:
+                return all(kind.slots(larger) >= min(runs, kind.slots(shape)) for kind in self.kinds)
+            return self.live_slots(larger, barred) >= min(runs, self.live_slots(shape, barred))
+
+        if not shape.gpus or self.scaling.unreadable:
+            return shape
+        return next(filter(holds_as_many, map(shape.with_runs_per_card, range(1, shape.runs_per_card))), shape)
+
     def _head_slots(self, shape: Shape, barred: Collection[str]) -> int:
         is_barred = self.head_id in barred if self.head_id else bool(barred)
         return 0 if is_barred else self.head.slots(shape)
@@ -126,10 +142,13 @@ def choose_profile(asked: str | None, capacity: Capacity) -> tuple[str, str]:
 
 
 def trial_shape(plan: "Plan", capacity: Capacity) -> Shape:
-    """Ray would wait for ever for a shape that no node has, so that is refused."""
-    shape = _asked_shape(plan, capacity)
-    if capacity.slots(shape):
-        return shape
+    """Return what a run reserves while every slot is in use.
+
+    Ray would wait for ever for a shape that no node has, so that is refused.
+    """
+    shape, resources = _asked_shape(plan, capacity), plan.resources
+    if slots := capacity.slots(shape):
+        return shape if resources.gpus else capacity.spread(shape, resources.max_concurrent_trials or slots)
     offered = "; ".join(sorted({str(Shape(node.cpus, node.gpus)) for node in capacity.kinds}))
     if not any(node.cpus for node in capacity.kinds):
         remedy = "Start a worker, or give the autoscaler a node type with max_workers above 0"

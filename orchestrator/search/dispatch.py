@@ -11,7 +11,7 @@ from orchestrator.cluster.capacity import Shape
 from orchestrator.formatting import duration
 from orchestrator.ledger.records import Run
 from orchestrator.search.job_building import job_for
-from orchestrator.search.messages import Job, JobUpdate
+from orchestrator.search.messages import Demand, Job, JobUpdate
 from orchestrator.search.placement import Placement
 from orchestrator.search.schedule import Schedule
 from orchestrator.search.stalls import StallWatch
@@ -65,7 +65,8 @@ class StudyDispatcher:
         for take in (methodcaller("next_trial"), methodcaller("next_follow_up_run")):
             for schedule in order:
                 if run := take(schedule):
-                    job = self._job(schedule, run)
+                    runs_ready = 1 + sum(schedule.runs_ready for schedule in self._schedules)
+                    job = self._job(schedule, run, self._placement.reserve(ticket, len(self._tickets), runs_ready))
                     self._tickets[ticket] = _Issued(schedule, run.key, job.demand.shape, time.monotonic())
                     return job
         return None
@@ -96,20 +97,18 @@ class StudyDispatcher:
         goes_on = False
         if excuse := self._hardware_excuse(issued, report):
             schedule.resume_later(key, excuse)
-        elif report.outcome in ("out_of_memory", "gpu_fault"):
+        elif report.outcome in ("out_of_memory", "gpu_fault", "gpu_taken"):
             schedule.on_report(key, replace(report, outcome="failed"))
         else:
             goes_on = schedule.on_report(key, report)
         if not goes_on:
-            del self._tickets[ticket]
-            self._stalls.end(ticket)
+            self._close(ticket)
         return goes_on
 
     def on_death(self, ticket: str, cause: str) -> None:
         # A signal to stop may have reached the workers too, which is no fault of their trials.
         if ticket in self._tickets and not self._should_stop():
-            issued = self._tickets.pop(ticket)
-            self._stalls.end(ticket)
+            issued = self._close(ticket)
             issued.schedule.on_death(issued.key, cause)
 
     def give_up_stalled(self) -> list[str]:
@@ -132,6 +131,11 @@ class StudyDispatcher:
     def should_end(self) -> bool:
         return self._should_stop() or not any(schedule.has_work() for schedule in self._schedules)
 
+    def _close(self, ticket: str) -> _Issued:
+        self._stalls.end(ticket)
+        self._placement.release(ticket)
+        return self._tickets.pop(ticket)
+
     def _hardware_excuse(self, issued: _Issued, report: JobUpdate) -> str | None:
         """What happened, if the hardware is to blame. Such a run resumes, and uses up none of its retries."""
         cause = str(report.reason)
@@ -140,7 +144,9 @@ class StudyDispatcher:
         if report.outcome == "gpu_unusable":
             self._placement.on_unusable_gpu(report.node, cause)
             return "was given a GPU that it cannot use"
-        if report.outcome == "gpu_fault":
+        if report.outcome == "gpu_taken" and self._placement.give_whole_cards(issued.shape):
+            return "was given a share of a GPU that cannot be shared"
+        if report.outcome in ("gpu_fault", "gpu_taken"):
             self._gpu_faults[issued.schedule, issued.key] += 1
             if self._placement.on_gpu_fault(report.node, cause, issued.issued_at):
                 self._gpu_faults.clear()  # the node was at fault
@@ -148,14 +154,14 @@ class StudyDispatcher:
                 return f"met a GPU fault ({cause})"
         return None
 
-    def _job(self, schedule: Schedule, run: Run) -> Job:
+    def _job(self, schedule: Schedule, run: Run, demand: Demand) -> Job:
         search, place, tests = schedule.search, self._placement, schedule.inputs.dataset.tests
         return job_for(
             search,
             run,
             search.files(run),
             self._storage,
-            place.demand,
+            demand,
             place.device,
             schedule.plan.metrics,
             self._plugins,

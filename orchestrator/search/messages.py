@@ -21,6 +21,7 @@ Outcome = Literal[
     "interrupted",  # its files are out of reach, or damaged
     "unavailable",  # a service that it needs, such as a model hub, is down
     "gpu_fault",
+    "gpu_taken",  # its card admits one process at a time
     "gpu_unusable",  # the node's torch, driver and card do not go together
 ]
 

@@ -5,7 +5,7 @@ rung go on to the next, as in successive halving. They are chosen by forecast, a
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from orchestrator.ledger.records import Definition, Run
 from orchestrator.ledger.search import Search
@@ -73,6 +73,16 @@ class Pausing:
 
     def next_to_resume(self, paused: Sequence[Run], has_new_trials: bool) -> Run | None:
         """None where a new trial should come first or, once there are no more, where none deserves more epochs."""
+        for trials, _ in self._open_places(paused, has_new_trials):
+            return self.by_promise(trials)[0]
+        return None if has_new_trials else self._ahead_of_the_finished(paused)
+
+    def count_to_resume(self, paused: Sequence[Run], has_new_trials: bool) -> int:
+        """How many of the paused trials have earned a place on the next rung."""
+        return sum(min(len(trials), places) for trials, places in self._open_places(paused, has_new_trials))
+
+    def _open_places(self, paused: Sequence[Run], has_new_trials: bool) -> Iterator[tuple[list[Run], int]]:
+        """For each rung that may promote a trial, in order of priority: its paused trials, and how many may go on."""
         waiting: dict[int, list[Run]] = {}
         for trial in paused:
             if not (has_new_trials and self._has_stalled(trial)):
@@ -84,8 +94,7 @@ class Pausing:
             else:
                 places = self._ladder.reaching(rung + 1, reached[0])
             if reached[rung + 1] < places:
-                return self.by_promise(waiting[rung])[0]
-        return None if has_new_trials else self._ahead_of_the_finished(paused)
+                yield waiting[rung], places - reached[rung + 1]
 
     def by_promise(self, trials: Sequence[Run]) -> list[Run]:
         """The most promising first. While there is too little to forecast from, that is the best so far."""

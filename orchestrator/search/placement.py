@@ -4,8 +4,10 @@ import math
 import time
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 
 from orchestrator.cluster.capacity import Capacity, Shape
+from orchestrator.cluster.cards import CardLayout
 from orchestrator.errors import RunError
 from orchestrator.formatting import duration
 from orchestrator.search.messages import Demand
@@ -22,11 +24,13 @@ class Placement:
         self, shape: Shape, resources: Resources, read_capacity: Callable[[], Capacity], say: Callable[[str], None]
     ) -> None:
         self.device = resources.device_for(shape.gpus)
-        self._shape = shape
+        self._shape = shape  # the least that a run reserves
+        self._has_fixed_share = resources.gpus is not None or not shape.gpus
         self._cap = resources.max_concurrent_trials
         self._read_capacity = read_capacity
         self._say = say
         self._capacity = read_capacity()
+        self._layout = CardLayout(self._cards_of_only_node)
         self._polled_at = time.monotonic()
         self._waiting_since: float | None = None
         self._next_waiting_line_at = 0.0
@@ -57,12 +61,38 @@ class Placement:
 
     @property
     def most_jobs(self) -> int:
-        """One waits beyond the slots, so that a worker which finishes is reused and not shut down."""
+        """The slots and one more job, which waits so that a worker that finishes is reused and not shut down.
+
+        Where the cards take unequal numbers of runs none waits, since it is not known which share will come free.
+        """
+        cards = self._cards_of_only_node
+        if self.slots > cards > 1 and self.slots % cards:
+            return self.slots
         return min(self.slots + 1, self._cap or self.slots + 1)
 
     @property
     def on_cluster(self) -> bool:
         return self._capacity.head_id is not None
+
+    @property
+    def _cards_of_only_node(self) -> int:
+        """The number of cards to spread runs over if one node has them all, and otherwise 0."""
+        capacity = self._capacity
+        nodes = [node for node in capacity.kinds if node.slots(self._shape)]
+        is_only_node = len(nodes) == 1 and not (capacity.scaling.kinds or capacity.scaling.unreadable)
+        return int(nodes[0].gpus) if is_only_node and not self._has_fixed_share else 0
+
+    def reserve(self, ticket: str, jobs_issued: int, runs_ready: int) -> Demand:
+        """Return what a new job asks of Ray. `runs_ready` counts it, and the others that could start now."""
+        runs = min(self.slots, jobs_issued + runs_ready)
+        if self._has_fixed_share:
+            return self.demand
+        if self._cards_of_only_node:
+            return replace(self.demand, shape=self._layout.place(ticket, self._shape, runs - jobs_issued))
+        return replace(self.demand, shape=self._capacity.spread(self._shape, runs, self._barred))
+
+    def release(self, ticket: str) -> None:
+        self._layout.release(ticket)
 
     def watch(self, issued: int, started: int) -> None:
         """Follow the cluster's size, and say what jobs are waiting for. Cheap enough to call all the time."""
@@ -104,11 +134,22 @@ class Placement:
         """Halve the runs on a card, for the rest of the launch. False if that run had no neighbours to lose."""
         if not failed_with.gpus or failed_with.runs_per_card == 1:
             return False
-        if failed_with == self._shape:  # its neighbours may have run out at the same moment
+        if failed_with.runs_per_card <= self._shape.runs_per_card:  # its neighbours may have run out at the same moment
             self._shape = failed_with.with_runs_per_card(failed_with.runs_per_card // 2)
             self._say(
                 f"A GPU ran out of memory, so each now takes {self._shape.runs_per_card} run(s). "
                 "To start that way, raise resources.gpu_memory, or resources.gpus if that is set."
+            )
+        return True
+
+    def give_whole_cards(self, refused_with: Shape) -> bool:
+        """Stop sharing cards, since one admits a single process. False if the refused run had a whole card."""
+        if not refused_with.gpus or refused_with.runs_per_card == 1:
+            return False
+        if self._shape.runs_per_card > 1:
+            self._shape = self._shape.with_runs_per_card(1)
+            self._say(
+                "A GPU is in exclusive mode, so each now takes one run. To start that way, set resources.gpus: 1."
             )
         return True
 

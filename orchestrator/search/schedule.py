@@ -86,6 +86,12 @@ class Schedule:
             return 0
         return len(self._to_retry) + (0 if self._used_up else max(0, self.trials_wanted - self._count))
 
+    @property
+    def runs_ready(self) -> int:
+        """How many more runs could start now, if there were slots for them."""
+        resumable = self._pausing.count_to_resume(self._paused, self.trials_to_add > 0) if self._pausing else 0
+        return len(self._waiting) + self.trials_to_add + len(self._wanted) + resumable
+
     def has_work(self) -> bool:
         return bool(self.issued or self._waiting or self.trials_to_add or self._wanted or self._paused)
 

@@ -35,7 +35,7 @@ from semparse_core.data.examples import forms, from_table
 from semparse_core.evaluation.metrics import TRAIN_SECONDS
 from semparse_core.families.prompted.keys import trust
 from semparse_core.families.prompted.replies import SURROUNDINGS
-from semparse_core.neural.device_errors import UnusableGpu, is_gpu_fault, is_out_of_memory, require_device
+from semparse_core.neural.device_errors import UnusableGpu, is_gpu_fault, is_gpu_taken, is_out_of_memory, require_device
 from semparse_core.neural.hardware import describe_hardware
 from semparse_core.neural.kernels.library import build_warning
 from semparse_core.neural.kernels.spare_cores import borrowing
@@ -83,6 +83,8 @@ def _failure(error: BaseException) -> JobUpdate:
     if is_out_of_memory(error):
         advice = "lower training.batch_size or the model's size"
         return JobUpdate("out_of_memory", f"out of memory in training; {advice} ({cause})")
+    if is_gpu_taken(error):
+        return JobUpdate("gpu_taken", cause, spoils_worker=True)
     if is_gpu_fault(error):
         # An assertion in a kernel is about the run's own tensors, such as an index out of range.
         return JobUpdate("failed" if "device-side assert" in cause else "gpu_fault", cause, spoils_worker=True)

@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+from collections import Counter
 from importlib import metadata
 
 import psutil
@@ -109,6 +110,26 @@ def test_a_worker_with_a_cuda_error_is_replaced_and_its_node_is_left_in_the_end(
     assert len(set(processes)) == len(processes) >= 3, "no process is used after its fault"
     assert len(processes) <= before + 1, "only a job that was waiting already may still go there"
     assert [trial["state"] for trial in orch.status("card")["searches"][0]["trials"]] == ["complete"] * 8
+
+
+@pytest.mark.parametrize(
+    ("runs", "runs_by_card"), [(5, [1, 1, 1, 2]), pytest.param(8, [2, 2, 2, 2], marks=pytest.mark.long)]
+)
+def test_runs_spread_over_a_nodes_cards(tmp_path, runs, runs_by_card):
+    study = {
+        "datasets": ["demo"],
+        "plugins": [str(ROOT / "tests" / "support" / "card_noting.py")],
+        "model": {"family": "card_noting", "folder": str(tmp_path), "together": runs},
+        "search": {"trials": runs, "space": {"model.number": {"min": 1, "max": 99}}},
+        "final": {"seeds": 0},
+        "resources": {"device": "cpu", "cpus": 1, "gpu_memory": 1},
+    }
+    (tmp_path / "cards.yaml").write_text(json.dumps(study))
+    with RayCluster(tmp_path, workers=0) as cluster:
+        cluster.add_node(cpus=8, gpus=4)
+        Orch(tmp_path, **cluster.client_environment)("study", "run", "cards.yaml", "--address", cluster.address)
+    cards = Counter(path.read_text() for path in tmp_path.glob("card-of-*"))
+    assert sorted(cards.values()) == runs_by_card
 
 
 @pytest.mark.long

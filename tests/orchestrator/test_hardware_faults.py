@@ -13,6 +13,7 @@ from tests.support.scripted import drain, launch, scripted
 # As c10/cuda/CUDAException.cpp words them, with the runtime's text for each error code.
 ECC = "CUDA error: uncorrectable ECC error encountered"
 ASSERTION = "CUDA error: device-side assert triggered"
+BUSY = "CUDA error: CUDA-capable device(s) is/are busy or unavailable"
 CARD = NodeKind(8, 1)
 TWO_NODES = Capacity("the cluster", NodeKind(0, 0), {"a": CARD, "b": CARD}, head_id="head")
 learns = scripted(lambda _: [0.5])
@@ -35,6 +36,7 @@ def fault(node):
     [
         (torch.AcceleratorError(ECC), "gpu_fault", True),
         (RuntimeError("CUDA error: CUBLAS_STATUS_EXECUTION_FAILED when calling cublasSgemm"), "gpu_fault", True),
+        (torch.AcceleratorError(BUSY), "gpu_taken", True),
         (torch.AcceleratorError(ASSERTION), "failed", True),
         (torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB"), "out_of_memory", False),
         (torch.AcceleratorError("CUDA error: out of memory"), "out_of_memory", False),
@@ -98,6 +100,17 @@ def test_a_run_that_alone_keeps_faulting_fails_in_the_end(workspace):
         dispatcher.on_report(str(epoch), *fault("a"))
         dispatcher.next_job(str(epoch + 1))
     assert states(workspace) == ["failed", "running"]
+
+
+def test_a_card_in_exclusive_mode_takes_one_run_at_a_time_and_is_not_called_broken(workspace, monkeypatch):
+    def refuse(_):
+        raise torch.AcceleratorError(BUSY)
+
+    monkeypatch.setattr(worker, "require_device", refuse)
+    dispatcher = on_gpus("resources.gpus=0.25", capacity=Capacity("this machine", CARD))
+    jobs = drain(dispatcher, lambda job: learns(job) if job.demand.shape.gpus == 1 else worker.run_job(job))
+    assert [job.demand.shape.gpus for job in jobs] == [0.25, 1, 1, 1]
+    assert states(workspace) == ["complete"] * 3
 
 
 def test_running_out_of_memory_thins_the_card_and_fails_a_run_only_when_it_had_all_of_it(workspace):

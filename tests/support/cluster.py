@@ -85,8 +85,8 @@ class RayCluster:
         for _ in range(0 if autoscaling else workers):
             self.add_node()
 
-    def add_node(self):
-        self._tell("add")
+    def add_node(self, cpus=1, gpus=1):
+        self._tell(f"add {cpus} {gpus}")
 
     def kill_node(self, worker):
         """The node that this worker runs on, without warning."""
@@ -145,8 +145,9 @@ def serve(port):
     print("answer", json.dumps([cluster.address, f"http://127.0.0.1:{dashboard}"]), flush=True)
     by_raylet_pid = {}
     for command in sys.stdin:
-        if command.strip() == "add":
-            node = cluster.add_node(num_cpus=1, num_gpus=1, dashboard_agent_listen_port=free_ports(1)[0], **small)
+        if command.startswith("add"):
+            cpus, gpus = map(int, command.split()[1:])
+            node = cluster.add_node(num_cpus=cpus, num_gpus=gpus, dashboard_agent_listen_port=free_ports(1)[0], **small)
             by_raylet_pid[node.all_processes["raylet"][0].process.pid] = node
         else:
             cluster.remove_node(by_raylet_pid.pop(int(command.split()[1])), allow_graceful=False)
