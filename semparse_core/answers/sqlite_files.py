@@ -73,7 +73,7 @@ def without_rows(source: Path | bytes, skipped: Collection[str] = ()) -> bytes:
 
 def require_columns(files: Iterable[Path], skipped: Collection[str]) -> None:
     """Raise InputError unless each of `skipped` names a column of at least one of the files."""
-    unmatched, seen = list(skipped), list[str]()
+    unmatched, seen = list(skipped), set[str]()
     for path in files:
         if not unmatched:
             return
@@ -83,7 +83,7 @@ def require_columns(files: Iterable[Path], skipped: Collection[str]) -> None:
             relations = [relation.name for relation in list_relations(connection) if relation.kind != "shadow"]
             columns = [f"{name}.{column}".lower() for name in relations for column in column_names(connection, name)]
         unmatched = [pattern for pattern in unmatched if not any(matches(column, pattern) for column in columns)]
-        seen += columns
+        seen.update(columns)
     if unmatched:
         nearest = get_close_matches(unmatched[0].lower(), seen, n=_MOST_SUGGESTED, cutoff=0)
         raise InputError(

@@ -32,7 +32,7 @@ def could_be_for_another_engine(tokens: Sequence[str]) -> bool:
     """It has a construct that SQLite lacks, and none of the slips that sqlglot would pass over."""
     words = [token.upper() for token in tokens]
     pairs = list(pairwise(["", *words, ""]))
-    is_foreign = any(_is_foreign(before, word) for before, word in pairs)
+    is_foreign = any(_is_foreign(before, word) or _needs_a_later_sqlite(before, word) for before, word in pairs)
     has_stray_word = any(before in _CANNOT_END and word in _ENDERS for before, word in pairs)
     return is_foreign and not has_stray_word and _has_clauses_in_order(pairs)
 
@@ -43,6 +43,15 @@ def _is_foreign(before: str, word: str) -> bool:
         or (before in _TYPED_LITERALS and word.startswith("'"))
         or (before, word) in (("", "("), ("DISTINCT", "ON"), ("LEFT", "("), ("RIGHT", "("))
         or word.startswith(("E'", "N'"))
+    )
+
+
+def _needs_a_later_sqlite(before: str, word: str) -> bool:
+    """Whether it is syntax that came between SQLite 3.35 and 3.39, and the installed SQLite is older than the last."""
+    return sqlite3.sqlite_version_info < (3, 39) and (
+        word in ("->", "->>", "MATERIALIZED")
+        or (before in ("RIGHT", "FULL") and word in ("JOIN", "OUTER"))
+        or (before, word) == ("DISTINCT", "FROM")
     )
 
 
