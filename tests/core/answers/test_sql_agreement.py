@@ -6,6 +6,7 @@ import pytest
 
 from semparse_core.answers import NoAnswer, open_database
 from semparse_core.answers.comparison import are_same_rows
+from semparse_core.answers.sqlite_files import bytes_of
 
 BOATS = """
 CREATE TABLE boat (name, port COLLATE NOCASE, tons, crew, "Hull Colour", flags, built);
@@ -22,7 +23,7 @@ BUSIEST = "SELECT port FROM boat GROUP BY port ORDER BY count(*) DESC LIMIT 1"
 def database_of(script):
     with closing(sqlite3.connect(":memory:")) as writer:
         writer.executescript(script)
-        return open_database(writer.serialize())
+        return open_database(bytes_of(writer))
 
 
 @pytest.fixture(scope="module")

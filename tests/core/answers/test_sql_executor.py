@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from semparse_core import InputError
 from semparse_core.answers import NoAnswer, open_database, sql_executor
 from semparse_core.answers.sql_executor import SqlDatabase
-from semparse_core.answers.sqlite_files import SQLITE_MARK, read_sqlite, without_rows
+from semparse_core.answers.sqlite_files import SQLITE_MARK, bytes_of, read_sqlite, without_rows
 from semparse_core.base.candidate import Candidate
 from semparse_core.data.examples import forms
 from semparse_core.evaluation.metrics import METRICS, Prediction
@@ -123,7 +123,7 @@ def test_a_schema_holds_no_trace_of_the_rows():
             "CREATE VIRTUAL TABLE note USING fts5(body); INSERT INTO note VALUES ('quince');"
             "CREATE VIEW names AS SELECT name FROM item; CREATE INDEX by_name ON item (name); ANALYZE"
         )
-        schema = without_rows(writer.serialize())
+        schema = without_rows(bytes_of(writer))
     assert b"quince" not in schema
     assert open_database(schema).run("SELECT * FROM names, note WHERE note MATCH 'a'").rows == []
 
