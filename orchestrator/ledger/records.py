@@ -62,6 +62,7 @@ class Definition(BaseModel):
     round: int = 1  # each `--update` that finds a change begins another, and the earlier ones are kept
     earlier_parts: EarlierParts = NO_EARLIER_PARTS  # of those rounds
     other_results: list[OtherResult] = []  # as the study file had them at the last launch
+    not_begun: list[str] = []  # labels that the study file had at the last launch, and no launch had chosen
     ledger_file: str | None = None  # the SQLite ledger that it was run in, by which a copy knows that it is one
     former_values: dict[str, Value] = {}  # what the trials that do not record one of these keys ran with
     replaces: list[str] = []  # the uids of earlier searches of this label, which were given up with no score

@@ -82,6 +82,8 @@ class SearchStatus(BaseModel):
     language: str = "lambda"
     reads_values: bool = False  # whether the parser looks up values in the data set's database
     round: int = 1
+    test_hash: str | None = None  # equal for searches that have the same test examples
+    winner_chosen: bool = True  # from among all the present trials
     handover: Handover | None = None
     damage: list[str] = []  # each names a file, and what to do
 
@@ -121,6 +123,7 @@ class StudyStatus(BaseModel):
     study: str
     active: bool
     searches: list[SearchStatus]
+    not_begun: list[str] = []  # the labels of the study file's searches that no launch has chosen
 
 
 def read_status(workspace: Workspace, name: str) -> StudyStatus:
@@ -130,7 +133,9 @@ def read_status(workspace: Workspace, name: str) -> StudyStatus:
 
 
 def study_status(name: str, searches: list[Search], active: bool) -> StudyStatus:
-    return StudyStatus(study=name, active=active, searches=[_search_status(search) for search in searches])
+    begun = {search.definition.label for search in searches}
+    waiting = dict.fromkeys(label for search in searches for label in search.definition.not_begun if label not in begun)
+    return StudyStatus(study=name, active=active, searches=list(map(_search_status, searches)), not_begun=list(waiting))
 
 
 def mlflow_ids(search: Search) -> dict[str, str]:
@@ -212,6 +217,8 @@ def _search_status(search: Search) -> SearchStatus:
         champion_checkpoint=checkpoint(*deployed) if deployed else None,
         reads_values=definition.reads_values,
         round=definition.round,
+        test_hash=definition.data_hashes.get("test"),
+        winner_chosen=search.winner_chosen,
         handover=search.choice.handover,
         damage=_damage(search),
     )

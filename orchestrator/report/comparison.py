@@ -29,7 +29,8 @@ def side_by_side(studies: list[StudyReportData]) -> StudyReportData:
             paired_as = partner.paired_as if partner else names[own]
             searches.append(replace(search, status=status, gaps=gaps, paired_as=paired_as))
     title = " and ".join(study.name for study in studies)
-    return StudyReportData(title, any(study.active for study in studies), with_test_remarks(searches))
+    not_begun = [f"{study.name}/{label}" for study in studies for label in study.not_begun]
+    return StudyReportData(title, any(study.active for study in studies), with_test_remarks(searches), not_begun)
 
 
 def _name(search: SearchReportData, study: StudyReportData, earlier: list[SearchReportData], taken: set[str]) -> str:

@@ -11,13 +11,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from orchestrator.formatting import joined, listed, with_remarks
+from orchestrator.formatting import joined, with_remarks
 from orchestrator.ledger.ledger import Ledger
 from orchestrator.ledger.records import Definition, Role, Run, progress_fields, run_key
 from orchestrator.ledger.run_damage import staged_files
 from orchestrator.ledger.search import Search
 from orchestrator.ledger.search_files import DEV, FINAL_TRAIN
 from orchestrator.ledger.status import FinalStatus, SearchStatus, study_status
+from orchestrator.report.status_tables import not_run_sentence, which_test_set
 from orchestrator.study.objectives import Objective
 from orchestrator.study.space import covering
 from orchestrator.workspace import Workspace
@@ -172,6 +173,7 @@ class StudyReportData:
     name: str
     active: bool
     searches: list[SearchReportData]
+    not_begun: Sequence[str] = ()  # the labels of the study file's searches that no launch has chosen
 
     @property
     def statuses(self) -> list[SearchStatus]:
@@ -185,8 +187,8 @@ class StudyReportData:
             warnings.append("The study is still running, so these figures will change.")
         elif not all(search.is_finished for search in self.searches):
             warnings.append("The study is unfinished. Run it again to finish the rest.")
-        if not_run := [search.label for search in self.searches if not search.runs]:
-            warnings.append(f"{listed(not_run, 'searches')} {'has' if len(not_run) == 1 else 'have'} not run yet.")
+        if not_run := [*(search.label for search in self.searches if not search.runs), *self.not_begun]:
+            warnings.append(not_run_sentence(not_run))
         for dataset, group in by_dataset(self.searches).items():
             test_sets = by_test_set([search for search in group if search.status.test_accuracies])
             if len(test_sets) > 1:
@@ -214,18 +216,9 @@ def by_dev_set(searches: list[SearchReportData]) -> list[list[SearchReportData]]
 
 
 def with_test_remarks(searches: list[SearchReportData]) -> list[SearchReportData]:
-    """Tell apart the test sets of each data set that has several: by round where that does it, or else by number."""
-    remarks = {}
-    for dataset, group in by_dataset(searches).items():
-        test_sets = _grouped(group, lambda search: search.test_identity)
-        rounds = {search.status.round: search.test_identity for search in group}
-        is_by_round = len(rounds) == len(test_sets) and all(
-            rounds[search.status.round] == search.test_identity for search in group
-        )
-        for number, (identity, members) in enumerate(test_sets.items(), 1):
-            remark = f"round {members[0].status.round}" if is_by_round else f"test set {number}"
-            remarks[dataset, identity] = remark if len(test_sets) > 1 else ""
-    return [replace(search, test_remark=remarks[search.status.dataset, search.test_identity]) for search in searches]
+    """Tell apart the test sets of each data set that has several."""
+    statuses = [search.status for search in searches]
+    return [replace(search, test_remark=which_test_set(search.status, statuses)) for search in searches]
 
 
 def _grouped(
@@ -241,9 +234,9 @@ def read_report_data(workspace: Workspace, name: str) -> StudyReportData:
     ledger = Ledger.of_study(workspace, name)
     active = ledger.lock(name).is_held()
     searches = ledger.searches(name)
-    statuses = study_status(name, searches, active).searches
-    read = [_read_search(*both, workspace.data_cache) for both in zip(searches, statuses, strict=True)]
-    return StudyReportData(name, active, with_test_remarks(read))
+    status = study_status(name, searches, active)
+    read = [_read_search(*both, workspace.data_cache) for both in zip(searches, status.searches, strict=True)]
+    return StudyReportData(name, active, with_test_remarks(read), status.not_begun)
 
 
 def _read_search(search: Search, status: SearchStatus, cache: Path) -> SearchReportData:

@@ -6,6 +6,7 @@ from orchestrator.formatting import (
     deviation_percent,
     duration,
     joined,
+    listed,
     mean_percent,
     percent,
     setting,
@@ -20,27 +21,28 @@ RUN_COLUMNS = ("Run", "State", "Setting", "Epochs", "Dev", "Test", "Time", "Reas
 
 def results_table(status: StudyStatus) -> TextTable:
     header = ("Search", "Best setting", "Dev", "Reruns", "Test", "SD", "Seeds", "Paper")
-    mixed = _datasets_in_several_rounds(status)
-    rows = [row for search in status.searches for row in _results(search, search.dataset in mixed)]
+    rows = [row for search in status.searches for row in _results(search, status)]
     notes = []
     if any(search.paper_accuracy for search in status.searches):
         notes.append("Paper is the Transformer of Ferraro and Suominen (2020).")
-    if mixed:
-        notes.append(f"The rounds of {joined(mixed)} may have different examples, so their scores do not compare.")
+    if status.not_begun:
+        notes.append(not_run_sentence(status.not_begun))
+    if mixed := dict.fromkeys(search.dataset for search in status.searches if which_test_set(search, status.searches)):
+        notes.append(f"The variants of {joined(list(mixed))} have different test sets, whose scores do not compare.")
     table = TextTable(f"{status.study}: accuracy in percent", header, rows, tuple(notes))
     return table if any(search.reruns for search in status.searches) else table.without("Reruns")
 
 
 def results_as_sentences(status: StudyStatus) -> list[str]:
     """For a notice, which may be read on a phone."""
-    sentences, mixed = [], _datasets_in_several_rounds(status)
+    sentences = []
     for search in status.searches:
         scores, best = search.test_accuracies, search.winner
         parts = [f"{mean_percent(scores)}% on test over {counted(len(scores), 'seed')}"] if scores else []
         if best:
             trials = counted(len(search.trials), "trial")
             parts.append(f"{percent(best.dev_accuracy)}% on dev for the best of {trials} ({setting(best.params)})")
-        label = with_remarks(search.label, _progress_remarks(search, search.dataset in mixed))
+        label = with_remarks(search.label, _progress_remarks(search, status))
         sentences.append(f"{label}: {', and '.join(parts) or 'no score yet'}.")
     return sentences
 
@@ -75,26 +77,37 @@ def _run(name: str, run: TrialStatus | RerunStatus | FinalStatus, described: str
     return (name, state, described, *figures, run.reason or "")
 
 
-def _datasets_in_several_rounds(status: StudyStatus) -> list[str]:
-    rounds: dict[str, set[int]] = {}
-    for search in status.searches:
-        rounds.setdefault(search.dataset, set()).add(search.round)
-    return [dataset for dataset, numbers in rounds.items() if len(numbers) > 1]
+def not_run_sentence(labels: list[str]) -> str:
+    return f"{listed(labels, 'searches')} {'has' if len(labels) == 1 else 'have'} not run yet."
 
 
-def _progress_remarks(search: SearchStatus, shows_round: bool) -> dict[str, bool]:
-    has_runs = bool(search.trials or search.final)
+def which_test_set(search: SearchStatus, searches: list[SearchStatus]) -> str:
+    """Say which test set a search has, where its data set has several: by round if that tells, or else by number."""
+    siblings = [other for other in searches if other.dataset == search.dataset]
+    test_sets = list(dict.fromkeys((other.test_hash, other.language) for other in siblings))
+    if len(test_sets) < 2:
+        return ""
+    rounds = {other.round for other in siblings}
+    pairings = {(other.round, other.test_hash, other.language) for other in siblings}
+    if len(rounds) == len(test_sets) == len(pairings):
+        return f"round {search.round}"
+    return f"test set {test_sets.index((search.test_hash, search.language)) + 1}"
+
+
+def _progress_remarks(search: SearchStatus, status: StudyStatus) -> dict[str, object]:
+    has_runs, test_set = bool(search.trials or search.final), which_test_set(search, status.searches)
+    all_failed = bool(search.trials) and all(trial.state == "failed" for trial in search.trials)
     return {
-        f"round {search.round}": shows_round,
+        test_set: test_set,
         "not run yet": not has_runs,
-        "unfinished": has_runs and search.unfinished,
+        "unfinished": has_runs and not all_failed and (search.unfinished or not search.winner_chosen),
     }
 
 
-def _results(search: SearchStatus, shows_round: bool) -> list[Row]:
+def _results(search: SearchStatus, status: StudyStatus) -> list[Row]:
     best, scores, ensemble = search.winner, search.test_accuracies, search.ensemble
     remarks = {"synthetic": search.dataset == "demo", "pretrained": search.pretrained}
-    label = with_remarks(search.label, {**remarks, **_progress_remarks(search, shows_round)})
+    label = with_remarks(search.label, {**remarks, **_progress_remarks(search, status)})
     paper = percent(search.paper_accuracy)
     chosen = setting(best.params) if best else setting({}) if search.as_given else None
     dev_scores = [run.dev_accuracy for run in search.final if run.state == "complete" and run.dev_accuracy is not None]

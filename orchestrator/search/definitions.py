@@ -4,12 +4,13 @@ import time
 import uuid
 from collections.abc import Callable
 from importlib.util import find_spec
+from itertools import starmap
 from pathlib import Path
 
 from orchestrator.formatting import counted
 from orchestrator.ledger.copies import other_ledger_with, own_ledger_file
 from orchestrator.ledger.ledger import Ledger
-from orchestrator.ledger.records import Definition, PluginModel
+from orchestrator.ledger.records import Definition, PluginModel, search_label
 from orchestrator.ledger.search import Search
 from orchestrator.ledger.search_files import PARENTS
 from orchestrator.search.changes import carried_on, differences, refuse_incomparable
@@ -80,6 +81,7 @@ def open_searches(
     definitions = wanted_definitions(list(stored.values()), plan, inputs, parents)
     for wanted, search_plan in zip(definitions, plan.searches, strict=True):
         wanted.ledger_file = own_ledger_file(ledger.workspace)
+        wanted.not_begun = [label for label in starmap(search_label, plan.left_out) if label not in stored]
         before = stored.get(wanted.label)
         if not before or not before.has_results or before.definition.round < wanted.round:
             wanted.hub_revisions = _hub_revisions(search_plan, say)
@@ -119,6 +121,7 @@ def _note_circumstances(ledger: Ledger, search: Search, wanted: Definition) -> N
     update = {
         "database_file": wanted.database_file,
         "other_results": wanted.other_results,
+        "not_begun": wanted.not_begun,
         "ledger_file": str(original) if original else wanted.ledger_file,
         "hub_revisions": wanted.hub_revisions | stored.hub_revisions,
     }

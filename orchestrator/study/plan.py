@@ -78,6 +78,7 @@ class Plan:
     notes: tuple[str, ...] = ()  # what the user should know before it runs
     update: bool = False  # whether a search whose data or settings have changed begins another round
     other_systems: Sequence[OtherSystem] = ()
+    left_out: Sequence[tuple[str, str | None]] = ()  # each data set and variant that the command line did not choose
 
     @property
     def packages(self) -> list[str]:

@@ -75,6 +75,11 @@ class StudyPlanner:
         variants = read_variants(file, listed)
         self._variants = self._chosen_variants(variants)
         self.datasets = self._chosen_datasets(listed)
+        self._left_out = [
+            (dataset, variant.name)
+            for dataset, variant in product(listed, variants)
+            if dataset in variant.datasets and (dataset not in self.datasets or variant not in self._variants)
+        ]
         blocks = (self._base, *(variant.block for variant in variants))
         self._profiles = set().union(*(block.profile_names() for block in blocks))
         self.typed = command_line_layer(request.assignments)
@@ -158,6 +163,7 @@ class StudyPlanner:
             tuple(notes[:1]),
             self.request.update,
             self.other_systems,
+            self._left_out,
         )
 
     def _chosen_variants(self, variants: list[Variant]) -> list[Variant]:

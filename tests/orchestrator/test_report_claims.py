@@ -130,6 +130,28 @@ def test_a_variant_that_has_not_run_is_shown_everywhere(stopped):
     assert labels == ["pets/plain (unfinished)", "pets/tuned (not run yet)"]
 
 
+def test_a_variant_that_no_launch_has_chosen_is_named_until_it_runs(workspace):
+    write_variants("plain", "tuned")
+    drain(launch(variants=("plain",)), work)
+    study = read_report_data(workspace, "toy")
+    assert study.warnings == ["pets/tuned has not run yet."]
+    assert side_by_side([study]).warnings == ["toy/pets/tuned has not run yet."]
+    assert status_tables.results_table(read_status(workspace, "toy")).notes == ("pets/tuned has not run yet.",)
+
+    write_tsv(Path("test.tsv"), EXAMPLES[::7][:10])  # so the two differ in their test sets, within one round
+    drain(launch(variants=("tuned",)), work)
+    status = read_status(workspace, "toy")
+    assert status.not_begun == [] and "not run yet" not in render(read_report_data(workspace, "toy"), "markdown")
+    terminal = status_tables.results_table(status)
+    assert [row[0] for row in terminal.rows] == ["pets/plain (test set 1)", "pets/tuned (test set 2)"]
+
+
+def test_the_terminal_marks_a_search_that_was_stopped_between_trials(workspace):
+    dispatcher, ticket = launch(), next(tickets)
+    all(dispatcher.on_report(ticket, report) for report in work(dispatcher.next_job(ticket)))
+    assert status_tables.results_table(read_status(workspace, "toy")).rows[0][0] == "pets (unfinished)"
+
+
 def test_a_lead_is_provisional_while_a_rival_has_no_score_and_a_tie_has_no_best(stopped, finished):
     plain, tuned = finished.searches
     assert "The best so far, tuned," in summary([plain, tuned, changed(stopped[0].searches[1], variant="late")])

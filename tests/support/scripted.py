@@ -44,10 +44,11 @@ def launch(
     say=print,
     stalls=None,
     update=False,
+    variants=(),
 ):
     workspace, study = (
         Workspace.from_environment(),
-        StudyPlanner(Request(study, assignments=assignments, update=update)),
+        StudyPlanner(Request(study, assignments=assignments, update=update, variants=variants)),
     )
     ledger = Ledger(workspace)
     for note in restore_lost_searches(ledger, study.name):
