@@ -72,3 +72,18 @@ def test_a_column_that_a_spreadsheet_saved_loses_its_quoting(folder):
     (folder / "gold.csv").write_text(f"question,logical_form\nx,{quoted}\ny,SELECT 1\n")
     (folder / "out.csv").write_text(f"{quoted}\nSELECT 1\n")
     assert json.loads(run("gold.csv", "out.csv", "--json"))["accuracy"] == 1
+
+
+@pytest.mark.parametrize(("line", "separator"), [("{},", "comma"), ("7;{}", "semicolon"), ("{}\tshop", "tab")])
+def test_predictions_with_a_further_column_are_refused_and_not_scored_as_wrong(folder, line, separator):
+    queries = ["SELECT id FROM town WHERE size > 1", "SELECT id FROM town WHERE size > 2"]
+    (folder / "gold.csv").write_text(f"question,logical_form\nx,{queries[0]}\ny,{queries[1]}\n")
+    (folder / "out.csv").write_text("\n".join(map(line.format, queries)))
+    with pytest.raises(InputError, match=f"out.csv: every line has 2 cells, divided by a {separator}"):
+        run("gold.csv", "out.csv")
+
+
+def test_forms_that_all_hold_a_comma_are_no_table(folder):
+    (folder / "gold.csv").write_text('question,logical_form\nx,"SELECT 1, 2"\ny,"SELECT 3, 4"\n')
+    (folder / "out.csv").write_text("SELECT 1, 2\nSELECT 3, FROM\n")
+    assert json.loads(run("gold.csv", "out.csv", "--json"))["accuracy"] == 0.5

@@ -7,7 +7,7 @@ from typing import get_args
 from semparse_core.data.examples import Dataset, Example
 from semparse_core.data.own_data_config import Part, Split
 from semparse_core.data.readers.binary_tables import columnar_records, workbook_rows
-from semparse_core.data.readers.cells import unquoted
+from semparse_core.data.readers.cells import PREVIEW_ROWS, SEPARATORS, filled_lines, unquoted
 from semparse_core.data.readers.columns import Columns
 from semparse_core.data.readers.delimited import delimited_rows
 from semparse_core.data.readers.json_records import check_record_count, is_json, json_records, record_rows
@@ -15,6 +15,7 @@ from semparse_core.data.readers.rows import Row, check_size, checked_examples, t
 from semparse_core.data.readers.source import Fault, decode, format_suffix, printable, read_bytes, reading
 from semparse_core.data.readers.text2sql import is_text2sql, text2sql_parts, text2sql_rows
 from semparse_core.data.words import without_artefacts
+from semparse_core.logic.languages import LANGUAGES
 
 _COLUMNAR = (".parquet", ".pq", ".arrow", ".arrows", ".feather", ".ipc")
 
@@ -70,6 +71,7 @@ def read_predictions(path: Path, expected: int, language: str) -> list[str]:
             found = text.removesuffix("\n").split("\n") if (text := decode(content)) else []
             if not any(map(str.strip, found[expected:])):  # blank lines after the last cannot shift any
                 found = found[:expected]
+            _refuse_further_columns(found, language)
             if format_suffix(path) in (".csv", ".tsv"):
                 found = [unquoted(line.strip()) for line in found]
         if len(found) != expected:
@@ -78,3 +80,23 @@ def read_predictions(path: Path, expected: int, language: str) -> list[str]:
                 "in the same order, with no header and with a blank line where there is no prediction."
             )
     return [tidied_form(without_artefacts(form or ""), language) for form in found]
+
+
+def _refuse_further_columns(lines: list[str], language: str) -> None:
+    """A form may hold any separator. So the lines are a table only if its cells are forms, and most lines are not."""
+    rules = LANGUAGES[language]
+
+    def is_form(text: str) -> bool:
+        return len(rules.tokens(text)) > 1 and rules.is_well_formed(text)  # a broken form may end in a single name
+
+    filled = [line for line in lines if line.strip()][:PREVIEW_ROWS]
+    for separator in "\t,;":
+        rows = [line.cells for line in filled_lines("\n".join(filled), separator, strict=False)]
+        widths = set(map(len, rows))
+        if len(widths) != 1 or widths == {1}:
+            continue
+        if sum(map(is_form, filled)) < len(filled) / 2 and all(any(map(is_form, cells)) for cells in rows):
+            raise Fault(
+                f"every line has {widths.pop()} cells, divided by a {SEPARATORS[separator]}. "
+                "Save the column of predictions alone."
+            )
