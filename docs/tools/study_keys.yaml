@@ -53,12 +53,13 @@ meanings:
   model.show_values: Whether the prompt has the database's values that the question mentions. By default, only a local model's has.
   "Prompted models: model.grammar": Holds a local model to forms like those of training.
   model.prompt_tokens: The most tokens in a prompt. A local model's own limit applies too.
+  model.request: "Further fields for each request to the endpoint, as in `{reasoning_effort: low}`."
   model.parallel_requests: The most requests that one run has open at once.
   model.requests_per_minute: The most that all the trials together send to the endpoint.
   model.timeout_seconds: A request is sent again after this long.
   model.input_price: The US dollars that a million tokens of prompt cost.
   model.output_price: The same for replies.
-  "Prompted models: decoding.max_length": The most tokens in a reply. By default it follows from the longest training form.
+  "Prompted models: decoding.max_length": The room for a reply, in tokens. By default it follows from the longest training form. A model that thinks gets more.
   model.hidden: The size of the recurrent state.
   model.embedding: The size of the embeddings.
   "The recurrent baselines: model.dropout": The dropout on the embeddings and before the output layer.

@@ -9,15 +9,24 @@ from typing import NamedTuple
 from orchestrator.cluster.capacity import Shape
 from orchestrator.formatting import counted
 from orchestrator.ledger.records import Definition, Run
+from orchestrator.search.allowance import Allowance, payments_folder, run_as_payer
 from orchestrator.search.schedule import Schedule
 from orchestrator.search.timing import RunCost
-from orchestrator.search.work_left import LiveEstimate, Work, planned_work, seconds_for, seconds_left_of
+from orchestrator.search.work_left import (
+    LiveEstimate,
+    Work,
+    final_stage_usd,
+    planned_work,
+    seconds_for,
+    seconds_left_of,
+)
 from orchestrator.study.limits import Budget, Unit
 from orchestrator.study.plan import SearchPlan
 from orchestrator.study.schema import Resources
 from semparse_core.base.checksums import checked_json, read_checked_json
 from semparse_core.base.errors import InputError
 from semparse_core.base.storage import Folder
+from semparse_core.families.prompted.payments import Account, Payments
 
 STARTING_SECONDS = 15.0  # for Ray and its first workers
 CLOSING_SECONDS = 8.0  # for Ray's end, and MLflow's last pass
@@ -56,30 +65,46 @@ class Fit(NamedTuple):
 
 
 class Spending:
-    """Of all the launches of a study that had a budget, since its last `--update`."""
+    """What has been spent by all the launches of a study that had a budget, since its last `--update`.
+
+    The driver counts time. What an endpoint charges is recorded by whichever process sends the request.
+    """
 
     def __init__(self, budget: Budget, folder: Folder, round_: int, began_at: float, rates: dict[Unit, float]) -> None:
         self.budget, self._folder, self._round, self._rates = budget, folder, round_, rates
         self._totals: dict[Unit, float] = {"seconds": 0.0, "gpu_hours": 0.0, "usd": 0.0}
+        self._payments = Payments(payments_folder(folder, round_))
+        self._paid_usd = 0.0  # the part of the total that has been read from the payments
         # What was given up to fit this very budget, by each search's label. A resume gives it up again.
         self.fits: dict[str, Fit] = {}
         with suppress(ValueError):
             stored = read_checked_json(folder.read_if_present(_SPENT) or b"")
             if stored["round"] == round_:
-                self._totals = stored["spent"]
+                self._totals, self._paid_usd = stored["spent"], stored.get("paid_usd", 0.0)
             if (stored["round"], stored["budget"]) == (round_, budget.as_typed()):
                 self.fits = {label: Fit(*fit) for label, fit in stored["fits"].items()}
         self._counted_until = self._saved_at = began_at
+        self._read_payments()
 
     @property
     def left(self) -> float:
         return self.budget.amount - self._totals[self.budget.unit]
 
-    def count(self, busy_runs: int, paid: float = 0.0) -> None:
+    @property
+    def allowance(self) -> Allowance:
+        if self.budget.unit != "usd":
+            return Allowance(self._round, None)
+        return Allowance(self._round, _OVERRUN * self.budget.amount - (self._totals["usd"] - self._paid_usd))
+
+    def account(self, payer: str) -> Account:
+        """Return an account for requests that the driver sends itself."""
+        return self.allowance.account(self._folder, payer)
+
+    def count(self, busy_runs: int) -> None:
         now = time.monotonic()
         seconds, self._counted_until = now - self._counted_until, now
         self._totals["seconds"] += seconds
-        self._totals["usd"] += paid
+        self._read_payments()
         for unit, rate in self._rates.items():
             self._totals[unit] += seconds * busy_runs * rate
         if now - self._saved_at > _SAVE_SECONDS:
@@ -88,7 +113,7 @@ class Spending:
     def save(self) -> None:
         self._saved_at = time.monotonic()
         stored = {"round": self._round, "spent": self._totals, "budget": self.budget.as_typed(), "fits": self.fits}
-        self._folder.write(_SPENT, checked_json(stored))
+        self._folder.write(_SPENT, checked_json({**stored, "paid_usd": self._paid_usd}))
 
     def cost_of(self, works: Sequence[Work], slots: int, is_started: bool = True) -> float:
         if self.budget.unit == "seconds":
@@ -96,6 +121,12 @@ class Spending:
             return _MARGIN * seconds_for(works, slots) + around
         paid = sum(work.usd for work in works) if self.budget.unit == "usd" else 0
         return _MARGIN * (sum(work.slot_seconds for work in works) * self._rates[self.budget.unit] + paid)
+
+    def _read_payments(self) -> None:
+        self.paid_by = self._payments.by_payer()
+        paid_usd = sum(self.paid_by.values())
+        self._totals["usd"] += paid_usd - self._paid_usd
+        self._paid_usd = paid_usd
 
 
 def fit_to_budget(searches: Sequence[tuple[SearchPlan, Definition, RunCost]], spending: Spending, slots: int) -> Fit:
@@ -138,7 +169,7 @@ class BudgetKeeper:
     ) -> None:
         self._spending, self._schedules, self._estimate = spending, schedules, estimate
         self._slots, self._say = slots, say
-        self._ticked_at, self._paid = 0.0, self._paid_so_far()
+        self._ticked_at, self._trials_at_tick = 0.0, 0
         self.has_cut_short = False
 
     @property
@@ -150,42 +181,63 @@ class BudgetKeeper:
         return max(0, self._spending.left) if self._spending.budget.unit == "seconds" else None
 
     def tick(self, busy_runs: int) -> None:
-        if time.monotonic() - self._ticked_at < _TICK_SECONDS:
+        """Count what has been spent, and end the searches if the rest is needed for their final stages.
+
+        Several trials can be handed out in an instant, so each new one brings the next check forward.
+        """
+        trial_count = sum(len(schedule.search.trials) for schedule in self._schedules)
+        if time.monotonic() - self._ticked_at < _TICK_SECONDS and trial_count == self._trials_at_tick:
             return
-        self._ticked_at, paid = time.monotonic(), self._paid_so_far()
-        self._spending.count(busy_runs, max(0.0, paid - self._paid))
-        self._paid = paid
+        self._ticked_at, self._trials_at_tick = time.monotonic(), trial_count
+        self._spending.count(busy_runs)
         searching = [schedule for schedule in self._schedules if _is_searching(schedule)]
         costs = {schedule: cost for schedule in self._schedules if (cost := self._estimate.cost(schedule))}
         if self.has_cut_short or not searching or len(costs) < len(self._schedules):
             return
-        leaders = {schedule: _unfinished_leader(schedule) for schedule in searching}
-        if (needed := self._cost_of_ending(costs, leaders)) < self._spending.left:
+        finishing = {schedule: self._trials_to_finish(schedule, costs[schedule]) for schedule in searching}
+        needed = self._cost_of_ending(costs, finishing)
+        next_trial_usd = max(costs[schedule].trial_usd if schedule.trials_to_add else 0.0 for schedule in searching)
+        if needed + (_MARGIN * next_trial_usd if self._spending.budget.unit == "usd" else 0) < self._spending.left:
             return
         if needed > _OVERRUN * self._spending.left:
-            leaders = {one: None if one.search.ranking else leader for one, leader in leaders.items()}
-        if any(leader is None and not one.search.ranking for one, leader in leaders.items()):
+            finishing = {schedule: [] if schedule.search.ranking else runs for schedule, runs in finishing.items()}
+        if any(not runs and not schedule.search.ranking for schedule, runs in finishing.items()):
             return  # each search needs one trial
         self.has_cut_short = True
         trials = counted(sum(len(schedule.search.trials) for schedule in searching), "trial")
         self._say(f"The search ends after {trials}, so that the final stage fits the budget.")
-        for schedule, leader in leaders.items():
-            schedule.cut_short(leader)
+        for schedule, runs in finishing.items():
+            schedule.cut_short(runs)
 
-    def _cost_of_ending(self, costs: dict[Schedule, RunCost], leaders: dict[Schedule, Run | None]) -> float:
+    def _trials_to_finish(self, schedule: Schedule, cost: RunCost) -> list[Run]:
+        """Return the trials that would go on if the search ended now. One that pays an endpoint cannot stop midway."""
+        if cost.trial_usd and self._spending.budget.unit == "usd":
+            return [run for run in schedule.search.trials if run.state == "running"]
+        leader = _unfinished_leader(schedule)
+        return [leader] if leader else []
+
+    def _cost_of_ending(self, costs: dict[Schedule, RunCost], finishing: dict[Schedule, list[Run]]) -> float:
         works = []
         for schedule, cost in costs.items():
             work = self._estimate.work(schedule, cost)
-            if schedule in leaders:
-                leader = leaders[schedule]
-                last = seconds_left_of(schedule, leader, cost) if leader else 0.0
-                usd = (len(work.reruns) + bool(leader)) * cost.trial_usd + len(work.finals) * cost.final_usd
-                work = replace(work, trials=[last], usd=usd)
-            works.append(work)
+            if schedule in finishing:
+                work = replace(
+                    work, trials=[seconds_left_of(schedule, run, cost) for run in finishing[schedule]] or [0]
+                )
+            works.append(replace(work, usd=self._usd_to_end(schedule, cost, finishing.get(schedule))))
         return self._spending.cost_of(works, self._slots())
 
-    def _paid_so_far(self) -> float:
-        return sum(run.paid_usd for schedule in self._schedules for run in schedule.search.runs.values())
+    def _usd_to_end(self, schedule: Schedule, cost: RunCost, finishing: list[Run] | None) -> float:
+        """Return what a search has still to pay an endpoint. `finishing` is None once its trials are over."""
+        search = schedule.search
+
+        def paid(run: Run) -> float:
+            return self._spending.paid_by.get(run_as_payer(search.definition, run.key), 0.0)
+
+        final_stage = final_stage_usd(search.definition, cost, bool(schedule.plan.trials)) if schedule.seeds else 0.0
+        if finishing is not None:
+            return sum(max(0.0, cost.trial_usd - paid(run)) for run in finishing) + final_stage
+        return max(0.0, final_stage - sum(map(paid, search.finals))) if schedule.has_work() else 0.0
 
 
 def _is_searching(schedule: Schedule) -> bool:

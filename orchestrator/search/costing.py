@@ -3,7 +3,7 @@
 from dataclasses import replace
 from importlib.util import find_spec
 
-from orchestrator.ledger.ledger import Ledger
+from orchestrator.ledger.ledger import Ledger, open_storage
 from orchestrator.ledger.records import Definition
 from orchestrator.ledger.search import Search
 from orchestrator.search.budget import Fit, Spending, fit_to_budget, slot_rates
@@ -11,10 +11,12 @@ from orchestrator.search.definitions import wanted_definitions
 from orchestrator.search.parents import Parents
 from orchestrator.search.placement import Placement
 from orchestrator.search.timing import RunCost, timed_cost
+from orchestrator.search.work_left import question_usd
 from orchestrator.study.inputs import Inputs
 from orchestrator.study.limits import Budget
 from orchestrator.study.plan import Plan
 from semparse_core.base.errors import InputError
+from semparse_core.families.prompted.replies import sharing
 
 
 def within_budget(
@@ -33,27 +35,33 @@ def within_budget(
     definitions = wanted_definitions(stored, plan, inputs, parents)
     round_ = max(definition.round for definition in definitions)
     spending = Spending(budget, ledger.study_folder(plan.name), round_, began_at, rates)
-    fresh = [both for both in zip(plan.searches, definitions, strict=True) if not _has_begun(both[1], stored)]
     can_be_timed = all(map(find_spec, plan.packages))  # a head need not have what only the workers use
-    timed = [
-        (search, definition, timed_cost(search, definition, inputs[search.dataset], shape, placement.device))
-        for search, definition in (fresh if can_be_timed else ())
-    ]
+    timed, fresh = {}, []
+    with sharing(open_storage(ledger.workspace), spending.account("timing")):
+        for search, definition in zip(plan.searches, definitions, strict=True) if can_be_timed else ():
+            begun = _begun(definition, stored)
+            if begun is None or (search.first_config.model.has_price and not question_usd(begun)):
+                cost = timed[definition.label] = timed_cost(
+                    search, definition, inputs[search.dataset], shape, placement.device
+                )
+                if begun is None:
+                    fresh.append((search, definition, cost))
     spending.count(0)
     # A guess at other hardware is no ground for giving anything up.
-    if timed and not any(cost.is_guess for _, _, cost in timed):
-        fit = fit_to_budget(timed, spending, placement.live_slots)
-        spending.fits |= {definition.label: fit for _, definition in fresh}
+    if fresh and not any(cost.is_guess for _, _, cost in fresh):
+        fit = fit_to_budget(fresh, spending, placement.live_slots)
+        spending.fits |= {definition.label: fit for _, definition, _ in fresh}
     fits = [spending.fits.get(definition.label, Fit()) for definition in definitions]
     searches = [fit(search) for fit, search in zip(fits, plan.searches, strict=True)]
     notes = tuple(f"The budget of {budget} allows {fit}." for fit in dict.fromkeys(fits) if fit != Fit())
-    return replace(plan, searches=searches, notes=notes), spending, {one.label: cost for _, one, cost in timed}
+    return replace(plan, searches=searches, notes=notes), spending, timed
 
 
-def _has_begun(wanted: Definition, stored: list[Search]) -> bool:
-    """Its own runs then say what a run costs."""
-    same = (one for one in stored if (one.definition.label, one.definition.round) == (wanted.label, wanted.round))
-    return any(search.has_results for search in same)
+def _begun(wanted: Definition, stored: list[Search]) -> Search | None:
+    """Return the stored search that goes on, if it has results. Its own runs then say what a run costs."""
+    place = (wanted.label, wanted.round)
+    same = (search for search in stored if (search.definition.label, search.definition.round) == place)
+    return next((search for search in same if search.has_results), None)
 
 
 def _check_unit(budget: Budget, plan: Plan, rate: float) -> None:

@@ -10,6 +10,7 @@ from orchestrator.addresses import Address
 from orchestrator.cluster.capacity import Shape
 from orchestrator.formatting import duration
 from orchestrator.ledger.records import Run
+from orchestrator.search.allowance import Allowance
 from orchestrator.search.job_building import job_for
 from orchestrator.search.messages import Demand, Job, JobUpdate
 from orchestrator.search.placement import Placement
@@ -39,6 +40,7 @@ class StudyDispatcher:
         placement: Placement,
         stalls: StallWatch,
         should_stop: Callable[[], bool],
+        allowance: Callable[[], Allowance | None] = lambda: None,
     ) -> None:
         self._schedules = schedules
         self._plugins = plugins
@@ -46,6 +48,8 @@ class StudyDispatcher:
         self._placement = placement
         self._stalls = stalls
         self._should_stop = should_stop
+        self._allowance = allowance
+        self.is_over_budget = False  # whether a run has been refused a request
         self._tickets: dict[str, _Issued] = {}
         self._gpu_faults: Counter[tuple[Schedule, str]] = Counter()  # each run's, since its last new epoch
 
@@ -67,6 +71,7 @@ class StudyDispatcher:
                 if run := take(schedule):
                     runs_ready = 1 + sum(schedule.runs_ready for schedule in self._schedules)
                     job = self._job(schedule, run, self._placement.reserve(ticket, len(self._tickets), runs_ready))
+                    job = replace(job, allowance=self._allowance())
                     self._tickets[ticket] = _Issued(schedule, run.key, job.demand.shape, time.monotonic())
                     return job
         return None
@@ -97,6 +102,9 @@ class StudyDispatcher:
         goes_on = False
         if excuse := self._hardware_excuse(issued, report):
             schedule.resume_later(key, excuse)
+        elif report.outcome == "over_budget":
+            self.is_over_budget = True
+            schedule.resume_later(key, "has reached the end of the budget")
         elif report.outcome in ("out_of_memory", "gpu_fault", "gpu_taken"):
             schedule.on_report(key, replace(report, outcome="failed"))
         else:

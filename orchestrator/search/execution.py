@@ -2,6 +2,7 @@
 
 from orchestrator.errors import RunError, one_line
 from orchestrator.formatting import counted
+from orchestrator.search.allowance import Allowance
 from orchestrator.search.budget import CLOSING_SECONDS, BudgetKeeper, Spending
 from orchestrator.search.dispatch import StudyDispatcher
 from orchestrator.search.notices import Notices
@@ -29,15 +30,15 @@ class Execution:
         view: ProgressView,
     ) -> None:
         self._plan, self._schedules, self._placement, self._view = plan, schedules, placement, view
-        self._estimate = LiveEstimate(schedules, timed)
+        self._estimate, self._spending = LiveEstimate(schedules, timed), spending
         self._keeper = spending and BudgetKeeper(
             spending, schedules, self._estimate, lambda: placement.live_slots, view.say
         )
 
-    def keep_to_budget(self, stop: StopConditions, busy_runs: int = 0) -> None:
+    def keep_to_budget(self, stop: StopConditions, busy_runs: int = 0, has_refused_a_request: bool = False) -> None:
         if self._keeper:
             self._keeper.tick(busy_runs)
-            if self._keeper.is_overrun:
+            if self._keeper.is_overrun or has_refused_a_request:
                 stop.reason = stop.reason or OUT_OF_BUDGET
 
     def run(self, workspace: Workspace, stop: StopConditions, notices: Notices) -> None:
@@ -51,16 +52,21 @@ class Execution:
             self._view.refresh()
             if stalls.overdue:
                 notices.stalled(f"{counted(stalls.overdue, 'run')} made no progress for much longer than usual.")
-            self.keep_to_budget(stop, dispatcher.busy_runs)
+            self.keep_to_budget(stop, dispatcher.busy_runs, dispatcher.is_over_budget)
             return stop.met()
 
         self._view.start_table(self._schedules, self._seconds_left, stalls)
         plugins = self._plan.plugins()
-        dispatcher = StudyDispatcher(self._schedules, plugins, workspace.storage, placement, stalls, should_stop)
+        dispatcher = StudyDispatcher(
+            self._schedules, plugins, workspace.storage, placement, stalls, should_stop, self._allowance
+        )
         try:
             run_jobs(dispatcher, placement.on_cluster)
         except (ray.exceptions.RayError, ray.tune.TuneError) as error:
             raise RunError(f"Ray failed: {one_line(error)}\nNothing is lost: run the same command again.") from error
+
+    def _allowance(self) -> Allowance | None:
+        return self._spending.allowance if self._spending else None
 
     def _seconds_left(self) -> float | None:
         works, most = self._estimate.works(), self._keeper.seconds_left if self._keeper else None

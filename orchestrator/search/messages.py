@@ -7,6 +7,7 @@ from typing import Any, Literal
 from orchestrator.cluster.capacity import Shape
 from orchestrator.ledger.records import Definition
 from orchestrator.ledger.search_files import DEV, FINAL_TRAIN, TRAIN
+from orchestrator.search.allowance import Allowance
 from semparse_core.base.checksums import Fingerprint
 from semparse_core.base.plugins import Plugin
 from semparse_core.parsing.ranking import Ranking
@@ -20,6 +21,7 @@ Outcome = Literal[
     # The rest are no fault of the run's.
     "interrupted",  # its files are out of reach, or damaged
     "unavailable",  # a service that it needs, such as a model hub, is down
+    "over_budget",  # the study's budget does not pay for its next request
     "gpu_fault",
     "gpu_taken",  # its card admits one process at a time
     "gpu_unusable",  # the node's torch, driver and card do not go together
@@ -54,6 +56,7 @@ class Job:
     code: dict[str, str]
     ranking: Ranking  # the winner's, for a final run that has no dev to learn its own on
     hub_token: str | None = field(repr=False)
+    allowance: Allowance | None = None  # where the launch has a budget
 
     @property
     def train(self) -> str:

@@ -59,7 +59,7 @@ class Schedule:
         self._pausing = Pausing(search, self.ladder) if is_paused else None
         self._waiting = [run.key for run in search.trials if run.state == "running" and not (is_paused and run.paused)]
         self.is_cut_short = False
-        self._last_to_finish: str | None = None  # of a search that was cut short
+        self._last_to_finish: set[str] = set()  # the trials that go on in a search that was cut short
         self._retry_failed = retry_failed
         retried = {run.retry_of for run in search.trials}
         failed = (run for run in search.trials if run.state == "failed" and run.number not in retried)
@@ -140,7 +140,7 @@ class Schedule:
             elif running and is_at_rung and self._should_pause(run):
                 self._pause(run)
                 running = False
-        if running and self.is_cut_short and run.role == "trial" and key != self._last_to_finish:
+        if running and self.is_cut_short and run.role == "trial" and key not in self._last_to_finish:
             self._finish(run, "pruned", _OUT_OF_BUDGET)
             running = False
         if report.outcome == "complete" or report.outcome == "failed":
@@ -174,13 +174,13 @@ class Schedule:
         self._waiting.append(key)
         self._notify(self, self.search.runs[key], f"{cause}; it will resume")
 
-    def cut_short(self, last_to_finish: Run | None) -> None:
-        """Goes on to the final stage as soon as that trial is complete. The others stop at their next report."""
-        self.is_cut_short, self._last_to_finish = True, last_to_finish.key if last_to_finish else None
+    def cut_short(self, last_to_finish: Sequence[Run]) -> None:
+        """Goes on to the final stage as soon as those trials are complete. The others stop at their next report."""
+        self.is_cut_short, self._last_to_finish = True, {run.key for run in last_to_finish}
         idle = [run for run in self.search.trials if run.state == "running" and run.key not in self.issued]
-        self._waiting = [run.key for run in idle if run.key == self._last_to_finish]
+        self._waiting = [run.key for run in idle if run.key in self._last_to_finish]
         for run in idle:
-            if run.key != self._last_to_finish:
+            if run.key not in self._last_to_finish:
                 self._finish(run, "pruned", _OUT_OF_BUDGET, is_announced=False)
         self._open_next_stage()
 

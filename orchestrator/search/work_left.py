@@ -7,11 +7,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from orchestrator.ledger.records import Definition, Run
+from orchestrator.ledger.search import Search
+from orchestrator.ledger.search_files import DEV
 from orchestrator.search.pausing import Ladder, can_stop_early, scorings_of
 from orchestrator.search.schedule import Schedule
 from orchestrator.search.stages import shortlist_length
 from orchestrator.search.timing import RunCost
 from orchestrator.study.plan import SearchPlan
+from semparse_core.evaluation.metrics import USD_PER_QUESTION
 
 _HANDING_SECONDS = 0.5  # for each job
 _SHARE_RUN = {"median": 0.75, "hyperband": 0.5}  # of their epochs, by the trials of a long search
@@ -52,8 +55,25 @@ def planned_work(plan: SearchPlan, definition: Definition, cost: RunCost, seeds:
     """Of a search that has not begun."""
     runs = whole_runs(definition, Ladder(plan.trials, scorings_of(definition), plan.shortlist), plan.trials)
     reruns, trial = plan.shortlist * plan.search.rerun_seeds, cost.trial_seconds + _HANDING_SECONDS
-    usd = (runs + reruns) * cost.trial_usd + seeds * cost.final_usd
+    usd = runs * cost.trial_usd + (final_stage_usd(definition, cost, has_trials=runs > 0) if seeds else 0)
     return Work(_pieces(runs * trial, trial), [trial] * reruns, [cost.final_seconds + _HANDING_SECONDS] * seeds, usd)
+
+
+def final_stage_usd(definition: Definition, cost: RunCost, has_trials: bool) -> float:
+    """Return what an endpoint charges for all that follows a search's trials.
+
+    A prompt does not depend on the seed, so reruns and all final seeds but one get their replies from the cache.
+    So does a final's dev part, where a trial has scored it. A later round also asks the model that is in use.
+    """
+    scored_already = cost.trial_usd if has_trials and definition.final_has_dev else 0.0
+    comparison = cost.trial_usd if definition.round > 1 else 0.0
+    return cost.final_usd - scored_already + comparison
+
+
+def question_usd(search: Search) -> float:
+    """Return the most that an endpoint has charged for a question in any run, or 0 where none has scored that."""
+    scores = (scored for run in search.runs.values() for scored in (run.dev_metrics, run.test or {}))
+    return max((scored.get(USD_PER_QUESTION, 0.0) for scored in scores), default=0.0)
 
 
 def whole_runs(definition: Definition, ladder: Ladder, trials: int) -> float:
@@ -69,6 +89,7 @@ class LiveEstimate:
 
     def __init__(self, schedules: list[Schedule], timed: dict[str, RunCost]) -> None:
         self._schedules, self._timed = schedules, timed
+        self._dev_sizes: dict[Schedule, int] = {}
 
     def works(self) -> list[Work] | None:
         costs = [self.cost(schedule) for schedule in self._schedules]
@@ -87,8 +108,18 @@ class LiveEstimate:
             final_share = 1 / (folds - 1) if folds else 1 + held_out / (len(schedule.inputs.dataset.train) - held_out)
         if not (trial := trial or (final and final / final_share)):
             return timed
-        usd = (timed.trial_usd, timed.final_usd) if timed else (0.0, 0.0)
+        usd = self._usd_of_runs(schedule) or ((timed.trial_usd, timed.final_usd) if timed else (0.0, 0.0))
         return RunCost(trial, final or trial * final_share, 0, *usd)
+
+    def _usd_of_runs(self, schedule: Schedule) -> tuple[float, float] | None:
+        """Return what an endpoint charges for a trial and for a final, at the dearest rate that a run has scored."""
+        search = schedule.search
+        if not (usd := question_usd(search)):
+            return None
+        if schedule not in self._dev_sizes:
+            self._dev_sizes[schedule] = search.folder.read_table(DEV).num_rows
+        dev, test = self._dev_sizes[schedule], sum(map(len, schedule.inputs.dataset.tests.values()))
+        return dev * usd, (test + dev * search.definition.final_has_dev) * usd
 
     def work(self, schedule: Schedule, cost: RunCost) -> Work:
         search, trial = schedule.search, cost.trial_seconds + _HANDING_SECONDS
@@ -107,7 +138,6 @@ class LiveEstimate:
             [left[run.key] for run in unfinished if run.role == "rerun"] + [trial] * reruns,
             [left[run.key] for run in unfinished if run.role == "final"]
             + [cost.final_seconds + _HANDING_SECONDS] * finals,
-            (sum(trials) / trial + reruns) * cost.trial_usd + finals * cost.final_usd,
         )
 
 

@@ -8,7 +8,7 @@ import socket
 import tempfile
 import traceback
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -20,21 +20,23 @@ import torch
 from orchestrator.addresses import redacted
 from orchestrator.cluster.connection import restore_home
 from orchestrator.errors import one_line
+from orchestrator.formatting import counted
 from orchestrator.ledger.records import progress_fields
 from orchestrator.ledger.search_files import ANONYMISER, PARENTS, PLUGIN_TAG, RESOURCES
 from orchestrator.provenance import package_versions
+from orchestrator.search.allowance import run_as_payer
 from orchestrator.search.messages import Job, JobUpdate, Pulse
 from orchestrator.study.objectives import epoch_objective
 from orchestrator.study.plan import parent_models
 from semparse_core.base.damage import Damaged, first_damage
-from semparse_core.base.errors import InputError, OutOfMemory, Unavailable
+from semparse_core.base.errors import InputError, OutOfMemory, OverBudget, Unavailable
 from semparse_core.base.plugins import load_plugin
 from semparse_core.base.storage import Folder, StorageError
 from semparse_core.data.anonymisation import Anonymiser
 from semparse_core.data.examples import forms, from_table
 from semparse_core.evaluation.metrics import TRAIN_SECONDS
 from semparse_core.families.prompted.keys import trust
-from semparse_core.families.prompted.replies import SURROUNDINGS
+from semparse_core.families.prompted.replies import Surroundings, sharing
 from semparse_core.neural.device_errors import UnusableGpu, is_gpu_fault, is_gpu_taken, is_out_of_memory, require_device
 from semparse_core.neural.hardware import describe_hardware
 from semparse_core.neural.kernels.library import build_warning
@@ -53,8 +55,10 @@ def run_job(job: Job, node: str = "", between_saves: bool = False) -> Iterator[J
     """Every report but the last is `running` or, if they are wanted `between_saves` too, `training`."""
     try:
         # Where the time of training is a result, every run must have the same cores.
-        with borrowing(0 if TRAIN_SECONDS in job.metrics else job.demand.spare_cores):
+        with borrowing(0 if TRAIN_SECONDS in job.metrics else job.demand.spare_cores), _sharing(job, node) as shared:
             for report in _run(job, node, between_saves):
+                if report.outcome == "complete" and shared.warnings:
+                    report = replace(report, warning=_prompt_warnings(job, shared))
                 yield replace(report, node=node)
     except (Exception, SystemExit) as error:  # a plug-in may call sys.exit
         report = _failure(error)
@@ -70,10 +74,27 @@ def run_job(job: Job, node: str = "", between_saves: bool = False) -> Iterator[J
         yield replace(report, node=node)
 
 
+def _sharing(job: Job, node: str) -> AbstractContextManager[Surroundings]:
+    """Give the job's prompted parsers the study's cache of replies, its budget, and this node's part of the rate."""
+    storage, payer = Folder.at(job.storage), run_as_payer(job.definition, job.key)
+    account = job.allowance.account(storage / job.definition.study, payer) if job.allowance else None
+    return sharing(storage, account, job.demand.machines, node)
+
+
+def _prompt_warnings(job: Job, shared: Surroundings) -> str:
+    """The questions are not named, since they may be those of test."""
+    return " ".join(
+        f"{job.definition.label}, for {counted(count, 'question')}: {warning}"
+        for warning, count in sorted(shared.warnings.items())
+    )
+
+
 def _failure(error: BaseException) -> JobUpdate:
     cause = one_line(error)
     if isinstance(error, StorageError | Superseded | Damaged):
         return JobUpdate("interrupted", f"{socket.gethostname()}: {cause}")
+    if isinstance(error, OverBudget):
+        return JobUpdate("over_budget", cause)
     if isinstance(error, Unavailable):
         return JobUpdate("unavailable", cause)
     if isinstance(error, UnusableGpu):
@@ -112,7 +133,6 @@ def _run(job: Job, node: str, between_saves: bool) -> Iterator[JobUpdate]:
     if damage := first_damage(_search_folder(job), job.staged):
         raise Damaged(damage)
     config, data, files = TrialConfig.model_validate(job.config), _read_data(job), _files(job)
-    SURROUNDINGS.storage, SURROUNDINGS.machines = Folder.at(job.storage), job.demand.machines
     for endpoint in config.endpoints:
         trust(endpoint)
     for note in recover(files):

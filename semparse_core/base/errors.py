@@ -12,6 +12,10 @@ class OutOfMemory(InputError):
     """The model, or a step of its work, does not fit the device."""
 
 
+class OverBudget(InputError):
+    """A request was not sent, since the study's budget would not pay for it."""
+
+
 class StateDoesNotFit(ValueError):
     """A saved training state is whole, but of a network of another shape."""
 

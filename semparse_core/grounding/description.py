@@ -1,7 +1,10 @@
 """Describes a question's database to a model that reads about it: its tables, and the values that are mentioned."""
 
+import sqlite3
 from collections.abc import Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
 from weakref import WeakKeyDictionary
 
@@ -9,7 +12,7 @@ from semparse_core.answers import SqlDatabase
 from semparse_core.answers.sqlite_files import quoted_name
 from semparse_core.data.words import with_context
 from semparse_core.grounding.linker import ValueLinker
-from semparse_core.grounding.schema import Schema
+from semparse_core.grounding.schema import Schema, view_columns
 
 _MOST_COLUMNS_FOR_A_VALUE = 3
 # By the database's schema, which is another object once that has changed.
@@ -49,7 +52,8 @@ def describe(question: str, context: str | None, database: SqlDatabase, linker: 
     """Without a `linker` that training has taught, every text column is looked in."""
     if (known := _KNOWN.get(emptied := database.emptied())) is None:
         schema = Schema.read(database.source)
-        known = _KNOWN[emptied] = (_tables(schema), schema, linker or ValueLinker.of_schema(database, schema, ()))
+        tables: Sequence[str] = _tables(schema, view_columns(database.source))
+        known = _KNOWN[emptied] = (tables, schema, linker or ValueLinker.of_schema(database, schema, ()))
     tables, schema, linker = known[0], known[1], linker or known[2]
     values, notes, respelt = linker.values_in(database), list[str](), question
     for mention in reversed(linker.mentions(question, values)):
@@ -68,13 +72,25 @@ def describe(question: str, context: str | None, database: SqlDatabase, linker: 
     return Description(question, context, tables, notes, respelt, linker.marked(question, values).question)
 
 
-def _tables(schema: Schema) -> list[str]:
+def _tables(schema: Schema, views: dict[str, list[str]]) -> list[str]:
+    """Describe each table, and then each view, which a query reads in the same way."""
     keys, columns = dict(schema.references), dict[str, list[str]]()
     for field in schema.fields.values():
         key = f" -> {_name(keys[field].table)}.{_name(keys[field].name)}" if field in keys else ""
         columns.setdefault(field.table, []).append(_name(field.name) + key)
-    return [f"{_name(table)}({', '.join(own)})" for table, own in columns.items()]
+    columns |= {view: list(map(_name, names)) for view, names in views.items()}
+    return [f"{_name(table)}({', '.join(described)})" for table, described in columns.items()]
 
 
+@lru_cache(maxsize=16_384)
 def _name(name: str) -> str:
-    return name if name.isidentifier() else quoted_name(name)
+    """Spell a name as a query must: in quotes, unless SQLite takes the bare word for a table and for a column.
+
+    `Group` is a syntax error, and `current_date` would silently give today's date.
+    """
+    if name.isidentifier():
+        query = f"WITH {name} AS (SELECT 'it' AS {quoted_name(name)}) SELECT {name} FROM {name}"
+        with closing(sqlite3.connect(":memory:")) as connection, suppress(sqlite3.Error):
+            if connection.execute(query).fetchall() == [("it",)]:
+                return name
+    return quoted_name(name)

@@ -3,6 +3,7 @@
 import re
 import sqlite3
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -15,6 +16,11 @@ from semparse_core.base.errors import InputError, suggest
 Role = Literal["name", "category", "number", "date", "key", "other"]  # a name is text that few rows share
 
 _SAMPLED_ROWS = 2000
+# Of the tables behind a full-text index or an R-tree.
+_SHADOW_SUFFIXES = (
+    *("config", "content", "data", "docsize", "idx", "segdir", "segments", "stat"),
+    *("node", "parent", "rowid"),
+)
 _MOSTLY = 0.8
 _DATE = re.compile(r"\d{4}-\d\d(-\d\d.*)?")
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
@@ -45,8 +51,7 @@ class Schema:
     @classmethod
     def read(cls, source: Path | bytes) -> "Schema":
         with opened(source) as connection:
-            listed = connection.execute("SELECT name FROM pragma_table_list WHERE schema = 'main' AND type = 'table'")
-            tables = sorted(name for (name,) in listed if not name.startswith("sqlite_"))
+            tables = _table_names(connection)
             described = [one for table in tables for one in _described(connection, table)]
             declared = [
                 ((table.lower(), own.lower()), parent.lower(), key and key.lower())
@@ -75,6 +80,27 @@ class Schema:
                 )
         kept = (column for name, column in names.items() if not any(_matches(name, one) for one in skipped))
         return [column for column in kept if self.fields[column].is_text]
+
+
+def view_columns(source: Path | bytes) -> dict[str, list[str]]:
+    """Return the columns of each view, by its name. A view that no longer runs is left out."""
+    views = {}
+    with opened(source) as connection:
+        for (view,) in connection.execute("SELECT name FROM sqlite_master WHERE type = 'view' ORDER BY 1").fetchall():
+            with suppress(sqlite3.OperationalError):
+                views[view] = [name for (name,) in connection.execute("SELECT name FROM pragma_table_info(?)", (view,))]
+    return views
+
+
+def _table_names(connection: sqlite3.Connection) -> list[str]:
+    """Return the ordinary tables: not SQLite's own, nor virtual ones, nor those in which a virtual one keeps its data.
+
+    `pragma_table_list` tells them apart too, but SQLite has it only from 3.37.
+    """
+    root_pages = dict(connection.execute("SELECT name, rootpage FROM sqlite_master WHERE type = 'table'"))
+    virtual = [name for name, root_page in root_pages.items() if not root_page]
+    left_out = {*virtual, *(f"{name}_{suffix}" for name in virtual for suffix in _SHADOW_SUFFIXES)}
+    return sorted(name for name in root_pages if name not in left_out and not name.startswith("sqlite_"))
 
 
 def _matches(name: str, pattern: str) -> bool:

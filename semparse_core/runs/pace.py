@@ -72,6 +72,9 @@ def _question_cost(learner: Learner, config: TrialConfig, texts: list[str], usua
         parse = learner.parse_once if isinstance(learner, SequenceParser) else learner.parse
         parse(some, decoding, decoding.candidates_kept)
         seconds = (time.perf_counter() - started) / len(some)
-        if seconds > _ENOUGH_SECONDS or isinstance(learner, Metered):
+        if isinstance(learner, Metered):
+            usage = learner.take_usage()
+            return seconds + usage.saved_seconds / len(some), usage.usd_per_question
+        if seconds > _ENOUGH_SECONDS:
             break
-    return seconds, learner.take_usage().usd_per_question if isinstance(learner, Metered) else 0.0
+    return seconds, 0.0

@@ -9,7 +9,7 @@ import pytest
 
 from orchestrator import RunError, open_study
 from orchestrator.search.worker import run_job
-from semparse_core.families.prompted import endpoint, keys
+from semparse_core.families.prompted import connection, keys
 from tests.support.chat_server import ChatServer, completion, failure
 from tests.support.commands import orch
 from tests.support.invented import write_small_databases
@@ -40,7 +40,7 @@ def server(workspace, monkeypatch):
 
 
 def test_an_outage_fails_nothing_no_reply_is_paid_for_twice_and_the_key_is_kept_nowhere(workspace, server, monkeypatch):
-    monkeypatch.setattr(endpoint, "_PAUSES", ())
+    monkeypatch.setattr(connection, "_PAUSES", ())
     usual, server.script, server.usual = server.usual, [server.usual], failure(503)
     with pytest.raises(RunError, match="No trial has failed"):
         drain(launch(study="shop.yaml"), run_job)
@@ -76,7 +76,7 @@ def test_values_leave_only_where_the_study_asks_and_check_says_so(server, show_v
 
 def test_the_estimate_counts_what_the_endpoint_charges(server):
     estimate = json.loads(orch("study", "check", "shop.yaml", "--estimate", "--json").stdout)
-    assert estimate["usd"] == pytest.approx((3 + 2 * 2) * 300e-6)
+    assert estimate["usd"] == pytest.approx((3 + 2) * 300e-6)  # the second seed's replies are the first's
 
 
 def test_accuracy_is_drawn_against_cost_beside_one_of_ours(server):

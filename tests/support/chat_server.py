@@ -3,6 +3,7 @@
 Its replies follow the API's reference as the `openai` package has it, whose types are generated from the specification
 and check each one. In openai/types/chat/chat_completion.py, `finish_reason` is `length` for one that was cut off.
 Its errors follow that package's README, under "Handling errors", and OpenAI's help article 5955604 on status 429.
+Where a test imitates another server, it names that server, and its wording is from public reports of it.
 """
 
 import json
@@ -14,19 +15,19 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from openai.types.chat import ChatCompletion
 
 
-def completion(*texts, finish_reason="stop"):
+def completion(*texts, finish_reason="stop", **usage):
     choices = [
         {"index": index, "finish_reason": finish_reason, "message": {"role": "assistant", "content": text}}
         for index, text in enumerate(texts)
     ]
-    usage = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
+    usage = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110, **usage}
     body = {"id": "1", "object": "chat.completion", "created": 0, "model": "m", "choices": choices, "usage": usage}
     ChatCompletion.model_validate(body)
     return 200, body, {}
 
 
-def failure(status, message="No.", param=None, **headers):
-    return status, {"error": {"message": message, "type": "error", "param": param, "code": None}}, headers
+def failure(status, message="No.", param=None, code=None, **headers):
+    return status, {"error": {"message": message, "type": "error", "param": param, "code": code}}, headers
 
 
 def nearest_example(request):

@@ -50,10 +50,16 @@ def weight_type(settings: Any, device: str) -> torch.dtype:
 
 
 def most_positions(shape: Mapping[str, Any]) -> int | None:
-    """How many pieces the model can read. None for one like T5, whose positions are relative."""
+    """Return how many pieces the model can read, or None for one like T5 or Mamba, which has no limit.
+
+    A model that also reads images, such as Gemma 3, keeps the settings of its text apart.
+    """
     if "relative_attention_num_buckets" in shape and shape.get("is_encoder_decoder"):
         return None
-    return shape.get("max_position_embeddings") or shape.get("n_positions")
+    for part in ("text_config", "decoder"):
+        if isinstance(shape.get(part), Mapping):
+            return most_positions(shape[part])
+    return shape.get("max_position_embeddings") or shape.get("n_positions") or shape.get("max_seq_len")
 
 
 def too_long(pieces: int, most: int) -> str | None:

@@ -46,7 +46,7 @@ def start_learning(
     notation, parent = learn_notation(task.examples, task.language, as_trees=config.grammar), parent_of(config, task)
     if parent:
         codec = replace(PieceCodec.from_json(stored_codec(parent)), target_tokens=[], longest_form=0, notation=notation)
-        codec, model = replace(codec, shape=codec.shape | _dropouts(config, codec.shape)), None
+        codec, model = replace(codec, shape=_with_dropouts(config, codec.shape)), None
     else:
         codec, model = _fetched(config, task.hub_revisions.get(config.pretrained), notation, device)
     codec = codec.learned(task.examples)
@@ -74,7 +74,8 @@ def load(config: PretrainedConfig, read_file: ReadFile, device: str) -> Sequence
 def _fetched(config: PretrainedConfig, revision: str | None, notation: Notation, device: str) -> tuple[PieceCodec, Any]:
     revision = revision or (current_revision(PRETRAINED, config.pretrained) if config.lora_rank else None)
     settings, tokeniser = generator_parts(config.pretrained, revision)
-    settings.update(_dropouts(config, settings.to_dict()))
+    for part in (settings, settings.get_text_config()):
+        part.update(_dropouts(config, part.to_dict()))
     dtype = weight_type(settings, device) if config.lora_rank else torch.float32
     kind = generator_kind(settings.is_encoder_decoder)
     model = fetch_model(kind, PRETRAINED, config.pretrained, revision, settings, dtype)
@@ -93,6 +94,11 @@ def _dropouts(config: PretrainedConfig, shape: dict[str, Any]) -> dict[str, floa
     """Each kind of model has its own names for them."""
     names = (name for name, rate in shape.items() if re.search("dropout|pdrop", name) and isinstance(rate, float))
     return {} if config.dropout is None else dict.fromkeys(names, config.dropout)
+
+
+def _with_dropouts(config: PretrainedConfig, shape: dict[str, Any]) -> dict[str, Any]:
+    text = {"text_config": _with_dropouts(config, shape["text_config"])} if shape.get("text_config") else {}
+    return shape | _dropouts(config, shape) | text
 
 
 def _with_random_weights(shape: dict[str, Any]) -> Any:
@@ -116,10 +122,25 @@ def _network(config: PretrainedConfig, model: Any, codec: PieceCodec) -> Pretrai
         is_transposed = any(type(module).__name__ == "Conv1D" for module in model.modules())  # as GPT-2 has its layers
         rank = config.lora_rank
         adapter = peft.LoraConfig(
-            r=rank, lora_alpha=2 * rank, target_modules="all-linear", fan_in_fan_out=is_transposed
+            r=rank,
+            lora_alpha=2 * rank,
+            target_modules="all-linear",
+            exclude_modules=_unadaptable(model) or None,
+            fan_in_fan_out=is_transposed,
         )
         model = peft.inject_adapter_in_model(adapter, model)
         for parameter in model.parameters():
             parameter.data = parameter.data.float() if parameter.requires_grad else parameter.data
     start_id = codec.shape.get("decoder_start_token_id") or 0
     return Pretrained(model, codec.end_id, start_id, most_positions(codec.shape), codec.holds_model)
+
+
+def _unadaptable(model: Any) -> list[str]:
+    """Return the linear layers that take no adapter: a router, which returns a pair, and those that peft refuses."""
+    is_mamba = model.config.model_type in ("mamba", "mamba2", "falcon_mamba", "falcon_h1", "nemotron_h")
+    return [
+        name
+        for name, module in model.named_modules()
+        if isinstance(module, torch.nn.Linear)
+        and (type(module).__name__.endswith("Router") or (is_mamba and name.endswith("out_proj")))
+    ]

@@ -3,7 +3,7 @@
 from typing import Annotated, ClassVar, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, JsonValue, field_validator, model_validator
 
 from semparse_core.base.config import BaseDecoding
 from semparse_core.evaluation.metrics import TOKENS_PER_QUESTION, USD_PER_QUESTION
@@ -11,6 +11,9 @@ from semparse_core.families.contract import ModelConfig
 from semparse_core.families.hub.names import HubModel
 from semparse_core.families.prompted.keys import KEY
 
+ROOM_FIELDS = ("max_tokens", "max_completion_tokens")  # a request's two names for the most tokens in a reply
+
+_OUR_FIELDS = ("model", "messages", "n", "stream")
 _Price = Annotated[float, Field(ge=0)]
 
 
@@ -36,6 +39,7 @@ class PromptedConfig(ModelConfig):
     show_values: bool | None = None  # unless it is set, only to a local model
     grammar: bool = False
     prompt_tokens: int = Field(default=8192, ge=64)  # or the local model's own limit, if that is lower
+    request: dict[str, JsonValue] = Field(default_factory=dict)  # further fields, such as `reasoning_effort`
     parallel_requests: int = Field(default=4, ge=1, le=256)
     requests_per_minute: float = Field(default=300, gt=0)
     timeout_seconds: float = Field(default=120, gt=0)
@@ -54,8 +58,21 @@ class PromptedConfig(ModelConfig):
             raise ValueError(f"the address is stored, so it may hold no login or options. Put the key in {KEY}")
         return endpoint.rstrip("/").removesuffix("/chat/completions")
 
+    @field_validator("request")
+    @classmethod
+    def _leaves_the_dialogue_to_orch(cls, request: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        for name in _OUR_FIELDS:
+            if name in request:
+                raise ValueError(f"model.request.{name} is a field that orch sets. Remove it.")
+        for name in ROOM_FIELDS:
+            if not isinstance(request.get(name) or 0, int):
+                raise ValueError(f"model.request.{name} is a number of tokens. Write a whole number.")
+        return request
+
     @model_validator(mode="after")
-    def _grammar_is_local(self) -> Self:
+    def _settings_suit_the_model(self) -> Self:
+        if self.request and not self.endpoint:
+            raise ValueError("model.request is sent only to an endpoint. Remove it, or set model.endpoint.")
         if self.grammar and self.endpoint:
             raise ValueError("model.grammar holds only a local model. Remove it, or model.endpoint.")
         return self
@@ -89,6 +106,9 @@ class PromptedConfig(ModelConfig):
     @property
     def has_price(self) -> bool:
         return bool(self.input_price or self.output_price)
+
+    def usd_for(self, input_tokens: int, output_tokens: int) -> float:
+        return (input_tokens * self.input_price + output_tokens * self.output_price) / 1e6
 
     @property
     def endpoints(self) -> tuple[str, ...]:

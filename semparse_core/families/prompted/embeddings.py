@@ -6,11 +6,13 @@ import torch
 import transformers
 from torch.nn.utils.rnn import pad_sequence
 
-from semparse_core.families.hub.loading import fetch_model
+from semparse_core.families.hub.loading import fetch_model, most_positions
 from semparse_core.families.hub.suitability import encoder_parts
 from semparse_core.families.prompted.retrieval import Likeness
+from semparse_core.neural.operations import without_cudnn_attention
 
 _BATCH = 64
+_USUAL_POSITIONS = 512
 
 
 class ByEmbeddings:
@@ -26,9 +28,10 @@ class ByEmbeddings:
 
     @torch.inference_mode()
     def _embedded(self, questions: Sequence[str]) -> torch.Tensor:
-        most = self._model.config.max_position_embeddings - 2
+        most = (most_positions(self._model.config.to_dict()) or _USUAL_POSITIONS) - 2
         rows = self._tokeniser(list(questions), truncation=True, max_length=most)["input_ids"]
         ids = pad_sequence([torch.tensor(row or [0]) for row in rows], True, -1).to(self._model.device)
         ids, mask = ids.clamp(min=0), ids >= 0
-        states = self._model(input_ids=ids, attention_mask=mask).last_hidden_state
+        with without_cudnn_attention():
+            states = self._model(input_ids=ids, attention_mask=mask).last_hidden_state
         return torch.nn.functional.normalize((states * mask[..., None]).sum(dim=1), dim=1)

@@ -1,7 +1,9 @@
 """A parser that shows a language model the nearest examples. Its checkpoint holds those, and no weights."""
 
 import json
+import logging
 import threading
+import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
@@ -10,17 +12,28 @@ from typing import Any, BinaryIO
 
 from semparse_core.base.candidate import Candidate
 from semparse_core.base.content import Content
+from semparse_core.base.errors import InputError
 from semparse_core.families.contract import ReadFile, Task, Usage
 from semparse_core.families.prompted.config import PromptedConfig, PromptedDecoding
-from semparse_core.families.prompted.prompts import Prompt, Shown, form_in, opening
-from semparse_core.families.prompted.replies import LanguageModel, Replies, ReplyCache, TooLong
+from semparse_core.families.prompted.extraction import form_in, opening
+from semparse_core.families.prompted.prompts import Prompt, Shown
+from semparse_core.families.prompted.replies import NO_ANSWER, SURROUNDINGS, LanguageModel, Replies, ReplyCache, TooLong
 from semparse_core.families.prompted.retrieval import ByWords, Retriever, covering, structures
+from semparse_core.families.prompted.tables import names_in
 from semparse_core.grounding.description import Description, description_of
 from semparse_core.logic.languages import LANGUAGES
 
 PROMPTED = "prompted.json"
 _NEAREST_TO_COVER_WITH = 200
 _MOST_OF_ONE_SHAPE = 2
+_UNANSWERED_BEFORE_GIVING_UP = 3
+_TABLES_LEFT_OUT = (
+    "The prompt has no room for all the tables, so it shows those that the question seems to need. "
+    "If the model reads more, raise model.prompt_tokens."
+)
+_NEVER_FITS = "No parse. The model refuses the prompt as too long, even with no examples."
+
+log = logging.getLogger(__name__)
 
 
 class PromptedParser:
@@ -30,7 +43,9 @@ class PromptedParser:
         self._config, self._examples, self._revisions, self._device = config, examples, revisions, device
         self._language_name, self._language = language, LANGUAGES[language]
         self._openings = {opening(form, self._language) for _, form in examples}
-        self._cache, self._usage, self._lock = ReplyCache(), Usage(), threading.Lock()
+        self._surroundings = replace(SURROUNDINGS)
+        self._cache, self._usage, self._lock = ReplyCache(self._surroundings.storage), Usage(), threading.Lock()
+        self._unanswered, self._has_left_out_tables = 0, False
 
     @classmethod
     def of_task(cls, config: PromptedConfig, task: Task, device: str) -> "PromptedParser":
@@ -74,8 +89,9 @@ class PromptedParser:
         return taken
 
     def problem_with(self, question: str) -> str | None:
-        *_, shortest = Prompt(description_of(question), ()).and_shorter()
-        if self._model.fits(shortest.messages(self._config, self._language_name), self._reply_tokens):
+        prompts = Prompt(description_of(question), ()).and_shorter()
+        messages = (prompt.messages(self._config, self._language_name) for prompt in prompts)
+        if any(self._model.fits(shown, self._reply_tokens) for shown in messages):
             return None
         return "does not fit the model's prompt, even with no examples. Shorten it, or raise model.prompt_tokens."
 
@@ -85,6 +101,7 @@ class PromptedParser:
         self._usage.questions += len(questions)
         if not self._config.endpoint:
             return list(map(parse, questions, nearest))
+        _ = self._model  # made here, or each thread might make its own
         pool = ThreadPoolExecutor(self._config.parallel_requests)
         try:
             return list(pool.map(parse, questions, nearest))
@@ -110,26 +127,54 @@ class PromptedParser:
         return [Candidate(form, score) for form, score in best.items()][:n_best]
 
     def _replies(self, whole: Prompt, count: int, reply_tokens: int) -> list[tuple[str, float]]:
-        """To the longest prompt that fits."""
-        for prompt in whole.and_shorter():
+        """Return the replies to the longest prompt that fits. Where there is none, a warning says why."""
+        problem = _NEVER_FITS
+        for prompt in whole.and_shorter(self._trained_names):
             messages = prompt.messages(self._config, self._language_name)
             if not self._model.fits(messages, reply_tokens):
                 continue
-            request = (messages, count, reply_tokens)
+            request, started = (messages, count, reply_tokens), time.perf_counter()
             try:
                 replies, are_new = self._cache.get(
                     [self._model.identity, *request], partial(self._model.reply, *request)
                 )
-            except TooLong:
+            except TooLong as refusal:
+                problem = f"{_NEVER_FITS} {refusal}".strip()
                 continue
-            self._count(replies, are_new)
+            self._count(replies, are_new, time.perf_counter() - started)
+            if len(prompt.question.tables) < len(whole.question.tables):
+                self._note_left_out_tables()
+            if replies.problem:
+                self._note_no_reply(whole.question, replies.problem)
             return replies.scored
+        log.warning("'%.60s': %s", whole.question.question, problem)
+        self._count_warning(_NEVER_FITS)
         return []
 
-    def _count(self, replies: Replies, are_new: bool) -> None:
+    def _note_left_out_tables(self) -> None:
+        if not self._has_left_out_tables:
+            self._has_left_out_tables = True
+            log.warning(_TABLES_LEFT_OUT)
+        self._count_warning(_TABLES_LEFT_OUT)
+
+    def _note_no_reply(self, question: Description, problem: str) -> None:
+        """Warn of one question that has no reply. Raise where the model answers none, since each is paid for."""
+        log.warning("'%.60s': No parse. %s", question.question, problem)
+        self._count_warning(f"No parse. {problem}")
+        with self._lock:
+            self._unanswered += problem == NO_ANSWER
+        if self._unanswered >= _UNANSWERED_BEFORE_GIVING_UP and not self._cache.has_answers:
+            raise InputError(f"{self._config.pretrained} has answered none of the first questions. {NO_ANSWER}")
+
+    def _count_warning(self, warning: str) -> None:
+        with self._lock:
+            self._surroundings.warnings[warning] += 1
+
+    def _count(self, replies: Replies, are_new: bool, seconds_taken: float) -> None:
         config = self._config
-        usd = (replies.input_tokens * config.input_price + replies.output_tokens * config.output_price) / 1e6
-        saved = 0 if are_new else replies.seconds / (config.parallel_requests if config.endpoint else 1)
+        usd = config.usd_for(replies.input_tokens, replies.output_tokens)
+        saved = 0 if are_new else max(0.0, replies.seconds - seconds_taken)
+        saved /= config.parallel_requests if config.endpoint else 1
         with self._lock:
             self._usage += Usage(0, replies.input_tokens + replies.output_tokens, usd, usd * are_new, saved)
 
@@ -147,6 +192,10 @@ class PromptedParser:
     @cached_property
     def _structures(self) -> list[frozenset[object]]:
         return [structures(form, self._language) for _, form in self._examples]
+
+    @cached_property
+    def _trained_names(self) -> frozenset[str]:
+        return frozenset[str]().union(*(names_in(form) for _, form in self._examples))
 
     @cached_property
     def _reply_tokens(self) -> int:
@@ -167,7 +216,7 @@ class PromptedParser:
         if config.endpoint:
             from semparse_core.families.prompted.endpoint import Endpoint
 
-            return Endpoint(config)
+            return Endpoint(config, self._surroundings)
         from semparse_core.families.prompted.form_grammar import FormGrammar
         from semparse_core.families.prompted.local_model import LocalModel
 

@@ -1,20 +1,17 @@
-"""What a model is shown for a question, and how a form is taken from its reply."""
+"""What a model is shown for a question, and what is left out when that is too long."""
 
-import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from semparse_core.data.words import plain_words
 from semparse_core.families.prompted.config import PromptedConfig
+from semparse_core.families.prompted.tables import is_within, ranked_tables, tables_named
 from semparse_core.grounding.description import Description
-from semparse_core.logic.languages import Language
 
 Messages = list[dict[str, str]]
 Shown = tuple[Description, str]  # an example's question, and its form
 
 _NAMES = {"sql": "SQLite query", "prolog": "Prolog query", "funql": "FunQL query", "top": "TOP tree"}
-_THOUGHTS = re.compile(r"<think>.*?(</think>|\Z)", re.DOTALL)
-_FENCED = re.compile(r"```(?:[\w+-]*[ \t]*\n)?(.*?)(?:```|\Z)", re.DOTALL)
+_SHARE_KEPT = 0.75  # of the tables that are not needed, at each shortening
 
 
 @dataclass(frozen=True)
@@ -26,14 +23,17 @@ class Prompt:
         """A schema that all share comes first, so that a server can keep its work on that. The nearest comes last."""
         name, shown = _NAMES.get(language, "logical form"), self.examples[::-1]
         instructions = config.instructions or f"Translate each question into a {name}. Reply with only the {name}."
-        is_shared = all(list(example.tables) == list(self.question.tables) for example, _ in shown)
-        system = "\n".join([instructions, *(_schema(self.question) if is_shared else ())])
+        shares_schema = self._shares_schema()
+        system = "\n".join([instructions, *(_schema(self.question) if shares_schema else ())])
 
-        def asked(one: Description) -> str:
-            values = [f"Values: {'; '.join(one.values)}"] if config.shows_values and one.values else []
-            context = [f"Context: {one.context}"] if one.context else []
-            question = one.respelt if config.shows_values else one.question
-            return "\n".join([*(() if is_shared else _schema(one)), *context, *values, f"Question: {question}"])
+        def asked(description: Description) -> str:
+            lines = [] if shares_schema else _schema(description)
+            if description.context:
+                lines.append(f"Context: {description.context}")
+            if config.shows_values and description.values:
+                lines.append(f"Values: {'; '.join(description.values)}")
+            question = description.respelt if config.shows_values else description.question
+            return "\n".join([*lines, f"Question: {question}"])
 
         if config.template == "list":
             listed = [f"{asked(example)}\nAnswer: {form}" for example, form in shown]
@@ -43,34 +43,47 @@ class Prompt:
             turns.append(("user", asked(self.question)))
         return [{"role": role, "content": content} for role, content in [("system", system), *turns]]
 
-    def and_shorter(self) -> Iterator["Prompt"]:
-        """This one, then with fewer examples, and last with fewer of the tables that the question does not name."""
-        for count in range(len(self.examples), -1, -1):
-            yield replace(self, examples=self.examples[:count])
-        words = set(plain_words(" ".join([self.question.question, *self.question.values])))
-        tables = sorted(self.question.tables, key=lambda table: -len(words.intersection(plain_words(table))))
-        for count in range(len(tables) - 1, 0, -1):
-            yield Prompt(replace(self.question, tables=tables[:count]), ())
+    def and_shorter(self, trained_names: Collection[str] = ()) -> Iterator["Prompt"]:
+        """Yield this prompt and then ever shorter ones. `trained_names` has the identifiers of the training forms.
+
+        Each step drops the farthest example or some tables that the question does not seem to need, whichever of the
+        two take more room. The tables that it needs go last.
+        """
+        yield self
+        forms = [form for _, form in self.examples]
+        tables, needed = ranked_tables(self.question, forms, trained_names)
+        needed, shares_schema = max(1, needed), self._shares_schema()
+        examples = [
+            (replace(example, tables=() if shares_schema else tables_named(example.tables, form)), form)
+            for example, form in self.examples
+        ]
+        if not shares_schema:
+            yield Prompt(self.question, examples)
+        while examples or len(tables) > 1:
+            if len(tables) > needed and sum(map(len, tables[needed:])) > sum(map(_length, examples)):
+                tables = tables[: needed + int(_SHARE_KEPT * (len(tables) - needed))]
+            elif examples:
+                examples = examples[:-1]
+            else:
+                tables = tables[:-1]
+            kept = set(tables)
+            in_order = [table for table in self.question.tables if table in kept]
+            yield Prompt(replace(self.question, tables=in_order), examples)
+
+    def _shares_schema(self) -> bool:
+        return all(is_within(example.tables, self.question.tables) for example, _ in self.examples)
 
 
-def form_in(reply: str, language: Language, openings: Collection[str]) -> str:
-    """The first of these that is well formed and opens as a training form does; failing that, the first of them.
-
-    They are: each fenced block, the whole reply, each paragraph, each line, what follows the first colon of each line,
-    and each span in backticks. A model's thoughts are left out.
-    """
-    reply = _THOUGHTS.sub("", reply)
-    lines = reply.splitlines()
-    parts = [*_FENCED.findall(reply), reply, *re.split(r"\n\s*\n", reply), *lines]
-    parts += [*(line.partition(": ")[2] for line in lines), *re.findall("`([^`]+)`", reply)]
-    forms = [form for part in parts if (form := language.tidied(part.strip()).strip())]
-    fitting = (form for form in forms if opening(form, language) in openings and language.is_well_formed(form))
-    return next(fitting, next(iter(forms), ""))
+def without_system_role(messages: Messages) -> Messages:
+    """Put the instructions at the start of the first question, for a chat template that has no system role."""
+    system, first, *rest = messages
+    return [{**first, "content": f"{system['content']}\n\n{first['content']}"}, *rest]
 
 
-def opening(form: str, language: Language) -> str:
-    return "".join(language.tokens(form)[:1]).casefold()
+def _schema(description: Description) -> list[str]:
+    return ["Tables:", *description.tables] if description.tables else []
 
 
-def _schema(one: Description) -> list[str]:
-    return ["Tables:", *one.tables] if one.tables else []
+def _length(shown: Shown) -> int:
+    example, form = shown
+    return len(example.question) + len(example.context or "") + sum(map(len, example.tables)) + len(form)

@@ -1,6 +1,7 @@
 """Spaces the requests that all the processes of this machine send to one endpoint."""
 
 import hashlib
+import socket
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -9,17 +10,19 @@ from pathlib import Path
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-from semparse_core.families.prompted.replies import SURROUNDINGS
+from semparse_core.families.prompted.replies import Surroundings
 
 _LONGEST_WAIT = 3600  # a later time was written by a clock that has since been set back
 
 
 class SharedRate:
-    def __init__(self, endpoint: str, requests_per_minute: float) -> None:
+    def __init__(self, endpoint: str, requests_per_minute: float, surroundings: Surroundings) -> None:
         folder = user_cache_path("orch") / "rates"
         folder.mkdir(parents=True, exist_ok=True)
-        self._file = folder / hashlib.sha256(endpoint.encode()).hexdigest()[:16]  # has the next request's time
-        self._gap = 60 / requests_per_minute * SURROUNDINGS.machines
+        # Each node of a cluster spaces its own part of the rate, though they may share a home or a host's name.
+        spaced = [endpoint, socket.gethostname(), surroundings.node if surroundings.machines > 1 else ""]
+        self._file = folder / hashlib.sha256(" ".join(spaced).encode()).hexdigest()[:16]  # has the next request's time
+        self._gap = 60 / requests_per_minute * surroundings.machines
 
     def wait(self) -> None:
         """Until it is this request's turn. It asks again after each sleep, since a pause may have been asked for."""

@@ -190,3 +190,13 @@ def test_a_large_model_is_frozen_in_half_precision_under_adapters_in_full(tmp_pa
     for network in (learner.network, config.model.load(saved_files(learner).__getitem__, "cpu").network):
         types = {("lora" in name, weights.dtype) for name, weights in network.named_parameters()}
         assert types == {(True, torch.float32), (False, torch.bfloat16)}
+
+
+@pytest.mark.parametrize("kind", ["gemma3", "llama4", "qwen3_5", "mamba"])
+def test_a_model_that_reads_images_or_is_hybrid_takes_adapters_and_its_dropout(tmp_path, kind):
+    config, learner = start(write_tiny_model(tmp_path, kind), EXAMPLES[:4], lora_rank=2, dropout=0.25)
+    assert learner.train_epoch() > 0
+    shape = json.loads(saved_files(learner)["codec.json"])["shape"]
+    assert shape.get("text_config", shape).get("attention_dropout") == (None if kind == "mamba" else 0.25)
+    problem = config.model.problem_with(learner, "zq " * 1500)
+    assert problem is None if kind == "mamba" else "reads 2,048" in problem

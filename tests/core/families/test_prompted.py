@@ -10,30 +10,12 @@ import transformers
 
 from semparse_core import InputError, Task
 from semparse_core.base.errors import Unavailable
-from semparse_core.families.prompted import endpoint, keys
-from semparse_core.families.prompted.prompts import form_in
-from semparse_core.logic.languages import LANGUAGES
-from semparse_core.parsing.trial_config import TrialConfig
+from semparse_core.families.prompted import connection, keys
 from semparse_core.testing import TOY_EXAMPLES, FamilyContract, saved_files
 from tests.support.chat_server import ChatServer, completion, failure, nearest_example
+from tests.support.prompting import FORM, forms, prompted
 from tests.support.shop import EXAMPLES
-from tests.support.tiny_models import write_tiny_model, write_tiny_t5
-
-QUESTION, FORM = TOY_EXAMPLES[1]
-SQL = "SELECT a FROM b WHERE c = 'x: y'"
-
-
-def prompted(task=None, **model):
-    settings = {"family": "prompted", "pretrained": "m", "requests_per_minute": 1e6, **model}
-    config = TrialConfig.model_validate({"model": settings})
-    learner = config.model.learner(task or Task(TOY_EXAMPLES), config.training, 0, "cpu")
-    learner.config = config
-    return learner
-
-
-def forms(learner, *questions, n_best=1, **decoding):
-    found = learner.parse(questions or [QUESTION], learner.config.decoding.model_copy(update=decoding), n_best)
-    return [one.form for candidates in found for one in candidates]
+from tests.support.tiny_models import NEWER_KINDS, NEWER_POSITIONS, write_tiny_model, write_tiny_t5
 
 
 class TestEndpoint(FamilyContract):
@@ -49,22 +31,6 @@ class TestEndpoint(FamilyContract):
 @pytest.mark.services
 class TestSmolLm2(FamilyContract):
     settings: ClassVar = {"model": {"family": "prompted", "pretrained": "HuggingFaceTB/SmolLM2-135M-Instruct"}}
-
-
-@pytest.mark.parametrize(
-    "reply",
-    [
-        SQL,
-        f"```sql\n{SQL}\n```",
-        f"Sure! Use `b`:\n```\n{SQL.replace(' FROM', chr(10) + 'FROM')}\n```\nor ```SELECT 1```",
-        f"<think>SELECT 2</think>\n{SQL}",
-        f"The query is below.\n\n{SQL}\n\nIt selects a.",
-        f"Answer: {SQL}",
-        f"Try `{SQL}` here.",
-    ],
-)
-def test_the_form_is_taken_out_of_fences_and_chatter(reply):
-    assert form_in(reply, LANGUAGES["sql"], {"select"}) == SQL
 
 
 def test_a_429_is_waited_out_for_as_long_as_it_asks():
@@ -86,7 +52,7 @@ def test_a_timeout_a_broken_body_and_a_server_error_are_tried_again_and_an_outag
         time.sleep(0.6)
         return completion("( late )")
 
-    monkeypatch.setattr(endpoint, "_PAUSES", (0.01,) * 5)
+    monkeypatch.setattr(connection, "_PAUSES", (0.01,) * 5)
     with ChatServer(late, (200, b'{"choices": [{"mess', {}), failure(503)) as server:
         assert forms(prompted(endpoint=server.url, timeout_seconds=0.5)) == [FORM]
     with pytest.raises(Unavailable, match="the connection failed"):
@@ -116,7 +82,7 @@ def test_options_that_a_model_refuses_are_dropped_and_a_long_prompt_loses_exampl
 def test_further_candidates_are_drawn_and_ranked_by_their_votes():
     with ChatServer(completion("( a )"), completion("( b )"), completion("( b )")) as server:
         assert forms(prompted(endpoint=server.url), n_best=3) == ["( b )", "( a )"]
-    assert [request.get("n") for request in server.requests] == [None, 2, 1]
+    assert [request.get("n") for request in server.requests] == [None, 2, None]
 
 
 def test_the_key_goes_only_where_the_user_says_and_is_never_shown(monkeypatch):
@@ -152,18 +118,19 @@ def test_by_embeddings_a_question_is_most_like_itself(tmp_path):
     assert [learner._retriever.likeness(TOY_EXAMPLES[row][0]).argmax() for row in (1, 70)] == [1, 70]
 
 
-@pytest.mark.parametrize("kind", ["causal", "encoder-decoder"])
+@pytest.mark.parametrize("kind", ["gpt2", "t5", *NEWER_KINDS])
 def test_guessing_ahead_gives_the_replies_and_scores_of_plain_greedy_decoding(tmp_path, kind):
-    name = write_tiny_model(tmp_path, "gpt2") if kind == "causal" else write_tiny_t5(tmp_path)
+    name = write_tiny_t5(tmp_path) if kind == "t5" else write_tiny_model(tmp_path, kind)
     model = prompted(pretrained=name)._model
     for question, form in TOY_EXAMPLES[:3]:
         messages = [{"role": "system", "content": form}, {"role": "user", "content": question}]
         prompt, plain, cost = model._ids(messages), (), 0.0
         with torch.inference_mode():
             model._begin(prompt, prompt[:5])
-            found_cost, found = model._greedy(prompt, (), 0.0, 20, None, [])
+            model._greedy(prompt, (7, 8, 9), 0.0, 6, None, [])  # another branch, which must leave nothing behind
+            found_cost, found = model._greedy(prompt, (), 0.0, 12, None, [])
             for _ in found:
-                if kind == "causal":
+                if kind != "t5":
                     logits = model._model(input_ids=torch.tensor([prompt + plain])).logits
                 else:
                     written = torch.tensor([(0, *plain)])
@@ -204,3 +171,39 @@ def test_the_chat_template_is_used_a_users_special_token_stays_text_and_the_prom
     assert 150 < learner.take_usage().tokens <= 250
     assert "does not fit" in learner.problem_with("cat " * 300)
     assert sum(map(len, saved_files(learner).values())) < 30_000
+
+
+@pytest.mark.parametrize("kind", ["gemma3", "llama4", "qwen3_5", "mamba"])
+def test_a_model_reads_as_many_tokens_as_the_settings_of_its_text_say(tmp_path, kind):
+    learner = prompted(pretrained=write_tiny_model(tmp_path, kind))
+    assert learner.problem_with("cat " * 1500) is None
+    assert (learner.problem_with("cat " * NEWER_POSITIONS) is None) == (kind == "mamba")
+
+
+def test_a_local_model_and_an_embedder_avoid_cudnns_attention(tmp_path, monkeypatch):
+    enabled, attention = set(), torch.nn.functional.scaled_dot_product_attention
+
+    def watched(*arguments, **options):
+        enabled.add((arguments[0].shape[0] > 1, torch.backends.cuda.cudnn_sdp_enabled()))
+        return attention(*arguments, **options)
+
+    monkeypatch.setattr(torch.nn.functional, "scaled_dot_product_attention", watched)
+    models = {"pretrained": write_tiny_model(tmp_path / "a", "gpt2"), "embedder": write_tiny_model(tmp_path, "bert")}
+    forms(prompted(retriever="embeddings", **models), max_length=2)
+    assert enabled == {(True, False), (False, False)}  # the embedder's batches, and single prompts
+
+
+def test_a_local_models_thinking_does_not_use_up_the_room_for_its_form(tmp_path, monkeypatch):
+    name = write_tiny_model(tmp_path, "gpt2")
+    tokeniser = transformers.AutoTokenizer.from_pretrained(name)
+    tokeniser.chat_template = "{% for m in messages %}{{ m.content }}<end>{% endfor %}<think>"
+    tokeniser.save_pretrained(name)
+    written = [*tokeniser.encode(f"( draft ) {'hmm ' * 60}</think>{FORM}"), tokeniser.eos_token_id]
+
+    def scores_of_what_is_written(prompt, reply, places):
+        tokens = [written[min(at, len(written) - 1)] for at in range(len(reply) - places + 1, len(reply) + 1)]
+        return (100.0 * torch.nn.functional.one_hot(torch.tensor(tokens), len(tokeniser))).log_softmax(dim=1)
+
+    learner = prompted(pretrained=name)
+    monkeypatch.setattr(learner._model, "_next_scores", scores_of_what_is_written)
+    assert forms(learner) == [FORM]

@@ -1,0 +1,25 @@
+"""What a budget lets any process of a study pay an endpoint, and where those payments are recorded."""
+
+from dataclasses import dataclass
+
+from orchestrator.ledger.records import Definition
+from semparse_core.base.storage import Folder
+from semparse_core.families.prompted.payments import Account
+
+
+@dataclass(frozen=True)
+class Allowance:
+    round: int
+    most_usd: float | None  # for all the round's requests together. None under a budget of time
+
+    def account(self, study_folder: Folder, payer: str) -> Account:
+        return Account(payments_folder(study_folder, self.round), payer, self.most_usd)
+
+
+def payments_folder(study_folder: Folder, round_: int) -> Folder:
+    return study_folder / f".payments/round-{round_}"
+
+
+def run_as_payer(definition: Definition, key: str) -> str:
+    """Return the name under which a run's requests are recorded."""
+    return f"{definition.uid}-{key}"
