@@ -52,8 +52,9 @@ def describe(question: str, context: str | None, database: SqlDatabase, linker: 
     """Without a `linker` that training has taught, every text column is looked in."""
     if (known := _KNOWN.get(emptied := database.emptied())) is None:
         schema = Schema.read(database.source)
-        tables: Sequence[str] = _tables(schema, view_columns(database.source))
-        known = _KNOWN[emptied] = (tables, schema, linker or ValueLinker.of_schema(database, schema, ()))
+        # The emptied copy lacks the skipped columns, which a query could not read.
+        tables: Sequence[str] = _tables(Schema.read(emptied.source), view_columns(emptied.source))
+        known = _KNOWN[emptied] = (tables, schema, linker or ValueLinker.of_schema(database, schema))
     tables, schema, linker = known[0], known[1], linker or known[2]
     values, notes, respelt = linker.values_in(database), list[str](), question
     for mention in reversed(linker.mentions(question, values)):

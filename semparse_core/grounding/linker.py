@@ -5,7 +5,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from types import MappingProxyType
@@ -44,9 +44,9 @@ class ValueLinker:
     shown_values: dict[str, list[str]] | None = None
 
     @classmethod
-    def of_schema(cls, database: SqlDatabase, schema: Schema, skipped: Collection[str] = ()) -> "ValueLinker":
+    def of_schema(cls, database: SqlDatabase, schema: Schema) -> "ValueLinker":
         """One that has seen no example."""
-        kinds = kinds_of_value(schema, database.values.of(schema.text_columns(skipped)))
+        kinds = kinds_of_value(schema, database.values.of(schema.text_columns()))
         others = [column for column, one in schema.fields.items() if one.role in ("number", "key", "date")]
         names = {word for column in schema.fields.values() for word in name_words(f"{column.table} {column.name}")}
         return cls(kinds, others, sorted(names))

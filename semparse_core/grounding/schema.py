@@ -3,24 +3,17 @@
 import re
 import sqlite3
 from collections.abc import Collection, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
 
 from semparse_core.answers.sqlite_files import opened, quoted_name
 from semparse_core.answers.value_index import Column
-from semparse_core.base.errors import InputError, suggest
+from semparse_core.answers.visible_schema import column_names, list_relations
 
 Role = Literal["name", "category", "number", "date", "key", "other"]  # a name is text that few rows share
 
 _SAMPLED_ROWS = 2000
-# Of the tables behind a full-text index or an R-tree.
-_SHADOW_SUFFIXES = (
-    *("config", "content", "data", "docsize", "idx", "segdir", "segments", "stat"),
-    *("node", "parent", "rowid"),
-)
 _MOSTLY = 0.8
 _DATE = re.compile(r"\d{4}-\d\d(-\d\d.*)?")
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
@@ -51,7 +44,7 @@ class Schema:
     @classmethod
     def read(cls, source: Path | bytes) -> "Schema":
         with opened(source) as connection:
-            tables = _table_names(connection)
+            tables = sorted(relation.name for relation in list_relations(connection) if relation.kind == "table")
             described = [one for table in tables for one in _described(connection, table)]
             declared = [
                 ((table.lower(), own.lower()), parent.lower(), key and key.lower())
@@ -69,42 +62,15 @@ class Schema:
     def of_table(self, table: str, *roles: Role) -> list[Field]:
         return [one for one in self.fields.values() if one.column[0] == table.lower() and one.role in roles]
 
-    def text_columns(self, skipped: Collection[str]) -> list[Column]:
-        """A skipped one is named as TABLE.COLUMN, where `*` stands for anything."""
-        names = {".".join(column): column for column in self.fields}
-        for pattern in skipped:
-            if not any(_matches(name, pattern) for name in names):
-                raise InputError(
-                    f"skip_columns: the database has no column '{pattern}'. Write TABLE.COLUMN. "
-                    + suggest(pattern, list(names)[:200])
-                )
-        kept = (column for name, column in names.items() if not any(_matches(name, one) for one in skipped))
-        return [column for column in kept if self.fields[column].is_text]
+    def text_columns(self) -> list[Column]:
+        return [column for column, field in self.fields.items() if field.is_text]
 
 
 def view_columns(source: Path | bytes) -> dict[str, list[str]]:
     """Return the columns of each view, by its name. A view that no longer runs is left out."""
-    views = {}
     with opened(source) as connection:
-        for (view,) in connection.execute("SELECT name FROM sqlite_master WHERE type = 'view' ORDER BY 1").fetchall():
-            with suppress(sqlite3.OperationalError):
-                views[view] = [name for (name,) in connection.execute("SELECT name FROM pragma_table_info(?)", (view,))]
-    return views
-
-
-def _table_names(connection: sqlite3.Connection) -> list[str]:
-    """Return the ordinary tables: not SQLite's own, nor virtual ones, nor those in which a virtual one keeps its data.
-
-    `pragma_table_list` tells them apart too, but SQLite has it only from 3.37.
-    """
-    root_pages = dict(connection.execute("SELECT name, rootpage FROM sqlite_master WHERE type = 'table'"))
-    virtual = [name for name, root_page in root_pages.items() if not root_page]
-    left_out = {*virtual, *(f"{name}_{suffix}" for name in virtual for suffix in _SHADOW_SUFFIXES)}
-    return sorted(name for name in root_pages if name not in left_out and not name.startswith("sqlite_"))
-
-
-def _matches(name: str, pattern: str) -> bool:
-    return name == pattern.lower() or fnmatchcase(name, pattern.lower())
+        views = sorted(relation.name for relation in list_relations(connection) if relation.kind == "view")
+        return {view: columns for view in views if (columns := column_names(connection, view))}
 
 
 def _described(connection: sqlite3.Connection, table: str) -> Iterator[tuple[Field, bool]]:

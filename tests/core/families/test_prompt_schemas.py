@@ -34,6 +34,12 @@ def test_views_are_described_and_each_name_can_be_copied_into_a_query(tmp_path):
     assert [list(map(tuple, database.run(query).rows)) for query in queries] == [[(1, 2, 3, 4, 5, 6)], [(1, 2)]]
 
 
+def test_a_skipped_column_is_described_in_neither_its_table_nor_a_view(tmp_path):
+    run_sql(path := write_shop(tmp_path), "CREATE VIEW people AS SELECT * FROM clients")
+    tables = describe("Who?", None, SqlDatabase(path, ["clients.town"]), None).tables
+    assert {"clients(id, name, country)", "people(id, name, country)"} < set(tables)
+
+
 def test_the_tables_are_those_that_sqlite_lists_as_ordinary(tmp_path):
     path = write_shop(tmp_path)
     run_sql(path, "CREATE VIRTUAL TABLE notes USING fts5(text); CREATE TABLE notes_log (id); ANALYZE")
