@@ -95,4 +95,8 @@ def _harmless(settings: dict[str, Any]) -> dict[str, Any]:
         return not isinstance(value, str) or _PLAIN_WORD.fullmatch(value) is not None
 
     barred = re.compile("^_|implementation|auto_map|quantization|label|architectures|dtype|version")
-    return {key: value for key, value in settings.items() if not barred.search(str(key)) and is_plain(value)}
+    allowed = {key: value for key, value in settings.items() if not barred.search(str(key))}
+    for key, value in allowed.items():
+        if str(key).endswith("_config") and isinstance(value, dict):  # a part of the model, such as Gemma 3's text
+            allowed[key] = _harmless(value)
+    return {key: value for key, value in allowed.items() if is_plain(value)}

@@ -27,6 +27,7 @@ from semparse_core.neural.beam_search import DecoderState
 from semparse_core.neural.network import Network
 
 _OWN_OUTPUT = "has_own_output_layer"
+_NOT_FOR_TEXT = re.compile("vision|audio|multi_modal")  # in the names of the parts that read images or sound
 
 
 class PieceParser(SequenceParser):
@@ -131,16 +132,26 @@ def _network(config: PretrainedConfig, model: Any, codec: PieceCodec) -> Pretrai
         model = peft.inject_adapter_in_model(adapter, model)
         for parameter in model.parameters():
             parameter.data = parameter.data.float() if parameter.requires_grad else parameter.data
+    for name, parameter in model.named_parameters():
+        if _NOT_FOR_TEXT.search(name):
+            parameter.requires_grad_(False)
     start_id = codec.shape.get("decoder_start_token_id") or 0
     return Pretrained(model, codec.end_id, start_id, most_positions(codec.shape), codec.holds_model)
 
 
 def _unadaptable(model: Any) -> list[str]:
-    """Return the linear layers that take no adapter: a router, which returns a pair, and those that peft refuses."""
+    """Return the linear layers that take no adapter.
+
+    A router of experts returns a pair, and Mamba reads the weights of two of its layers without calling them.
+    """
     is_mamba = model.config.model_type in ("mamba", "mamba2", "falcon_mamba", "falcon_h1", "nemotron_h")
     return [
         name
         for name, module in model.named_modules()
         if isinstance(module, torch.nn.Linear)
-        and (type(module).__name__.endswith("Router") or (is_mamba and name.endswith("out_proj")))
+        and (
+            _NOT_FOR_TEXT.search(name)
+            or type(module).__name__.endswith("Router")
+            or (is_mamba and name.endswith(("out_proj", "dt_proj")))
+        )
     ]

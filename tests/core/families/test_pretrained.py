@@ -192,11 +192,13 @@ def test_a_large_model_is_frozen_in_half_precision_under_adapters_in_full(tmp_pa
         assert types == {(True, torch.float32), (False, torch.bfloat16)}
 
 
-@pytest.mark.parametrize("kind", ["gemma3", "llama4", "qwen3_5", "mamba"])
-def test_a_model_that_reads_images_or_is_hybrid_takes_adapters_and_its_dropout(tmp_path, kind):
-    config, learner = start(write_tiny_model(tmp_path, kind), EXAMPLES[:4], lora_rank=2, dropout=0.25)
+@pytest.mark.parametrize(("kind", "rank"), [("gemma3", 0), ("gemma3", 2), ("llama4", 2), ("qwen3_5", 2), ("mamba", 2)])
+def test_a_model_that_reads_images_or_is_hybrid_trains_with_its_dropout_and_knows_its_limit(tmp_path, kind, rank):
+    config, learner = start(write_tiny_model(tmp_path, kind), EXAMPLES[:4], lora_rank=rank, dropout=0.25)
     assert learner.train_epoch() > 0
-    shape = json.loads(saved_files(learner)["codec.json"])["shape"]
+    files, asked = saved_files(learner), ([EXAMPLES[0][0]], config.decoding.model_copy(update={"max_length": 4}), 2)
+    assert config.model.load(files.__getitem__, "cpu").parse(*asked) == learner.parse(*asked)
+    shape = json.loads(files["codec.json"])["shape"]
     assert shape.get("text_config", shape).get("attention_dropout") == (None if kind == "mamba" else 0.25)
     problem = config.model.problem_with(learner, "zq " * 1500)
     assert problem is None if kind == "mamba" else "reads 2,048" in problem
