@@ -1,6 +1,7 @@
 import sqlite3
 import tracemalloc
 from contextlib import closing
+from functools import partial
 
 import pytest
 from hypothesis import example, given
@@ -13,9 +14,11 @@ from semparse_core.answers.sqlite_files import SQLITE_MARK, bytes_of, read_sqlit
 from semparse_core.base.candidate import Candidate
 from semparse_core.data.examples import forms
 from semparse_core.evaluation.metrics import METRICS, Prediction
+from semparse_core.grounding.schema import Schema
 from semparse_core.grounding.shown_database import database_shown_by
 from semparse_core.parsing.replies import trusted
 from tests.support.reading import read_examples
+from tests.support.shop import write_shop
 
 ENDLESS = "WITH RECURSIVE n(x) AS (SELECT 1 UNION ALL SELECT x + 1 FROM n) SELECT {} FROM n"
 NO_ROWS = open_database(database_shown_by([]))
@@ -149,3 +152,27 @@ def test_texts_agree_only_if_their_bytes_do(first, second):
 def test_text_that_is_not_utf_8_is_shown_with_its_bytes():
     listed = trusted([Candidate("SELECT CAST(x'4dfc' AS TEXT)", 0.0)], None, NO_ROWS)
     assert listed[0]["answer"] == [["M\\xfc"]]
+
+
+class OldConnection(sqlite3.Connection):
+    """Lacks what SQLite 3.34 does by default: www.sqlite.org/changes.html has those two under 3.36.0 and 3.37.0."""
+
+    serialize = deserialize = property()  # reading either raises AttributeError
+
+    def execute(self, statement, *parameters):
+        if "table_list" in statement:
+            raise sqlite3.OperationalError("no such table: pragma_table_list")
+        return super().execute(statement, *parameters)
+
+
+def test_a_database_is_read_and_copied_with_the_means_of_sqlite_3_34(tmp_path, monkeypatch):
+    path = write_shop(tmp_path)
+    monkeypatch.setattr(sqlite3, "connect", partial(sqlite3.connect, factory=OldConnection))
+    copy = read_sqlite(path, ["clients.country"])
+    assert [name for table, name in Schema.read(without_rows(copy)).fields if table == "clients"] == [
+        "id",
+        "name",
+        "town",
+    ]
+    assert SqlDatabase(copy).values.of([("clients", "town")])["clients", "town"].has("zurich")
+    assert ("pet", "age") in Schema.read(database_shown_by(["SELECT age FROM pet"])).fields
