@@ -64,7 +64,7 @@ def _state(searches: list[Search]) -> str:
         not search.winner_chosen or search.seeds_to_start or any(run.state == "running" for run in search.runs.values())
         for search in searches
     )
-    if any(is_open):
+    if any(is_open) or any(search.awaits_promotion for search in searches):
         return "unfinished"
     has_failed = (
         search.champion is None or any(run.state == "failed" for run in (*search.finals, *search.ensembles[-1:]))

@@ -51,6 +51,7 @@ class Definition(BaseModel):
     plugin_model: PluginModel | None = None
     language: str = "lambda"
     held_out_by: str = "row"  # or the data set's split rule
+    split_seed: int | None = None  # where orch divided the data set's file
     dev_is_new_to_parents: bool = True
     has_context: bool = False
     context_is_question: bool = False  # and so is anonymised with it
@@ -84,7 +85,7 @@ class Definition(BaseModel):
 
 
 class Handover(BaseModel):
-    """A later round's champion against the model that was in use, on test examples that neither was trained on."""
+    """A later round's champion against the model that was in use, on examples that neither was trained on."""
 
     challenger: str  # its run's key
     holder_round: int
@@ -94,11 +95,13 @@ class Handover(BaseModel):
     challenger_score: float
     holder_score: float
     is_won: bool
+    part: Literal["dev", "test"] = "test"  # that the examples are from
+    uses_of_test: int = 1  # by this comparison, and by the round's earlier ones
 
     def __str__(self) -> str:
         outcome = "takes over" if self.is_won else "is worse, so the earlier one stays in use"
         return (
-            f"on the same {counted(self.examples, 'test example')}, the new champion has {self.metric} "
+            f"on the same {counted(self.examples, f'{self.part} example')}, the new champion has {self.metric} "
             f"{self.challenger_score:.4f}, and that of round {self.holder_round} has {self.holder_score:.4f}. "
             f"The new one {outcome}."
         )

@@ -75,6 +75,19 @@ class Search(Standings):
         return held or ((self, self.champion) if self.champion else None)
 
     @property
+    def awaits_promotion(self) -> bool:
+        """Whether this round's champion has yet to be compared with the model in use."""
+        champion, last = self.champion, self.choice.handover
+        if champion is None or self.earlier is None or self.deployed == (self, champion):
+            return False
+        return last is None or last.challenger != champion.key
+
+    @property
+    def promotions_on_test(self) -> int:
+        """How many times, in all its rounds, test examples have decided which model is in use."""
+        return sum(search.choice.handover.uses_of_test for search in self.rounds if search.choice.handover)
+
+    @property
     def has_results(self) -> bool:
         """A score, or the epochs of a final run that will have none until its end."""
         if any(run.state in ("complete", "pruned") for run in self.runs.values()):

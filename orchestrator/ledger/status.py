@@ -85,6 +85,8 @@ class SearchStatus(BaseModel):
     test_hash: str | None = None  # equal for searches that have the same test examples
     winner_chosen: bool = True  # from among all the present trials
     handover: Handover | None = None
+    awaits_promotion: bool = False  # whether its champion has yet to be compared with the model in use
+    promotions_on_test: int = 0  # each of these is also among the `test_scorings`
     damage: list[str] = []  # each names a file, and what to do
 
     @property
@@ -107,7 +109,7 @@ class SearchStatus(BaseModel):
     @property
     def unfinished(self) -> bool:
         runs = (*self.trials, *self.reruns, *self.final, self.ensemble)
-        return self.seeds_to_start > 0 or any(run and run.state == "running" for run in runs)
+        return self.seeds_to_start > 0 or self.awaits_promotion or any(run and run.state == "running" for run in runs)
 
     def trial_title(self, number: int) -> str:
         return f"trial {number} (best)" if number == self.best_trial else f"trial {number}"
@@ -191,6 +193,7 @@ def _search_status(search: Search) -> SearchStatus:
         )
 
     definition, best, deployed = search.definition, search.best, search.deployed
+    scorings_by_runs = sum(run.test_scorings for its_round in search.rounds for run in its_round.runs.values())
     system, pretrained = _system_and_pretrained_model(search)
     return SearchStatus(
         dataset=definition.dataset,
@@ -207,7 +210,7 @@ def _search_status(search: Search) -> SearchStatus:
         ensemble=final(search.ensembles[-1]) if search.ensembles else None,
         system=system,
         pretrained=pretrained,
-        test_scorings=sum(run.test_scorings for one in search.rounds for run in one.runs.values()),
+        test_scorings=scorings_by_runs + search.promotions_on_test,
         paper_accuracy=published_accuracy("transformer", definition.dataset),
         run_id=run_ids.get("search"),
         objectives=definition.objectives,
@@ -220,6 +223,8 @@ def _search_status(search: Search) -> SearchStatus:
         test_hash=definition.data_hashes.get("test"),
         winner_chosen=search.winner_chosen,
         handover=search.choice.handover,
+        awaits_promotion=search.awaits_promotion,
+        promotions_on_test=search.promotions_on_test,
         damage=_damage(search),
     )
 

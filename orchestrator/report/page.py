@@ -6,7 +6,17 @@ from datetime import UTC, datetime
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from orchestrator.formatting import counted, with_remarks
-from orchestrator.report import dev_quality, metric_tables, mistakes, paper, plots, results, search_cost, selection
+from orchestrator.report import (
+    dev_quality,
+    metric_tables,
+    mistakes,
+    paper,
+    plots,
+    results,
+    search_cost,
+    selection,
+    status_tables,
+)
 from orchestrator.report.report_data import SearchReportData, StudyReportData, by_dataset, by_dev_set, by_test_set
 from orchestrator.report.summary import described_datasets, summary
 from orchestrator.report.tables import TextTable
@@ -49,6 +59,7 @@ def as_page(study: StudyReportData) -> str:
         plots=plots,
         results=results,
         selection=selection,
+        status_tables=status_tables,
         counted=counted,
         tally=_tally,
         settings_table=_settings_table,

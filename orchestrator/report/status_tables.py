@@ -15,6 +15,7 @@ from orchestrator.formatting import (
 from orchestrator.ledger.status import FinalStatus, RerunStatus, SearchStatus, StudyStatus, TrialStatus
 from orchestrator.report.metric_tables import metrics_table, objectives_table
 from orchestrator.report.tables import Row, TextTable
+from semparse_core.data.holdout import MIN_DEV_EXAMPLES
 
 RUN_COLUMNS = ("Run", "State", "Setting", "Epochs", "Dev", "Test", "Time", "Reason")
 
@@ -29,6 +30,7 @@ def results_table(status: StudyStatus) -> TextTable:
         notes.append(not_run_sentence(status.not_begun))
     if mixed := dict.fromkeys(search.dataset for search in status.searches if which_test_set(search, status.searches)):
         notes.append(f"The variants of {joined(list(mixed))} have different test sets, whose scores do not compare.")
+    notes += [sentence for search in status.searches for sentence in promotion_sentences(search)]
     table = TextTable(f"{status.study}: accuracy in percent", header, rows, tuple(notes))
     return table if any(search.reruns for search in status.searches) else table.without("Reruns")
 
@@ -79,6 +81,18 @@ def _run(name: str, run: TrialStatus | RerunStatus | FinalStatus, described: str
 
 def not_run_sentence(labels: list[str]) -> str:
     return f"{listed(labels, 'searches')} {'has' if len(labels) == 1 else 'have'} not run yet."
+
+
+def promotion_sentences(search: SearchStatus) -> list[str]:
+    """Say what the last update decided, and how often test has had a say in such decisions."""
+    sentences = [f"{search.label}, round {search.round}: {search.handover}"] if search.handover else []
+    if search.promotions_on_test:
+        sentences.append(
+            f"Test has chosen the model in use {counted(search.promotions_on_test, 'time')} on {search.label}, so that "
+            f"model's test score is a little optimistic. To prevent that, keep {MIN_DEV_EXAMPLES} or more dev "
+            "examples out of training."
+        )
+    return sentences
 
 
 def which_test_set(search: SearchStatus, searches: list[SearchStatus]) -> str:

@@ -11,12 +11,13 @@ from orchestrator.formatting import counted
 from orchestrator.ledger.copies import other_ledger_with, own_ledger_file
 from orchestrator.ledger.ledger import Ledger
 from orchestrator.ledger.records import Definition, PluginModel, search_label
+from orchestrator.ledger.run_damage import checkpoint_damage
 from orchestrator.ledger.search import Search
 from orchestrator.ledger.search_files import PARENTS
 from orchestrator.search.changes import carried_on, differences, refuse_incomparable
 from orchestrator.search.parents import Parents, lineage_of
 from orchestrator.search.plan_checks import check_can_train, configs_to_check
-from orchestrator.search.rounds import earlier_parts, needs_another_round
+from orchestrator.search.rounds import earlier_parts, needs_another_round, refuse_another_split
 from orchestrator.search.staging import data_for
 from orchestrator.study.datasets import Datasets
 from orchestrator.study.inputs import Inputs, load_inputs
@@ -26,6 +27,7 @@ from orchestrator.study.planner import StudyPlanner
 from semparse_core.base.errors import InputError, Unavailable
 from semparse_core.base.plugins import is_built_in
 from semparse_core.families.contract import FAMILIES
+from semparse_core.parsing.checkpoint import checkpoint_hash
 
 
 def study_inputs(
@@ -56,9 +58,12 @@ def wanted_definitions(
         definition = definition_of(plan, search, inputs[search.dataset])
         begun, definition.round = with_results.get(definition.label), rounds.get(definition.label, 1)
         try:
-            definition.parent_hashes = _parent_hashes(definition, begun.definition if begun else None, parents)
+            if begun:
+                refuse_another_split(begun.definition, definition)
+            definition.parent_hashes = _parent_hashes(definition, begun, parents)
             if begun and plan.update and needs_another_round(begun, definition, inputs[search.dataset]):
                 begun, definition.round = None, definition.round + 1
+                definition.parent_hashes = _parent_hashes(definition, None, parents)
             definition.held_out = _held_out(definition, search, inputs[search.dataset], begun, parents)
             if begun is None or differences(begun.definition, definition):
                 check_can_train(search, inputs[search.dataset], None if begun else parents)
@@ -204,17 +209,32 @@ def definition_of(plan: Plan, search: SearchPlan, inputs: Inputs) -> Definition:
         reads_values=inputs.reads_values,
         skip_columns=list(inputs.skip_columns),
         earlier_parts=inputs.earlier_parts,
+        split_seed=inputs.split_seed,
         other_results=[scored(one, inputs.dataset) for one in plan.other_systems if one.dataset == search.dataset],
     )
 
 
-def _parent_hashes(definition: Definition, before: Definition | None, parents: Parents) -> dict[str, str]:
+def _parent_hashes(definition: Definition, begun: Search | None, parents: Parents) -> dict[str, str]:
+    """Hash the checkpoints that the warm starts name.
+
+    A search that has `begun` keeps to its own copy of a parent that is gone. So it does where the parent's name, such
+    as STUDY/DATASET, has come to mean a model that this very search trained.
+    """
     hashes = {}
     for key, model in parent_models(definition.settings).items():
+        is_copied = begun is not None and begun.definition.settings.get(key) == model
         try:
             hashes[key] = parents.hash(model)
         except InputError as error:
-            if before is None or before.settings.get(key) != model:
+            if not is_copied:
                 raise InputError(f"{key}: {error}") from None
-            hashes[key] = before.parent_hashes[key]  # it is gone, and the search has its own copy
+        if begun and is_copied and (key not in hashes or _is_own_model(begun, hashes[key])):
+            hashes[key] = begun.definition.parent_hashes[key]
     return hashes
+
+
+def _is_own_model(search: Search, checkpoint_digest: str) -> bool:
+    """Whether the model in use is from the search's present round, and has this hash."""
+    its_round, run = search.deployed or (None, None)
+    folder = search.checkpoint(run) if run and its_round is search and not checkpoint_damage(search, run) else None
+    return folder is not None and checkpoint_hash(folder) == checkpoint_digest

@@ -10,11 +10,10 @@ from semparse_core.base.damage import first_damage
 from semparse_core.base.errors import InputError
 from semparse_core.data.earlier_parts import NO_EARLIER_PARTS, EarlierParts
 from semparse_core.data.examples import from_table, questions
-from semparse_core.data.lineage import question_hash
 from semparse_core.data.resource_names import DATABASE
 from semparse_core.grounding.schema import Schema
 from semparse_core.runs.recovery import predictions_damage
-from semparse_core.runs.run_files import PREDICTIONS
+from semparse_core.runs.run_files import PREDICTIONS, predictions_file
 
 
 def earlier_parts(stored: list[Search], is_update: bool) -> dict[str, EarlierParts]:
@@ -37,8 +36,24 @@ def needs_another_round(begun: Search, wanted: Definition, inputs: Inputs) -> bo
     return copy is None or Schema.read(copy).fields.keys() != Schema.read(inputs.resources[DATABASE]).fields.keys()
 
 
+def refuse_another_split(stored: Definition, wanted: Definition) -> None:
+    """Refuse a new rule or seed for dividing a file, since every round keeps the test part that the first one drew."""
+    if wanted.split_seed is None:  # the user's own files say what is test
+        return
+    has_other_rule = stored.held_out_by not in ("row", wanted.held_out_by)
+    if has_other_rule or stored.split_seed not in (None, wanted.split_seed):
+        seed = "" if has_other_rule else f" with split_seed {stored.split_seed}"
+        raise InputError(
+            f"its test part is from a {stored.held_out_by} split{seed}, and a study keeps its test part. "
+            f"Undo the change, or start another study with --name {stored.study}-2."
+        )
+
+
 def _own_parts(search: Search) -> EarlierParts:
-    """Test is not stored, but its questions are in the predictions. If it was never scored, nothing depends on it."""
+    """Return the questions of the search's present round.
+
+    Test is not stored, but its questions are in the predictions. If it was never scored, nothing depends on it.
+    """
     saved = staged_files(search)
     if damage := first_damage(search.folder, {name: saved.get(name) for name in TABLES}):
         raise InputError(
@@ -46,9 +61,15 @@ def _own_parts(search: Search) -> EarlierParts:
             "Run the study with its earlier data, which writes that file anew, or start another with --name."
         )
     others = {question for name in TABLES for question in questions(from_table(search.folder.read_table(name)))}
-    scored = (search.files(run) for run in search.runs.values() if run.test)
-    whole = next(
-        (files for files in scored if files.progress().test and not predictions_damage(files, files.progress())), None
-    )
-    test = whole.folder.read_table(PREDICTIONS)["question"].to_pylist() if whole else []
-    return EarlierParts(frozenset(map(question_hash, test)), frozenset(map(question_hash, others)))
+    return EarlierParts.of(_tested_questions(search), others)
+
+
+def _tested_questions(search: Search) -> dict[str, list[str]]:
+    """Read each test set's questions, by its name, from the first run whose predictions are whole."""
+    for files in (search.files(run) for run in search.runs.values() if run.test):
+        progress = files.progress()
+        if progress.test and not predictions_damage(files, progress):
+            first, *further = list(progress.named_tests) or [""]
+            file_names = {first: PREDICTIONS, **{name: predictions_file(name) for name in further}}
+            return {name: files.folder.read_table(file)["question"].to_pylist() for name, file in file_names.items()}
+    return {}

@@ -62,7 +62,7 @@ class Staging:
         inputs, tables = self.inputs, cache(self._tables)
         files: dict[str, _File] = {}
         for key, model in parent_models(self._search.definition.settings).items():
-            files |= self._parent_files(f"{search_files.PARENTS}/{key}", model)
+            files |= self._parent_files(key, model)
         for name in search_files.TABLES:
             files[name] = (None, partial(lambda name: parquet_bytes(to_table(tables()[name])), name))
         if anonymiser := inputs.anonymiser:
@@ -73,10 +73,12 @@ class Staging:
             files[f"{search_files.RESOURCES}/{name}"] = (known, partial(bytes, content))
         return files
 
-    def _parent_files(self, place: str, model: str) -> dict[str, _File]:
+    def _parent_files(self, key: str, model: str) -> dict[str, _File]:
+        place = f"{search_files.PARENTS}/{key}"
         try:
-            self._parents.hash(model)
-        except InputError as error:  # it is gone, so the search's own copy must do
+            if self._parents.hash(model) != self._search.definition.parent_hashes[key]:
+                raise InputError(f"{model} now names a later model.")
+        except InputError as error:  # the search's own copy must do
             if damage := damage_by_manifest(self._search.folder / place):
                 raise InputError(f"{damage}, and it cannot be copied again: {error}") from None
             return {}

@@ -35,12 +35,18 @@ def require_trusted_endpoints(workspace: Workspace, search: Search, runs: Iterab
 
 
 def require_resumable_endpoints(workspace: Workspace, plan: Plan, stored: Iterable[Search]) -> None:
-    """Check the searches that try several endpoints, whose stored trials may have one that the study file lacks."""
+    """Trust the study file's endpoints and this user's earlier ones, for a launch and the promotion that ends it.
+
+    A search that tries several endpoints is checked, since its stored trials may have one that the study file lacks.
+    """
     by_label = {search.definition.label: search for search in stored}
     for wanted in plan.searches:
         search = by_label.get(search_label(wanted.dataset, wanted.variant))
-        if search and any(key.endswith(_KEY_ENDING) for key in (*wanted.space, *search.definition.space)):
-            _trust_all_in(wanted.settings | wanted.space)
+        _trust_all_in(wanted.settings | wanted.space)
+        if search is None:
+            continue
+        trust_own_endpoints(workspace, search)
+        if any(key.endswith(_KEY_ENDING) for key in (*wanted.space, *search.definition.space)):
             require_trusted_endpoints(workspace, search, search.runs.values())
 
 

@@ -39,6 +39,7 @@ class Inputs:
     reads_values: bool = False  # whether a question's values are looked up in the user's database
     skip_columns: Sequence[str] = ()
     earlier_parts: EarlierParts = NO_EARLIER_PARTS
+    split_seed: int | None = None  # where one file is divided by a rule, and not by the user
     private_resources: Collection[str] = ()  # the names of those whose files not everyone may read
 
     def task(self) -> Task:
@@ -103,6 +104,7 @@ def _own_inputs(own: OwnData, earlier: EarlierParts) -> Inputs:
         reads_values=bool(own.database) and not own.lexicon and not own.database_column,
         skip_columns=own.skip_columns,
         earlier_parts=earlier,
+        split_seed=own.split_seed if own.file and own.split and not own.ids else None,
         private_resources={name for name, path in sources.items() if _is_private(Path(path))},
     )
 

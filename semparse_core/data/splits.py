@@ -35,7 +35,7 @@ def split_examples(
     quotas = {part: round(share * len(examples)) for part, share in SHARES.items()}
     quotas["test"] = max(quotas["test"], min(map(len, groups)))
     parts: dict[str, list[int]] = {"train": [], "dev": [], "test": []}
-    was_test = list(map(earlier.was_test, examples))
+    was_test = earlier.were_in_test(examples)
     for rows in groups:
         if any(was_test[row] for row in rows):  # a new example may link a test question to one that was trained on
             parts["test"] += [row for row in rows if was_test[row] is not False]
@@ -50,7 +50,7 @@ def split_examples(
 
 def _hard_split(examples: list[Example], split: Split, seed: int, language: str, earlier: EarlierParts) -> Dataset:
     """Test is taken from all, and dev from the rest by the same rule."""
-    groups, was_test = inseparable_rows(examples, "question", language), list(map(earlier.was_test, examples))
+    groups, was_test = inseparable_rows(examples, "question", language), earlier.were_in_test(examples)
     test = {row for rows in groups if any(was_test[row] for row in rows) for row in rows if was_test[row] is not False}
     quota = max(1, round(SHARES["test"] * len(examples)))
     hardest = hardest_groups(examples, groups, split, language, quota, seed) if len(groups) > 1 else []

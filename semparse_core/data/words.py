@@ -65,3 +65,8 @@ def clean_text(text: str) -> str:
 def with_context(question: str, context: str | None) -> str:
     """As one text, which is all that a family reads."""
     return question if context is None else f"{question} {CONTEXT_MARK} {context}".rstrip()
+
+
+def without_context(text: str) -> str:
+    """Return the question alone, from a text that `with_context` made."""
+    return text.partition(f" {CONTEXT_MARK}")[0]
