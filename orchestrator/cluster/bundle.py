@@ -74,10 +74,10 @@ def _bundle_datasets(folder: Path, study: StudyPlanner) -> list[object]:
             (folder / moved[key]).parent.mkdir(parents=True)
             if Path(path).is_dir():
                 for database, file in sqlite_files(Path(path)).items():
-                    content = read_sqlite(file) if name in study.datasets else b""
+                    content = read_sqlite(file, own.skip_columns) if name in study.datasets else b""
                     Folder.at(folder / moved[key]).write(f"{database}.sqlite", content)
-            elif name in study.datasets and key == "database":  # with what its write-ahead log still holds
-                (folder / moved[key]).write_bytes(read_sqlite(Path(path)))
+            elif name in study.datasets and key == "database":
+                (folder / moved[key]).write_bytes(read_sqlite(Path(path), own.skip_columns))
             elif name in study.datasets:
                 shutil.copyfile(path, folder / moved[key])
             else:

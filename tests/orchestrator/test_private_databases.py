@@ -9,8 +9,10 @@ import pandas as pd
 import pytest
 
 from orchestrator import InputError, load_parser, open_study
+from orchestrator.cluster.bundle import bundle_study
 from orchestrator.search.worker import run_job
 from orchestrator.study import inputs
+from orchestrator.study.planner import Request, StudyPlanner
 from semparse_core.answers import NoAnswer
 from tests.support.commands import orch
 from tests.support.scripted import drain, launch, scripted
@@ -127,6 +129,17 @@ def test_a_search_of_a_folder_does_not_go_on_with_a_column_that_is_now_skipped(s
     Path("shop.yaml").write_text(Path("shop.yaml").read_text().replace('"*.email"', '"*.email", clients.town'))
     with pytest.raises(InputError, match="skip_columns: was"):
         launch("search.trials=1", "final.seeds=0", study="shop.yaml")
+
+
+@pytest.mark.parametrize("is_folder", [False, True])
+def test_a_cluster_is_sent_no_skipped_column(workspace, shop, is_folder):
+    if is_folder:
+        use_a_folder()
+    Path("job").mkdir()
+    bundle_study(Path("job"), StudyPlanner(Request("shop.yaml")), workspace.data_cache, {})
+    (sent,) = Path("job").rglob("shop.sqlite")
+    assert b"Okafor" in sent.read_bytes() and b"secret" not in sent.read_bytes()
+    assert "0 fail" in orch("study", "check", "job/study.yaml").stdout
 
 
 def test_check_names_the_gold_queries_that_read_a_skipped_column(shop):
