@@ -5,8 +5,8 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from orchestrator.cluster.capacity import Capacity, NodeKind, choose_profile, trial_shape
-from orchestrator.cluster.slurm.queue import remember
+from orchestrator.cluster.capacity import Capacity, NodeKind, Shape, choose_profile, trial_shape
+from orchestrator.cluster.slurm.queue import node_facts, remember
 from orchestrator.cluster.slurm.script import Allocation, batch_script
 from orchestrator.cluster.slurm.shared_locks import lock_held
 from orchestrator.search.notices import receivers
@@ -19,10 +19,13 @@ from orchestrator.workspace import Workspace
 from semparse_core.base.errors import InputError
 
 _MOST_CPUS_FOR_EACH_GPU = 4  # unless they are asked for
+_GIB_FOR_RAY_AND_DRIVER = 4
+_GIB_FOR_A_SMALL_RUN, _GIB_FOR_A_LARGE_RUN = 2, 5  # docs/cluster.md derives the second
+_LARGE_WIDTH = 512
 
 
 def slurm_script(study: StudyPlanner, workspace: Workspace, allocation: Allocation, options: LaunchOptions) -> str:
-    """Without `allocation.cpus`, a node gets those of the runs that it can hold."""
+    """Return the batch script. Unless `allocation` says, a node gets the cores and the memory that its runs need."""
     gpus = re.fullmatch(r"(?:[\w.-]+:)?([1-9]\d*)", allocation.gpus) if allocation.gpus else None
     if allocation.gpus and not gpus:
         raise InputError(f"--gpus: '{allocation.gpus}' is no number of GPUs for each node. Write 2, or a100:2.")
@@ -32,12 +35,27 @@ def slurm_script(study: StudyPlanner, workspace: Workspace, allocation: Allocati
     shape = trial_shape(plan, roomy)
     for_each_gpu = max(shape.cpus, min(_MOST_CPUS_FOR_EACH_GPU, shape.cpus * shape.runs_per_card)) if shape.gpus else 0
     allocation = replace(allocation, cpus=allocation.cpus or math.ceil(count * for_each_gpu or shape.cpus))
+    runs_on_a_node = NodeKind(allocation.cpus, count).slots(shape)
+    allocation = replace(allocation, memory=allocation.memory or _memory(plan, shape, runs_on_a_node, allocation))
     script = batch_script(study.name, [*study.request.as_arguments(), *options.as_arguments()], allocation, workspace)
     receivers()
     with lock_held(workspace):
         _fetch(study, plan, workspace)
     remember(workspace, study.name, str(Path.cwd()))
     return script
+
+
+def _memory(plan: Plan, shape: Shape, runs: int, allocation: Allocation) -> str | None:
+    """Return the memory to ask for on each node, since a site's default may be a few hundred MiB for each core.
+
+    It is never more than the partition's largest node has, and None where the site does not count memory.
+    """
+    models = [config.model for search in plan.searches for config in configs_to_check(search)]
+    is_large = shape.gpus or any(model.hub_models or getattr(model, "width", 0) >= _LARGE_WIDTH for model in models)
+    needed_mib = 1024 * (_GIB_FOR_RAY_AND_DRIVER + runs * (_GIB_FOR_A_LARGE_RUN if is_large else _GIB_FOR_A_SMALL_RUN))
+    partition = [f"--partition={allocation.partition}"] if allocation.partition else []
+    largest_mib = max((int(size) for size in node_facts("%m", *partition) if size.isdigit()), default=needed_mib)
+    return f"{min(needed_mib, largest_mib)}M" if largest_mib > 1 else None
 
 
 def _fetch(study: StudyPlanner, plan: Plan, workspace: Workspace) -> None:

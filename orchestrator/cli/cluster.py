@@ -37,7 +37,8 @@ def check(address: str | None, **request: Any) -> None:
 @click.option(
     "--cpus", type=click.IntRange(min=1), metavar="N", help="On each node.  [default: for one run, or its GPUs]"
 )
-@click.option("--memory", metavar="32G", help="On each node.")
+@click.option("--memory", metavar="32G", help="On each node.  [default: for its runs]")
+@click.option("--interface", metavar="ib0", help="The nodes' network.  [default: the one by which Slurm knows them]")
 @click.option("--time", default="4h", show_default=True, help="Of one turn in the queue, as in 4h or 04:00:00.")
 @budget_option
 @study_options
@@ -48,6 +49,7 @@ def slurm(
     gpus: str | None,
     cpus: int | None,
     memory: str | None,
+    interface: str | None,
     time: str,
     budget: str | None,
     **request: Any,
@@ -58,6 +60,8 @@ def slurm(
     from orchestrator.study.limits import LaunchOptions
     from orchestrator.study.planner import Request, StudyPlanner
 
-    allocation = Allocation(nodes, cpus or 0, None if gpus == "0" else gpus, memory, time, partition, account)
+    allocation = Allocation(
+        nodes, cpus or 0, None if gpus == "0" else gpus, memory, time, partition, account, interface
+    )
     options = LaunchOptions.read(None, None, False, budget)
     click.echo(slurm_script(StudyPlanner(Request(**request)), Workspace.from_environment(), allocation, options))

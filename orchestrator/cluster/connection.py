@@ -6,7 +6,6 @@ import secrets
 import site
 import socket
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -14,14 +13,12 @@ from pathlib import Path
 
 from orchestrator.addresses import Address
 from orchestrator.cluster.capacity import Capacity
-from orchestrator.cluster.nodes import ClusterNodes, live_nodes
+from orchestrator.cluster.nodes import ClusterNodes
 from orchestrator.errors import RunError, one_line
 from orchestrator.provenance import OWN_PACKAGES, ROOT
 from semparse_core.base.errors import InputError
 
 IN_JOB = "ORCH_IN_JOB"
-AWAITED_NODES = "ORCH_AWAITED_NODES"  # of a Slurm job, which join its head as they start
-_AWAITING_SECONDS = 120
 TOKEN_REMEDY = "Put the cluster's token in RAY_AUTH_TOKEN or ~/.ray/auth_token."
 OBJECT_STORE_BYTES = 512 * 2**20
 _QUIET = {"logging_level": logging.ERROR, "log_to_driver": False}
@@ -149,9 +146,6 @@ def existing_cluster(address: str) -> Iterator[ClusterNodes]:
         cause = " ".join(str(error).split())  # a mismatch of versions is told over several lines
         raise RunError(f"Could not join the cluster at {address}: {one_line(Exception(cause))}") from None
     try:
-        deadline = time.monotonic() + _AWAITING_SECONDS
-        while len(live_nodes()) < int(os.environ.get(AWAITED_NODES, 1)) and time.monotonic() < deadline:
-            time.sleep(0.2)
         yield ClusterNodes()
     finally:
         ray.shutdown()

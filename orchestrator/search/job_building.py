@@ -1,5 +1,6 @@
 """Makes the job for one run."""
 
+import os
 from collections.abc import Mapping, Sequence
 
 from orchestrator.addresses import Address
@@ -13,7 +14,9 @@ from semparse_core.base.plugins import Plugin
 from semparse_core.base.storage import parquet_bytes
 from semparse_core.data.examples import Example, to_table
 from semparse_core.families.hub.names import own_token
+from semparse_core.families.prompted.keys import KEY
 from semparse_core.parsing.ranking import Ranking
+from semparse_core.parsing.trial_config import TrialConfig
 from semparse_core.runs.run_files import RunFiles
 
 
@@ -48,5 +51,12 @@ def job_for(
         device=device if config.uses_gpu else "cpu",
         code=code_version(),
         ranking=its_trial.progress().ranking if run.sees_test else Ranking(),
-        hub_token=own_token() if any(one.model.hub_models for one in config.with_nested()) else None,
+        credentials=_credentials(config),
     )
+
+
+def _credentials(config: TrialConfig) -> dict[str, str]:
+    """Return the secrets that a run of this configuration needs. On a cluster, only the head may have them."""
+    uses_hub = any(nested.model.hub_models for nested in config.with_nested())
+    secrets = {"HF_TOKEN": own_token() if uses_hub else None, KEY: os.environ.get(KEY) if config.endpoints else None}
+    return {name: secret for name, secret in secrets.items() if secret}

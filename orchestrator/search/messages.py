@@ -55,7 +55,7 @@ class Job:
     device: str
     code: dict[str, str]
     ranking: Ranking  # the winner's, for a final run that has no dev to learn its own on
-    hub_token: str | None = field(repr=False)
+    credentials: dict[str, str] = field(repr=False)  # the driver's variables that the run needs, by name
     allowance: Allowance | None = None  # where the launch has a budget
 
     @property

@@ -34,6 +34,7 @@ def timed_cost(plan: SearchPlan, definition: Definition, inputs: Inputs, shape: 
     import torch
 
     from semparse_core.runs.pace import measure_pace
+    from semparse_core.runs.pace_process import measure_pace_on_gpu
     from semparse_core.runs.trial_data import TrialData
 
     config = trial_config(plan.settings, middle_point(plan.space))
@@ -51,13 +52,17 @@ def timed_cost(plan: SearchPlan, definition: Definition, inputs: Inputs, shape: 
         reads_values=definition.reads_values,
         skip_columns=definition.skip_columns,
     )
-    is_guess = device == "cuda" and config.uses_gpu and not torch.cuda.is_available()
-    threads = torch.get_num_threads()
-    torch.set_num_threads(math.ceil(shape.cpus))
-    try:
-        pace = measure_pace(config, data, parts.dev, device if config.uses_gpu and not is_guess else "cpu")
-    finally:
+    threads, is_guess = math.ceil(shape.cpus), False
+    if device == "cuda" and config.uses_gpu:
+        pace, timed_on = measure_pace_on_gpu(config, data, parts.dev, threads)
+        is_guess = timed_on != device
+    else:
+        threads_before = torch.get_num_threads()
         torch.set_num_threads(threads)
+        try:
+            pace = measure_pace(config, data, parts.dev, "cpu")
+        finally:
+            torch.set_num_threads(threads_before)
 
     training, speed_up = config.training, GUESSED_GPU_SPEED_UP if is_guess else 1
     train_seconds = training.max_epochs * pace.epoch_seconds / speed_up

@@ -117,8 +117,8 @@ def _failure(error: BaseException) -> JobUpdate:
 
 def _run(job: Job, node: str, between_saves: bool) -> Iterator[JobUpdate]:
     restore_home()
-    if job.hub_token:
-        os.environ.setdefault("HF_TOKEN", job.hub_token)
+    for name, secret in job.credentials.items():
+        os.environ.setdefault(name, secret)
     torch.set_num_threads(math.ceil(job.demand.shape.cpus))
     device = job.device
     if device == "cuda":  # the previous trial's memory is of use to others on the card

@@ -25,6 +25,7 @@ from semparse_core.base.content import whole
 from semparse_core.base.storage import Folder
 from semparse_core.data.codec import END, Codec
 from semparse_core.data.examples import pairs
+from semparse_core.data.holdout import MIN_DEV_EXAMPLES
 from semparse_core.data.notation import learn_notation
 from semparse_core.data.published import published_accuracy
 from semparse_core.neural.batching import pack_batch
@@ -135,7 +136,8 @@ def decode(options):
 
 
 def paper(options):
-    yield options.dataset, partial(train_papers_recipe, options)
+    for seed in options.seeds:
+        yield f"{options.dataset}, {options.epochs} epochs, seed {seed}", partial(train_papers_recipe, options, seed)
 
 
 def time_papers_size(options):
@@ -180,17 +182,23 @@ def measure_decoding(options):
     }
 
 
-def train_papers_recipe(options):
+def train_papers_recipe(options, seed):
+    """A data set with too little dev to choose an epoch on trains for all of them."""
     dataset = corpus(options.dataset)
+    data = TrialData(dataset.train, dataset.dev if len(dataset.dev) >= MIN_DEV_EXAMPLES else None)
     recipe = {"warmup_steps": 1000, "max_epochs": options.epochs, "patience": 120, "eval_every": 20}
     config = shape(options.width, 0.4, precision="bfloat16", execution="graphed", **recipe)
+    heads = 16 if options.dataset.startswith("atis") else 8
+    config = config.model_copy(update={"model": config.model.model_copy(update={"heads": heads})})
     with tempfile.TemporaryDirectory() as folder:
         files = RunFiles(Folder.at(folder))
         files.claim()
-        for progress in run_trial(config, 1, TrialData(dataset.train, dataset.dev), files, options.device):
+        for progress in run_trial(config, seed, data, files, options.device):
             print(progress.history[-1], flush=True)
         test = score_tests(dataset.tests, files, options.device).test
-    return {"test": test, "published": published_accuracy("transformer", options.dataset)}
+    best = progress.best or progress.history[-1]
+    chosen = {"epoch": best.number, "dev": best.dev_accuracy}
+    return {**chosen, "test": test, "published": published_accuracy("transformer", options.dataset)}
 
 
 def run(options, parts):
@@ -214,9 +222,8 @@ PARTS = {"check": check, "families": families, "recipe": recipe, "time": time, "
 if __name__ == "__main__":
     arguments = argparse.ArgumentParser(description=__doc__)
     arguments.add_argument("parts", nargs="*", metavar="|".join(PARTS))
-    arguments.add_argument(
-        "--dataset", default="geo_query_split", choices=["geo_query_split", "atis", "atis_question_split", "demo"]
-    )
+    arguments.add_argument("--dataset", default="geo_query_split", help="one of the paper's five, or demo")
+    arguments.add_argument("--seeds", type=int, nargs="+", default=[1])
     arguments.add_argument("--device", default="cuda", help="cpu tries the command itself, with a small --width")
     arguments.add_argument("--width", type=int, default=1024)
     arguments.add_argument("--epochs", type=int, default=720)

@@ -1,6 +1,8 @@
 """Estimates, budgets and notices, without Ray. A clock that the test turns stands for the hours."""
 
 import json
+import os
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -124,3 +126,33 @@ def test_a_failure_reaches_a_receiver_and_a_silent_one_is_neither_waited_for_nor
     monkeypatch.setenv("ORCH_NOTIFY", "slak://hunter2")
     refusal = orch("study", "run", "toy.yaml", expect=2).stderr
     assert "Apprise cannot read" in refusal and "hunter2" not in refusal
+
+
+NOTING_FAMILY = """
+import os
+from typing import Literal
+from semparse_core import InputError, register_family
+from semparse_core.families.transformer.family import TransformerFamily
+
+@register_family
+class Noting(TransformerFamily):
+    family: Literal["noting"] = "noting"
+    def learner(self, task, training, seed, device):
+        if self.word_dropout:
+            raise InputError("Leave out word_dropout.")
+        with open("processes", "a") as file:
+            print(os.getpid(), file=file)
+        return super().learner(task, training, seed, device)
+"""
+
+
+def test_a_gpu_is_timed_outside_the_driver_which_would_keep_a_context_on_it(workspace):
+    Path("noting.py").write_text(NOTING_FAMILY)
+    Path("names.csv").write_text("phrase,constant,type\ncat,cat,animal\n")
+    study = Path("toy.yaml").read_text().replace("test.tsv", "test.tsv, lexicon: names.csv, stem: true")
+    Path("toy.yaml").write_text(study + "plugins: [noting.py]\nmodel.family: noting\n")
+    on_gpu = ("study", "check", "toy.yaml", "--estimate", "--json", "--profile=gpu", "--set=resources.device=auto")
+    assert json.loads(orch(*on_gpu).stdout)["gpu_hours"] > 0
+    processes = set(Path("processes").read_text().split())
+    assert len(processes) == 1 and str(os.getpid()) not in processes
+    assert "Leave out word_dropout" in orch(*on_gpu, "--set=model.word_dropout=0.1", expect=2).stderr

@@ -126,3 +126,11 @@ def test_a_trained_family_reads_the_schema_and_values_of_each_questions_database
     (final,) = open_study("questions").status().searches[0].final
     words = json.loads(Path(final.checkpoint, "codec.json").read_text())["source_words"]
     assert final.test_metrics["gold_fails"] == 0 and "=" in words
+
+
+def test_a_worker_without_a_key_gets_the_drivers(workspace, server, monkeypatch):
+    job = launch(study="shop.yaml").next_job("1")
+    monkeypatch.delenv("OPENAI_API_KEY")  # as on the shipped clusters, where only the head has secrets
+    assert list(run_job(job))[-1].outcome == "complete"
+    assert {request["key"] for request in server.requests} == {"Bearer hunter2-hunter2"}
+    assert "hunter2" not in repr(job)

@@ -29,7 +29,8 @@ def _settings(folder):
         "MailProg": "/bin/true",
         "ProctrackType": "proctrack/linuxproc",
         "SelectType": "select/cons_tres",
-        "SelectTypeParameters": "CR_CPU",
+        "SelectTypeParameters": "CR_CPU_Memory",
+        "DefMemPerCPU": 100,
         "SlurmdParameters": "config_overrides",
         "AuthInfo": "cred_expire=10",  # a requeued job waits this long
         "StateSaveLocation": folder,
@@ -38,7 +39,8 @@ def _settings(folder):
         "SlurmdPidFile": f"{folder}/%n.pid",
     }
     nodes = [
-        f"NodeName={name} NodeHostname=localhost NodeAddr=127.0.0.1 Port={port} CPUs=2" for name, port in _NODES.items()
+        f"NodeName={name} NodeHostname=localhost NodeAddr=127.0.0.1 Port={port} CPUs=2 RealMemory=16000"
+        for name, port in _NODES.items()
     ]
     lines = [*(f"{key}={value}" for key, value in general.items()), *nodes, "PartitionName=all Nodes=ALL Default=YES"]
     return "\n".join(lines) + "\n"
@@ -57,7 +59,11 @@ def main():
         os.execvpe("unshare", [*namespaces, *again], os.environ | {INSIDE: "1"})
     socket.sethostname("localhost")
     # Slurm looks up no name while 127.0.0.1 is the only address, and its version of cgroups may not be the machine's.
-    for command in ("ip link set lo up", "ip address add 127.0.0.2/8 dev lo", "mount -t tmpfs none /sys/fs/cgroup"):
+    for command in (
+        "ip link set lo up",
+        "ip address add 127.0.0.2/8 dev lo label lo:2",
+        "mount -t tmpfs none /sys/fs/cgroup",
+    ):
         subprocess.run(command.split(), check=True)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         Path(folder, "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")

@@ -62,8 +62,9 @@ def test_a_job_of_two_nodes_is_requeued_and_ends_with_each_trial_once_beside_a_c
     ours, theirs = Orch(tmp_path / "ours"), Orch(tmp_path / "theirs")
     (ours.folder / "waiting.py").write_text(SLOW_FAMILY)
     (ours.folder / "slow.yaml").write_text(SLOW_STUDY)
-    job = submit(ours, "slow.yaml", "--nodes=2", "--time=2m")
+    job = submit(ours, "slow.yaml", "--nodes=2", "--time=2m", "--interface=lo:2")
     wait_for(lambda: saved_epochs(ours.workspace / "studies"), "a first run")
+    assert subprocess.check_output(["squeue", "-h", "-j", job, "-o", "%m"], text=True).strip() == "6G"
     # Longer than our job's first turn, so that it sees that Ray end and the next one start.
     for name in ("waiting.py", "slow.yaml"):
         (theirs.folder / name).write_text((ours.folder / name).read_text())
@@ -73,6 +74,7 @@ def test_a_job_of_two_nodes_is_requeued_and_ends_with_each_trial_once_beside_a_c
     wait_for(lambda: not is_queued(job) and not is_queued(other_job), "both jobs", seconds=1200)
     log, other_log = (next(one.folder.glob("orch-slow-*.log")).read_text() for one in (ours, theirs))
     assert "requeues itself" in log and "Traceback" not in log, log
+    assert "head is at 127.0.0.2:" in log
     assert "lost its worker" not in other_log and "requeues" not in other_log, other_log
     assert_each_run_once(ours.status("slow"), ours.tracking_uri, trials=6)
     assert_each_run_once(theirs.status("slow"), theirs.tracking_uri, trials=3)
@@ -92,3 +94,15 @@ def test_stop_ends_a_job_that_runs_and_one_that_waits(tmp_path):
     assert "Stopped" in orch("study", "stop", "toy").stderr
     wait_for(lambda: not is_queued(job), "the running job to go")
     assert not orch.status()["active"]
+
+
+def test_a_job_of_two_nodes_finds_its_heads_address_and_fails_if_the_other_cannot_join(tmp_path):
+    orch = Orch(tmp_path)
+    # Python imports a sitecustomize.py from its path when it starts. This one breaks the second node alone.
+    (tmp_path / "sitecustomize.py").write_text("import os\nif 'SLURM_STEP_ID' in os.environ: os._exit(1)\n")
+    orch.environment["PYTHONPATH"] = str(tmp_path)
+    job = submit(orch, "toy.yaml", "--nodes=2")
+    wait_for(lambda: not is_queued(job), "the job to end")
+    log = next(tmp_path.glob("orch-toy-*.log")).read_text()
+    assert "head is at 127.0.0.1:" in log and "Only 0 of the job's 1 other nodes joined" in log, log
+    assert not saved_epochs(orch.workspace / "studies")

@@ -1,4 +1,4 @@
-"""A study's job in Slurm's queue, as the login node sees it."""
+"""Asks Slurm about a study's jobs, and about its nodes."""
 
 import getpass
 import shutil
@@ -17,6 +17,14 @@ def queued_jobs(workspace: Workspace, study: str) -> list[str]:
     listed = subprocess.run(asked, capture_output=True, text=True, timeout=60, check=False).stdout
     ours = record.read_text(encoding="utf-8").splitlines()
     return [line.partition("\t")[0] for line in listed.splitlines() if set(line.split("\t")).intersection(ours)]
+
+
+def node_facts(field: str, *selection: str) -> list[str]:
+    """Return one of `sinfo`'s fields for each selected node, such as %m for its MiB. Empty if Slurm does not answer."""
+    if not shutil.which("sinfo"):
+        return []
+    asked = ["sinfo", "--noheader", "--Node", f"--format={field}", *selection]
+    return subprocess.run(asked, capture_output=True, text=True, timeout=60, check=False).stdout.splitlines()
 
 
 def remember(workspace: Workspace, study: str, mark: str) -> None:

@@ -15,6 +15,7 @@ from orchestrator.study.limits import read_duration
 from orchestrator.workspace import Workspace
 from semparse_core.base.errors import InputError
 
+INTERFACE = "ORCH_INTERFACE"
 _SLURM_TIME = re.compile(r"(?:(\d+)-)?(\d+)(?::(\d+))?(?::(\d+))?")
 _SHORTEST_SECONDS = 120
 _LONGEST_WARNING_SECONDS = 120
@@ -29,6 +30,7 @@ class Allocation:
     time: str
     partition: str | None
     account: str | None
+    interface: str | None  # of the network over which the nodes talk
 
 
 def batch_script(name: str, arguments: Sequence[str], allocation: Allocation, workspace: Workspace) -> str:
@@ -53,6 +55,8 @@ def batch_script(name: str, arguments: Sequence[str], allocation: Allocation, wo
             raise InputError(f"{value!r} is no value for Slurm's --{option}. Give it without spaces or quotes.")
     settings = {key: os.environ[key] for key in FORWARDED if os.environ.get(key)}
     exported = {key: value for key, value in settings.items() if str(Address(value)) == value}
+    if allocation.interface:
+        exported[INTERFACE] = allocation.interface
     lines = [
         "#!/usr/bin/env bash",
         *(f"#SBATCH --{option}={value}" for option, value in options.items() if value is not None),
