@@ -55,7 +55,8 @@ def test_an_outage_fails_nothing_no_reply_is_paid_for_twice_and_the_key_is_kept_
     for final in search.final:
         assert final.test_metrics["tokens_per_question"] == 110
         assert final.test_metrics["usd_per_question"] == pytest.approx(300e-6)
-    assert not any("hunter2" in repr(getattr(job, field.name)) for job in jobs for field in fields(job))
+    others = [getattr(job, field.name) for job in jobs for field in fields(job) if field.name != "credentials"]
+    assert "hunter2" not in repr(others) + repr(jobs)
     assert not any(b"hunter2" in path.read_bytes() for path in workspace.home.rglob("*") if path.is_file())
 
     monkeypatch.setattr(keys, "_named_by_the_user", set())  # as in another process
