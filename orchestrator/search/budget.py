@@ -151,9 +151,11 @@ def fit_to_budget(searches: Sequence[tuple[SearchPlan, Definition, RunCost]], sp
         fit = fit._replace(has_trials=False)
     if (least := least_cost()) > spending.left:
         spent = f", and {budget.shown(budget.amount - spending.left)} of it is spent"
+        is_for_replies = budget.unit == "usd" and any(cost.final_usd for _, _, cost in searches)
+        setting = "model.examples or decoding.n_best" if is_for_replies else "training.max_epochs"
         raise InputError(
             f"--budget is {budget}{spent}. One run of each search, with its scoring, takes about "
-            f"{budget.shown(least)} more. Raise the budget, lower training.max_epochs, or run one --dataset."
+            f"{budget.shown(least)} more. Raise the budget, lower {setting}, or run one --dataset."
         )
     return fit
 

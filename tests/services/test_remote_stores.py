@@ -3,11 +3,18 @@
 import os
 import shutil
 import signal
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
 import pytest
 
+from semparse_core.base.storage import Folder
+from semparse_core.families.prompted.payments import Account, Payments
+from semparse_core.families.prompted.replies import sharing
+from semparse_core.testing import TOY_EXAMPLES
 from tests.services.servers import MlflowServer, postgres, s3
+from tests.support.chat_server import ChatServer
+from tests.support.prompting import forms, prompted
 from tests.support.studies import (
     Orch,
     assert_as_if_uninterrupted,
@@ -53,3 +60,16 @@ def test_a_study_loses_its_workspace_halfway_and_resumes(tmp_path, monkeypatch):
         logs = [path.read_text() for path in second.workspace.rglob("*.log")]
         everything = repr([said, finished, status, logged, logs])
         assert urlsplit(database).password not in everything and keys["AWS_SECRET_ACCESS_KEY"] not in everything
+
+
+def test_runs_that_share_a_bucket_pay_once_for_each_prompt_and_count_it(tmp_path, monkeypatch):
+    questions, gold = map(list, zip(*TOY_EXAMPLES[:8], strict=True))
+    with s3(tmp_path) as (bucket, keys), ChatServer() as server, ThreadPoolExecutor(3) as pool:
+        for name, value in keys.items():
+            monkeypatch.setenv(name, value)
+        storage, learners = Folder.at(bucket), []
+        for run in "abc":
+            with sharing(storage, Account(storage / "payments", run, most_usd=100)):
+                learners.append(prompted(endpoint=server.url, input_price=1e4))
+        assert list(pool.map(lambda learner: forms(learner, *questions), learners)) == [gold] * 3
+        assert len(server.requests) == 8 == pytest.approx(sum(Payments(storage / "payments").by_payer().values()))
