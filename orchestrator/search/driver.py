@@ -40,6 +40,7 @@ from orchestrator.tracking.links import comparison_links, ui_address
 from orchestrator.tracking.reachability import check_tracking
 from orchestrator.workspace import Workspace
 from semparse_core.base.storage import Folder
+from semparse_core.families.prompted.replies import sharing
 
 
 @dataclass(frozen=True)
@@ -107,9 +108,10 @@ def launch(
                         execution.run(workspace, stop, notices)
                 elif not any(map(_failures, schedules)):
                     view.say("Every trial and final run is already done.")
-                for schedule in schedules:
-                    if not (stop.exit_code or schedule.has_work() or _failures(schedule)):
-                        for decision in filter(None, [hand_over(schedule.search, schedule.inputs)]):
+                with sharing(open_storage(workspace), spending.account("comparison") if spending else None):
+                    for schedule in schedules:
+                        has_ended = not (stop.exit_code or schedule.has_work() or _failures(schedule))
+                        if has_ended and (decision := hand_over(schedule.search, schedule.inputs)):
                             view.say(decision)
                 sync.wind_up()  # while Ray shuts down
         finally:

@@ -65,9 +65,10 @@ def final_stage_usd(definition: Definition, cost: RunCost, has_trials: bool) -> 
     A prompt does not depend on the seed, so reruns and all final seeds but one get their replies from the cache.
     So does a final's dev part, where a trial has scored it. A later round also asks the model that is in use.
     """
-    scored_already = cost.trial_usd if has_trials and definition.final_has_dev else 0.0
-    comparison = cost.trial_usd if definition.round > 1 else 0.0
-    return cost.final_usd - scored_already + comparison
+    dev_usd = cost.trial_usd if definition.final_has_dev else 0.0
+    test_usd = cost.final_usd - dev_usd
+    comparison_usd = max(cost.trial_usd, test_usd) if definition.round > 1 else 0.0  # it is on dev or on test
+    return test_usd + (0.0 if has_trials else dev_usd) + comparison_usd
 
 
 def question_usd(search: Search) -> float:

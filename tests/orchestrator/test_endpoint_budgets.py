@@ -10,10 +10,12 @@ from orchestrator import open_study
 from orchestrator.cluster.capacity import NodeKind
 from orchestrator.search import driver, tuning
 from orchestrator.search.worker import run_job
+from semparse_core.base.storage import Folder
+from semparse_core.families.prompted.payments import Payments
 from tests.support.chat_server import ChatServer, completion, failure, nearest_example
 from tests.support.commands import orch
 from tests.support.scripted import tickets
-from tests.support.shop import write_examples, write_shop
+from tests.support.shop import EXAMPLES, write_examples, write_shop
 
 STUDY = """
 datasets: [{{name: shop, train: shop.csv, dev: dev.csv, test: later.csv, database: shop.sqlite}}]
@@ -111,3 +113,17 @@ def test_a_study_sends_further_fields_and_says_how_many_questions_got_no_reply(s
     said = run("--trials=1", "--set=search.space.model.request.reasoning_effort=[low]")
     assert {request["reasoning_effort"] for request in server.requests} == {"low"} and finals() == ["complete"] * 3
     assert "Warning: shop, for 1 question: No parse. The endpoint's content filter" in said.stdout + said.stderr
+
+
+def test_the_comparison_after_an_update_pays_only_for_new_prompts_and_counts_them(workspace, server):
+    run("--trials=1", "--budget=1usd")
+    first_round = len(server.requests)
+    write_examples(Path("shop.csv"), [*EXAMPLES, *over(range(300, 305))])
+    write_examples(Path("later.csv"), over(range(200, 214)))
+    said = run("--trials=1", "--budget=1usd", "--update", "--set=model.instructions=Write SQL.")
+    assert "on the same 14 test examples" in said.stdout + said.stderr
+    asked = [json.dumps(request["messages"]) for request in server.requests]
+    assert len(asked) == len(set(asked))
+    assert counted_usd(workspace) == pytest.approx((len(asked) - first_round) * CENT)
+    paid_by = Payments(Folder.at(next(workspace.home.rglob(".payments/round-2")))).by_payer()
+    assert paid_by["comparison"] == pytest.approx(4 * CENT)  # the earlier model has not had the four new questions
