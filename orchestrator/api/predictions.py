@@ -6,12 +6,13 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from orchestrator.formatting import counted
 from orchestrator.report.rendering import values_as_csv
 from semparse_core.base.errors import InputError
 from semparse_core.base.storage import parquet_bytes
 from semparse_core.data.examples import Example, categories
 from semparse_core.data.readers.source import printable
-from semparse_core.evaluation.metrics import Prediction, answer_match, tree_match
+from semparse_core.evaluation.metrics import Prediction, answer_match, gold_fails, tree_match
 from semparse_core.evaluation.predictions import predictions_table
 
 _ENDINGS = (".csv", ".parquet", ".txt", ".sql", ".json")
@@ -20,13 +21,17 @@ _NO_QUERY = "SELECT"  # to Spider's scorer, a blank line would end a dialogue
 
 
 def wrong_examples(predictions: Sequence[Prediction], most: int, by_answer: bool) -> str:
-    """The most confident first, since those mislead a user most."""
+    """List the wrong predictions, the most confident first, since those mislead a user most."""
     wrong = [one for one in predictions if not (answer_match if by_answer else tree_match)(one)] if most else []
+    against_running_gold = [prediction for prediction in wrong if not (by_answer and gold_fails(prediction))]
+    failing, wrong = len(wrong) - len(against_running_gold), against_running_gold
+    verb = "does" if failing == 1 else "do"
+    lines = [f"\n{counted(failing, 'gold form')} {verb} not run, so no answer can match."] if failing else []
     if not wrong:
-        return ""
+        return "".join(f"{line}\n" for line in lines)
     wrong.sort(key=lambda one: -(one.candidates[0].confidence or 0) if one.candidates else 0)
     rest = f" These are {most}; --show N shows more." if len(wrong) > most else ""
-    lines = [f"\n{len(wrong):,} of {len(predictions):,} {'answers' if by_answer else 'forms'} are wrong.{rest}"]
+    lines += [f"\n{len(wrong):,} of {len(predictions):,} {'answers' if by_answer else 'forms'} are wrong.{rest}"]
     for one in wrong[:most]:
         confidence = one.candidates[0].confidence if one.candidates else None
         lines += ["", printable(one.question), f"  gold       {printable(one.gold)}"]

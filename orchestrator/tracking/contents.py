@@ -119,6 +119,9 @@ def search_contents(search: Search, live: bool) -> Contents:
             peak = run.merit(objective)
             metrics.append((f"best_dev_{objective.name}", run.dev_score(objective.name) or 0, run.ended_ms or 0, count))
     done = search.winner_chosen and not search.seeds_to_start and not any(run.state == "running" for run in runs)
+    if done and best and best != search.ranking[0]:  # reruns chose it, and the last point stands beside its settings
+        score = best.dev_score(objective.name) or 0
+        metrics.append((f"best_dev_{objective.name}", score, latest, len(search.ranking)))
     scored = [run for run in search.finals if run.test]
     if done and scored and not live:
         mean = statistics.mean(run.test["accuracy"] for run in scored if run.test)

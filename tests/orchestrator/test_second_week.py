@@ -73,10 +73,11 @@ def test_new_rows_need_no_training_and_every_way_to_ask_gives_confidences_and_ab
     assert known[0]["answer"] == [["Ely"]] and 0.5 < known[0]["confidence"] < 1 and not unknown
     assert not any(b"Okafor" in path.read_bytes() for path in Path("exported").glob("orch.*"))
 
-    write_examples(Path("later.csv"), [EXAMPLES[0], SECOND_WEEK[0]])
+    write_examples(Path("later.csv"), [EXAMPLES[0], SECOND_WEEK[0], ("Who is oldest?", "SELECT age FROM clients")])
     options = ["--database=moved.sqlite", "--metric=answer_accuracy", "--predictions=saved.csv"]
     shown = orch("evaluate", "shop/shop", "later.csv", *options).stderr
-    assert "1 of 2 answers are wrong" in shown and SECOND_WEEK[0][1] in shown
+    assert "1 gold form does not run" in shown and "SELECT age" not in shown
+    assert "1 of 3 answers are wrong" in shown and SECOND_WEEK[0][1] in shown
     assert EXAMPLES[0][1] in Path("saved.csv").read_text()
 
 

@@ -93,3 +93,10 @@ def test_a_job_whose_other_nodes_do_not_join_ends_with_the_cause(tmp_path, monke
     refusal = pytest.raises(InputError, match=r"Only 1 of the job's 2 other nodes.*127.0.0.1:9.*--interface")
     with refusal, slurm_entry._workers(2, "127.0.0.1:9", tmp_path, lambda: False):
         pass
+
+
+def test_a_node_that_does_not_see_the_jobs_lock_refuses_to_join(tmp_path, capsys):
+    (tmp_path / "lock").touch()  # nobody holds it, which is how it looks from another node under NFS's `nolock`
+    with pytest.raises(SystemExit, match="SQLite is not safe there"):
+        node.serve_as_worker("127.0.0.1:9", tmp_path / "lock")
+    assert capsys.readouterr().out.strip() == node.FAILED

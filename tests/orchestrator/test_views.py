@@ -36,6 +36,9 @@ def test_each_search_has_its_rows_together_with_the_winner_first_and_the_mean_of
     assert [run.data.params["variant"] for run in trials] == ["plain"] * 3 + ["tuned"]
     winner, leader, last = (run.data.metrics["best_dev_accuracy"] for run in trials[:3])
     assert "(winner)" in trials[0].info.run_name and leader > winner > last, "the reruns chose it"
+    runs = mlflow_runs(workspace.tracking_uri.reveal(), "toy")[1]
+    (search,) = (run for run in runs if run.info.run_name == "pets/plain search")
+    assert search.data.metrics["best_dev_accuracy"] == winner, "beside the winner's settings"
 
     _, finals = view_rows(workspace, FINALS_VIEW)
     assert [(run.info.run_name, run.data.tags.get("orch.mean_test_accuracy")) for run in finals] == [

@@ -86,16 +86,22 @@ def ray_node(head: str | None = None) -> Iterator[str]:
             node.kill_all_processes(check_alive=False, allow_graceful=True)
 
 
-def serve_as_worker(head: str, held_lock: Path) -> None:
+def _reason_not_to_join(head: str, held_lock: Path) -> str | None:
     if held_lock.exists() and can_take(held_lock):
-        print(f"Warning: a lock in {held_lock.parent} is not seen by other nodes. {LOCK_REMEDY}", file=sys.stderr)
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+        return f"does not see the job's lock in {held_lock.parent}. {LOCK_REMEDY}"
     host, _, port = head.rpartition(":")
     try:
         check_reachable(host, int(port))
     except RunError:
+        return f"cannot reach the job's head at {head}."
+    return None
+
+
+def serve_as_worker(head: str, held_lock: Path) -> None:
+    if reason := _reason_not_to_join(head, held_lock):
         print(FAILED, flush=True)
-        sys.exit(f"Error: {socket.gethostname()} cannot reach the job's head at {head}.")
+        sys.exit(f"Error: {socket.gethostname()} {reason}")
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     with ray_node(head):
         print(JOINED, flush=True)
         sys.stdin.read()  # which the job closes when the study has ended
