@@ -11,8 +11,9 @@ from orchestrator.search.budget import CLOSING_SECONDS, STARTING_SECONDS, slot_r
 from orchestrator.search.definitions import study_inputs, wanted_definitions
 from orchestrator.search.parents import Parents
 from orchestrator.search.pausing import most_paused
+from orchestrator.search.placement import most_slots_of_a_run
 from orchestrator.search.timing import GUESSED_GPU_SPEED_UP, RunCost, timed_cost
-from orchestrator.search.work_left import planned_work, seconds_for
+from orchestrator.search.work_left import planned_work, seconds_for, slot_seconds_held
 from orchestrator.study.plan import SearchPlan
 from orchestrator.study.planner import StudyPlanner
 from orchestrator.workspace import Workspace
@@ -72,12 +73,13 @@ def estimate_study(study: StudyPlanner, workspace: Workspace) -> Estimate:
             f"There is no GPU here, so one is guessed to be {GUESSED_GPU_SPEED_UP} times as fast as {shape.cpus:g} of "
             "these cores. For a measured figure, run this command on a machine with that GPU."
         )
-    slot_seconds, rates = sum(work.slot_seconds for work in works), slot_rates(shape, plan.resources)
+    slot_seconds = slot_seconds_held(works, slots, most_slots_of_a_run(shape, plan.resources))
+    rates = slot_rates(shape, plan.resources)
     has_price = rates["usd"] or any(search.first_config.model.has_price for search in plan.searches)
     return Estimate(
         estimated_seconds=round(STARTING_SECONDS + seconds_for(works, slots) + CLOSING_SECONDS, 1),
         runs_at_once=slots,
-        core_hours=round(slot_seconds * shape.cpus / 3600, 4),
+        core_hours=round(sum(work.slot_seconds for work in works) * shape.cpus / 3600, 4),
         gpu_hours=round(slot_seconds * rates["gpu_hours"], 4),
         disk_bytes=disk,
         usd=round(slot_seconds * rates["usd"] + sum(work.usd for work in works), 4) if has_price else None,

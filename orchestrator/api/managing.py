@@ -15,6 +15,7 @@ from orchestrator.ledger.ledger import Ledger, holding_study, open_storage, stud
 from orchestrator.ledger.records import run_key
 from orchestrator.ledger.search import Search
 from orchestrator.ledger.stored_searches import stored_searches
+from orchestrator.search.allowance import forget_spending
 from orchestrator.sqlite_files import sqlite_path
 from orchestrator.study.blocks import checked_name
 from orchestrator.workspace import Workspace
@@ -67,6 +68,8 @@ def delete_study(workspace: Workspace, name: str, confirm: Callable[[], None]) -
                 remove_study(workspace, name, uids, with_artifacts=is_own(artifacts))
         for folder in filter(is_own, folders.values()):
             folder.remove()
+        if is_own(storage / name) and not stored_searches(storage, name):  # or a colleague's study still needs it
+            forget_spending(storage / name)
         for folder in filter(is_own, (storage / name, artifacts)):
             if not folder.files() or (
                 folder != artifacts and workspace.owns_storage and lies_within(workspace, folder)

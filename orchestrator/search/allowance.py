@@ -6,6 +6,8 @@ from orchestrator.ledger.records import Definition
 from semparse_core.base.storage import Folder
 from semparse_core.families.prompted.payments import Account
 
+SPENT, _PAYMENTS = "spent.json", ".payments"  # in a study's folder
+
 
 @dataclass(frozen=True)
 class Allowance:
@@ -17,7 +19,13 @@ class Allowance:
 
 
 def payments_folder(study_folder: Folder, round_: int) -> Folder:
-    return study_folder / f".payments/round-{round_}"
+    return study_folder / f"{_PAYMENTS}/round-{round_}"
+
+
+def forget_spending(study_folder: Folder) -> None:
+    """Delete what a study's budgets have counted, so that a new study of its name starts from nothing."""
+    (study_folder / _PAYMENTS).remove()
+    study_folder.delete(SPENT)
 
 
 def run_as_payer(definition: Definition, key: str) -> str:

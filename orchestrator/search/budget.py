@@ -9,7 +9,7 @@ from typing import NamedTuple
 from orchestrator.cluster.capacity import Shape
 from orchestrator.formatting import counted
 from orchestrator.ledger.records import Definition, Run
-from orchestrator.search.allowance import Allowance, payments_folder, run_as_payer
+from orchestrator.search.allowance import SPENT, Allowance, payments_folder, run_as_payer
 from orchestrator.search.schedule import Schedule
 from orchestrator.search.timing import RunCost
 from orchestrator.search.work_left import (
@@ -19,6 +19,7 @@ from orchestrator.search.work_left import (
     planned_work,
     seconds_for,
     seconds_left_of,
+    slot_seconds_held,
 )
 from orchestrator.study.limits import Budget, Unit
 from orchestrator.study.plan import SearchPlan
@@ -31,7 +32,6 @@ from semparse_core.families.prompted.payments import Account, Payments
 STARTING_SECONDS = 15.0  # for Ray and its first workers
 CLOSING_SECONDS = 8.0  # for Ray's end, and MLflow's last pass
 _REPORT_SECONDS = 6.0
-_SPENT = "spent.json"
 _MARGIN = 1.1  # on what the final stage is expected to take
 _OVERRUN = 1.1  # of the budget, at which even a final run is stopped
 _TICK_SECONDS, _SAVE_SECONDS = 0.5, 5.0
@@ -70,7 +70,16 @@ class Spending:
     The driver counts time. What an endpoint charges is recorded by whichever process sends the request.
     """
 
-    def __init__(self, budget: Budget, folder: Folder, round_: int, began_at: float, rates: dict[Unit, float]) -> None:
+    def __init__(
+        self,
+        budget: Budget,
+        folder: Folder,
+        round_: int,
+        began_at: float,
+        rates: dict[Unit, float],
+        most_slots_of_a_run: float = 1,
+    ) -> None:
+        self._most_slots_of_a_run = most_slots_of_a_run
         self.budget, self._folder, self._round, self._rates = budget, folder, round_, rates
         self._totals: dict[Unit, float] = {"seconds": 0.0, "gpu_hours": 0.0, "usd": 0.0}
         self._payments = Payments(payments_folder(folder, round_))
@@ -78,7 +87,7 @@ class Spending:
         # What was given up to fit this very budget, by each search's label. A resume gives it up again.
         self.fits: dict[str, Fit] = {}
         with suppress(ValueError):
-            stored = read_checked_json(folder.read_if_present(_SPENT) or b"")
+            stored = read_checked_json(folder.read_if_present(SPENT) or b"")
             if stored["round"] == round_:
                 self._totals, self._paid_usd = stored["spent"], stored.get("paid_usd", 0.0)
             if (stored["round"], stored["budget"]) == (round_, budget.as_typed()):
@@ -100,27 +109,29 @@ class Spending:
         """Return an account for requests that the driver sends itself."""
         return self.allowance.account(self._folder, payer)
 
-    def count(self, busy_runs: int) -> None:
+    def count(self, busy_slots: float) -> None:
         now = time.monotonic()
         seconds, self._counted_until = now - self._counted_until, now
         self._totals["seconds"] += seconds
         self._read_payments()
         for unit, rate in self._rates.items():
-            self._totals[unit] += seconds * busy_runs * rate
+            self._totals[unit] += seconds * busy_slots * rate
         if now - self._saved_at > _SAVE_SECONDS:
             self.save()
 
     def save(self) -> None:
         self._saved_at = time.monotonic()
         stored = {"round": self._round, "spent": self._totals, "budget": self.budget.as_typed(), "fits": self.fits}
-        self._folder.write(_SPENT, checked_json({**stored, "paid_usd": self._paid_usd}))
+        self._folder.write(SPENT, checked_json({**stored, "paid_usd": self._paid_usd}))
 
     def cost_of(self, works: Sequence[Work], slots: int, is_started: bool = True) -> float:
         if self.budget.unit == "seconds":
             around = CLOSING_SECONDS + _REPORT_SECONDS + (0 if is_started else STARTING_SECONDS)
             return _MARGIN * seconds_for(works, slots) + around
         paid = sum(work.usd for work in works) if self.budget.unit == "usd" else 0
-        return _MARGIN * (sum(work.slot_seconds for work in works) * self._rates[self.budget.unit] + paid)
+        return _MARGIN * (
+            slot_seconds_held(works, slots, self._most_slots_of_a_run) * self._rates[self.budget.unit] + paid
+        )
 
     def _read_payments(self) -> None:
         self.paid_by = self._payments.by_payer()
@@ -182,7 +193,7 @@ class BudgetKeeper:
     def seconds_left(self) -> float | None:
         return max(0, self._spending.left) if self._spending.budget.unit == "seconds" else None
 
-    def tick(self, busy_runs: int) -> None:
+    def tick(self, busy_slots: float) -> None:
         """Count what has been spent, and end the searches if the rest is needed for their final stages.
 
         Several trials can be handed out in an instant, so each new one brings the next check forward.
@@ -191,7 +202,7 @@ class BudgetKeeper:
         if time.monotonic() - self._ticked_at < _TICK_SECONDS and trial_count == self._trials_at_tick:
             return
         self._ticked_at, self._trials_at_tick = time.monotonic(), trial_count
-        self._spending.count(busy_runs)
+        self._spending.count(busy_slots)
         searching = [schedule for schedule in self._schedules if _is_searching(schedule)]
         costs = {schedule: cost for schedule in self._schedules if (cost := self._estimate.cost(schedule))}
         if self.has_cut_short or not searching or len(costs) < len(self._schedules):

@@ -34,7 +34,7 @@ def within_budget(
     _check_unit(budget, plan, rates.get(budget.unit, 1))
     definitions = wanted_definitions(stored, plan, inputs, parents)
     round_ = max(definition.round for definition in definitions)
-    spending = Spending(budget, ledger.study_folder(plan.name), round_, began_at, rates)
+    spending = Spending(budget, ledger.study_folder(plan.name), round_, began_at, rates, placement.most_slots_of_a_run)
     can_be_timed = all(map(find_spec, plan.packages))  # a head need not have what only the workers use
     timed, fresh = {}, []
     with sharing(open_storage(ledger.workspace), spending.account("timing")):

@@ -61,6 +61,11 @@ class StudyDispatcher:
     def busy_runs(self) -> int:
         return sum(issued.started for issued in self._tickets.values())
 
+    @property
+    def busy_slots(self) -> float:
+        """What the busy runs hold, in units of what a run reserved when the launch began. A budget pays for that."""
+        return sum(self._placement.slots_in(issued.shape) for issued in self._tickets.values() if issued.started)
+
     def next_job(self, ticket: str) -> Job | None:
         if len(self._tickets) >= self._placement.most_jobs:
             return None

@@ -35,9 +35,9 @@ class Execution:
             spending, schedules, self._estimate, lambda: placement.live_slots, view.say
         )
 
-    def keep_to_budget(self, stop: StopConditions, busy_runs: int = 0, has_refused_a_request: bool = False) -> None:
+    def keep_to_budget(self, stop: StopConditions, busy_slots: float = 0, has_refused_a_request: bool = False) -> None:
         if self._keeper:
-            self._keeper.tick(busy_runs)
+            self._keeper.tick(busy_slots)
             if self._keeper.is_overrun or has_refused_a_request:
                 stop.reason = stop.reason or OUT_OF_BUDGET
 
@@ -52,7 +52,7 @@ class Execution:
             self._view.refresh()
             if stalls.overdue:
                 notices.stalled(f"{counted(stalls.overdue, 'run')} made no progress for much longer than usual.")
-            self.keep_to_budget(stop, dispatcher.busy_runs, dispatcher.is_over_budget)
+            self.keep_to_budget(stop, dispatcher.busy_slots, dispatcher.is_over_budget)
             return stop.met()
 
         self._view.start_table(self._schedules, self._seconds_left, stalls)

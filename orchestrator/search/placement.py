@@ -19,12 +19,19 @@ _FAULTS_BEFORE_BARRING = 3
 _BARRED_BEFORE_GIVING_UP = 3
 
 
+def most_slots_of_a_run(shape: Shape, resources: Resources) -> float:
+    """Return how many times its usual share of a card a run may take, when there are too few runs to fill the cards."""
+    return 1 / shape.gpus if shape.gpus and resources.gpus is None else 1
+
+
 class Placement:
     def __init__(
         self, shape: Shape, resources: Resources, read_capacity: Callable[[], Capacity], say: Callable[[str], None]
     ) -> None:
         self.device = resources.device_for(shape.gpus)
         self._shape = shape  # the least that a run reserves
+        self._first_shape = shape
+        self.most_slots_of_a_run = most_slots_of_a_run(shape, resources)
         self._has_fixed_share = resources.gpus is not None or not shape.gpus
         self._cap = resources.max_concurrent_trials
         self._read_capacity = read_capacity
@@ -90,6 +97,10 @@ class Placement:
         if self._cards_of_only_node:
             return replace(self.demand, shape=self._layout.place(ticket, self._shape, runs - jobs_issued))
         return replace(self.demand, shape=self._capacity.spread(self._shape, runs, self._barred))
+
+    def slots_in(self, shape: Shape) -> float:
+        """Return how many times the launch's first share of a card this one is."""
+        return shape.gpus / self._first_shape.gpus if shape.gpus else 1
 
     def release(self, ticket: str) -> None:
         self._layout.release(ticket)

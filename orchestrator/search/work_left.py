@@ -51,6 +51,15 @@ def seconds_for(works: Sequence[Work], slots: int) -> float:
     return max(free)
 
 
+def slot_seconds_held(works: Sequence[Work], slots: int, most_slots_of_a_run: float) -> float:
+    """Return the slot-seconds that the runs reserve. Where a stage has fewer runs than slots, they spread over GPUs."""
+    held = 0.0
+    for stage in ("trials", "reruns", "finals"):
+        if runs := [seconds for work in works for seconds in vars(work)[stage]]:
+            held += sum(runs) * min(most_slots_of_a_run, max(1, slots / len(runs)))
+    return held
+
+
 def planned_work(plan: SearchPlan, definition: Definition, cost: RunCost, seeds: int) -> Work:
     """Of a search that has not begun."""
     runs = whole_runs(definition, Ladder(plan.trials, scorings_of(definition), plan.shortlist), plan.trials)

@@ -10,6 +10,7 @@ import pytest
 from orchestrator import InputError
 from orchestrator.ledger.status import read_status
 from orchestrator.search import budget, notices
+from orchestrator.search.allowance import payments_folder
 from orchestrator.search.budget import BudgetKeeper, Spending, fit_to_budget
 from orchestrator.search.timing import RunCost
 from orchestrator.search.work_left import LiveEstimate, Work, seconds_for
@@ -71,7 +72,7 @@ def test_a_search_ends_in_time_for_its_final_seeds_and_resumes_count(workspace, 
             for report in work(dispatcher.next_job(ticket := next(tickets))):
                 clock.now += EPOCH_SECONDS
                 goes_on = dispatcher.on_report(ticket, report)
-                keeper.tick(busy_runs=1)
+                keeper.tick(busy_slots=1)
                 if not goes_on:
                     break
     (search,) = read_status(workspace, "toy").searches
@@ -156,3 +157,13 @@ def test_a_gpu_is_timed_outside_the_driver_which_would_keep_a_context_on_it(work
     processes = set(Path("processes").read_text().split())
     assert len(processes) == 1 and str(os.getpid()) not in processes
     assert "Leave out word_dropout" in orch(*on_gpu, "--set=model.word_dropout=0.1", expect=2).stderr
+
+
+def test_deleting_a_study_in_shared_storage_forgets_what_it_spent(workspace, tmp_path, monkeypatch):
+    monkeypatch.setenv("ORCH_STORAGE", str(tmp_path / "shared"))
+    launch()
+    folder = Folder.at(tmp_path / "shared" / "toy")
+    Spending(Budget.read("4usd"), folder, 1, 0.0, RATES).save()
+    payments_folder(folder, 1).write("a-payment", b"{}")
+    orch("study", "delete", "toy", "--yes")
+    assert not folder.files()

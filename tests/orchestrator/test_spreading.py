@@ -5,6 +5,10 @@ import random
 import pytest
 
 from orchestrator.cluster.capacity import Capacity, NodeKind, Scaling
+from orchestrator.search.budget import Spending
+from orchestrator.search.work_left import Work
+from orchestrator.study.limits import Budget
+from semparse_core.base.storage import Folder
 from tests.support.scripted import launch, scripted
 
 learns = scripted(lambda _: [0.5])
@@ -69,3 +73,16 @@ def test_no_card_is_idle_and_no_run_waits_in_whatever_order_runs_end(workspace, 
         free[card] += share
         all(dispatcher.on_report(ticket, report) for report in learns(job))
     assert started == 24
+
+
+def test_a_budget_counts_the_cards_that_runs_hold_and_keeps_enough_for_a_final_stage_that_spreads(workspace):
+    dispatcher = on_gpus(machine(64), 3)  # eight runs fit a card, and these three take one each
+    for ticket in "012":
+        dispatcher.next_job(ticket)
+        dispatcher.on_start(ticket)
+    assert dispatcher.busy_slots == 24
+
+    rates, folder = {"gpu_hours": 1 / 8 / 3600}, Folder.at(workspace.home)
+    spending = Spending(Budget.read("9gpu-hours"), folder, 1, 0.0, rates, dispatcher._placement.most_slots_of_a_run)
+    three_finals, many_trials = Work([], [], [3600] * 3), Work([3600] * 64, [], [])
+    assert spending.cost_of([three_finals], 32) / spending.cost_of([many_trials], 32) == pytest.approx(3 / 8)
