@@ -1,12 +1,12 @@
 """Where things are kept: the workspace, and the settings that move parts of it elsewhere."""
 
 import os
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.addresses import Address
-from orchestrator.migrations import fetch_strayed_ledger
-from orchestrator.sqlite_files import sqlite_url
+from orchestrator.sqlite_files import sqlite_path, sqlite_url
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Workspace:
         home = Path(os.environ.get("ORCH_HOME") or "runs").expanduser().resolve()
         storage = os.environ.get("ORCH_STORAGE") or str(home / "studies")
         if not os.environ.get("ORCH_DATABASE"):
-            fetch_strayed_ledger(home / "optuna.db")
+            _fetch_strayed_ledger(home / "optuna.db")
         return cls(
             home=home,
             storage=Address(storage if "://" in storage else str(Path(storage).expanduser().resolve())),
@@ -86,3 +86,10 @@ class Workspace:
     def job_file(self, study: str) -> Path:
         """Says where a study that was detached from here is running."""
         return self.home / "jobs" / f"{study}.json"
+
+
+def _fetch_strayed_ledger(path: Path) -> None:
+    """Version 1 put the path in a URL unescaped, so under a name with %20 or ? its ledger lies in another folder."""
+    strayed = sqlite_path(Address(f"sqlite:///{path}"))
+    if strayed and not path.exists() and strayed.is_file() and (path.parent / "logs").is_dir():
+        shutil.copyfile(strayed, path.with_suffix(".partial")).replace(path)

@@ -12,13 +12,13 @@ from orchestrator.cluster.connection import existing_cluster, is_dashboard
 from orchestrator.cluster.jobs import JobRecord, Jobs
 from orchestrator.cluster.preflight import Findings, check_nodes, gpu_problem, untried_storage
 from orchestrator.errors import RunError
-from orchestrator.ledger.ledger import Ledger, open_storage
 from orchestrator.output_capture import output_sent_to
 from orchestrator.search.begun_recipes import continued_plan
 from orchestrator.search.definitions import study_inputs, wanted_definitions
 from orchestrator.search.parents import Parents
 from orchestrator.search.plan_checks import check_hub_models
 from orchestrator.sqlite_files import sqlite_path
+from orchestrator.store.ledger import Ledger, open_storage
 from orchestrator.study.planner import StudyPlanner
 from orchestrator.tracking.reachability import check_tracking
 from orchestrator.workspace import Workspace

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 
 from orchestrator.api.models import ModelFinder, find_search
 from orchestrator.workspace import Workspace
-from semparse_core.answers import Database, open_database, sql_database
-from semparse_core.answers.public import has_public_database, public_database
 from semparse_core.base.errors import InputError
+from semparse_core.corpora.databases import open_database, sql_database
+from semparse_core.corpora.geo.facts import has_public_database, public_database
+from semparse_core.logic.answer import Database
 from semparse_core.parsing.checkpoint import StoredCheckpoint
 
 if TYPE_CHECKING:

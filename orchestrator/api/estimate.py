@@ -6,14 +6,14 @@ from pydantic import BaseModel
 
 from orchestrator.api.models import ModelFinder
 from orchestrator.cluster.capacity import Capacity, NodeKind, choose_profile, local_capacity, trial_shape
+from orchestrator.cost.budget import CLOSING_SECONDS, STARTING_SECONDS, slot_rates
+from orchestrator.cost.timing import GUESSED_GPU_SPEED_UP, RunCost, timed_cost
+from orchestrator.cost.work_left import planned_work, seconds_for, slot_seconds_held
+from orchestrator.execution.placement import most_slots_of_a_run
 from orchestrator.formatting import byte_size, counted, dollars, duration
-from orchestrator.search.budget import CLOSING_SECONDS, STARTING_SECONDS, slot_rates
 from orchestrator.search.definitions import study_inputs, wanted_definitions
 from orchestrator.search.parents import Parents
 from orchestrator.search.pausing import most_paused
-from orchestrator.search.placement import most_slots_of_a_run
-from orchestrator.search.timing import GUESSED_GPU_SPEED_UP, RunCost, timed_cost
-from orchestrator.search.work_left import planned_work, seconds_for, slot_seconds_held
 from orchestrator.study.plan import SearchPlan
 from orchestrator.study.planner import StudyPlanner
 from orchestrator.workspace import Workspace

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from typing import Any
 
 from orchestrator.api.models import find_search, whole_checkpoint, with_present_database
-from orchestrator.ledger.run_damage import staged_files
-from orchestrator.ledger.search_files import FINAL_TRAIN
+from orchestrator.store.run_damage import staged_files
+from orchestrator.store.search_files import FINAL_TRAIN
 from orchestrator.workspace import Workspace
-from semparse_core.answers import Database
 from semparse_core.base.damage import file_damage
 from semparse_core.base.errors import InputError
 from semparse_core.data.examples import Example, from_table, pairs
 from semparse_core.evaluation.metrics import ACCURACY, tree_match
 from semparse_core.evaluation.significance import accuracy_interval
 from semparse_core.evaluation.slices import template_groups
+from semparse_core.logic.answer import Database
 from semparse_core.parsing.storing import load_stored
 from semparse_core.runs.scoring import score_examples
 

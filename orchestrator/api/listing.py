@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from orchestrator.errors import warning_if_out_of_reach
-from orchestrator.ledger.ledger import Ledger, open_storage
-from orchestrator.ledger.search import Search
+from orchestrator.store.ledger import Ledger, open_storage
+from orchestrator.store.search import Search
 from orchestrator.workspace import Workspace
 from semparse_core.base.storage import Folder
 

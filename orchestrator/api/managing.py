@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 
 from orchestrator.api.own_plugins import load_own_plugins
 from orchestrator.cluster.jobs import JobRecord, detached_job
+from orchestrator.cost.allowance import forget_spending
 from orchestrator.environment import environment_kept
 from orchestrator.errors import RunError
-from orchestrator.ledger.copies import lies_within, other_ledger_with
-from orchestrator.ledger.ledger import Ledger, holding_study, open_storage, study_lock
-from orchestrator.ledger.records import run_key
-from orchestrator.ledger.search import Search
-from orchestrator.ledger.stored_searches import stored_searches
-from orchestrator.search.allowance import forget_spending
 from orchestrator.sqlite_files import sqlite_path
+from orchestrator.store.copies import lies_within, other_ledger_with
+from orchestrator.store.ledger import Ledger, holding_study, open_storage, study_lock
+from orchestrator.store.records import run_key
+from orchestrator.store.search import Search
+from orchestrator.store.stored_searches import stored_searches
 from orchestrator.study.blocks import checked_name
 from orchestrator.workspace import Workspace
 from semparse_core.base.errors import InputError, suggest
@@ -24,8 +24,8 @@ from semparse_core.base.storage import Folder
 from semparse_core.families.contract import FAMILIES
 
 if TYPE_CHECKING:
-    from orchestrator.search.messages import JobUpdate
-    from orchestrator.search.retraining import Retrained
+    from orchestrator.execution.messages import JobUpdate
+    from orchestrator.execution.retraining import Retrained
 
 _FOLLOWER_SECONDS = 300
 
@@ -114,7 +114,7 @@ def retrain_trial(
     load_own_plugins(workspace, search)
     if (family := search.definition.settings["model.family"]) not in FAMILIES:
         raise InputError(f"{FAMILIES.unknown(family)} Name its file with --plugin.")
-    from orchestrator.search.retraining import retrain
+    from orchestrator.execution.retraining import retrain
 
     return retrain(workspace, search, trial, trial.seed if seed is None else seed, show)
 

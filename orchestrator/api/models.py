@@ -13,8 +13,8 @@ from semparse_core.base.errors import InputError, suggest
 from semparse_core.base.storage import Folder
 
 if TYPE_CHECKING:
-    from orchestrator.ledger.records import Run
-    from orchestrator.ledger.search import Search
+    from orchestrator.store.records import Run
+    from orchestrator.store.search import Search
     from semparse_core.parsing.checkpoint import StoredCheckpoint
     from semparse_core.parsing.parser import SemanticParser
 
@@ -107,7 +107,7 @@ def champion_checkpoint(search: "Search") -> Folder:
 
 
 def whole_checkpoint(search: "Search", run: "Run") -> Folder:
-    from orchestrator.ledger.run_damage import checkpoint_damage, with_remedy
+    from orchestrator.store.run_damage import checkpoint_damage, with_remedy
 
     damage, folder = checkpoint_damage(search, run), search.checkpoint(run)
     if damage or folder is None:
@@ -117,7 +117,7 @@ def whole_checkpoint(search: "Search", run: "Run") -> Folder:
 
 def find_search(workspace: Workspace, model: str) -> "Search":
     """`model` is STUDY/DATASET[/VARIANT]. Also loads the plug-ins that the study's file named."""
-    from orchestrator.ledger.ledger import Ledger
+    from orchestrator.store.ledger import Ledger
 
     study, _, label = model.partition("/")
     try:
@@ -133,7 +133,7 @@ def find_search(workspace: Workspace, model: str) -> "Search":
 
 def _share_with_its_runs(workspace: Workspace, search: "Search") -> None:
     """A prompted model's replies, and where the study was launched from here, the trust in its endpoint."""
-    from orchestrator.search.stored_endpoints import trust_own_endpoints
+    from orchestrator.execution.stored_endpoints import trust_own_endpoints
     from semparse_core.families.prompted.replies import SURROUNDINGS
 
     SURROUNDINGS.storage = Folder.at(workspace.storage.reveal())

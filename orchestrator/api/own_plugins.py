@@ -13,7 +13,7 @@ from semparse_core.base.plugins import Plugin, load_plugin
 from semparse_core.base.storage import Folder
 
 if TYPE_CHECKING:
-    from orchestrator.ledger.search import Search
+    from orchestrator.store.search import Search
 
 
 def remember_plugins(workspace: Workspace, study: str, plugins: Sequence[Plugin]) -> None:
@@ -29,7 +29,7 @@ def load_own_plugins(workspace: Workspace, search: "Search") -> None:
 
     That rules out a colleague's workspace, a copy of one, and any file within the storage or the workspace.
     """
-    from orchestrator.ledger.copies import was_launched_here
+    from orchestrator.store.copies import was_launched_here
 
     if not was_launched_here(workspace, search.definition):
         return

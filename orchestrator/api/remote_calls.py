@@ -23,7 +23,7 @@ def reply_to(call: str, arguments: dict[str, Any]) -> dict[str, Any]:
 
 # Each imports only what it needs, since the caller is waiting.
 def _status(workspace: Workspace, name: str) -> Any:
-    from orchestrator.ledger.status import read_status
+    from orchestrator.store.status import read_status
 
     return read_status(workspace, name).model_dump(mode="json")
 

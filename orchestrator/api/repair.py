@@ -7,12 +7,12 @@ from orchestrator.api.managing import changing_study
 from orchestrator.cluster.jobs import detached_job
 from orchestrator.environment import environment_kept
 from orchestrator.errors import RunError
-from orchestrator.ledger.ledger import Ledger, open_storage
-from orchestrator.ledger.rebuilding import lost_searches, restore
-from orchestrator.ledger.search import Search
-from orchestrator.ledger.stored_searches import stored_searches, stored_studies
-from orchestrator.search.mending import mend_records, remaining_damage
 from orchestrator.sqlite_files import database_damage, set_aside, sqlite_path
+from orchestrator.store.ledger import Ledger, open_storage
+from orchestrator.store.mending import mend_records, remaining_damage
+from orchestrator.store.rebuilding import lost_searches, restore
+from orchestrator.store.search import Search
+from orchestrator.store.stored_searches import stored_searches, stored_studies
 from orchestrator.study.blocks import checked_name
 from orchestrator.workspace import Workspace
 

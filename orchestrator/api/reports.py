@@ -7,7 +7,6 @@ from pathlib import Path
 
 from orchestrator.cluster.jobs import JobRecord, Jobs, detached_job
 from orchestrator.errors import NoSuchStudy
-from orchestrator.ledger.status import StudyStatus
 from orchestrator.report.arrow_tables import runs_table
 from orchestrator.report.comparison import side_by_side
 from orchestrator.report.document import render
@@ -17,6 +16,7 @@ from orchestrator.report.results import results_table, significance_table
 from orchestrator.report.selection import dev_table
 from orchestrator.report.table_names import FORMAT_NAMES, TABLE_NAMES
 from orchestrator.report.tables import TextTable
+from orchestrator.store.status import StudyStatus
 from orchestrator.tracking.reachability import check_tracking
 from orchestrator.tracking.report_page import PageLogger
 from orchestrator.workspace import Workspace

@@ -18,7 +18,7 @@ from orchestrator.cluster.connection import is_dashboard
 from orchestrator.cluster.jobs import JobRecord, Jobs
 from orchestrator.environment import environment_kept
 from orchestrator.errors import RunError, one_line
-from orchestrator.search.notices import NOTIFY, Notices
+from orchestrator.execution.notices import NOTIFY, Notices
 from orchestrator.study.limits import LaunchOptions
 from orchestrator.study.plan import parent_models
 from orchestrator.study.planner import Request, StudyPlanner
@@ -28,7 +28,7 @@ from semparse_core.base.errors import InputError
 from semparse_core.base.storage import Folder
 
 if TYPE_CHECKING:
-    from orchestrator.search.driver import Outcome
+    from orchestrator.execution.driver import Outcome
 
 
 def run_study(
@@ -121,8 +121,8 @@ def start_study(
 def _launch_here(
     study: StudyPlanner, workspace: Workspace, options: LaunchOptions, notices: Notices, say: Callable[[str], None]
 ) -> "Outcome":
+    from orchestrator.execution.driver import launch
     from orchestrator.report.status_tables import results_as_sentences
-    from orchestrator.search.driver import launch
 
     with ModelFinder(workspace, study.file.folder) as finder:
         outcome = launch(study, workspace, options, parent_locator(study, finder), notices)

@@ -9,7 +9,7 @@ from orchestrator.cluster.capacity import Capacity, NodeKind, Shape, choose_prof
 from orchestrator.cluster.slurm.queue import node_facts, remember
 from orchestrator.cluster.slurm.script import Allocation, batch_script
 from orchestrator.cluster.slurm.shared_locks import lock_held
-from orchestrator.search.notices import receivers
+from orchestrator.execution.notices import receivers
 from orchestrator.search.plan_checks import configs_to_check
 from orchestrator.study.inputs import load_inputs
 from orchestrator.study.limits import LaunchOptions

@@ -18,8 +18,8 @@ from semparse_core.base.storage import Folder
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from orchestrator.ledger.ledger import Ledger
-    from orchestrator.ledger.status import StudyStatus
+    from orchestrator.store.ledger import Ledger
+    from orchestrator.store.status import StudyStatus
     from semparse_core.parsing.parser import SemanticParser
 
 _QUEUE_SECONDS = 10
@@ -81,7 +81,7 @@ class Study:
 
     def status(self) -> "StudyStatus":
         """Its attributes are the keys of `orch study status --json`."""
-        from orchestrator.ledger.status import StudyStatus, read_status
+        from orchestrator.store.status import StudyStatus, read_status
 
         job = detached_job(self._workspace, self.name)
         active = job[0].is_active(job[1]) if job else bool(self._slurm_jobs)
@@ -130,7 +130,7 @@ class Study:
 
     def stop(self) -> bool:
         """Returns when it has stopped. False if it was not running."""
-        from orchestrator.search.stopping import request_stop
+        from orchestrator.execution.stopping import request_stop
 
         job = detached_job(self._workspace, self.name)
         if job:
@@ -169,7 +169,7 @@ class Study:
         return is_queued
 
     def _ledger(self) -> "Ledger":
-        from orchestrator.ledger.ledger import Ledger
+        from orchestrator.store.ledger import Ledger
 
         return Ledger.of_study(self._workspace, self.name)
 

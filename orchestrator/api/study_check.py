@@ -7,24 +7,24 @@ from pathlib import Path
 from orchestrator.api.models import ModelFinder
 from orchestrator.cluster.capacity import choose_profile, local_capacity, trial_shape
 from orchestrator.errors import warning_if_out_of_reach
-from orchestrator.ledger.ledger import Ledger, open_storage
-from orchestrator.ledger.records import search_label
-from orchestrator.ledger.search import Search
 from orchestrator.report.reading import as_read
 from orchestrator.search.begun_recipes import continued_plan
 from orchestrator.search.definitions import study_inputs, wanted_definitions
 from orchestrator.search.earlier_studies import settings_to_enqueue
 from orchestrator.search.parents import Parents
 from orchestrator.search.plan_checks import check_networks, configs_to_check, inert_keys
+from orchestrator.store.definition import search_label
+from orchestrator.store.ledger import Ledger, open_storage
+from orchestrator.store.search import Search
 from orchestrator.study.known_keys import TRIAL_SECTIONS
 from orchestrator.study.objectives import BY_ACCURACY
 from orchestrator.study.plan import Plan, SearchPlan, parent_models
 from orchestrator.study.planner import StudyPlanner
 from orchestrator.study.space import describe
 from orchestrator.workspace import Workspace
-from semparse_core.answers.gold_check import check_gold
 from semparse_core.base.errors import InputError
-from semparse_core.data.catalogue import CORPORA
+from semparse_core.corpora.catalogue import CORPORA
+from semparse_core.evaluation.gold_check import check_gold
 
 
 def check_study(study: StudyPlanner, workspace: Workspace) -> tuple[str, list[str]]:

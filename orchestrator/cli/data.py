@@ -9,7 +9,7 @@ import click
 
 from orchestrator.cli.data_options import SPLITS, id_options, own_data, reading_options
 from semparse_core.base.errors import InputError, suggest
-from semparse_core.data.catalogue import CORPORA
+from semparse_core.corpora.catalogue import CORPORA
 
 if TYPE_CHECKING:
     from semparse_core.data.examples import Dataset
@@ -27,7 +27,7 @@ def data() -> None:
 def list_corpora(as_json: bool) -> None:
     """List the built-in data sets, with their sizes and training vocabularies."""
     from orchestrator.cli.data_tables import print_corpora
-    from semparse_core.data.corpora import load_corpus
+    from semparse_core.corpora.loading import load_corpus
     from semparse_core.data.inspection import vocabulary_sizes
 
     cache = _cache()
@@ -59,7 +59,7 @@ def list_corpora(as_json: bool) -> None:
 @click.argument("names", metavar="[NAME]...", nargs=-1)
 def fetch(names: tuple[str, ...]) -> None:
     """Download corpora (by default all) into the cache, and print the files' paths."""
-    from semparse_core.data import download
+    from semparse_core.corpora import download
 
     for name in names:
         if name not in CORPORA:
@@ -86,8 +86,8 @@ def check(source: str, as_json: bool, **options: Any) -> None:
     """Report a data set's counts, lengths, vocabulary, defects and overlap with train."""
     from orchestrator.cli.data_tables import print_report, with_progress
     from orchestrator.report.reading import as_read
-    from semparse_core.answers.gold_check import check_gold
     from semparse_core.data.inspection import inspect_dataset
+    from semparse_core.evaluation.gold_check import check_gold
 
     dataset = _load(source, options)
     report = inspect_dataset(dataset, with_progress)
@@ -102,7 +102,7 @@ def check(source: str, as_json: bool, **options: Any) -> None:
 
 
 def _load(source: str, options: dict[str, Any]) -> "Dataset":
-    from semparse_core.data.corpora import load_corpus
+    from semparse_core.corpora.loading import load_corpus
     from semparse_core.data.own_data import load_own_data
 
     if source in CORPORA:

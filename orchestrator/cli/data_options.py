@@ -64,7 +64,7 @@ def examples_in(
     path: Path, plugins: tuple[str, ...], with_entities: bool = False, database: str | None = None, **options: Any
 ) -> "tuple[list[Example], str]":
     """With their language, by the data options. `path` may also be a built-in data set's name."""
-    from semparse_core.data.catalogue import CORPORA
+    from semparse_core.corpora.catalogue import CORPORA
     from semparse_core.data.own_data import read_examples
     from semparse_core.data.own_data_config import USUAL_DATABASE_COLUMN
     from semparse_core.data.readers import Columns

@@ -12,7 +12,7 @@ import click
 
 from orchestrator.cli.data_options import SPLITS, id_options, own_data, reading_options
 from semparse_core.base.errors import InputError
-from semparse_core.data.catalogue import CORPORA
+from semparse_core.corpora.catalogue import CORPORA
 
 
 @click.command()
@@ -45,10 +45,10 @@ def init(data_file: str, output: Path | None, **options: Any) -> None:
     from orchestrator.cluster.capacity import local_capacity
     from orchestrator.report.reading import as_read
     from orchestrator.study.recipe import DataProfile, Recipe
-    from semparse_core.answers.gold_check import check_gold
-    from semparse_core.answers.sql_folder import sqlite_files
     from semparse_core.data.file_sets import has_parts
     from semparse_core.data.own_data import load_own_data
+    from semparse_core.evaluation.gold_check import check_gold
+    from semparse_core.sql.folder import sqlite_files
 
     if not (options["dev"] or options["test"] or options["ids"] or has_parts(Path(data_file))):
         has_many = bool(options["database"]) and len(sqlite_files(Path(options["database"]))) > 1

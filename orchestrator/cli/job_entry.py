@@ -11,7 +11,7 @@ from orchestrator.cli.main import main
 from orchestrator.cluster.bundle import MIRROR, SECRET_RECEIVERS, STUDY_FILE
 from orchestrator.cluster.connection import IN_JOB
 from orchestrator.cluster.jobs import CALL, REPLY
-from orchestrator.search.notices import NOTIFY
+from orchestrator.execution.notices import NOTIFY
 
 
 def run() -> None:

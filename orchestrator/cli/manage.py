@@ -14,7 +14,7 @@ from orchestrator.workspace import Workspace
 from semparse_core.base.errors import InputError
 
 if TYPE_CHECKING:
-    from orchestrator.search.messages import JobUpdate
+    from orchestrator.execution.messages import JobUpdate
 
 _json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, with accuracies as fractions.")
 

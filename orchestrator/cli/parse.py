@@ -18,7 +18,7 @@ from semparse_core.base.errors import InputError
 
 if TYPE_CHECKING:
     from semparse_core import SemanticParser
-    from semparse_core.answers import Database
+    from semparse_core.logic.answer import Database
 
 _database_option = click.option(
     "--database",
@@ -120,9 +120,9 @@ def evaluate(
     MODEL is a checkpoint folder, STUDY/DATASET or an MLflow URI.
     """
     from orchestrator.api.predictions import check_predictions_file, predictions_content, wrong_examples
-    from semparse_core.answers import SqlFolder
     from semparse_core.evaluation.metrics import needs_database
     from semparse_core.runs.scoring import score_examples
+    from semparse_core.sql.folder import SqlFolder
 
     if all_seeds and predictions_file:
         raise InputError("--predictions saves one model's. Leave out --all-seeds.")
@@ -173,7 +173,7 @@ def _load(model: str, plugins: tuple[str, ...], database: str | None) -> "Semant
 
 
 def _unless_public(database: str | None) -> str | None:
-    from semparse_core.answers.public import has_public_database
+    from semparse_core.corpora.geo.facts import has_public_database
 
     return None if database and has_public_database(database) else database
 

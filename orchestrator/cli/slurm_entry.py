@@ -16,7 +16,7 @@ from orchestrator.cluster.slurm import node
 from orchestrator.cluster.slurm.queue import remember
 from orchestrator.cluster.slurm.shared_locks import lock_held
 from orchestrator.errors import NoSuchStudy
-from orchestrator.search.notices import Notices
+from orchestrator.execution.notices import Notices
 from orchestrator.workspace import Workspace
 from semparse_core.base.errors import InputError
 
@@ -107,7 +107,7 @@ def _count_joining(output: Iterable[str], count: int, is_stopped: Callable[[], b
 
 
 def _work_done(workspace: Workspace, study: str) -> list[tuple[str, int]]:
-    from orchestrator.ledger.status import read_status
+    from orchestrator.store.status import read_status
 
     try:
         searches = read_status(workspace, study).searches

@@ -14,7 +14,7 @@ from orchestrator.workspace import Workspace
 from semparse_core.base.errors import InputError
 
 if TYPE_CHECKING:
-    from orchestrator.search.driver import Outcome
+    from orchestrator.execution.driver import Outcome
 
 
 @click.command()

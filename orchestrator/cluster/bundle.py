@@ -11,11 +11,11 @@ from orchestrator.provenance import OWN_PACKAGES, ROOT
 from orchestrator.study import other_systems
 from orchestrator.study.inputs import load_inputs
 from orchestrator.study.planner import BUILT_IN, Request, StudyPlanner
-from semparse_core.answers.sql_folder import sqlite_files
-from semparse_core.answers.sqlite_files import read_sqlite
 from semparse_core.base.errors import InputError
 from semparse_core.base.storage import Folder
 from semparse_core.parsing.checkpoint import model_file_names
+from semparse_core.sql.folder import sqlite_files
+from semparse_core.sql.sqlite_files import read_sqlite
 
 MIRROR = "mirror"
 SECRET_RECEIVERS = "receivers"  # of notices

@@ -5,7 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from orchestrator.ledger.status import FinalStatus, RerunStatus, SearchStatus, StudyStatus, TrialStatus
+from orchestrator.store.status import FinalStatus, RerunStatus, SearchStatus, StudyStatus, TrialStatus
 
 _SEARCH = {"dataset": pa.string(), "variant": pa.string()}
 _TRIALS = {**_SEARCH, "number": pa.int64(), "state": pa.string(), "dev_accuracy": pa.float64()}

@@ -4,8 +4,8 @@ import statistics
 from collections.abc import Sequence
 
 from orchestrator.formatting import MISSING, metric_value, setting
-from orchestrator.ledger.status import FinalStatus, SearchStatus
 from orchestrator.report.tables import Row, TextTable
+from orchestrator.store.status import FinalStatus, SearchStatus
 from orchestrator.study.objectives import BY_ACCURACY
 from semparse_core.evaluation.metrics import ACCURACY, THE_THREE_ACCURACIES
 

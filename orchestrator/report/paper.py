@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from orchestrator.formatting import MISSING, deviation_percent, mean_percent, percent, with_remarks
-from orchestrator.ledger.status import SearchStatus
 from orchestrator.report.tables import Row, TextTable
-from semparse_core.data.published import SYSTEM_NAMES, TABLE_4, TABLE_5, published_accuracy
+from orchestrator.store.status import SearchStatus
+from semparse_core.corpora.published import SYSTEM_NAMES, TABLE_4, TABLE_5, published_accuracy
 
 
 def table_4(searches: Sequence[SearchStatus]) -> TextTable:

@@ -7,13 +7,13 @@ from operator import itemgetter
 from typing import NamedTuple, TypeVar
 
 from orchestrator.formatting import metric_value, percent, setting, with_remarks
-from orchestrator.ledger.records import Run
 from orchestrator.report.charts import Axis, Chart, Point
 from orchestrator.report.dev_quality import confidences
 from orchestrator.report.report_data import SearchReportData, by_dev_set, by_test_set
 from orchestrator.report.results import results
 from orchestrator.report.search_cost import budget_scores
 from orchestrator.report.systems import best_known, other_systems
+from orchestrator.store.records import Run
 from orchestrator.study.objectives import Objective
 from orchestrator.study.space import Dimension, Value
 from semparse_core.evaluation.calibration import accuracy_at_coverage

@@ -12,20 +12,21 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from orchestrator.formatting import joined, with_remarks
-from orchestrator.ledger.ledger import Ledger
-from orchestrator.ledger.records import Definition, Role, Run, progress_fields, run_key
-from orchestrator.ledger.run_damage import staged_files
-from orchestrator.ledger.search import Search
-from orchestrator.ledger.search_files import DEV, FINAL_TRAIN
-from orchestrator.ledger.status import FinalStatus, SearchStatus, study_status
 from orchestrator.report.status_tables import not_run_sentence, which_test_set
+from orchestrator.store.definition import Definition
+from orchestrator.store.ledger import Ledger
+from orchestrator.store.records import Role, Run, progress_fields, run_key
+from orchestrator.store.run_damage import staged_files
+from orchestrator.store.search import Search
+from orchestrator.store.search_files import DEV, FINAL_TRAIN
+from orchestrator.store.status import FinalStatus, SearchStatus, study_status
 from orchestrator.study.objectives import Objective
 from orchestrator.study.space import covering
 from orchestrator.workspace import Workspace
 from semparse_core.base.checksums import Fingerprint
 from semparse_core.base.damage import file_damage
 from semparse_core.base.storage import Folder
-from semparse_core.data.corpora import repaired_test_rows
+from semparse_core.corpora.loading import repaired_test_rows
 from semparse_core.data.examples import SLICE, from_table, pairs
 from semparse_core.data.splits import inseparable_rows
 from semparse_core.evaluation.predictions import GOLD_RUNS

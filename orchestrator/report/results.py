@@ -13,11 +13,11 @@ from orchestrator.formatting import (
     points,
     span,
 )
-from orchestrator.ledger.status import FinalStatus
 from orchestrator.report.report_data import SearchReportData, by_dataset, by_test_set
 from orchestrator.report.systems import LEVEL, System, best_known, findings, other_systems
 from orchestrator.report.tables import Row, TextTable
-from semparse_core.data.catalogue import Published
+from orchestrator.store.status import FinalStatus
+from semparse_core.corpora.catalogue import Published
 from semparse_core.evaluation.significance import Interval, accuracy_interval
 from semparse_core.logic.languages import LANGUAGES
 

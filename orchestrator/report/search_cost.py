@@ -6,10 +6,10 @@ from collections import Counter
 import optuna
 
 from orchestrator.formatting import MISSING, counted, duration, percent, with_remarks
-from orchestrator.ledger.distributions import distribution
-from orchestrator.ledger.records import Run
 from orchestrator.report.report_data import SearchReportData
 from orchestrator.report.tables import Row, TextTable
+from orchestrator.store.distributions import distribution
+from orchestrator.store.records import Run
 from orchestrator.study.space import describe
 from semparse_core.evaluation.expected_best import expected_best
 

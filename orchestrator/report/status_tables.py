@@ -12,9 +12,9 @@ from orchestrator.formatting import (
     setting,
     with_remarks,
 )
-from orchestrator.ledger.status import FinalStatus, RerunStatus, SearchStatus, StudyStatus, TrialStatus
 from orchestrator.report.metric_tables import metrics_table, objectives_table
 from orchestrator.report.tables import Row, TextTable
+from orchestrator.store.status import FinalStatus, RerunStatus, SearchStatus, StudyStatus, TrialStatus
 from semparse_core.data.holdout import MIN_DEV_EXAMPLES
 
 RUN_COLUMNS = ("Run", "State", "Setting", "Epochs", "Dev", "Test", "Time", "Reason")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from orchestrator.formatting import MOST_NAMED, counted, joined, listed, percent, span, with_remarks
 from orchestrator.report.report_data import SearchReportData, by_dataset, by_dev_set, by_test_set
 from orchestrator.report.systems import LEVEL_GAP, findings, other_systems, own_system, published_rivals, tested
-from semparse_core.data.catalogue import built_in
+from semparse_core.corpora.catalogue import built_in
 
 _CLEAR = ", by more than chance explains"
 _CLEAR_WITH_ONE_SEED = ", by more than the choice of questions explains, though that may be a single seed's luck"

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from orchestrator.formatting import with_remarks
 from orchestrator.report.report_data import Predictions, SearchReportData, by_test_set
-from semparse_core.data.catalogue import Published, built_in
+from semparse_core.corpora.catalogue import Published, built_in
 from semparse_core.evaluation.significance import Comparison, holm, paired_test
 
 LEVEL = 0.05

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from orchestrator.ledger.records import search_label
-from orchestrator.ledger.search import Search
 from orchestrator.search.changes import incomparable
 from orchestrator.search.definitions import definition_of
+from orchestrator.store.definition import search_label
+from orchestrator.store.search import Search
 from orchestrator.study.inputs import Inputs
 from orchestrator.study.plan import Plan, SearchPlan
 from orchestrator.study.planner import StudyPlanner

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from orchestrator.ledger.records import Definition
+from orchestrator.store.definition import Definition
 from orchestrator.study.plan import trial_config
 from orchestrator.study.space import describe, first_point, size
 from semparse_core.base.config import dotted

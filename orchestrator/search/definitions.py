@@ -7,18 +7,18 @@ from importlib.util import find_spec
 from itertools import starmap
 from pathlib import Path
 
+from orchestrator.execution.staging import data_for
 from orchestrator.formatting import counted
-from orchestrator.ledger.copies import other_ledger_with, own_ledger_file
-from orchestrator.ledger.ledger import Ledger
-from orchestrator.ledger.records import Definition, PluginModel, search_label
-from orchestrator.ledger.run_damage import checkpoint_damage
-from orchestrator.ledger.search import Search
-from orchestrator.ledger.search_files import PARENTS
 from orchestrator.search.changes import carried_on, differences, refuse_incomparable
 from orchestrator.search.parents import Parents, lineage_of
 from orchestrator.search.plan_checks import check_can_train, configs_to_check
 from orchestrator.search.rounds import earlier_parts, needs_another_round, refuse_another_split
-from orchestrator.search.staging import data_for
+from orchestrator.store.copies import other_ledger_with, own_ledger_file
+from orchestrator.store.definition import Definition, PluginModel, search_label
+from orchestrator.store.ledger import Ledger
+from orchestrator.store.run_damage import checkpoint_damage
+from orchestrator.store.search import Search
+from orchestrator.store.search_files import PARENTS
 from orchestrator.study.datasets import Datasets
 from orchestrator.study.inputs import Inputs, load_inputs
 from orchestrator.study.other_systems import scored

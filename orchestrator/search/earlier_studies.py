@@ -2,9 +2,9 @@
 
 from collections.abc import Collection
 
-from orchestrator.ledger.ledger import Ledger
-from orchestrator.ledger.records import search_label
-from orchestrator.ledger.search import Search
+from orchestrator.store.definition import search_label
+from orchestrator.store.ledger import Ledger
+from orchestrator.store.search import Search
 from orchestrator.study.plan import SearchPlan
 from orchestrator.study.space import Value, holds
 from semparse_core.base.errors import InputError, suggest

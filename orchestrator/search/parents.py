@@ -7,7 +7,7 @@ from operator import or_
 from orchestrator.study.inputs import Inputs
 from semparse_core.base.errors import InputError
 from semparse_core.base.storage import Folder
-from semparse_core.data.catalogue import CORPORA
+from semparse_core.corpora.catalogue import CORPORA
 from semparse_core.data.duplicates import question_key
 from semparse_core.data.examples import questions
 from semparse_core.data.lineage import Lineage

@@ -7,9 +7,10 @@ rung go on to the next, as in successive halving. They are chosen by forecast, a
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from orchestrator.ledger.records import Definition, Run
-from orchestrator.ledger.search import Search
 from orchestrator.search.forecast import Numbers, Observation, Params, promise
+from orchestrator.store.definition import Definition
+from orchestrator.store.records import Run
+from orchestrator.store.search import Search
 from orchestrator.study.plan import trial_config
 from orchestrator.study.space import middle_point
 

@@ -4,15 +4,14 @@ from collections.abc import Callable, Iterator
 from importlib.util import find_spec
 from itertools import product
 
-from orchestrator.ledger.records import search_label
 from orchestrator.search.parents import Parents
+from orchestrator.store.definition import search_label
 from orchestrator.study.inputs import Inputs
 from orchestrator.study.plan import SearchPlan, trial_config
 from orchestrator.study.space import Value, first_point, probes, size
-from semparse_core.answers import DATABASE
 from semparse_core.base.errors import InputError, Unavailable
 from semparse_core.base.plugins import is_built_in
-from semparse_core.data.resource_names import LEXICON, NO_PUBLIC_LEXICON
+from semparse_core.data.resource_names import DATABASE, LEXICON, NO_PUBLIC_LEXICON
 from semparse_core.evaluation.metrics import METRICS
 from semparse_core.families.neural_config import NeuralConfig
 from semparse_core.parsing.trial_config import TrialConfig

@@ -1,19 +1,19 @@
 """When a study is taken on to changed data, each search begins another round. This is what a round inherits."""
 
-from orchestrator.ledger.records import Definition
-from orchestrator.ledger.run_damage import staged_files
-from orchestrator.ledger.search import Search
-from orchestrator.ledger.search_files import RESOURCES, TABLES
 from orchestrator.search.changes import incomparable
+from orchestrator.store.definition import Definition
+from orchestrator.store.run_damage import staged_files
+from orchestrator.store.search import Search
+from orchestrator.store.search_files import RESOURCES, TABLES
 from orchestrator.study.inputs import Inputs
 from semparse_core.base.damage import first_damage
 from semparse_core.base.errors import InputError
 from semparse_core.data.earlier_parts import NO_EARLIER_PARTS, EarlierParts
 from semparse_core.data.examples import from_table, questions
 from semparse_core.data.resource_names import DATABASE
-from semparse_core.grounding.schema import Schema
 from semparse_core.runs.recovery import predictions_damage
 from semparse_core.runs.run_files import PREDICTIONS, predictions_file
+from semparse_core.sql.schema import Schema
 
 
 def earlier_parts(stored: list[Search], is_update: bool) -> dict[str, EarlierParts]:

@@ -10,10 +10,11 @@ from optuna.pruners import BasePruner, HyperbandPruner, MedianPruner, NopPruner
 from optuna.samplers import RandomSampler, TPESampler
 from optuna.trial import TrialState, create_trial
 
-from orchestrator.ledger.distributions import distribution
-from orchestrator.ledger.records import Definition, Run
-from orchestrator.ledger.search import Search
 from orchestrator.search.pausing import Pausing, can_stop_early
+from orchestrator.store.definition import Definition
+from orchestrator.store.distributions import distribution
+from orchestrator.store.records import Run
+from orchestrator.store.search import Search
 from orchestrator.study.space import Dimension, Range, Value, covering, is_on_axis, point_at, space_size
 
 _MODEL_DRAWS = 3

@@ -5,14 +5,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from orchestrator.errors import RunError
-from orchestrator.ledger.records import Run, State, progress_fields
-from orchestrator.ledger.run_damage import result_damage
-from orchestrator.ledger.search import Search
+from orchestrator.execution.messages import JobUpdate, Pulse
+from orchestrator.execution.staging import Staging
 from orchestrator.search import sampling
-from orchestrator.search.messages import JobUpdate, Pulse
 from orchestrator.search.pausing import Ladder, Pausing, can_stop_early, most_paused, scorings_of
 from orchestrator.search.stages import follow_up_stages, shortlist_length
-from orchestrator.search.staging import Staging
+from orchestrator.store.records import Run, State, progress_fields
+from orchestrator.store.run_damage import result_damage
+from orchestrator.store.search import Search
 from orchestrator.study.objectives import BY_ACCURACY, epoch_objective
 from orchestrator.study.plan import SearchPlan
 from orchestrator.study.space import Value, holds, space_size

@@ -3,8 +3,8 @@
 import statistics
 from collections.abc import Iterator
 
-from orchestrator.ledger.records import Role, Run, run_key
-from orchestrator.ledger.search import Search
+from orchestrator.store.records import Role, Run, run_key
+from orchestrator.store.search import Search
 from orchestrator.study.plan import SearchPlan, trial_config
 from orchestrator.study.space import Value, middle_point
 

@@ -7,7 +7,7 @@ from typing import Any
 from orchestrator.study.settings import Layer, Setting, validated
 from orchestrator.study.source import KeyPath, StudyFile
 from semparse_core.base.errors import InputError, suggest
-from semparse_core.data.catalogue import CORPORA, built_in
+from semparse_core.corpora.catalogue import CORPORA, built_in
 from semparse_core.data.file_sets import with_listed_files
 from semparse_core.data.own_data_config import OwnData
 from semparse_core.logic.languages import LAMBDA, LANGUAGES

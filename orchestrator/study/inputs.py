@@ -8,21 +8,26 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.study.datasets import Datasets
-from semparse_core.answers import DATABASE, SqlFolder, sql_database
-from semparse_core.answers.public import has_public_database, public_database, with_entities
-from semparse_core.answers.sql_folder import sqlite_files
-from semparse_core.answers.sqlite_files import read_sqlite, require_columns
 from semparse_core.base.errors import InputError
-from semparse_core.data.anonymisation import Anonymiser, corpus_anonymiser, lexicon_anonymiser, raw_corpus_anonymiser
-from semparse_core.data.catalogue import CORPORA
-from semparse_core.data.corpora import load_corpus
+from semparse_core.corpora.catalogue import CORPORA
+from semparse_core.corpora.databases import sql_database
+from semparse_core.corpora.geo.facts import has_public_database, public_database, with_entities
+from semparse_core.corpora.loading import load_corpus
 from semparse_core.data.earlier_parts import NO_EARLIER_PARTS, EarlierParts
 from semparse_core.data.examples import Dataset, content_hash
 from semparse_core.data.own_data import load_own_data
 from semparse_core.data.own_data_config import OwnData
-from semparse_core.data.resource_names import LEXICON
+from semparse_core.data.resource_names import DATABASE, LEXICON
 from semparse_core.families.contract import Task
 from semparse_core.runs.trial_data import TrialData
+from semparse_core.sql.folder import SqlFolder, sqlite_files
+from semparse_core.sql.sqlite_files import read_sqlite, require_columns
+from semparse_core.transforms.anonymisation import (
+    Anonymiser,
+    corpus_anonymiser,
+    lexicon_anonymiser,
+    raw_corpus_anonymiser,
+)
 
 MAX_RESOURCE_BYTES = 512 * 2**20
 

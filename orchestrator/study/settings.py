@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from orchestrator.migrations import current_study_keys
+from orchestrator.study.migrations import current_study_keys
 from orchestrator.study.source import KeyPath, StudyFile, read_yaml
 from semparse_core.base.errors import InputError, suggest
 

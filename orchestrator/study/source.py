@@ -12,7 +12,7 @@ from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
-from orchestrator.migrations import current_study_file
+from orchestrator.study.migrations import current_study_file
 from semparse_core.base.errors import InputError, suggest
 
 MAX_FILE_BYTES = 128 * 2**10

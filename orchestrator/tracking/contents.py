@@ -10,9 +10,9 @@ from decimal import Decimal
 from typing import Any
 
 from orchestrator.formatting import counted, with_remarks
-from orchestrator.ledger.records import Run
-from orchestrator.ledger.search import Search
 from orchestrator.provenance import code_version
+from orchestrator.store.records import Run
+from orchestrator.store.search import Search
 from orchestrator.study.space import describe
 from semparse_core.parsing.manifest import DEV_PREDICTIONS
 from semparse_core.runs.recovery import dev_predictions_damage

@@ -8,8 +8,8 @@ import threading
 import time
 
 from orchestrator.errors import RunError, one_line
-from orchestrator.ledger.ledger import Ledger
-from orchestrator.ledger.search import Search
+from orchestrator.store.ledger import Ledger
+from orchestrator.store.search import Search
 from orchestrator.tracking.client import open_client
 from orchestrator.tracking.replay import Replay
 from orchestrator.workspace import Workspace

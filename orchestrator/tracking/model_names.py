@@ -6,7 +6,7 @@ from typing import Any
 
 from mlflow import MlflowClient, MlflowException, get_registry_uri
 
-from orchestrator.ledger.records import Definition
+from orchestrator.store.definition import Definition
 
 MODEL_NAME = "orch.registered_model"  # a tag of a run that has been registered
 _DESCRIPTION = re.compile(r"The parser chosen on dev for (.+)\.")

@@ -7,10 +7,11 @@ from pathlib import Path
 
 from mlflow import MlflowClient
 
-from orchestrator.ledger.records import Definition, Run
-from orchestrator.ledger.run_damage import checkpoint_damage, stored_plugins
-from orchestrator.ledger.search import Search
 from orchestrator.provenance import ROOT, requirements
+from orchestrator.store.definition import Definition
+from orchestrator.store.records import Run
+from orchestrator.store.run_damage import checkpoint_damage, stored_plugins
+from orchestrator.store.search import Search
 from orchestrator.tracking.model_names import MODEL_NAME, claim_name, versions_of
 from semparse_core.base.plugins import Plugin, listed_plugin_files
 from semparse_core.base.storage import Folder

@@ -9,11 +9,11 @@ from typing import Any
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag, ViewType
 
-from orchestrator.ledger.records import Run
-from orchestrator.ledger.run_damage import result_damage, with_remedy
-from orchestrator.ledger.search import Search
-from orchestrator.ledger.search_files import MLFLOW_IDS
-from orchestrator.ledger.status import EXPERIMENT
+from orchestrator.store.records import Run
+from orchestrator.store.run_damage import result_damage, with_remedy
+from orchestrator.store.search import Search
+from orchestrator.store.search_files import MLFLOW_IDS
+from orchestrator.store.status import EXPERIMENT
 from orchestrator.tracking.contents import (
     RESTARTED,
     RUN_NAME,

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from mlflow import MlflowClient, MlflowException
 
 from orchestrator.errors import RunError, one_line
-from orchestrator.ledger.run_damage import result_damage
-from orchestrator.ledger.search import Search
-from orchestrator.ledger.status import mlflow_ids
+from orchestrator.store.run_damage import result_damage
+from orchestrator.store.search import Search
+from orchestrator.store.status import mlflow_ids
 from orchestrator.tracking.client import open_client
 from orchestrator.tracking.model_names import versions_of
 from orchestrator.tracking.removal import remove_run

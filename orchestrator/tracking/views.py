@@ -10,7 +10,7 @@ from typing import Any
 from mlflow import MlflowClient
 from mlflow.entities import Experiment, Run
 
-from orchestrator.ledger.records import search_label
+from orchestrator.store.definition import search_label
 from orchestrator.tracking.contents import MEAN_TEST_ACCURACY, OBJECTIVES, ORDER, SPACE
 from orchestrator.tracking.links import CURVES_VIEW, FINALS_VIEW, TRIALS_VIEW, settings_view
 

@@ -6,8 +6,8 @@ from itertools import pairwise
 
 from semparse_core.logic.canonical import is_unordered
 from semparse_core.logic.languages import LAMBDA, LANGUAGES
-from semparse_core.logic.languages.sql_aliases import plain_sql
 from semparse_core.logic.tree import Tree, is_constant, tree_tokens
+from semparse_core.sql.aliases import plain_sql
 
 # Each with what it means.
 KINDS = {

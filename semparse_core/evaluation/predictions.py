@@ -5,10 +5,10 @@ from functools import lru_cache
 
 import pyarrow as pa
 
-from semparse_core.answers import SqlDatabase
 from semparse_core.data.examples import SLICE
 from semparse_core.evaluation.matching import is_same_tree
 from semparse_core.evaluation.metrics import Prediction, restored_gold
+from semparse_core.sql.executor import SqlDatabase
 
 GOLD_RUNS = "gold_runs"  # a column that only a test set with a SQL database has
 _MOST_OPEN_SCHEMAS = 16  # each has a process, and a folder may have hundreds of databases

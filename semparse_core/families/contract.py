@@ -13,7 +13,7 @@ from semparse_core.base.content import Content
 from semparse_core.base.registry import Registry
 
 if TYPE_CHECKING:
-    from semparse_core.data.anonymisation.lexicon import Entry
+    from semparse_core.transforms.anonymisation.lexicon import Entry
 
 Recipe = dict[str, dict[str, Any]]
 ReadFile = Callable[[str], bytes]

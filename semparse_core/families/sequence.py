@@ -8,13 +8,13 @@ from typing import Any, BinaryIO, Protocol, Self, cast
 import safetensors.torch
 import torch
 
+from semparse_core.augment.training_set import TrainingSet
 from semparse_core.base.candidate import Candidate
 from semparse_core.base.config import DecodingConfig, TrainingConfig
 from semparse_core.base.content import Content
 from semparse_core.base.errors import InputError, OutOfMemory
 from semparse_core.data.codec import UNKNOWN, EncodedQuestion
 from semparse_core.data.notation import Notation
-from semparse_core.data.training_set import TrainingSet
 from semparse_core.families.contract import Parser, ReadFile
 from semparse_core.logic.grammar import Grammar
 from semparse_core.neural.batching import EncodedExample, pack_questions

@@ -4,10 +4,10 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from semparse_core.data.word_positions import WordPositions
-from semparse_core.grounding.linker import ValueLinker
-from semparse_core.logic.languages.sql_aliases import AliasStyle
+from semparse_core.corpora.cogs.positions import WordPositions
 from semparse_core.parsing.ranking import Ranking
+from semparse_core.sql.aliases import AliasStyle
+from semparse_core.transforms.database_values import ValueLinker
 
 FORMAT_VERSION = 5
 MANIFEST, LINEAGE = "parser.json", "lineage.json"

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 
-from semparse_core.answers import Database, SqlDatabase
 from semparse_core.base.candidate import Candidate
 from semparse_core.base.errors import InputError
 from semparse_core.data.examples import Example
@@ -13,8 +12,7 @@ from semparse_core.data.limits import MAX_QUESTION_WORDS
 from semparse_core.data.words import clean_text, question_words
 from semparse_core.evaluation.metrics import Prediction
 from semparse_core.families.contract import CountsParameters, Metered, Usage
-from semparse_core.grounding.markers import NEXT
-from semparse_core.grounding.query_check import fits_database, fits_schema
+from semparse_core.logic.answer import Database
 from semparse_core.logic.languages import LANGUAGES
 from semparse_core.parsing.prepare import Prepared, Preparer
 from semparse_core.parsing.propose import Accepts, Proposer
@@ -22,6 +20,9 @@ from semparse_core.parsing.ranking import Ranking
 from semparse_core.parsing.rerank import rescored
 from semparse_core.parsing.rerankers.contract import Reranker
 from semparse_core.parsing.trial_config import TrialConfig
+from semparse_core.sql.executor import SqlDatabase
+from semparse_core.sql.query_check import fits_database, fits_schema
+from semparse_core.transforms.sql_markers import NEXT
 
 MAX_N_BEST = 256
 _NO_DATABASE = (

@@ -4,20 +4,21 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from semparse_core.answers import Database, SqlDatabase
 from semparse_core.base.errors import InputError
-from semparse_core.data.anonymisation import Anonymised, Anonymiser
-from semparse_core.data.anonymisation.markers import hide_constants, restore_constants
+from semparse_core.corpora.cogs.positions import WordPositions
 from semparse_core.data.examples import Example
-from semparse_core.data.word_positions import WordPositions
 from semparse_core.data.words import plain_words, with_context
-from semparse_core.grounding.description import Described, describe
-from semparse_core.grounding.english import COMMON_WORDS
-from semparse_core.grounding.known_words import KnownWords
-from semparse_core.grounding.linker import NO_VALUES, ValueLinker, Values
-from semparse_core.grounding.markers import with_markers, with_values
+from semparse_core.logic.answer import Database
 from semparse_core.logic.languages import LAMBDA
-from semparse_core.logic.languages.sql_aliases import AliasStyle
+from semparse_core.sql.aliases import AliasStyle
+from semparse_core.sql.description import Described, describe
+from semparse_core.sql.english import COMMON_WORDS
+from semparse_core.sql.executor import SqlDatabase
+from semparse_core.transforms.anonymisation import Anonymised, Anonymiser
+from semparse_core.transforms.anonymisation.markers import hide_constants, restore_constants
+from semparse_core.transforms.database_values import NO_VALUES, ValueLinker, Values
+from semparse_core.transforms.known_words import KnownWords
+from semparse_core.transforms.sql_markers import with_markers, with_values
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from semparse_core.answers import Database, NoAnswer
 from semparse_core.base.candidate import Candidate
 from semparse_core.base.errors import InputError
 from semparse_core.data.readers.source import printable
+from semparse_core.logic.answer import Database, NoAnswer
 from semparse_core.parsing.parser import SemanticParser
 
 Described = dict[str, Any]  # a candidate, as JSON can hold it

@@ -7,13 +7,13 @@ from typing import Any
 
 import torch
 
-from semparse_core.answers import DATABASE, SqlDatabase, SqlFolder, open_database, sql_database
 from semparse_core.base.content import Content
 from semparse_core.base.errors import InputError, OutOfMemory
 from semparse_core.base.plugins import is_built_in, load_plugin, plugin_spec
 from semparse_core.base.storage import Folder
-from semparse_core.data.anonymisation import Anonymiser
+from semparse_core.corpora.databases import open_database, sql_database
 from semparse_core.data.lineage import Lineage
+from semparse_core.data.resource_names import DATABASE
 from semparse_core.logic.languages import LANGUAGES
 from semparse_core.neural.device_errors import is_gpu_fault, is_out_of_memory, require_device
 from semparse_core.parsing.checkpoint import SHARED_FILES, StoredCheckpoint, explaining_damage, with_manifest
@@ -23,6 +23,9 @@ from semparse_core.parsing.prepare import Preparer
 from semparse_core.parsing.propose import Proposer
 from semparse_core.parsing.ranking import Ranking
 from semparse_core.parsing.rerankers.contract import RERANKERS
+from semparse_core.sql.executor import SqlDatabase
+from semparse_core.sql.folder import SqlFolder
+from semparse_core.transforms.anonymisation import Anonymiser
 
 
 def load_parser(

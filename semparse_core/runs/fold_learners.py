@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import BinaryIO
 
-from semparse_core.answers import Database, open_database
 from semparse_core.base.content import Content, joined_parts, split_parts
+from semparse_core.corpora.databases import open_database
 from semparse_core.data.examples import Example
 from semparse_core.evaluation.metrics import Prediction
 from semparse_core.families.contract import Learner, Usage
+from semparse_core.logic.answer import Database
 from semparse_core.parsing.parser import SemanticParser
 from semparse_core.parsing.propose import Proposer
 from semparse_core.parsing.ranking import Ranking

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from random import Random
 
-from semparse_core.answers import SqlDatabase
+from semparse_core.augment.synthesis import synthetic_pairs
 from semparse_core.data.examples import Example
-from semparse_core.grounding.linker import ValueLinker
-from semparse_core.grounding.schema import Schema
-from semparse_core.grounding.synthesis import synthetic_pairs
 from semparse_core.parsing.prepare import Preparer
+from semparse_core.sql.executor import SqlDatabase
+from semparse_core.sql.schema import Schema
+from semparse_core.transforms.database_values import ValueLinker
 
 _ONE_UNMARKED_IN = 10
 _OWN_FOR_EACH_SYNTHETIC = 0.5

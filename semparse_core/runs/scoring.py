@@ -4,7 +4,6 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from semparse_core.answers import Database
 from semparse_core.base.content import Content
 from semparse_core.base.errors import InputError
 from semparse_core.base.storage import parquet_bytes
@@ -14,6 +13,7 @@ from semparse_core.evaluation.metrics import THE_THREE_ACCURACIES, Prediction
 from semparse_core.evaluation.predictions import predictions_table, with_gold_runs
 from semparse_core.evaluation.slices import scores_by_category
 from semparse_core.families.contract import Usage
+from semparse_core.logic.answer import Database
 from semparse_core.parsing.checkpoint import StoredCheckpoint
 from semparse_core.parsing.parser import SemanticParser
 from semparse_core.parsing.storing import parser_from

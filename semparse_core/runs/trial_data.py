@@ -5,26 +5,30 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from semparse_core.answers import DATABASE, Database, SqlDatabase, SqlFolder, open_database
-from semparse_core.answers.sqlite_files import SQLITE_MARK, without_rows
 from semparse_core.base.errors import InputError
-from semparse_core.data.anonymisation import Anonymiser
+from semparse_core.corpora.cogs.language import COGS
+from semparse_core.corpora.cogs.positions import NESTED, WordPositions
+from semparse_core.corpora.databases import open_database
 from semparse_core.data.examples import Example, forms, pairs, questions
 from semparse_core.data.lineage import Lineage
-from semparse_core.data.resource_names import LEXICON, NO_PUBLIC_LEXICON
-from semparse_core.data.word_positions import NESTED, WordPositions
+from semparse_core.data.resource_names import DATABASE, LEXICON, NO_PUBLIC_LEXICON
 from semparse_core.families.contract import Task
-from semparse_core.grounding.description import description_of
-from semparse_core.grounding.linker import ValueLinker
-from semparse_core.grounding.schema import Schema
-from semparse_core.grounding.shown_database import database_shown_by
-from semparse_core.logic.languages import COGS, LAMBDA
-from semparse_core.logic.languages.sql_aliases import AliasStyle
+from semparse_core.logic.answer import Database
+from semparse_core.logic.languages import LAMBDA
 from semparse_core.parsing.checkpoint import StoredCheckpoint
 from semparse_core.parsing.prepare import Preparer
 from semparse_core.parsing.ranking import Ranking
 from semparse_core.parsing.trial_config import TrialConfig
 from semparse_core.runs.grounded_examples import grounded_examples
+from semparse_core.sql.aliases import AliasStyle
+from semparse_core.sql.description import description_of
+from semparse_core.sql.executor import SqlDatabase
+from semparse_core.sql.folder import SqlFolder
+from semparse_core.sql.schema import Schema
+from semparse_core.sql.shown_database import database_shown_by
+from semparse_core.sql.sqlite_files import SQLITE_MARK, without_rows
+from semparse_core.transforms.anonymisation import Anonymiser
+from semparse_core.transforms.database_values import ValueLinker
 
 
 @dataclass(frozen=True)

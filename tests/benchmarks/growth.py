@@ -7,10 +7,10 @@ import sys
 import torch
 
 from semparse_core import Task
+from semparse_core.augment.training_set import TrainingSet
 from semparse_core.base.config import TrainingConfig
 from semparse_core.data.examples import Dataset, from_pairs
 from semparse_core.data.inspection import inspect_dataset
-from semparse_core.data.training_set import TrainingSet
 from semparse_core.neural.kernels.library import compiled_kernels
 from semparse_core.parsing.rerankers.contract import RERANKERS
 from semparse_core.parsing.trial_config import TrialConfig

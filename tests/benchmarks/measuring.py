@@ -11,7 +11,7 @@ from pathlib import Path
 
 import torch
 
-from semparse_core.data.corpora import load_corpus
+from semparse_core.corpora.loading import load_corpus
 from semparse_core.parsing.trial_config import TrialConfig
 
 SCRATCH = Path(".benchmarks").resolve()

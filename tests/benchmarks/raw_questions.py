@@ -23,17 +23,17 @@ from statistics import fmean
 from typing import NamedTuple
 
 import semparse_core
-from semparse_core.data.anonymisation import corpus_anonymiser
-from semparse_core.data.anonymisation.markers import restore_constants
-from semparse_core.data.anonymisation.sources import UNIMER_FILES
-from semparse_core.data.catalogue import RemoteFile
-from semparse_core.data.corpora import load_corpus, repair_brackets
-from semparse_core.data.download import fetch
+from semparse_core.corpora.catalogue import RemoteFile
+from semparse_core.corpora.download import fetch
+from semparse_core.corpora.loading import load_corpus, repair_brackets
 from semparse_core.data.examples import pairs
 from semparse_core.evaluation.matching import match
 from semparse_core.logic.canonical import rename_variables, sort_conjuncts
 from semparse_core.logic.tokens import form_tokens
 from semparse_core.logic.tree import read_tree, write_tree
+from semparse_core.transforms.anonymisation import corpus_anonymiser
+from semparse_core.transforms.anonymisation.markers import restore_constants
+from semparse_core.transforms.anonymisation.sources import UNIMER_FILES
 
 RAW_HASHES = {
     ("geo", "train"): "77643b53ab83368a8c9d6aee9457947af9ca8ff4115cdc62b24f47026a5cdbe5",

@@ -10,10 +10,9 @@ import torch
 
 from orchestrator.study.planner import Request, StudyPlanner
 from orchestrator.workspace import Workspace
-from semparse_core.answers import open_database
-from semparse_core.answers.public import public_database, with_entities
-from semparse_core.data.anonymisation import corpus_anonymiser
-from semparse_core.data.corpora import load_corpus
+from semparse_core.corpora.databases import open_database
+from semparse_core.corpora.geo.facts import public_database, with_entities
+from semparse_core.corpora.loading import load_corpus
 from semparse_core.data.examples import from_pairs
 from semparse_core.data.holdout import search_data
 from semparse_core.data.splits import inseparable_rows
@@ -22,6 +21,7 @@ from semparse_core.evaluation.significance import paired_test
 from semparse_core.parsing.ranking import cross_fitted
 from semparse_core.runs.fold_learners import FoldLearners
 from semparse_core.runs.trial_data import TrialData
+from semparse_core.transforms.anonymisation import corpus_anonymiser
 
 SCORES = {
     "question": ["question"],

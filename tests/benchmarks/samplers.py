@@ -26,13 +26,13 @@ import pyarrow.parquet as parquet
 from optuna.pruners import HyperbandPruner, MedianPruner, SuccessiveHalvingPruner
 from threadpoolctl import threadpool_limits
 
-from orchestrator.ledger.distributions import distribution
-from orchestrator.ledger.ledger import Ledger
-from orchestrator.ledger.records import Definition
-from orchestrator.ledger.search import Search
+from orchestrator.execution.messages import JobUpdate
 from orchestrator.search import sampling
-from orchestrator.search.messages import JobUpdate
 from orchestrator.search.schedule import Schedule
+from orchestrator.store.definition import Definition
+from orchestrator.store.distributions import distribution
+from orchestrator.store.ledger import Ledger
+from orchestrator.store.search import Search
 from orchestrator.study.objectives import Objective
 from orchestrator.study.plan import SearchPlan
 from orchestrator.study.schema import FinalSettings, SearchSettings

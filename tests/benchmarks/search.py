@@ -10,7 +10,7 @@ import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor
 
-from orchestrator.ledger.ledger import Ledger
+from orchestrator.store.ledger import Ledger
 from orchestrator.workspace import Workspace
 from semparse_core.base.storage import Folder
 from semparse_core.runs.run_files import RunFiles

@@ -12,9 +12,6 @@ from hypothesis import strategies as st
 from semparse_core import Task, TrialConfig, load_parser, register_reranker
 from semparse_core.base.content import whole
 from semparse_core.base.storage import Folder
-from semparse_core.data.anonymisation import Anonymiser
-from semparse_core.data.anonymisation.lexicon import Entry
-from semparse_core.data.anonymisation.markers import hide_constants, restore_constants
 from semparse_core.data.examples import Example, from_pairs
 from semparse_core.parsing.prepare import Preparer
 from semparse_core.parsing.rerankers.contract import RERANKERS
@@ -22,6 +19,9 @@ from semparse_core.runs.fold_learners import FoldLearners
 from semparse_core.runs.run_files import RunFiles
 from semparse_core.runs.training import run_trial
 from semparse_core.runs.trial_data import TrialData
+from semparse_core.transforms.anonymisation import Anonymiser
+from semparse_core.transforms.anonymisation.lexicon import Entry
+from semparse_core.transforms.anonymisation.markers import hide_constants, restore_constants
 from tests.support.toy import EXAMPLES, toy_config, toy_recurrent
 
 GATES = Anonymiser([Entry("north pier", "north_pier", "gate")], stem=False, conventions="typed")

@@ -5,7 +5,6 @@ import pytest
 
 import semparse_core
 from semparse_core.base.storage import Folder
-from semparse_core.data.anonymisation import lexicon_anonymiser
 from semparse_core.data.examples import from_pairs
 from semparse_core.runs import training as trial
 from semparse_core.runs.run_files import RunFiles, Superseded
@@ -13,6 +12,7 @@ from semparse_core.runs.scoring import score_examples, score_tests
 from semparse_core.runs.training import Diverged, run_trial
 from semparse_core.runs.trial_data import TrialData
 from semparse_core.testing import ANIMALS
+from semparse_core.transforms.anonymisation import lexicon_anonymiser
 from tests.support.toy import EXAMPLES, toy_config
 
 DATA = TrialData(from_pairs(EXAMPLES[10:]), from_pairs(EXAMPLES[:10]))

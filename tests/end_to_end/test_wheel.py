@@ -11,7 +11,7 @@ from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
 
-from semparse_core.data.corpora import load_corpus
+from semparse_core.corpora.loading import load_corpus
 from semparse_core.data.examples import pairs
 from tests.services.servers import free_ports
 from tests.support.studies import mlflow_runs, wait_for

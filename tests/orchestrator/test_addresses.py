@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from orchestrator.addresses import Address, redacted
 from orchestrator.cluster.jobs import JobRecord
-from orchestrator.search.progress_view import ProgressView
+from orchestrator.execution.progress_view import ProgressView
 from tests.support.commands import orch
 
 SCHEMES = st.sampled_from(["", "http://", "HTTPS://", "postgresql+psycopg://", "s3://", "foo://"])

@@ -10,8 +10,8 @@ from types import SimpleNamespace
 import pytest
 
 from orchestrator import InputError, load_parser
-from orchestrator.ledger.status import read_status
-from orchestrator.search.worker import run_job
+from orchestrator.execution.worker import run_job
+from orchestrator.store.status import read_status
 from semparse_core import Candidate
 from tests.support.commands import orch
 from tests.support.scripted import drain, launch

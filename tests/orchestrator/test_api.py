@@ -9,8 +9,8 @@ import pytest
 from ruamel.yaml import YAML
 
 from orchestrator import InputError, RunError, open_study, run_study
-from orchestrator.search.messages import JobUpdate
-from orchestrator.search.worker import run_job
+from orchestrator.execution.messages import JobUpdate
+from orchestrator.execution.worker import run_job
 from tests.support.scripted import drain, launch
 
 SHORT = ("search.trials=2", "training.max_epochs=2")

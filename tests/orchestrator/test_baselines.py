@@ -6,8 +6,8 @@ import pytest
 from click.testing import CliRunner
 
 from orchestrator.cli.report import report
-from orchestrator.ledger.status import read_status
-from orchestrator.search.worker import run_job
+from orchestrator.execution.worker import run_job
+from orchestrator.store.status import read_status
 from semparse_core.base.errors import InputError
 from tests.support.scripted import drain, launch
 

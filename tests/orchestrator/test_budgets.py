@@ -8,12 +8,13 @@ from types import SimpleNamespace
 import pytest
 
 from orchestrator import InputError
-from orchestrator.ledger.status import read_status
-from orchestrator.search import budget, notices
-from orchestrator.search.allowance import payments_folder
-from orchestrator.search.budget import BudgetKeeper, Spending, fit_to_budget
-from orchestrator.search.timing import RunCost
-from orchestrator.search.work_left import LiveEstimate, Work, seconds_for
+from orchestrator.cost import budget
+from orchestrator.cost.allowance import payments_folder
+from orchestrator.cost.budget import BudgetKeeper, Spending, fit_to_budget
+from orchestrator.cost.timing import RunCost
+from orchestrator.cost.work_left import LiveEstimate, Work, seconds_for
+from orchestrator.execution import notices
+from orchestrator.store.status import read_status
 from orchestrator.study.limits import Budget
 from semparse_core.base.storage import Folder
 from tests.support.commands import orch

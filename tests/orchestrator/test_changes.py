@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from orchestrator import InputError, open_study
-from orchestrator.search.messages import JobUpdate
+from orchestrator.execution.messages import JobUpdate
 from orchestrator.tracking.follower import sync_now
 from tests.support.commands import orch
 from tests.support.samples import unpack_sample

@@ -11,7 +11,7 @@ import pyarrow.parquet as parquet
 import pytest
 
 from orchestrator import RunError, open_study
-from orchestrator.search.worker import run_job
+from orchestrator.execution.worker import run_job
 from orchestrator.tracking.follower import sync_now
 from semparse_core import load_parser
 from semparse_core.runs.run_files import RunFiles

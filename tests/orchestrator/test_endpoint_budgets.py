@@ -8,8 +8,8 @@ import pytest
 
 from orchestrator import open_study
 from orchestrator.cluster.capacity import NodeKind
-from orchestrator.search import driver, tuning
-from orchestrator.search.worker import run_job
+from orchestrator.execution import driver, tuning
+from orchestrator.execution.worker import run_job
 from semparse_core.base.storage import Folder
 from semparse_core.families.prompted.payments import Payments
 from tests.support.chat_server import ChatServer, completion, failure, nearest_example

@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 from orchestrator import InputError, load_parser
-from orchestrator.ledger.ledger import Ledger
-from orchestrator.search.worker import run_job
+from orchestrator.execution.worker import run_job
+from orchestrator.store.ledger import Ledger
 from semparse_core.base.storage import Folder
-from semparse_core.data.demo import demo_dataset
+from semparse_core.corpora.demo.questions import demo_dataset
 from semparse_core.data.duplicates import template_key
 from semparse_core.data.examples import Dataset, from_pairs, pairs
 from semparse_core.data.holdout import search_data

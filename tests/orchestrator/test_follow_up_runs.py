@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from orchestrator.ledger.status import read_status
-from orchestrator.search.worker import run_job
+from orchestrator.execution.worker import run_job
+from orchestrator.store.status import read_status
 from orchestrator.tracking.follower import sync_now
 from semparse_core import load_parser
 from semparse_core.base.errors import InputError

@@ -5,9 +5,9 @@ import torch
 
 from orchestrator.cluster.capacity import Capacity, NodeKind, Scaling
 from orchestrator.errors import RunError
-from orchestrator.ledger.status import read_status
-from orchestrator.search import worker
-from orchestrator.search.messages import JobUpdate
+from orchestrator.execution import worker
+from orchestrator.execution.messages import JobUpdate
+from orchestrator.store.status import read_status
 from tests.support.scripted import drain, launch, scripted
 
 # As c10/cuda/CUDAException.cpp words them, with the runtime's text for each error code.

@@ -19,7 +19,7 @@ from orchestrator.cli.parse import evaluate, parse
 from orchestrator.cli.score import score
 from orchestrator.cli.study import check
 from orchestrator.cluster.bundle import bundle_study
-from orchestrator.search.worker import run_job
+from orchestrator.execution.worker import run_job
 from orchestrator.study.planner import Request, StudyPlanner
 from orchestrator.tracking.follower import sync_now
 from semparse_core import Task

@@ -5,11 +5,11 @@ from pathlib import Path
 import pytest
 
 from orchestrator import InputError, load_parser
-from orchestrator.search.worker import run_job
-from semparse_core.data.anonymisation import raw_corpus_anonymiser
-from semparse_core.data.anonymisation.markers import restore_constants
-from semparse_core.data.corpora import load_corpus
+from orchestrator.execution.worker import run_job
+from semparse_core.corpora.loading import load_corpus
 from semparse_core.data.examples import pairs
+from semparse_core.transforms.anonymisation import raw_corpus_anonymiser
+from semparse_core.transforms.anonymisation.markers import restore_constants
 from tests.support.commands import orch
 from tests.support.markers import as_trained_on
 from tests.support.scripted import drain, launch

@@ -14,8 +14,8 @@ from mlflow import MlflowClient
 
 import orchestrator
 from orchestrator import open_study
-from orchestrator.ledger.ledger import holding_study
-from orchestrator.search.worker import run_job
+from orchestrator.execution.worker import run_job
+from orchestrator.store.ledger import holding_study
 from tests.support.commands import orch
 from tests.support.disks import read_only
 from tests.support.documented_plugins import save_documented_files

@@ -10,7 +10,7 @@ import pyarrow.parquet as parquet
 import pytest
 
 from orchestrator import InputError, open_study
-from orchestrator.search.worker import run_job
+from orchestrator.execution.worker import run_job
 from tests.support.commands import orch
 from tests.support.scripted import NO_TRIALS, drain, launch
 from tests.support.studies import TOY_STUDY

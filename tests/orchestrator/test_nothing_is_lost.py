@@ -10,7 +10,7 @@ import pytest
 from mlflow import MlflowClient
 
 from orchestrator import open_study
-from orchestrator.search.worker import run_job
+from orchestrator.execution.worker import run_job
 from tests.support.commands import orch
 from tests.support.scripted import NO_TRIALS, drain, launch
 from tests.support.studies import TOY_STUDY, write_toy_study

@@ -12,7 +12,7 @@ import pytest
 
 from orchestrator import InputError, open_study
 from orchestrator.api.own_plugins import remember_plugins
-from orchestrator.search.worker import run_job
+from orchestrator.execution.worker import run_job
 from orchestrator.study.planner import Request, StudyPlanner
 from semparse_core.base.plugins import Plugin
 from semparse_core.families.prompted import keys

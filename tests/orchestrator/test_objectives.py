@@ -9,9 +9,9 @@ import pyarrow.parquet as parquet
 import pytest
 
 from orchestrator import InputError, open_study
-from orchestrator.ledger.records import progress_fields
-from orchestrator.search.messages import JobUpdate
-from orchestrator.search.worker import run_job
+from orchestrator.execution.messages import JobUpdate
+from orchestrator.execution.worker import run_job
+from orchestrator.store.records import progress_fields
 from orchestrator.tracking.follower import sync_now
 from semparse_core.base.storage import Folder
 from semparse_core.runs.run_files import Epoch, Progress, RunFiles

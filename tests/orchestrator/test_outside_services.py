@@ -10,7 +10,7 @@ import pytest
 
 from orchestrator import RunError, open_study
 from orchestrator.cluster.bundle import MIRROR, bundle_study
-from orchestrator.search.worker import run_job
+from orchestrator.execution.worker import run_job
 from orchestrator.study.planner import Request, StudyPlanner
 from orchestrator.tracking.model_names import candidate_names, uses_unity_catalog
 from tests.support.commands import orch

@@ -4,10 +4,10 @@ import random
 
 import pytest
 
-from orchestrator.ledger.status import read_status
+from orchestrator.execution.worker import run_job
 from orchestrator.search import pausing
 from orchestrator.search.pausing import Ladder
-from orchestrator.search.worker import run_job
+from orchestrator.store.status import read_status
 from tests.support.commands import orch
 from tests.support.scripted import drain, launch, scripted, tickets
 from tests.support.studies import assert_as_if_uninterrupted, only_search_folder

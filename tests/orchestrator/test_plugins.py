@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from orchestrator import InputError, open_study
-from orchestrator.search.worker import run_job
+from orchestrator.execution.worker import run_job
 from orchestrator.study.planner import Request, StudyPlanner
 from orchestrator.tracking.follower import sync_now
 from tests.support.documented_plugins import save_documented_files

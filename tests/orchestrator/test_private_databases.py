@@ -10,10 +10,10 @@ import pytest
 
 from orchestrator import InputError, load_parser, open_study
 from orchestrator.cluster.bundle import bundle_study
-from orchestrator.search.worker import run_job
+from orchestrator.execution.worker import run_job
 from orchestrator.study import inputs
 from orchestrator.study.planner import Request, StudyPlanner
-from semparse_core.answers import NoAnswer
+from semparse_core.logic.answer import NoAnswer
 from tests.support.commands import orch
 from tests.support.scripted import drain, launch, scripted
 from tests.support.shop import EXAMPLES, run_sql, write_examples, write_shop

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from orchestrator import RunError, open_study
-from orchestrator.search.worker import run_job
+from orchestrator.execution.worker import run_job
 from semparse_core.families.prompted import connection, keys
 from tests.support.chat_server import ChatServer, completion, failure
 from tests.support.commands import orch

@@ -19,7 +19,8 @@ from click.testing import CliRunner
 from orchestrator.api.remote_calls import reply_to
 from orchestrator.cli.follow import status
 from orchestrator.cli.report import report
-from orchestrator.ledger.status import read_status
+from orchestrator.execution.messages import JobUpdate
+from orchestrator.execution.worker import run_job
 from orchestrator.report.comparison import side_by_side
 from orchestrator.report.document import render
 from orchestrator.report.rendering import print_tables
@@ -27,8 +28,7 @@ from orchestrator.report.report_data import Predictions, StudyReportData, read_r
 from orchestrator.report.results import results_table
 from orchestrator.report.status_tables import all_tables
 from orchestrator.report.table_names import TABLE_NAMES
-from orchestrator.search.messages import JobUpdate
-from orchestrator.search.worker import run_job
+from orchestrator.store.status import read_status
 from orchestrator.tracking.follower import sync_now
 from orchestrator.tracking.report_page import PageLogger
 from orchestrator.workspace import Workspace

@@ -9,14 +9,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from orchestrator.ledger.status import read_status
+from orchestrator.execution.worker import run_job
 from orchestrator.report import arrow_tables, status_tables
 from orchestrator.report.comparison import side_by_side
 from orchestrator.report.document import render
 from orchestrator.report.plots import every_plot
 from orchestrator.report.report_data import read_report_data
 from orchestrator.report.summary import summary
-from orchestrator.search.worker import run_job
+from orchestrator.store.status import read_status
 from orchestrator.study.other_systems import OtherResult
 from orchestrator.workspace import Workspace
 from semparse_core.evaluation.error_kinds import error_kind

@@ -11,12 +11,12 @@ import pytest
 
 from orchestrator.addresses import Address
 from orchestrator.errors import RunError
-from orchestrator.ledger.status import read_status
+from orchestrator.execution.driver import _failures
+from orchestrator.execution.messages import JobUpdate
+from orchestrator.execution.worker import run_job
 from orchestrator.report.rendering import print_tables
 from orchestrator.report.status_tables import all_tables
-from orchestrator.search.driver import _failures
-from orchestrator.search.messages import JobUpdate
-from orchestrator.search.worker import run_job
+from orchestrator.store.status import read_status
 from orchestrator.tracking.follower import sync_now
 from orchestrator.workspace import Workspace
 from semparse_core.base.storage import Folder

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from orchestrator import InputError, open_study
-from orchestrator.ledger.ledger import Ledger
-from orchestrator.search.handover import hand_over
-from orchestrator.search.worker import run_job
+from orchestrator.execution.worker import run_job
+from orchestrator.search.promotion import hand_over
+from orchestrator.store.ledger import Ledger
 from orchestrator.tracking.follower import sync_now
 from tests.support.commands import orch
 from tests.support.scripted import drain, launch

@@ -5,8 +5,8 @@ import random
 import pytest
 
 from orchestrator.cluster.capacity import Capacity, NodeKind, Scaling
-from orchestrator.search.budget import Spending
-from orchestrator.search.work_left import Work
+from orchestrator.cost.budget import Spending
+from orchestrator.cost.work_left import Work
 from orchestrator.study.limits import Budget
 from semparse_core.base.storage import Folder
 from tests.support.scripted import launch, scripted

@@ -2,9 +2,9 @@
 
 import pytest
 
-from orchestrator.search.messages import JobUpdate, Pulse
-from orchestrator.search.progress_view import ProgressView, _row
-from orchestrator.search.stalls import StallWatch
+from orchestrator.execution.messages import JobUpdate, Pulse
+from orchestrator.execution.progress_view import ProgressView, _row
+from orchestrator.execution.stalls import StallWatch
 from tests.support.scripted import launch, scripted
 
 

@@ -9,8 +9,8 @@ import pytest
 
 from orchestrator import InputError, open_study
 from orchestrator.cluster.capacity import Capacity, NodeKind
-from orchestrator.ledger.status import read_status
-from orchestrator.search.worker import run_job
+from orchestrator.execution.worker import run_job
+from orchestrator.store.status import read_status
 from orchestrator.study.planner import Request, StudyPlanner
 from orchestrator.study.source import built_in_studies
 from orchestrator.tracking.follower import sync_now

@@ -18,7 +18,7 @@ from orchestrator.study.source import built_in_studies
 from orchestrator.study.space import Range, probes
 from semparse_core.base.config import dotted
 from semparse_core.base.errors import InputError
-from semparse_core.data.published import SYSTEM_NAMES, TABLE_4, TABLE_5, published_accuracy
+from semparse_core.corpora.published import SYSTEM_NAMES, TABLE_4, TABLE_5, published_accuracy
 from tests.benchmarks.gpu_recipe import RECIPE
 
 GOOD = """\

@@ -8,7 +8,7 @@ import pyarrow.parquet as parquet
 import pytest
 
 from orchestrator import InputError, open_study
-from orchestrator.search.worker import run_job
+from orchestrator.execution.worker import run_job
 from semparse_core.testing import ANIMALS
 from tests.support.documented_plugins import save_documented_files
 from tests.support.scripted import drain, launch

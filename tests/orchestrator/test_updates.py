@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from orchestrator import InputError, open_study
-from orchestrator.search.handover import hand_over
-from orchestrator.search.worker import run_job
+from orchestrator.execution.worker import run_job
+from orchestrator.search.promotion import hand_over
 from semparse_core.data.examples import questions
 from tests.support.commands import orch
 from tests.support.scripted import drain, launch

@@ -9,7 +9,7 @@ import safetensors.torch
 import torch
 
 from orchestrator import InputError, open_study
-from orchestrator.search.worker import run_job
+from orchestrator.execution.worker import run_job
 from semparse_core import load_parser
 from semparse_core.base.content import whole
 from semparse_core.base.storage import Folder

@@ -8,16 +8,16 @@ import pyarrow.parquet as parquet
 
 from orchestrator.api.models import ModelFinder
 from orchestrator.cluster.capacity import Capacity, NodeKind, trial_shape
-from orchestrator.ledger.ledger import Ledger
-from orchestrator.ledger.records import progress_fields
+from orchestrator.execution.dispatch import StudyDispatcher
+from orchestrator.execution.driver import open_schedules, restore_lost_searches
+from orchestrator.execution.messages import JobUpdate
+from orchestrator.execution.placement import Placement
+from orchestrator.execution.stalls import StallWatch
 from orchestrator.search.begun_recipes import continued_plan
 from orchestrator.search.definitions import study_inputs
-from orchestrator.search.dispatch import StudyDispatcher
-from orchestrator.search.driver import open_schedules, restore_lost_searches
-from orchestrator.search.messages import JobUpdate
 from orchestrator.search.parents import Parents
-from orchestrator.search.placement import Placement
-from orchestrator.search.stalls import StallWatch
+from orchestrator.store.ledger import Ledger
+from orchestrator.store.records import progress_fields
 from orchestrator.study.planner import Request, StudyPlanner
 from orchestrator.workspace import Workspace
 from semparse_core import Candidate

@@ -8,10 +8,10 @@ from typing import Any, cast
 
 import torch
 
+from semparse_core.augment.training_set import TrainingSet
 from semparse_core.base.config import TrainingConfig
 from semparse_core.data.codec import EncodedQuestion
 from semparse_core.data.notation import Notation, form_items, learn_notation, require_trees
-from semparse_core.data.training_set import TrainingSet
 from semparse_core.families.contract import ReadFile, Task
 from semparse_core.families.hub.access import current_revision
 from semparse_core.families.hub.loading import built, fetch_model, generator_kind, most_positions, shape_of, weight_type

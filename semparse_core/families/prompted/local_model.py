@@ -18,7 +18,6 @@ import torch
 import transformers
 from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
 
-from semparse_core.answers.sqlite_files import file_stamp
 from semparse_core.families.hub.loading import fetch_model, generator_kind, most_positions, weight_type
 from semparse_core.families.hub.suitability import PRETRAINED, generator_parts
 from semparse_core.families.prompted.config import PromptedConfig
@@ -27,6 +26,7 @@ from semparse_core.families.prompted.form_grammar import FormGrammar, Masks
 from semparse_core.families.prompted.prompts import Messages, without_system_role
 from semparse_core.families.prompted.replies import CUT_OFF, NO_ANSWER, Replies
 from semparse_core.neural.operations import without_cudnn_attention
+from semparse_core.sql.sqlite_files import file_stamp
 
 Ids = tuple[int, ...]
 _Branch = tuple[float, Ids]  # the start of a reply, after its cost: the negated log-probability

@@ -20,8 +20,8 @@ from semparse_core.families.prompted.prompts import Prompt, Shown
 from semparse_core.families.prompted.replies import NO_ANSWER, SURROUNDINGS, LanguageModel, Replies, ReplyCache, TooLong
 from semparse_core.families.prompted.retrieval import ByWords, Retriever, covering, structures
 from semparse_core.families.prompted.tables import names_in
-from semparse_core.grounding.description import Description, description_of
 from semparse_core.logic.languages import LANGUAGES
+from semparse_core.sql.description import Description, description_of
 
 PROMPTED = "prompted.json"
 _NEAREST_TO_COVER_WITH = 200

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from semparse_core.families.prompted.config import PromptedConfig
 from semparse_core.families.prompted.tables import is_within, ranked_tables, tables_named
-from semparse_core.grounding.description import Description
+from semparse_core.sql.description import Description
 
 Messages = list[dict[str, str]]
 Shown = tuple[Description, str]  # an example's question, and its form

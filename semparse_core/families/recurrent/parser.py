@@ -7,10 +7,10 @@ from typing import Any
 
 from torch import nn
 
+from semparse_core.augment.training_set import TrainingSet
 from semparse_core.base.config import TrainingConfig
 from semparse_core.data.codec import END, Codec, EncodedQuestion
 from semparse_core.data.notation import Notation, form_items, learn_notation, require_trees
-from semparse_core.data.training_set import TrainingSet
 from semparse_core.families.contract import ReadFile, Task
 from semparse_core.families.recurrent.config import RecurrentConfig
 from semparse_core.families.sequence import CODEC, SequenceLearner, SequenceParser, TokenCodec

@@ -6,10 +6,10 @@ from typing import Any
 
 import torch
 
+from semparse_core.augment.training_set import TrainingSet
 from semparse_core.base.config import TrainingConfig
 from semparse_core.data.codec import Codec
 from semparse_core.data.notation import form_items, learn_notation, require_trees
-from semparse_core.data.training_set import TrainingSet
 from semparse_core.families.contract import ReadFile, Task
 from semparse_core.families.hub.names import require_extra
 from semparse_core.families.sequence import CODEC, GRAMMAR

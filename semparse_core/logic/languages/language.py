@@ -104,7 +104,17 @@ class Language:
 
 
 _Language = TypeVar("_Language", bound=Language)
-LANGUAGES: Registry[Language] = Registry("language")
+BUILT_IN_LANGUAGES = {
+    "sexpr": "semparse_core.logic.languages.s_expressions",
+    "sql": "semparse_core.sql.language",
+    "prolog": "semparse_core.logic.languages.terms",
+    "funql": "semparse_core.logic.languages.terms",
+    "top": "semparse_core.logic.languages.top",
+    "cogs": "semparse_core.corpora.cogs.language",
+    "tokens": "semparse_core.logic.languages.language",
+    "lambda": "semparse_core.logic.languages.s_expressions",
+}
+LANGUAGES: Registry[Language] = Registry("language", BUILT_IN_LANGUAGES)
 
 
 def register_language(language: type[_Language]) -> type[_Language]:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import cast
 
-from semparse_core.logic.languages import COGS, LANGUAGES
+from semparse_core.logic.languages import LANGUAGES
 from semparse_core.logic.languages.language import SEQUENCE
 from semparse_core.logic.languages.terms import Prolog
 
@@ -34,8 +34,8 @@ def proposed_language(forms: Sequence[str]) -> str:
 def _language_of(form: str) -> str:
     if _TOP.match(form):
         return "top"
-    if _POSITION.search(form) and LANGUAGES[COGS].is_well_formed(form):
-        return COGS
+    if _POSITION.search(form) and LANGUAGES["cogs"].is_well_formed(form):
+        return "cogs"
     if looks_like_sql(form) and not re.match(r"\s*\(\s*\w+\s*\(", form):
         return "sql"
     prolog, calls, sexpr = cast(Prolog, LANGUAGES["prolog"]), LANGUAGES["funql"], LANGUAGES["sexpr"]

@@ -7,7 +7,6 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from semparse_core.answers.sqlite_files import SQLITE_MARK, without_rows
 from semparse_core.base.content import Content, whole
 from semparse_core.data.resource_names import DATABASE
 from semparse_core.parsing.manifest import FORMAT_VERSION, Manifest, NeededPlugin
@@ -15,6 +14,7 @@ from semparse_core.parsing.migrations import t5
 from semparse_core.parsing.migrations.settings import current_config
 from semparse_core.parsing.ranking import Ranking
 from semparse_core.parsing.rerankers import networks
+from semparse_core.sql.sqlite_files import SQLITE_MARK, without_rows
 
 Files = dict[str, Callable[[], Content]]  # what reads each file, by its name
 _CODEC, _WEIGHTS = "codec.json", "weights.safetensors"

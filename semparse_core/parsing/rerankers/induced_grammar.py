@@ -6,10 +6,10 @@ from dataclasses import asdict
 from functools import lru_cache
 from typing import Any, Self
 
+from semparse_core.augment.recombination.chart import ChartParser
+from semparse_core.augment.recombination.rules import Hole, Rule, Rules
+from semparse_core.augment.recombination.writing import FormWriter
 from semparse_core.base.content import Content
-from semparse_core.data.recombination.chart import ChartParser
-from semparse_core.data.recombination.rules import Hole, Rule, Rules
-from semparse_core.data.recombination.writing import FormWriter
 from semparse_core.evaluation.matching import meaning
 from semparse_core.families.contract import ModelConfig, ReadFile, Task
 from semparse_core.logic.languages import LANGUAGES

@@ -8,9 +8,9 @@ from functools import partial
 from statistics import fmean
 from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, Self, cast
 
+from semparse_core.augment.training_set import TrainingSet
 from semparse_core.base.config import TrainingConfig
 from semparse_core.base.content import Content
-from semparse_core.data.training_set import TrainingSet
 from semparse_core.data.words import plain_words
 from semparse_core.families.contract import Learner, ModelConfig, ReadFile, Task
 from semparse_core.families.transformer.family import TransformerFamily

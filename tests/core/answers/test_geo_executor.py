@@ -5,11 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from semparse_core.answers import NoAnswer, open_database
-from semparse_core.answers.public import public_database, with_entities
-from semparse_core.data.anonymisation import corpus_anonymiser
-from semparse_core.data.corpora import load_corpus
+from semparse_core.corpora.databases import open_database
+from semparse_core.corpora.geo.facts import public_database, with_entities
+from semparse_core.corpora.loading import load_corpus
 from semparse_core.data.examples import pairs
+from semparse_core.logic.answer import NoAnswer
+from semparse_core.transforms.anonymisation import corpus_anonymiser
 from tests.support.geography import FACTS
 
 DATABASE = open_database(FACTS.encode())

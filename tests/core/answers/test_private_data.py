@@ -10,11 +10,14 @@ from hypothesis import strategies as st
 
 from orchestrator.study import inputs
 from semparse_core import InputError
-from semparse_core.answers import DATABASE, NoAnswer, SqlDatabase, open_database
-from semparse_core.answers.sqlite_files import read_sqlite
+from semparse_core.corpora.databases import open_database
 from semparse_core.data.own_data_config import OwnData
-from semparse_core.grounding.description import describe
-from semparse_core.grounding.schema import Schema
+from semparse_core.data.resource_names import DATABASE
+from semparse_core.logic.answer import NoAnswer
+from semparse_core.sql.description import describe
+from semparse_core.sql.executor import SqlDatabase
+from semparse_core.sql.schema import Schema
+from semparse_core.sql.sqlite_files import read_sqlite
 from tests.support.shop import run_sql, write_examples
 
 SKIPPED = ["*.email", "vault.*", "contacts.phone"]

@@ -4,9 +4,10 @@ from contextlib import closing
 
 import pytest
 
-from semparse_core.answers import NoAnswer, open_database
-from semparse_core.answers.comparison import are_same_rows
-from semparse_core.answers.sqlite_files import bytes_of
+from semparse_core.corpora.databases import open_database
+from semparse_core.logic.answer import NoAnswer
+from semparse_core.logic.row_comparison import are_same_rows
+from semparse_core.sql.sqlite_files import bytes_of
 
 BOATS = """
 CREATE TABLE boat (name, port COLLATE NOCASE, tons, crew, "Hull Colour", flags, built);

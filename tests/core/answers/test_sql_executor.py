@@ -8,15 +8,17 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from semparse_core import InputError
-from semparse_core.answers import NoAnswer, open_database, sql_executor
-from semparse_core.answers.sql_executor import SqlDatabase
-from semparse_core.answers.sqlite_files import SQLITE_MARK, bytes_of, read_sqlite, without_rows
 from semparse_core.base.candidate import Candidate
+from semparse_core.corpora.databases import open_database
 from semparse_core.data.examples import forms
 from semparse_core.evaluation.metrics import METRICS, Prediction
-from semparse_core.grounding.schema import Schema
-from semparse_core.grounding.shown_database import database_shown_by
+from semparse_core.logic.answer import NoAnswer
 from semparse_core.parsing.replies import trusted
+from semparse_core.sql import executor as sql_executor
+from semparse_core.sql.executor import SqlDatabase
+from semparse_core.sql.schema import Schema
+from semparse_core.sql.shown_database import database_shown_by
+from semparse_core.sql.sqlite_files import SQLITE_MARK, bytes_of, read_sqlite, without_rows
 from tests.support.reading import read_examples
 from tests.support.shop import write_shop
 
@@ -132,7 +134,7 @@ def test_a_schema_holds_no_trace_of_the_rows():
 
 
 def test_remembered_answers_take_bounded_memory(database, monkeypatch):
-    monkeypatch.setattr("semparse_core.answers.answer._REMEMBERED_BYTES", 2**20)
+    monkeypatch.setattr("semparse_core.logic.answer._REMEMBERED_BYTES", 2**20)
     tracemalloc.start()
     for extra in range(30):
         assert database.answer(ENDLESS.format("x") + f" LIMIT {4000 + extra}")

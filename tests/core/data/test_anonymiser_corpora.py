@@ -4,10 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from semparse_core.data.anonymisation import Anonymiser, atis, corpus_anonymiser, geo
-from semparse_core.data.anonymisation.lexicon import Entry
-from semparse_core.data.corpora import load_corpus
+from semparse_core.corpora.atis import entities as atis
+from semparse_core.corpora.geo import entities as geo
+from semparse_core.corpora.loading import load_corpus
 from semparse_core.data.examples import pairs
+from semparse_core.transforms.anonymisation import Anonymiser, corpus_anonymiser
+from semparse_core.transforms.anonymisation.lexicon import Entry
 from tests.benchmarks import raw_questions
 
 FLIGHTS = Anonymiser(

@@ -5,9 +5,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from semparse_core.base.errors import InputError
-from semparse_core.data import download
-from semparse_core.data.catalogue import RemoteFile
-from semparse_core.data.download import fetch
+from semparse_core.corpora import download
+from semparse_core.corpora.catalogue import RemoteFile
+from semparse_core.corpora.download import fetch
 from semparse_core.data.examples import Dataset, from_pairs, questions
 from semparse_core.data.holdout import search_data
 from tests.services.servers import free_ports

@@ -16,10 +16,10 @@ import pytest
 
 from semparse_core.base.errors import InputError
 from semparse_core.data import limits
-from semparse_core.data.anonymisation.lexicon_files import read_lexicon
 from semparse_core.data.examples import from_pairs, pairs, to_table
 from semparse_core.data.own_data import load_own_data
 from semparse_core.data.own_data_config import OwnData
+from semparse_core.transforms.anonymisation.lexicon_files import read_lexicon
 from tests.support.reading import read_examples
 
 ROWS = [("Big towns, please", "SELECT a, b FROM t WHERE c = 'AB  1' || d"), ("lakes?", "SELECT a FROM lakes")]

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from semparse_core.base.errors import InputError
-from semparse_core.data.corpora import load_corpus
+from semparse_core.corpora.loading import load_corpus
 from semparse_core.data.examples import Dataset, forms, from_pairs
 from semparse_core.data.hard_splits import compounds
 from semparse_core.data.holdout import search_data

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from semparse_core.data.corpora import load_corpus
+from semparse_core.corpora.loading import load_corpus
 from semparse_core.data.examples import Dataset, from_pairs
 from semparse_core.data.inspection import Finding, Lengths, inspect_dataset
 

@@ -1,10 +1,10 @@
 import pytest
 
 from semparse_core.base.errors import InputError
-from semparse_core.data.anonymisation import lexicon_anonymiser
-from semparse_core.data.anonymisation.lexicon import Entry
-from semparse_core.data.anonymisation.lexicon_files import read_lexicon
-from semparse_core.data.anonymisation.sources import PUBLIC_LEXICONS
+from semparse_core.transforms.anonymisation import lexicon_anonymiser
+from semparse_core.transforms.anonymisation.lexicon import Entry
+from semparse_core.transforms.anonymisation.lexicon_files import read_lexicon
+from semparse_core.transforms.anonymisation.sources import PUBLIC_LEXICONS
 from tests.support.markers import as_trained_on
 
 EXPECTED = [Entry("Port Éllen", "port_ellen", "town"), Entry("silver", "silver", "salmon_river")]

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from semparse_core.augment.training_set import TrainingSet
 from semparse_core.base.config import TrainingConfig
 from semparse_core.data.codec import END, UNKNOWN, Codec
 from semparse_core.data.notation import form_items, learn_notation
-from semparse_core.data.training_set import TrainingSet
 from semparse_core.data.words import clean_text
 from semparse_core.evaluation.matching import match
 from semparse_core.logic.grammar import START

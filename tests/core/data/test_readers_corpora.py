@@ -5,8 +5,8 @@ import json
 import pytest
 
 from semparse_core.base.errors import InputError
-from semparse_core.data.catalogue import CORPORA
-from semparse_core.data.corpora import load_corpus
+from semparse_core.corpora.catalogue import CORPORA
+from semparse_core.corpora.loading import load_corpus
 from semparse_core.data.examples import forms, pairs, questions
 from tests.support.reading import read_examples, read_split
 

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from semparse_core.augment.recombination.aligned import aligned_examples
+from semparse_core.augment.training_set import TrainingSet
 from semparse_core.base.config import TrainingConfig
-from semparse_core.data.recombination.aligned import aligned_examples
-from semparse_core.data.training_set import TrainingSet
 from semparse_core.logic.languages import LANGUAGES
 from tests.support.composing import command_examples, film_examples
 

@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from semparse_core.data.corpora import load_corpus
+from semparse_core.corpora.cogs.positions import WordPositions
+from semparse_core.corpora.loading import load_corpus
 from semparse_core.data.examples import pairs
-from semparse_core.data.word_positions import WordPositions
 from semparse_core.evaluation.matching import match
 from semparse_core.logic.languages import LANGUAGES
 from semparse_core.logic.languages.proposal import proposed_language

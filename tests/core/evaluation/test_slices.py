@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from semparse_core.data.catalogue import CORPORA
-from semparse_core.data.corpora import repaired_test_rows
+from semparse_core.corpora.catalogue import CORPORA
+from semparse_core.corpora.loading import repaired_test_rows
 from semparse_core.evaluation.differences import diff_forms
 from semparse_core.evaluation.error_kinds import error_kind
 from semparse_core.evaluation.slices import slices, template_groups

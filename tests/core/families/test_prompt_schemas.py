@@ -6,9 +6,9 @@ from contextlib import closing
 import pytest
 
 from semparse_core import Task
-from semparse_core.answers import SqlDatabase
-from semparse_core.grounding.description import Described, describe
-from semparse_core.grounding.schema import Schema
+from semparse_core.sql.description import Described, describe
+from semparse_core.sql.executor import SqlDatabase
+from semparse_core.sql.schema import Schema
 from tests.support.chat_server import ChatServer
 from tests.support.prompting import forms, prompted
 from tests.support.shop import EXAMPLES, run_sql, write_shop

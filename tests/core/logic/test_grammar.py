@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from semparse_core.base.errors import InputError
-from semparse_core.data.corpora import load_corpus
+from semparse_core.corpora.loading import load_corpus
+from semparse_core.corpora.published import TABLE_4, TABLE_5
 from semparse_core.data.examples import forms
-from semparse_core.data.published import TABLE_4, TABLE_5
 from semparse_core.logic.canonical import number_variables, rename_variables
 from semparse_core.logic.grammar import START, Grammar
 from semparse_core.logic.tokens import form_tokens

@@ -11,7 +11,7 @@ from semparse_core.data.examples import forms
 from semparse_core.evaluation.matching import match
 from semparse_core.logic.languages import LANGUAGES
 from semparse_core.logic.languages.proposal import proposed_language
-from semparse_core.logic.languages.sql import Sql
+from semparse_core.sql.language import Sql
 from tests.support.reading import read_examples
 
 SAME = [
@@ -150,7 +150,7 @@ def test_every_gold_query_of_geography_parses(mirror):
 def test_a_query_that_only_a_later_sqlite_accepts_is_well_formed_on_an_earlier_one(query, monkeypatch):
     """SQLite 3.34 refuses each of these. www.sqlite.org/changes.html has them under 3.35.0, 3.38.0 and 3.39.0."""
     monkeypatch.setattr("sqlite3.sqlite_version_info", (3, 34, 1))
-    monkeypatch.setattr("semparse_core.logic.languages.sql.sqlite_accepts", lambda statement: False)
+    monkeypatch.setattr("semparse_core.sql.language.sqlite_accepts", lambda statement: False)
     sql = Sql()  # a new one, since what a query means is remembered
     assert sql.is_well_formed(query) and sql.key(query) == sql.key(query.lower())
     assert not sql.is_well_formed(f"{query} ORDER BY")

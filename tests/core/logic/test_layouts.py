@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from semparse_core.data.corpora import load_corpus
+from semparse_core.corpora.loading import load_corpus
+from semparse_core.corpora.published import TABLE_4, TABLE_5
 from semparse_core.data.examples import forms
-from semparse_core.data.published import TABLE_4, TABLE_5
 from semparse_core.logic.layouts.abstract_syntax import AbstractSyntax
 from semparse_core.logic.layouts.breadth_first import BreadthFirst
 from semparse_core.logic.layouts.sketch import SKETCHED, Sketch

@@ -1,0 +1,238 @@
+"""One launch of a study: run, resume or extend."""
+
+import shlex
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from orchestrator.cluster.capacity import Capacity, choose_profile, local_capacity, trial_shape
+from orchestrator.cluster.connection import existing_cluster, local_cluster
+from orchestrator.cluster.preflight import check_nodes, untried_storage
+from orchestrator.cost.costing import within_budget
+from orchestrator.cost.timing import RunCost
+from orchestrator.execution.monitoring import OUT_OF_BUDGET, Execution
+from orchestrator.execution.notices import Notices
+from orchestrator.execution.placement import Placement
+from orchestrator.execution.progress_view import ProgressView
+from orchestrator.execution.staging import Staging, stage_plugins
+from orchestrator.execution.stopping import StopConditions
+from orchestrator.execution.stored_endpoints import require_resumable_endpoints
+from orchestrator.formatting import percent
+from orchestrator.output_capture import output_sent_to
+from orchestrator.search.begun_recipes import continued_plan
+from orchestrator.search.definitions import open_searches, study_inputs
+from orchestrator.search.earlier_studies import best_settings, settings_to_enqueue
+from orchestrator.search.parents import Parents
+from orchestrator.search.plan_checks import idle_rerankers, inert_keys
+from orchestrator.search.promotion import hand_over
+from orchestrator.search.schedule import Notify, Schedule
+from orchestrator.store.ledger import Ledger, holding_study, open_storage
+from orchestrator.store.mending import mend_records
+from orchestrator.store.rebuilding import lost_searches, restore
+from orchestrator.store.search import Search
+from orchestrator.store.status import EXPERIMENT, StudyStatus, mlflow_ids, study_status
+from orchestrator.study.inputs import Inputs
+from orchestrator.study.limits import LaunchOptions
+from orchestrator.study.plan import Plan
+from orchestrator.study.planner import StudyPlanner
+from orchestrator.tracking.background import BackgroundSync
+from orchestrator.tracking.links import comparison_links, ui_address
+from orchestrator.tracking.reachability import check_tracking
+from orchestrator.workspace import Workspace
+from semparse_core.base.storage import Folder
+from semparse_core.families.prompted.replies import sharing
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: StudyStatus
+    stopped: str | None
+    failures: list[str]
+    exit_code: int
+    signal: int | None  # that stopped it
+    links: dict[str, str]  # into MLflow's UI
+    met_budget: bool  # whether the budget ended it, or ended its search
+
+
+def launch(
+    study: StudyPlanner,
+    workspace: Workspace,
+    options: LaunchOptions,
+    locate_parent: Callable[[str], Folder],
+    notices: Notices,
+) -> Outcome:
+    deadline = options.time_limit and options.began_at + options.time_limit
+    ledger = Ledger(workspace)
+    notes = list(restore_lost_searches(ledger, study.name))
+    inputs = study_inputs(study, ledger.searches(study.name), workspace.data_cache)
+    with (
+        holding_study(workspace, study.name, "To start another, use --name.") as lock,
+        ProgressView(workspace.log_file(study.name)) as view,
+        StopConditions(ledger.study_folder(study.name), lock, deadline) as stop,
+    ):
+        workspace.job_file(study.name).unlink(missing_ok=True)  # `status` and the rest now look here, not at a job
+        sync, spending, timed = BackgroundSync(study.name), None, dict[str, RunCost]()
+        for note in notes:
+            view.say(f"Warning: {note}")
+        try:
+            with ExitStack() as cluster:
+                cluster.enter_context(output_sent_to(workspace.ray_log_file(study.name)))
+                cluster.callback(stop.catch_signals)
+                nodes = cluster.enter_context(existing_cluster(options.address)) if options.address else None
+                capacity = nodes.capacity() if nodes else local_capacity()
+                stop.catch_signals()
+                plan = _plan(study, capacity, ledger, inputs, view)
+                shape = trial_shape(plan, capacity)
+                placement = Placement(shape, plan.resources, nodes.capacity if nodes else lambda: capacity, view.say)
+                if nodes:
+                    _check_nodes(workspace, plan, placement, view)
+                parents = Parents(locate_parent, placement.warn_once)
+                if options.budget:
+                    plan, spending, timed = within_budget(
+                        plan, options.budget, options.began_at, ledger, inputs, parents, placement
+                    )
+                    for note in plan.notes:
+                        view.say(note)
+                schedules = open_schedules(ledger, plan, inputs, parents, view.say, view.on_event, options.retry_failed)
+                _note_small_spaces(schedules, view)
+                execution = Execution(plan, schedules, placement, spending, timed, view)
+                execution.keep_to_budget(stop)
+                sync.start()
+                if any(schedule.has_work() for schedule in schedules):
+                    if problem := check_tracking(workspace):
+                        view.say(f"Warning: {problem} Training goes on, and MLflow catches up when it is back.")
+                    if not nodes and not stop.met():
+                        cluster.enter_context(local_cluster(capacity))
+                        stop.catch_signals()
+                    if not stop.met():
+                        execution.run(workspace, stop, notices)
+                elif not any(map(_failures, schedules)):
+                    view.say("Every trial and final run is already done.")
+                with sharing(open_storage(workspace), spending.account("comparison") if spending else None):
+                    for schedule in schedules:
+                        has_ended = not (stop.exit_code or schedule.has_work() or _failures(schedule))
+                        if has_ended and (decision := hand_over(schedule.search, schedule.inputs)):
+                            view.say(decision)
+                sync.wind_up()  # while Ray shuts down
+        finally:
+            view.end_table()
+            if problem := sync.finish(hurry=lambda: bool(stop.exit_code)):
+                view.say(f"Warning: MLflow is behind ({problem}). Catch it up with `orch study sync {study.name}`.")
+            if spending:
+                spending.count(0)
+                spending.save()
+
+        unfinished = any(schedule.has_work() for schedule in schedules)
+        stopped = stop.reason if unfinished or stop.exit_code else None
+        failures = [] if stopped else [failure for schedule in schedules for failure in _failures(schedule)]
+        view.log(stopped or "\n".join(failures) or "Finished.")
+        searches = [schedule.search for schedule in schedules]
+        status = study_status(study.name, searches, active=False)
+        exit_code = stop.exit_code or (1 if failures else 0)
+        met_budget = stopped == OUT_OF_BUDGET or any(schedule.is_cut_short for schedule in schedules)
+        return Outcome(status, stopped, failures, exit_code, stop.signal, _links(workspace, searches), met_budget)
+
+
+def restore_lost_searches(ledger: Ledger, study: str) -> Iterator[str]:
+    """Or a lost ledger would mean a second night's work. Yields a sentence for each."""
+    workspace = ledger.workspace
+    if ledger.lock(study).is_held() or not lost_searches(ledger, study):
+        return
+    with holding_study(workspace, study):
+        listed = {search.definition.uid for search in ledger.rounds(study)}
+        for stored in lost_searches(ledger, study):
+            if workspace.owns_storage or stored.uid in listed:
+                yield restore(ledger, stored)
+            else:  # it may be a colleague's, whose own ledger has it
+                yield (
+                    f"{stored.folder} holds runs that this ledger lacks. If they are yours, stop the study now "
+                    f"and run `orch study repair {shlex.quote(study)}`, which restores them."
+                )
+
+
+def open_schedules(
+    ledger: Ledger,
+    plan: Plan,
+    inputs: dict[str, Inputs],
+    parents: Parents,
+    say: Callable[[str], None],
+    notify: Notify,
+    retry_failed: bool,
+) -> list[Schedule]:
+    def warn(warning: str) -> None:
+        say(f"Warning: {warning}")
+
+    schedules, plugins = [], plan.plugins()
+    begun = {search.definition.label for search in ledger.searches(plan.name) if search.trials}
+    enqueued = [settings_to_enqueue(ledger, search, begun) for search in plan.searches]
+    require_resumable_endpoints(ledger.workspace, plan, ledger.searches(plan.name))
+    searches = open_searches(ledger, plan, inputs, parents, say)
+    for search, search_plan, first_settings in zip(searches, plan.searches, enqueued, strict=True):
+        for warning in (
+            *inert_keys(search_plan),
+            *idle_rerankers(search_plan, search.definition.final_has_dev),
+            *mend_records(search),
+        ):
+            warn(warning)
+        first_settings = [*(best_settings(search.earlier, search_plan) if search.earlier else ()), *first_settings]
+        staging = Staging(search, inputs[search_plan.dataset], parents, warn)
+        staging.stage()
+        stage_plugins(search, plugins)
+        schedule = Schedule(search, search_plan, staging, plan.resources.retries, notify, retry_failed, first_settings)
+        schedule.drop_stale_weights()
+        schedules.append(schedule)
+    return schedules
+
+
+def _plan(
+    study: StudyPlanner, capacity: Capacity, ledger: Ledger, inputs: dict[str, Inputs], view: ProgressView
+) -> Plan:
+    profile, why = choose_profile(study.request.profile, capacity)
+    plan = continued_plan(study, profile, ledger.searches(study.name), inputs)
+    view.say(f"Study {plan.name}, profile {profile}: {why}.")
+    for note in plan.notes:
+        view.say(note)
+    return plan
+
+
+def _check_nodes(workspace: Workspace, plan: Plan, placement: Placement, view: ProgressView) -> None:
+    findings = check_nodes(workspace, placement.demand.shape, plan.packages, placement.device == "cuda")
+    for warning in findings.warnings:
+        view.say(f"Warning: {warning}")
+    if not findings.passed:
+        view.say(f"Note: {untried_storage(open_storage(workspace))}.")
+
+
+def _note_small_spaces(schedules: list[Schedule], view: ProgressView) -> None:
+    for schedule in schedules:
+        if schedule.trials_wanted < schedule.plan.search.trials:
+            label = schedule.search.definition.label
+            view.say(f"{label}: the space is used up after {schedule.trials_wanted} trial(s).")
+
+
+def _links(workspace: Workspace, searches: list[Search]) -> dict[str, str]:
+    ui, experiment = ui_address(workspace), mlflow_ids(searches[0]).get(EXPERIMENT)
+    if ui is None or experiment is None:
+        return {}
+    varied = (search.definition for search in searches if search.trials and search.definition.space)
+    roles = {run.role for search in searches for run in search.runs.values()}
+    return comparison_links(ui, experiment, roles, {definition.label: definition.uid for definition in varied})
+
+
+def _failures(schedule: Schedule) -> list[str]:
+    search = schedule.search
+    label = search.definition.label
+    if schedule.stays_near_zero:
+        peak = max(run.dev_accuracy or 0 for run in search.trials)
+        return [
+            f"The search on {label} stopped early: after {len(search.trials)} trials the best dev accuracy is "
+            f"{percent(peak)}%, so this recipe is not learning. Check the data, training.learning_rate and "
+            "training.max_epochs, and start again with --name; or continue with --set search.min_accuracy=0."
+        ]
+    if search.best is None and schedule.plan.trials:
+        return [
+            f"Every trial on {label} failed. The last: {search.trials[-1].reason}\n"
+            "Once the cause is mended, add --retry-failed to run them again."
+        ]
+    failed = (run for run in (*search.finals, *search.ensembles[-1:]) if run.state == "failed")
+    return [f"{run.title.capitalize()} on {label} failed: {run.reason}" for run in failed]

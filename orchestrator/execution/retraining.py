@@ -1,0 +1,83 @@
+"""Trains one trial again in this process, on the data that it had. It needs no Ray, and has no way to test."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import torch
+
+from orchestrator.cluster.capacity import Shape
+from orchestrator.errors import RunError
+from orchestrator.execution.job_building import job_for
+from orchestrator.execution.messages import Demand, Job, JobUpdate
+from orchestrator.execution.stored_endpoints import require_trusted_endpoints
+from orchestrator.execution.worker import run_job
+from orchestrator.store.records import Run
+from orchestrator.store.run_damage import checkpoint_damage, staged_files
+from orchestrator.store.search import Search
+from orchestrator.store.search_files import DEV, TRAIN
+from orchestrator.workspace import Workspace
+from semparse_core.base.damage import first_damage
+from semparse_core.base.errors import InputError
+from semparse_core.base.storage import Folder
+from semparse_core.evaluation.metrics import ACCURACY
+from semparse_core.runs.run_files import Progress, RunFiles
+
+
+@dataclass(frozen=True)
+class Retrained:
+    """Its fields are the keys of `orch study retrain --json`."""
+
+    trial: int
+    seed: int
+    epochs: int
+    dev_accuracy: float | None
+    trial_dev_accuracy: float | None
+    identical: bool | None  # in every epoch's loss and dev score; None for another seed, or where the curve is lost
+    checkpoint: str | None
+
+
+def retrain(
+    workspace: Workspace, search: Search, trial: Run, seed: int, show: Callable[[JobUpdate], None]
+) -> Retrained:
+    """It resumes like any run, and is not in the ledger, so it has no say in the choice of a winner."""
+    require_trusted_endpoints(workspace, search, [trial])
+    original, is_repeat = search.files(trial).progress(), seed == trial.seed
+    files = RunFiles(search.folder / f"retrain-{trial.number}-seed-{seed}")
+    for report in run_job(_job(workspace, search, trial, seed, files, original)):
+        if report.outcome not in ("running", "complete"):
+            raise RunError(f"Trial {trial.number} could not be trained again: {report.reason}")
+        show(report)
+        if is_repeat and trial.state == "pruned" and report.progress["epochs"] >= trial.epochs:
+            break
+    progress = files.progress()
+    identical = _same_curve(original, progress) if is_repeat and original.history else None
+    checkpoint = files.folder / progress.checkpoint if progress.checkpoint else None
+    if identical and checkpoint and trial == search.best and checkpoint_damage(search, trial):
+        _mend_checkpoint(search.files(trial), original, checkpoint)
+    accuracy = progress.best.dev_accuracy if progress.best else None
+    location = str(checkpoint) if checkpoint else None
+    return Retrained(trial.number, seed, len(progress.history), accuracy, trial.dev_accuracy, identical, location)
+
+
+def _job(workspace: Workspace, search: Search, trial: Run, seed: int, files: RunFiles, original: Progress) -> Job:
+    definition = search.definition
+    if damage := first_damage(search.folder, staged_files(search) or dict.fromkeys([TRAIN, DEV])):
+        raise InputError(f"{damage}. Run the study again, which writes it anew.")
+    objectives = [objective.name for objective in definition.objectives if objective.name != ACCURACY]
+    # Another device, or another number of threads, rounds differently.
+    on_gpu = original.environment.get("hardware.device") == "cuda" and torch.cuda.is_available()
+    threads = int(original.environment.get("hardware.threads", 1))
+    demand, device = Demand(Shape(threads, int(on_gpu))), "cuda" if on_gpu else "cpu"
+    return job_for(search, replace(trial, seed=seed), files, workspace.storage, demand, device, objectives)
+
+
+def _same_curve(original: Progress, again: Progress) -> bool:
+    curves = [[(epoch.train_loss, epoch.dev_accuracy) for epoch in run.history] for run in (original, again)]
+    return curves[0] == curves[1][: len(curves[0])]
+
+
+def _mend_checkpoint(files: RunFiles, progress: Progress, same_weights: Folder) -> None:
+    files.claim()
+    files.commit(
+        progress, {f"{progress.checkpoint}/{name}": same_weights.read_chunks(name) for name in same_weights.files()}
+    )

@@ -1,0 +1,126 @@
+"""Writes what a search's runs read into its folder. Test is not among it: only a final run's own job carries that."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from functools import cache, partial
+
+from orchestrator.search.parents import Parents, lineage_of
+from orchestrator.store import search_files
+from orchestrator.store.definition import Definition
+from orchestrator.store.run_damage import staged_files
+from orchestrator.store.search import Search
+from orchestrator.study.inputs import Inputs
+from orchestrator.study.plan import parent_models
+from semparse_core.base.checksums import Fingerprint, checked_json, fingerprint
+from semparse_core.base.content import Content
+from semparse_core.base.damage import file_damage
+from semparse_core.base.errors import InputError
+from semparse_core.base.plugins import Plugin
+from semparse_core.base.storage import parquet_bytes
+from semparse_core.data.examples import Dataset, Example, to_table
+from semparse_core.data.holdout import MIN_DEV_EXAMPLES, NothingNewToParent, SearchData, search_data
+from semparse_core.data.lineage import Lineage
+from semparse_core.data.resource_names import DATABASE, LEXICON
+from semparse_core.parsing.checkpoint import damage_by_manifest, model_file_names
+
+_File = tuple[Fingerprint | None, Callable[[], Content]]  # what it must be, if that is known, and what makes it
+# A search may have begun before any in its study needed them.
+_STAGED_WHEN_NEEDED = [f"{search_files.RESOURCES}/{name}" for name in (DATABASE, LEXICON)]
+
+
+class Staging:
+    def __init__(self, search: Search, inputs: Inputs, parents: Parents, warn: Callable[[str], None]) -> None:
+        self.inputs = inputs
+        self._search = search
+        self._parents = parents
+        self._warn = warn
+
+    def stage(self) -> None:
+        """Writes every file that is not there whole. The inputs are the search's own, so it comes out the same."""
+        folder, runs, listed = self._search.folder, self._search.runs.values(), staged_files(self._search)
+        saved = dict(listed)
+        private = {f"{search_files.RESOURCES}/{name}" for name in self.inputs.private_resources}
+        for name, (known, content) in self._files().items():
+            damage = file_damage(folder, name, known or saved.get(name))
+            # Until a final has run, final.train_on_dev may change.
+            if damage or (name == search_files.FINAL_TRAIN and not any(run.sees_test for run in runs)):
+                saved[name] = folder.write(name, content(), private=name in private)
+            elif known or name not in saved:
+                saved[name] = known or fingerprint(folder.read_chunks(name))
+            if name in private:  # its source may have been readable by all when it was written
+                folder.make_private(name)
+            if damage and runs and name not in _STAGED_WHEN_NEEDED:
+                self._warn(f"{damage}. It is written again from the study's own files.")
+        if saved != listed:
+            folder.write(
+                search_files.STAGED, checked_json({"files": {name: asdict(one) for name, one in saved.items()}})
+            )
+
+    def _files(self) -> dict[str, _File]:
+        """The parents come first, since dev depends on what they know."""
+        inputs, tables = self.inputs, cache(self._tables)
+        files: dict[str, _File] = {}
+        for key, model in parent_models(self._search.definition.settings).items():
+            files |= self._parent_files(key, model)
+        for name in search_files.TABLES:
+            files[name] = (None, partial(lambda name: parquet_bytes(to_table(tables()[name])), name))
+        if anonymiser := inputs.anonymiser:
+            files[search_files.ANONYMISER] = (None, lambda: json.dumps(anonymiser.to_json()).encode())
+        for name, content in inputs.resources.items():
+            # The search keeps to its copy of the database, whatever becomes of the rows, so that its scores compare.
+            known = None if name == DATABASE else fingerprint(content)
+            files[f"{search_files.RESOURCES}/{name}"] = (known, partial(bytes, content))
+        return files
+
+    def _parent_files(self, key: str, model: str) -> dict[str, _File]:
+        place = f"{search_files.PARENTS}/{key}"
+        try:
+            if self._parents.hash(model) != self._search.definition.parent_hashes[key]:
+                raise InputError(f"{model} now names a later model.")
+        except InputError as error:  # the search's own copy must do
+            if damage := damage_by_manifest(self._search.folder / place):
+                raise InputError(f"{damage}, and it cannot be copied again: {error}") from None
+            return {}
+        parent = self._parents.folder(model)
+        names = model_file_names(parent)
+        return {
+            f"{place}/{name}": (fingerprint(parent.read_chunks(name)), partial(parent.read_chunks, name))
+            for name in names
+        }
+
+    def _tables(self) -> dict[str, list[Example]]:
+        definition, dataset = self._search.definition, self.inputs.dataset
+        parents = (self._search.folder / search_files.PARENTS / key for key in parent_models(definition.settings))
+        data = data_for(definition, dataset, lineage_of(parents))
+        final_train = data.final_train
+        if definition.protocol["final.train_on_dev"]:
+            final_train = final_train + dataset.dev
+        return {search_files.TRAIN: data.train, search_files.FINAL_TRAIN: final_train, search_files.DEV: data.dev}
+
+
+def stage_plugins(search: Search, plugins: Sequence[Plugin]) -> None:
+    """At each launch, since a plug-in may be mended in between. A served model takes the version that trained it."""
+    for plugin in plugins:
+        for name, content in plugin.files.items():
+            (search.folder / search_files.PLUGINS / plugin.digest).write(name, content)
+
+
+def data_for(definition: Definition, dataset: Dataset, parents: Lineage, has_trials: bool = False) -> SearchData:
+    """What a search trains on and chooses on. Without trials, nothing is chosen on a share of train."""
+    protocol = definition.protocol
+    split = partial(
+        search_data,
+        dataset,
+        protocol["search.holdout"],
+        protocol["search.seed"],
+        definition.train_fraction,
+        by_row=definition.held_out_by == "row",
+        folds=protocol.get("search.folds", 0),
+    )
+    try:
+        return split(parents=parents) if definition.dev_is_new_to_parents else split()
+    except NothingNewToParent:
+        if has_trials or len(dataset.dev) >= MIN_DEV_EXAMPLES:
+            raise
+        return split()

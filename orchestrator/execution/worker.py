@@ -1,0 +1,233 @@
+"""Runs one job on a worker, reporting after each save."""
+
+import gc
+import json
+import math
+import os
+import socket
+import tempfile
+import traceback
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, suppress
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as parquet
+import torch
+
+from orchestrator.addresses import redacted
+from orchestrator.cluster.connection import restore_home
+from orchestrator.cost.allowance import run_as_payer
+from orchestrator.errors import one_line
+from orchestrator.execution.messages import Job, JobUpdate, Pulse
+from orchestrator.formatting import counted
+from orchestrator.provenance import package_versions
+from orchestrator.store.records import progress_fields
+from orchestrator.store.search_files import ANONYMISER, PARENTS, PLUGIN_TAG, RESOURCES
+from orchestrator.study.objectives import epoch_objective
+from orchestrator.study.plan import parent_models
+from semparse_core.base.damage import Damaged, first_damage
+from semparse_core.base.errors import InputError, OutOfMemory, OverBudget, Unavailable
+from semparse_core.base.plugins import load_plugin
+from semparse_core.base.storage import Folder, StorageError
+from semparse_core.data.examples import forms, from_table
+from semparse_core.evaluation.metrics import TRAIN_SECONDS
+from semparse_core.families.prompted.keys import trust
+from semparse_core.families.prompted.replies import Surroundings, sharing
+from semparse_core.neural.device_errors import UnusableGpu, is_gpu_fault, is_gpu_taken, is_out_of_memory, require_device
+from semparse_core.neural.hardware import describe_hardware
+from semparse_core.neural.kernels.library import build_warning
+from semparse_core.neural.kernels.spare_cores import borrowing
+from semparse_core.parsing.checkpoint import StoredCheckpoint
+from semparse_core.parsing.trial_config import TrialConfig
+from semparse_core.runs.ensembles import join_runs
+from semparse_core.runs.recovery import checkpoint_damage, recover, state_damage, whole_checkpoints
+from semparse_core.runs.run_files import CONFIG, TRACEBACK, Progress, RunFiles, Superseded
+from semparse_core.runs.scoring import score_tests
+from semparse_core.runs.training import Diverged, Scoring, Unsaved, run_trial
+from semparse_core.runs.trial_data import TrialData
+from semparse_core.transforms.anonymisation import Anonymiser
+
+
+def run_job(job: Job, node: str = "", between_saves: bool = False) -> Iterator[JobUpdate]:
+    """Every report but the last is `running` or, if they are wanted `between_saves` too, `training`."""
+    try:
+        # Where the time of training is a result, every run must have the same cores.
+        with borrowing(0 if TRAIN_SECONDS in job.metrics else job.demand.spare_cores), _sharing(job, node) as shared:
+            for report in _run(job, node, between_saves):
+                if report.outcome == "complete" and shared.warnings:
+                    report = replace(report, warning=_prompt_warnings(job, shared))
+                yield replace(report, node=node)
+    except (Exception, SystemExit) as error:  # a plug-in may call sys.exit
+        report = _failure(error)
+        with suppress(StorageError, InputError):
+            if report.outcome == "failed" and (damage := _damage(job)):  # which may be what it failed on
+                report = _failure(Damaged(damage))
+        if report.outcome == "failed":
+            with suppress(StorageError, Superseded):
+                files = _files(job)
+                files.write(TRACEBACK, redacted("".join(traceback.format_exception(error))).encode())
+                if not isinstance(error, Diverged | InputError):
+                    report = replace(report, reason=f"{report.reason}; see {files.folder}/{TRACEBACK}")
+        yield replace(report, node=node)
+
+
+def _sharing(job: Job, node: str) -> AbstractContextManager[Surroundings]:
+    """Give the job's prompted parsers the study's cache of replies, its budget, and this node's part of the rate."""
+    storage, payer = Folder.at(job.storage), run_as_payer(job.definition, job.key)
+    account = job.allowance.account(storage / job.definition.study, payer) if job.allowance else None
+    return sharing(storage, account, job.demand.machines, node)
+
+
+def _prompt_warnings(job: Job, shared: Surroundings) -> str:
+    """The questions are not named, since they may be those of test."""
+    return " ".join(
+        f"{job.definition.label}, for {counted(count, 'question')}: {warning}"
+        for warning, count in sorted(shared.warnings.items())
+    )
+
+
+def _failure(error: BaseException) -> JobUpdate:
+    cause = one_line(error)
+    if isinstance(error, StorageError | Superseded | Damaged):
+        return JobUpdate("interrupted", f"{socket.gethostname()}: {cause}")
+    if isinstance(error, OverBudget):
+        return JobUpdate("over_budget", cause)
+    if isinstance(error, Unavailable):
+        return JobUpdate("unavailable", cause)
+    if isinstance(error, UnusableGpu):
+        return JobUpdate("gpu_unusable", f"On {socket.gethostname()}: {cause}", spoils_worker=True)
+    if isinstance(error, OutOfMemory):
+        return JobUpdate("out_of_memory", cause)
+    if is_out_of_memory(error):
+        advice = "lower training.batch_size or the model's size"
+        return JobUpdate("out_of_memory", f"out of memory in training; {advice} ({cause})")
+    if is_gpu_taken(error):
+        return JobUpdate("gpu_taken", cause, spoils_worker=True)
+    if is_gpu_fault(error):
+        # An assertion in a kernel is about the run's own tensors, such as an index out of range.
+        return JobUpdate("failed" if "device-side assert" in cause else "gpu_fault", cause, spoils_worker=True)
+    if isinstance(error, Diverged | InputError):
+        return JobUpdate("failed", str(error))
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return JobUpdate("failed", redacted(f"{type(error).__name__} in {place.name}: {cause}"))
+
+
+def _run(job: Job, node: str, between_saves: bool) -> Iterator[JobUpdate]:
+    restore_home()
+    for name, secret in job.credentials.items():
+        os.environ.setdefault(name, secret)
+    torch.set_num_threads(math.ceil(job.demand.shape.cpus))
+    device = job.device
+    if device == "cuda":  # the previous trial's memory is of use to others on the card
+        gc.collect()
+        torch.cuda.empty_cache()
+    require_device(device)
+    for plugin in job.plugins:
+        folder = _plugin_folder(plugin.digest).name
+        for name, content in plugin.files.items():
+            Folder.at(folder).write(name, content)
+        load_plugin(plugin.spec, Path(folder))
+    if damage := first_damage(_search_folder(job), job.staged):
+        raise Damaged(damage)
+    config, data, files = TrialConfig.model_validate(job.config), _read_data(job), _files(job)
+    for endpoint in config.endpoints:
+        trust(endpoint)
+    for note in recover(files):
+        yield JobUpdate("running", progress=progress_fields(files.progress()), warning=note)
+    progress = files.progress()
+    if not progress.trained:
+        progress.environment = {
+            **job.code,
+            **{PLUGIN_TAG + plugin.digest: plugin.spec for plugin in job.plugins},
+            **{f"version.{name}": version for name, version in package_versions(config.packages).items()},
+            **{f"hardware.{name}": value for name, value in describe_hardware(device).items()},
+            "hardware.node": node,
+        }
+        files.commit(progress, {CONFIG: json.dumps({**job.config, "seed": job.seed}, indent=2).encode()})
+
+    scored, warning = False, build_warning() if config.uses_gpu and device == "cpu" else None
+    if job.members:
+        progress = join_runs([_member_checkpoint(job, key) for key in job.members], data, files, device)
+    scoring = Scoring(job.metrics, epoch_objective(job.definition.objectives).name)
+    for progress in run_trial(config, job.seed, data, files, device, scoring, between_saves):
+        if isinstance(progress, Unsaved):
+            yield JobUpdate("training", pulse=_pulse(progress))
+            continue
+        scored = progress.history[-1].dev_accuracy is not None
+        if not progress.trained:
+            yield JobUpdate("running", None, scored, progress_fields(progress), warning=warning, pulse=_pulse(progress))
+    if damage := checkpoint_damage(files, progress):
+        raise Damaged(damage)
+    if job.tests:
+        tests = {
+            name: from_table(parquet.ParquetFile(pa.BufferReader(test)).read()) for name, test in job.tests.items()
+        }
+        progress = score_tests(tests, files, device, data.anonymised, job.metrics, data.database)
+    yield JobUpdate("complete", None, scored, progress_fields(progress), warning=warning)
+
+
+def _pulse(progress: Progress) -> Pulse:
+    history = progress.history
+    seconds = sum(epoch.train_seconds + epoch.dev_seconds for epoch in history) / len(history)
+    return Pulse(len(history), history[-1].train_loss, seconds, progress.busy_seconds)
+
+
+def _damage(job: Job) -> str | None:
+    files = _files(job)
+    progress = files.progress()
+    inputs = first_damage(_search_folder(job), job.staged)
+    return inputs or checkpoint_damage(files, progress) or state_damage(files, progress)
+
+
+def _member_checkpoint(job: Job, key: str) -> Folder:
+    member = RunFiles(_search_folder(job) / key)
+    progress = member.progress()
+    name = progress.checkpoint or next(reversed(whole_checkpoints(member)), None)
+    if name is None or checkpoint_damage(member, progress):
+        raise InputError(f"the checkpoint in {member.folder} is damaged; run the study again, which redoes it")
+    return member.folder / name
+
+
+@cache
+def _plugin_folder(digest: str) -> tempfile.TemporaryDirectory[str]:
+    """Kept for the process's life, since a package may import more of itself in a later job."""
+    return tempfile.TemporaryDirectory(prefix=f"orch-plugin-{digest}-")
+
+
+def _search_folder(job: Job) -> Folder:
+    return Folder.at(job.storage) / job.definition.path
+
+
+def _files(job: Job) -> RunFiles:
+    return RunFiles(_search_folder(job) / job.key, job.attempt)
+
+
+def _read_data(job: Job) -> TrialData:
+    folder, definition = _search_folder(job), job.definition
+    stored, resources = folder.read_if_present(ANONYMISER), folder / RESOURCES
+    anonymiser = Anonymiser.from_json(json.loads(stored)) if stored else None
+    train = from_table(folder.read_table(job.train))
+    anonymised = definition.anonymised
+    if anonymised is None:
+        anonymised = anonymiser is not None and any(map(anonymiser.has_markers, forms(train)))
+    parents = parent_models(definition.settings)
+    return TrialData(
+        train,
+        from_table(folder.read_table(job.dev)) if job.dev else None,
+        anonymiser,
+        anonymised,
+        name=definition.dataset,
+        resources={name: resources.read(name) for name in resources.files()},
+        parents={model: StoredCheckpoint.read(folder / PARENTS / key) for key, model in parents.items()},
+        language=definition.language,
+        has_context=definition.has_context,
+        context_is_question=definition.context_is_question,
+        ranking=job.ranking,
+        database_file=definition.database_file,
+        hub_revisions=definition.hub_revisions,
+        reads_values=definition.reads_values,
+        skip_columns=definition.skip_columns,
+    )

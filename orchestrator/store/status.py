@@ -1,0 +1,238 @@
+"""A study's state as plain data: what `orch study status --json` prints, and what reports are made from."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from pydantic import BaseModel
+
+from orchestrator.store.definition import search_label
+from orchestrator.store.ledger import Ledger
+from orchestrator.store.records import Handover, Run, State, progress_fields
+from orchestrator.store.run_damage import result_damage, with_remedy
+from orchestrator.store.search import Search
+from orchestrator.store.search_files import MLFLOW_IDS
+from orchestrator.study.objectives import BY_ACCURACY, Objective
+from orchestrator.study.plan import trial_config
+from orchestrator.study.space import Value, middle_point
+from orchestrator.workspace import Workspace
+from semparse_core.base.checksums import read_checked_json
+from semparse_core.base.damage import file_damage
+from semparse_core.corpora.published import published_accuracy
+from semparse_core.evaluation.metrics import ACCURACY, THE_THREE_ACCURACIES
+from semparse_core.runs.recovery import progress_damage
+from semparse_core.runs.run_files import PREDICTIONS
+
+EXPERIMENT = "experiment"  # its id is kept beside those of the runs
+
+
+class _RunStatus(BaseModel):
+    state: State
+    seed: int
+    epochs: int
+    dev_accuracy: float | None
+    reason: str | None
+    seconds: float
+    run_id: str | None
+    dev_metrics: dict[str, float] = {}  # those besides accuracy
+
+    def dev_score(self, metric: str) -> float | None:
+        return self.dev_accuracy if metric == ACCURACY else self.dev_metrics.get(metric)
+
+
+class TrialStatus(_RunStatus):
+    number: int
+    params: dict[str, Value]
+    retry_of: int | None = None
+    paused: bool = False  # its state is then `running`, since it may go on
+
+
+class RerunStatus(_RunStatus):
+    trial: int
+
+
+class FinalStatus(_RunStatus):
+    test_accuracy: float | None
+    test_string_accuracy: float | None
+    test_renamed_accuracy: float | None
+    checkpoint: str | None
+    predictions: str | None
+    test_metrics: dict[str, float] = {}  # those besides the three accuracies
+    named_tests: dict[str, dict[str, float]] = {}  # every score on each, where the data set names its test sets
+    members: int = 0  # of an ensemble
+
+
+class SearchStatus(BaseModel):
+    dataset: str
+    variant: str | None
+    profile: str
+    trials: list[TrialStatus]
+    reruns: list[RerunStatus]
+    best_trial: int | None
+    final: list[FinalStatus]
+    seeds_to_start: int = 0
+    ensemble: FinalStatus | None
+    system: str  # the model's name among the published ones, by default its family
+    pretrained: str | None  # the model that was fine-tuned; None when trained from scratch
+    test_scorings: int  # those of earlier winners too
+    paper_accuracy: float | None
+    run_id: str | None
+    objectives: list[Objective] = [BY_ACCURACY]
+    pareto_front: list[int] = []  # trials, where there are two objectives
+    train_fraction: float = 1.0
+    champion_checkpoint: str | None = None
+    language: str = "lambda"
+    reads_values: bool = False  # whether the parser looks up values in the data set's database
+    round: int = 1
+    test_hash: str | None = None  # equal for searches that have the same test examples
+    winner_chosen: bool = True  # from among all the present trials
+    handover: Handover | None = None
+    awaits_promotion: bool = False  # whether its champion has yet to be compared with the model in use
+    promotions_on_test: int = 0  # each of these is also among the `test_scorings`
+    damage: list[str] = []  # each names a file, and what to do
+
+    @property
+    def label(self) -> str:
+        return search_label(self.dataset, self.variant)
+
+    @property
+    def winner(self) -> TrialStatus | None:
+        return next((trial for trial in self.trials if trial.number == self.best_trial), None)
+
+    @property
+    def as_given(self) -> bool:
+        """Whether the final stage ran with no trials before it."""
+        return bool(self.final) and not self.trials
+
+    @property
+    def test_accuracies(self) -> list[float]:
+        return [run.test_accuracy for run in self.final if run.test_accuracy is not None]
+
+    @property
+    def unfinished(self) -> bool:
+        runs = (*self.trials, *self.reruns, *self.final, self.ensemble)
+        return self.seeds_to_start > 0 or self.awaits_promotion or any(run and run.state == "running" for run in runs)
+
+    def trial_title(self, number: int) -> str:
+        return f"trial {number} (best)" if number == self.best_trial else f"trial {number}"
+
+    def rerun_scores(self, trial: int | None, objective: Objective = BY_ACCURACY) -> list[float]:
+        """Of the reruns that have ended. A failure has the worst score, as it does in choosing the winner."""
+        ended = (run for run in self.reruns if run.trial == trial and run.state in ("complete", "failed"))
+        scores = (run.dev_score(objective.name) if run.state == "complete" else None for run in ended)
+        return [objective.worst_score if score is None else score for score in scores]
+
+
+class StudyStatus(BaseModel):
+    study: str
+    active: bool
+    searches: list[SearchStatus]
+    not_begun: list[str] = []  # the labels of the study file's searches that no launch has chosen
+
+
+def read_status(workspace: Workspace, name: str) -> StudyStatus:
+    ledger = Ledger.of_study(workspace, name)
+    active = ledger.lock(name).is_held()  # first, so that "not active" is never said of an earlier state
+    return study_status(name, ledger.searches(name), active)
+
+
+def study_status(name: str, searches: list[Search], active: bool) -> StudyStatus:
+    begun = {search.definition.label for search in searches}
+    waiting = dict.fromkeys(label for search in searches for label in search.definition.not_begun if label not in begun)
+    return StudyStatus(study=name, active=active, searches=list(map(_search_status, searches)), not_begun=list(waiting))
+
+
+def mlflow_ids(search: Search) -> dict[str, str]:
+    """Empty where their file is damaged, until the next sync writes it again."""
+    with suppress(ValueError):
+        return read_checked_json(search.folder.read_if_present(MLFLOW_IDS) or b"")
+    return {}
+
+
+def _damage(search: Search) -> list[str]:
+    """Of the files that the status itself reads or points to."""
+    found = []
+    if search.folder.size(MLFLOW_IDS) is not None and (damage := file_damage(search.folder, MLFLOW_IDS)):
+        found.append(f"{damage}, so MLflow's run ids are not known. `orch study sync` writes it again.")
+    results = (*search.finals, *search.ensembles[-1:], search.champion)
+    for run in search.runs.values():
+        is_result = run in results and run.state == "complete"
+        if (is_result or run.state == "running") and (damage := progress_damage(search.files(run))):
+            found.append(f"{damage}. The next run of the study, or `orch study repair`, deals with it.")
+        if is_result and (damage := result_damage(search, run, quick=True)):
+            found.append(with_remedy(damage, search, run))
+    return found
+
+
+def _search_status(search: Search) -> SearchStatus:
+    run_ids = mlflow_ids(search)
+
+    def common(run: Run) -> dict:
+        if run.state == "running":
+            run = replace(run, **progress_fields(search.files(run).progress()))
+        shown = {
+            name: getattr(run, name) for name in ("state", "seed", "epochs", "dev_accuracy", "dev_metrics", "reason")
+        }
+        return {**shown, "seconds": round(run.busy_seconds, 2), "run_id": run_ids.get(run.key)}
+
+    def checkpoint(its_round: Search, run: Run) -> str | None:
+        folder = its_round.checkpoint(run) if run.state == "complete" else None
+        return str(folder) if folder else None
+
+    def final(run: Run) -> FinalStatus:
+        files, test = search.files(run), run.test or {}
+        further = {name: score for name, score in test.items() if name not in ("examples", *THE_THREE_ACCURACIES)}
+        return FinalStatus(
+            **common(run),
+            members=run.members,
+            test_metrics=further,
+            named_tests=run.named_tests,
+            test_accuracy=test.get("accuracy"),
+            test_string_accuracy=test.get("string_accuracy"),
+            test_renamed_accuracy=test.get("renamed_accuracy"),
+            checkpoint=checkpoint(search, run),
+            predictions=f"{files.folder}/{PREDICTIONS}" if test else None,
+        )
+
+    definition, best, deployed = search.definition, search.best, search.deployed
+    scorings_by_runs = sum(run.test_scorings for its_round in search.rounds for run in its_round.runs.values())
+    system, pretrained = _system_and_pretrained_model(search)
+    return SearchStatus(
+        dataset=definition.dataset,
+        variant=definition.variant,
+        profile=definition.profile,
+        trials=[
+            TrialStatus(**common(run), number=run.number, params=run.params, retry_of=run.retry_of, paused=run.paused)
+            for run in search.trials
+        ],
+        reruns=[RerunStatus(**common(run), trial=run.number) for run in search.reruns],
+        best_trial=best.number if best else None,
+        final=[final(run) for run in search.finals],
+        seeds_to_start=search.seeds_to_start,
+        ensemble=final(search.ensembles[-1]) if search.ensembles else None,
+        system=system,
+        pretrained=pretrained,
+        test_scorings=scorings_by_runs + search.promotions_on_test,
+        paper_accuracy=published_accuracy("transformer", definition.dataset),
+        run_id=run_ids.get("search"),
+        objectives=definition.objectives,
+        pareto_front=[run.number for run in search.pareto_front],
+        train_fraction=definition.train_fraction,
+        language=definition.language,
+        champion_checkpoint=checkpoint(*deployed) if deployed else None,
+        reads_values=definition.reads_values,
+        round=definition.round,
+        test_hash=definition.data_hashes.get("test"),
+        winner_chosen=search.winner_chosen,
+        handover=search.choice.handover,
+        awaits_promotion=search.awaits_promotion,
+        promotions_on_test=search.promotions_on_test,
+        damage=_damage(search),
+    )
+
+
+def _system_and_pretrained_model(search: Search) -> tuple[str, str | None]:
+    definition, best = search.definition, search.best
+    if definition.plugin_model:
+        return definition.plugin_model.system, definition.plugin_model.pretrained
+    model = trial_config(definition.settings, best.params if best else middle_point(definition.space)).model
+    return model.system, model.pretrained_model

@@ -1,0 +1,177 @@
+"""Changes one thing in a user's example, in its question and its query alike. None means that it does not apply."""
+
+import re
+from collections.abc import Callable, Iterable
+from random import Random
+
+from semparse_core.augment.synthesis.conditions import random_condition
+from semparse_core.augment.synthesis.domain import OPENING, SQL, Domain, Pair
+from semparse_core.sql import english
+from semparse_core.sql.kinds import YEARLIKE
+from semparse_core.transforms.database_values import OR
+from semparse_core.transforms.sql_markers import literals
+
+Edit = Callable[[Pair, Domain, Random], Pair | None]
+
+_TURNED = {">": "<", "<": ">", ">=": "<=", "<=": ">=", "MAX": "MIN", "MIN": "MAX", "DESC": "ASC", "ASC": "DESC"}
+_AFTER_WHERE = ("GROUP", "ORDER", "LIMIT", "UNION", "INTERSECT", "EXCEPT")
+
+
+def other_category(pair: Pair, domain: Domain, random: Random) -> Pair | None:
+    """Customers in a country become customers in a city."""
+    query = pair.query
+    compared = [(at, text, domain.compared_field(query, at)) for at, text in literals(query)]
+    fitting = [(at, text, field) for at, text, field in compared if field and field in domain.categories(field.table)]
+    if not fitting or OR in pair.question:
+        return None
+    at, marker, field = random.choice(fitting)
+    other = random.choice(domain.categories(field.table))
+    new, place = f"{domain.kind(other)}0", query.compared_column(at)
+    if new in pair.question or not _has(pair.question, marker) or pair.form.count(marker) > 1 or place != at - 2:
+        return None
+    question = _replaced(_replaced(pair.question, marker, new), domain.words(field), domain.words(other))
+    test = f"{domain.name(other.name)} {query.tokens[at - 1]} {domain.quote}{new}{domain.quote}"
+    return Pair(question, pair.spliced(range(at - 2, at + 1), test))
+
+
+def other_column(pair: Pair, domain: Domain, random: Random) -> Pair | None:
+    """Where the question names a column: the salary of someone becomes their email."""
+    query = pair.query
+    fields = {at: found for at in range(len(query.tokens)) if (found := domain.field_at(query, at))}
+    named = [one for one in fields.values() if one.role != "key" and _has(pair.question, domain.words(one))]
+    named = [one for one in named if one != domain.labels.get(one.column[0])]
+    if not named:
+        return None
+    field = random.choice(named)
+    places = [at for at in fields if fields[at] == field]
+    is_only_shown = places[-1] < pair.selected.stop and "(" not in query.tokens[: pair.selected.stop]
+    if not is_only_shown and field.role != "number":
+        return None
+    others = domain.schema.of_table(field.table, "number", *(("name", "category", "date") if is_only_shown else ()))
+    if (other := random.choice(others)) in fields.values():
+        return None
+    tokens = [domain.name(other.name) if at in places else token for at, token in enumerate(query.tokens)]
+    return Pair(_replaced(pair.question, domain.words(field), domain.words(other)), SQL.write(tokens))
+
+
+def other_head(pair: Pair, domain: Domain, random: Random) -> Pair | None:
+    """The same rows are listed, counted, or averaged."""
+    table, opening = domain.listed_table(pair), OPENING.match(pair.question)
+    rest = pair.question[opening.end() if opening else 0 :]
+    first = next(iter(domain.linker.marker_pattern.sub("", rest).lower().split()), "")
+    if not table or (not opening and first not in domain.nouns[table]) or first in english.COMMON_WORDS:
+        return None
+    if opening and not opening["counts"] and english.plural(first) != first and first not in domain.nouns[table]:
+        return None  # it asks for one thing, as in "which river is the longest"
+    is_joined = sum(scope is pair.query.scopes[0] for scope, _ in pair.query.sources) > 1
+    heads = [(random.choice(english.LIST_OPENINGS), domain.listing(table, is_joined))]
+    heads += [(random.choice(english.COUNT_OPENINGS), domain.keywords("COUNT(*)"))] * 2
+    if amounts := domain.schema.of_table(table, "number"):
+        field, function = random.choice(amounts), random.choice(list(english.AGGREGATES))
+        words = f"{random.choice(english.AGGREGATES[function])} {domain.words(field)} of"
+        selected = domain.keywords(function + "({})", domain.column(field, is_joined))
+        heads.append((f"{random.choice(english.VALUE_OPENINGS)} {words}", selected))
+    words, selected = random.choice(heads)
+    return Pair(f"{words} {rest}".strip(), pair.spliced(pair.selected, selected))
+
+
+def other_aggregate(pair: Pair, domain: Domain, random: Random) -> Pair | None:
+    """An average becomes a total, or the highest."""
+    places = [at for at in pair.selected if pair.query.word(at) in english.AGGREGATES]
+    if len(places) != 1 or not (word := _only(pair.question, english.AGGREGATES[pair.query.word(places[0])])):
+        return None
+    function = random.choice(list(english.AGGREGATES))
+    question = _replaced(pair.question, word, random.choice(english.AGGREGATES[function]))
+    return Pair(question, pair.spliced(range(places[0], places[0] + 1), domain.keywords(function)))
+
+
+def opposite(pair: Pair, domain: Domain, random: Random) -> Pair | None:
+    """Over becomes under, and the highest the lowest."""
+    places = [at for at in range(len(pair.query.tokens)) if pair.query.word(at) in _TURNED]
+    opposites = [one for both in english.OPPOSITES for one in (both, both[::-1]) if _has(pair.question, one[0])]
+    if len(places) != 1 or not opposites:
+        return None
+    (at,), (word, other) = places, random.choice(opposites)
+    if any(word not in rival and rival not in word for rival, _ in opposites):
+        return None
+    turned = domain.keywords(_TURNED[pair.query.word(at)])
+    return Pair(_replaced(pair.question, word, other), pair.spliced(range(at, at + 1), turned))
+
+
+def with_condition(pair: Pair, domain: Domain, random: Random) -> Pair | None:
+    """The best customers become the best customers in a country."""
+    query = pair.query
+    tables = [source.name for _, source in query.sources if source.name in domain.labels and not source.alias]
+    compared = [domain.compared_field(query, at) for at in range(len(query.tokens))]
+    is_about_one_row = len(query.sources) == 1 and any(one in compared for one in domain.labels.values())
+    is_simple = len(set(query.scopes)) == 1 and query.word(pair.place_of("OR")) != "OR"
+    if not tables or is_about_one_row or not is_simple:
+        return None
+    table = random.choice(tables)
+    condition = random_condition(domain, table, random, may_join=False)
+    if not condition or condition.is_adjective or condition.field in compared or domain.labels[table] in compared:
+        return None
+    if any(marker in pair.question for marker in domain.linker.marker_pattern.findall(condition.words)):
+        return None
+    end, test = (
+        pair.place_of(*_AFTER_WHERE),
+        f"{domain.column(condition.field, len(query.sources) > 1)} {condition.test}",
+    )
+    clause = domain.keywords("AND {}" if pair.place_of("WHERE") < end else "WHERE {}", test)
+    return Pair(f"{pair.question.rstrip('?. ')} {condition.words.strip()}", pair.spliced(range(end, end), clause))
+
+
+def without_condition(pair: Pair, domain: Domain, random: Random) -> Pair | None:
+    """Of two conditions, one that is only an adjective, or follows a preposition, is left out."""
+    query, start, end = pair.query, pair.place_of("WHERE") + 1, pair.place_of(*_AFTER_WHERE)
+    words = [query.word(at) for at in range(start, end)]
+    if words.count("AND") != 1 or not {"(", "OR", "BETWEEN"}.isdisjoint(words) or OR in pair.question:
+        return None
+    middle = start + words.index("AND")
+    dropped = random.choice((range(start, middle + 1), range(middle, end)))
+    markers = domain.linker.marker_pattern.findall(SQL.write(query.tokens[dropped.start : dropped.stop]))
+    field = next(filter(None, (domain.field_at(query, at) for at in dropped)), None)
+    if (
+        len(markers) != 1
+        or not field
+        or field.role not in ("category", "date")
+        or _has(pair.question, domain.words(field))
+    ):
+        return None
+    if len(query.sources) > 1 and field.column[0] != domain.listed_table(pair):  # its join would be left over
+        return None
+    question = re.sub(
+        rf"(?i)\b(?:(?:{'|'.join(sorted(english.PREPOSITIONS))}) )?(?:{YEARLIKE} )?{markers[0]}\b,?", "", pair.question
+    )
+    return Pair(" ".join(question.lstrip(", ").split()), pair.spliced(dropped, ""))
+
+
+def reworded(pair: Pair, domain: Domain, random: Random) -> Pair | None:
+    """The same query, with a word that means the same."""
+    synonyms = [*english.COMPARISONS.values(), *english.DIRECTIONS.values(), *english.AGGREGATES.values()]
+    present = [(word, group) for group in synonyms for word in group if _has(pair.question, word)]
+    openings = [english.COUNT_OPENINGS, english.VALUE_OPENINGS, english.LIST_OPENINGS]
+    present += [(word, group) for group in openings for word in group if pair.question.lower().startswith(f"{word} ")]
+    if not present:
+        return None
+    word, group = random.choice(present)
+    if group is english.LIST_OPENINGS and not domain.listed_table(pair):
+        return None
+    return Pair(_replaced(pair.question, word, random.choice(group)).strip(), pair.form)
+
+
+IN_ANY_LANGUAGE: tuple[Edit, ...] = (other_category, other_column)
+IN_ENGLISH: tuple[Edit, ...] = (other_head, other_aggregate, opposite, with_condition, without_condition, reworded)
+
+
+def _has(question: str, words: str) -> bool:
+    return bool(words) and re.search(rf"(?i)(?<!\w){re.escape(words)}(?!\w)", question) is not None
+
+
+def _only(question: str, phrases: Iterable[str]) -> str | None:
+    found = {one for one in phrases if _has(question, one)}
+    return found.pop() if len(found) == 1 else None
+
+
+def _replaced(question: str, words: str, others: str) -> str:
+    return re.sub(rf"(?i)(?<!\w){re.escape(words)}(?!\w)", others, question, count=1) if words else question

@@ -1,0 +1,77 @@
+"""What running a form gives."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections import OrderedDict
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from semparse_core.logic.row_comparison import Row, are_same_rows
+from semparse_core.transforms.anonymisation.markers import restore_constants
+
+_REMEMBERED_BYTES = 64 * 2**20
+_BYTES_PER_OBJECT = 64
+
+
+class NoAnswer(Exception):
+    """The form is ill-formed, ill-typed, names something unknown, or is past a limit. The message says which."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    rows: list[Row]
+    is_ordered: bool = False
+
+    def is_matched_by(self, other: "Answer") -> bool:
+        """Order counts only where this one has one."""
+        return are_same_rows(self.rows, other.rows, self.is_ordered)
+
+
+class Database(ABC):
+    def __init__(self) -> None:
+        self._recent: OrderedDict[str, tuple[Answer | None, int]] = OrderedDict()
+        self._recent_bytes = 0
+        self._recent_lock = threading.Lock()
+
+    @abstractmethod
+    def run(self, form: str) -> Answer:
+        """Asks the database as it is now. Raises NoAnswer."""
+
+    def named(self, name: str | None) -> "Database":
+        """The one that a question with this database's name is about. Only a folder has more than one."""
+        return self
+
+    def answer(self, form: str, entities: Mapping[str, str] | None = None) -> Answer | None:
+        """With `entities` in place of their markers. None where it has no answer. Recent answers are reused."""
+        form = restore_constants(form, entities) if entities else form
+        with self._recent_lock:
+            if form not in self._recent:
+                self._remember(form)
+            self._recent.move_to_end(form)
+            return self._recent[form][0]
+
+    def agrees(self, gold: str, form: str) -> bool:
+        """Whether `form` gives an answer that `gold` asks for."""
+        expected, found = self.answer(gold), self.answer(form)
+        return expected is not None and found is not None and expected.is_matched_by(found)
+
+    def finds_nothing(self, form: str) -> bool:
+        """Whether it runs and selects nothing, so that nonsense can match its answer by luck."""
+        answer = self.answer(form)
+        return answer is not None and not answer.rows
+
+    def _remember(self, form: str) -> None:
+        try:
+            answer = self.run(form)
+        except NoAnswer:
+            answer = None
+        size = _size_in_bytes([(form,), *(answer.rows if answer else ())])
+        self._recent_bytes += size
+        while self._recent and self._recent_bytes > _REMEMBERED_BYTES:
+            self._recent_bytes -= self._recent.popitem(last=False)[1][1]
+        self._recent[form] = answer, size
+
+
+def _size_in_bytes(rows: list[Row]) -> int:
+    texts = sum(len(value) for row in rows for value in row if isinstance(value, str | bytes))
+    return texts + _BYTES_PER_OBJECT * sum(len(row) + 1 for row in rows)

@@ -1,0 +1,75 @@
+"""A folder of SQLite files, one for each name, as Spider and BIRD ship them."""
+
+import io
+import zipfile
+from collections.abc import Collection
+from functools import lru_cache
+from pathlib import Path
+
+from semparse_core.base.errors import InputError, suggest
+from semparse_core.logic.answer import Answer, Database, NoAnswer
+from semparse_core.sql.executor import SqlDatabase
+from semparse_core.sql.sqlite_files import read_sqlite
+
+_ZIP_MARK, _PATH_MARK = b"PK", b"folder\0"
+FOLDER_MARKS = (_ZIP_MARK, _PATH_MARK)
+_ENDINGS = (".sqlite", ".sqlite3", ".db")
+_MOST_OPEN = 16  # each has a process
+
+
+def sqlite_files(folder: Path) -> dict[str, Path]:
+    """By name: NAME.sqlite, or the file in the folder NAME."""
+    files = sorted(
+        path
+        for path in (*folder.glob("*"), *folder.glob("*/*"))
+        if path.suffix.lower() in _ENDINGS and path.is_file() and not path.name.startswith(".")
+    )
+    in_folders = {path.parent.name: path for path in files if path.parent != folder}
+    return in_folders | {path.stem: path for path in files if path.parent == folder or path.parent.name == path.stem}
+
+
+class SqlFolder(Database):
+    """`source` is the folder, whose files are read as they are at each query, or what `packed` made of it."""
+
+    def __init__(self, source: Path | bytes, skipped: Collection[str] = ()) -> None:
+        super().__init__()
+        if isinstance(source, bytes) and source.startswith(_PATH_MARK):
+            path, *patterns = source.removeprefix(_PATH_MARK).decode().split("\0")
+            source, skipped = Path(path), [*skipped, *patterns]
+        self.source = source
+        self._skipped = skipped
+        self._opened = lru_cache(_MOST_OPEN)(self._open)
+
+    def run(self, form: str) -> Answer:
+        raise NoAnswer("it does not say which database it is for")
+
+    def named(self, name: str | None) -> SqlDatabase:
+        if name is None:
+            raise InputError(
+                "Each question has its own database here. Name one with --database FILE.sqlite, "
+                "or from Python give `databases`."
+            )
+        return self._opened(name)
+
+    def packed(self, names: Collection[str], most_bytes: int) -> bytes:
+        """Return a copy of these databases or, if that is too large, their place and the columns to skip."""
+        files = {name: Path(str(self.named(name).source)) for name in sorted(names)}
+        if sum(path.stat().st_size for path in files.values()) > most_bytes:
+            return _PATH_MARK + "\0".join([str(Path(str(self.source)).resolve()), *self._skipped]).encode()
+        content = io.BytesIO()
+        with zipfile.ZipFile(content, "w") as archive:
+            for name, path in files.items():
+                # With no date, so that it repeats.
+                archive.writestr(zipfile.ZipInfo(name), read_sqlite(path, self._skipped))
+        return content.getvalue()
+
+    def _open(self, name: str) -> SqlDatabase:
+        if isinstance(self.source, bytes):
+            with zipfile.ZipFile(io.BytesIO(self.source)) as archive:
+                return SqlDatabase(archive.read(name), self._skipped)
+        files = sqlite_files(self.source)
+        alike = [path for own, path in files.items() if own.casefold() == name.casefold()]
+        if name not in files and len(alike) != 1:
+            hint = suggest(name, list(files)[:200]) if files else "Each is NAME.sqlite or NAME/NAME.sqlite."
+            raise InputError(f"{self.source} has no database called {name!r}. {hint}")
+        return SqlDatabase(files.get(name) or alike[0], self._skipped)

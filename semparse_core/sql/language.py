@@ -1,0 +1,104 @@
+"""SQL. A model's tree keeps every token, clause by clause; what a query means is read by sqlglot."""
+
+import re
+from collections.abc import Hashable, Sequence
+from functools import lru_cache
+from itertools import pairwise
+
+from semparse_core.logic.languages.language import SEQUENCE, Language, register_language
+from semparse_core.logic.tree import Tree, read_tree
+from semparse_core.sql.syntax import could_be_for_another_engine, sqlite_accepts
+
+_BRACKETS = "()"
+_STATEMENTS = {"SELECT", "WITH", "INSERT", "UPDATE", "DELETE"}
+_CLAUSES = {
+    *(*_STATEMENTS, "FROM", "JOIN", "ON", "WHERE", "AND", "OR", "GROUP", "HAVING", "ORDER", "LIMIT"),
+    *("UNION", "INTERSECT", "EXCEPT", "SET", "VALUES"),
+}
+_WORD = r"""[^\s!"%&'()*+,\-./;<=>?\[\\\]^`{|}~]"""
+# Standard strings first. One that would end in the middle of a word is MySQL's, as in 'O\'Dell'.
+_STRING = re.compile("|".join(rf"{q}(?:[^{q}]|{q}{q})*+{q}(?!\w)|{q}(?:[^{q}\\]|\\.|{q}{q})*+{q}" for q in "'\""))
+
+
+@register_language
+class Sql(Language):
+    name = "sql"
+    comparison = "as syntax trees, with AND and OR in any order, and keywords and unquoted names in any letter case"
+    lexer = re.compile(
+        rf"""(?P<comment>--[^\n]*|/\*.*?\*/)
+        | [bBeEnNxX]'(?:[^']|'')*+' | {_STRING.pattern} | `[^`]*` | \[[^\]]*\]
+        | \d+\.\d+(?:[eE][-+]?\d+)? | {_WORD}+ | [<>=!]+ | \|\| | ->>? | \S
+        """,
+        re.VERBOSE | re.DOTALL,
+    )
+    backslash_escapes = False
+    doubles_quotes = True
+
+    def write(self, tokens: Sequence[str]) -> str:
+        pieces = list(tokens[:1])
+        for before, token in pairwise(tokens):
+            glued = "." in (before, token) and not (before[0].isdigit() or token[0].isdigit())
+            pieces.append(token if glued else f" {token}")
+        return "".join(pieces)
+
+    def tree(self, tokens: Sequence[str]) -> "Tree | None":
+        nested = read_tree(["(", *tokens, ")"])
+        return (SEQUENCE, *_clauses(nested)) if isinstance(nested, tuple) and nested else None
+
+    def tokens_of(self, tree: Tree) -> list[str]:
+        if isinstance(tree, str):
+            return [tree]
+        inner = super().tokens_of(tree)
+        return ["(", *inner, ")"] if tree[0] == _BRACKETS else inner if tree[0] == SEQUENCE else [str(tree[0]), *inner]
+
+    def canonical(self, form: str, renamed: bool) -> "Tree | None":
+        return _canonical(self, form, renamed)
+
+    def fingerprint(self, form: str) -> Hashable:
+        """Its strings and clauses, and the columns that it compares."""
+        tokens = [token for token in self.tokens(form) if token not in "()"]
+        compared = (one.lower() for one, after in pairwise(tokens) if after[0] in "<>=!" and one[0].isalpha())
+        return tuple(sorted([*compared, *(one.lower() for one in tokens if one[0] == "'" or one.upper() in _CLAUSES)]))
+
+    def is_well_formed(self, form: str) -> bool:
+        return self.is_sqlite(form) or self.canonical(form, renamed=False) is not None
+
+    def is_sqlite(self, form: str) -> bool:
+        """Whether SQLite's parser accepts every statement of it."""
+        ends = [found.end() for found in self.lexer.finditer(form) if found[0] == ";"]
+        statements = (form[start:end] for start, end in pairwise([0, *ends, len(form)]))
+        return _is_statement(self.tokens(form)) and all(map(sqlite_accepts, statements))
+
+    def literal(self, token: str) -> tuple[str, str] | None:
+        return (token[0], token[1:-1]) if _STRING.fullmatch(token) else None
+
+    def value_positions(self, tokens: Sequence[str]) -> list[bool]:
+        return [self.literal(token) is not None or token[0].isdigit() for token in tokens]
+
+
+@lru_cache(maxsize=8192)  # each epoch scores the same gold queries
+def _canonical(sql: Sql, form: str, renamed: bool) -> "Tree | None":
+    tokens, is_sqlite = sql.tokens(form), sql.is_sqlite(form)
+    if not is_sqlite and not (_is_statement(tokens) and could_be_for_another_engine(tokens)):
+        return None
+    from semparse_core.sql.meaning import canonical_query, folded  # sqlglot is slow to import
+
+    tree = canonical_query(sql.write(tokens), tokens, renamed)
+    if is_sqlite:
+        return tree or ("words", *folded(tokens))
+    # The mark keeps a query that SQLite rejects from ever matching one that it accepts.
+    return tree and ("for another engine", tree)
+
+
+def _is_statement(tokens: Sequence[str]) -> bool:
+    return next((token.upper() for token in tokens if token != "("), "") in _STATEMENTS
+
+
+def _clauses(items: tuple[Tree, ...]) -> list[Tree]:
+    """What comes before the first keyword, and then a subtree for each keyword."""
+    parts: list[list[Tree]] = [[]]
+    for item in items:
+        if isinstance(item, str) and item.upper() in _CLAUSES:
+            parts.append([])
+        parts[-1].append(item if isinstance(item, str) else (_BRACKETS, *_clauses(item)))
+    return [*parts[0], *map(tuple, parts[1:])]

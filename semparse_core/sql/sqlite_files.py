@@ -1,0 +1,191 @@
+"""Opens a user's SQLite file, and makes copies of it that hold nothing deleted or skipped."""
+
+import sqlite3
+import tempfile
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
+from difflib import get_close_matches
+from pathlib import Path
+
+from semparse_core.base.errors import InputError, suggest
+from semparse_core.sql.process import load_into
+from semparse_core.sql.rewriting import names_in
+from semparse_core.sql.rewriting import quoted_name as quoted_name
+from semparse_core.sql.visible_schema import (
+    VisibleSchema,
+    column_names,
+    create_relations,
+    list_relations,
+    listed,
+    matches,
+    visible_schema,
+)
+
+SQLITE_MARK = b"SQLite format 3\0"
+# Marks a copy, so that a cluster which is sent one does not take its missing columns for typos in `skip_columns`.
+_WITHOUT_SKIPPED_COLUMNS = int.from_bytes(b"orch")
+_MOST_SUGGESTED = 20
+
+
+def read_only_uri(path: Path) -> str:
+    return f"{path.resolve().as_uri()}?mode=ro"
+
+
+def file_stamp(source: Path | bytes) -> object:
+    """It changes with every commit, which writes the file or its write-ahead log."""
+    if isinstance(source, bytes):
+        return None
+    stamps: list[object] = []
+    for path in (source.resolve(), Path(f"{source.resolve()}-wal")):
+        with suppress(OSError):
+            stat = path.stat()
+            stamps.append((stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
+    return stamps
+
+
+def read_sqlite(path: Path, skipped: Collection[str] = ()) -> bytes:
+    """Return a new database with the file's present rows, less the `skipped` columns.
+
+    It is built row by row, since the file's own pages may still hold deleted rows.
+    """
+    with opened(path) as original, _new_database(original) as copy:
+        schema = visible_schema(original, skipped)
+        create_relations(original, copy, schema.relations.values())
+        copy.execute("ATTACH ? AS original", (read_only_uri(path),))
+        copy.execute("BEGIN")  # so that all the tables are read at one moment
+        for relation in schema.relations.values():
+            if relation.kind in ("table", "shadow"):
+                _copy_rows(copy, relation.name, schema)
+        copy.execute("COMMIT")
+        _copy_indexes(copy, schema)
+        copy.execute("DETACH original")
+        copy.execute(f"PRAGMA application_id = {_WITHOUT_SKIPPED_COLUMNS if skipped else 0}")
+        content = bytes_of(copy)
+    return _without_deleted_words(content, schema)
+
+
+def without_rows(source: Path | bytes, skipped: Collection[str] = ()) -> bytes:
+    """Return a new database with the same tables and views, less the `skipped` columns, and with no rows."""
+    with opened(source) as original, _new_database(original) as empty:
+        create_relations(original, empty, visible_schema(original, skipped).relations.values())
+        return bytes_of(empty)
+
+
+def require_columns(files: Iterable[Path], skipped: Collection[str]) -> None:
+    """Raise InputError unless each of `skipped` names a column of at least one of the files."""
+    unmatched, seen = list(skipped), set[str]()
+    for path in files:
+        if not unmatched:
+            return
+        with opened(path) as connection:
+            if connection.execute("PRAGMA application_id").fetchone()[0] == _WITHOUT_SKIPPED_COLUMNS:
+                return
+            relations = [relation.name for relation in list_relations(connection) if relation.kind != "shadow"]
+            columns = [f"{name}.{column}".lower() for name in relations for column in column_names(connection, name)]
+        unmatched = [pattern for pattern in unmatched if not any(matches(column, pattern) for column in columns)]
+        seen.update(columns)
+    if unmatched:
+        nearest = get_close_matches(unmatched[0].lower(), seen, n=_MOST_SUGGESTED, cutoff=0)
+        raise InputError(
+            f"skip_columns: the database has no column '{unmatched[0]}'. Write TABLE.COLUMN. "
+            + suggest(unmatched[0], nearest)
+        )
+
+
+def bytes_of(connection: sqlite3.Connection) -> bytes:
+    """Return the content that the connection's database would have as a file."""
+    if hasattr(connection, "serialize"):  # which most builds of SQLite before 3.36 lack
+        return connection.serialize()
+    with tempfile.NamedTemporaryFile(prefix="orch-database-") as file:
+        with closing(sqlite3.connect(file.name)) as stored:
+            connection.backup(stored)
+        return file.read()
+
+
+@contextmanager
+def opened(source: Path | bytes) -> Iterator[sqlite3.Connection]:
+    try:
+        with closing(
+            sqlite3.connect(read_only_uri(source) if isinstance(source, Path) else ":memory:", uri=True)
+        ) as connection:
+            if isinstance(source, bytes):
+                load_into(connection, source)
+            connection.text_factory = lambda text: text.decode(errors="replace")
+            if not connection.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
+                raise sqlite3.DatabaseError("it has no tables")
+            yield connection
+    except sqlite3.Error as error:
+        raise InputError(
+            f"{source if isinstance(source, Path) else 'The database'} cannot be read as a SQLite database: {error}. "
+            "Give the database's own file; `sqlite3 NEW.sqlite < DUMP.sql` makes one from a dump."
+        ) from None
+
+
+@contextmanager
+def opened_without(
+    source: Path | bytes, skipped: Collection[str]
+) -> Iterator[tuple[sqlite3.Connection, VisibleSchema]]:
+    """Open it so that a file's `skipped` columns cannot be read, and tell what is left of its schema."""
+    with opened(source) as connection:
+        schema = visible_schema(connection, skipped)
+        if isinstance(source, bytes) or not (mask := schema.mask(read_only_uri(source))):
+            yield connection, schema
+            return
+        with closing(sqlite3.connect(":memory:", uri=True)) as masked:
+            masked.text_factory = connection.text_factory
+            for statement in mask:
+                masked.execute(statement)
+            yield masked, schema
+
+
+@contextmanager
+def _new_database(original: sqlite3.Connection) -> Iterator[sqlite3.Connection]:
+    with closing(sqlite3.connect(":memory:", uri=True, isolation_level=None)) as connection:
+        connection.execute(f"PRAGMA encoding = '{original.execute('PRAGMA encoding').fetchone()[0]}'")
+        connection.execute("PRAGMA ignore_check_constraints = ON")
+        connection.execute("PRAGMA temp_store = MEMORY")
+        connection.execute("PRAGMA user_version = 1")  # a database without any page cannot be serialised
+        yield connection
+
+
+def _copy_rows(copy: sqlite3.Connection, table: str, schema: VisibleSchema) -> None:
+    """Rows keep their rowids, by which a full-text index finds them, unless the rowid may be a skipped key."""
+    columns = [name for (name,) in copy.execute("SELECT name FROM pragma_table_info(?, 'main')", (table,))]
+    if not columns:  # it belongs to a virtual table that could not be made
+        return
+    keys = copy.execute("SELECT name FROM pragma_table_info(?, 'original') WHERE pk", (table,)).fetchall()
+    source, target = f"original.{quoted_name(table)}", f"main.{quoted_name(table)}"
+    if not any(schema.hides(table.lower(), name.lower()) for (name,) in keys):
+        with suppress(sqlite3.OperationalError):  # the table is WITHOUT ROWID
+            copy.execute(f"SELECT _rowid_ FROM {source} LIMIT 0")
+            columns.insert(0, "_rowid_")
+    copy.execute(f"DELETE FROM {target}")  # a shadow table starts with a few rows
+    copy.execute(f"INSERT INTO {target} ({listed(columns)}) SELECT {listed(columns)} FROM {source} NOT INDEXED")
+
+
+def _copy_indexes(copy: sqlite3.Connection, schema: VisibleSchema) -> None:
+    """With their statistics, so that a query is planned as it is on the file."""
+    query = "SELECT tbl_name, sql FROM original.sqlite_master WHERE type = 'index' AND sql IS NOT NULL"
+    for table, statement in copy.execute(query).fetchall():
+        if not any(schema.hides(table.lower(), name) for name in names_in(statement)):
+            with suppress(sqlite3.OperationalError):  # it needs a collation or a function of its application's own
+                copy.execute(statement)
+    if copy.execute("SELECT 1 FROM original.sqlite_master WHERE name = 'sqlite_stat1'").fetchone():
+        copy.execute("ANALYZE main.sqlite_master")  # makes the table
+        copy.execute("INSERT INTO main.sqlite_stat1 SELECT * FROM original.sqlite_stat1")
+
+
+def _without_deleted_words(content: bytes, schema: VisibleSchema) -> bytes:
+    """A full-text index keeps the words of a deleted row until it is merged or built again."""
+    indexes = [relation for relation in schema.relations.values() if relation.module in ("fts3", "fts4", "fts5")]
+    if not indexes:
+        return content
+    with opened(content) as connection:  # anew, since a connection remembers what an index held
+        connection.execute("PRAGMA secure_delete = ON")
+        for index in indexes:
+            command = "rebuild" if f"{index.name.lower()}_content" in index.shadow_names else "optimize"
+            with suppress(sqlite3.OperationalError), connection:  # it needs an extension, and so is not in the copy
+                connection.execute(
+                    f"INSERT INTO {quoted_name(index.name)} ({quoted_name(index.name)}) VALUES (?)", (command,)
+                )
+        return bytes_of(connection)
