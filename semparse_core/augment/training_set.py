@@ -1,56 +1,83 @@
-"""What each epoch trains on: the training examples, recombined as the settings ask."""
+"""Runs the augmenters that a trial asks for: some once before training, and others in each epoch."""
 
 from collections.abc import Sequence
-from functools import cached_property
-from random import Random
 
-from semparse_core.augment.recombination.aligned import aligned_examples
-from semparse_core.augment.recombination.phrases import Draft, PhraseGrammar, PhraseSampler
-from semparse_core.augment.recombination.words import Lexicon
-from semparse_core.augment.recombination.writing import GROWTH, FormWriter
-from semparse_core.base.config import TrainingConfig
+from semparse_core.augment.contract import (
+    AUGMENTERS,
+    RECOMBINATION,
+    SYNTHESIS,
+    Augmenter,
+    AugmenterTask,
+    Grounding,
+    Pair,
+)
+from semparse_core.base.config import BaseTraining, TrainingConfig
+from semparse_core.base.errors import InputError
+
+# The settings that switch each built-in augmenter on. Any other is asked for under `training.augmenters`.
+_SWITCHED_ON_BY = {
+    SYNTHESIS: "training.synthetic_pairs",
+    RECOMBINATION: "training.recombine_words or training.recombine_phrases",
+}
+
+
+def augmented(
+    examples: Sequence[Pair], language: str, training: BaseTraining, seed: int, grounding: Grounding | None = None
+) -> list[Pair]:
+    """Return the pairs that a family is given: the examples, after the augmenters that draw once."""
+    task = AugmenterTask(examples, language, training, grounding)
+    pairs = list(examples)
+    for number, augmenter in enumerate(_fitted(task, each_epoch=False)):
+        pairs = list(augmenter.draw(pairs, seed + number))
+        if not pairs:
+            raise InputError(f"The augmenter {type(augmenter).__name__} returned no pairs. Return the examples too.")
+    return pairs
 
 
 class TrainingSet:
-    def __init__(self, examples: Sequence[tuple[str, str]], language: str, config: TrainingConfig) -> None:
-        self.examples, self._language, self._config = list(examples), language, config
-        self.varies = bool(config.recombine_words or config.recombine_phrases)
-        self.growth = GROWTH if config.recombine_phrases else 1
+    """What a neural family trains on in each epoch: its examples, after the augmenters that draw again each time."""
 
-    def draw(self, seed: int) -> list[tuple[str, str]]:
-        """Always as many as `examples`, so that the schedule holds."""
-        return self._recombiner.draw(self.examples, Random(seed)) if self.varies else list(self.examples)
+    def __init__(self, examples: Sequence[Pair], language: str, training: BaseTraining) -> None:
+        self.examples = list(examples)
+        self._augmenters = _fitted(AugmenterTask(self.examples, language, training), each_epoch=True)
+        self.varies = bool(self._augmenters)
+        self.growth = max((augmenter.growth for augmenter in self._augmenters), default=1)
 
-    @cached_property
-    def _recombiner(self) -> "_Recombiner":
-        return _Recombiner(self.examples, self._language, self._config)
+    def draw(self, seed: int) -> list[Pair]:
+        """Return an epoch's pairs, one in place of each example."""
+        pairs = list(self.examples)
+        for number, augmenter in enumerate(self._augmenters):
+            pairs = list(augmenter.draw(pairs, seed + number))
+            if len(pairs) != len(self.examples):
+                raise InputError(
+                    f"The augmenter {type(augmenter).__name__} returned {len(pairs)} pairs for {len(self.examples)} "
+                    "examples. With each_epoch, it must return one pair in place of each example."
+                )
+        return pairs
 
 
-class _Recombiner:
-    def __init__(self, examples: Sequence[tuple[str, str]], language: str, config: TrainingConfig) -> None:
-        aligned, self._config = aligned_examples(examples, language), config
-        self._rows = {example: row for row, example in enumerate(aligned)}
-        self._aligned = list(aligned.values())
-        self._lexicon = Lexicon(self._aligned)
-        self._grammar = PhraseGrammar(self._aligned, self._lexicon) if config.recombine_phrases else None
-        self._writer = FormWriter.learn([form for _, form in examples], language)
-        self._longest_question = GROWTH * max(len(question) for question, _ in examples)
+def check_augmenters(training: BaseTraining) -> None:
+    """Raise ValueError if `training.augmenters` names one that does not exist, or that would have no effect."""
+    for name in _listed(training):
+        key = f"training.augmenters.{name}"
+        if name in _SWITCHED_ON_BY:
+            raise ValueError(f"{key}: this augmenter is built in. Switch it on with {_SWITCHED_ON_BY[name]}.")
+        if name not in AUGMENTERS:
+            raise ValueError(f"{key}: {AUGMENTERS.unknown(name)}")
+        if _listed(training)[name] and AUGMENTERS[name].each_epoch and not isinstance(training, TrainingConfig):
+            raise ValueError(f"{key}: this augmenter draws in each epoch, which needs a neural family.")
 
-    def draw(self, examples: Sequence[tuple[str, str]], generator: Random) -> list[tuple[str, str]]:
-        urns, config = self._lexicon.urns(generator), self._config
 
-        def draft_of(row: int) -> Draft:
-            if generator.random() < config.recombine_words:
-                return self._lexicon.swapped(row, urns, generator)
-            return list(self._aligned[row].words), self._aligned[row].tree
+def _listed(training: BaseTraining) -> dict[str, bool]:
+    return getattr(training, "augmenters", {})
 
-        sample = PhraseSampler(self._grammar, draft_of, generator).sample if self._grammar else draft_of
-        drawn = list(examples)
-        for number, example in enumerate(examples):
-            if (row := self._rows.get(example)) is None:
-                continue
-            words, tree = sample(row) if generator.random() < config.recombine_phrases else draft_of(row)
-            if tree is not self._aligned[row].tree and (form := self._writer.form(tree)):
-                question = "".join(words).strip()
-                drawn[number] = (question, form) if len(question) <= self._longest_question else example
-        return drawn
+
+def _fitted(task: AugmenterTask, each_epoch: bool) -> list[Augmenter]:
+    """Fit the task's augmenters of one sort. The built-in ones come first, and then the others by name."""
+    training, names = task.training, []
+    if task.grounding:
+        names.append(SYNTHESIS)
+    if isinstance(training, TrainingConfig) and (training.recombine_words or training.recombine_phrases):
+        names.append(RECOMBINATION)
+    names += sorted(name for name, is_on in _listed(training).items() if is_on)
+    return [AUGMENTERS[name](task) for name in names if AUGMENTERS[name].each_epoch == each_epoch]

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from random import Random
+from typing import Any
 
-from semparse_core.augment.synthesis import synthetic_pairs
+from semparse_core.augment.synthesis.augmenter import synthetic_pairs
 from semparse_core.data.examples import Example
 from semparse_core.parsing.prepare import Preparer
 from semparse_core.sql.executor import SqlDatabase
 from semparse_core.sql.schema import Schema
-from semparse_core.transforms.database_values import ValueLinker
 
 _ONE_UNMARKED_IN = 10
 _OWN_FOR_EACH_SYNTHETIC = 0.5
@@ -18,7 +18,7 @@ _OWN_FOR_EACH_SYNTHETIC = 0.5
 def grounded_examples(
     examples: Sequence[Example],
     preparer: Preparer,
-    linker: ValueLinker,
+    linker: Any,
     database: SqlDatabase,
     schema: Schema,
     synthetic: int,

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Self
+from typing import Any, Self
 from weakref import WeakKeyDictionary
 
 from semparse_core.data.words import with_context
 from semparse_core.sql.executor import SqlDatabase
+from semparse_core.sql.linking import ValueLinker
 from semparse_core.sql.schema import Schema, view_columns
 from semparse_core.sql.sqlite_files import quoted_name
-from semparse_core.transforms.database_values import ValueLinker
 
 _MOST_COLUMNS_FOR_A_VALUE = 3
 # By the database's schema, which is another object once that has changed.
@@ -48,7 +48,7 @@ def description_of(text: str) -> Description:
     return text.description if isinstance(text, Described) else Description(text, respelt=text, shape=text)
 
 
-def describe(question: str, context: str | None, database: SqlDatabase, linker: ValueLinker | None) -> Description:
+def describe(question: str, context: str | None, database: SqlDatabase, linker: Any) -> Description:
     """Without a `linker` that training has taught, every text column is looked in."""
     if (known := _KNOWN.get(emptied := database.emptied())) is None:
         schema = Schema.read(database.source)

@@ -59,7 +59,7 @@ def possible_mentions(
     return list(found.values())
 
 
-def one_slip_away(word: str, letters: Collection[str]) -> set[str]:
+def one_typo_away(word: str, letters: Collection[str]) -> set[str]:
     """With a letter left out, added or replaced, or with two neighbours swapped."""
     cuts = [(word[:at], word[at:]) for at in range(len(word) + 1)]
     return {
@@ -67,6 +67,9 @@ def one_slip_away(word: str, letters: Collection[str]) -> set[str]:
         *(left + right[1] + right[0] + right[2:] for left, right in cuts if len(right) > 1),
         *(left + letter + right[skip:] for left, right in cuts for letter in letters for skip in (0, 1)),
     } - {word}
+
+
+one_slip_away = one_typo_away
 
 
 def _spans(words: Sequence[_Word]) -> Iterator[Sequence[_Word]]:
@@ -105,7 +108,7 @@ def _corrections(word: str, columns: Sequence[ColumnValues]) -> list[str]:
     letters = set[str]().union(*(column.letters for column in columns))
     if not 3 <= len(word) <= 30 or not word.isalpha() or letters.isdisjoint(word):
         return []
-    near = one_slip_away(word, letters)
+    near = one_typo_away(word, letters)
     return sorted({one for column in columns for one in near & column.words})[:_MOST_CORRECTIONS]
 
 

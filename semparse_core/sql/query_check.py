@@ -1,8 +1,10 @@
 """Whether a query fits the database: its tables and columns exist, and each value is of its column's kind."""
 
+from typing import Any
+
 from semparse_core.logic.answer import Database, NoAnswer
 from semparse_core.logic.languages import LANGUAGES
-from semparse_core.transforms.database_values import ValueLinker, Values
+from semparse_core.sql.linking import Values
 
 _WRONG_NAMES = ("no such table", "no such column", "ambiguous column name", "cannot join using column")
 
@@ -16,7 +18,7 @@ def fits_schema(form: str, schema: Database) -> bool:
     return True
 
 
-def fits_database(form: str, schema: Database, linker: ValueLinker, values: Values) -> bool:
+def fits_database(form: str, schema: Database, linker: Any, values: Values) -> bool:
     """`form` has its values back."""
     if not fits_schema(form, schema):
         return False

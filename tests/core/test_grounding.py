@@ -4,16 +4,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from semparse_core.augment.synthesis import synthetic_pairs
+from semparse_core.augment.synthesis.augmenter import synthetic_pairs
 from semparse_core.data.phrases import PhraseBook, common_phrases
 from semparse_core.logic.languages import LANGUAGES
 from semparse_core.sql.aliases import AliasStyle, plain_sql
 from semparse_core.sql.description import describe
 from semparse_core.sql.executor import SqlDatabase
+from semparse_core.sql.linking import ValueLinker
+from semparse_core.sql.markers import with_markers, with_values
 from semparse_core.sql.query_check import fits_database
 from semparse_core.sql.schema import Schema
-from semparse_core.transforms.database_values import ValueLinker
-from semparse_core.transforms.sql_markers import with_markers, with_values
 from tests.support.shop import EXAMPLES, run_sql, write_shop
 
 SQL = LANGUAGES["sql"]

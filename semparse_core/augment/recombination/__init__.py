@@ -1,1 +1,5 @@
-"""New training pairs, made of the words and phrases that the training examples show to stand for each other."""
+"""Recombination: new training pairs, made of the words and phrases that the examples show to stand for each other.
+
+Start with augmenter.py. It aligns the examples (aligned.py, alignment.py), and swaps their words (words.py) and phrases
+(phrases.py). rules.py and chart.py turn the same phrases into a grammar, with which a reranker parses.
+"""

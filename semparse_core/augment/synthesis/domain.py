@@ -9,11 +9,11 @@ from functools import cache, cached_property
 from semparse_core.data.words import plain_words
 from semparse_core.logic.languages import LANGUAGES
 from semparse_core.sql import english
+from semparse_core.sql.linking import ValueLinker
+from semparse_core.sql.markers import compared_columns, literals
 from semparse_core.sql.schema import Field, Schema
 from semparse_core.sql.scopes import Query, folded_name
 from semparse_core.sql.syntax import sqlite_accepts
-from semparse_core.transforms.database_values import ValueLinker
-from semparse_core.transforms.sql_markers import compared_columns, literals
 
 SQL = LANGUAGES["sql"]
 OPENING = re.compile(
@@ -24,7 +24,7 @@ OPENING = re.compile(
 
 
 @dataclass(frozen=True)
-class Pair:
+class SqlPair:
     """A question with markers for its values, and its query in plain SQL."""
 
     question: str
@@ -58,7 +58,7 @@ class Link:
     key: Field
 
 
-def _counted(pair: Pair) -> tuple[str, str] | None:
+def _counted(pair: SqlPair) -> tuple[str, str] | None:
     """Of `SELECT COUNT(x) FROM table`, the table and the x."""
     query = pair.query
     sources = query.scopes[0].sources if query.scopes[0] else []
@@ -68,7 +68,7 @@ def _counted(pair: Pair) -> tuple[str, str] | None:
 
 
 class Domain:
-    def __init__(self, examples: Sequence[Pair], schema: Schema, linker: ValueLinker) -> None:
+    def __init__(self, examples: Sequence[SqlPair], schema: Schema, linker: ValueLinker) -> None:
         self.examples, self.schema, self.linker = examples, schema, linker
         tokens = Counter(token for one in examples for token in one.query.tokens)
         names = {name for column in schema.fields for name in column}
@@ -87,14 +87,14 @@ class Domain:
         self.nests_superlatives = nested > sum(bool(re.search(r"LIMIT 1\b", form)) for form in forms)
         self._counts = Counter(filter(None, map(_counted, examples)))
 
-    def counting_as_usual(self, pair: Pair) -> Pair:
+    def counting_as_usual(self, pair: SqlPair) -> SqlPair:
         """Where the examples mostly write COUNT(name), a pair with COUNT(*) would teach a second way to say it."""
         counted, by_stars = _counted(pair), sum(count for (_, what), count in self._counts.items() if what == "*")
         if counted is None or counted[1] != "*" or 2 * by_stars >= self._counts.total():
             return pair
         shown = (what for (table, what), _ in self._counts.most_common() if table == counted[0])
         names = (self._spellings.get(field.name.lower()) for field in self.schema.of_table(counted[0], "name"))
-        return Pair(pair.question, pair.spliced(range(3, 4), next(shown, None) or next(filter(None, names), "*")))
+        return SqlPair(pair.question, pair.spliced(range(3, 4), next(shown, None) or next(filter(None, names), "*")))
 
     def name(self, name: str) -> str:
         """A table's or a column's, as the examples would write it."""
@@ -173,7 +173,7 @@ class Domain:
             joins[link] = next(shown, self.keywords("{} JOIN {} ON {} = {}", *tables, *ends))
         return joins
 
-    def listed_table(self, pair: Pair) -> str | None:
+    def listed_table(self, pair: SqlPair) -> str | None:
         """The table whose rows it lists or counts, if it does just that."""
         query = pair.query
         if not query.sources or query.word(pair.place_of("GROUP", "ORDER", "LIMIT", "UNION")) not in ("", ";"):

@@ -5,19 +5,19 @@ from collections.abc import Callable, Iterable
 from random import Random
 
 from semparse_core.augment.synthesis.conditions import random_condition
-from semparse_core.augment.synthesis.domain import OPENING, SQL, Domain, Pair
+from semparse_core.augment.synthesis.domain import OPENING, SQL, Domain, SqlPair
 from semparse_core.sql import english
 from semparse_core.sql.kinds import YEARLIKE
-from semparse_core.transforms.database_values import OR
-from semparse_core.transforms.sql_markers import literals
+from semparse_core.sql.linking import OR
+from semparse_core.sql.markers import literals
 
-Edit = Callable[[Pair, Domain, Random], Pair | None]
+Edit = Callable[[SqlPair, Domain, Random], SqlPair | None]
 
 _TURNED = {">": "<", "<": ">", ">=": "<=", "<=": ">=", "MAX": "MIN", "MIN": "MAX", "DESC": "ASC", "ASC": "DESC"}
 _AFTER_WHERE = ("GROUP", "ORDER", "LIMIT", "UNION", "INTERSECT", "EXCEPT")
 
 
-def other_category(pair: Pair, domain: Domain, random: Random) -> Pair | None:
+def other_category(pair: SqlPair, domain: Domain, random: Random) -> SqlPair | None:
     """Customers in a country become customers in a city."""
     query = pair.query
     compared = [(at, text, domain.compared_field(query, at)) for at, text in literals(query)]
@@ -31,10 +31,10 @@ def other_category(pair: Pair, domain: Domain, random: Random) -> Pair | None:
         return None
     question = _replaced(_replaced(pair.question, marker, new), domain.words(field), domain.words(other))
     test = f"{domain.name(other.name)} {query.tokens[at - 1]} {domain.quote}{new}{domain.quote}"
-    return Pair(question, pair.spliced(range(at - 2, at + 1), test))
+    return SqlPair(question, pair.spliced(range(at - 2, at + 1), test))
 
 
-def other_column(pair: Pair, domain: Domain, random: Random) -> Pair | None:
+def other_column(pair: SqlPair, domain: Domain, random: Random) -> SqlPair | None:
     """Where the question names a column: the salary of someone becomes their email."""
     query = pair.query
     fields = {at: found for at in range(len(query.tokens)) if (found := domain.field_at(query, at))}
@@ -51,10 +51,10 @@ def other_column(pair: Pair, domain: Domain, random: Random) -> Pair | None:
     if (other := random.choice(others)) in fields.values():
         return None
     tokens = [domain.name(other.name) if at in places else token for at, token in enumerate(query.tokens)]
-    return Pair(_replaced(pair.question, domain.words(field), domain.words(other)), SQL.write(tokens))
+    return SqlPair(_replaced(pair.question, domain.words(field), domain.words(other)), SQL.write(tokens))
 
 
-def other_head(pair: Pair, domain: Domain, random: Random) -> Pair | None:
+def other_head(pair: SqlPair, domain: Domain, random: Random) -> SqlPair | None:
     """The same rows are listed, counted, or averaged."""
     table, opening = domain.listed_table(pair), OPENING.match(pair.question)
     rest = pair.question[opening.end() if opening else 0 :]
@@ -72,20 +72,20 @@ def other_head(pair: Pair, domain: Domain, random: Random) -> Pair | None:
         selected = domain.keywords(function + "({})", domain.column(field, is_joined))
         heads.append((f"{random.choice(english.VALUE_OPENINGS)} {words}", selected))
     words, selected = random.choice(heads)
-    return Pair(f"{words} {rest}".strip(), pair.spliced(pair.selected, selected))
+    return SqlPair(f"{words} {rest}".strip(), pair.spliced(pair.selected, selected))
 
 
-def other_aggregate(pair: Pair, domain: Domain, random: Random) -> Pair | None:
+def other_aggregate(pair: SqlPair, domain: Domain, random: Random) -> SqlPair | None:
     """An average becomes a total, or the highest."""
     places = [at for at in pair.selected if pair.query.word(at) in english.AGGREGATES]
     if len(places) != 1 or not (word := _only(pair.question, english.AGGREGATES[pair.query.word(places[0])])):
         return None
     function = random.choice(list(english.AGGREGATES))
     question = _replaced(pair.question, word, random.choice(english.AGGREGATES[function]))
-    return Pair(question, pair.spliced(range(places[0], places[0] + 1), domain.keywords(function)))
+    return SqlPair(question, pair.spliced(range(places[0], places[0] + 1), domain.keywords(function)))
 
 
-def opposite(pair: Pair, domain: Domain, random: Random) -> Pair | None:
+def opposite(pair: SqlPair, domain: Domain, random: Random) -> SqlPair | None:
     """Over becomes under, and the highest the lowest."""
     places = [at for at in range(len(pair.query.tokens)) if pair.query.word(at) in _TURNED]
     opposites = [one for both in english.OPPOSITES for one in (both, both[::-1]) if _has(pair.question, one[0])]
@@ -95,10 +95,10 @@ def opposite(pair: Pair, domain: Domain, random: Random) -> Pair | None:
     if any(word not in rival and rival not in word for rival, _ in opposites):
         return None
     turned = domain.keywords(_TURNED[pair.query.word(at)])
-    return Pair(_replaced(pair.question, word, other), pair.spliced(range(at, at + 1), turned))
+    return SqlPair(_replaced(pair.question, word, other), pair.spliced(range(at, at + 1), turned))
 
 
-def with_condition(pair: Pair, domain: Domain, random: Random) -> Pair | None:
+def with_condition(pair: SqlPair, domain: Domain, random: Random) -> SqlPair | None:
     """The best customers become the best customers in a country."""
     query = pair.query
     tables = [source.name for _, source in query.sources if source.name in domain.labels and not source.alias]
@@ -118,10 +118,10 @@ def with_condition(pair: Pair, domain: Domain, random: Random) -> Pair | None:
         f"{domain.column(condition.field, len(query.sources) > 1)} {condition.test}",
     )
     clause = domain.keywords("AND {}" if pair.place_of("WHERE") < end else "WHERE {}", test)
-    return Pair(f"{pair.question.rstrip('?. ')} {condition.words.strip()}", pair.spliced(range(end, end), clause))
+    return SqlPair(f"{pair.question.rstrip('?. ')} {condition.words.strip()}", pair.spliced(range(end, end), clause))
 
 
-def without_condition(pair: Pair, domain: Domain, random: Random) -> Pair | None:
+def without_condition(pair: SqlPair, domain: Domain, random: Random) -> SqlPair | None:
     """Of two conditions, one that is only an adjective, or follows a preposition, is left out."""
     query, start, end = pair.query, pair.place_of("WHERE") + 1, pair.place_of(*_AFTER_WHERE)
     words = [query.word(at) for at in range(start, end)]
@@ -143,10 +143,10 @@ def without_condition(pair: Pair, domain: Domain, random: Random) -> Pair | None
     question = re.sub(
         rf"(?i)\b(?:(?:{'|'.join(sorted(english.PREPOSITIONS))}) )?(?:{YEARLIKE} )?{markers[0]}\b,?", "", pair.question
     )
-    return Pair(" ".join(question.lstrip(", ").split()), pair.spliced(dropped, ""))
+    return SqlPair(" ".join(question.lstrip(", ").split()), pair.spliced(dropped, ""))
 
 
-def reworded(pair: Pair, domain: Domain, random: Random) -> Pair | None:
+def reworded(pair: SqlPair, domain: Domain, random: Random) -> SqlPair | None:
     """The same query, with a word that means the same."""
     synonyms = [*english.COMPARISONS.values(), *english.DIRECTIONS.values(), *english.AGGREGATES.values()]
     present = [(word, group) for group in synonyms for word in group if _has(pair.question, word)]
@@ -157,7 +157,7 @@ def reworded(pair: Pair, domain: Domain, random: Random) -> Pair | None:
     word, group = random.choice(present)
     if group is english.LIST_OPENINGS and not domain.listed_table(pair):
         return None
-    return Pair(_replaced(pair.question, word, random.choice(group)).strip(), pair.form)
+    return SqlPair(_replaced(pair.question, word, random.choice(group)).strip(), pair.form)
 
 
 IN_ANY_LANGUAGE: tuple[Edit, ...] = (other_category, other_column)

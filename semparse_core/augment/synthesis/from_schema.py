@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from random import Random
 
 from semparse_core.augment.synthesis.conditions import Condition, random_condition
-from semparse_core.augment.synthesis.domain import Domain, Pair
+from semparse_core.augment.synthesis.domain import Domain, SqlPair
 from semparse_core.sql import english
 from semparse_core.sql.kinds import NUMBER
 from semparse_core.sql.schema import Field, Role
@@ -46,7 +46,7 @@ class _Rows:
         return domain.keywords("SELECT {} FROM {}{}", selected, source, where)
 
 
-def pair_from_schema(domain: Domain, random: Random) -> Pair | None:
+def pair_from_schema(domain: Domain, random: Random) -> SqlPair | None:
     """None where the table that it drew lacks what the question needs. Tables that the examples use come up most."""
     tables = [table for table in domain.tables if table in domain.labels]
     if not tables:
@@ -58,7 +58,7 @@ def pair_from_schema(domain: Domain, random: Random) -> Pair | None:
     if len(set(markers)) < len(markers):
         return None
     asked = ask(_Rows(domain, table, list(filter(None, conditions)), random))
-    return Pair(" ".join(asked[0].split()), domain.finished(asked[1])) if asked else None
+    return SqlPair(" ".join(asked[0].split()), domain.finished(asked[1])) if asked else None
 
 
 _Asked = tuple[str, str] | None

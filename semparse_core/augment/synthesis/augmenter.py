@@ -1,0 +1,122 @@
+"""The augmenter that makes SQL pairs from a database's schema and the user's examples.
+
+The pairs have markers in place of values, so they hold none of the database's rows.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from random import Random
+
+from semparse_core.augment.contract import SYNTHESIS, Augmenter, AugmenterTask, Pair, register_augmenter
+from semparse_core.augment.synthesis import edits
+from semparse_core.augment.synthesis.domain import Domain, SqlPair
+from semparse_core.augment.synthesis.from_schema import pair_from_schema
+from semparse_core.augment.synthesis.nesting import Nesting
+from semparse_core.data.duplicates import question_key
+from semparse_core.data.words import without_context
+from semparse_core.logic.answer import Database
+from semparse_core.sql.kinds import NUMBER, YEARLIKE
+from semparse_core.sql.linking import ValueLinker
+from semparse_core.sql.markers import with_values
+from semparse_core.sql.schema import Schema
+
+_EXAMPLES_PER_SYNTHETIC_PAIR = 0.5
+_EXAMPLES_PER_UNMARKED_COPY = 10
+_SHARE_FROM_SCHEMA = 0.6
+_SHARE_EDITED_TWICE = 0.5
+_SHARE_LIKE_YEARS = 0.1
+_TRIES_PER_PAIR = 20
+
+
+@register_augmenter(SYNTHESIS)
+class Synthesis(Augmenter):
+    """Adds `training.synthetic_pairs` new pairs, and repeats the user's examples so that those are not drowned.
+
+    It runs wherever a database's values are marked, even with no synthetic pairs, because it also adds some examples
+    once more without their markers. Those teach a model to copy a value that the database lacks.
+    """
+
+    def __init__(self, task: AugmenterTask) -> None:
+        super().__init__(task)
+        assert task.grounding is not None
+        self._grounding = task.grounding
+        self._schema = Schema.read(task.grounding.database.source)
+
+    def draw(self, examples: Sequence[Pair], seed: int) -> list[Pair]:
+        grounding, count = self._grounding, self.task.training.synthetic_pairs
+        bare_examples = [(without_context(text), form) for text, form in examples]
+        made = synthetic_pairs(bare_examples, count, self._schema, grounding.linker, grounding.database.emptied(), seed)
+        # Where examples have a context, the new pairs take that of the first.
+        context = examples[0][0].removeprefix(bare_examples[0][0])
+        repeats = max(1, round(_EXAMPLES_PER_SYNTHETIC_PAIR * len(made) / len(examples)))
+        rows = list(range(len(examples))) * repeats
+        unmarked_rows = Random(seed).sample(rows, len(rows) // _EXAMPLES_PER_UNMARKED_COPY)
+        return [
+            *(examples[row] for row in rows),
+            *map(grounding.unmarked, unmarked_rows),
+            *((question + context, form) for question, form in made),
+        ]
+
+
+def synthetic_pairs(
+    examples: Sequence[Pair], count: int, schema: Schema, linker: ValueLinker, empty: Database, seed: int
+) -> list[Pair]:
+    """Return up to `count` new pairs whose queries run on the `empty` database.
+
+    The examples' queries are plain SQL. No new pair repeats one of their questions.
+    """
+    selects = [SqlPair(question, form) for question, form in dict.fromkeys(examples) if form[:6].upper() == "SELECT"]
+    if not selects:
+        return []
+    random, domain = Random(seed), Domain(selects, schema, linker)
+    known_questions = {question_key(question) for question, _ in examples}
+    made: list[Pair] = []
+
+    @cache
+    def runs(form: str) -> bool:
+        values = dict.fromkeys(linker.marker_pattern.findall(form), "1")
+        return empty.answer(with_values(form, values)) is not None
+
+    def fill_up_to(total: int, make: Callable[[Domain, Random], SqlPair | None]) -> None:
+        for _ in range(_TRIES_PER_PAIR * total):
+            if len(made) >= total:
+                return
+            pair = make(domain, random)
+            if pair and question_key(pair.question) not in known_questions and runs(pair.form):
+                made.append((_as_typed(pair.question, random), domain.counting_as_usual(pair).form))
+
+    if domain.is_english:
+        fill_up_to(round(count * _SHARE_FROM_SCHEMA), pair_from_schema)
+    fill_up_to(count, partial(_edited_example, _usable_edits(domain)))
+    return made
+
+
+def _usable_edits(domain: Domain) -> list[edits.Edit]:
+    """Return the edits that suit the examples. One that is listed twice is drawn twice as often."""
+    usable = list(edits.IN_ANY_LANGUAGE)
+    if domain.is_english:
+        usable += edits.IN_ENGLISH
+        nesting = Nesting(domain)
+        if nesting.is_shown:
+            usable += [nesting, nesting]
+    return usable
+
+
+def _edited_example(usable_edits: Sequence[edits.Edit], domain: Domain, random: Random) -> SqlPair | None:
+    """Return a random example after one or two random edits, or None if the first edit does not apply to it."""
+    edit = random.choice(usable_edits)
+    pair = edit(random.choice(domain.examples), domain, random)
+    if pair and random.random() < _SHARE_EDITED_TWICE:
+        second_edit = random.choice(usable_edits)
+        return second_edit(pair, domain, random) or pair
+    return pair
+
+
+def _as_typed(question: str, random: Random) -> str:
+    """Vary a synthetic question as users' questions vary.
+
+    An amount may happen to look like a year, and a question mark must not tell a model which pairs are the user's.
+    """
+    if YEARLIKE not in question and random.random() < _SHARE_LIKE_YEARS:
+        question = question.replace(f"{NUMBER}0", f"{YEARLIKE} {NUMBER}0")
+    return question.rstrip("?. ") + random.choice(("", "?"))

@@ -1,0 +1,36 @@
+"""Opens a SQLite database, or a folder of them, from a user's path or from a study's stored copy."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from semparse_core.base.errors import InputError
+from semparse_core.sql.executor import SqlDatabase
+from semparse_core.sql.folder import FOLDER_MARKS, SqlFolder
+from semparse_core.sql.sqlite_files import SQLITE_MARK
+
+
+def sql_database(path: Path, language: str, skipped: Collection[str] = ()) -> SqlDatabase | SqlFolder:
+    """Open a user's file or folder, which is read as it is at each use.
+
+    Raise InputError unless it is a database that can answer forms of this language.
+    """
+    if language != "sql":
+        raise InputError(
+            f"{path} can answer only SQL, and these forms are {language}. Set `language: sql` if they are SQL."
+        )
+    if path.expanduser().is_dir():
+        return SqlFolder(path.expanduser(), skipped)
+    if not path.expanduser().is_file():
+        raise InputError(f"There is no file {path}. Give a SQLite database.")
+    database = SqlDatabase(path.expanduser(), skipped)
+    database.emptied()  # raises, unless it is a database
+    return database
+
+
+def open_stored(content: bytes, skipped: Collection[str] = ()) -> SqlDatabase | SqlFolder | None:
+    """Open a stored copy of a database or of a folder. Return None if the content is neither."""
+    if content.startswith(FOLDER_MARKS):
+        return SqlFolder(content, skipped)
+    if content.startswith(SQLITE_MARK):
+        return SqlDatabase(content, skipped)
+    return None
