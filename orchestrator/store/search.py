@@ -111,6 +111,15 @@ class Search(Standings):
         name = self.saved_progress(run).checkpoint
         return self.files(run).folder / name if name else None
 
+    @property
+    def optuna_name(self) -> str:
+        """The name of its study in Optuna."""
+        return self._study.study_name
+
+    def dev_curve(self, trial: Run) -> Mapping[int, float]:
+        """Return the first objective's score at the best epoch so far, by the epoch of each evaluation."""
+        return self._storage.get_trial(self._trial_id(trial)).intermediate_values
+
     def optuna_trials(self) -> list[FrozenTrial]:
         return self._study.get_trials(deepcopy=False)
 
