@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from orchestrator.cli.data_options import SPLITS, id_options, own_data, reading_options
+from orchestrator.cli.data_options import SPLITS, id_options, load_plugins, own_data, plugin_option, reading_options
 from semparse_core.base.errors import InputError, suggest
 from semparse_core.corpora.catalogue import CORPORA
 
@@ -23,9 +23,10 @@ def data() -> None:
 
 
 @data.command("list")
+@plugin_option
 @_json_option
-def list_corpora(as_json: bool) -> None:
-    """List the built-in data sets, with their sizes and training vocabularies."""
+def list_corpora(plugins: tuple[str, ...], as_json: bool) -> None:
+    """List the corpora, with their sizes and training vocabularies."""
     from orchestrator.cli.data_tables import print_corpora
     from semparse_core.corpora.loading import load_corpus
     from semparse_core.data.inspection import vocabulary_sizes
@@ -33,8 +34,9 @@ def list_corpora(as_json: bool) -> None:
     cache = _cache()
     rows = []
     failure = None
-    for name, corpus in CORPORA.items():
-        row: dict[str, Any] = {"name": name, "description": corpus.description, "synthetic": not corpus.files}
+    for name in _all_corpora(plugins):
+        corpus = CORPORA[name]
+        row: dict[str, Any] = {"name": name, "description": corpus.description, "synthetic": corpus.synthetic}
         row |= dict.fromkeys(["train", "dev", "test", "question_vocabulary", "form_vocabulary"])
         rows.append(row)
         # After one failed download, waiting for each of the others to fail would help nobody.
@@ -57,16 +59,18 @@ def list_corpora(as_json: bool) -> None:
 
 @data.command()
 @click.argument("names", metavar="[NAME]...", nargs=-1)
-def fetch(names: tuple[str, ...]) -> None:
+@plugin_option
+def fetch(names: tuple[str, ...], plugins: tuple[str, ...]) -> None:
     """Download corpora (by default all) into the cache, and print the files' paths."""
     from semparse_core.corpora import download
 
+    known = _all_corpora(plugins)
     for name in names:
-        if name not in CORPORA:
+        if name not in known:
             raise InputError(f"There is no data set called {name!r}. {suggest(name, CORPORA)}")
         if not CORPORA[name].files:
-            click.echo(f"{name} is generated, so there is nothing to download.", err=True)
-    for name in names or CORPORA:
+            click.echo(f"{name} has no files to download.", err=True)
+    for name in names or known:
         for file in CORPORA[name].files.values():
             click.echo(download.fetch(file, _cache()))
 
@@ -105,8 +109,9 @@ def _load(source: str, options: dict[str, Any]) -> "Dataset":
     from semparse_core.corpora.loading import load_corpus
     from semparse_core.data.own_data import load_own_data
 
+    load_plugins(options["plugins"])
     if source in CORPORA:
-        if any(options.values()):
+        if any(value for option, value in options.items() if option != "plugins"):
             raise InputError(
                 f"{source} is a built-in data set and takes no file options. For a file, write ./{source}."
             )
@@ -114,6 +119,15 @@ def _load(source: str, options: dict[str, Any]) -> "Dataset":
     if source.isidentifier() and len(source) < 100 and not Path(source).exists():
         raise InputError(f"There is no file or data set called {source!r}. {suggest(source, CORPORA)}")
     return load_own_data(own_data("checked", source, **options))
+
+
+def _all_corpora(plugins: tuple[str, ...]) -> list[str]:
+    """Return the names of the built-in corpora, and of those that these plug-ins or the installed ones add."""
+    from semparse_core.base.plugins import load_installed_plugins
+
+    load_installed_plugins()
+    load_plugins(plugins)
+    return list(CORPORA)
 
 
 def _cache() -> Path:

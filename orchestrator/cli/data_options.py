@@ -45,7 +45,7 @@ def id_options(command: _Command) -> _Command:
 
 
 def plugin_option(command: _Command) -> _Command:
-    meaning = "A file or module that adds a family, reranker, metric or language. Repeatable."
+    meaning = "A file or module that is a plug-in, such as one that adds a corpus, metric or language. Repeatable."
     return click.option("--plugin", "plugins", multiple=True, metavar="FILE.py", help=meaning)(command)
 
 
@@ -69,7 +69,8 @@ def examples_in(
     from semparse_core.data.own_data_config import USUAL_DATABASE_COLUMN
     from semparse_core.data.readers import Columns
 
-    _load(plugins, options["language"])
+    load_plugins(plugins)
+    _require_language(options["language"])
     if str(path) in CORPORA and not path.exists():
         return _corpus_part(str(path), options["part"] or "test", with_entities)
     if database and Path(database).expanduser().is_dir():
@@ -94,7 +95,8 @@ def own_data(name: str, path: str, plugins: tuple[str, ...], **options: Any) -> 
     """The data set that a file and the options `dev`, `test`, `split` and the columns describe."""
     from semparse_core.data.own_data_config import OwnData
 
-    _load(plugins, options["language"])
+    load_plugins(plugins)
+    _require_language(options["language"])
     given = {key: value for key, value in options.items() if value is not None}
     if "" in (path, *given.values()):
         raise InputError("A file or column name is empty. Check the command's arguments.")
@@ -111,11 +113,15 @@ def own_data(name: str, path: str, plugins: tuple[str, ...], **options: Any) -> 
     return OwnData.model_validate({"name": name, "file" if is_divided else "train": path, **given})
 
 
-def _load(plugins: tuple[str, ...], language: str | None) -> None:
+def load_plugins(plugins: tuple[str, ...]) -> None:
     from semparse_core.base.plugins import load_plugin
-    from semparse_core.logic.languages import LANGUAGES
 
     for plugin in plugins:
         load_plugin(plugin, Path.cwd())
+
+
+def _require_language(language: str | None) -> None:
+    from semparse_core.logic.languages import LANGUAGES
+
     if language is not None and language not in LANGUAGES:
         raise InputError(f"--language: {LANGUAGES.unknown(language)}")

@@ -1,65 +1,69 @@
-"""Loads the paper's five data sets, the compositional benchmarks and the synthetic `demo`."""
+"""Downloads and reads a registered corpus."""
 
 import hashlib
+import re
+from collections.abc import Mapping
 from pathlib import Path
 
-from semparse_core.corpora.catalogue import CORPORA
-from semparse_core.corpora.cogs.language import COGS
-from semparse_core.corpora.demo.questions import demo_dataset
+from semparse_core.base.errors import InputError
+from semparse_core.corpora.catalogue import CORPORA, Corpus, Parts, find_corpus
 from semparse_core.corpora.download import fetch
-from semparse_core.data.examples import Dataset, Example, from_pairs
-from semparse_core.logic.languages import LAMBDA
+from semparse_core.data.examples import PLAIN_NAME, Dataset, Example
+from semparse_core.logic.languages import LANGUAGES
 
 
-def load_corpus(name: str, cache: Path) -> Dataset:
-    if name == "demo":
-        return demo_dataset()
+def load_corpus(name: str, cache: Path, with_entities: bool = False) -> Dataset:
+    """Return a corpus's examples. `with_entities` adds what their markers stand for, which a database needs."""
     corpus = CORPORA[name]
-    contents = {part: fetch(file, cache).read_bytes() for part, file in corpus.files.items()}
-    if corpus.language == COGS:
-        parts = {part: _read_cases(content, part.startswith("test")) for part, content in contents.items()}
-    elif corpus.language == LAMBDA:
-        parts = {part: _read_corpus_file(content) for part, content in contents.items()}
-    else:
-        stems = (part.removesuffix(".src") for part in contents if part.endswith(".src"))
-        parts = {part: _read_parallel(contents[f"{part}.src"], contents[f"{part}.tgt"]) for part in stems}
-    named = {part.removeprefix("test."): examples for part, examples in parts.items() if part.startswith("test.")}
-    test = next(iter(named.values())) if named else parts["test"]
-    return Dataset(parts["train"], parts.get("dev", []), test, named, corpus.language, corpus.split)
+    contents = {key: fetch(file, cache).read_bytes() for key, file in corpus.files.items()}
+    parts = corpus.read(contents)
+    _check(corpus, parts)
+    named_tests = {part.removeprefix("test."): parts[part] for part in parts if part.startswith("test.")}
+    test = next(iter(named_tests.values()), parts.get("test", []))
+    dataset = Dataset(parts["train"], parts.get("dev", []), test, named_tests, corpus.language, corpus.split)
+    if with_entities and corpus.add_entities:
+        return corpus.add_entities(dataset, cache)
+    return dataset
 
 
-def _read_cases(content: bytes, with_cases: bool) -> list[Example]:
-    rows = (line.split("\t") for line in content.decode().splitlines())
-    return [Example(question, form, slice=case if with_cases else None) for question, form, case in rows]
+def _check(corpus: Corpus, parts: Parts) -> None:
+    """Refuse the mistakes that a plug-in's corpus may have, before they surface in a trial."""
+    if corpus.language not in LANGUAGES:
+        raise InputError(f"The corpus {corpus.name}: {LANGUAGES.unknown(corpus.language)}")
+    if not isinstance(parts, Mapping) or not parts.get("train"):
+        raise InputError(f"The corpus {corpus.name} has no training examples. Its `read` must return them as `train`.")
+    for part, examples in parts.items():
+        if not re.fullmatch(rf"train|dev|test|test\.{PLAIN_NAME}", part):
+            raise InputError(
+                f"The corpus {corpus.name} has a part called '{part}'. Use train, dev, and test or test.NAME."
+            )
+        if not isinstance(examples, list) or not all(isinstance(example, Example) for example in examples):
+            raise InputError(f"The {part} part of the corpus {corpus.name} must be a list of `Example`.")
+    if "test" in parts and any(part.startswith("test.") for part in parts):
+        raise InputError(f"The corpus {corpus.name} has several test parts, so call each of them test.NAME.")
 
 
-def _read_parallel(questions: bytes, forms: bytes) -> list[Example]:
-    return from_pairs(zip(*(map(str.strip, lines.decode().splitlines()) for lines in (questions, forms)), strict=True))
-
-
-def _read_corpus_file(content: bytes) -> list[Example]:
-    rows = (line.split("\t") for line in content.decode().splitlines())
-    return from_pairs((question.strip(), repair_brackets(form)) for question, form in rows)
+def load_database(name: str, cache: Path) -> bytes:
+    """Return the content of a corpus's database, which `databases.open_database` can open."""
+    file = CORPORA[name].database
+    if file is None:
+        raise InputError(f"The corpus {name} has no database.")
+    return fetch(file, cache).read_bytes()
 
 
 def repaired_test_rows(name: str, cache: Path) -> set[int] | None:
-    """The rows whose gold the loader mends. It never downloads: None when the pinned file is not in `cache`."""
-    file = CORPORA[name].files.get("test") if name in CORPORA else None
-    if file is None:
+    """Return the test rows whose gold form is corrected when the corpus is read.
+
+    This never downloads anything. It returns None when the pinned file is not in `cache`.
+    """
+    corpus = find_corpus(name)
+    if corpus is None or corpus.repaired_rows is None:
         return set()
+    file = corpus.files["test"]
     try:
         content = (cache / file.path).read_bytes()
     except OSError:
         return None
     if hashlib.sha256(content).hexdigest() != file.sha256:
         return None
-    shipped = (line.split("\t")[1] for line in content.decode().splitlines())
-    return {row for row, form in enumerate(shipped) if repair_brackets(form).split() != form.split()}
-
-
-def repair_brackets(form: str) -> str:
-    """Mend the slips in these corpora's gold forms. Never applied to predictions or to users' data."""
-    tokens = form.replace("((", "(").replace("(", " ( ").replace(")", " ) ").split()
-    if tokens.count(")") > tokens.count("("):
-        tokens.insert(0, "(")
-    return " ".join(tokens + [")"] * (tokens.count("(") - tokens.count(")")))
+    return corpus.repaired_rows(content)

@@ -4,13 +4,18 @@ import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
 
-import pyarrow as pa
-
-from semparse_core.data.own_data_config import Split
 from semparse_core.data.words import with_context
 
+if TYPE_CHECKING:
+    import pyarrow as pa
+
 SLICE, CONTEXT = "slice", "context"
+# The name of a test part or of a resource. It becomes part of a file's name.
+PLAIN_NAME = r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}"
+# The rule by which a test part differs from the training part.
+Split = Literal["question", "query", "database", "length", "compound"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,8 +64,10 @@ def content_hash(examples: Iterable[Example]) -> str:
     return hashlib.sha256(json.dumps(pairs(examples)).encode()).hexdigest()[:16]
 
 
-def to_table(examples: Sequence[Example]) -> pa.Table:
-    """A column that no example has a value for is left out."""
+def to_table(examples: Sequence[Example]) -> "pa.Table":
+    """Convert examples to the table that stores them. A column that no example has a value for is left out."""
+    import pyarrow as pa  # slow to import, and not needed to read a study file
+
     optional: dict[str, list[object]] = {
         CONTEXT: [one.context for one in examples],
         "entities": [None if one.entities is None else json.dumps(one.entities) for one in examples],
@@ -77,7 +84,7 @@ def to_table(examples: Sequence[Example]) -> pa.Table:
     )
 
 
-def from_table(table: pa.Table) -> list[Example]:
+def from_table(table: "pa.Table") -> list[Example]:
     return [
         Example(
             row["question"],

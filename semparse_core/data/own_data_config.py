@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, ValidationError, field_validator, model_validator
 
 from semparse_core.base.config import Config
+from semparse_core.data.examples import PLAIN_NAME, Split
 
-Split = Literal["question", "query", "database", "length", "compound"]
 USUAL_DATABASE_COLUMN = "db_id"
 Part = Literal["train", "dev", "test"]
 
@@ -95,7 +95,7 @@ class OwnData(Config):
     @classmethod
     def _has_plain_names(cls, named: Any) -> Any:
         for name in named if isinstance(named, dict) else ():
-            if not re.fullmatch(r"[A-Za-z0-9][\w-]{0,39}", name, re.ASCII):
+            if not re.fullmatch(PLAIN_NAME, name):
                 raise ValueError(f"'{name}' becomes part of a file's name, so use up to 40 letters, digits, _ and -")
         return named
 

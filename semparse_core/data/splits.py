@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from semparse_core.base.errors import InputError
 from semparse_core.data.duplicates import form_key, question_key, template_key
 from semparse_core.data.earlier_parts import NO_EARLIER_PARTS, EarlierParts
-from semparse_core.data.examples import Dataset, Example
+from semparse_core.data.examples import Dataset, Example, Split
 from semparse_core.data.hard_splits import HARD_SPLITS, hardest_groups
-from semparse_core.data.own_data_config import Split
 
 SHARES = {"test": 0.2, "dev": 0.1}
 

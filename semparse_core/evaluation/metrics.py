@@ -11,7 +11,7 @@ from semparse_core.base.plugins import is_built_in
 from semparse_core.base.registry import Registry
 from semparse_core.evaluation.matching import is_same_tree, match
 from semparse_core.logic.answer import Database
-from semparse_core.transforms.anonymisation.markers import restore_constants
+from semparse_core.logic.markers import restore_constants
 
 ACCURACY = "accuracy"
 PARAMETERS, TRAIN_SECONDS, MS_PER_QUESTION = "parameters", "train_seconds", "ms_per_question"

@@ -6,8 +6,8 @@ from collections import OrderedDict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from semparse_core.logic.markers import restore_constants
 from semparse_core.logic.row_comparison import Row, are_same_rows
-from semparse_core.transforms.anonymisation.markers import restore_constants
 
 _REMEMBERED_BYTES = 64 * 2**20
 _BYTES_PER_OBJECT = 64

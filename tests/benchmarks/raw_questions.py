@@ -23,17 +23,16 @@ from statistics import fmean
 from typing import NamedTuple
 
 import semparse_core
-from semparse_core.corpora.catalogue import RemoteFile
+from semparse_core.corpora.catalogue import CORPORA, RemoteFile
 from semparse_core.corpora.download import fetch
-from semparse_core.corpora.loading import load_corpus, repair_brackets
+from semparse_core.corpora.loading import load_corpus
+from semparse_core.corpora.paper_data import UNIMER, repair_brackets
 from semparse_core.data.examples import pairs
 from semparse_core.evaluation.matching import match
 from semparse_core.logic.canonical import rename_variables, sort_conjuncts
 from semparse_core.logic.tokens import form_tokens
 from semparse_core.logic.tree import read_tree, write_tree
-from semparse_core.transforms.anonymisation import corpus_anonymiser
 from semparse_core.transforms.anonymisation.markers import restore_constants
-from semparse_core.transforms.anonymisation.sources import UNIMER_FILES
 
 RAW_HASHES = {
     ("geo", "train"): "77643b53ab83368a8c9d6aee9457947af9ca8ff4115cdc62b24f47026a5cdbe5",
@@ -75,7 +74,7 @@ class LookUpParser:
 
 
 def raw_examples(dataset, part, cache):
-    file = RemoteFile(f"{UNIMER_FILES}/{RAW_FILES[dataset].format(part)}", RAW_HASHES[dataset, part])
+    file = RemoteFile(f"{UNIMER}/data/{RAW_FILES[dataset].format(part)}", RAW_HASHES[dataset, part])
     rows = (line.split("\t") for line in fetch(file, cache).read_text(encoding="utf-8").splitlines())
     return [(question, respell(dataset, form)) for question, form in rows]
 
@@ -151,7 +150,7 @@ def main(arguments=None):
         corpus = pairs(load_corpus(chosen.dataset, cache).parts()[chosen.part])
         raw = raw_examples(chosen.dataset, chosen.part, cache)
         if chosen.checkpoint == "look-up":
-            parser = LookUpParser(corpus, corpus_anonymiser(chosen.dataset, cache))
+            parser = LookUpParser(corpus, CORPORA[chosen.dataset].lexicon(cache))
         else:
             parser = semparse_core.load_parser(Path(chosen.checkpoint))
 

@@ -1,4 +1,4 @@
-"""Days, years, times, flight numbers and prices, which no lexicon could list in full."""
+"""Finds days, years, times, flight numbers and prices by rule, since no lexicon could list them all."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -36,7 +36,10 @@ _HALVES = {"am": "am", "morning": "am", "pm": "pm", "afternoon": "pm", "evening"
 
 
 def quantities(words: Sequence[str], named: Sequence[Mention]) -> Iterator[Mention]:
-    """The likelier readings come first. `named` are the months, airlines and so on already found."""
+    """Yield every reading of a question's numbers, the likelier first.
+
+    `named` has the months, airlines and so on that were already found.
+    """
     ends = {mention.end: mention.type for mention in named}
     starts = {mention.start: mention.type for mention in named}
     for place in range(len(words)):
@@ -48,29 +51,30 @@ def quantities(words: Sequence[str], named: Sequence[Mention]) -> Iterator[Menti
         yield from _times(words, place, aircraft=starts.get(place) == "ac")
 
 
-def _word(words: Sequence[str], place: int) -> str:
+def word_at(words: Sequence[str], place: int) -> str:
+    """Return the word at this place, or an empty string if the place is outside the question."""
     return words[place] if 0 <= place < len(words) else ""
 
 
 def _prices(words: Sequence[str], place: int) -> Iterator[Mention]:
     if found := re.fullmatch(r"(\$?)(\d+)", words[place]):
-        if _word(words, place + 1) in ("dollar", "dollars"):
+        if word_at(words, place + 1) in ("dollar", "dollars"):
             yield Mention(place, place + 2, f"{found[2]}:do", "do")
         elif found[1] or _is_price_limit(words, place):
             yield Mention(place, place + 1, f"{found[2]}:do", "do")
 
 
 def _is_price_limit(words: Sequence[str], place: int) -> bool:
-    """True of "under 300", and not of "under 2 hours"."""
-    limit = _word(words, place - 1) == "under" or list(words[max(place - 2, 0) : place]) == ["less", "than"]
-    return limit and len(words[place]) > 2 and _word(words, place + 1) != "minutes"
+    """Tell a price, as in "under 300", from another limit, as in "under 2 hours"."""
+    limit = word_at(words, place - 1) == "under" or list(words[max(place - 2, 0) : place]) == ["less", "than"]
+    return limit and len(words[place]) > 2 and word_at(words, place + 1) != "minutes"
 
 
 def _flight_numbers(words: Sequence[str], place: int, ends: dict[int, str]) -> Iterator[Mention]:
-    if not re.fullmatch(r"\d{2,}", words[place]) or _word(words, place + 1) in ("am", "pm", "o'clock"):
+    if not re.fullmatch(r"\d{2,}", words[place]) or word_at(words, place + 1) in ("am", "pm", "o'clock"):
         return
     constant = f"{words[place]}:fn"
-    before = [_word(words, place - 2), _word(words, place - 1)]
+    before = [word_at(words, place - 2), word_at(words, place - 1)]
     if before[1] == "flight":
         yield Mention(place - 1, place + 1, constant, "fn")
     elif ends.get(place) == "al" or (before[1] == "number" and before[0] != "aircraft"):
@@ -81,10 +85,10 @@ def _days(words: Sequence[str], place: int, starts: dict[int, str], ends: dict[i
     value, end, ordinal = _number(words, place)
     if not 1 <= value <= 31:
         return
-    start = place - (_word(words, place - 1) == "the")
+    start = place - (word_at(words, place - 1) == "the")
     after_month = ends.get(place) == "mn" or (ordinal and ends.get(start) == "mn")
-    before_month = ordinal and starts.get(end + (_word(words, end) == "of")) == "mn"
-    if _word(words, end) in ("class", "am", "pm", "o'clock"):
+    before_month = ordinal and starts.get(end + (word_at(words, end) == "of")) == "mn"
+    if word_at(words, end) in ("class", "am", "pm", "o'clock"):
         return
     # "the first flight" is no date, but "the twelfth" always is.
     if after_month or before_month or (ordinal and value > 2):
@@ -92,8 +96,8 @@ def _days(words: Sequence[str], place: int, starts: dict[int, str], ends: dict[i
 
 
 def _number(words: Sequence[str], place: int) -> tuple[int, int, bool]:
-    """The value (0 if there is none), where it ends, and whether it is an ordinal."""
-    word, following = words[place], _word(words, place + 1)
+    """Read the number at this place. Return its value (0 if there is none), its end, and whether it is an ordinal."""
+    word, following = words[place], word_at(words, place + 1)
     if found := re.fullmatch(r"(\d{1,2})(st|nd|rd|th)?", word):
         return int(found[1]), place + 1, bool(found[2])
     units = _CARDINAL.get(following) or _ORDINAL.get(following, 0)
@@ -103,13 +107,13 @@ def _number(words: Sequence[str], place: int) -> tuple[int, int, bool]:
 
 
 def _times(words: Sequence[str], place: int, aircraft: bool) -> Iterator[Mention]:
-    word, following = words[place], _word(words, place + 1)
+    word, following = words[place], word_at(words, place + 1)
     if word in _NAMED_TIMES:
-        start = place - (_word(words, place - 1) == "12")
-        ends_the_day = word == "midnight" and _word(words, start - 1) == "and"
+        start = place - (word_at(words, place - 1) == "12")
+        ends_the_day = word == "midnight" and word_at(words, start - 1) == "and"
         yield Mention(start, place + 1, f"{2400 if ends_the_day else _NAMED_TIMES[word]}:ti", "ti")
     clock_follows = following in ("am", "pm", "o'clock")
-    cued = _word(words, place - 1) in BEFORE_A_TIME or "between" in words[max(place - 4, 0) : place]
+    cued = word_at(words, place - 1) in BEFORE_A_TIME or "between" in words[max(place - 4, 0) : place]
     found = _CLOCK.fullmatch(str(_CARDINAL.get(word, word)))
     if not found or int(found[1]) > 24 or following in _COUNTED:
         return
@@ -121,13 +125,14 @@ def _times(words: Sequence[str], place: int, aircraft: bool) -> Iterator[Mention
         is_time = clock_follows or cued or found[3] or ((half or found[2]) and not aircraft)
     if is_time:
         if hour <= 12 and (half or not word.startswith("0")):
-            hour = hour % 12 + (12 if (half or _likelier_half(hour, words)) == "pm" else 0)
+            is_pm = (half or _likelier_half(hour, words)) == "pm"
+            hour = hour % 12 + (12 if is_pm else 0)
         end = place + 1 + (following in ("am", "pm"))
         yield Mention(place, end, f"{hour * 100 + minutes}:ti", "ti")
 
 
 def _half_of_day(hour: int, following: Sequence[str]) -> str | None:
-    """From "pm", "o'clock in the evening" or, for the start of a range, "and 7pm"."""
+    """Read am or pm from the words after an hour: "pm", "o'clock in the evening" or, in a range, "and 7pm"."""
     for word in following:
         if word in _HALVES:
             return _HALVES[word]
@@ -142,7 +147,7 @@ def _half_of_day(hour: int, following: Sequence[str]) -> str | None:
 
 
 def _likelier_half(hour: int, words: Sequence[str]) -> str:
-    """The one that the question speaks of elsewhere, or else when people fly."""
+    """Guess am or pm, from the part of the day that the question speaks of, or else from when people fly."""
     halves = {_HALVES[word] for word in words if word in ("morning", "evening", "night")}
     if len(halves) == 1 and 4 < hour < 12:
         return halves.pop()

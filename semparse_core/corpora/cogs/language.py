@@ -26,6 +26,7 @@ class Cogs(Language):
     lexer = re.compile(rf"{_WORD}|\S")
     constant_runs = False
     masked_value = "value"
+    transforms = ("positions",)
 
     def tree(self, tokens: Sequence[str]) -> "Tree | None":
         if len(tokens) == 1:

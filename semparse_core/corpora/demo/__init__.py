@@ -1,0 +1,1 @@
+"""A small synthetic corpus, which needs no download. `corpus.py` generates and registers it."""

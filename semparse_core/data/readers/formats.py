@@ -4,8 +4,8 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import get_args
 
-from semparse_core.data.examples import Dataset, Example
-from semparse_core.data.own_data_config import Part, Split
+from semparse_core.data.examples import Dataset, Example, Split
+from semparse_core.data.own_data_config import Part
 from semparse_core.data.readers.binary_tables import columnar_records, workbook_rows
 from semparse_core.data.readers.cells import PREVIEW_ROWS, SEPARATORS, filled_lines, unquoted
 from semparse_core.data.readers.columns import Columns

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
 
-from semparse_core.data.own_data_config import Split
+from semparse_core.data.examples import Split
 from semparse_core.data.readers.json_records import Record
 from semparse_core.data.readers.rows import Row
 from semparse_core.data.readers.source import Fault, excerpt

@@ -35,6 +35,7 @@ class Language:
     doubles_quotes: ClassVar[bool] = False  # inside a literal, unless the training forms do otherwise
     constant_runs: ClassVar[bool] = True  # whether constants side by side in a tree may be one name
     masked_value: ClassVar[str] = "'\u25a1'"
+    transforms: ClassVar[tuple[str, ...]] = ()  # the names of those that every data set in this language uses
 
     def tokens(self, form: str) -> list[str]:
         return [token for _, token in self.spaced_tokens(form)]

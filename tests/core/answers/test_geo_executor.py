@@ -6,11 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from semparse_core.corpora.databases import open_database
-from semparse_core.corpora.geo.facts import public_database, with_entities
-from semparse_core.corpora.loading import load_corpus
+from semparse_core.corpora.loading import load_corpus, load_database
 from semparse_core.data.examples import pairs
 from semparse_core.logic.answer import NoAnswer
-from semparse_core.transforms.anonymisation import corpus_anonymiser
 from tests.support.geography import FACTS
 
 DATABASE = open_database(FACTS.encode())
@@ -116,7 +114,7 @@ def test_the_raw_gold_forms_run_and_agree_with_the_gold_sql(mirror, tmp_path):
     if not (listing := mirror / "geo_answers.jsonl").exists():
         pytest.skip("needs the answers of the gold SQL")
     by_sql = {row["question"]: as_set(row["answer"]) for row in map(json.loads, listing.read_text().splitlines())}
-    database, counts = open_database(public_database(tmp_path)), Counter()
+    database, counts = open_database(load_database("geo", tmp_path)), Counter()
     for part in load_corpus("geo_question_split", tmp_path).parts().values():
         for question, form in pairs(part):
             answer = database.answer(form)
@@ -129,7 +127,7 @@ def test_the_raw_gold_forms_run_and_agree_with_the_gold_sql(mirror, tmp_path):
 
 
 def test_the_anonymised_test_forms_find_their_entities_and_run(mirror, tmp_path):
-    test = with_entities(load_corpus("geo", tmp_path), corpus_anonymiser("geo", tmp_path), tmp_path).test
-    database, rows = open_database(public_database(tmp_path)), [(one.form, one.entities) for one in test]
+    test = load_corpus("geo", tmp_path, with_entities=True).test
+    database, rows = open_database(load_database("geo", tmp_path)), [(one.form, one.entities) for one in test]
     assert sum(all(token in own for token in form.split() if token in ("s0", "c0", "r0")) for form, own in rows) >= 272
     assert all(database.answer(*row) for row in rows)

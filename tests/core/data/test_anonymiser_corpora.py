@@ -4,11 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from semparse_core.corpora.atis import entities as atis
-from semparse_core.corpora.geo import entities as geo
+from semparse_core.corpora.atis import lexicon as atis
+from semparse_core.corpora.catalogue import CORPORA
+from semparse_core.corpora.geo import lexicon as geo
 from semparse_core.corpora.loading import load_corpus
 from semparse_core.data.examples import pairs
-from semparse_core.transforms.anonymisation import Anonymiser, corpus_anonymiser
+from semparse_core.transforms.anonymisation import Anonymiser
 from semparse_core.transforms.anonymisation.lexicon import Entry
 from tests.benchmarks import raw_questions
 
@@ -99,13 +100,13 @@ def test_the_rules_put_every_entity_in_the_question(question):
         assert set(anonymised.entities) <= set(anonymised.question.split())
 
 
-def test_raw_corpora_have_no_anonymiser(tmp_path):
-    assert corpus_anonymiser("geo_query_split", tmp_path) is None
+def test_only_two_corpora_come_anonymised():
+    assert [name for name in CORPORA if CORPORA[name].anonymised] == ["geo", "atis"]
 
 
 @pytest.mark.parametrize(("name", "part", "floor"), [("geo", "train", 0.97), ("atis", "dev", 0.94)])
 def test_raw_questions_reach_the_corpus_and_its_real_entities(mirror, tmp_path, name, part, floor):
-    anonymiser = Anonymiser.from_json(json.loads(json.dumps(corpus_anonymiser(name, tmp_path).to_json())))
+    anonymiser = Anonymiser.from_json(json.loads(json.dumps(CORPORA[name].lexicon(tmp_path).to_json())))
     corpus = pairs(load_corpus(name, tmp_path).parts()[part])
     raw = raw_questions.raw_examples(name, part, tmp_path)
     parser = raw_questions.LookUpParser(corpus, anonymiser)

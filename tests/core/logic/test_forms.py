@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from orchestrator.api.scoring import score_forms
-from semparse_core.corpora.loading import load_corpus, repair_brackets
+from semparse_core.corpora.loading import load_corpus
+from semparse_core.corpora.paper_data import repair_brackets
 from semparse_core.corpora.published import TABLE_4, TABLE_5
 from semparse_core.data.examples import Example, forms, questions
 from semparse_core.evaluation.matching import match
