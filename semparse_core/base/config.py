@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import (
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     ValidationError,
@@ -16,6 +17,18 @@ from pydantic import (
 )
 
 _SWITCH_WORDS = {"yes": True, "on": True, "no": False, "off": False}
+
+
+def _as_switches(names: Any) -> Any:
+    if isinstance(names, list) and all(isinstance(name, str) for name in names):
+        return dict.fromkeys(names, True)
+    if isinstance(names, dict):
+        return {name: as_meant(is_on, bool) for name, is_on in names.items()}
+    return names
+
+
+# Named parts that are each on or off. A study may also write them as a list of the names that are on.
+Switches = Annotated[dict[str, bool], BeforeValidator(_as_switches)]
 
 
 class Config(BaseModel):
@@ -44,6 +57,7 @@ class BaseTraining(Config):
     eval_every: int = Field(default=1, ge=1)
     plain_sql: bool = False  # the family learns queries without their tables' aliases, which are put back afterwards
     synthetic_pairs: int = Field(default=0, ge=0, le=200_000)  # made from the database's schema and the examples
+    augmenters: Switches = Field(default_factory=dict)  # those of plug-ins
 
 
 class BaseDecoding(Config):
@@ -93,7 +107,7 @@ class DecodingConfig(BaseDecoding):
 
     @property
     def candidates_kept(self) -> int:
-        return min(self.n_best, self.beam_size)  # more would widen the beam, and so change the best
+        return min(self.n_best or self.beam_size, self.beam_size)  # more would widen the beam and change the best
 
 
 def as_meant(value: Any, kind: type) -> Any:

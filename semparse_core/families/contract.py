@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import astuple, dataclass, field
 from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, Protocol, TypeVar, runtime_checkable
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from semparse_core.base.candidate import Candidate
-from semparse_core.base.config import BaseDecoding, BaseTraining, Config, as_meant
+from semparse_core.base.config import BaseDecoding, BaseTraining, Config, Switches
 from semparse_core.base.content import Content
 from semparse_core.base.registry import Registry
 
@@ -115,14 +115,7 @@ class ModelConfig(Config):
     more_candidates_are_cheap: ClassVar[bool] = True  # so that it is asked for many where all its first are refused
 
     family: str
-    rerankers: dict[str, bool] = Field(default_factory=dict)  # written as a list of names, or with a switch for each
-
-    @field_validator("rerankers", mode="before")
-    @classmethod
-    def _as_switches(cls, names: Any) -> Any:
-        if isinstance(names, list) and all(isinstance(name, str) for name in names):
-            return dict.fromkeys(names, True)
-        return {name: as_meant(on, bool) for name, on in names.items()} if isinstance(names, dict) else names
+    rerankers: Switches = Field(default_factory=dict)
 
     @property
     def reranker_names(self) -> list[str]:
