@@ -58,6 +58,7 @@ class BaseTraining(Config):
     plain_sql: bool = False  # the family learns queries without their tables' aliases, which are put back afterwards
     synthetic_pairs: int = Field(default=0, ge=0, le=200_000)  # made from the database's schema and the examples
     augmenters: Switches = Field(default_factory=dict)  # those of plug-ins
+    transforms: Switches = Field(default_factory=dict)  # those of plug-ins, or a built-in one to switch off
 
 
 class BaseDecoding(Config):

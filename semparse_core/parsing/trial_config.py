@@ -13,6 +13,7 @@ import semparse_core.families.symbolic.family
 import semparse_core.parsing.rerankers.agreement
 import semparse_core.parsing.rerankers.induced_grammar
 import semparse_core.parsing.rerankers.networks  # noqa: F401
+from semparse_core.augment import AUGMENTERS, check_augmenters
 from semparse_core.base.config import BaseDecoding, BaseTraining, Config, TrainingConfig
 from semparse_core.base.registry import Registry
 from semparse_core.families.contract import FAMILIES, ModelConfig
@@ -42,9 +43,12 @@ class TrialConfig(Config):
         return [endpoint for config in self.with_nested() for endpoint in config.model.endpoints]
 
     def registered_parts(self) -> list[tuple[Registry[Any], str]]:
-        """The families and rerankers that it names, any of which a plug-in may add."""
-        families = [(FAMILIES, one.model.family) for one in self.with_nested()]
-        return [*families, *((RERANKERS, name) for name in self.model.reranker_names)]
+        """Return each named part with its registry. A plug-in may have added any of them."""
+        parts: list[tuple[Registry[Any], str]] = [(FAMILIES, config.model.family) for config in self.with_nested()]
+        parts += [(RERANKERS, name) for name in self.model.reranker_names]
+        # Those that are switched off count too, since a search may switch them on.
+        parts += [(AUGMENTERS, name) for config in self.with_nested() for name in config.training.augmenters]
+        return parts
 
     @property
     def anonymises(self) -> bool:
@@ -75,6 +79,7 @@ class TrialConfig(Config):
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:
         self.model.check_training(self.training)
+        check_augmenters(self.training)
         for name in self.model.rerankers:
             if name not in RERANKERS:
                 raise ValueError(f"model.rerankers.{name}: {RERANKERS.unknown(name)}")
