@@ -7,7 +7,8 @@ rung go on to the next, as in successive halving. They are chosen by forecast, a
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from orchestrator.search.forecast import Numbers, Observation, Params, promise
+from orchestrator.search.forecast import Numbers, Observation, promise
+from orchestrator.search.sampling import Params
 from orchestrator.store.definition import Definition
 from orchestrator.store.records import Run
 from orchestrator.store.search import Search
@@ -61,8 +62,8 @@ class Pausing:
         self._objective = search.definition.objectives[0]
         # Each trial's best merit so far, by the epochs that were scored.
         self._curves = {
-            trial.number: {epoch: self._objective.merit(score) for epoch, score in trial.intermediate_values.items()}
-            for trial in search.optuna_trials()
+            trial.number: {epoch: self._objective.merit(score) for epoch, score in search.dev_curve(trial).items()}
+            for trial in search.trials
         }
 
     def reaches_a_rung(self, trial: Run) -> bool:
@@ -103,9 +104,9 @@ class Pausing:
         merits = [self._merits(trial)[-1] for trial in trials] if promised is None else promised
         return [trial for _, trial in sorted(zip(merits, trials, strict=True), key=lambda pair: -pair[0])]
 
-    def most_promising(self, proposals: Sequence[Params]) -> int:
+    def most_promising(self, proposals: Sequence[Params]) -> Params:
         promised = self._promise(proposals)
-        return 0 if promised is None else int(promised.argmax())
+        return proposals[0 if promised is None else int(promised.argmax())]
 
     def _ahead_of_the_finished(self, paused: Sequence[Run]) -> Run | None:
         """Only a complete trial can win, so the best score is never left in a paused one."""

@@ -1,116 +1,172 @@
-"""Optuna's samplers and pruners, set up so that no configuration is proposed twice."""
+"""Proposes the settings of new trials with Optuna's samplers, and stops poor trials with its pruners.
+
+Optuna sees the search's history through a study in memory, so it stores nothing. No settings are proposed twice.
+"""
 
 import math
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
 import optuna
-from optuna.pruners import BasePruner, HyperbandPruner, MedianPruner, NopPruner
+from optuna.pruners import BasePruner, HyperbandPruner, MedianPruner
 from optuna.samplers import RandomSampler, TPESampler
-from optuna.trial import TrialState, create_trial
+from optuna.trial import FrozenTrial, TrialState, create_trial
 
-from orchestrator.search.pausing import Pausing, can_stop_early
 from orchestrator.store.definition import Definition
 from orchestrator.store.distributions import distribution
 from orchestrator.store.records import Run
 from orchestrator.store.search import Search
 from orchestrator.study.space import Dimension, Range, Value, covering, is_on_axis, point_at, space_size
 
-_MODEL_DRAWS = 3
-_RANDOM_DRAWS = 200
-_FORECAST_PROPOSALS = 16
+Params = dict[str, Value]
 
-
-def pruner(definition: Definition) -> BasePruner:
-    if not can_stop_early(definition):
-        return NopPruner()
-    epochs = definition.space.get("training.max_epochs") or [definition.settings["training.max_epochs"]]
-    most = int(epochs.max) if isinstance(epochs, Range) else max(int(str(choice)) for choice in epochs)
-    # Early scores are near zero whatever the setting, so neither judges a trial on them.
-    return {
-        "hyperband": HyperbandPruner(min_resource=max(1, most // 9), max_resource=most, reduction_factor=3),
-        "median": MedianPruner(n_startup_trials=2, n_warmup_steps=most // 3),
-        "pause": NopPruner(),
-        "none": NopPruner(),
-    }[definition.protocol["search.pruner"]]
+_TPE_STARTUP_TRIALS = 6
+_TPE_DRAWS = 3  # if all of these have been tried, the draws are random
+_MOST_DRAWS = 200
+_CANDIDATES = 16
 
 
 def propose(
-    search: Search, enqueued: Sequence[dict[str, Value]] = (), pausing: Pausing | None = None
-) -> dict[str, Value] | None:
-    """An untried configuration, or None when the space is used up. Nothing is written to the ledger.
+    search: Search, enqueued: Sequence[Params] = (), choose: Callable[[list[Params]], Params] | None = None
+) -> Params | None:
+    """Return settings that no trial has had, or None when the space is used up.
 
-    As with Optuna's enqueued trials, those come first, and the keys that they lack are sampled.
-    Where trials pause, TPE's proposal must promise more than some random ones.
+    As in Optuna, `enqueued` settings come first, and the keys that they lack are sampled. If the sampler is TPE,
+    `choose` picks from its proposal and some random ones.
     """
-    tried = [run.params.items() for run in search.trials]
-    fixed = next((one for one in enqueued if one and not any(one.items() <= params for params in tried)), {})
-    space, taken = search.definition.space, {_identity(run.params) for run in search.trials}
-    drawn = _untried_draws(search, fixed, taken)
-    if pausing and search.definition.protocol["search.sampler"] == "tpe":
-        proposals = list(islice(drawn, _FORECAST_PROPOSALS))
-        drawn = iter([proposals[pausing.most_promising(proposals)]] if proposals else [])
-    if (params := next(drawn, None)) is not None or math.isinf(space_size(space)):
+    space = search.definition.space
+    tried = {_hashable(trial.params) for trial in search.trials}
+    draws = _untried_draws(search, _next_enqueued(search, enqueued), tried)
+    if choose and search.definition.protocol["search.sampler"] == "tpe":
+        candidates = list(islice(draws, _CANDIDATES))
+        params = choose(candidates) if candidates else None
+    else:
+        params = next(draws, None)
+    if params is not None or math.isinf(space_size(space)):
         return params
-    points = (point_at(space, index) for index in range(int(space_size(space))))
-    return next((point for point in points if _identity(point) not in taken), None)
+    grid = (point_at(space, index) for index in range(int(space_size(space))))
+    return next((point for point in grid if _hashable(point) not in tried), None)
 
 
-def _untried_draws(
-    search: Search, fixed: dict[str, Value], taken: set[frozenset[tuple[str, Value]]]
-) -> Iterator[dict[str, Value]]:
-    """One of TPE's, unless it keeps to what has been tried, and then random ones."""
+def _next_enqueued(search: Search, enqueued: Sequence[Params]) -> Params:
+    """Return the first enqueued settings that no trial has had, or an empty dict."""
+    for params in enqueued:
+        if params and not any(params.items() <= trial.params.items() for trial in search.trials):
+            return params
+    return {}
+
+
+def _untried_draws(search: Search, fixed: Params, tried: set[frozenset[tuple[str, Value]]]) -> Iterator[Params]:
+    """Yield untried settings that include `fixed`: at most one from TPE, and then random ones."""
     definition = search.definition
-    space, kind = definition.space, definition.protocol["search.sampler"]
-    study = _past_trials(search, search.trials if kind == "tpe" else [])
-    # Seeded by the trial's number, so that a reopened study does not start its draws again.
+    space, sampler = definition.space, definition.protocol["search.sampler"]
+    if sampler == "grid" and not fixed:
+        return
+    study = _new_study(search)
+    if sampler == "tpe":
+        study.add_trials(_past_trials(search))
+    # The seed includes the trial's number, so that a resumed search does not start its draws again.
     rng = random.Random(f"{definition.protocol['search.seed']}/{definition.label}/{len(search.trials)}")
-    distributions = {key: distribution(dimension) for key, dimension in space.items()}
-    placeholder = create_trial(state=TrialState.RUNNING)
-    modelled = TPESampler(seed=rng.getrandbits(32), n_startup_trials=6, constant_liar=False)
+    tpe = TPESampler(seed=rng.getrandbits(32), n_startup_trials=_TPE_STARTUP_TRIALS, constant_liar=False)
     uniform = RandomSampler(seed=rng.getrandbits(32))
-    varied = {key: value for key, value in distributions.items() if not value.single()}
-    model_draws = _MODEL_DRAWS if kind == "tpe" else 0
+    distributions = {key: distribution(dimension) for key, dimension in space.items()}
+    varied = {key: distributions[key] for key in space if not distributions[key].single()}
+    new_trial = create_trial(state=TrialState.RUNNING)
+    tpe_draws = _TPE_DRAWS if sampler == "tpe" else 0
 
-    for draw in range(0 if kind == "grid" and not fixed else _RANDOM_DRAWS):
-        params = modelled.sample_relative(study, placeholder, varied) if draw < model_draws else {}
-        for key, value in distributions.items():
+    for draw in range(_MOST_DRAWS):
+        params = tpe.sample_relative(study, new_trial, varied) if draw < tpe_draws else {}
+        for key in space:
             if key not in params:
-                params[key] = uniform.sample_independent(study, placeholder, key, value)
-        params = {key: _tidy(params[key], space[key]) for key in space} | fixed
-        if _identity(params) not in taken:
-            model_draws = 0
+                params[key] = uniform.sample_independent(study, new_trial, key, distributions[key])
+        params = {key: _rounded(params[key], space[key]) for key in space} | fixed
+        if _hashable(params) not in tried:
+            tpe_draws = 0
             yield params
 
 
-def _past_trials(search: Search, trials: Sequence[Run]) -> optuna.Study:
-    """The trials so far in terms of the present space, which may have changed since they ran."""
-    space = search.definition.space
-    study = optuna.create_study(
-        directions=["maximize" if objective.maximise else "minimize" for objective in search.definition.objectives]
+def _past_trials(search: Search) -> Iterator[FrozenTrial]:
+    """Yield the trials that TPE learns from, in terms of the present space, which may have changed since they ran.
+
+    A paused trial counts as pruned, so TPE ranks it by how far it got.
+    """
+    space, objectives = search.definition.space, search.definition.objectives
+    for trial in search.trials:
+        if trial.state not in ("complete", "pruned") and not trial.paused:
+            continue
+        params = {key: value for key, value in trial.params.items() if is_on_axis(space[key], value)}
+        yield create_trial(
+            state=TrialState.COMPLETE if trial.state == "complete" else TrialState.PRUNED,
+            values=None if trial.paused else [trial.dev_score(objective.name) or 0.0 for objective in objectives],
+            intermediate_values=dict(search.dev_curve(trial)),
+            params=params,
+            distributions={key: distribution(covering(space[key], [params[key]])) for key in params},
+        )
+
+
+class OptunaPruning:
+    """Asks Optuna's median or Hyperband pruner whether a trial should stop."""
+
+    def __init__(self, search: Search) -> None:
+        self._search = search
+        self._study = _new_study(search, _pruner(search.definition))
+        self._trials: dict[int, optuna.Trial] = {}  # by number
+        self._last_epoch: dict[int, int] = {}  # that Optuna has been told of, by the trial's number
+        self._complete: set[int] = set()
+        self._catch_up(is_replay=True)
+
+    def should_prune(self, trial: Run) -> bool:
+        self._catch_up()
+        return self._trials[trial.number].should_prune()
+
+    def _catch_up(self, is_replay: bool = False) -> None:
+        """Tell Optuna of the trials, evaluations and results that it has not seen."""
+        for trial in self._search.trials:
+            if trial.number in self._complete:
+                continue
+            if trial.number not in self._trials:
+                self._trials[trial.number] = self._study.ask()
+            optuna_trial = self._trials[trial.number]
+            for epoch, value in sorted(self._search.dev_curve(trial).items()):
+                if epoch > self._last_epoch.get(trial.number, -1):
+                    self._last_epoch[trial.number] = epoch
+                    optuna_trial.report(value, epoch)
+                    if is_replay and isinstance(self._study.pruner, HyperbandPruner):
+                        optuna_trial.should_prune()  # Hyperband notes a trial's value at a rung only when it is asked
+            if trial.state == "complete":
+                self._complete.add(trial.number)
+                self._study.tell(optuna_trial, trial.dev_score(self._search.definition.objectives[0].name) or 0.0)
+
+
+def _pruner(definition: Definition) -> BasePruner:
+    """Return the search's pruner. It spares the first epochs, whose scores are near zero whatever the settings."""
+    epochs = definition.space.get("training.max_epochs") or [definition.settings["training.max_epochs"]]
+    most_epochs = int(epochs.max) if isinstance(epochs, Range) else max(int(str(choice)) for choice in epochs)
+    if definition.protocol["search.pruner"] == "hyperband":
+        return HyperbandPruner(min_resource=max(1, most_epochs // 9), max_resource=most_epochs, reduction_factor=3)
+    return MedianPruner(n_startup_trials=2, n_warmup_steps=most_epochs // 3)
+
+
+def _new_study(search: Search, pruner: BasePruner | None = None) -> optuna.Study:
+    """Return an empty study in memory. Hyperband deals trials into its brackets by a hash of the study's name."""
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    return optuna.create_study(
+        study_name=search.optuna_name,
+        directions=["maximize" if objective.maximise else "minimize" for objective in search.definition.objectives],
+        sampler=RandomSampler(),
+        pruner=pruner,
     )
-    for run, stored in zip(trials, search.optuna_trials(), strict=False):
-        if run.state in ("complete", "pruned") or run.paused:
-            params = {key: value for key, value in run.params.items() if is_on_axis(space[key], value)}
-            study.add_trial(
-                create_trial(
-                    state=TrialState.PRUNED if run.paused else stored.state,  # which TPE ranks by how far they got
-                    values=stored.values,
-                    intermediate_values=stored.intermediate_values,
-                    params=params,
-                    distributions={key: distribution(covering(space[key], [params[key]])) for key in params},
-                )
-            )
-    return study
 
 
-def _tidy(value: Value, dimension: Dimension) -> Value:
-    """0.3 rather than 0.30000000000000004, and no more digits than can matter."""
+def _rounded(value: Value, dimension: Dimension) -> Value:
+    """Round a sampled float to the digits that can matter: 0.3 rather than 0.30000000000000004."""
     if isinstance(dimension, list) or not isinstance(value, float):
         return value
-    return float(min(max(float(f"{value:.{12 if dimension.step else 4}g}"), dimension.min), dimension.max))
+    digits = 12 if dimension.step else 4
+    rounded = float(f"{value:.{digits}g}")
+    return float(min(max(rounded, dimension.min), dimension.max))
 
 
-def _identity(params: dict[str, Value]) -> frozenset[tuple[str, Value]]:
+def _hashable(params: Params) -> frozenset[tuple[str, Value]]:
     return frozenset(params.items())

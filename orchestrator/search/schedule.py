@@ -71,7 +71,8 @@ class Schedule:
         self._wanted: list[Run] = []  # the open stage's runs that have not started
         self._setbacks: Counter[str] = Counter()
         self._kept = self._trials_to_keep()
-        self._pruner = sampling.pruner(search.definition)
+        prunes = search.definition.protocol["search.pruner"] in ("median", "hyperband")
+        self._pruning = sampling.OptunaPruning(search) if prunes and can_stop_early(search.definition) else None
         self.stays_near_zero = self._stays_near_zero()
         self._open_next_stage()
 
@@ -107,7 +108,8 @@ class Schedule:
             return self._issue(self.search.add_trial(failed.params, retry_of=failed.number))
         # Final runs that were made with no trials bear the number 0, so the first trial must have their settings.
         as_given = [] if self.search.trials else self.search.finals
-        params = as_given[0].params if as_given else sampling.propose(self.search, self._enqueued, self._pausing)
+        choose = self._pausing.most_promising if self._pausing else None
+        params = as_given[0].params if as_given else sampling.propose(self.search, self._enqueued, choose)
         if params is None:
             self._used_up = True
             self._open_next_stage()
@@ -134,7 +136,7 @@ class Schedule:
         if run.role == "trial" and report.scored_dev:
             self.search.record_score(run)
             is_at_rung = self._pausing is not None and self._pausing.reaches_a_rung(run)
-            if running and self.search.should_prune(run, self._pruner):
+            if running and self._pruning and self._pruning.should_prune(run):
                 self._finish(run, "pruned")
                 running = False
             elif running and is_at_rung and self._should_pause(run):
