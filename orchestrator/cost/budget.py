@@ -33,8 +33,7 @@ from semparse_core.families.prompted.payments import Account, Payments
 STARTING_SECONDS = 15.0  # for Ray and its first workers
 CLOSING_SECONDS = 8.0  # for Ray's end, and MLflow's last pass
 _REPORT_SECONDS = 6.0
-_MARGIN = 1.1  # on what the final stage is expected to take
-_OVERRUN = 1.1  # of the budget, at which even a final run is stopped
+_MARGIN = 1.2  # on what the final stage is expected to take
 _TICK_SECONDS, _SAVE_SECONDS = 0.5, 5.0
 
 
@@ -104,7 +103,7 @@ class Spending:
     def allowance(self) -> Allowance:
         if self.budget.unit != "usd":
             return Allowance(self._round, None)
-        return Allowance(self._round, _OVERRUN * self.budget.amount - (self._totals["usd"] - self._paid_usd))
+        return Allowance(self._round, self.budget.amount - (self._totals["usd"] - self._paid_usd))
 
     def account(self, payer: str) -> Account:
         """Return an account for requests that the driver sends itself."""
@@ -133,6 +132,11 @@ class Spending:
         return _MARGIN * (
             slot_seconds_held(works, slots, self._most_slots_of_a_run) * self._rates[self.budget.unit] + paid
         )
+
+    def cost_of_stopping(self, busy_slots: float) -> float:
+        if self.budget.unit == "seconds":
+            return CLOSING_SECONDS
+        return CLOSING_SECONDS * busy_slots * self._rates[self.budget.unit]
 
     def _read_payments(self) -> None:
         self.paid_by = self._payments.by_payer()
@@ -184,11 +188,13 @@ class BudgetKeeper:
         self._spending, self._schedules, self._estimate = spending, schedules, estimate
         self._slots, self._say = slots, say
         self._ticked_at, self._trials_at_tick = 0.0, 0
+        self._busy_slots = 0.0
         self.has_cut_short = False
 
     @property
-    def is_overrun(self) -> bool:
-        return -self._spending.left > (_OVERRUN - 1) * self._spending.budget.amount
+    def is_used_up(self) -> bool:
+        """Whether what is left only just pays for stopping the runs."""
+        return round(self._spending.left, 9) < self._spending.cost_of_stopping(self._busy_slots)
 
     @property
     def seconds_left(self) -> float | None:
@@ -203,6 +209,7 @@ class BudgetKeeper:
         if time.monotonic() - self._ticked_at < _TICK_SECONDS and trial_count == self._trials_at_tick:
             return
         self._ticked_at, self._trials_at_tick = time.monotonic(), trial_count
+        self._busy_slots = busy_slots
         self._spending.count(busy_slots)
         searching = [schedule for schedule in self._schedules if _is_searching(schedule)]
         costs = {schedule: cost for schedule in self._schedules if (cost := self._estimate.cost(schedule))}
@@ -213,7 +220,7 @@ class BudgetKeeper:
         next_trial_usd = max(costs[schedule].trial_usd if schedule.trials_to_add else 0.0 for schedule in searching)
         if needed + (_MARGIN * next_trial_usd if self._spending.budget.unit == "usd" else 0) < self._spending.left:
             return
-        if needed > _OVERRUN * self._spending.left:
+        if needed > _MARGIN * self._spending.left:
             finishing = {schedule: [] if schedule.search.ranking else runs for schedule, runs in finishing.items()}
         if any(not runs and not schedule.search.ranking for schedule, runs in finishing.items()):
             return  # each search needs one trial

@@ -38,7 +38,7 @@ class Execution:
     def keep_to_budget(self, stop: StopConditions, busy_slots: float = 0, has_refused_a_request: bool = False) -> None:
         if self._keeper:
             self._keeper.tick(busy_slots)
-            if self._keeper.is_overrun or has_refused_a_request:
+            if self._keeper.is_used_up or has_refused_a_request:
                 stop.reason = stop.reason or OUT_OF_BUDGET
 
     def run(self, workspace: Workspace, stop: StopConditions, notices: Notices) -> None:

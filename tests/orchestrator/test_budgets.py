@@ -81,6 +81,21 @@ def test_a_search_ends_in_time_for_its_final_seeds_and_resumes_count(workspace, 
     assert [run.state for run in search.final] == ["complete"] * 2 and 10 < len(search.trials) < 100
 
 
+@pytest.mark.parametrize("limit", ["2h", "2gpu-hours", "4usd"])
+def test_a_run_that_takes_longer_than_planned_is_stopped_within_the_budget(workspace, clock, limit):
+    schedules = launch(*SETTINGS)._schedules
+    spending = Spending(Budget.read(limit), Folder.at(workspace.home), 1, clock.now, RATES)
+    keeper = BudgetKeeper(spending, schedules, LiveEstimate(schedules, {}), lambda: 1, print)
+    while not keeper.is_used_up:
+        clock.now += 1
+        keeper.tick(busy_slots=1)
+    assert 7200 - 60 < clock.now - 1 <= 7200 - budget.CLOSING_SECONDS + 1
+
+
+def test_requests_are_allowed_no_more_than_the_budget(workspace):
+    assert Spending(Budget.read("4usd"), Folder.at(workspace.home), 1, 0.0, RATES).allowance.most_usd == 4
+
+
 @pytest.mark.parametrize(
     ("limit", "trials", "seeds", "shortlist"), [("9h", 24, 2, 3), ("30m", 24, 2, 0), ("17m", 24, 1, 0), ("9m", 0, 1, 0)]
 )

@@ -79,15 +79,15 @@ def test_each_launch_keeps_to_its_budget_counts_every_request_and_has_all_its_fi
         assert finals() == ["complete"] * 3
 
 
-def test_requests_that_cost_more_than_was_timed_stop_at_a_tenth_over_and_a_larger_budget_resumes(workspace, server):
-    def dearer(request):
+def test_requests_that_cost_more_than_was_timed_stop_at_the_budget_and_a_larger_budget_resumes(workspace, server):
+    def more_expensive(request):
         return completion(nearest_example(request)[1]["choices"][0]["message"]["content"], prompt_tokens=900)
 
-    server.script, server.usual = [nearest_example] * 2, dearer
+    server.script, server.usual = [nearest_example] * 2, more_expensive
     said = run("--budget=0.6usd")
     paid = 2 * CENT + (len(server.requests) - 2) * 9 * CENT
     assert "The budget is used up" in said.stdout + said.stderr
-    assert 0.55 < paid <= 0.66 and counted_usd(workspace) == pytest.approx(paid)
+    assert 0.45 < paid <= 0.6 and counted_usd(workspace) == pytest.approx(paid)
     run("--budget=5usd")
     asked = [json.dumps(request["messages"]) for request in server.requests]
     assert finals() == ["complete"] * 3 and len(asked) == len(set(asked))
