@@ -4,16 +4,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from semparse_core.base.errors import InputError
-from semparse_core.data.earlier_parts import NO_EARLIER_PARTS, EarlierParts
 from semparse_core.data.examples import Dataset, Example, Split, forms
 from semparse_core.data.file_sets import listed_files, with_listed_files
-from semparse_core.data.listed_parts import divided_by_ids
 from semparse_core.data.own_data_config import Files, OwnData, ParallelFiles, Part
 from semparse_core.data.readers import Columns, read_file, read_parallel_files
 from semparse_core.data.readers.rows import check_size, tidied_form
 from semparse_core.data.readers.source import Fault, reading
 from semparse_core.data.readers.text2sql import OWN_SPLITS
-from semparse_core.data.splits import split_examples
+from semparse_core.data.splits import NO_EARLIER_PARTS, EarlierParts, split_examples
+from semparse_core.data.splits.listed_parts import divided_by_ids
 from semparse_core.logic.languages.proposal import proposed_language
 
 _USUAL_COLUMNS = Columns()

@@ -30,9 +30,9 @@ from semparse_core.corpora.paper_data import UNIMER, repair_brackets
 from semparse_core.data.examples import pairs
 from semparse_core.evaluation.matching import match
 from semparse_core.logic.canonical import rename_variables, sort_conjuncts
+from semparse_core.logic.markers import restore_constants
 from semparse_core.logic.tokens import form_tokens
 from semparse_core.logic.tree import read_tree, write_tree
-from semparse_core.transforms.anonymisation.markers import restore_constants
 
 RAW_HASHES = {
     ("geo", "train"): "77643b53ab83368a8c9d6aee9457947af9ca8ff4115cdc62b24f47026a5cdbe5",

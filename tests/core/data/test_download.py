@@ -9,7 +9,7 @@ from semparse_core.corpora import download
 from semparse_core.corpora.catalogue import RemoteFile
 from semparse_core.corpora.download import fetch
 from semparse_core.data.examples import Dataset, from_pairs, questions
-from semparse_core.data.holdout import search_data
+from semparse_core.data.splits import search_data
 from tests.services.servers import free_ports
 
 FILE = RemoteFile("owner/repo/commit/train.txt", hashlib.sha256(b"q\tf\n").hexdigest())

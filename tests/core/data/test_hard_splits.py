@@ -6,11 +6,10 @@ import pytest
 from semparse_core.base.errors import InputError
 from semparse_core.corpora.loading import load_corpus
 from semparse_core.data.examples import Dataset, forms, from_pairs
-from semparse_core.data.hard_splits import compounds
-from semparse_core.data.holdout import search_data
 from semparse_core.data.own_data import load_own_data
 from semparse_core.data.own_data_config import OwnData
-from semparse_core.data.splits import split_examples
+from semparse_core.data.splits import search_data, split_examples
+from semparse_core.data.splits.hard import compounds
 from semparse_core.logic.languages import LANGUAGES
 from tests.support.composing import command_examples, film_examples
 

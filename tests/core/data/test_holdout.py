@@ -1,7 +1,7 @@
 import pytest
 
 from semparse_core.data.examples import Dataset, from_pairs, pairs
-from semparse_core.data.holdout import search_data
+from semparse_core.data.splits import search_data
 
 ROWS = [
     (f"{opening} {kind} of {town}{mark}", f"SELECT {kind} FROM towns WHERE name = '{town}'")
