@@ -8,6 +8,8 @@ from semparse_core.base.errors import InputError
 if TYPE_CHECKING:
     from semparse_core.base.candidate import Candidate
     from semparse_core.base.config import BaseDecoding, BaseTraining
+    from semparse_core.corpora.catalogue import Corpus, RemoteFile, register_corpus
+    from semparse_core.data.examples import Example
     from semparse_core.evaluation.metrics import Prediction, register_metric
     from semparse_core.families.contract import ModelConfig, Task, register_family
     from semparse_core.logic.languages import Language, register_language
@@ -20,36 +22,51 @@ __all__ = [
     "BaseDecoding",
     "BaseTraining",
     "Candidate",
+    "Corpus",
+    "Example",
     "InputError",
     "Language",
     "ModelConfig",
     "Prediction",
+    "RemoteFile",
     "Reranker",
     "SemanticParser",
     "Task",
     "TrialConfig",
     "load_parser",
+    "register_corpus",
     "register_family",
     "register_language",
     "register_metric",
     "register_reranker",
 ]
-# Lightest first, so that a plug-in's imports do not bring in torch. `trial_config` registers the built-in ones.
-_MODULES = (
-    "base.candidate",
-    "base.config",
-    "logic.languages",
-    "evaluation.metrics",
-    "parsing.trial_config",
-    "families.contract",
-    "parsing.rerankers.contract",
-    "parsing.parser",
-    "parsing.storing",
-)
+# Each name's module is imported on first use, so that a plug-in's imports do not bring in torch.
+_MODULES = {
+    "BaseDecoding": "base.config",
+    "BaseTraining": "base.config",
+    "Candidate": "base.candidate",
+    "Corpus": "corpora.catalogue",
+    "Example": "data.examples",
+    "Language": "logic.languages",
+    "ModelConfig": "families.contract",
+    "Prediction": "evaluation.metrics",
+    "RemoteFile": "corpora.catalogue",
+    "Reranker": "parsing.rerankers.contract",
+    "SemanticParser": "parsing.parser",
+    "Task": "families.contract",
+    "TrialConfig": "parsing.trial_config",
+    "load_parser": "parsing.storing",
+    "register_corpus": "corpora.catalogue",
+    "register_family": "families.contract",
+    "register_language": "logic.languages",
+    "register_metric": "evaluation.metrics",
+    "register_reranker": "parsing.rerankers.contract",
+}
 
 
 def __getattr__(name: str) -> Any:
-    for module in _MODULES if name in __all__ else ():
-        if name in (found := vars(import_module(f"semparse_core.{module}"))):
-            return found[name]
-    raise AttributeError(f"module 'semparse_core' has no attribute '{name}'")
+    if name not in _MODULES:
+        raise AttributeError(f"module 'semparse_core' has no attribute '{name}'")
+    if _MODULES[name].startswith(("families", "parsing")):
+        import_module("semparse_core.parsing.trial_config")  # registers the built-in families and rerankers first
+    return getattr(import_module(f"semparse_core.{_MODULES[name]}"), name)

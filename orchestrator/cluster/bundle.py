@@ -20,8 +20,8 @@ from semparse_core.sql.sqlite_files import read_sqlite
 MIRROR = "mirror"
 SECRET_RECEIVERS = "receivers"  # of notices
 STUDY_FILE = "./study.yaml"  # with a slash, which no study's name has
-# The dashboard takes 100 MiB (DASHBOARD_CLIENT_MAX_SIZE). Ray does not compress, and our code is under 2 MiB.
-MOST_DATA_BYTES = 98 * 2**20
+# The dashboard takes 100 MiB (DASHBOARD_CLIENT_MAX_SIZE). Ray does not compress, and our code is under 4 MiB.
+MOST_DATA_BYTES = 96 * 2**20
 
 
 def bundle_code(folder: Path) -> None:

@@ -19,9 +19,9 @@ from semparse_core.base.errors import InputError
 from semparse_core.base.plugins import Plugin
 from semparse_core.base.storage import parquet_bytes
 from semparse_core.data.examples import Dataset, Example, to_table
-from semparse_core.data.holdout import MIN_DEV_EXAMPLES, NothingNewToParent, SearchData, search_data
 from semparse_core.data.lineage import Lineage
 from semparse_core.data.resource_names import DATABASE, LEXICON
+from semparse_core.data.splits import MIN_DEV_EXAMPLES, NothingNewToParent, SearchData, search_data
 from semparse_core.parsing.checkpoint import damage_by_manifest, model_file_names
 
 _File = tuple[Fingerprint | None, Callable[[], Content]]  # what it must be, if that is known, and what makes it

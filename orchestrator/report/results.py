@@ -17,7 +17,7 @@ from orchestrator.report.report_data import SearchReportData, by_dataset, by_tes
 from orchestrator.report.systems import LEVEL, System, best_known, findings, other_systems
 from orchestrator.report.tables import Row, TextTable
 from orchestrator.store.status import FinalStatus
-from semparse_core.corpora.catalogue import Published
+from semparse_core.corpora.catalogue import Published, is_synthetic
 from semparse_core.evaluation.significance import Interval, accuracy_interval
 from semparse_core.logic.languages import LANGUAGES
 
@@ -200,7 +200,7 @@ def _caveats(result: Result) -> list[str]:
     unfinished = states["running"] + (0 if result.members else status.seeds_to_start)
     all_failed = bool(status.trials) and all(trial.state == "failed" for trial in status.trials)
     applies = {
-        "synthetic data": status.dataset == "demo",
+        "synthetic data": is_synthetic(status.dataset),
         "every trial failed": all_failed,
         "search unfinished": not search.winner_chosen and not all_failed,
         "no final runs": search.winner_chosen and not (result.runs or unfinished or all_failed),

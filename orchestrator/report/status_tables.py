@@ -15,7 +15,8 @@ from orchestrator.formatting import (
 from orchestrator.report.metric_tables import metrics_table, objectives_table
 from orchestrator.report.tables import Row, TextTable
 from orchestrator.store.status import FinalStatus, RerunStatus, SearchStatus, StudyStatus, TrialStatus
-from semparse_core.data.holdout import MIN_DEV_EXAMPLES
+from semparse_core.corpora.catalogue import is_synthetic
+from semparse_core.data.splits import MIN_DEV_EXAMPLES
 
 RUN_COLUMNS = ("Run", "State", "Setting", "Epochs", "Dev", "Test", "Time", "Reason")
 
@@ -120,7 +121,7 @@ def _progress_remarks(search: SearchStatus, status: StudyStatus) -> dict[str, ob
 
 def _results(search: SearchStatus, status: StudyStatus) -> list[Row]:
     best, scores, ensemble = search.winner, search.test_accuracies, search.ensemble
-    remarks = {"synthetic": search.dataset == "demo", "pretrained": search.pretrained}
+    remarks = {"synthetic": is_synthetic(search.dataset), "pretrained": search.pretrained}
     label = with_remarks(search.label, {**remarks, **_progress_remarks(search, status)})
     paper = percent(search.paper_accuracy)
     chosen = setting(best.params) if best else setting({}) if search.as_given else None

@@ -13,9 +13,9 @@ from orchestrator.study.objectives import epoch_objective
 from semparse_core.base.errors import InputError, Unavailable
 from semparse_core.corpora.databases import open_database
 from semparse_core.data.examples import Example, from_table
-from semparse_core.data.holdout import MIN_DEV_EXAMPLES
 from semparse_core.data.lineage import Lineage
 from semparse_core.data.resource_names import DATABASE
+from semparse_core.data.splits import MIN_DEV_EXAMPLES
 from semparse_core.parsing.checkpoint import StoredCheckpoint
 
 

@@ -8,9 +8,9 @@ from orchestrator.store.search_files import RESOURCES, TABLES
 from orchestrator.study.inputs import Inputs
 from semparse_core.base.damage import first_damage
 from semparse_core.base.errors import InputError
-from semparse_core.data.earlier_parts import NO_EARLIER_PARTS, EarlierParts
 from semparse_core.data.examples import from_table, questions
 from semparse_core.data.resource_names import DATABASE
+from semparse_core.data.splits import NO_EARLIER_PARTS, EarlierParts
 from semparse_core.runs.recovery import predictions_damage
 from semparse_core.runs.run_files import PREDICTIONS, predictions_file
 from semparse_core.sql.schema import Schema

@@ -8,7 +8,7 @@ from orchestrator.store.definition_migration import LEDGER_VERSION
 from orchestrator.study.objectives import BY_ACCURACY, Objective
 from orchestrator.study.other_systems import OtherResult
 from orchestrator.study.space import Space, Value
-from semparse_core.data.earlier_parts import NO_EARLIER_PARTS, EarlierParts
+from semparse_core.data.splits import NO_EARLIER_PARTS, EarlierParts
 
 
 class PluginModel(BaseModel):

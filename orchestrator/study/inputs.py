@@ -13,11 +13,11 @@ from semparse_core.corpora.catalogue import CORPORA
 from semparse_core.corpora.databases import sql_database
 from semparse_core.corpora.geo.facts import has_public_database, public_database, with_entities
 from semparse_core.corpora.loading import load_corpus
-from semparse_core.data.earlier_parts import NO_EARLIER_PARTS, EarlierParts
 from semparse_core.data.examples import Dataset, content_hash
 from semparse_core.data.own_data import load_own_data
 from semparse_core.data.own_data_config import OwnData
 from semparse_core.data.resource_names import DATABASE, LEXICON
+from semparse_core.data.splits import NO_EARLIER_PARTS, EarlierParts
 from semparse_core.families.contract import Task
 from semparse_core.runs.trial_data import TrialData
 from semparse_core.sql.folder import SqlFolder, sqlite_files

@@ -11,6 +11,7 @@ from orchestrator.study.schema import FinalSettings, Resources, SearchSettings
 from orchestrator.study.space import Space, Value, first_point, space_size
 from semparse_core.base.config import TrainingConfig, nested
 from semparse_core.base.plugins import Plugin, packed_plugins
+from semparse_core.corpora.catalogue import CORPORA
 from semparse_core.data.examples import Dataset
 from semparse_core.evaluation.metrics import METRICS, needs_database
 from semparse_core.logic.languages import LANGUAGES
@@ -93,6 +94,8 @@ class Plan:
         """Those that the study lists, and the installed ones whose families, metrics or languages it uses."""
         modules = list(self.listed_plugins)
         modules += [LANGUAGES.module_of(own.language) for own in self.datasets.values() if own and own.language]
+        for name in (name for name, own_data in self.datasets.items() if own_data is None):
+            modules += [CORPORA.module_of(name), LANGUAGES.module_of(CORPORA[name].language)]
         for search in self.searches:
             modules += [registry.module_of(name) for registry, name in search.first_config.registered_parts()]
             modules += map(RERANKERS.module_of, search.first_config.model.rerankers)  # a searched one may start off

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 
 from semparse_core.augment.recombination.survey import Survey
 from semparse_core.data.examples import Dataset, forms, pairs
-from semparse_core.data.hard_splits import HARD_SPLITS
 from semparse_core.data.notation import learn_notation
-from semparse_core.data.splits import inseparable_rows
+from semparse_core.data.splits import HARD_SPLITS, inseparable_rows
 from semparse_core.logic.languages import LANGUAGES
 
 _SAMPLE = 500

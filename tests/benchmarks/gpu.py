@@ -26,8 +26,8 @@ from semparse_core.base.storage import Folder
 from semparse_core.corpora.published import published_accuracy
 from semparse_core.data.codec import END, Codec
 from semparse_core.data.examples import pairs
-from semparse_core.data.holdout import MIN_DEV_EXAMPLES
 from semparse_core.data.notation import learn_notation
+from semparse_core.data.splits import MIN_DEV_EXAMPLES
 from semparse_core.neural.batching import pack_batch
 from semparse_core.neural.device_errors import require_device
 from semparse_core.neural.hardware import describe_hardware

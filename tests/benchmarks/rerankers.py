@@ -14,8 +14,7 @@ from semparse_core.corpora.databases import open_database
 from semparse_core.corpora.geo.facts import public_database, with_entities
 from semparse_core.corpora.loading import load_corpus
 from semparse_core.data.examples import from_pairs
-from semparse_core.data.holdout import search_data
-from semparse_core.data.splits import inseparable_rows
+from semparse_core.data.splits import inseparable_rows, search_data
 from semparse_core.evaluation.metrics import tree_match
 from semparse_core.evaluation.significance import paired_test
 from semparse_core.parsing.ranking import cross_fitted

@@ -12,10 +12,10 @@ from orchestrator import InputError, load_parser
 from orchestrator.execution.worker import run_job
 from orchestrator.store.ledger import Ledger
 from semparse_core.base.storage import Folder
-from semparse_core.corpora.demo.questions import demo_dataset
+from semparse_core.corpora.demo.corpus import demo_dataset
 from semparse_core.data.duplicates import template_key
 from semparse_core.data.examples import Dataset, from_pairs, pairs
-from semparse_core.data.holdout import search_data
+from semparse_core.data.splits import search_data
 from semparse_core.runs.run_files import RunFiles
 from semparse_core.runs.training import run_trial
 from semparse_core.runs.trial_data import TrialData
