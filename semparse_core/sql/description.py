@@ -11,8 +11,8 @@ from weakref import WeakKeyDictionary
 from semparse_core.data.words import with_context
 from semparse_core.sql.executor import SqlDatabase
 from semparse_core.sql.linking import ValueLinker
+from semparse_core.sql.rewriting import quoted_name
 from semparse_core.sql.schema import Schema, view_columns
-from semparse_core.sql.sqlite_files import quoted_name
 
 _MOST_COLUMNS_FOR_A_VALUE = 3
 # By the database's schema, which is another object once that has changed.

@@ -5,31 +5,87 @@ So the limits are kept by a process of its own, which the operating system ends 
 """
 
 import marshal
+import re
 import signal
 import sqlite3
 import sys
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any
 
 MOST_ROWS, MOST_BYTES, MOST_MEMORY = 100_000, 64 * 2**20, 512 * 2**20
 _BYTES_PER_VALUE = 8
 
+# The statements that make a `SkipCheck`'s real and disguised schemas, and the tables that have skipped columns.
+CheckSchemas = tuple[list[str], list[str], list[str]]
+DISGUISED_COLUMN = "skipped column {number} of {table}"
+_DISGUISED_NUMBER = re.compile(DISGUISED_COLUMN.format(number=r"(\d+)", table=""))
+
+
+class SkipCheck:
+    """Finds out whether a query depends on a skipped column, by having SQLite compile it for two empty schemas.
+
+    Taking a column away does not always make such a query fail. A NATURAL JOIN loses a condition, and a name in a
+    subquery binds to an outer table. So one schema is the real one. In the other, each skipped column is disguised: it
+    keeps its place, but has another name and another collation. If the two programs are the same, the query neither
+    names a skipped column nor compares one that a `*` brought in.
+    """
+
+    def __init__(self, schemas: CheckSchemas) -> None:
+        self.schemas = schemas
+        real, disguised, self._narrowed_tables = schemas
+        self._real, self._disguised = _empty_database(real), _empty_database(disguised)
+
+    def refusal(self, query: str, highest_ordinal: int) -> str | None:
+        """Return why the query may not run, or None if it may.
+
+        `highest_ordinal` is the highest number by which it sorts or groups the columns of a `*`, or 0.
+        """
+        reads: list[tuple[str, str]] = []
+
+        def note_read(action: int, table: str | None, column: str | None, *_: str | None) -> int:
+            if action == sqlite3.SQLITE_READ:
+                reads.append((table or "", column or ""))
+            return sqlite3.SQLITE_OK
+
+        self._disguised.set_authorizer(note_read)
+        try:
+            is_same_program = _program(self._disguised, query) == _program(self._real, query)
+        except sqlite3.Error as error:
+            return str(error)
+        if any(column == "ROWID" and table.lower() in self._narrowed_tables for table, column in reads):
+            return "no such column: rowid"  # it may be a skipped key
+        # From a skipped column on, a number would stand for another column than it does in the real schema.
+        skipped_numbers = [int(match[1]) for _, column in reads if (match := _DISGUISED_NUMBER.match(column))]
+        if not is_same_program or any(number <= highest_ordinal for number in skipped_numbers):
+            return "no such column: the query depends on a column that is skipped"
+        return None
+
+    def close(self) -> None:
+        self._real.close()
+        self._disguised.close()
+
 
 def serve() -> None:
     """Read the database, as a file's URI or as bytes, and then answer each query with its rows or a refusal.
 
-    A query on a file may come with a mask: statements that attach the file behind views of what may be read of it.
+    Where columns are skipped, a query comes with the schemas for a `SkipCheck`. One on a file also comes with a mask:
+    statements that attach the file behind views of what may be read of it.
     """
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # it ends when its input closes
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     source = _receive()
     copy = _connect(source, []) if isinstance(source, bytes) else None
+    check: SkipCheck | None = None
     while True:
-        query, seconds, mask = _receive()
+        query, seconds, mask, check_schemas, highest_ordinal = _receive()
         signal.setitimer(signal.ITIMER_REAL, seconds)
         reply: list[Any] | str
         try:
-            if copy:
+            if check_schemas and (check is None or check.schemas != check_schemas):
+                check = SkipCheck(check_schemas)
+            if check_schemas and check and (refusal := check.refusal(query, highest_ordinal)):
+                reply = refusal
+            elif copy:
                 reply = _rows(copy, query)
             else:  # opened each time, since the file may have been replaced
                 with closing(_connect(source, mask)) as connection:
@@ -65,6 +121,7 @@ def _receive() -> Any:
 
 
 def _connect(source: str | bytes, mask: list[str]) -> sqlite3.Connection:
+    """Return a connection that can only read, within the limits."""
     if isinstance(source, bytes):
         connection = sqlite3.connect(":memory:")
         load_into(connection, source)
@@ -83,7 +140,10 @@ def _connect(source: str | bytes, mask: list[str]) -> sqlite3.Connection:
 
 
 def _authorise(action: int, table: str | None, name: str | None, *_: str | None) -> int:
-    """`query_only` stops writes. This cannot, since virtual tables prepare writes even when they are only read."""
+    """Refuse the function that takes a pointer, and the table that shows the file's path.
+
+    Writes are stopped by `query_only`, and not here, since virtual tables prepare writes even when they are only read.
+    """
     takes_a_pointer = action == sqlite3.SQLITE_FUNCTION and name == "fts3_tokenizer"
     shows_the_path = action == sqlite3.SQLITE_READ and (table or "").lower() == "pragma_database_list"
     return sqlite3.SQLITE_DENY if takes_a_pointer or shows_the_path else sqlite3.SQLITE_OK
@@ -111,6 +171,23 @@ def _rows(connection: sqlite3.Connection, query: str) -> list[Any]:
             if len(rows) > MOST_ROWS or size > MOST_BYTES:
                 raise ValueError(f"it gives more than {MOST_ROWS:,} rows or {MOST_BYTES >> 20} MiB")
     return rows
+
+
+def _empty_database(statements: list[str]) -> sqlite3.Connection:
+    connection = sqlite3.connect(":memory:", cached_statements=0)  # a cached statement would not be authorised again
+    connection.text_factory = bytes
+    for statement in statements:
+        with suppress(sqlite3.OperationalError):  # a virtual table may need an extension, and then no query reads it
+            connection.execute(statement)
+    return connection
+
+
+def _program(connection: sqlite3.Connection, query: str) -> list[tuple[object, ...]]:
+    """Return the query's bytecode, without the comments and the addresses that differ between connections."""
+    return [
+        (opcode, p1, p2, p3, b"" if (p4 or b"").startswith(b"vtab:") else p4, p5)
+        for _, opcode, p1, p2, p3, p4, p5, *_ in connection.execute(f"EXPLAIN {query}")
+    ]
 
 
 if __name__ == "__main__":

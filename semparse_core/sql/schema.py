@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from semparse_core.sql.sqlite_files import opened, quoted_name
+from semparse_core.sql.rewriting import quoted_name
+from semparse_core.sql.sqlite_files import opened
 from semparse_core.sql.value_index import Column
 from semparse_core.sql.visible_schema import column_names, list_relations
 

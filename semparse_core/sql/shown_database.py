@@ -7,8 +7,9 @@ from contextlib import closing
 
 from semparse_core.logic.languages import LANGUAGES
 from semparse_core.sql.markers import compared_columns, literals
+from semparse_core.sql.rewriting import quoted_name
 from semparse_core.sql.scopes import Query, folded_name, is_name
-from semparse_core.sql.sqlite_files import bytes_of, quoted_name
+from semparse_core.sql.sqlite_files import bytes_of
 from semparse_core.sql.syntax import sqlite_accepts
 from semparse_core.sql.value_index import Column
 

@@ -9,8 +9,7 @@ from pathlib import Path
 
 from semparse_core.base.errors import InputError, suggest
 from semparse_core.sql.process import load_into
-from semparse_core.sql.rewriting import names_in
-from semparse_core.sql.rewriting import quoted_name as quoted_name
+from semparse_core.sql.rewriting import names_in, quoted_name
 from semparse_core.sql.visible_schema import (
     VisibleSchema,
     column_names,
@@ -22,8 +21,10 @@ from semparse_core.sql.visible_schema import (
 )
 
 SQLITE_MARK = b"SQLite format 3\0"
-# Marks a copy, so that a cluster which is sent one does not take its missing columns for typos in `skip_columns`.
+# The application id of a copy that lacks skipped columns. Queries on it are checked, and a cluster that is sent it does
+# not take its missing columns for typos in `skip_columns`.
 _WITHOUT_SKIPPED_COLUMNS = int.from_bytes(b"orch")
+_APPLICATION_ID_BYTES = slice(68, 72)  # in the file's header
 _MOST_SUGGESTED = 20
 
 
@@ -32,7 +33,7 @@ def read_only_uri(path: Path) -> str:
 
 
 def file_stamp(source: Path | bytes) -> object:
-    """It changes with every commit, which writes the file or its write-ahead log."""
+    """Return a value that changes with every commit, which writes the file or its write-ahead log."""
     if isinstance(source, bytes):
         return None
     stamps: list[object] = []
@@ -59,7 +60,7 @@ def read_sqlite(path: Path, skipped: Collection[str] = ()) -> bytes:
         copy.execute("COMMIT")
         _copy_indexes(copy, schema)
         copy.execute("DETACH original")
-        copy.execute(f"PRAGMA application_id = {_WITHOUT_SKIPPED_COLUMNS if skipped else 0}")
+        copy.execute(f"PRAGMA application_id = {_WITHOUT_SKIPPED_COLUMNS if skipped or schema.real_columns else 0}")
         content = bytes_of(copy)
     return _without_deleted_words(content, schema)
 
@@ -67,19 +68,26 @@ def read_sqlite(path: Path, skipped: Collection[str] = ()) -> bytes:
 def without_rows(source: Path | bytes, skipped: Collection[str] = ()) -> bytes:
     """Return a new database with the same tables and views, less the `skipped` columns, and with no rows."""
     with opened(source) as original, _new_database(original) as empty:
-        create_relations(original, empty, visible_schema(original, skipped).relations.values())
+        schema = visible_schema(original, skipped)
+        create_relations(original, empty, schema.relations.values())
+        if schema.real_columns:
+            empty.execute(f"PRAGMA application_id = {_WITHOUT_SKIPPED_COLUMNS}")
         return bytes_of(empty)
 
 
+def lacks_skipped_columns(content: bytes) -> bool:
+    """Return whether this is a copy that was made with `skip_columns`."""
+    return int.from_bytes(content[_APPLICATION_ID_BYTES]) == _WITHOUT_SKIPPED_COLUMNS
+
+
 def require_columns(files: Iterable[Path], skipped: Collection[str]) -> None:
-    """Raise InputError unless each of `skipped` names a column of at least one of the files."""
+    """Raise InputError unless each of `skipped` names a column of one of the files, and protects what it names."""
     unmatched, seen = list(skipped), set[str]()
-    for path in files:
-        if not unmatched:
-            return
+    for path in files if skipped else ():
         with opened(path) as connection:
             if connection.execute("PRAGMA application_id").fetchone()[0] == _WITHOUT_SKIPPED_COLUMNS:
                 return
+            _require_protection(visible_schema(connection, skipped))
             relations = [relation.name for relation in list_relations(connection) if relation.kind != "shadow"]
             columns = [f"{name}.{column}".lower() for name in relations for column in column_names(connection, name)]
         unmatched = [pattern for pattern in unmatched if not any(matches(column, pattern) for column in columns)]
@@ -104,10 +112,10 @@ def bytes_of(connection: sqlite3.Connection) -> bytes:
 
 @contextmanager
 def opened(source: Path | bytes) -> Iterator[sqlite3.Connection]:
+    """Open a file for reading, or a copy of one. Any error of SQLite's becomes an InputError."""
+    uri = read_only_uri(source) if isinstance(source, Path) else ":memory:"
     try:
-        with closing(
-            sqlite3.connect(read_only_uri(source) if isinstance(source, Path) else ":memory:", uri=True)
-        ) as connection:
+        with closing(sqlite3.connect(uri, uri=True)) as connection:
             if isinstance(source, bytes):
                 load_into(connection, source)
             connection.text_factory = lambda text: text.decode(errors="replace")
@@ -125,7 +133,7 @@ def opened(source: Path | bytes) -> Iterator[sqlite3.Connection]:
 def opened_without(
     source: Path | bytes, skipped: Collection[str]
 ) -> Iterator[tuple[sqlite3.Connection, VisibleSchema]]:
-    """Open it so that a file's `skipped` columns cannot be read, and tell what is left of its schema."""
+    """Open a database so that a file's `skipped` columns cannot be read. Yield it with what is left of its schema."""
     with opened(source) as connection:
         schema = visible_schema(connection, skipped)
         if isinstance(source, bytes) or not (mask := schema.mask(read_only_uri(source))):
@@ -136,6 +144,19 @@ def opened_without(
             for statement in mask:
                 masked.execute(statement)
             yield masked, schema
+
+
+def _require_protection(schema: VisibleSchema) -> None:
+    """Raise InputError if a view's or an index's column is skipped, and the column that it comes from is not."""
+    if not schema.unprotected:
+        return
+    relation, column = schema.unprotected[0]
+    sources = " or ".join(sorted(names_in(relation.statement) & schema.relations.keys())) or "its tables"
+    kind = "a view" if relation.kind == "view" else "a full-text index"
+    raise InputError(
+        f"skip_columns: '{relation.name}.{column}' is a column of {kind}, so its values can still be read from "
+        f"{sources}. Skip the column of the table that they come from. Whatever reads that is then left out too."
+    )
 
 
 @contextmanager
@@ -149,7 +170,10 @@ def _new_database(original: sqlite3.Connection) -> Iterator[sqlite3.Connection]:
 
 
 def _copy_rows(copy: sqlite3.Connection, table: str, schema: VisibleSchema) -> None:
-    """Rows keep their rowids, by which a full-text index finds them, unless the rowid may be a skipped key."""
+    """Copy a table's rows.
+
+    They keep their rowids, by which a full-text index finds them, unless the rowid may be a skipped key.
+    """
     columns = [name for (name,) in copy.execute("SELECT name FROM pragma_table_info(?, 'main')", (table,))]
     if not columns:  # it belongs to a virtual table that could not be made
         return
@@ -164,7 +188,7 @@ def _copy_rows(copy: sqlite3.Connection, table: str, schema: VisibleSchema) -> N
 
 
 def _copy_indexes(copy: sqlite3.Connection, schema: VisibleSchema) -> None:
-    """With their statistics, so that a query is planned as it is on the file."""
+    """Copy the indexes and their statistics, so that a query is planned as it is on the file."""
     query = "SELECT tbl_name, sql FROM original.sqlite_master WHERE type = 'index' AND sql IS NOT NULL"
     for table, statement in copy.execute(query).fetchall():
         if not any(schema.hides(table.lower(), name) for name in names_in(statement)):
@@ -176,7 +200,7 @@ def _copy_indexes(copy: sqlite3.Connection, schema: VisibleSchema) -> None:
 
 
 def _without_deleted_words(content: bytes, schema: VisibleSchema) -> bytes:
-    """A full-text index keeps the words of a deleted row until it is merged or built again."""
+    """Return the copy with its full-text indexes merged or built again, until which they keep deleted rows' words."""
     indexes = [relation for relation in schema.relations.values() if relation.module in ("fts3", "fts4", "fts5")]
     if not indexes:
         return content

@@ -8,7 +8,8 @@ from collections.abc import Collection, Iterable
 from functools import cached_property
 from pathlib import Path
 
-from semparse_core.sql.sqlite_files import file_stamp, opened_without, quoted_name
+from semparse_core.sql.rewriting import quoted_name
+from semparse_core.sql.sqlite_files import file_stamp, opened_without
 
 LONGEST_VALUE = 100  # characters. Longer text is prose, which no question repeats
 Column = tuple[str, str]  # a table's name and a column's, in lower case

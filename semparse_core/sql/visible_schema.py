@@ -1,21 +1,24 @@
 """Works out what is left of a database's tables and views once the columns of `skip_columns` are taken away.
 
 A stored copy is built from that schema, and a user's own file is read through it. Either way, a skipped column does
-not exist for a query, and nor does anything that is made from its values.
+not exist for a query, and nor does anything that is made from its values. A query or a view that depends on one is
+found by the `SkipCheck` in process.py, which needs the names and places of the skipped columns. A copy keeps those in
+a comment on each table that has lost some.
 """
 
+import json
 import re
 import secrets
 import sqlite3
 from collections.abc import Collection, Iterable
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from itertools import groupby
 from typing import Literal
 
-from semparse_core.sql import rewriting as sql_rewriting
-from semparse_core.sql.rewriting import names_in, quoted_name
+from semparse_core.sql.process import DISGUISED_COLUMN, CheckSchemas, SkipCheck
+from semparse_core.sql.rewriting import column_definitions, highest_ordinal, name_after, names_in, quoted_name
 
 Kind = Literal["table", "view", "virtual", "shadow"]  # a shadow table holds a virtual table's data
 
@@ -28,6 +31,7 @@ _SHADOW_ENDINGS = {
     "geopoly": ("node", "parent", "rowid"),
 }
 _BUILT_IN_COLLATIONS = {"nocase", "rtrim"}
+_REAL_COLUMNS_COMMENT = re.compile(r"/\* orch: real columns (\[[^/]*\]) \*/\)$")
 
 
 @dataclass(frozen=True)
@@ -40,32 +44,51 @@ class Relation:
 
     @property
     def module(self) -> str:
-        return sql_rewriting.name_after("USING", self.statement) if self.kind == "virtual" else ""
+        """The module of a virtual table, such as fts5."""
+        return name_after("USING", self.statement) if self.kind == "virtual" else ""
+
+    @property
+    def indexes_another_table(self) -> bool:
+        """Whether it is a full-text index that does not hold its own copy of the text."""
+        return self.kind == "virtual" and re.search(r"\bcontent\s*=", self.statement, re.IGNORECASE) is not None
 
     @property
     def shadow_names(self) -> list[str]:
         endings = next((endings for start, endings in _SHADOW_ENDINGS.items() if self.module.startswith(start)), ())
-        if re.search(r"\bcontent\s*=", self.statement, re.IGNORECASE):  # it indexes a table of the user's
+        if self.indexes_another_table:
             endings = tuple(ending for ending in endings if ending != "content")
         return [f"{self.name.lower()}_{ending}" for ending in endings]
 
 
 @dataclass
 class VisibleSchema:
-    """All its keys are names in lower case."""
+    """What is left of a database's schema, and what was taken from it. All its keys are names in lower case."""
 
     relations: dict[str, Relation]
     encoding: str
-    columns: dict[str, list[str]] = field(default_factory=dict)  # of each table that has lost some
-    lost_columns: dict[str, set[str]] = field(default_factory=dict)
+    columns: dict[str, list[str]] = field(default_factory=dict)  # those that are left of each table
+    real_columns: dict[str, list[str]] = field(default_factory=dict)  # all those of each table that has lost some
+    lost_columns: dict[str, set[str]] = field(default_factory=dict)  # of tables and views that have them in this file
     lost_relations: dict[str, Relation] = field(default_factory=dict)
-
-    @property
-    def lost_names(self) -> set[str]:
-        return {name for names in self.lost_columns.values() for name in names}
+    # The views and indexes with a skipped column whose values stay readable in a table, each with that column.
+    unprotected: list[tuple[Relation, str]] = field(default_factory=list)
 
     def hides(self, table: str, column: str) -> bool:
         return table in self.lost_relations or column in self.lost_columns.get(table, ())
+
+    def check_schemas(self) -> CheckSchemas | None:
+        """Return the schemas for a `SkipCheck`, or None where no table has lost a column."""
+        if not self.real_columns:
+            return None
+        real, disguised = [], []
+        for relation in _in_order_of_creation(self.relations.values()):
+            if relation.kind == "table":
+                real.append(self._bare_table(relation, disguised=False))
+                disguised.append(self._bare_table(relation, disguised=True))
+            else:
+                real.append(relation.statement)
+                disguised.append(relation.statement)
+        return real, disguised, list(self.real_columns)
 
     def mask(self, uri: str) -> list[str]:
         """Return statements after which a connection to an empty database reads the file through this schema.
@@ -79,6 +102,7 @@ class VisibleSchema:
         queries = {
             self.relations[table].name: f"SELECT {listed(columns)} FROM {attached_as}.{quoted_name(table)}"
             for table, columns in self.columns.items()
+            if table in self.lost_columns
         }
         # The main database is empty, so reading one of these gives SQLite's usual error for a missing table.
         queries |= {lost.name: f"SELECT * FROM main.{quoted_name(lost.name)}" for lost in self.lost_relations.values()}
@@ -93,6 +117,19 @@ class VisibleSchema:
     def leave_out(self, relation: Relation) -> None:
         for name in self.relations.keys() & {relation.name.lower(), *relation.shadow_names}:
             self.lost_relations[name] = self.relations.pop(name)
+            self.columns.pop(name, None)
+
+    def _bare_table(self, table: Relation, disguised: bool) -> str:
+        """Return a CREATE TABLE with only the names of its real columns."""
+        kept = self.columns[table.name.lower()]
+        definitions = []
+        for number, name in enumerate(self.real_columns.get(table.name.lower(), kept), 1):
+            if disguised and name not in kept:
+                other_name = DISGUISED_COLUMN.format(number=number, table=table.name)
+                definitions.append(f"{quoted_name(other_name)} COLLATE RTRIM")
+            else:
+                definitions.append(quoted_name(name))
+        return f"CREATE TABLE {quoted_name(table.name)} ({', '.join(definitions)})"
 
 
 def list_relations(connection: sqlite3.Connection) -> list[Relation]:
@@ -121,36 +158,43 @@ def column_names(connection: sqlite3.Connection, relation: str) -> list[str]:
 
 
 def matches(column: str, pattern: str) -> bool:
-    """Both are written as TABLE.COLUMN. In the pattern, `*` stands for anything."""
+    """Return whether a column, written as TABLE.COLUMN, matches a pattern in which `*` stands for anything."""
     return column.lower() == pattern.lower() or fnmatchcase(column.lower(), pattern.lower())
 
 
 def visible_schema(connection: sqlite3.Connection, skipped: Collection[str]) -> VisibleSchema:
+    """Return what is left of the schema without the columns that match the `skipped` patterns."""
     relations = list_relations(connection)
     (encoding,) = connection.execute("PRAGMA encoding").fetchone()
     schema = VisibleSchema({relation.name.lower(): relation for relation in relations}, encoding)
+    for table in relations:
+        if table.kind == "table":
+            _narrow_table(connection, table, skipped, schema)
     if skipped:
-        for table in relations:
-            if table.kind == "table":
-                _narrow_table(connection, table, skipped, schema)
-        while _narrow_dependents(connection, skipped, schema):
-            pass
+        _leave_out_dependents(connection, skipped, schema)
+        _leave_out_unprotected(connection, skipped, schema)
     return schema
 
 
 def create_relations(original: sqlite3.Connection, target: sqlite3.Connection, relations: Iterable[Relation]) -> None:
-    for relation in sorted(relations, key=lambda relation: _ORDER_OF_CREATION.index(relation.kind)):
+    """Create in `target` these tables and views of `original`, with no rows."""
+    for relation in _in_order_of_creation(relations):
         try:
             target.execute(relation.statement)
         except sqlite3.OperationalError:
             # A shadow table is there already, and a virtual one may need an extension. An ordinary table may use a
             # collation or a function of its application's own, without which its rows can still be read.
             if relation.kind == "table":
-                target.execute(_plain_statement(original, relation, column_names(original, relation.name)))
+                definitions = _plain_definitions(original, relation, column_names(original, relation.name))
+                target.execute(f"CREATE TABLE {quoted_name(relation.name)} ({definitions})")
 
 
 def listed(names: Iterable[str]) -> str:
     return ", ".join(map(quoted_name, names))
+
+
+def _in_order_of_creation(relations: Iterable[Relation]) -> list[Relation]:
+    return sorted(relations, key=lambda relation: _ORDER_OF_CREATION.index(relation.kind))
 
 
 def _skipped_among(columns: Iterable[str], relation: Relation, skipped: Collection[str]) -> set[str]:
@@ -160,32 +204,36 @@ def _skipped_among(columns: Iterable[str], relation: Relation, skipped: Collecti
 def _narrow_table(
     connection: sqlite3.Connection, table: Relation, skipped: Collection[str], schema: VisibleSchema
 ) -> None:
-    columns = column_names(connection, table.name)
+    """Take from a table its skipped columns, and the generated columns that are made from them."""
+    key, columns = table.name.lower(), column_names(connection, table.name)
+    schema.columns[key] = columns
+    if comment := _REAL_COLUMNS_COMMENT.search(table.statement):  # this database is itself a copy
+        schema.real_columns[key] = json.loads(comment[1])
     if not (lost := _skipped_among(columns, table, skipped)):
         return
-    definitions = dict(zip(columns, sql_rewriting.column_definitions(table.statement), strict=False))
+    definitions = dict(zip(columns, column_definitions(table.statement), strict=False))
     generated = connection.execute("SELECT name FROM pragma_table_xinfo(?) WHERE hidden > 1", (table.name,))
     sources = {name.lower(): names_in(definitions[name]) for (name,) in generated}
     while derived := {name for name, names in sources.items() if names & lost} - lost:
         lost |= derived
-    key = table.name.lower()
     schema.lost_columns[key] = lost
-    if kept := [name for name in columns if name.lower() not in lost]:
-        schema.relations[key] = replace(table, statement=_plain_statement(connection, table, kept))
-        schema.columns[key] = kept
-    else:
+    kept = [name for name in columns if name.lower() not in lost]
+    if not kept:
         schema.leave_out(table)
+        return
+    schema.columns[key] = kept
+    real_columns = json.dumps(schema.real_columns.setdefault(key, columns)).replace("/", r"\u002f")
+    body = f"{_plain_definitions(connection, table, kept)} /* orch: real columns {real_columns} */"
+    schema.relations[key] = replace(table, statement=f"CREATE TABLE {quoted_name(table.name)} ({body})")
 
 
-def _plain_statement(connection: sqlite3.Connection, table: Relation, kept: Collection[str]) -> str:
-    """Return a CREATE TABLE for these columns, with their types, collations and keys, and no other constraint."""
+def _plain_definitions(connection: sqlite3.Connection, table: Relation, kept: Collection[str]) -> str:
+    """Return the body of a CREATE TABLE for these columns: types, collations and keys, and no other constraint."""
     columns = connection.execute("SELECT name, type, pk FROM pragma_table_xinfo(?)", (table.name,)).fetchall()
     parts = []
-    for (name, declared, _), definition in zip(
-        columns, sql_rewriting.column_definitions(table.statement), strict=False
-    ):
+    for (name, declared, _), definition in zip(columns, column_definitions(table.statement), strict=False):
         if name in kept:
-            collation = sql_rewriting.name_after("COLLATE", definition)
+            collation = name_after("COLLATE", definition)
             parts.append(
                 quoted_name(name)
                 + (f" {quoted_name(declared)}" if declared not in ("", "ANY") else "")
@@ -200,61 +248,77 @@ def _plain_statement(connection: sqlite3.Connection, table: Relation, kept: Coll
         if set(referring) <= set(kept):
             parent_key = f" ({listed(referred)})" if all(referred) else ""
             parts.append(f"FOREIGN KEY ({listed(referring)}) REFERENCES {quoted_name(parent)}{parent_key}")
-    return f"CREATE TABLE {quoted_name(table.name)} ({', '.join(parts)})"
+    return ", ".join(parts)
 
 
-def _narrow_dependents(connection: sqlite3.Connection, skipped: Collection[str], schema: VisibleSchema) -> bool:
-    """Take from the views and virtual tables what they would give away. Return whether anything was taken.
+def _leave_out_dependents(connection: sqlite3.Connection, skipped: Collection[str], schema: VisibleSchema) -> None:
+    """Leave out the views and virtual tables that depend on what is lost.
 
     They may be built on each other, so this is repeated until nothing changes.
     """
-    for key, view in schema.relations.items():
-        if view.kind == "view":
-            strict = sql_rewriting.with_backticks(view.statement, schema.lost_names)
-            schema.relations[key] = replace(view, statement=strict)
-    before = dict(schema.relations), dict(schema.lost_columns)
-    with closing(sqlite3.connect(":memory:")) as empty:
-        create_relations(connection, empty, schema.relations.values())
+    while True:
+        before = dict(schema.relations), dict(schema.lost_columns)
+        _narrow_views(connection, schema)
         for relation in list(schema.relations.values()):
-            if relation.kind == "view":
-                _narrow_view(relation, column_names(connection, relation.name), empty, skipped, schema)
-            elif relation.kind == "virtual" and _gives_away(relation, connection, skipped, schema):
+            if relation.kind == "virtual" and _gives_away(relation, connection, skipped, schema):
                 schema.leave_out(relation)  # whole, since its index holds the words of all its columns together
-    return before != (schema.relations, schema.lost_columns)
+        if before == (schema.relations, schema.lost_columns):
+            return
 
 
-def _narrow_view(
-    view: Relation, original: list[str], empty: sqlite3.Connection, skipped: Collection[str], schema: VisibleSchema
-) -> None:
-    """A view that names a lost column no longer runs, and is left out. One that selects `*` has fewer columns."""
-    key, columns = view.name.lower(), column_names(empty, view.name)
-    try:
-        empty.execute(f"EXPLAIN SELECT * FROM {quoted_name(view.name)}").close()
-    except sqlite3.OperationalError:
-        columns = []
-    skipped_here = _skipped_among(columns, view, skipped)
-    kept = [name for name in columns if name.lower() not in skipped_here]
-    if not kept:
-        schema.leave_out(view)
+def _narrow_views(connection: sqlite3.Connection, schema: VisibleSchema) -> None:
+    """Leave out each view that no longer runs or that depends on a skipped column.
+
+    One that only selects `*` stays, with fewer columns.
+    """
+    views = [relation for relation in schema.relations.values() if relation.kind == "view"]
+    if not views:
         return
-    if len(kept) < len(original):
-        schema.lost_columns[key] = {name.lower() for name in original} - {name.lower() for name in kept}
-    if skipped_here:
-        whole = quoted_name(f"all of {view.name}")
-        query = f"WITH {whole} ({listed(columns)}) AS ({sql_rewriting.query_of_view(view.statement)})"
-        statement = f"CREATE VIEW {quoted_name(view.name)} AS {query} SELECT {listed(kept)} FROM {whole}"
-        schema.relations[key] = replace(view, statement=statement)
+    with ExitStack() as stack:
+        check_schemas = schema.check_schemas()
+        check = stack.enter_context(closing(SkipCheck(check_schemas))) if check_schemas else None
+        empty = stack.enter_context(closing(sqlite3.connect(":memory:")))
+        create_relations(connection, empty, schema.relations.values())
+        for view in views:
+            query = f"SELECT * FROM {quoted_name(view.name)}"
+            if not _compiles(empty, query) or (check and check.refusal(query, highest_ordinal(view.statement))):
+                schema.leave_out(view)
+            elif lost := set(column_names(connection, view.name)) - set(column_names(empty, view.name)):
+                schema.lost_columns[view.name.lower()] = {name.lower() for name in lost}
+
+
+def _compiles(connection: sqlite3.Connection, query: str) -> bool:
+    try:
+        connection.execute(f"EXPLAIN {query}").close()
+    except sqlite3.OperationalError:
+        return False
+    return True
 
 
 def _gives_away(
     table: Relation, connection: sqlite3.Connection, skipped: Collection[str], schema: VisibleSchema
 ) -> bool:
-    """Whether a virtual table has a skipped column, or indexes another table's."""
+    """Return whether a virtual table holds a skipped column, or indexes another table's."""
     columns = column_names(connection, table.name)
     named = names_in(table.statement)
     lost_in_named = {column for name in named for column in schema.lost_columns.get(name, ())}
     return bool(
-        _skipped_among(columns, table, skipped)
+        (_skipped_among(columns, table, skipped) and not table.indexes_another_table)
         or named & schema.lost_relations.keys()
         or lost_in_named & {name.lower() for name in columns}
     )
+
+
+def _leave_out_unprotected(connection: sqlite3.Connection, skipped: Collection[str], schema: VisibleSchema) -> None:
+    """Leave out the views and indexes that still have a skipped column, whose source must then be readable.
+
+    A study refuses such a pattern, but a model may later be given a database in which one of its patterns is so.
+    """
+    for relation in list(schema.relations.values()):
+        if relation.kind == "view" or relation.indexes_another_table:
+            matched = _skipped_among(column_names(connection, relation.name), relation, skipped)
+            if remaining := matched - schema.lost_columns.get(relation.name.lower(), set()):
+                schema.unprotected.append((relation, min(remaining)))
+                schema.leave_out(relation)
+    if schema.unprotected:
+        _leave_out_dependents(connection, skipped, schema)

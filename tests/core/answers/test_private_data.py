@@ -20,10 +20,11 @@ from semparse_core.sql.schema import Schema
 from semparse_core.sql.sqlite_files import read_sqlite
 from tests.support.shop import run_sql, write_examples
 
-SKIPPED = ["*.email", "vault.*", "contacts.phone"]
+SKIPPED = ["*.email", "vault.*", "contacts.phone", "member.fax"]
 CLUB = """
 CREATE TABLE member (
     id INTEGER PRIMARY KEY, name TEXT COLLATE NOCASE, "EMail" TEXT NOT NULL UNIQUE CHECK (email != 'secret0'), tel TEXT,
+    fax TEXT,
     shout AS (upper(name)), mailbox AS (substr(email, 1, 7)) STORED
 );
 CREATE TABLE fee (member INTEGER REFERENCES member, email TEXT, amount REAL, PRIMARY KEY (email)) WITHOUT ROWID;
@@ -32,13 +33,13 @@ CREATE INDEX by_name ON member (name);
 CREATE INDEX by_email ON member (lower(email));
 CREATE VIEW everyone AS SELECT * FROM member;
 CREATE VIEW renamed AS SELECT name, "email" AS address FROM everyone;
-CREATE VIEW listed (a, b, c, d, e, f) AS SELECT * FROM member;
-CREATE VIEW contacts AS SELECT name, tel AS phone FROM member -- of the office
+CREATE VIEW listed (a, b, c, d, e, f, g) AS SELECT * FROM member;
+CREATE VIEW contacts AS SELECT name, fax AS phone FROM member -- of the office
 ;
 CREATE VIRTUAL TABLE finder USING fts5(name, email, content='member', content_rowid='id');
 CREATE VIRTUAL TABLE terms USING fts5vocab(finder, 'row');
 CREATE VIRTUAL TABLE note USING fts5(body);
-INSERT INTO member VALUES (1, 'Ann', 'secret1@example.test', '1'), (2, 'Bo', 'secret2@example.test', '2');
+INSERT INTO member VALUES (1, 'Ann', 'secret1@example.test', '1', 'secret5'), (2, 'Bo', 'secret2@example.test', '2', '');
 INSERT INTO fee VALUES (1, 'secret3', 2.5);
 INSERT INTO vault VALUES ('secret4');
 INSERT INTO finder (finder) VALUES ('rebuild');
@@ -82,10 +83,8 @@ def database(request, club):
     [
         ("SELECT * FROM member WHERE name = 'ANN'", [(1, "Ann", "1", "ANN")]),
         ("SELECT * FROM everyone WHERE id = 2", [(2, "Bo", "2", "BO")]),
-        ("SELECT * FROM contacts ORDER BY 1", [("Ann",), ("Bo",)]),
         ("SELECT fee.* FROM fee JOIN member ON member.id = fee.member", [(1, 2.5)]),
         ("SELECT body FROM note WHERE note MATCH 'cash'", [("paid in cash",)]),
-        ("SELECT count(*) FROM member NATURAL JOIN (SELECT 'secret1@example.test' AS email)", [(2,)]),
     ],
 )
 def test_a_query_runs_as_if_the_skipped_columns_did_not_exist(database, query, rows):
@@ -101,6 +100,7 @@ def test_no_query_reads_a_skipped_column(database):
         "SELECT mailbox FROM member",
         "SELECT email FROM everyone",
         "SELECT phone FROM contacts",
+        "SELECT count(*) FROM member NATURAL JOIN (SELECT 'secret1@example.test' AS email)",
         *(f"SELECT * FROM {table}" for table in ("renamed", "listed", "vault", "finder", "finder_data", "terms")),
     ]
     for query in queries:
