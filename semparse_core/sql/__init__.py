@@ -1,0 +1,10 @@
+"""All that orch knows about SQL: the language, databases, their schemas and values, and the answers to queries.
+
+Start with language.py to see how queries are compared, with executor.py to see how they run, and with linking.py to see
+how a question's values are found.
+
+The language:  language, syntax (is it well-formed), canonical (what it means), scopes, aliases (plain SQL), rewriting
+Databases:     opening, executor, process (where queries run), ties, folder, sqlite_files, visible_schema (skip_columns)
+Schemas:       schema, description (for a prompt), shown_database (where the user has none), query_check
+Values:        value_index, kinds, mentions, linking, markers, english
+"""

@@ -15,12 +15,12 @@ from semparse_core.sql.rewriting import quoted_name
 from semparse_core.sql.schema import Schema, view_columns
 
 _MOST_COLUMNS_FOR_A_VALUE = 3
-# By the database's schema, which is another object once that has changed.
-_KNOWN: WeakKeyDictionary[SqlDatabase, tuple[Sequence[str], Schema, ValueLinker]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
 class Description:
+    """A question, and what a model is told about its database."""
+
     question: str
     context: str | None = None
     tables: Sequence[str] = ()  # each as `orders(id, customer_id -> customers.id, total)`
@@ -45,32 +45,55 @@ class Described(str):
 
 
 def description_of(text: str) -> Description:
+    """Return the description that a question's text carries. Any other text describes only itself."""
     return text.description if isinstance(text, Described) else Description(text, respelt=text, shape=text)
 
 
 def describe(question: str, context: str | None, database: SqlDatabase, linker: Any) -> Description:
-    """Without a `linker` that training has taught, every text column is looked in."""
-    if (known := _KNOWN.get(emptied := database.emptied())) is None:
-        schema = Schema.read(database.source)
-        # The emptied copy lacks the skipped columns, which a query could not read.
-        tables: Sequence[str] = _tables(Schema.read(emptied.source), view_columns(emptied.source))
-        known = _KNOWN[emptied] = (tables, schema, linker or ValueLinker.of_schema(database, schema))
-    tables, schema, linker = known[0], known[1], linker or known[2]
+    """Describe a question's database. Without a `linker` that training has taught, every text column is looked in."""
+    known = _known_schema(database)
+    linker = linker or known.untrained_linker(database)
     values, notes, respelt = linker.values_in(database), list[str](), question
     for mention in reversed(linker.mentions(question, values)):
-        stored = {kind: value for kind, value in mention.values.items() if kind in linker.kinds}
         holders = [
-            (schema.fields[column], value)
-            for kind, value in stored.items()
-            for column, held in database.values.of(linker.kinds[kind]).items()
-            if column in schema.fields and held.has(value)
+            (known.schema.fields[column], value)
+            for kind, value in mention.values.items()
+            for column, held in database.values.of(linker.kinds.get(kind, ())).items()
+            if column in known.schema.fields and held.has(value)
         ]
         notes[:0] = [
             f"{_name(field.table)}.{_name(field.name)} = '" + value.replace("'", "''") + "'"
             for field, value in holders[:_MOST_COLUMNS_FOR_A_VALUE]
         ]
-        respelt = respelt[: mention.start] + next(iter(mention.values.values())) + respelt[mention.end :]
-    return Description(question, context, tables, notes, respelt, linker.marked(question, values).question)
+        spelling = next(iter(mention.values.values()))
+        respelt = respelt[: mention.start] + spelling + respelt[mention.end :]
+    return Description(question, context, known.tables, notes, respelt, linker.marked(question, values).question)
+
+
+@dataclass
+class _KnownSchema:
+    """What is worked out once for each database."""
+
+    tables: Sequence[str]
+    schema: Schema
+    linker: ValueLinker | None = None
+
+    def untrained_linker(self, database: SqlDatabase) -> ValueLinker:
+        self.linker = self.linker or ValueLinker.of_schema(database, self.schema)
+        return self.linker
+
+
+# By the emptied database, which is another object once the schema has changed.
+_KNOWN_SCHEMAS: WeakKeyDictionary[SqlDatabase, _KnownSchema] = WeakKeyDictionary()
+
+
+def _known_schema(database: SqlDatabase) -> _KnownSchema:
+    emptied = database.emptied()
+    if emptied not in _KNOWN_SCHEMAS:
+        # The emptied copy lacks the skipped columns, which a query could not read.
+        tables = _tables(Schema.read(emptied.source), view_columns(emptied.source))
+        _KNOWN_SCHEMAS[emptied] = _KnownSchema(tables, Schema.read(database.source))
+    return _KNOWN_SCHEMAS[emptied]
 
 
 def _tables(schema: Schema, views: dict[str, list[str]]) -> list[str]:

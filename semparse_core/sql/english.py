@@ -16,59 +16,19 @@ NUMBER_WORDS = {
 QUESTION_WORDS = frozenset(["what", "which", "who", "whose", "whom", "where", "when", "how", "why"])
 AUXILIARIES = frozenset(["is", "are", "was", "were", "do", "does", "did", "has", "have", "had", "can"])
 PREPOSITIONS = frozenset(["in", "of", "for", "from", "with", "at", "on", "by", "to", "under", "over", "above", "below"])
-COMMON_WORDS = (
-    QUESTION_WORDS
-    | AUXILIARIES
-    | PREPOSITIONS
-    | frozenset(
-        [
-            "a",
-            "an",
-            "the",
-            "all",
-            "any",
-            "our",
-            "my",
-            "we",
-            "i",
-            "me",
-            "us",
-            "it",
-            "that",
-            "there",
-            "and",
-            "or",
-            "not",
-            "no",
-            "many",
-            "much",
-            "more",
-            "most",
-            "less",
-            "least",
-        ]
-    )
-    | frozenset(
-        [
-            "show",
-            "list",
-            "give",
-            "find",
-            "count",
-            "number",
-            "total",
-            "average",
-            "than",
-            "between",
-            "before",
-            "after",
-            "since",
-            "each",
-            "every",
-        ]
-    )
+COMMON_WORDS = frozenset(
+    {
+        *QUESTION_WORDS,
+        *AUXILIARIES,
+        *PREPOSITIONS,
+        *("a", "an", "the", "all", "any", "our", "my", "we", "i", "me", "us", "it", "that", "there"),
+        *("and", "or", "not", "no", "many", "much", "more", "most", "less", "least"),
+        *("show", "list", "give", "find", "count", "number", "total", "average"),
+        *("than", "between", "before", "after", "since", "each", "every"),
+    }
 )
 
+# In the lists of wordings, one that is listed twice is drawn twice as often.
 LIST_OPENINGS = (
     *("which", "which", "what", "list", "list the", "list all", "show", "show me the", "show all", "give me the"),
     *("find", "find all", "name the", "what are the", "who are the", "show our", "get the", "i need the", ""),
@@ -101,12 +61,13 @@ OPPOSITES = (
 
 
 def is_english(questions: Sequence[str]) -> bool:
+    """Return whether over a third of the questions have one of the commonest English words."""
     telling = QUESTION_WORDS | {"the", "of", "for", "with", "show", "list"}
     return 3 * sum(not telling.isdisjoint(plain_words(question)) for question in questions) > len(questions)
 
 
 def name_words(name: str) -> list[str]:
-    """Of a table or a column: `creditLimit` and `credit_limit` both give credit and limit."""
+    """Return the words of a table's or a column's name: `creditLimit` and `credit_limit` both give credit and limit."""
     return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
 
 

@@ -14,22 +14,26 @@ from semparse_core.sql.sqlite_files import read_sqlite
 _ZIP_MARK, _PATH_MARK = b"PK", b"folder\0"
 FOLDER_MARKS = (_ZIP_MARK, _PATH_MARK)
 _ENDINGS = (".sqlite", ".sqlite3", ".db")
-_MOST_OPEN = 16  # each has a process
+_MOST_OPEN = 16  # databases, each of which has a process
 
 
 def sqlite_files(folder: Path) -> dict[str, Path]:
-    """By name: NAME.sqlite, or the file in the folder NAME."""
+    """Return the folder's databases by name. Each is NAME.sqlite, or a file in the subfolder NAME."""
     files = sorted(
         path
         for path in (*folder.glob("*"), *folder.glob("*/*"))
         if path.suffix.lower() in _ENDINGS and path.is_file() and not path.name.startswith(".")
     )
     in_folders = {path.parent.name: path for path in files if path.parent != folder}
-    return in_folders | {path.stem: path for path in files if path.parent == folder or path.parent.name == path.stem}
+    named_files = {path.stem: path for path in files if path.parent == folder or path.parent.name == path.stem}
+    return in_folders | named_files
 
 
 class SqlFolder(Database):
-    """`source` is the folder, whose files are read as they are at each query, or what `packed` made of it."""
+    """A database for each name.
+
+    `source` is a folder, whose files are read as they are at each query, or what `packed` made of one.
+    """
 
     def __init__(self, source: Path | bytes, skipped: Collection[str] = ()) -> None:
         super().__init__()
@@ -59,7 +63,7 @@ class SqlFolder(Database):
         content = io.BytesIO()
         with zipfile.ZipFile(content, "w") as archive:
             for name, path in files.items():
-                # With no date, so that it repeats.
+                # A ZipInfo has a fixed date, so the same databases give the same bytes.
                 archive.writestr(zipfile.ZipInfo(name), read_sqlite(path, self._skipped))
         return content.getvalue()
 
@@ -68,7 +72,7 @@ class SqlFolder(Database):
             with zipfile.ZipFile(io.BytesIO(self.source)) as archive:
                 return SqlDatabase(archive.read(name), self._skipped)
         files = sqlite_files(self.source)
-        alike = [path for own, path in files.items() if own.casefold() == name.casefold()]
+        alike = [path for file_name, path in files.items() if file_name.casefold() == name.casefold()]
         if name not in files and len(alike) != 1:
             hint = suggest(name, list(files)[:200]) if files else "Each is NAME.sqlite or NAME/NAME.sqlite."
             raise InputError(f"{self.source} has no database called {name!r}. {hint}")

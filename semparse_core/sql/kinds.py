@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from itertools import combinations
+from itertools import combinations, islice
 
 from semparse_core.sql.schema import Schema
 from semparse_core.sql.value_index import Column, ColumnValues, folded
@@ -11,21 +11,24 @@ NUMBER, DATE = "number", "date"  # kinds that are found by their spelling, and n
 YEARLIKE = "yearlike"  # the word before the marker of a number that could be a year
 
 _YEAR = re.compile(r"(1[89]|20)\d\d")
-_SHARED = 0.5  # of the smaller column's values
+# The share of the smaller column's values that two columns must have in common, and the same for two of one name.
+_SHARED, _SHARED_BY_NAMESAKES = 0.5, 0.01
 _SAMPLED_VALUES = 200
 
 
 def kinds_of_value(schema: Schema, values: Mapping[Column, ColumnValues]) -> dict[str, list[Column]]:
-    """By a name that is one word. Columns are of one kind if they share values, a foreign key, or a category's name."""
+    """Return the columns of each kind, by the kind's name, which is one word.
+
+    Columns are of one kind if they share values, a foreign key, or a category's name.
+    """
     groups = {column: [column] for column in values}
-    referring = {frozenset((own.column, key.column)) for own, key in schema.references}
+    referring = {frozenset((field.column, key.column)) for field, key in schema.references}
     for first, second in combinations(values, 2):
         if groups[first] is groups[second]:
             continue
         are_namesakes = first[1] == second[1] and "category" in (schema.fields[first].role, schema.fields[second].role)
-        if {first, second} in referring or _overlap(values[first], values[second]) >= (
-            0.01 if are_namesakes else _SHARED
-        ):
+        enough = _SHARED_BY_NAMESAKES if are_namesakes else _SHARED
+        if {first, second} in referring or _overlap(values[first], values[second]) >= enough:
             joined = groups[first] + groups[second]
             groups |= dict.fromkeys(joined, joined)
     kinds: dict[str, list[Column]] = {}
@@ -38,8 +41,9 @@ def kinds_of_value(schema: Schema, values: Mapping[Column, ColumnValues]) -> dic
 
 
 def _overlap(first: ColumnValues, second: ColumnValues) -> float:
+    """Return the share of the smaller column's values that the larger has too, judged from a sample."""
     smaller, larger = sorted((first.by_key, second.by_key), key=len)
-    sample = [key for key, _ in zip(smaller, range(_SAMPLED_VALUES), strict=False)]
+    sample = list(islice(smaller, _SAMPLED_VALUES))
     return sum(key in larger for key in sample) / max(2, len(sample))
 
 

@@ -1,4 +1,7 @@
-"""SQL. A model's tree keeps every token, clause by clause; what a query means is read by sqlglot."""
+"""The language `sql`.
+
+The tree that a model learns keeps every token, clause by clause. What a query means is read by sqlglot.
+"""
 
 import re
 from collections.abc import Hashable, Sequence
@@ -49,23 +52,26 @@ class Sql(Language):
         if isinstance(tree, str):
             return [tree]
         inner = super().tokens_of(tree)
-        return ["(", *inner, ")"] if tree[0] == _BRACKETS else inner if tree[0] == SEQUENCE else [str(tree[0]), *inner]
+        if tree[0] == _BRACKETS:
+            return ["(", *inner, ")"]
+        return inner if tree[0] == SEQUENCE else [str(tree[0]), *inner]
 
     def canonical(self, form: str, renamed: bool) -> "Tree | None":
         return _canonical(self, form, renamed)
 
     def fingerprint(self, form: str) -> Hashable:
-        """Its strings and clauses, and the columns that it compares."""
+        """Return its strings and clauses, and the columns that it compares."""
         tokens = [token for token in self.tokens(form) if token not in "()"]
-        compared = (one.lower() for one, after in pairwise(tokens) if after[0] in "<>=!" and one[0].isalpha())
-        return tuple(sorted([*compared, *(one.lower() for one in tokens if one[0] == "'" or one.upper() in _CLAUSES)]))
+        compared = [token for token, after in pairwise(tokens) if after[0] in "<>=!" and token[0].isalpha()]
+        strings_and_clauses = [token for token in tokens if token[0] == "'" or token.upper() in _CLAUSES]
+        return tuple(sorted(token.lower() for token in (*compared, *strings_and_clauses)))
 
     def is_well_formed(self, form: str) -> bool:
         return self.is_sqlite(form) or self.canonical(form, renamed=False) is not None
 
     def is_sqlite(self, form: str) -> bool:
-        """Whether SQLite's parser accepts every statement of it."""
-        ends = [found.end() for found in self.lexer.finditer(form) if found[0] == ";"]
+        """Return whether SQLite's parser accepts every statement of it."""
+        ends = [match.end() for match in self.lexer.finditer(form) if match[0] == ";"]
         statements = (form[start:end] for start, end in pairwise([0, *ends, len(form)]))
         return _is_statement(self.tokens(form)) and all(map(sqlite_accepts, statements))
 
@@ -76,18 +82,18 @@ class Sql(Language):
         return [self.literal(token) is not None or token[0].isdigit() for token in tokens]
 
 
-@lru_cache(maxsize=8192)  # each epoch scores the same gold queries
+@lru_cache(maxsize=8192)  # each evaluation compares the same gold queries
 def _canonical(sql: Sql, form: str, renamed: bool) -> "Tree | None":
     tokens, is_sqlite = sql.tokens(form), sql.is_sqlite(form)
     if not is_sqlite and not (_is_statement(tokens) and could_be_for_another_engine(tokens)):
         return None
-    from semparse_core.sql.meaning import canonical_query, folded  # sqlglot is slow to import
+    from semparse_core.sql.canonical import canonical_query, folded  # sqlglot is slow to import
 
     tree = canonical_query(sql.write(tokens), tokens, renamed)
     if is_sqlite:
         return tree or ("words", *folded(tokens))
     # The mark keeps a query that SQLite rejects from ever matching one that it accepts.
-    return tree and ("for another engine", tree)
+    return ("for another engine", tree) if tree else None
 
 
 def _is_statement(tokens: Sequence[str]) -> bool:
@@ -95,7 +101,7 @@ def _is_statement(tokens: Sequence[str]) -> bool:
 
 
 def _clauses(items: tuple[Tree, ...]) -> list[Tree]:
-    """What comes before the first keyword, and then a subtree for each keyword."""
+    """Return what comes before the first keyword, and then a subtree for each keyword."""
     parts: list[list[Tree]] = [[]]
     for item in items:
         if isinstance(item, str) and item.upper() in _CLAUSES:

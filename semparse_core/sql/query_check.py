@@ -10,7 +10,10 @@ _WRONG_NAMES = ("no such table", "no such column", "ambiguous column name", "can
 
 
 def fits_schema(form: str, schema: Database) -> bool:
-    """One that fails only for a function that SQLite lacks may be for another engine."""
+    """Return whether the query is well-formed, and names only tables and columns that the schema has.
+
+    It may still fail in SQLite, as when it calls a function of another engine's.
+    """
     try:
         schema.run(form)
     except NoAnswer as error:
@@ -19,7 +22,10 @@ def fits_schema(form: str, schema: Database) -> bool:
 
 
 def fits_database(form: str, schema: Database, linker: Any, values: Values) -> bool:
-    """`form` has its values back."""
+    """Return whether the query fits the schema, and compares each column with values of that column's kind.
+
+    The query has its values, and no markers. What the training queries do themselves is allowed.
+    """
     if not fits_schema(form, schema):
         return False
     if not set(linker.made_up_values(form, values)) <= set(linker.absent_values):

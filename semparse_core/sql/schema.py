@@ -15,7 +15,7 @@ from semparse_core.sql.visible_schema import column_names, list_relations
 Role = Literal["name", "category", "number", "date", "key", "other"]  # a name is text that few rows share
 
 _SAMPLED_ROWS = 2000
-_MOSTLY = 0.8
+_MOSTLY = 0.8  # the share of a column's values that decides its role
 _DATE = re.compile(r"\d{4}-\d\d(-\d\d.*)?")
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 _NAMES_A_KEY = re.compile(r"(?i:(^|_)id)$|[a-z]I[dD]$")
@@ -23,6 +23,8 @@ _NAMES_A_KEY = re.compile(r"(?i:(^|_)id)$|[a-z]I[dD]$")
 
 @dataclass(frozen=True)
 class Field:
+    """A column, with the sort of thing that it holds."""
+
     table: str  # both as the schema spells them
     name: str
     role: Role
@@ -39,29 +41,30 @@ class Field:
 @dataclass(frozen=True)
 class Schema:
     fields: dict[Column, Field]
-    primary_keys: dict[str, Field]  # of the tables that have one of a single column
+    primary_keys: dict[str, Field]  # by table, where the key is a single column
     references: list[tuple[Field, Field]]  # a foreign key, and the key that it names
 
     @classmethod
     def read(cls, source: Path | bytes) -> "Schema":
+        """Read the schema of a SQLite file or of a copy. Roles are judged from a sample of the rows."""
         with opened(source) as connection:
             tables = sorted(relation.name for relation in list_relations(connection) if relation.kind == "table")
-            described = [one for table in tables for one in _described(connection, table)]
-            declared = [
-                ((table.lower(), own.lower()), parent.lower(), key and key.lower())
-                for table in tables
-                for parent, own, key in connection.execute(
-                    'SELECT "table", "from", "to" FROM pragma_foreign_key_list(?)', (table,)
-                )
-            ]
-        fields = {field.column: field for field, _ in described}
-        keys = {field.column[0]: field for field, is_primary in described if is_primary}
-        references = {own: fields.get((parent, key)) if key else keys.get(parent) for own, parent, key in declared}
-        named = {own: keys.get(parent) for own in fields if (parent := _table_named_by(own, keys))}
-        return cls(fields, keys, [(fields[own], key) for own, key in (named | references).items() if key])
+            described = [entry for table in tables for entry in _described(connection, table)]
+            fields = {field.column: field for field, _ in described}
+            primary_keys = {field.column[0]: field for field, is_primary in described if is_primary}
+            references: dict[Column, Field | None] = {
+                column: primary_keys[parent] for column in fields if (parent := _table_named_by(column, primary_keys))
+            }
+            for table in tables:  # a declared foreign key overrules what a column's name suggests
+                declared = connection.execute('SELECT "table", "from", "to" FROM pragma_foreign_key_list(?)', (table,))
+                for parent, name, key in declared:
+                    column, parent = (table.lower(), name.lower()), parent.lower()
+                    references[column] = fields.get((parent, key.lower())) if key else primary_keys.get(parent)
+        return cls(fields, primary_keys, [(fields[column], key) for column, key in references.items() if key])
 
     def of_table(self, table: str, *roles: Role) -> list[Field]:
-        return [one for one in self.fields.values() if one.column[0] == table.lower() and one.role in roles]
+        """Return the table's fields that have one of these roles."""
+        return [field for field in self.fields.values() if field.column[0] == table.lower() and field.role in roles]
 
     def text_columns(self) -> list[Column]:
         return [column for column, field in self.fields.items() if field.is_text]
@@ -75,19 +78,23 @@ def view_columns(source: Path | bytes) -> dict[str, list[str]]:
 
 
 def _described(connection: sqlite3.Connection, table: str) -> Iterator[tuple[Field, bool]]:
-    """Each column, and whether it alone is the primary key."""
+    """Yield each column of a table, and whether it alone is the primary key."""
     columns = connection.execute("SELECT name, type, pk FROM pragma_table_info(?)", (table,)).fetchall()
-    foreign = {own.lower() for (own,) in connection.execute('SELECT "from" FROM pragma_foreign_key_list(?)', (table,))}
+    foreign_keys = connection.execute('SELECT "from" FROM pragma_foreign_key_list(?)', (table,))
+    foreign = {name.lower() for (name,) in foreign_keys}
     primary = [name for name, _, place in columns if place] or [name for name, *_ in columns if name.lower() == "id"]
     for name, declared, _ in columns:
-        own = quoted_name(name)
-        query = f"SELECT substr({own}, 1, 200), typeof({own}) FROM {quoted_name(table)} WHERE {own} != '' LIMIT ?"
+        column = quoted_name(name)
+        query = (
+            f"SELECT substr({column}, 1, 200), typeof({column}) FROM {quoted_name(table)} WHERE {column} != '' LIMIT ?"
+        )
         role = _role(connection.execute(query, (_SAMPLED_ROWS,)).fetchall(), declared)
         is_key = name in primary or name.lower() in foreign or _NAMES_A_KEY.search(name)
         yield Field(table, name, "key" if is_key and role == "number" else role), primary == [name]
 
 
 def _role(sample: list[tuple[str, str]], declared: str) -> Role:
+    """Return a column's role, from some of its values with their types, or else from its declared type."""
     if not sample:
         return "name" if re.search("CHAR|TEXT", declared.upper()) else "other"
     texts = [value for value, kind in sample if kind != "blob"]
@@ -101,8 +108,11 @@ def _role(sample: list[tuple[str, str]], declared: str) -> Role:
 
 
 def _table_named_by(column: Column, tables: Collection[str]) -> str | None:
-    """Many databases declare no foreign keys, and call them `customer_id` for the table `customers`."""
-    own_table, name = column
+    """Return the table that a column is named after, as `customer_id` is after `customers`.
+
+    Many databases declare no foreign keys, and only name them so.
+    """
+    its_table, name = column
     stem = name.removesuffix("id").rstrip("_")
     names = (stem, f"{stem}s", f"{stem}es", f"{stem[:-1]}ies") if stem and stem != name else ()
-    return next((table for table in names if table in tables and table != own_table), None)
+    return next((table for table in names if table in tables and table != its_table), None)

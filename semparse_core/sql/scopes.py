@@ -1,4 +1,10 @@
-"""Which tables each SELECT of a query reads, and which of them a column belongs to. It takes any tokens at all."""
+"""Which tables each SELECT of a query reads, and which of them a column belongs to, worked out from its tokens.
+
+canonical.py uses sqlglot's scopes. They do not serve here, for three reasons. The callers edit single tokens and keep
+the user's spelling, while sqlglot writes a query anew from its tree. They are given a model's candidates, which may be
+ill-formed and then have no tree. And they run several times on every candidate, where parsing with sqlglot takes over
+ten times as long as this.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -18,11 +24,11 @@ class Source:
 
     table: str | None  # as it is written. None for a subquery or a function
     alias: str | None
-    alias_places: range  # of `AS alias`, or empty where that would go
+    alias_places: range  # the indexes of `AS alias`, or an empty range where that would go
 
     @property
     def name(self) -> str:
-        """What its columns are qualified by."""
+        """The name that its columns are qualified by."""
         return folded_name(self.alias or self.table or "")
 
 
@@ -33,109 +39,129 @@ class Scope:
     parent: "Scope | None"
     sources: list[Source] = field(default_factory=list)
 
-    def outwards(self) -> Iterator["Scope"]:
-        yield self
-        if self.parent:
-            yield from self.parent.outwards()
-
 
 @dataclass
 class _Bracket:
-    outer: Scope | None
-    is_source: bool = False
-    own: Scope | None = None
+    """How far the reading has come inside one pair of brackets."""
+
+    outer_scope: Scope | None
+    is_source: bool = False  # whether the brackets are an item of a FROM clause
+    select: Scope | None = None  # the latest SELECT that stands directly inside them
     in_from: bool = False
     awaits_source: bool = False
 
+    @property
+    def scope(self) -> Scope | None:
+        return self.select or self.outer_scope
+
 
 class Query:
+    """A query's tokens, with the scope of each. Any tokens are accepted."""
+
     def __init__(self, tokens: Sequence[str]) -> None:
         self.tokens = list(tokens)
-        self.scopes: list[Scope | None] = []  # each token's
+        self.scopes: list[Scope | None] = []  # one for each token
         self.sources: list[tuple[Scope, Source]] = []  # in the order of the text
-        self._declaring: set[int] = set()
+        self._declaring: set[int] = set()  # the indexes of the tables and aliases in FROM clauses
         brackets = [_Bracket(None)]
-        for at in range(len(tokens)):
-            self._read(at, brackets)
-            self.scopes.append(brackets[-1].own or brackets[-1].outer)
+        for index in range(len(tokens)):
+            self._read(index, brackets)
+            self.scopes.append(brackets[-1].scope)
 
-    def word(self, at: int) -> str:
-        """In capitals, and empty beyond either end."""
-        return self.tokens[at].upper() if 0 <= at < len(self.tokens) else ""
+    def word(self, index: int) -> str:
+        """Return the token at this index in capitals, or "" beyond either end."""
+        return self.tokens[index].upper() if 0 <= index < len(self.tokens) else ""
+
+    def scopes_around(self, index: int) -> Iterator[Scope]:
+        """Yield the scopes that hold the token at this index, innermost first."""
+        scope = self.scopes[index]
+        while scope:
+            yield scope
+            scope = scope.parent
 
     def qualifiers(self) -> Iterator[tuple[int, Source]]:
-        """The place of each name before a dot, with what it names."""
-        for at in range(len(self.tokens)):
-            if self.word(at + 1) == "." and self.word(at - 1) != "." and (source := self._named(at)):
-                yield at, source
+        """Yield the index of each name before a dot, with the source that it names."""
+        for index in range(len(self.tokens)):
+            if self.word(index + 1) == "." and self.word(index - 1) != "." and (source := self._source_named(index)):
+                yield index, source
 
-    def is_bare_name(self, at: int) -> bool:
-        """Whether it could be a column with no qualifier."""
+    def is_bare_name(self, index: int) -> bool:
+        """Return whether the token at this index could be a column with no qualifier."""
         return (
-            is_name(self.tokens[at])
-            and at not in self._declaring
-            and self.word(at - 1) not in (".", "AS")
-            and self.word(at + 1) not in (".", "(")
+            is_name(self.tokens[index])
+            and index not in self._declaring
+            and self.word(index - 1) not in (".", "AS")
+            and self.word(index + 1) not in (".", "(")
         )
 
     def output_names(self) -> set[str]:
-        after_as = (at for at in range(len(self.tokens)) if self.word(at - 1) == "AS" and at not in self._declaring)
-        return {folded_name(self.tokens[at]) for at in after_as}
+        """Return the names that AS gives to columns."""
+        return {
+            folded_name(token)
+            for index, token in enumerate(self.tokens)
+            if self.word(index - 1) == "AS" and index not in self._declaring
+        }
 
-    def tables_of(self, at: int) -> list[str]:
-        """Those that the column at this place may belong to, innermost first."""
-        if self.word(at - 1) == ".":
-            sources = list(filter(None, [self._named(at - 2)]))
+    def tables_of(self, index: int) -> list[str]:
+        """Return the tables that the column at this index may belong to, innermost first."""
+        if self.word(index - 1) == ".":
+            named = self._source_named(index - 2)
+            sources = [named] if named else []
         else:
-            scope = self.scopes[at]
-            sources = [source for one in (scope.outwards() if scope else ()) for source in one.sources]
+            sources = list(self._sources_around(index))
         return [folded_name(source.table) for source in sources if source.table]
 
-    def compared_column(self, at: int) -> int | None:
-        """The place of the column that the value at this place must equal, or differ from."""
-        before = at - 1
+    def compared_column(self, index: int) -> int | None:
+        """Return the index of the column that the value at this index must equal, or differ from."""
+        before = index - 1
         while self.word(before) == "," and before > 1:  # back over the other items of a list
             before -= 2
         if self.word(before) == "(" and self.word(before - 1) == "IN":
             before -= 2 if self.word(before - 2) == "NOT" else 1
-        elif before != at - 1 or self.word(before) not in ("=", "==", "!=", "<>"):
+        elif before != index - 1 or self.word(before) not in ("=", "==", "!=", "<>"):
             return None
         return before - 1 if before > 0 and is_name(self.tokens[before - 1]) else None
 
-    def _named(self, at: int) -> Source | None:
-        scope, name = self.scopes[at], folded_name(self.tokens[at])
-        sources = (source for one in (scope.outwards() if scope else ()) for source in one.sources)
-        return next((source for source in sources if source.name == name), None)
+    def _sources_around(self, index: int) -> Iterator[Source]:
+        return (source for scope in self.scopes_around(index) for source in scope.sources)
 
-    def _read(self, at: int, brackets: list[_Bracket]) -> None:
-        word, bracket = self.word(at), brackets[-1]
-        awaited, bracket.awaits_source = bracket.awaits_source, False
+    def _source_named(self, index: int) -> Source | None:
+        name = folded_name(self.tokens[index])
+        return next((source for source in self._sources_around(index) if source.name == name), None)
+
+    def _read(self, index: int, brackets: list[_Bracket]) -> None:
+        """Take in the token at this index."""
+        word, bracket = self.word(index), brackets[-1]
+        is_source, bracket.awaits_source = bracket.awaits_source, False
         if word == "(":
-            brackets.append(_Bracket(bracket.own or bracket.outer, is_source=awaited))
+            brackets.append(_Bracket(bracket.scope, is_source))
         elif word == ")" and len(brackets) > 1:
             if brackets.pop().is_source:
-                self._add_source(brackets[-1], None, at + 1)
+                self._add_source(brackets[-1], None, index + 1)
         elif word == "SELECT":
-            bracket.own, bracket.in_from = Scope(bracket.outer), False
+            bracket.select, bracket.in_from = Scope(bracket.outer_scope), False
         elif word in _ENDS_FROM:
             bracket.in_from = False
-        elif (word == "FROM" and self.word(at - 1) != "DISTINCT") or (bracket.in_from and word in ("JOIN", ",")):
-            bracket.in_from = bracket.awaits_source = bracket.own is not None
-        elif awaited and self.word(at + 1) == "(":  # a function, whose bracket is the source
+        elif (word == "FROM" and self.word(index - 1) != "DISTINCT") or (bracket.in_from and word in ("JOIN", ",")):
+            bracket.in_from = bracket.awaits_source = bracket.select is not None
+        elif is_source and self.word(index + 1) == "(":  # a function, whose bracket is the source
             bracket.awaits_source = True
-        elif awaited:
-            is_table = is_name(self.tokens[at]) and self.word(at + 1) != "."
-            self._declaring.add(at)
-            self._add_source(bracket, self.tokens[at] if is_table else None, at + 1)
+        elif is_source:
+            is_table = is_name(self.tokens[index]) and self.word(index + 1) != "."
+            self._declaring.add(index)
+            self._add_source(bracket, self.tokens[index] if is_table else None, index + 1)
 
     def _add_source(self, bracket: _Bracket, table: str | None, end: int) -> None:
-        at = end + (self.word(end) == "AS")
-        has_alias = is_name(self.word(at)) and self.word(at) not in _NO_ALIAS
-        source = Source(table, self.tokens[at] if has_alias else None, range(end, at + 1 if has_alias else end))
+        """Add the source that ends before `end`, with the alias that follows it."""
+        index = end + 1 if self.word(end) == "AS" else end
+        if is_name(self.word(index)) and self.word(index) not in _NO_ALIAS:
+            source = Source(table, self.tokens[index], range(end, index + 1))
+        else:
+            source = Source(table, None, range(end, end))
         self._declaring.update(source.alias_places)
-        if bracket.own:
-            bracket.own.sources.append(source)
-            self.sources.append((bracket.own, source))
+        if bracket.select:
+            bracket.select.sources.append(source)
+            self.sources.append((bracket.select, source))
 
 
 def is_name(token: str) -> bool:
@@ -143,4 +169,5 @@ def is_name(token: str) -> bool:
 
 
 def folded_name(token: str) -> str:
+    """Return a name in lower case and without its quotes."""
     return token.strip('"`[]').lower()

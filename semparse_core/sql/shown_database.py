@@ -1,7 +1,6 @@
-"""Where there is no database, the one that the training queries show: their tables, columns and values."""
+"""Makes a database from the tables, columns and values of the training queries, for a data set that has none."""
 
 import sqlite3
-from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import closing
 
@@ -15,24 +14,19 @@ from semparse_core.sql.value_index import Column
 
 _OF_NUMBERS = {"AVG", "SUM", "MAX", "MIN"}
 _ORDERINGS = {"<", ">", "<=", ">=", "BETWEEN", "DESC", "ASC"}
+_KEYWORDS_THAT_PARSE_AS_COLUMNS = {"NULL", "ASC", "DESC", "BY", "LIKE", "END"}
 
 
 def database_shown_by(forms: Iterable[str]) -> bytes:
-    """Each value has a row of its own, as often as it is asked for. A column of amounts has a single 1."""
-    cells: dict[Column, list[object]] = defaultdict(list)
-    for query in (Query(LANGUAGES["sql"].tokens(form)) for form in forms):
-        for at in range(len(query.tokens)):
-            if column := _column_at(query, at):
-                start = at - 2 if query.word(at - 1) == "." else at
-                is_amount = query.word(start - 2) in _OF_NUMBERS or query.word(at + 1) in _ORDERINGS
-                cells[column] += [1] * (is_amount and not cells[column])
-        for at, text in literals(query):
-            for column in [one for one in compared_columns(query, at) if one in cells][:1]:
-                cells[column].append(text)
+    """Return the content of a SQLite file with the columns that the queries read.
+
+    Each value has a row of its own, as often as it is asked for. A column of amounts has a single 1.
+    """
+    cells = _cells_shown_by(forms)
     with closing(sqlite3.connect(":memory:")) as connection:
         connection.execute("CREATE TABLE `no table` (`no column`)")  # a database without any cannot be opened
         for table in sorted({table for table, _ in cells if not table.startswith("sqlite_")}):
-            names = [name for own, name in cells if own == table]
+            names = [name for its_table, name in cells if its_table == table]
             connection.execute(f"CREATE TABLE {quoted_name(table)} ({', '.join(map(quoted_name, names))})")
             for name in names:
                 insert = f"INSERT INTO {quoted_name(table)} ({quoted_name(name)}) VALUES (?)"
@@ -41,16 +35,35 @@ def database_shown_by(forms: Iterable[str]) -> bytes:
         return bytes_of(connection)
 
 
-def _column_at(query: Query, at: int) -> Column | None:
-    """Only where its table is certain."""
-    token, tables = query.tokens[at], query.tables_of(at)
-    if query.word(at - 1) == ".":
+def _cells_shown_by(forms: Iterable[str]) -> dict[Column, list[object]]:
+    cells: dict[Column, list[object]] = {}
+    for form in forms:
+        query = Query(LANGUAGES["sql"].tokens(form))
+        for index in range(len(query.tokens)):
+            if column := _column_at(query, index):
+                values = cells.setdefault(column, [])
+                if not values and _is_amount(query, index):
+                    values.append(1)
+        for index, text in literals(query):
+            if column := next((column for column in compared_columns(query, index) if column in cells), None):
+                cells[column].append(text)
+    return cells
+
+
+def _column_at(query: Query, index: int) -> Column | None:
+    """Return the column that the token at this index names, if it names one and its table is certain."""
+    token, tables, scope = query.tokens[index], query.tables_of(index), query.scopes[index]
+    if query.word(index - 1) == ".":
         return (tables[0], folded_name(token)) if tables and is_name(token) else None
-    scope = query.scopes[at]
-    is_alone = scope is not None and len(scope.sources) == 1 and scope.sources[0].table is not None
-    if not is_alone or not query.is_bare_name(at) or not token.isidentifier() or token.lower() in query.output_names():
+    if scope is None or len(scope.sources) != 1 or scope.sources[0].table is None:
         return None
-    is_keyword = token.upper() in ("NULL", "ASC", "DESC", "BY", "LIKE", "END") or not sqlite_accepts(
-        f"SELECT {token} FROM t"
-    )
+    if not query.is_bare_name(index) or not token.isidentifier() or token.lower() in query.output_names():
+        return None
+    is_keyword = token.upper() in _KEYWORDS_THAT_PARSE_AS_COLUMNS or not sqlite_accepts(f"SELECT {token} FROM t")
     return None if is_keyword else (tables[0], token.lower())
+
+
+def _is_amount(query: Query, index: int) -> bool:
+    """Return whether the query aggregates or orders the column at this index."""
+    start = index - 2 if query.word(index - 1) == "." else index
+    return query.word(start - 2) in _OF_NUMBERS or query.word(index + 1) in _ORDERINGS

@@ -1,4 +1,4 @@
-"""Whether a query is well-formed. SQLite decides, because sqlglot forgives slips that no engine does."""
+"""Whether a query is well-formed. SQLite decides, because sqlglot forgives mistakes that no engine does."""
 
 import sqlite3
 from collections.abc import Sequence
@@ -17,7 +17,10 @@ _ENDERS = {"", ")", ";", ",", "FROM", *_CLAUSE_ORDER}
 
 
 def sqlite_accepts(statement: str) -> bool:
-    """Nothing runs: the connection is empty and authorises nothing, which SQLite notices only after parsing."""
+    """Return whether SQLite's parser accepts the statement.
+
+    Nothing runs: the connection is empty and authorises nothing, which SQLite notices only after parsing.
+    """
     with closing(sqlite3.connect(":memory:")) as connection:
         connection.set_authorizer(lambda *_: sqlite3.SQLITE_DENY)
         try:
@@ -29,7 +32,7 @@ def sqlite_accepts(statement: str) -> bool:
 
 
 def could_be_for_another_engine(tokens: Sequence[str]) -> bool:
-    """It has a construct that SQLite lacks, and none of the slips that sqlglot would pass over."""
+    """Return whether it has a construct that SQLite lacks, and none of the mistakes that sqlglot would pass over."""
     words = [token.upper() for token in tokens]
     pairs = list(pairwise(["", *words, ""]))
     is_foreign = any(_is_foreign(before, word) or _needs_a_later_sqlite(before, word) for before, word in pairs)
@@ -47,7 +50,7 @@ def _is_foreign(before: str, word: str) -> bool:
 
 
 def _needs_a_later_sqlite(before: str, word: str) -> bool:
-    """Whether it is syntax that came between SQLite 3.35 and 3.39, and the installed SQLite is older than the last."""
+    """Return whether it is syntax that came between SQLite 3.35 and 3.39, and the installed SQLite is before 3.39."""
     return sqlite3.sqlite_version_info < (3, 39) and (
         word in ("->", "->>", "MATERIALIZED")
         or (before in ("RIGHT", "FULL") and word in ("JOIN", "OUTER"))

@@ -16,21 +16,24 @@ Column = tuple[str, str]  # a table's name and a column's, in lower case
 
 _SEPARATOR = "\x1f"
 _ACCENTS = range(0x300, 0x370)
-_UNSPACED_SCRIPTS = 0xE00  # from here on a character is a word or a syllable, and so another one is no slip
+_UNSPACED_SCRIPTS = 0xE00  # from here on a character is a word or a syllable, and so another one is no typo
 # Letters that Unicode does not take apart.
 _PLAIN_LETTERS = {"ø": "o", "ł": "l", "đ": "d", "ð": "d", "þ": "th", "æ": "ae", "œ": "oe", "\u0131": "i"}
 
 
 def folded(text: str) -> str:
-    """In lower case, without accents, and with spaces for punctuation."""
+    """Return the text in lower case, without accents, and with spaces for punctuation."""
     return text.translate({ord(character): _folded_character(character) for character in set(text)})
 
 
 def value_key(text: str) -> str:
+    """Return the key by which a value is looked up: its folded text, without spaces."""
     return folded(text).replace(" ", "")
 
 
 class ColumnValues:
+    """The distinct text values of one column, by their keys. `joined` has them all, with a separator between."""
+
     def __init__(self, joined: str) -> None:
         self.joined = joined
         self.values = joined.split(_SEPARATOR) if joined else []
@@ -48,7 +51,10 @@ class ColumnValues:
         return cls(_SEPARATOR.join(values))
 
     def spellings(self, key: str) -> list[str]:
-        return [*self._other_spellings.get(key, ()), self.by_key[key]] if key and key in self.by_key else []
+        """Return the values that have this key."""
+        if not key or key not in self.by_key:
+            return []
+        return [*self._other_spellings.get(key, ()), self.by_key[key]]
 
     def has(self, value: str) -> bool:
         return bool(self.spellings(value_key(value)))
@@ -63,11 +69,11 @@ class ColumnValues:
 
     @cached_property
     def letters(self) -> set[str]:
-        return {one for one in set(self._folded) if one.isalpha() and ord(one) < _UNSPACED_SCRIPTS}
+        return {letter for letter in set(self._folded) if letter.isalpha() and ord(letter) < _UNSPACED_SCRIPTS}
 
 
 class ValueIndex:
-    """`source` is a SQLite file or a copy of one. When the file changes, only the changed columns are indexed again."""
+    """The text values of a SQLite file or of a copy. When the file changes, only changed columns are indexed again."""
 
     def __init__(self, source: Path | bytes, skipped: Collection[str] = ()) -> None:
         self._source = source
@@ -80,7 +86,7 @@ class ValueIndex:
         """Return their values as they are now. A column that is gone has none, and a skipped one is left out."""
         wanted, stamp = list(columns), file_stamp(self._source)
         with self._lock:
-            stale = [one for one in wanted if one not in self._columns or self._columns[one][0] != stamp]
+            stale = [column for column in wanted if column not in self._columns or self._columns[column][0] != stamp]
             if stale:
                 with opened_without(self._source, self._skipped) as (connection, schema):
                     for column in stale:
@@ -95,7 +101,7 @@ class ValueIndex:
 
 
 def _joined_values(connection: sqlite3.Connection, table: str, column: str) -> str:
-    """As one text, which is many times quicker to fetch and to fold than a row for each."""
+    """Return a column's values as one text, which is many times quicker to fetch and to fold than a row for each."""
     present = "SELECT name FROM pragma_table_xinfo(?) WHERE name = ? COLLATE NOCASE"
     if not connection.execute(present, (table, column)).fetchone():
         return ""
@@ -111,5 +117,6 @@ def _joined_values(connection: sqlite3.Connection, table: str, column: str) -> s
 def _folded_character(character: str) -> str:
     if character == _SEPARATOR:
         return character
-    parts = (one for one in unicodedata.normalize("NFKD", character.casefold()).casefold() if ord(one) not in _ACCENTS)
-    return "".join(_PLAIN_LETTERS.get(one, one) if unicodedata.category(one)[0] in "LNM" else " " for one in parts)
+    decomposed = unicodedata.normalize("NFKD", character.casefold()).casefold()
+    parts = (part for part in decomposed if ord(part) not in _ACCENTS)
+    return "".join(_PLAIN_LETTERS.get(part, part) if unicodedata.category(part)[0] in "LNM" else " " for part in parts)

@@ -48,7 +48,7 @@ def other_column(pair: SqlPair, domain: Domain, random: Random) -> SqlPair | Non
     if not is_only_shown and field.role != "number":
         return None
     others = domain.schema.of_table(field.table, "number", *(("name", "category", "date") if is_only_shown else ()))
-    if (other := random.choice(others)) in fields.values():
+    if not others or (other := random.choice(others)) in fields.values():
         return None
     tokens = [domain.name(other.name) if at in places else token for at, token in enumerate(query.tokens)]
     return SqlPair(_replaced(pair.question, domain.words(field), domain.words(other)), SQL.write(tokens))

@@ -39,7 +39,8 @@ CREATE VIEW contacts AS SELECT name, fax AS phone FROM member -- of the office
 CREATE VIRTUAL TABLE finder USING fts5(name, email, content='member', content_rowid='id');
 CREATE VIRTUAL TABLE terms USING fts5vocab(finder, 'row');
 CREATE VIRTUAL TABLE note USING fts5(body);
-INSERT INTO member VALUES (1, 'Ann', 'secret1@example.test', '1', 'secret5'), (2, 'Bo', 'secret2@example.test', '2', '');
+INSERT INTO member VALUES (1, 'Ann', 'secret1@example.test', '1', 'secret5');
+INSERT INTO member VALUES (2, 'Bo', 'secret2@example.test', '2', '');
 INSERT INTO fee VALUES (1, 'secret3', 2.5);
 INSERT INTO vault VALUES ('secret4');
 INSERT INTO finder (finder) VALUES ('rebuild');

@@ -1,4 +1,4 @@
-"""A query's canonical tree, from sqlglot's syntax tree."""
+"""The canonical form of a query, by which two queries are compared. It is made from sqlglot's syntax tree."""
 
 import sys
 from collections import Counter
@@ -9,6 +9,7 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.dialects.sqlite import SQLite
 from sqlglot.errors import ParseError, SqlglotError
+from sqlglot.optimizer.scope import Scope, traverse_scope
 
 from semparse_core.logic.canonical import sort_conjuncts
 from semparse_core.logic.tree import Tree
@@ -18,14 +19,18 @@ _OPTIONAL = {"(", ")", ";", "as", "asc", "inner", "outer"}
 _SYNONYMS = {"<>": "!=", "==": "="}
 _MOST_DOUBLINGS = 6
 _TYPE_NAMES = {word.lower() for word, kind in SQLite.Tokenizer.KEYWORDS.items() if kind in SQLite.Parser.TYPE_TOKENS}
+_TOKENS_OF_A_SHALLOW_QUERY = 50
 _FRAMES_FOR_DEEP_QUERIES = 5000  # sqlglot takes about 25 for each bracket
 
 
 def canonical_query(text: str, tokens: Collection[str], renamed: bool) -> "Tree | None":
-    """With `renamed`, the aliases of tables are its variables. None where sqlglot cannot read it, or not soon."""
+    """Return the query's canonical tree, or None if sqlglot cannot read it, or would take too long.
+
+    With `renamed`, the aliases of tables count as variables, whose names do not matter.
+    """
     if _doublings(folded(tokens)) > _MOST_DOUBLINGS:
         return None
-    if len(tokens) > 50:
+    if len(tokens) > _TOKENS_OF_A_SHALLOW_QUERY:
         sys.setrecursionlimit(max(sys.getrecursionlimit(), _FRAMES_FOR_DEEP_QUERIES))
     try:
         statements = _parsed(text)
@@ -36,16 +41,20 @@ def canonical_query(text: str, tokens: Collection[str], renamed: bool) -> "Tree 
     except (SqlglotError, RecursionError):
         return None
     # sqlglot rewrites some functions, so the words themselves must agree too.
-    return (canonical, tuple(sorted(word for word in folded(tokens) if word not in _OPTIONAL and word not in aliases)))
+    words = sorted(word for word in folded(tokens) if word not in _OPTIONAL and word not in aliases)
+    return canonical, tuple(words)
 
 
 def folded(tokens: Collection[str]) -> list[str]:
-    """In one letter case and one spelling, except inside quotes."""
+    """Return the tokens in one letter case and one spelling, except inside quotes."""
     return [token if token[-1] in "'\"`]" else _SYNONYMS.get(token, token.lower()) for token in tokens]
 
 
 def _doublings(words: list[str]) -> int:
-    """sqlglot reads some things twice: what follows a JOIN without ON, and what is inside LIMIT (...) or date(...)."""
+    """Return how many times sqlglot's work on the query doubles.
+
+    It reads some things twice: what follows a JOIN without ON, and what is inside LIMIT (...) or date(...).
+    """
     counts, is_read_twice, deepest = Counter(words), [], 0
     for before, word in pairwise(["", *words]):
         if word == "(":
@@ -57,7 +66,7 @@ def _doublings(words: list[str]) -> int:
 
 
 def _parsed(text: str) -> list[exp.Expression]:
-    statements = [one for one in sqlglot.parse(text, read="sqlite") if isinstance(one, exp.Expression)]
+    statements = [node for node in sqlglot.parse(text, read="sqlite") if isinstance(node, exp.Expression)]
     if not statements or not all(map(_is_whole, statements)):
         raise ParseError("it is not a whole statement")
     return statements
@@ -69,39 +78,44 @@ def _is_whole(statement: exp.Expression) -> bool:
 
 
 def _aliases(statement: exp.Expression) -> set[str]:
+    """Return the aliases of its tables, except any that is also a table's name."""
     named = {alias.name.lower() for alias in statement.find_all(exp.TableAlias) if alias.name}
     return named - {table.name.lower() for table in statement.find_all(exp.Table)}
 
 
 def _variables(statement: exp.Expression, aliases: Collection[str]) -> Iterator[tuple[int, str]]:
-    """A variable for each mention of an alias, by the mention's id. Two scopes that use one name get two."""
-    mentions = [one for one in statement.find_all(exp.Identifier) if one.name.lower() in aliases]
+    """Yield the id of each mention of an alias, with its variable. Two scopes that use one name get two variables."""
+    if not aliases:
+        return
+    scopes = traverse_scope(statement)
+    if not isinstance(statement, exp.Query):  # sqlglot lists only the queries inside an UPDATE or a DELETE
+        scopes.append(Scope(statement))
     declared: dict[tuple[int, str], str] = {}
-    for one in mentions:
-        if isinstance(one.parent, exp.TableAlias) and one.arg_key == "this":
-            scope = one.find_ancestor(exp.Select) or statement
-            yield id(one), declared.setdefault((id(scope), one.name.lower()), f"${id(scope)}.{one.name.lower()}")
-    for one in mentions:
-        if one.arg_key == "table":
-            keys = ((id(scope), one.name.lower()) for scope in _visible_scopes(one))
-            if variable := next((declared[key] for key in keys if key in declared), None):
-                yield id(one), variable
+    for scope in scopes:
+        # The scope of a join in brackets is the join's first table.
+        first_table = [scope.expression] if isinstance(scope.expression, exp.Table) else []
+        for source in (*first_table, *scope.tables, *scope.derived_tables, *scope.udtfs, *scope.ctes):
+            if (name := source.alias.lower()) in aliases:
+                variable = declared[id(scope.expression), name] = f"${id(scope.expression)}.{name}"
+                yield id(source.args["alias"].this), variable
+    for scope in scopes:
+        for column in scope.find_all(exp.Column):
+            keys = ((id(visible.expression), column.table.lower()) for visible in _visible_scopes(scope))
+            if key := next((key for key in keys if key in declared), None):
+                yield id(column.args["table"]), declared[key]
 
 
-def _visible_scopes(mention: exp.Expression) -> Iterator[object]:
-    """Innermost first. A subquery in FROM does not see the tables beside it."""
-    node, is_a_source = mention.parent, False
-    while node is not None:
-        if isinstance(node, exp.Select) or node.parent is None:
-            if not is_a_source:
-                yield node
-            is_a_source = False
-        if isinstance(node, exp.Subquery) and isinstance(node.parent, exp.From | exp.Join) and node.arg_key == "this":
-            is_a_source = isinstance(node.this, exp.Query)
-        node = node.parent
+def _visible_scopes(scope: Scope) -> Iterator[Scope]:
+    """Yield the scopes whose tables this one sees, innermost first. A subquery in FROM does not see those beside it."""
+    yield scope
+    while scope.parent:
+        if not scope.is_derived_table:
+            yield scope.parent
+        scope = scope.parent
 
 
 def _tree(node: object, variables: Mapping[int, str]) -> Tree:
+    """Return a node of sqlglot's as a tree, without what does not change its meaning."""
     if isinstance(node, list):
         return ("list", *(_tree(item, variables) for item in node))
     if not isinstance(node, exp.Expression):
@@ -109,8 +123,10 @@ def _tree(node: object, variables: Mapping[int, str]) -> Tree:
     if isinstance(node, exp.Paren):  # the tree holds the precedence
         return _tree(node.this, variables)
     if isinstance(node, exp.And | exp.Or):
-        sides = (_tree(side, variables) for side in node.flatten())
-        return (node.key, *(part for side in sides for part in (side[1:] if side[:1] == (node.key,) else (side,))))
+        operands: list[Tree] = []
+        for operand in (_tree(side, variables) for side in node.flatten()):
+            operands += operand[1:] if operand[:1] == (node.key,) else [operand]
+        return (node.key, *operands)
     if isinstance(node, exp.Literal):
         return (node.key, repr(node.this) if node.is_string else node.this)
     if isinstance(node, exp.Identifier):
