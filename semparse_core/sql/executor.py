@@ -6,8 +6,9 @@ import subprocess
 import sys
 import threading
 import weakref
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -15,7 +16,14 @@ from semparse_core.base.errors import InputError
 from semparse_core.logic.answer import Answer, Database, NoAnswer
 from semparse_core.sql import process as query_process
 from semparse_core.sql import rewriting, ties
-from semparse_core.sql.sqlite_files import file_stamp, lacks_skipped_columns, opened, read_only_uri, without_rows
+from semparse_core.sql.sqlite_files import (
+    file_stamp,
+    lacks_skipped_columns,
+    opened,
+    read_only_uri,
+    require_columns,
+    without_rows,
+)
 from semparse_core.sql.value_index import ValueIndex
 from semparse_core.sql.visible_schema import Relation, VisibleSchema, list_relations, visible_schema
 
@@ -28,13 +36,20 @@ class SqlDatabase(Database):
 
     No value of a `skipped` column is looked up. A file is read as if it lacked those columns, as a copy really does.
     On both, a query that depends on one of them has no answer.
+
+    Whenever a file's schema has changed, `check_patterns` is called, and may raise InputError. By default it refuses
+    the file unless each of `skipped` matches a column, since a renamed column would otherwise become readable.
     """
 
-    def __init__(self, source: Path | bytes, skipped: Collection[str] = ()) -> None:
+    def __init__(
+        self, source: Path | bytes, skipped: Collection[str] = (), check_patterns: Callable[[], None] | None = None
+    ) -> None:
         super().__init__()
         self.source = source
         self.values = ValueIndex(source, skipped)
         self._masked = skipped if isinstance(source, Path) else ()
+        files = [source] if isinstance(source, Path) else []
+        self._check_patterns = check_patterns or partial(require_columns, files, self._masked)
         self._visible: VisibleSchema | None = None
         self._check_schemas: query_process.CheckSchemas | None = None
         self._relations: list[Relation] = []  # all that the file had when `_visible` was worked out
@@ -80,6 +95,7 @@ class SqlDatabase(Database):
         if self._emptied is None or self._emptied_stamp != stamp:
             content = without_rows(self.source, self._masked)
             if self._emptied is None or self._emptied.source != content:
+                self._check_patterns()
                 self._emptied = SqlDatabase(content)
             self._emptied_stamp = stamp
         return self._emptied
@@ -94,11 +110,13 @@ class SqlDatabase(Database):
         try:
             with opened(self.source) as connection:
                 relations = list_relations(connection)
-                if self._visible is None or self._relations != relations:
-                    self._visible, self._relations = visible_schema(connection, self._masked), relations
-                    self._check_schemas = self._visible.check_schemas()
+                if self._visible and self._relations == relations:
+                    return self._visible
+                schema = visible_schema(connection, self._masked)
         except InputError:  # its message has the path, and this one may reach the client of a server
             raise NoAnswer("the database cannot be read") from None
+        self._check_patterns()
+        self._visible, self._relations, self._check_schemas = schema, relations, schema.check_schemas()
         return self._visible
 
     def _allows(self, gold: str, found: Answer) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 from semparse_core.base.errors import InputError, suggest
 from semparse_core.logic.answer import Answer, Database, NoAnswer
 from semparse_core.sql.executor import SqlDatabase
-from semparse_core.sql.sqlite_files import read_sqlite
+from semparse_core.sql.sqlite_files import file_stamp, read_sqlite, require_columns
 
 _ZIP_MARK, _PATH_MARK = b"PK", b"folder\0"
 FOLDER_MARKS = (_ZIP_MARK, _PATH_MARK)
@@ -42,6 +42,7 @@ class SqlFolder(Database):
             source, skipped = Path(path), [*skipped, *patterns]
         self.source = source
         self._skipped = skipped
+        self._checked_stamps: list[object] | None = None
         self._opened = lru_cache(_MOST_OPEN)(self._open)
 
     def run(self, form: str) -> Answer:
@@ -54,6 +55,16 @@ class SqlFolder(Database):
                 "or from Python give `databases`."
             )
         return self._opened(name)
+
+    def check_patterns(self) -> None:
+        """Raise InputError unless each skipped pattern matches a column of some database in the folder."""
+        if isinstance(self.source, bytes) or not self._skipped:
+            return
+        files = list(sqlite_files(self.source).values())
+        stamps = [file_stamp(path) for path in files]
+        if stamps != self._checked_stamps:
+            require_columns(files, self._skipped)
+            self._checked_stamps = stamps
 
     def packed(self, names: Collection[str], most_bytes: int) -> bytes:
         """Return a copy of these databases or, if that is too large, their place and the columns to skip."""
@@ -76,4 +87,4 @@ class SqlFolder(Database):
         if name not in files and len(alike) != 1:
             hint = suggest(name, list(files)[:200]) if files else "Each is NAME.sqlite or NAME/NAME.sqlite."
             raise InputError(f"{self.source} has no database called {name!r}. {hint}")
-        return SqlDatabase(files.get(name) or alike[0], self._skipped)
+        return SqlDatabase(files.get(name) or alike[0], self._skipped, self.check_patterns)

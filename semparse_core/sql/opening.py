@@ -1,28 +1,35 @@
 """Opens a SQLite database, or a folder of them, from a user's path or from a study's stored copy."""
 
 from collections.abc import Collection
+from functools import partial
 from pathlib import Path
 
 from semparse_core.base.errors import InputError
 from semparse_core.sql.executor import SqlDatabase
 from semparse_core.sql.folder import FOLDER_MARKS, SqlFolder
-from semparse_core.sql.sqlite_files import SQLITE_MARK
+from semparse_core.sql.sqlite_files import SQLITE_MARK, require_columns
 
 
-def sql_database(path: Path, language: str, skipped: Collection[str] = ()) -> SqlDatabase | SqlFolder:
+def sql_database(
+    path: Path, language: str, skipped: Collection[str] = (), one_of_many: bool = False
+) -> SqlDatabase | SqlFolder:
     """Open a user's file or folder, which is read as it is at each use.
 
-    Raise InputError unless it is a database that can answer forms of this language.
+    Raise InputError unless it is a database that can answer forms of this language, and that has the `skipped`
+    columns. `one_of_many` says that those were given for a folder, so that a single file need not have them all.
     """
     if language != "sql":
         raise InputError(
             f"{path} can answer only SQL, and these forms are {language}. Set `language: sql` if they are SQL."
         )
-    if path.expanduser().is_dir():
-        return SqlFolder(path.expanduser(), skipped)
-    if not path.expanduser().is_file():
+    source = path.expanduser()
+    if source.is_dir():
+        folder = SqlFolder(source, skipped)
+        folder.check_patterns()
+        return folder
+    if not source.is_file():
         raise InputError(f"There is no file {path}. Give a SQLite database.")
-    database = SqlDatabase(path.expanduser(), skipped)
+    database = SqlDatabase(source, skipped, partial(require_columns, [source], skipped, one_of_many))
     database.emptied()  # raises, unless it is a database
     return database
 

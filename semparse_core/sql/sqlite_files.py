@@ -3,7 +3,7 @@
 import sqlite3
 import tempfile
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from semparse_core.sql.visible_schema import (
     list_relations,
     listed,
     matches,
+    unprotected_columns,
     visible_schema,
 )
 
@@ -80,24 +81,35 @@ def lacks_skipped_columns(content: bytes) -> bool:
     return int.from_bytes(content[_APPLICATION_ID_BYTES]) == _WITHOUT_SKIPPED_COLUMNS
 
 
-def require_columns(files: Iterable[Path], skipped: Collection[str]) -> None:
-    """Raise InputError unless each of `skipped` names a column of one of the files, and protects what it names."""
-    unmatched, seen = list(skipped), set[str]()
+def require_columns(files: Iterable[Path], skipped: Collection[str], one_of_many: bool = False) -> None:
+    """Raise InputError unless each of `skipped` matches a column of one of the files, and protects that column.
+
+    A pattern that matches nothing may be a typo, or its column may have been renamed. Either way it would let the
+    values through. With `one_of_many`, the patterns are those of a whole folder, and only those that name one of this
+    file's tables must match.
+    """
+    columns: set[str] = set()
     for path in files if skipped else ():
-        with opened(path) as connection:
+        with ExitStack() as stack:
+            try:
+                connection = stack.enter_context(opened(path))
+            except InputError:  # no query can read it either
+                continue
             if connection.execute("PRAGMA application_id").fetchone()[0] == _WITHOUT_SKIPPED_COLUMNS:
                 return
-            _require_protection(visible_schema(connection, skipped))
+            _require_protection(connection, skipped)
             relations = [relation.name for relation in list_relations(connection) if relation.kind != "shadow"]
-            columns = [f"{name}.{column}".lower() for name in relations for column in column_names(connection, name)]
-        unmatched = [pattern for pattern in unmatched if not any(matches(column, pattern) for column in columns)]
-        seen.update(columns)
-    if unmatched:
-        nearest = get_close_matches(unmatched[0].lower(), seen, n=_MOST_SUGGESTED, cutoff=0)
-        raise InputError(
-            f"skip_columns: the database has no column '{unmatched[0]}'. Write TABLE.COLUMN. "
-            + suggest(unmatched[0], nearest)
-        )
+            for relation in relations:
+                columns.update(f"{relation}.{column}".lower() for column in column_names(connection, relation))
+    tables = {column.partition(".")[0] for column in columns}
+    for pattern in skipped:
+        is_required = not one_of_many or pattern.lower().partition(".")[0] in tables
+        if is_required and not any(matches(column, pattern) for column in columns):
+            raise InputError(
+                f"skip_columns: the database has no column '{pattern}'. Write TABLE.COLUMN. If the column has been "
+                "renamed or dropped, change skip_columns in the study file, and run the study with --update. "
+                + _nearest_columns(pattern, columns)
+            )
 
 
 def bytes_of(connection: sqlite3.Connection) -> bytes:
@@ -146,12 +158,22 @@ def opened_without(
             yield masked, schema
 
 
-def _require_protection(schema: VisibleSchema) -> None:
+def _nearest_columns(pattern: str, columns: Collection[str]) -> str:
+    """Return a sentence that offers the columns which are most like the pattern."""
+    if len(columns) <= _MOST_SUGGESTED or get_close_matches(pattern.lower(), columns):
+        return suggest(pattern, columns)
+    nearest = get_close_matches(pattern.lower(), columns, n=_MOST_SUGGESTED, cutoff=0)
+    return f"The nearest {len(nearest)} of its {len(columns)} columns are: {', '.join(sorted(nearest))}."
+
+
+def _require_protection(connection: sqlite3.Connection, skipped: Collection[str]) -> None:
     """Raise InputError if a view's or an index's column is skipped, and the column that it comes from is not."""
-    if not schema.unprotected:
+    unprotected = unprotected_columns(connection, skipped)
+    if not unprotected:
         return
-    relation, column = schema.unprotected[0]
-    sources = " or ".join(sorted(names_in(relation.statement) & schema.relations.keys())) or "its tables"
+    relation, column = unprotected[0]
+    others = {other.name.lower() for other in list_relations(connection) if other != relation}
+    sources = " or ".join(sorted(names_in(relation.statement) & others)) or "its tables"
     kind = "a view" if relation.kind == "view" else "a full-text index"
     raise InputError(
         f"skip_columns: '{relation.name}.{column}' is a column of {kind}, so its values can still be read from "

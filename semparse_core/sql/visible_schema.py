@@ -70,8 +70,6 @@ class VisibleSchema:
     real_columns: dict[str, list[str]] = field(default_factory=dict)  # all those of each table that has lost some
     lost_columns: dict[str, set[str]] = field(default_factory=dict)  # of tables and views that have them in this file
     lost_relations: dict[str, Relation] = field(default_factory=dict)
-    # The views and indexes with a skipped column whose values stay readable in a table, each with that column.
-    unprotected: list[tuple[Relation, str]] = field(default_factory=list)
 
     def hides(self, table: str, column: str) -> bool:
         return table in self.lost_relations or column in self.lost_columns.get(table, ())
@@ -172,8 +170,18 @@ def visible_schema(connection: sqlite3.Connection, skipped: Collection[str]) -> 
             _narrow_table(connection, table, skipped, schema)
     if skipped:
         _leave_out_dependents(connection, skipped, schema)
-        _leave_out_unprotected(connection, skipped, schema)
     return schema
+
+
+def unprotected_columns(connection: sqlite3.Connection, skipped: Collection[str]) -> list[tuple[Relation, str]]:
+    """Return the skipped columns of views and full-text indexes whose values stay readable in a table."""
+    schema = visible_schema(connection, skipped)
+    unprotected = []
+    for key, relation in schema.relations.items():
+        if relation.kind == "view" or relation.indexes_another_table:
+            matched = _skipped_among(column_names(connection, relation.name), relation, skipped)
+            unprotected += [(relation, column) for column in sorted(matched) if not schema.hides(key, column)]
+    return unprotected
 
 
 def create_relations(original: sqlite3.Connection, target: sqlite3.Connection, relations: Iterable[Relation]) -> None:
@@ -307,18 +315,3 @@ def _gives_away(
         or named & schema.lost_relations.keys()
         or lost_in_named & {name.lower() for name in columns}
     )
-
-
-def _leave_out_unprotected(connection: sqlite3.Connection, skipped: Collection[str], schema: VisibleSchema) -> None:
-    """Leave out the views and indexes that still have a skipped column, whose source must then be readable.
-
-    A study refuses such a pattern, but a model may later be given a database in which one of its patterns is so.
-    """
-    for relation in list(schema.relations.values()):
-        if relation.kind == "view" or relation.indexes_another_table:
-            matched = _skipped_among(column_names(connection, relation.name), relation, skipped)
-            if remaining := matched - schema.lost_columns.get(relation.name.lower(), set()):
-                schema.unprotected.append((relation, min(remaining)))
-                schema.leave_out(relation)
-    if schema.unprotected:
-        _leave_out_dependents(connection, skipped, schema)

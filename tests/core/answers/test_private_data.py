@@ -168,6 +168,7 @@ def test_a_users_table_that_is_named_like_a_shadow_table_loses_its_column(tmp_pa
 
 def test_a_column_that_is_added_later_is_skipped_too(tmp_path):
     run_sql(path := tmp_path / "late.sqlite", "CREATE TABLE guest (name); INSERT INTO guest VALUES ('Cy')")
+    run_sql(path, "CREATE TABLE host (name, email)")
     live = SqlDatabase(path, ["*.email"])
     assert live.run("SELECT * FROM guest").rows == [("Cy",)]
     run_sql(path, "ALTER TABLE guest ADD email DEFAULT 'secret'; ALTER TABLE guest ADD age DEFAULT 30")

@@ -7,7 +7,9 @@ import pytest
 
 from semparse_core import InputError
 from semparse_core.logic.answer import NoAnswer
+from semparse_core.sql.description import describe
 from semparse_core.sql.executor import SqlDatabase
+from semparse_core.sql.opening import sql_database
 from semparse_core.sql.query_check import fits_schema
 from semparse_core.sql.schema import view_columns
 from semparse_core.sql.sqlite_files import read_sqlite, require_columns
@@ -121,5 +123,37 @@ def test_skipping_a_column_whose_source_stays_readable_is_refused(tmp_path, rela
     with pytest.raises(InputError, match=r"can still be read from cu\. Skip the column of the table"):
         require_columns([path], [pattern])
     require_columns([path], [pattern, "cu.email"])
-    with pytest.raises(NoAnswer, match="no such table"):  # as in a database that a model is given later
+    with pytest.raises(InputError, match="can still be read"):  # as in a database that a model is given later
         SqlDatabase(path, [pattern]).run("SELECT * FROM v")
+
+
+@pytest.mark.parametrize("name", ["", "clinic.sqlite"])
+@pytest.mark.parametrize("change", ["RENAME COLUMN ssn TO national_id", "RENAME TO people"])
+def test_a_database_in_which_a_skipped_column_has_been_renamed_is_refused(tmp_path, name, change):
+    run_sql(tmp_path / "clinic.sqlite", "CREATE TABLE patients (name, ssn); INSERT INTO patients VALUES ('Ann', 'x')")
+    run_sql(tmp_path / "other.sqlite", "CREATE TABLE staff (name)")
+    (tmp_path / "broken.sqlite").write_text("This is no database.")
+    in_use = sql_database(tmp_path / name, "sql", ["patients.ssn"])
+    assert in_use.named("clinic").run("SELECT * FROM patients").rows == [("Ann",)]
+    run_sql(tmp_path / "clinic.sqlite", f"ALTER TABLE patients {change}")
+    for use in (
+        lambda: sql_database(tmp_path / name, "sql", ["patients.ssn"]),
+        lambda: in_use.named("clinic").run("SELECT * FROM patients"),
+        lambda: in_use.named("clinic").run("SELECT * FROM people"),
+        lambda: describe("who is ann?", None, in_use.named("clinic"), None),
+    ):
+        with pytest.raises(InputError, match=r"no column 'patients\.ssn'.*renamed"):
+            use()
+
+
+def test_one_of_many_databases_needs_only_the_skipped_columns_of_its_own_tables(tmp_path):
+    run_sql(path := tmp_path / "clinic.sqlite", "CREATE TABLE patients (name, national_id)")
+    assert sql_database(path, "sql", ["staff.salary", "*.email"], one_of_many=True).run("SELECT 1").rows
+    with pytest.raises(InputError, match=r"no column 'patients\.ssn'"):
+        sql_database(path, "sql", ["patients.ssn"], one_of_many=True)
+
+
+def test_a_list_of_columns_that_is_cut_short_says_so(tmp_path):
+    run_sql(path := tmp_path / "wide.sqlite", f"CREATE TABLE t ({', '.join(f'c{number}' for number in range(30))})")
+    with pytest.raises(InputError, match="The nearest 20 of its 30 columns are: "):
+        require_columns([path], ["patients.ssn"])
