@@ -1,4 +1,4 @@
-"""Text to token ids and back, learned from the training examples."""
+"""Turns text into token ids and back, with vocabularies that are learned from the training examples."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -12,11 +12,15 @@ from semparse_core.data.phrases import PhraseBook, common_phrases
 UNKNOWN = 0
 END = 1  # also the decoder's first input
 _RESERVED = 2
-CAPITALISED, IN_CAPITALS, _WITH_DIGITS, SHAPES = range(1, 5)  # of a word; 0 is any other
+# The shapes of a word. Any other word has shape 0.
+CAPITALISED, IN_CAPITALS, _WITH_DIGITS = 1, 2, 3
+SHAPES = 4
 
 
 @dataclass(frozen=True)
 class EncodedQuestion:
+    """A question as a network reads it."""
+
     words: list[str]
     ids: list[int]
     # What copying each word writes: a target id, or past those, `target_size` plus the word's position.
@@ -29,22 +33,24 @@ class EncodedQuestion:
 
 @dataclass(frozen=True)
 class Codec:
+    """The vocabularies of a sequence model, and the notation that splits its questions and forms into tokens."""
+
     source_words: list[str]
     target_tokens: list[str]
     longest_form: int
     notation: Notation
-    has_shapes: bool = field(
-        default=False, kw_only=True
-    )  # a word's id is then multiplied by SHAPES, and its shape added
+    # With shapes, a word's id is multiplied by SHAPES, and its shape is added.
+    has_shapes: bool = field(default=False, kw_only=True)
 
     @classmethod
     def learn(
         cls, examples: Sequence[tuple[str, str]], notation: Notation, min_word_count: int = 1, most_phrases: int = 0
     ) -> "Codec":
         questions = [notation.words(question) for question, _ in examples]
-        source = Counter(word.casefold() for words in questions for word in words)
+        word_counts = Counter(word.casefold() for words in questions for word in words)
         forms = [notation.tokens(form, question) for question, form in examples]
-        known, tokens = sorted(word for word, count in source.items() if count >= min_word_count), set().union(*forms)
+        known = sorted(word for word, count in word_counts.items() if count >= min_word_count)
+        tokens = set().union(*forms)
         if most_phrases:
             copyable = [{notation.copied(word, tokens) for word in words} for words in questions]
             book = PhraseBook(common_phrases(list(zip(copyable, forms, strict=True)), most_phrases))
@@ -52,7 +58,7 @@ class Codec:
         return cls(known, sorted(tokens.union(*forms)), max(map(len, forms)), notation)
 
     def after(self, parent: "Codec") -> "Codec":
-        """With the parent's words and tokens, at their own ids, before those that are new."""
+        """Put a parent's words and tokens first, so that they keep their ids in a warm start."""
         return replace(
             self,
             source_words=list(dict.fromkeys([*parent.source_words, *self.source_words])),
@@ -69,7 +75,7 @@ class Codec:
         return _RESERVED + len(self.target_tokens)
 
     def problem_with(self, question: str) -> str | None:
-        """Why it cannot be read, as the rest of a sentence."""
+        """Say why the question cannot be read, as the rest of a sentence. Return None if it can be."""
         return None
 
     def encode_question(self, question: str) -> EncodedQuestion:
@@ -87,7 +93,7 @@ class Codec:
         return self.encode_tokens(self.form_tokens(form, question))
 
     def form_tokens(self, form: str, question: str) -> list[str]:
-        """A phrase is one of them."""
+        """Split a form into the tokens that a model writes. A phrase counts as one token."""
         return self._phrase_book.joined(self.notation.tokens(form, question))
 
     def encode_tokens(self, tokens: Sequence[str]) -> list[int]:
@@ -123,6 +129,9 @@ class Codec:
 
 
 def _shape(word: str) -> int:
+    """Classify a word by its digits and capitals."""
     if any(map(str.isdigit, word)):
         return _WITH_DIGITS
-    return IN_CAPITALS if len(word) > 1 and word.isupper() else CAPITALISED if word[:1].isupper() else 0
+    if len(word) > 1 and word.isupper():
+        return IN_CAPITALS
+    return CAPITALISED if word[:1].isupper() else 0

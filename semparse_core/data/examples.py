@@ -1,4 +1,7 @@
-"""An example, a data set's parts, and the Arrow table that examples are stored as."""
+"""An example, a data set's parts, and the Arrow table that examples are stored as.
+
+Importing this module is quick, since reading a study file needs it.
+"""
 
 import hashlib
 import json
@@ -25,11 +28,12 @@ class Example:
     question: str
     form: str = ""  # empty for a question that is only to be parsed
     context: str | None = None  # a second input, such as a schema
-    entities: Mapping[str, str] | None = field(default=None, hash=False)  # what its markers stand for, by marker
+    # What each of its markers stands for. It is None if the question has not been anonymised.
+    entities: Mapping[str, str] | None = field(default=None, hash=False)
     slice: str | None = None  # the user's own category
     fold: int | None = None  # in a cross-validation
     database: str | None = None  # its name, where each question has its own
-    id: str | None = None  # by which a list gives it to a part. It is not stored
+    id: str | None = None  # by which a list of ids assigns it to a part. It is not stored
 
     @property
     def text(self) -> str:
@@ -46,7 +50,7 @@ def pairs(examples: Iterable[Example]) -> list[tuple[str, str]]:
 
 
 def questions(examples: Iterable[Example]) -> list[str]:
-    """Each with its context, since the same words about another database are another question."""
+    """Return each question with its context, since the same words about another database are another question."""
     return [example.text for example in examples]
 
 
@@ -55,12 +59,14 @@ def forms(examples: Iterable[Example]) -> list[str]:
 
 
 def categories(examples: Sequence[Example]) -> list[str] | None:
-    """None where the data has no slice column."""
-    return [example.slice or "" for example in examples] if any(one.slice is not None for one in examples) else None
+    """Return each example's slice, or None if the data has no slice column."""
+    if all(example.slice is None for example in examples):
+        return None
+    return [example.slice or "" for example in examples]
 
 
 def content_hash(examples: Iterable[Example]) -> str:
-    """Depends on the examples and their order, not on how the file was saved."""
+    """Hash the examples and their order. How their file was saved makes no difference."""
     return hashlib.sha256(json.dumps(pairs(examples)).encode()).hexdigest()[:16]
 
 
@@ -69,15 +75,15 @@ def to_table(examples: Sequence[Example]) -> "pa.Table":
     import pyarrow as pa  # slow to import, and not needed to read a study file
 
     optional: dict[str, list[object]] = {
-        CONTEXT: [one.context for one in examples],
-        "entities": [None if one.entities is None else json.dumps(one.entities) for one in examples],
-        SLICE: [one.slice for one in examples],
-        "fold": [one.fold for one in examples],
-        "database": [one.database for one in examples],
+        CONTEXT: [example.context for example in examples],
+        "entities": [None if example.entities is None else json.dumps(example.entities) for example in examples],
+        SLICE: [example.slice for example in examples],
+        "fold": [example.fold for example in examples],
+        "database": [example.database for example in examples],
     }
     return pa.table(
         {
-            "question": pa.array([one.question for one in examples], pa.string()),
+            "question": pa.array([example.question for example in examples], pa.string()),
             "logical_form": pa.array(forms(examples), pa.string()),
             **{name: values for name, values in optional.items() if any(value is not None for value in values)},
         }
@@ -101,7 +107,7 @@ def from_table(table: "pa.Table") -> list[Example]:
 
 @dataclass(frozen=True)
 class Dataset:
-    """The official parts. A part that the data set lacks is empty."""
+    """A data set's official parts. A part that it lacks is empty."""
 
     train: list[Example]
     dev: list[Example]
@@ -112,11 +118,12 @@ class Dataset:
 
     @property
     def tests(self) -> dict[str, list[Example]]:
-        """Every test set. A lone one's name is empty."""
+        """Every test set, by name. Where there is only one, its name is empty."""
         if self.named_tests:
             return self.named_tests
         return {"": self.test} if self.test else {}
 
     def parts(self) -> dict[str, list[Example]]:
+        """Return every part by name. A named test set is called `test.NAME`."""
         named = {f"test.{name}": examples for name, examples in self.named_tests.items()}
         return {"train": self.train, "dev": self.dev, "test": self.test, **named}

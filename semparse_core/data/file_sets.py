@@ -1,4 +1,4 @@
-"""The files that a path in a data set's entry stands for: a pattern, a folder, or one of two parallel files."""
+"""Finds the files that a path in a data set's entry stands for: a pattern, a folder, or one of two parallel files."""
 
 import re
 from collections.abc import Callable
@@ -10,6 +10,7 @@ from semparse_core.data.readers.columns import column_key
 from semparse_core.data.readers.rows import DATABASE_COLUMNS
 
 _PARTNERS = {"src": "tgt", "source": "target", "in": "out", "nl": "lf"}
+# A pattern for each part, of the words that name it.
 PART_NAMES: dict[Part, str] = {"train": "train", "dev": "dev|val|valid|validation|eval", "test": "test"}
 _DATA_SUFFIXES = {
     ".parquet",
@@ -26,7 +27,10 @@ _NOT_DATA = ("dataset_info", "dataset_infos", "dataset_dict", "state")  # Huggin
 
 
 def with_listed_files(config: OwnData, start: Path) -> OwnData:
-    """Every part as a list of files, by paths from `start`. A folder given as `train` may also give dev and test."""
+    """Return the entry with each part as a list of files. Relative paths begin at `start`.
+
+    A folder that is given as `train` may also supply dev and test.
+    """
     parts: dict[str, object] = {}
     folder = start / Path(config.train).expanduser() if isinstance(config.train, str) else None
     for part in PART_NAMES:
@@ -43,7 +47,10 @@ def with_listed_files(config: OwnData, start: Path) -> OwnData:
 
 
 def _database_columns(config: OwnData, start: Path) -> dict[str, object]:
-    """With a folder of databases, a context that is only their name gives way to their schemas."""
+    """Return the columns to use with a folder of databases.
+
+    A context column that holds only the database's name becomes the database column, since the model gets the schema.
+    """
     if not config.database or not _is(start / Path(config.database).expanduser(), Path.is_dir):
         if config.database and (config.database_column or config.split == "database"):
             raise InputError(
@@ -59,7 +66,7 @@ def _database_columns(config: OwnData, start: Path) -> dict[str, object]:
 
 
 def listed_files(given: Files, start: Path, part: Part | None = None) -> list[str | ParallelFiles]:
-    """Of a folder that has parts, only `part`."""
+    """Expand patterns and folders into files, and pair parallel ones. Of a folder that has parts, list only `part`."""
     listed: list[str | ParallelFiles] = []
     for entry in given if isinstance(given, list) else [given]:
         if isinstance(entry, ParallelFiles):
@@ -80,11 +87,15 @@ def listed_files(given: Files, start: Path, part: Part | None = None) -> list[st
 
 
 def has_parts(path: Path) -> bool:
+    """Tell whether the path is a folder whose files are named for train, dev or test."""
     return _is(path, Path.is_dir) and any(_in_folder(path, part) for part in PART_NAMES)
 
 
 def _in_folder(folder: Path, part: Part | None) -> list[str | ParallelFiles]:
-    """As Hugging Face lays one out: a part's name is a word of its files' names, or of their folder's."""
+    """List a folder's data files, or those of one part.
+
+    As in Hugging Face's layout, a part's name is a word of its files' names, or of their folder's.
+    """
     places = (*folder.glob("*"), *folder.glob("*/*"), *folder.glob("*/*/*"))
     files = sorted(path for path in places if _is_data(path.relative_to(folder)) and path.is_file())
     if part:
@@ -103,6 +114,7 @@ def _is_data(relative: Path) -> bool:
 
 
 def _paired(paths: list[Path]) -> list[str | ParallelFiles]:
+    """Join each file of questions with its file of forms, where it has one."""
     partners = {path: _partner(path) for path in paths}
     return [
         ParallelFiles(questions=str(path), forms=str(partner)) if partner else str(path)
@@ -112,14 +124,16 @@ def _paired(paths: list[Path]) -> list[str | ParallelFiles]:
 
 
 def _partner(path: Path) -> Path | None:
-    """The forms that go with a file of questions: train.tgt with train.src, and tgt-train.txt with src-train.txt."""
-    names = (re.sub(rf"(?<=\.){one}(?=\.|$)|^{one}(?=-)", other, path.name) for one, other in _PARTNERS.items())
-    return next(
-        (other for name in names if name != path.name and _is(other := path.with_name(name), Path.is_file)), None
-    )
+    """Find the forms that go with a file of questions: train.tgt with train.src, tgt-train.txt with src-train.txt."""
+    for question_side, form_side in _PARTNERS.items():
+        name = re.sub(rf"(?<=\.){question_side}(?=\.|$)|^{question_side}(?=-)", form_side, path.name)
+        if name != path.name and _is(path.with_name(name), Path.is_file):
+            return path.with_name(name)
+    return None
 
 
 def _is(path: Path, test: Callable[[Path], bool]) -> bool:
+    """Apply a test such as `Path.is_dir`, which is false of a path that cannot be looked at."""
     try:
         return test(path)
     except OSError:  # the reader says what is wrong with it

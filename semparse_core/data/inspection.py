@@ -1,4 +1,4 @@
-"""The statistics and defects of a data set."""
+"""Finds the statistics and defects of a data set, for `orch data check`."""
 
 import re
 from collections import Counter, defaultdict
@@ -21,6 +21,8 @@ _STRING = re.compile(r""""[^"]*"|(?<!\w)'[^']*'""")
 
 @dataclass(frozen=True)
 class Finding:
+    """How many rows have some property, with a sample of them."""
+
     count: int
     questions: list[str]  # the first few, to find the rows by
 
@@ -33,6 +35,8 @@ class Lengths:
 
 @dataclass(frozen=True)
 class PartReport:
+    """The statistics and defects of one part."""
+
     examples: int
     question_length: Lengths
     form_length: Lengths
@@ -46,7 +50,7 @@ class PartReport:
 
 @dataclass(frozen=True)
 class Overlap:
-    """Rows of dev or test, compared with train."""
+    """How the rows of dev or test compare with train."""
 
     questions_in_train: Finding
     forms_in_train: Finding
@@ -61,6 +65,8 @@ class Overlap:
 
 @dataclass(frozen=True)
 class DataCheck:
+    """All that `orch data check` reports."""
+
     parts: dict[str, PartReport]
     overlap: dict[str, Overlap]
     language: str
@@ -68,6 +74,8 @@ class DataCheck:
 
 
 class _Example(NamedTuple):
+    """An example, with all that the checks need to know of it."""
+
     question: str
     form: str
     words: list[str]
@@ -83,44 +91,59 @@ Track = Callable[[Sequence[Any], str], Iterable[Any]]  # goes through items, and
 
 
 def inspect_dataset(dataset: Dataset, track: Track = lambda items, _: items) -> DataCheck:
-    """Covers the parts that have examples."""
-    train, rules = pairs(dataset.train), LANGUAGES[dataset.language]
+    """Check each part that has examples, and compare the others with train."""
+    train = pairs(dataset.train)
     notation = learn_notation(train[:: 1 + len(train) // _MOST_FOR_NOTATION], dataset.language)
-    given = {name: pairs(examples) for name, examples in dataset.parts().items() if examples}
-    distinct = list(dict.fromkeys(pair for own in given.values() for pair in own))
-    form_keys = _keys([form for _, form in distinct], rules, rules.key, track, "Comparing forms")
-    templates = {}
-    if len(given) > 1:  # they serve only to compare the parts
-        masked = {pair: masked_form(pair[0], pair[1], dataset.language) for pair in track(distinct, "Finding values")}
-        keys = _keys(masked.values(), rules, rules.template, track, "Comparing templates")
-        templates = {pair: keys[form] for pair, form in masked.items()}
-    read = {
-        (question, form): _Example(
-            question,
-            form,
-            question_words(question),
-            rules.tokens(form),
-            notation.tokens(form, question) if len(given) > 1 else [],
-            rules.is_well_formed(form) if dataset.language == "sql" else isinstance(rules.canonical(form, True), tuple),
-            question_key(question),
-            form_keys[form],
-            templates.get((question, form), ""),
-        )
-        for question, form in track(distinct, "Checking examples")
-    }
-    parts = {name: [read[pair] for pair in own] for name, own in given.items()}
+    pairs_by_part = {name: pairs(examples) for name, examples in dataset.parts().items() if examples}
+    distinct = list(dict.fromkeys(pair for part in pairs_by_part.values() for pair in part))
+    analysed = _analyse(distinct, dataset.language, notation, track, compares_parts=len(pairs_by_part) > 1)
+    parts = {name: [analysed[pair] for pair in part] for name, part in pairs_by_part.items()}
+    first_question, first_form = train[0]
     return DataCheck(
         parts={name: _part_report(examples, dataset.language) for name, examples in parts.items()},
         overlap={
             name: _overlap(examples, parts["train"], notation) for name, examples in parts.items() if name != "train"
         },
         language=dataset.language,
-        sample=dict(zip(("question", "form"), train[0], strict=True)),
+        sample={"question": first_question, "form": first_form},
     )
 
 
+def _analyse(
+    distinct: list[tuple[str, str]], language: str, notation: Notation, track: Track, compares_parts: bool
+) -> dict[tuple[str, str], _Example]:
+    """Analyse each pair of question and form. Templates and a model's tokens are needed only to compare parts."""
+    rules = LANGUAGES[language]
+    form_keys = _keys([form for _, form in distinct], rules, rules.key, track, "Comparing forms")
+    templates = {}
+    if compares_parts:
+        masked = {pair: masked_form(pair[0], pair[1], language) for pair in track(distinct, "Finding values")}
+        template_keys = _keys(masked.values(), rules, rules.template, track, "Comparing templates")
+        templates = {pair: template_keys[form] for pair, form in masked.items()}
+
+    def is_tree(form: str) -> bool:
+        if language == "sql":
+            return rules.is_well_formed(form)
+        return isinstance(rules.canonical(form, renamed=True), tuple)
+
+    return {
+        (question, form): _Example(
+            question,
+            form,
+            words=question_words(question),
+            tokens=rules.tokens(form),
+            written=notation.tokens(form, question) if compares_parts else [],
+            is_tree=is_tree(form),
+            question_key=question_key(question),
+            form_key=form_keys[form],
+            template_key=templates.get((question, form), ""),
+        )
+        for question, form in track(distinct, "Checking examples")
+    }
+
+
 def vocabulary_sizes(examples: list[Example]) -> tuple[int, int]:
-    """Of the questions and of the forms, divided at white space alone, as papers count them."""
+    """Count the different words and form tokens. They are split at white space alone, as papers count them."""
     words, tokens = set(), set()
     for question, form in pairs(examples):
         words.update(question.split())
@@ -129,10 +152,13 @@ def vocabulary_sizes(examples: list[Example]) -> tuple[int, int]:
 
 
 def _keys(forms: Iterable[str], rules: Language, key: Callable[[str], str], track: Track, step: str) -> dict[str, str]:
-    """Equal where `key` is. That may be slow, so it is asked only of forms that could be another's equal."""
+    """Give each form a key that is equal where `key` is.
+
+    `key` may be slow, so it is called only for forms that share their fingerprint with another.
+    """
     fingerprints = {form: rules.fingerprint(form) for form in dict.fromkeys(forms)}
     counts = Counter(fingerprints.values())
-    doubtful = [form for form, own in fingerprints.items() if counts[own] > 1]
+    doubtful = [form for form, fingerprint in fingerprints.items() if counts[fingerprint] > 1]
     return {form: form for form in fingerprints} | {form: key(form) for form in track(doubtful, step)}
 
 
@@ -142,7 +168,8 @@ def _part_report(examples: Sequence[_Example], language: str) -> PartReport:
     by_question: dict[str, dict[str, _Example]] = defaultdict(dict)
     duplicates = []
     for example in examples:
-        if by_question[example.question_key].setdefault(example.form_key, example) is not example:
+        first_alike = by_question[example.question_key].setdefault(example.form_key, example)
+        if first_alike is not example:
             duplicates.append(example)
     return PartReport(
         examples=len(examples),
@@ -158,6 +185,7 @@ def _part_report(examples: Sequence[_Example], language: str) -> PartReport:
 
 
 def _is_malformed(example: _Example, trees_expected: bool) -> bool:
+    """Tell whether a form lacks the tree that is expected of it, or else has brackets that do not match."""
     if trees_expected:
         return not example.is_tree and len(example.tokens) > 1
     awaited = []
@@ -183,9 +211,8 @@ def _overlap(examples: Sequence[_Example], train: Sequence[_Example], notation: 
         return tokens.issuperset(example.written)
 
     def can_copy(example: _Example) -> bool:
-        return set(example.written) - tokens <= {
-            notation.copied(word, tokens) for word in notation.words(example.question)
-        }
+        copyable = {notation.copied(word, tokens) for word in notation.words(example.question)}
+        return set(example.written) - tokens <= copyable
 
     asked = [example for example in examples if example.question_key in questions]
     return Overlap(
@@ -204,7 +231,7 @@ def _overlap(examples: Sequence[_Example], train: Sequence[_Example], notation: 
 
 
 def _most_right(examples: Iterable[_Example]) -> int:
-    """A parser gives one form for a question, so of conflicting labels only the commonest can be right."""
+    """Count the most rows that a parser could get right: of a question's conflicting forms, only the commonest."""
     votes: dict[str, Counter[str]] = defaultdict(Counter)
     for example in examples:
         votes[example.question][example.form_key] += 1

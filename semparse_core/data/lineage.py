@@ -1,4 +1,4 @@
-"""What a checkpoint and its ancestors were trained on, so that a warm start cannot bring in test questions."""
+"""Records what a checkpoint and its ancestors were trained on, so that a warm start cannot bring in test questions."""
 
 import hashlib
 import json
@@ -10,6 +10,8 @@ from semparse_core.data.duplicates import question_key
 
 @dataclass(frozen=True)
 class Lineage:
+    """The data sets and questions that a model was trained on."""
+
     datasets: frozenset[str] = frozenset()
     question_hashes: frozenset[str] = frozenset()  # and not the questions, since checkpoints get shared
 

@@ -1,4 +1,4 @@
-"""Loads a user's own data set, in its language."""
+"""Loads a user's own data set: reads its files, finds its language, and divides it into parts."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -19,7 +19,7 @@ _USUAL_COLUMNS = Columns()
 
 
 def load_own_data(config: OwnData, earlier: EarlierParts = NO_EARLIER_PARTS) -> Dataset:
-    """Without a `language`, the one that the training forms suggest."""
+    """Load a data set. If it states no `language`, it gets the one that its training forms suggest."""
     config = with_listed_files(config, Path())
     columns = Columns(
         config.question_column,
@@ -30,21 +30,31 @@ def load_own_data(config: OwnData, earlier: EarlierParts = NO_EARLIER_PARTS) -> 
         config.id_column,
     )
     if config.ids:
-        dataset = _in_language(divided_by_ids(_joined(config.file, columns), config.ids), config.language)
+        dataset = _in_language(divided_by_ids(_read_all(config.file, columns), config.ids), config.language)
     elif config.file is not None and config.split is not None:
         dataset = _split(config.file, columns, config.split, config.split_seed, config.language, earlier)
     else:
-        unsliced = replace(columns, slice=None) if config.test else columns
-        train = _joined(config.train, unsliced)
-        named = config.test if isinstance(config.test, dict) else {}
-        tests = {name: _joined(files, columns) for name, files in named.items()}
-        test = next(iter(tests.values())) if isinstance(config.test, dict) else _joined(config.test, columns)
-        dataset = _in_language(Dataset(train, _joined(config.dev, unsliced), test, tests), config.language)
-        trained_on = {one.database for one in train}
-        if config.database_column and dataset.test and trained_on.isdisjoint(one.database for one in dataset.test):
-            dataset = replace(dataset, split="database")  # so that what is held out for dev is as new as test
+        dataset = _in_language(_given_parts(config, columns), config.language)
     dataset = earlier.kept_in(replace(dataset, split=config.split or dataset.split))
     return replace(dataset, train=_without_slices(dataset.train), dev=_without_slices(dataset.dev))
+
+
+def _given_parts(config: OwnData, columns: Columns) -> Dataset:
+    """Read a data set whose parts each have their own files. Only its test files need the slice column."""
+    training_columns = replace(columns, slice=None) if config.test else columns
+    train = _read_all(config.train, training_columns)
+    if isinstance(config.test, dict):
+        named_tests = {name: _read_all(files, columns) for name, files in config.test.items()}
+        test = next(iter(named_tests.values()))
+    else:
+        named_tests = {}
+        test = _read_all(config.test, columns)
+    dataset = Dataset(train, _read_all(config.dev, training_columns), test, named_tests)
+
+    training_databases = {example.database for example in train}
+    if config.database_column and test and training_databases.isdisjoint(example.database for example in test):
+        return replace(dataset, split="database")  # so that what is held out for dev is as new as test
+    return dataset
 
 
 def read_examples(
@@ -54,11 +64,14 @@ def read_examples(
     split: Split | None = None,
     part: Part | None = None,
 ) -> tuple[list[Example], str]:
-    """With their language. Given `split`, one `part` of a text2sql-data file; of a folder with parts, test."""
+    """Read one file or folder, and return its examples and their language.
+
+    Given `split`, it reads one `part` of a text2sql-data file. Of a folder that has parts, it reads test by default.
+    """
     if split is None:
         if part and not path.is_dir():
             raise InputError(f"{path}: a part belongs to a split. Add --split question or --split query.")
-        examples = _joined(listed_files(str(path), Path(), part or "test"), columns)
+        examples = _read_all(listed_files(str(path), Path(), part or "test"), columns)
         language = language or proposed_language(forms(examples))
         return _tidied(examples, language), language
     dataset = read_file(path, columns, split) if split in OWN_SPLITS else None
@@ -67,7 +80,7 @@ def read_examples(
             f"{path}: only text2sql-data files have splits of their own (question, query). Leave out --split."
         )
     chosen = dataset.parts()[part or "test"]
-    if not len(chosen):
+    if not chosen:
         raise InputError(f"{path}: its {split} split has no {part or 'test'} examples. Choose another part.")
     language = language or proposed_language(forms(chosen))
     return _tidied(chosen, language), language
@@ -76,17 +89,17 @@ def read_examples(
 def _split(
     files: Files, columns: Columns, split: Split, seed: int, language: str | None, earlier: EarlierParts
 ) -> Dataset:
-    """A text2sql-data file's own split, or a seeded split of any other files."""
+    """Return a text2sql-data file's own split, or make a seeded split of any other files."""
     first, *others = listed_files(files, Path())
-    own_split = split if split in OWN_SPLITS else None
-    lone = read_file(Path(first), columns, own_split) if isinstance(first, str) and not others else None
-    with reading(Path(first if isinstance(first, str) else first.questions)):
-        if isinstance(lone, Dataset):
-            if not len(lone.train):
+    files_split = split if split in OWN_SPLITS else None
+    single_file = read_file(Path(first), columns, files_split) if isinstance(first, str) and not others else None
+    with reading(_question_file(first)):
+        if isinstance(single_file, Dataset):
+            if not single_file.train:
                 raise Fault(f"its {split} split has no train examples. Mark some as `train`.")
-            return _in_language(replace(lone, split=split), language)
-        examples = _joined(files, columns) if lone is None else lone
-        # Of the sorted forms, since the order of the rows must not decide the split.
+            return _in_language(replace(single_file, split=split), language)
+        examples = _read_all(files, columns) if single_file is None else single_file
+        # The forms are sorted, since the order of the rows must not decide the split.
         language = language or proposed_language(sorted(forms(examples)))
         examples = _tidied(examples, language)
         try:
@@ -95,20 +108,28 @@ def _split(
             raise Fault(str(error)) from None
 
 
-def _joined(files: Files | None, columns: Columns) -> list[Example]:
+def _read_all(files: Files | None, columns: Columns) -> list[Example]:
+    """Read the examples of several files, one after another."""
+    if files is None:
+        return []
     examples: list[Example] = []
-    for entry in [] if files is None else listed_files(files, Path()):
-        path = Path(entry if isinstance(entry, str) else entry.questions)
+    for entry in listed_files(files, Path()):
+        path = _question_file(entry)
         with reading(path):
-            if isinstance(entry, ParallelFiles) and (
-                columns.context or columns.slice or columns.database or columns.id
-            ):
-                raise Fault("parallel files have no further columns. Join them into one CSV file.")
-            found = read_file(path, columns) if isinstance(entry, str) else read_parallel_files(path, Path(entry.forms))
-            assert not isinstance(found, Dataset)  # no split was asked for
-            examples += found
-            check_size(len(examples), sum(len(one.text) + len(one.form) for one in examples))
+            if isinstance(entry, ParallelFiles):
+                if columns.context or columns.slice or columns.database or columns.id:
+                    raise Fault("parallel files have no further columns. Join them into one CSV file.")
+                examples += read_parallel_files(path, Path(entry.forms))
+            else:
+                found = read_file(path, columns)
+                assert not isinstance(found, Dataset)  # no split was asked for
+                examples += found
+            check_size(len(examples), sum(len(example.text) + len(example.form) for example in examples))
     return examples
+
+
+def _question_file(entry: str | ParallelFiles) -> Path:
+    return Path(entry if isinstance(entry, str) else entry.questions)
 
 
 def _without_slices(examples: list[Example]) -> list[Example]:
@@ -116,6 +137,7 @@ def _without_slices(examples: list[Example]) -> list[Example]:
 
 
 def _in_language(dataset: Dataset, language: str | None) -> Dataset:
+    """Set the data set's language, proposing one if none is given, and tidy its forms accordingly."""
     language = language or proposed_language(forms(dataset.train))
     train, dev, test = (_tidied(part, language) for part in (dataset.train, dataset.dev, dataset.test))
     tests = {name: _tidied(part, language) for name, part in dataset.named_tests.items()}

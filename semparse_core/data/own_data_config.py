@@ -1,4 +1,4 @@
-"""A user's own data set, as a study file names it. Imports nothing heavy."""
+"""A user's own data set, as a study file describes it. This module imports nothing heavy."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -18,7 +18,7 @@ _PATH_FIELDS = {"train", "dev", "test", "file", "ids", "lexicon", "database", "r
 
 
 class ParallelFiles(Config):
-    """Line by line."""
+    """A file of questions and a file of their forms, which correspond line by line."""
 
     questions: _Text
     forms: _Text
@@ -29,7 +29,7 @@ _Column = _Text | Annotated[int, Field(ge=1)] | None
 
 
 class OwnData(Config):
-    """Either `train` with optional `dev` and `test`, or one `file` and how to `split` it.
+    """An entry of `datasets`: either `train` with optional `dev` and `test`, or one `file` and how to `split` it.
 
     Where the parts are given, by files or by `ids`, `split` says how test differs, so that dev can be held out alike.
     """
@@ -57,20 +57,24 @@ class OwnData(Config):
     resources: dict[str, _Text] = Field(default_factory=dict)
 
     def paths(self) -> dict[str, str]:
-        """Each path that is set, by its key, such as `train`, `train.2` or `test.long`."""
+        """Return each path that is set, by its key, such as `train`, `train.2` or `test.long`."""
         found: dict[str, str] = {}
         _with_paths(self.model_dump(include=_PATH_FIELDS, exclude_none=True), "", found.setdefault)
         return found
 
     def with_paths(self, paths: Mapping[str, str]) -> Self:
-        """`paths` has the keys of `self.paths()`."""
+        """Return a copy with other paths, given under the keys of `self.paths()`."""
         changed = _with_paths(self.model_dump(include=_PATH_FIELDS, exclude_none=True), "", lambda key, _: paths[key])
         return self.model_validate(self.model_dump() | changed)
 
     @model_validator(mode="before")
     @classmethod
     def _with_database_pattern(cls, entry: Any) -> Any:
-        """`dbs/{db_id}/{db_id}.sqlite` names a folder and a column, and `split: db_id` keeps its databases apart."""
+        """Expand two shorthands for a folder of databases.
+
+        `database: dbs/{db_id}/{db_id}.sqlite` names a folder and a column, and `split: db_id` keeps its databases
+        apart.
+        """
         if not isinstance(entry, dict):
             return entry
         if pattern := re.fullmatch(r"((?:[^{]*/)?)\{([^{}/]+)\}(?:/[^/]+|\.\w+)", str(entry.get("database"))):
@@ -88,7 +92,7 @@ class OwnData(Config):
 
     @field_validator("skip_columns", mode="before")
     @classmethod
-    def _one_needs_no_list(cls, columns: Any) -> Any:
+    def _accepts_a_single_column(cls, columns: Any) -> Any:
         return [columns] if isinstance(columns, str) else columns
 
     @field_validator("test", "resources")
@@ -133,6 +137,7 @@ class OwnData(Config):
 
 
 def _with_paths(value: Any, key: str, new_path: Callable[[str, str], str]) -> Any:
+    """Replace each path in a nest of lists and dicts by `new_path(its dotted key, the path)`."""
     if isinstance(value, str):
         return new_path(key, value)
     if isinstance(value, list):

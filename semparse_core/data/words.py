@@ -1,4 +1,4 @@
-"""Prepares questions, and splits them into words."""
+"""Cleans the text of questions, and splits it into words."""
 
 import re
 import unicodedata
@@ -29,41 +29,42 @@ CONTEXT_MARK = "\u2016"
 
 
 def question_words(question: str) -> list[str]:
-    """Words and punctuation marks, in the letter case that they were typed in."""
+    """Split a question into words and punctuation marks, in the letter case that they were typed in."""
     return [word[0] for word in placed_words(unicodedata.normalize("NFC", question))]
 
 
 def plain_words(question: str) -> list[str]:
-    """In one letter case, and without punctuation."""
+    """Split a question into case-folded words, without punctuation."""
     return [word.casefold() for word in question_words(question) if any(map(str.isalnum, word))]
 
 
 def placed_words(question: str) -> list[re.Match[str]]:
+    """Split a question into words and punctuation marks, each with its place in the text."""
     return list(_WORD.finditer(question.replace("\u2019", "'")))
 
 
 def pieces(text: str) -> list[re.Match[str]]:
-    """Finer than words, and with nothing changed: any value in a question is a run of these."""
+    """Split a text more finely than into words, changing nothing. Any value in a question is a run of these pieces."""
     return list(_PIECE.finditer(text))
 
 
 def is_spaced_word(piece: str) -> bool:
-    """Whether a space would usually part it from the next word."""
+    """Tell whether a space would usually separate this piece from the next word."""
     return _SPACED_WORD.match(piece) is not None
 
 
 def without_artefacts(text: str) -> str:
-    """With composed accents, and without what pasting and saving leave behind."""
+    """Compose accents, and remove the invisible characters that pasting and saving leave behind."""
     return unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
 
 
 def clean_text(text: str) -> str:
-    """On one line, singly spaced, and without artefacts."""
+    """Put a text on one line, singly spaced and without artefacts."""
     return " ".join(without_artefacts(text).split())
 
 
 def with_context(question: str, context: str | None) -> str:
-    """As one text, which is all that a family reads."""
+    """Join a question and its context into one text, which is all that a family reads."""
     return question if context is None else f"{question} {CONTEXT_MARK} {context}".rstrip()
 
 

@@ -1,4 +1,8 @@
-"""How questions and forms become the tokens that a sequence model reads and writes, and back."""
+"""How questions and forms become the tokens that a sequence model reads and writes, and back.
+
+Lambda calculus has the simple notation in `whole_words.py`, which is the place to start. Every other language has the
+one in `spans.py`, which writes a literal piece by piece with `literal_text.py`.
+"""
 
 from collections.abc import Sequence
 from typing import Any, TypeAlias
@@ -15,12 +19,12 @@ Examples = Sequence[tuple[str, str]]
 
 
 def learn_notation(examples: Examples, language: str, as_trees: bool = False) -> Notation:
-    """With `as_trees`, a form's tokens spell its tree as an s-expression."""
+    """Learn the notation for a language. With `as_trees`, a form's tokens spell its tree as an s-expression."""
     return WordNotation.learn(examples) if language == LAMBDA else SpanNotation.learn(examples, language, as_trees)
 
 
 def stored_notation(stored: dict[str, Any]) -> Notation:
-    """From a codec's JSON."""
+    """Rebuild a notation from its codec's JSON."""
     spelling = Spelling(**stored["spelling"])
     if "language" not in stored:
         return WordNotation(stored["copy_case"], spelling)
@@ -28,11 +32,12 @@ def stored_notation(stored: dict[str, Any]) -> Notation:
 
 
 def form_items(notation: Notation, question: str, form: str) -> tuple[Tree, ...]:
-    """Of a form that `require_trees` has passed."""
+    """Return the top-level trees and atoms of a form that `require_trees` has accepted."""
     return tuple(read_tree(["(", *notation.tokens(form, question), ")"]) or ())
 
 
 def require_trees(examples: Examples, language: str, purpose: str) -> None:
+    """Raise InputError unless every form is a tree. `purpose` names the setting that needs them to be."""
     forms = (form for _, form in examples)
     if language == LAMBDA:
         read_forms(forms, purpose)

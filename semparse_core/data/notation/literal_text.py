@@ -18,7 +18,7 @@ _PARTS_OF_A_WORD = re.compile(r"\d+|[^\d_]+|_")
 
 @lru_cache(maxsize=65_536)
 def escaped(token: str) -> str:
-    """Without white space, which no token of a model holds."""
+    """Escape a token that holds white space or starts with MARK, as no token of a model may."""
     return _ESCAPE + quote(token) if token.startswith(MARK) or token.split() != [token] else token
 
 
@@ -28,18 +28,20 @@ def unescaped(token: str) -> str:
 
 @lru_cache(maxsize=65_536)
 def piece_token(piece: str) -> str:
-    """Text must not pass for a tree's bracket or a variable."""
+    """Return the token for a piece of text, escaped so that it cannot pass for a tree's bracket or a variable."""
     return _ESCAPE + quote(piece) if piece in ("(", ")", "$") else escaped(piece)
 
 
 class QuestionSpans:
+    """Converts literals to tokens and back, by the pieces and spacing of one question."""
+
     def __init__(self, question: str) -> None:
         self._question = question
         self._pieces = pieces(question)
         self._folded = [piece[0].casefold() for piece in self._pieces]
 
     def find(self, text: str) -> tuple[int, int] | None:
-        """Where the question has this text, in any letter case and spacing."""
+        """Return the start and end of this text in the question, in any letter case and spacing."""
         wanted = [piece[0].casefold() for piece in pieces(text)]
         start, length = self._longest_span(wanted)
         if not wanted or length < len(wanted):
@@ -47,6 +49,7 @@ class QuestionSpans:
         return self._pieces[start].start(), self._pieces[start + length - 1].end()
 
     def tokens(self, text: str) -> list[str]:
+        """Split a literal's text into tokens, with one for each gap that is not the usual one."""
         parts, gaps, end = [], [], 0
         for piece in pieces(text):
             cut = self._cut_at_values(piece[0])
@@ -62,6 +65,7 @@ class QuestionSpans:
         return tokens
 
     def text(self, tokens: Sequence[str]) -> str:
+        """Join tokens into a literal's text. This is the inverse of `tokens`."""
         parts: list[str] = []
         written_gaps = {}
         for token in tokens:
@@ -73,26 +77,28 @@ class QuestionSpans:
         return "".join(gap + part for gap, part in zip(gaps, [*parts, ""], strict=True))
 
     def _cut_at_values(self, piece: str) -> list[str]:
-        """`room_12` is cut where the question has `12`, so that it can be copied."""
+        """Cut a piece such as `room_12` into parts if the question has `12`, so that the value can be copied."""
         parts = _PARTS_OF_A_WORD.findall(piece)
         holds_a_value = piece.casefold() not in self._folded and any(part.casefold() in self._folded for part in parts)
         return parts if holds_a_value else [piece]
 
     def _usual_gaps(self, parts: Sequence[str]) -> list[str]:
-        """Before each part, and after the last."""
+        """Return the spacing that needs no token: before each part, and after the last."""
         folded = [part.casefold() for part in parts]
         gaps: list[str] = []
         while (done := len(gaps)) < len(parts):
-            gaps.append(" " if done and is_spaced_word(parts[done - 1]) and is_spaced_word(parts[done]) else "")
+            is_between_words = done > 0 and is_spaced_word(parts[done - 1]) and is_spaced_word(parts[done])
+            gaps.append(" " if is_between_words else "")
             start, length = self._longest_span(folded[done:])
             for place in range(start + 1, start + length):
                 gaps.append(self._question[self._pieces[place - 1].end() : self._pieces[place].start()])
         return [*gaps, ""]
 
     def _longest_span(self, wanted: Sequence[str]) -> tuple[int, int]:
-        """The start and length of the longest span that `wanted` begins with."""
+        """Return the start and length of the question's longest span that `wanted` begins with."""
         best = (0, 0)
-        for start in (place for place, piece in enumerate(self._folded) if wanted and piece == wanted[0]):
+        starts = [place for place, piece in enumerate(self._folded) if wanted and piece == wanted[0]]
+        for start in starts:
             length = 1
             while length < len(wanted) and self._folded[start + length : start + length + 1] == [wanted[length]]:
                 length += 1

@@ -25,25 +25,28 @@ _CASES: dict[str, Callable[[str], str]] = {
 
 @dataclass(frozen=True)
 class SpanNotation:
+    """Writes a literal as a mark that opens it, the pieces of its text, and a mark that closes it."""
+
     language: str
     as_trees: bool
     copy_case: str
-    backslash: bool  # escapes a quote inside a literal; otherwise the quote is doubled
+    backslash: bool  # whether a backslash escapes a quote inside a literal; otherwise the quote is doubled
     spelling: Spelling
 
     @classmethod
     def learn(cls, examples: Sequence[tuple[str, str]], name: str, as_trees: bool) -> "SpanNotation":
         language, forms = LANGUAGES[name], [form for _, form in examples]
         literals = [found for form in forms for token in language.tokens(form) if (found := language.literal(token))]
-        lead = sum(text.count("\\" + quote) - text.count(2 * quote) for quote, text in literals if quote)
-        backslash = lead > 0 if lead else not language.doubles_quotes
+        backslashed = sum(text.count("\\" + quote) for quote, text in literals if quote)
+        doubled = sum(text.count(2 * quote) for quote, text in literals if quote)
+        backslash = not language.doubles_quotes if backslashed == doubled else backslashed > doubled
         return cls(name, as_trees, _copy_case(examples, language), backslash, Spelling.learn(forms, language))
 
     def words(self, question: str) -> list[str]:
         return [piece_token(piece[0]) for piece in pieces(question)]
 
     def copied(self, word: str, known_tokens: Container[str]) -> str:
-        """The token that copying the word writes."""
+        """Return the token that copying the word writes."""
         if word.startswith(MARK):
             return word
         if self.copy_case == _AS_KNOWN:
@@ -55,8 +58,14 @@ class SpanNotation:
         tokens = language.normalised(language.tokens(form))
         if self.as_trees:
             return tree_tokens(self._opened(language.tree(tokens) or (), spans))
-        opened = (self._opened(token, spans) for token in tokens)
-        return [token for one in opened for token in ([one] if isinstance(one, str) else [*map(str, one), _CLOSE])]
+        written = []
+        for token in tokens:
+            opened = self._opened(token, spans)
+            if isinstance(opened, str):
+                written.append(opened)
+            else:
+                written += [*map(str, opened), _CLOSE]
+        return written
 
     def form(self, tokens: Sequence[str], question: str) -> str:
         language, spans = LANGUAGES[self.language], QuestionSpans(question)
@@ -76,7 +85,7 @@ class SpanNotation:
         return LANGUAGES[self.language].is_well_formed(form)
 
     def _opened(self, tree: Tree, spans: QuestionSpans) -> Tree:
-        """With each literal as a subtree of its pieces."""
+        """Replace each literal by a subtree of its pieces."""
         if isinstance(tree, tuple):
             return (*(escaped(str(head)) for head in tree[:1]), *(self._opened(child, spans) for child in tree[1:]))
         if _is_plain(LANGUAGES[self.language], tree):
@@ -91,6 +100,7 @@ class SpanNotation:
         return (_OPEN + quote, *spans.tokens(text)) if self._quoted(quote, text) == tree else escaped(tree)
 
     def _closed(self, tree: Tree, spans: QuestionSpans) -> Tree:
+        """Join each subtree of pieces into its literal. This is the inverse of `_opened`."""
         if isinstance(tree, str):
             return "" if tree == _CLOSE else unescaped(tree)
         if not tree or not str(tree[0]).startswith(_OPEN):
@@ -118,17 +128,24 @@ class SpanNotation:
 
 @lru_cache(maxsize=65_536)
 def _is_plain(language: Language, token: str) -> bool:
-    """Whether it is written as it stands, whatever the question."""
+    """Tell whether a token is written as it stands, whatever the question."""
     return language.literal(token) is None and len(pieces(token)) == 1 and escaped(token) == token
 
 
 def _grouped(tokens: Iterator[str]) -> Iterator[Tree]:
+    """Group the tokens between an opening and a closing mark into a subtree."""
     for token in tokens:
-        yield (token, *takewhile(lambda inner: inner != _CLOSE, tokens)) if token.startswith(_OPEN) else token
+        if token.startswith(_OPEN):
+            yield (token, *takewhile(lambda inner: inner != _CLOSE, tokens))
+        else:
+            yield token
 
 
 def _copy_case(examples: Sequence[tuple[str, str]], language: Language) -> str:
-    """The letter case that explains the most different values. Keywords are few, and literals outrank them."""
+    """Choose the letter case in which words are copied: the one that explains the most different values.
+
+    Values in literals decide where there are any, since other tokens may be keywords.
+    """
     in_literals: dict[str, set[str]] = {name: set() for name in _CASES}
     elsewhere: dict[str, set[str]] = {name: set() for name in _CASES}
     for question, form in examples:
@@ -136,7 +153,11 @@ def _copy_case(examples: Sequence[tuple[str, str]], language: Language) -> str:
         quoted: set[str] = set()
         bare: set[str] = set()
         for token in language.tokens(form):
-            (quoted if language.literal(token) else bare).update(piece[0] for piece in pieces(token))
+            token_pieces = {piece[0] for piece in pieces(token)}
+            if language.literal(token):
+                quoted |= token_pieces
+            else:
+                bare |= token_pieces
         for name, case in _CASES.items():
             in_literals[name] |= quoted.intersection(map(case, words))
             elsewhere[name] |= bare.intersection(map(case, words))

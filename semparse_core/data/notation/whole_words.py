@@ -21,7 +21,7 @@ _CASES: dict[str, Callable[[str], str]] = {
 
 @dataclass(frozen=True)
 class WordNotation:
-    copy_case: str
+    copy_case: str  # the letter case in which a word is copied
     spelling: Spelling
 
     @classmethod
@@ -39,6 +39,7 @@ class WordNotation:
         return question_words(question)
 
     def copied(self, word: str, known_tokens: Container[str]) -> str:
+        """Return the token that copying the word writes."""
         return _CASES[self.copy_case](word)
 
     def tokens(self, form: str, question: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""Cuts delimited text into cells, and finds its separator: for files of examples and for lexicons alike."""
+"""Splits delimited text into cells and finds its separator, for files of examples and for lexicons alike."""
 
 import csv
 import io
@@ -19,6 +19,8 @@ csv.field_size_limit(max(csv.field_size_limit(), 2**24))
 
 
 class Line(NamedTuple):
+    """A row of cells, with the number of the line on which it starts."""
+
     number: int
     cells: list[str]
 
@@ -29,12 +31,16 @@ class Line(NamedTuple):
     def cell(self, index: int) -> str:
         return self.cells[index] if index < len(self.cells) else ""
 
+    def has_several_cells(self) -> bool:
+        """Tell whether more than one of its cells holds anything."""
+        return sum(map(bool, self.cells)) > 1
 
-Previews = dict[str, list[Line]]
+
+Previews = dict[str, list[Line]]  # by separator
 
 
 def previews_of(text: str) -> Previews:
-    """The first rows, as each separator would divide them."""
+    """Return the first rows as each separator would divide them."""
     for block, place in blocks(text):
         if "\n" not in block and max(map(block.count, "\t,;|")) > MAX_COLUMNS:
             raise Fault(f"the row is over the limit of {MAX_COLUMNS:,} cells. Put each example on a line.", place())
@@ -42,12 +48,19 @@ def previews_of(text: str) -> Previews:
 
 
 def find_header(previews: Previews, is_header: Callable[[Line], bool]) -> tuple[str, Line] | None:
-    """With the separator that divides it."""
-    return next(((mark, line) for mark, lines in previews.items() for line in lines if is_header(line)), None)
+    """Return the first header in the previews, after the separator that divides it."""
+    for separator, lines in previews.items():
+        for line in lines:
+            if is_header(line):
+                return separator, line
+    return None
 
 
 def best_separator(fits: Mapping[str, tuple[int, ...]], place: str, remedy: str) -> str:
-    """For a file without a header. Those that text seldom holds win a tie."""
+    """Choose the separator that fits best, for a file without a header.
+
+    One that text seldom holds wins a tie. A tie between the others is refused.
+    """
     best, second = sorted(fits, key=fits.__getitem__, reverse=True)[:2]
     if best in ",;|" and fits[best] == fits[second]:
         raise Fault(f"the columns may be divided by a {SEPARATORS[best]} or a {SEPARATORS[second]}. {remedy}", place)
@@ -55,16 +68,19 @@ def best_separator(fits: Mapping[str, tuple[int, ...]], place: str, remedy: str)
 
 
 def split_cell_fault(line: Line, finding: str, separator: str) -> Fault:
+    """Return the Fault for a cell that an unquoted separator has split."""
     remedy = f"Put double quotes around any text that holds a {SEPARATORS[separator]}"
     return Fault(f"{finding}. {remedy}, and give every column a name in a header row.", line.place)
 
 
 def filled_lines(text: str, separator: str, strict: bool = True) -> Iterator[Line]:
-    """The rows that hold anything. Without `strict`, misplaced quotes are no error: enough for a preview."""
+    """Yield the rows that hold anything. Without `strict`, as for a preview, misplaced quotes are no error."""
     is_plain = len(separator) > 1 or (separator == "\t" and not _is_quoted_tsv(text))
-    for number, cells in _plain(text, separator) if is_plain else _quoted(text, separator, strict):
-        if any(cells := [cell.strip().strip("\ufeff\u200b") for cell in cells]):
-            yield Line(number, cells)
+    lines = _plain(text, separator) if is_plain else _quoted(text, separator, strict)
+    for line in lines:
+        cells = [cell.strip().strip("\ufeff\u200b") for cell in line.cells]
+        if any(cells):
+            yield Line(line.number, cells)
 
 
 def unquoted(cell: str) -> str:
@@ -73,7 +89,10 @@ def unquoted(cell: str) -> str:
 
 
 def _is_quoted_tsv(text: str) -> bool:
-    """Spreadsheets quote TSV cells as in CSV. Most programs do not, so a cell may start with a quote."""
+    """Tell whether a TSV file quotes its cells as CSV does.
+
+    Spreadsheets do. Most programs do not, and then a cell may simply start with a quote.
+    """
     try:
         return '"' in text and sum(1 for _ in csv.reader(io.StringIO(text), delimiter="\t", strict=True)) > 0
     except csv.Error:
@@ -82,8 +101,9 @@ def _is_quoted_tsv(text: str) -> bool:
 
 def _plain(text: str, separator: str) -> Iterator[Line]:
     for number, line in enumerate(io.StringIO(text), start=1):
-        cells = (line.lstrip().removeprefix("IN:") if separator == " OUT: " else line).rstrip("\n").split(separator)
-        yield Line(number, list(map(unquoted, cells)))
+        if separator == " OUT: ":
+            line = line.lstrip().removeprefix("IN:")
+        yield Line(number, [unquoted(cell) for cell in line.rstrip("\n").split(separator)])
 
 
 def _quoted(text: str, separator: str, strict: bool) -> Iterator[Line]:

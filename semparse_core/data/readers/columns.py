@@ -11,13 +11,13 @@ from semparse_core.data.readers.source import Fault, excerpt
 
 @lru_cache(maxsize=1024)
 def column_key(name: str) -> str:
-    """`Logical Form`, `logical-form` and `logicalForm` are one name."""
+    """Normalise a column's name, so that `Logical Form`, `logical-form` and `logicalForm` are the same."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold()) or name.strip()
 
 
 @dataclass(frozen=True)
 class Columns:
-    """As the user gave them: each a name, or a position from 1."""
+    """The column for each role, as the user gave it: a name, or a position from 1."""
 
     question: str | int | None = None
     form: str | int | None = None
@@ -28,17 +28,20 @@ class Columns:
 
     @cached_property
     def given(self) -> dict[str, str]:
+        """The columns that the user named, by role."""
         return {role: str(name) for role, name in asdict(self).items() if name is not None}
 
     @cached_property
     def names(self) -> dict[str, str]:
+        """The columns to read, by role, with the usual names for a question and a form that were not given."""
         return {"question": "question", "form": "logical_form"} | self.given
 
     def count_in(self, header: Sequence[str]) -> int:
-        """How many of the question and the form it has by name."""
+        """Count how many of the question's and the form's columns the header has by name."""
         return sum(bool(_named(self.names[role], header)) for role in ("question", "form"))
 
     def locate(self, header: Sequence[str], place: str | None) -> dict[str, int]:
+        """Return each role's index in the header, or raise a Fault that says how to name it."""
         found = {role: _position(name, role, header, place) for role, name in self.names.items()}
         if found["question"] == found["form"]:
             raise Fault(f"{excerpt(header[found['form']])} cannot be both question and form. Name two columns.", place)
@@ -46,6 +49,7 @@ class Columns:
 
 
 def _named(name: str, header: Sequence[str]) -> list[int]:
+    """Return the indices of the columns of this name. An exact match hides those that only have the same key."""
     exact = [index for index, cell in enumerate(header) if cell == name]
     return exact or [index for index, cell in enumerate(header) if column_key(cell) == column_key(name)]
 

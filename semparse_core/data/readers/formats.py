@@ -1,4 +1,4 @@
-"""Picks the reader for a file."""
+"""Picks the reader for a file of examples, and reads parallel files and predictions."""
 
 from itertools import chain, islice
 from pathlib import Path
@@ -21,25 +21,31 @@ _COLUMNAR = (".parquet", ".pq", ".arrow", ".arrows", ".feather", ".ipc")
 
 
 def read_file(path: Path, columns: Columns, split: Split | None = None) -> "list[Example] | Dataset":
-    """A data set where `split` is one that the file itself defines."""
+    """Read a file's examples. If the file itself defines `split`, return the data set that this split makes."""
     with reading(path):
-        content, name = read_bytes(path), printable(str(path))
-        if format_suffix(path) in _COLUMNAR:
+        content, name, suffix = read_bytes(path), printable(str(path)), format_suffix(path)
+        if suffix in _COLUMNAR:
             return checked_examples(record_rows(columnar_records(content, columns.names.values()), columns, name))
-        if format_suffix(path) in (".xlsx", ".xlsm"):
+        if suffix in (".xlsx", ".xlsm"):
             return checked_examples(workbook_rows(content, columns, name))
         text = decode(content)
-        if not is_json(text) and format_suffix(path) not in (".json", ".jsonl", ".ndjson"):
-            return checked_examples(delimited_rows(text, columns, name))
-        check_record_count(text)
-        head = list(islice(records := json_records(text), 1))
-        if not head or not is_text2sql(head[0].value):
-            return checked_examples(record_rows(chain(head, records), columns, name))
-        if split is None:
-            return checked_examples(text2sql_rows(chain(head, records)))
-        parts = text2sql_parts(chain(head, records), split, name)
-        train, dev, test = (checked_examples(parts[part]) if parts[part] else [] for part in get_args(Part))
-        return Dataset(train, dev, test)
+        if is_json(text) or suffix in (".json", ".jsonl", ".ndjson"):
+            return _read_json(text, columns, split, name)
+        return checked_examples(delimited_rows(text, columns, name))
+
+
+def _read_json(text: str, columns: Columns, split: Split | None, file_name: str) -> "list[Example] | Dataset":
+    check_record_count(text)
+    remaining = json_records(text)
+    first = list(islice(remaining, 1))
+    records = chain(first, remaining)
+    if not first or not is_text2sql(first[0].value):
+        return checked_examples(record_rows(records, columns, file_name))
+    if split is None:
+        return checked_examples(text2sql_rows(records))
+    parts = text2sql_parts(records, split, file_name)
+    train, dev, test = (checked_examples(parts[part]) if parts[part] else [] for part in get_args(Part))
+    return Dataset(train, dev, test)
 
 
 def read_parallel_files(questions: Path, forms: Path) -> list[Example]:
@@ -65,10 +71,11 @@ def read_predictions(path: Path, expected: int, language: str) -> list[str]:
         content = read_bytes(path)
         if format_suffix(path) in _COLUMNAR:
             found = [record.value.get("prediction", 0) for record in columnar_records(content, ["prediction"])]
-            if not all(isinstance(one, str | None) for one in found):
+            if not all(isinstance(cell, str | None) for cell in found):
                 raise Fault("it needs one column of text called `prediction`. Rename the column that holds them.")
         else:
-            found = text.removesuffix("\n").split("\n") if (text := decode(content)) else []
+            text = decode(content)
+            found = text.removesuffix("\n").split("\n") if text else []
             if not any(map(str.strip, found[expected:])):  # blank lines after the last cannot shift any
                 found = found[:expected]
             _refuse_further_columns(found, language)
@@ -83,7 +90,10 @@ def read_predictions(path: Path, expected: int, language: str) -> list[str]:
 
 
 def _refuse_further_columns(lines: list[str], language: str) -> None:
-    """A form may hold any separator. So the lines are a table only if its cells are forms, and most lines are not."""
+    """Refuse predictions that come as a table of several columns.
+
+    A form may hold any separator. So the lines are a table only if its cells are forms, and most whole lines are not.
+    """
     rules = LANGUAGES[language]
 
     def is_form(text: str) -> bool:

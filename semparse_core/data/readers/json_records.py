@@ -1,4 +1,4 @@
-"""JSON and JSON Lines. Either may come under the other's file name, so one reader takes both."""
+"""Reads JSON and JSON Lines. Either may come under the other's file name, so one reader takes both."""
 
 import json
 import re
@@ -19,6 +19,8 @@ _SHAPE = 'Write each example as {"question": "...", "logical_form": "..."}.'
 
 
 class Record(NamedTuple):
+    """One value of a file, with its place there, such as "line 7", for messages."""
+
     place: str
     value: Any
 
@@ -28,7 +30,7 @@ def is_json(text: str) -> bool:
 
 
 def check_record_count(text: str) -> None:
-    """Before any is read, which takes far longer."""
+    """Refuse too many records before any is read, since reading takes far longer than counting."""
     if text.count("{") > limits.MAX_EXAMPLES:
         check_size(text.count("\n{") + 1, 0)
         if key := re.search(r'\{\s*("[^"]+")\s*:', text[1:]):  # each record of a list has it
@@ -36,19 +38,21 @@ def check_record_count(text: str) -> None:
 
 
 def json_records(text: str) -> Iterator[Record]:
-    """The items of the outer list, or else the values that follow one another."""
+    """Yield the items of the outer list, or else the values that follow one another."""
     # Numbers stay text, in the spelling of the file.
     decoder = json.JSONDecoder(object_pairs_hook=_object, parse_int=str, parse_float=str, strict=False)
     opening = _LIST_OF_RECORDS.match(text)
     in_list = opening is not None
     position = opening.end() if opening else 0
-    line, counted, number = 1, 0, 0
+    line, counted_to, number = 1, 0, 0
     while start := _NOT_A_GAP.search(text, position):
         position = start.start()
         if in_list and text[position] == "]":
             in_list, position = False, position + 1
             continue
-        line, counted, number = line + text.count("\n", counted, position), position, number + 1
+        line += text.count("\n", counted_to, position)
+        counted_to = position
+        number += 1
         place = f"line {line}" + (f", record {number}" if in_list else "")
         try:
             value, position = decoder.raw_decode(text, position)
@@ -63,11 +67,12 @@ def json_records(text: str) -> Iterator[Record]:
             raise Fault(str(fault), place) from None
         yield Record(place, value)
     if in_list:
-        raise Fault("the list is never closed. Is the file cut short?", f"line {len(text.rstrip().split(chr(10)))}")
+        last_line = text.rstrip().count("\n") + 1
+        raise Fault("the list is never closed. Is the file cut short?", f"line {last_line}")
 
 
 def record_rows(records: Iterable[Record], columns: Columns, file_name: str) -> Iterator[Row]:
-    """A nested field's name is dotted, as in `sql.text`."""
+    """Yield a row for each record that holds anything. A nested field has a dotted name, as in `sql.text`."""
     remaining = iter(records)
     head = list(islice(remaining, 2))
     if len(head) == 1 and isinstance(head[0].value, dict):
@@ -94,33 +99,39 @@ def record_rows(records: Iterable[Record], columns: Columns, file_name: str) -> 
 
 
 def _unwrap(document: Record, columns: Columns) -> list[Record]:
-    """The examples in a file that is one object: by column, as pandas writes it, or under one key."""
+    """Find the examples in a file that is one object: by column, under one key, or each under a key of its own."""
     fields = document.value
-    values: list[Any]
     if columns.count_in(list(fields)) == 2:
-        chosen = {
-            name: fields[name] for name in map(list(fields).__getitem__, columns.locate(list(fields), None).values())
-        }
-        if not all(isinstance(column, dict | list) for column in chosen.values()):
-            return [document]
-        keyed = {name: one if isinstance(one, dict) else dict(enumerate(one)) for name, one in chosen.items()}
-        first, *others = keyed.values()
-        if any(other.keys() != first.keys() for other in others):
-            raise Fault(f"{len(first)} questions and {len(others[0])} forms do not pair up. {_SHAPE}")
-        values = [{name: column[key] for name, column in keyed.items()} for key in first]
-    elif columns.count_in(list(dotted(fields))) == 2:
+        names = list(fields)
+        table = {names[index]: fields[names[index]] for index in columns.locate(names, None).values()}
+        if all(isinstance(column, dict | list) for column in table.values()):
+            return _numbered(_rows_of_columns(table))
         return [document]
-    elif lists := [key for key, value in fields.items() if _is_list_of_records(value)]:
+    if columns.count_in(list(dotted(fields))) == 2:
+        return [document]
+    if lists := [key for key, value in fields.items() if _is_list_of_records(value)]:
         if len(lists) > 1:
             found = ", ".join(excerpt(key) for key in lists[:12])
             raise Fault(f"there are several lists in it ({found}). Save each as a file of its own.")
-        values = fields[lists[0]]
-        if isinstance(names := fields.get("columns"), list) and isinstance(values[0], list):
-            values = [dict(zip(map(str, names), row, strict=False)) if type(row) is list else row for row in values]
-    elif fields and all(isinstance(value, dict) for value in fields.values()):
+        rows, header = fields[lists[0]], fields.get("columns")
+        if isinstance(header, list) and isinstance(rows[0], list):  # pandas's orient="split"
+            rows = [dict(zip(map(str, header), row, strict=False)) if isinstance(row, list) else row for row in rows]
+        return _numbered(rows)
+    if fields and all(isinstance(value, dict) for value in fields.values()):
         return [Record(f"record {excerpt(key)}", value) for key, value in fields.items()]
-    else:
-        return [document]
+    return [document]
+
+
+def _rows_of_columns(table: dict[str, Any]) -> list[dict[str, Any]]:
+    """Turn columns into rows. A column is a list or, as pandas writes it, an object with a key for each row."""
+    keyed = {name: column if isinstance(column, dict) else dict(enumerate(column)) for name, column in table.items()}
+    first, *others = keyed.values()
+    if any(other.keys() != first.keys() for other in others):
+        raise Fault(f"{len(first)} questions and {len(others[0])} forms do not pair up. {_SHAPE}")
+    return [{name: column[key] for name, column in keyed.items()} for key in first]
+
+
+def _numbered(values: Iterable[Any]) -> list[Record]:
     return [Record(f"record {number}", value) for number, value in enumerate(values, start=1)]
 
 
@@ -129,6 +140,7 @@ def _is_list_of_records(value: object) -> bool:
 
 
 def _object(members: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Build a JSON object, and refuse a key that it has twice."""
     fields = dict(members)
     if len(fields) < len(members):
         [(key, _)] = Counter(key for key, _ in members).most_common(1)

@@ -25,6 +25,8 @@ log = logging.getLogger(__name__)
 
 
 class Row(NamedTuple):
+    """One example's cells as a reader found them, not yet known to be text."""
+
     place: str  # such as "line 7"
     question: object
     form: object
@@ -35,21 +37,21 @@ class Row(NamedTuple):
 
 
 def checked_examples(rows: Iterable[Row]) -> list[Example]:
-    """The forms keep their white space, which only their language can tidy."""
+    """Clean and check each row. The forms keep their white space, which only their language can tidy."""
     examples, characters = [], 0
     for row in rows:
-        context = None if row.context is UNREAD else clean_text(_text(row.context, "context", row.place))
+        context = _optional_text(row.context, "context", row.place)
         question = clean_text(_text(row.question, "question", row.place))
         form = without_artefacts(_text(row.form, "form", row.place)).strip()
         if not question:
             raise Fault("the row has no question. Fill it in or delete the row.", row.place)
         if not form:
             raise Fault(f"no form follows {excerpt(question)}. Fill it in or delete the row.", row.place)
-        category = None if row.slice is UNREAD else clean_text(_text(row.slice, SLICE, row.place))
-        database = None if row.database is UNREAD else clean_text(_text(row.database, "database", row.place))
+        category = _optional_text(row.slice, SLICE, row.place)
+        database = _optional_text(row.database, "database", row.place)
         if database == "":
             raise Fault("the row names no database. Fill it in or delete the row.", row.place)
-        id_ = None if row.id is UNREAD else clean_text(_text(row.id, "id", row.place))
+        id_ = _optional_text(row.id, "id", row.place)
         example = Example(question, form, context, slice=category, database=database, id=id_)
         _check_lengths(example.text, form, row.place)
         examples.append(example)
@@ -68,12 +70,14 @@ def tidied_form(form: str, language: str) -> str:
 
 
 def check_size(examples: int, size: int) -> None:
+    """Refuse more examples, or more bytes of text, than the limits allow."""
     if examples > limits.MAX_EXAMPLES or size > limits.MAX_FILE_BYTES:
         most = f"{limits.MAX_EXAMPLES:,} examples or {limits.MAX_FILE_BYTES // 2**20} MiB of text"
         raise Fault(f"over the limit of {most}. Use a part of it.")
 
 
 def warn_of_unused_context(names: Sequence[str], columns: Columns, file_name: str) -> None:
+    """Warn of a column that looks like a second input, such as `schema`, but that was not named as one."""
     used = set(map(column_key, columns.given.values()))
     unused = (name for name in names if column_key(name) in _CONTEXT_NAMES and column_key(name) not in used)
     if columns.context is None and (name := next(unused, None)):
@@ -83,7 +87,12 @@ def warn_of_unused_context(names: Sequence[str], columns: Columns, file_name: st
         log.warning("%s: the model does not see the column %s. If it should, %s.", file_name, excerpt(name), remedy)
 
 
+def _optional_text(value: object, role: str, place: str) -> str | None:
+    return None if value is UNREAD else clean_text(_text(value, role, place))
+
+
 def _text(value: object, role: str, place: str) -> str:
+    """Return a cell as text, or refuse it. A context or a slice of another type is written as JSON."""
     if isinstance(value, bytes):  # some writers do not mark their strings as text
         value = value.decode(errors="surrogateescape")
     elif value is None or type(value) is int:
@@ -96,7 +105,7 @@ def _text(value: object, role: str, place: str) -> str:
     if len(value) > limits.MAX_TEXT_CHARACTERS:
         raise _over_limit(f"the {role} has {len(value):,} characters", limits.MAX_TEXT_CHARACTERS, place)
     if re.search("[\ud800-\udfff]", value):
-        raise Fault(f"the {role} has half of a \\u escape pair, or is not UTF-8. Mend it.", place)
+        raise Fault(f"the {role} has half of a \\u escape pair, or is not UTF-8. Correct it.", place)
     return value
 
 
@@ -107,8 +116,10 @@ def _check_lengths(question: str, form: str, place: str) -> None:
         raise _over_limit(f"the question, with any context, has {words:,} words", most_words, place)
     if len(form) > most_tokens and (tokens := len(form_tokens(form))) > most_tokens:
         raise _over_limit(f"the form has {tokens:,} tokens", most_tokens, place)
-    if form.count("(") > MAX_DEPTH and (depth := max(accumulate((c == "(") - (c == ")") for c in form))) > MAX_DEPTH:
-        raise _over_limit(f"the form nests {depth} brackets deep", MAX_DEPTH, place)
+    if form.count("(") > MAX_DEPTH:
+        depth = max(accumulate((character == "(") - (character == ")") for character in form))
+        if depth > MAX_DEPTH:
+            raise _over_limit(f"the form nests {depth} brackets deep", MAX_DEPTH, place)
 
 
 def _over_limit(finding: str, limit: int, place: str) -> Fault:

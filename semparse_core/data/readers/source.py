@@ -1,4 +1,4 @@
-"""A file's bytes and text, and errors that say where in it they are."""
+"""Reads a file's bytes and text, and reports errors with their place in the file."""
 
 import lzma
 from collections.abc import Callable, Iterator
@@ -13,7 +13,8 @@ from semparse_core.base.errors import InputError
 from semparse_core.data.limits import MAX_FILE_BYTES, MAX_FILLER
 
 _COMPRESSIONS = {".gz": "gzip", ".gzip": "gzip", ".bz2": "bz2", ".zst": "zstd", ".zstd": "zstd", ".xz": "xz"}
-_CHUNK_BYTES, _CHUNKS_TO_ESTIMATE = 2**20, 32
+_CHUNK_BYTES = 2**20
+_CHUNKS_TO_ESTIMATE = 32  # after which a bzip2 file's unpacked size is estimated
 _FILLER = ",;|\t\n "
 _UNSUPPORTED = {
     (".xls", ".ods"): "a workbook other than .xlsx. Save it as .xlsx or 'CSV UTF-8'",
@@ -24,7 +25,7 @@ _UNSUPPORTED = {
 
 
 class Fault(Exception):
-    """What is wrong and the remedy, for the caller that knows the file to report."""
+    """A problem in a file, with its remedy. `reading` adds the file's name."""
 
     def __init__(self, problem: str, place: str | None = None) -> None:
         super().__init__(problem)
@@ -33,6 +34,7 @@ class Fault(Exception):
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
+    """Turn a Fault into an InputError that names the file."""
     try:
         yield
     except Fault as fault:
@@ -40,28 +42,30 @@ def reading(path: Path) -> Iterator[None]:
 
 
 def printable(text: str) -> str:
-    """With control characters written out, so that no terminal acts on them."""
+    """Write out a text's control characters, so that no terminal acts on them."""
     return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
 
 
 def excerpt(text: str, length: int = 60) -> str:
+    """Quote the start of a user's text, for a message."""
     return f"'{printable(text[:length])}{'...' if len(text) > length else ''}'"
 
 
 def format_suffix(path: Path) -> str:
-    """That of `a.csv.gz` is `.csv`."""
+    """Return the suffix that names a file's format. That of `a.csv.gz` is `.csv`."""
     return (path.with_suffix("") if path.suffix.lower() in _COMPRESSIONS else path).suffix.lower()
 
 
 def read_bytes(path: Path) -> bytes:
-    """Unpacked, if its name says that it is compressed."""
+    """Read a file within the size limit, and unpack it if its name says that it is compressed."""
     for suffixes, kind in _UNSUPPORTED.items():
         if format_suffix(path) in suffixes:
             raise Fault(f"this format is not supported: it is {kind}.")
     try:
         with path.open("rb") as file:
             stream = _unpacked(file, _COMPRESSIONS.get(path.suffix.lower()))
-            chunks, size = list[bytes](), 0
+            chunks: list[bytes] = []
+            size = 0
             while max(size, path.stat().st_size) <= MAX_FILE_BYTES:
                 if not (chunk := stream.read(_CHUNK_BYTES)):
                     return b"".join(chunks)
@@ -76,7 +80,7 @@ def read_bytes(path: Path) -> bytes:
 
 
 def _refuse_nearly_too_large(estimate: float) -> None:
-    """bzip2 is so slow that learning the true size would take half a minute."""
+    """Refuse a bzip2 file by an estimate of its size, since unpacking it to the limit would take half a minute."""
     if estimate > 0.9 * MAX_FILE_BYTES:
         raise Fault(
             f"it would unpack to about {estimate / 2**20:,.0f} MiB, and the limit is {MAX_FILE_BYTES // 2**20} MiB. "
@@ -91,7 +95,7 @@ def _unpacked(file: BinaryIO, kind: str | None) -> Any:
 
 
 def decode(content: bytes) -> str:
-    """The text, with every kind of line ending as a line feed."""
+    """Decode UTF-8 text, and turn every kind of line ending into a line feed."""
     remedy = (
         "Save the file as UTF-8 (in a spreadsheet, 'CSV UTF-8'). "
         "If it is compressed, a workbook or Parquet, end its name as such files do: .gz, .xlsx, .parquet."
@@ -106,7 +110,10 @@ def decode(content: bytes) -> str:
 
 
 def blocks(text: str) -> Iterator[tuple[str, Callable[[], str]]]:
-    """Each whole stretch of MAX_FILLER characters, and what names its place. A glance at each finds a vast defect."""
+    """Yield each whole block of MAX_FILLER characters, with a function that names its place.
+
+    A quick test of each block finds a vast defect, such as a row of a million cells, before any row is parsed.
+    """
     for start in range(0, len(text) - MAX_FILLER + 1, MAX_FILLER):
         yield text[start : start + MAX_FILLER], partial(_place, text, start)
 
@@ -117,7 +124,10 @@ def _place(text: str, index: int) -> str:
 
 
 def _without_endless_filler(text: str) -> str:
-    """A spreadsheet may end with a million empty rows, and going through many more would take minutes."""
+    """Cut off a vast run of empty rows at the end, and refuse one anywhere else.
+
+    A spreadsheet may end with a million empty rows, and going through many more would take minutes.
+    """
     filled = len(text.rstrip(_FILLER))
     if len(text) - filled > MAX_FILLER and (line_end := text.find("\n", filled)) >= 0:
         text = text[: text.rfind("\n", line_end, line_end + MAX_FILLER) + 1]

@@ -1,4 +1,4 @@
-"""The format of text2sql-data (Finegan-Dollak et al. 2018): each query with its sentences and their parts."""
+"""Reads the format of text2sql-data (Finegan-Dollak et al. 2018): each query with its sentences and their parts."""
 
 import logging
 import re
@@ -48,6 +48,7 @@ def text2sql_rows(records: Iterable[Record]) -> Iterator[Row]:
 
 
 def text2sql_parts(records: Iterable[Record], split: Split, file_name: str) -> dict[str, list[Row]]:
+    """Return the rows of train, dev and test, as the file assigns them in this split."""
     parts: dict[str, list[Row]] = {"train": [], "dev": [], "test": []}
     excluded = 0
     for row, labels in _labelled_rows(records):
@@ -64,6 +65,7 @@ def text2sql_parts(records: Iterable[Record], split: Split, file_name: str) -> d
 
 
 def _labelled_rows(records: Iterable[Record]) -> Iterator[tuple[Row, dict[Split, str]]]:
+    """Yield each sentence's row, with the part that each split assigns it to."""
     for place, value in records:
         try:
             query = _Query.model_validate(value)
@@ -80,4 +82,5 @@ def _labelled_rows(records: Iterable[Record]) -> Iterator[tuple[Row, dict[Split,
 
 
 def _fill(text: str, values: dict[str, str]) -> str:
+    """Replace the names of variables by their values."""
     return re.sub(r"\w+", lambda word: values.get(word[0], word[0]), text)

@@ -1,4 +1,4 @@
-"""Which questions were in test before a data set grew, and which were not. Each stays on its side."""
+"""Remembers which questions were in test before a data set grew, so that each stays on its side."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -66,12 +66,15 @@ class EarlierParts:
         strays = [example for example, was_in_test in zip(examples, were_in_test, strict=False) if was_in_test]
         if not strays:
             return dataset
-        present, first_test = {question_hash(example.text) for example in in_tests}, next(iter(tests.values()))
+        present = {question_hash(example.text) for example in in_tests}
+        first_test = next(iter(tests.values()))
         for example in strays:
             if question_hash(example.text) not in present:
-                tests.get(self.test_names.get(_wording_hash(example.text), ""), first_test).append(example)
+                test_name = self.test_names.get(_wording_hash(example.text), "")
+                tests.get(test_name, first_test).append(example)
         moved = set(strays)
-        train, dev = ([example for example in part if example not in moved] for part in (dataset.train, dataset.dev))
+        train = [example for example in dataset.train if example not in moved]
+        dev = [example for example in dataset.dev if example not in moved]
         return replace(dataset, train=train, dev=dev, test=first_test, named_tests=tests if dataset.named_tests else {})
 
     def new_to(self, trained_on: frozenset[str], examples: Iterable[Example], dataset: Dataset) -> list[Example]:

@@ -21,12 +21,20 @@ _HEADERS = ("id", "ids", "index")
 
 
 def divided_by_ids(examples: list[Example], ids: str | Mapping[Part, str]) -> Dataset:
-    """Without a column of ids, an example's id is its number, from 0. One that no list has is left out."""
-    has_column = examples[0].id is not None
-    by_id = {str(one.id if has_column else row): replace(one, id=None) for row, one in enumerate(examples)}
+    """Divide examples by the lists in one JSON file, or in a file for each part.
+
+    Without a column of ids, an example's id is its number, from 0. An example that no list has is left out.
+    """
+    if examples[0].id is not None:
+        by_id = {str(example.id): replace(example, id=None) for example in examples}
+        remedy = "Remove it, or put the header `id` below any title."
+    else:
+        by_id = {str(row): example for row, example in enumerate(examples)}
+        remedy = f"Without `id_column`, the ids are the examples' numbers, 0 to {len(examples) - 1}."
     if len(by_id) < len(examples):
-        repeated = Counter(one.id for one in examples).most_common(1)[0][0]
+        [(repeated, _)] = Counter(example.id for example in examples).most_common(1)
         raise InputError(f"Several examples have the id {excerpt(str(repeated))}. Give each its own.")
+
     lists = _in_one_file(Path(ids)) if isinstance(ids, str) else {part: _in_file(Path(ids[part])) for part in ids}
     parts: dict[Part, list[Example]] = {part: [] for part in get_args(Part)}
     part_of: dict[str, Part] = {}
@@ -34,37 +42,34 @@ def divided_by_ids(examples: list[Example], ids: str | Mapping[Part, str]) -> Da
         for path, place, id_ in listed:
             with reading(path):
                 if id_ not in by_id:
-                    remedy = "Remove it, or put the header `id` below any title."
-                    numbered = f"Without `id_column`, the ids are the examples' numbers, 0 to {len(examples) - 1}."
-                    raise Fault(f"no example has the id {excerpt(id_)}. {remedy if has_column else numbered}", place)
+                    raise Fault(f"no example has the id {excerpt(id_)}. {remedy}", place)
                 if id_ in part_of and part_of[id_] != part:
                     raise Fault(f"the id {excerpt(id_)} is in {part_of[id_]} too. Keep it in one part.", place)
             if id_ not in part_of:
                 parts[part].append(by_id[id_])
             part_of[id_] = part
     if not parts["train"]:
-        raise InputError(
-            f"{ids if isinstance(ids, str) else ids['train']}: it lists no training example. Add their ids."
-        )
+        training_list = ids if isinstance(ids, str) else ids["train"]
+        raise InputError(f"{training_list}: it lists no training example. Add their ids.")
     return Dataset(parts["train"], parts["dev"], parts["test"])
 
 
 def _in_file(path: Path) -> list[Listed]:
-    """A JSON list, or an id on each line. Under a header, that is the line's first cell."""
+    """Read one part's ids: a JSON list, or an id on each line. Under a header, that is the line's first cell."""
     with reading(path):
         text = decode(read_bytes(path))
         if text.lstrip().startswith("["):
             return list(_items(path, "the list", _json(text)))
     lines = text.split("\n")
-    firsts = [clean_text(re.split("[,;\t]", line)[0]).strip('"') for line in lines]
-    header = next((row for row, cell in enumerate(firsts) if cell.casefold() in _HEADERS), None)
+    first_cells = [clean_text(re.split("[,;\t]", line)[0]).strip('"') for line in lines]
+    header = next((row for row, cell in enumerate(first_cells) if cell.casefold() in _HEADERS), None)
     # Without a header, a line of several cells may be several ids, and must not pass for its first.
-    ids = [clean_text(line).strip(",;").strip('"') for line in lines] if header is None else firsts
+    ids = [clean_text(line).strip(",;").strip('"') for line in lines] if header is None else first_cells
     return [(path, f"line {row + 1}", id_) for row, id_ in enumerate(ids) if id_ and (header is None or row > header)]
 
 
 def _in_one_file(path: Path) -> dict[Part, list[Listed]]:
-    """A JSON object, whose keys start with the parts' names, as `train` and `trainIdxs` do."""
+    """Read every part's ids from a JSON object, whose keys start with the parts' names, as `trainIdxs` does."""
     with reading(path):
         content = _json(decode(read_bytes(path)))
         lists: dict[Part, list[Listed]] = {}
@@ -84,7 +89,9 @@ def _json(text: str) -> object:
         return json.loads(text)
     except (ValueError, RecursionError) as error:
         place = f"line {error.lineno}" if isinstance(error, json.JSONDecodeError) else None
-        raise Fault("it is not JSON. Mend it, or give a file for each part with an id on each line.", place) from None
+        raise Fault(
+            "it is not JSON. Correct it, or give a file for each part with an id on each line.", place
+        ) from None
 
 
 def _items(path: Path, name: str, values: object) -> Iterator[Listed]:
