@@ -13,29 +13,28 @@ from semparse_core.evaluation.slices import scores_by_category
 def score_forms(
     examples: list[Example], forms: Sequence[str], language: str, database: str | None, further: Sequence[str]
 ) -> dict[str, Any]:
+    """Return the three accuracies and the `further` metrics. With a database, answers are scored too."""
     metrics.require_known(further)
     for name in further:
         if metrics.METRICS[name].score is None:
             raise InputError(f"{name} is a cost of a run, which predictions do not show. Leave it out.")
-    answering = None
+    opened = None
     if database:
         from orchestrator.api.databases import named_database
         from orchestrator.workspace import Workspace
 
-        answering, further = (
-            named_database(Workspace.from_environment(), database, language),
-            ["answer_accuracy", *further],
-        )
+        opened = named_database(Workspace.from_environment(), database, language)
+        further = ["answer_accuracy", *further]
     predictions = [
         metrics.Prediction(
-            one.text,
-            one.form,
+            example.text,
+            example.form,
             [Candidate(form, 0.0)] if form.strip() else [],
-            one.entities or {},
+            example.entities or {},
             language,
-            database=answering and answering.named(one.database),
+            database=opened.named(example.database) if opened else None,
         )
-        for one, form in zip(examples, forms, strict=True)
+        for example, form in zip(examples, forms, strict=True)
     ]
     scores = metrics.measure(metrics.with_companions([*metrics.THE_THREE_ACCURACIES, *further]), predictions, {})
     by_category = scores_by_category(categories(examples), predictions, further)

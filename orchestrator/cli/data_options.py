@@ -27,7 +27,7 @@ _ROLES = {
 
 
 def reading_options(command: _Command) -> _Command:
-    """Adds `language`, `plugins`, and `question_column` and its like."""
+    """Add the options `--language`, `--plugin`, and `--question-column` and its like."""
     command = plugin_option(command)
     languages = "sexpr, sql, prolog, funql, top, cogs or tokens.  [default: proposed from the forms]"
     command = click.option("--language", metavar="NAME", help=languages)(command)
@@ -37,20 +37,20 @@ def reading_options(command: _Command) -> _Command:
 
 
 def id_options(command: _Command) -> _Command:
+    """Add the options that divide a file by lists of ids."""
     lists = 'A JSON file that divides the examples by their ids, as in {"train": [0, 2], "test": [1]}.'
     column = "The ids' column. Without it, an id is an example's number, from 0."
-    return click.option("--ids", metavar="FILE", help=lists)(
-        click.option("--id-column", metavar="NAME", help=column)(command)
-    )
+    command = click.option("--id-column", metavar="NAME", help=column)(command)
+    return click.option("--ids", metavar="FILE", help=lists)(command)
 
 
 def plugin_option(command: _Command) -> _Command:
-    meaning = "A file or module that is a plug-in, such as one that adds a corpus, metric or language. Repeatable."
+    meaning = "A plug-in's file or module, such as one that adds a corpus, metric or language. Repeatable."
     return click.option("--plugin", "plugins", multiple=True, metavar="FILE.py", help=meaning)(command)
 
 
 def data_options(command: _Command) -> _Command:
-    """Adds `split` and `part` to the reading options."""
+    """Add the reading options, with `--split` and `--part`."""
     split = click.option("--split", type=SPLITS, help="Read one part of this split of a text2sql-data file.")
     part = click.option(
         "--part",
@@ -63,7 +63,10 @@ def data_options(command: _Command) -> _Command:
 def examples_in(
     path: Path, plugins: tuple[str, ...], with_entities: bool = False, database: str | None = None, **options: Any
 ) -> "tuple[list[Example], str]":
-    """With their language, by the data options. `path` may also be a built-in data set's name."""
+    """Read the examples that a path and the data options name, and return them with their language.
+
+    `path` may also be the name of a corpus.
+    """
     from semparse_core.corpora.catalogue import CORPORA
     from semparse_core.data.own_data import read_examples
     from semparse_core.data.own_data_config import USUAL_DATABASE_COLUMN
@@ -79,20 +82,19 @@ def examples_in(
 
 
 def _corpus_part(name: str, part: str, with_entities: bool) -> "tuple[list[Example], str]":
-    """`with_entities` adds what its markers stand for, which a database needs."""
-    from orchestrator.study.inputs import load_inputs
+    """Return one part of a corpus, and its language. `with_entities` adds what its markers stand for."""
     from orchestrator.workspace import Workspace
-    from semparse_core.data.resource_names import DATABASE
+    from semparse_core.corpora.loading import load_corpus
 
-    needed = [(name, DATABASE)] if with_entities else []
-    dataset = load_inputs({name: None}, Workspace.from_environment().data_cache, needed=needed)[name].dataset
-    if not (examples := dataset.parts()[part]):
+    dataset = load_corpus(name, Workspace.from_environment().data_cache, with_entities)
+    examples = dataset.parts()[part]
+    if not examples:
         raise InputError(f"{name} has no {part} part. Choose another with --part.")
     return examples, dataset.language
 
 
 def own_data(name: str, path: str, plugins: tuple[str, ...], **options: Any) -> "OwnData":
-    """The data set that a file and the options `dev`, `test`, `split` and the columns describe."""
+    """Return the data set that a file and the options `dev`, `test`, `split` and the columns describe."""
     from semparse_core.data.own_data_config import OwnData
 
     load_plugins(plugins)

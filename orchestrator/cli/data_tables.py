@@ -1,4 +1,4 @@
-"""What `orch data` prints for people to read."""
+"""Prints the tables of `orch data`."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -45,17 +45,27 @@ def print_corpora(corpora: Sequence[dict[str, Any]]) -> None:
 
 
 def print_report(report: DataCheck) -> None:
+    """Print a column for each part, and then a few questions that show each defect."""
     rows = [["", *report.parts]]
     samples = []
     for labels, sections in ((_PART_LABELS, report.parts), (_OVERLAP_LABELS, report.overlap)):
-        for field, label in labels.items() if sections else ():
+        if not sections:
+            continue
+        for field, label in labels.items():
             values = {part: getattr(section, field) for part, section in sections.items()}
             rows.append([label, *(_cell(values.get(part)) for part in report.parts)])
-            for part, finding in values.items() if field in _DEFECTS else ():
-                if finding.count:
-                    samples.append(f"\n{label} ({part}), such as:")
-                    samples += [f"  {excerpt(question, 100)}" for question in finding.questions]
+            if field in _DEFECTS:
+                samples += _sample_lines(label, values)
     click.echo("\n".join([_aligned(rows, ["left", *["right"] * len(report.parts)]), *samples]))
+
+
+def _sample_lines(label: str, findings: dict[str, Finding]) -> list[str]:
+    lines = []
+    for part, finding in findings.items():
+        if finding.count:
+            lines.append(f"\n{label} ({part}), such as:")
+            lines += [f"  {excerpt(question, 100)}" for question in finding.questions]
+    return lines
 
 
 def _cell(value: Finding | Lengths | float | None) -> str:
@@ -72,12 +82,12 @@ def _cell(value: Finding | Lengths | float | None) -> str:
 
 
 def _aligned(rows: Sequence[Sequence[str]], sides: list[str]) -> str:
-    """Never cut to the terminal's width, since a shortened name or number would mislead."""
+    """Lay out a table. It is never cut to the terminal's width, since a shortened name or number would mislead."""
     return tabulate(rows, tablefmt="plain", colalign=sides, disable_numparse=True)
 
 
 def with_progress(items: Sequence[Any], step: str) -> Iterable[Any]:
-    """A bar in a terminal, and elsewhere a line. Few items take no time, and get neither."""
+    """Go through items with a progress bar in a terminal, and elsewhere with one line. A few items get neither."""
     if len(items) < _MANY_ITEMS:
         return items
     console = Console(stderr=True)

@@ -1,4 +1,4 @@
-"""`orch score`."""
+"""`orch score`: scores a file of predictions against gold forms."""
 
 import json
 from pathlib import Path
@@ -38,6 +38,7 @@ def score(
 
 
 def print_scores(scores: dict[str, Any], language: str, as_json: bool) -> None:
+    """Print the scores, and say on standard error how forms were compared."""
     from semparse_core.data.readers.source import printable
     from semparse_core.evaluation.metrics import THE_THREE_ACCURACIES
     from semparse_core.logic.languages import LANGUAGES
@@ -49,14 +50,20 @@ def print_scores(scores: dict[str, Any], language: str, as_json: bool) -> None:
     slices, seeds = scores.pop("slices", {}), scores.pop("seeds", [])
     interval, deviation = scores.pop("interval", None), scores.pop("sd", None)
     for name, value in scores.items():
-        style = ".2%" if name in THE_THREE_ACCURACIES else "," if isinstance(value, int) else ".4f"
+        if name in THE_THREE_ACCURACIES:
+            style = ".2%"
+        elif isinstance(value, int):
+            style = ","
+        else:
+            style = ".4f"
         click.echo(f"{name:<17} {value:>8{style}}")
     for name, part in slices.items():
         accuracy, examples = part.pop("accuracy"), part.pop("examples")
         further = "".join(f", {metric} {value:.4f}" for metric, value in part.items())
         click.echo(f"  {printable(name):<15} {accuracy:>8.2%} of {examples:,}{further}")
-    for one in seeds:
-        click.echo(f"{'seed ' + str(one['seed']):<17} {one['accuracy']:>8.2%}")
+    for run in seeds:
+        label = f"seed {run['seed']}"
+        click.echo(f"{label:<17} {run['accuracy']:>8.2%}")
     if deviation is not None:
         click.echo(f"{'SD':<17} {deviation:>8.2%}")
     if interval:

@@ -1,4 +1,4 @@
-"""Pinned, hash-checked and cached downloads."""
+"""Downloads pinned files, checks their hashes, and caches them."""
 
 import logging
 import os
@@ -14,7 +14,7 @@ _RETRIES = 3  # pooch waits 1, 2 and 3 seconds before them
 
 
 def fetch(file: RemoteFile, cache: Path) -> Path:
-    """The file's path in `cache`, which is laid out as a mirror is."""
+    """Download a file unless it is cached, and return its path. `cache` is laid out as a mirror is."""
     import pooch  # slow to import, and not needed for parsing
 
     host = (os.environ.get("ORCH_DATA_MIRROR") or DEFAULT_HOST).rstrip("/").removeprefix("file://")
@@ -31,8 +31,9 @@ def fetch(file: RemoteFile, cache: Path) -> Path:
     except (OSError, ValueError) as error:
         login = urlsplit(address).netloc.rpartition("@")[0]
         cause = "its content does not have the pinned hash" if type(error) is ValueError else _cause(error)
+        shown_address = address.replace(login + "@", "") if login else address
         raise InputError(
-            f"Could not get {address.replace(login + '@', '') if login else address}: {cause}.\n"
+            f"Could not get {shown_address}: {cause}.\n"
             "Set ORCH_DATA_MIRROR to a folder or URL that holds OWNER/REPO/COMMIT/PATH, "
             "or try `orch study run demo`, which needs no network."
         ) from None

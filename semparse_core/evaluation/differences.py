@@ -1,4 +1,4 @@
-"""Where a wrong prediction departs from its gold form."""
+"""Marks where a wrong prediction differs from its gold form."""
 
 from difflib import SequenceMatcher
 from typing import NamedTuple
@@ -8,6 +8,8 @@ from semparse_core.logic.languages import LAMBDA, LANGUAGES, Language
 
 
 class Piece(NamedTuple):
+    """A stretch of a form, and whether the other form lacks it."""
+
     text: str
     differs: bool
 
@@ -19,7 +21,10 @@ class FormDiff(NamedTuple):
 
 
 def diff_forms(gold: str, prediction: str, language: str = LAMBDA) -> FormDiff:
-    """The order of conjuncts is no error, so both are sorted where that leaves less to mark."""
+    """Mark the tokens in which two forms differ.
+
+    The order of conjuncts is no error, so both forms are sorted where that leaves less to mark.
+    """
     rules = LANGUAGES[language]
     candidates = [FormDiff(*_marked(gold, prediction, rules), reordered=False)]
     expected, predicted = rules.tree(rules.tokens(gold)), rules.tree(rules.tokens(prediction))
@@ -38,6 +43,7 @@ def _marked(gold: str, prediction: str, rules: Language) -> tuple[list[Piece], l
 
 
 def _pieces(form: str, shared: set[int], rules: Language) -> list[Piece]:
+    """Cut a form into stretches, by whether their tokens' positions are among the `shared` ones."""
     pieces: list[Piece] = []
     for position, (spaced, token) in enumerate(rules.spaced_tokens(form)):
         differs, space = position not in shared, " " if spaced else ""

@@ -1,4 +1,4 @@
-"""The kinds into which wrong predictions are sorted."""
+"""Sorts wrong predictions into kinds, for the report."""
 
 import re
 from collections.abc import Container
@@ -28,7 +28,10 @@ _SQL_CLAUSES |= {"UNION", "INTERSECT", "EXCEPT"}
 def error_kind(
     gold: str, prediction: str, known: Container[str] | None, language: str = LAMBDA, gold_fails: bool = False
 ) -> str:
-    """Return one of KINDS. `known` has the tokens of the training forms, and `gold_fails` is the database's word."""
+    """Return one of KINDS.
+
+    `known` has the tokens of the training forms, and `gold_fails` says that the database refused the gold form.
+    """
     rules = LANGUAGES[language]
     if gold_fails or (language != _ANY_TOKENS and not rules.is_well_formed(gold)):
         return "gold defect"
@@ -38,27 +41,25 @@ def error_kind(
     if language == "sql":
         return "structure" if expected is None or predicted is None else _sql_kind(gold, prediction)
     tokens = rules.tokens(gold)
-    if (known is not None and any(_is_typo(one, known) for one in tokens)) or (
-        rules.tree(tokens) is not None and _has_free_variable(expected)
-    ):
+    has_typo = known is not None and any(_is_typo(token, known) for token in tokens)
+    if has_typo or (rules.tree(tokens) is not None and _has_free_variable(expected)):
         return "gold defect"
     if expected is None or predicted is None:
         return "structure"
     if _outline(expected, keeps_heads=True) == _outline(predicted, keeps_heads=True):
         return "entity" if _constants(expected) != _constants(predicted) else "structure"
-    return (
-        "predicate" if _outline(expected, keeps_heads=False) == _outline(predicted, keeps_heads=False) else "structure"
-    )
+    if _outline(expected, keeps_heads=False) == _outline(predicted, keeps_heads=False):
+        return "predicate"
+    return "structure"
 
 
 def _sql_kind(gold: str, prediction: str) -> str:
     sql = LANGUAGES["sql"]
 
     def without_values(tokens: list[str]) -> str:
-        masked = (
-            sql.masked_value if flag else one for one, flag in zip(tokens, sql.value_positions(tokens), strict=True)
-        )
-        return sql.key(sql.write(list(masked)))
+        are_values = sql.value_positions(tokens)
+        masked = [sql.masked_value if is_value else token for token, is_value in zip(tokens, are_values, strict=True)]
+        return sql.key(sql.write(masked))
 
     def clauses(tokens: list[str]) -> list[str]:
         return [token.upper() for token in tokens if token.upper() in _SQL_CLAUSES]
@@ -72,12 +73,12 @@ def _sql_kind(gold: str, prediction: str) -> str:
 
 
 def _is_typo(token: str, known: Container[str]) -> bool:
-    """A known token with a stray mark. One that training merely lacks may be perfectly good."""
+    """Tell whether a token is a known one with a stray mark. One that training merely lacks may be perfectly good."""
     return token not in known and token.strip(".,:;") in known
 
 
 def _has_free_variable(renamed: "Tree | None") -> bool:
-    """Renaming has put a space in every variable that is bound."""
+    """Tell whether a renamed tree has a free variable. Renaming has put a space in every bound one."""
     return any(re.fullmatch(r"\$\d+", atom) for atom in tree_tokens(renamed or ()))
 
 
@@ -86,7 +87,7 @@ def _constants(tree: Tree) -> list[str]:
 
 
 def _outline(tree: Tree, keeps_heads: bool) -> str:
-    """With each run of constants as one blank, and conjuncts in one order."""
+    """Write a tree's shape, with each run of constants as one blank, and with conjuncts in one order."""
     if isinstance(tree, str):
         return "_" if is_constant(tree) else tree
     parts = [_outline(child, keeps_heads) for child in tree[1:]]

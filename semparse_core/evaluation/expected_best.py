@@ -12,7 +12,7 @@ class ExpectedBest(NamedTuple):
 
 
 def expected_best(scores: Sequence[float], trials: int) -> ExpectedBest:
-    """The highest of `trials` draws, with replacement, from `scores`."""
+    """Return the mean and deviation of the highest of `trials` draws, with replacement, from `scores`."""
     ordered = np.sort(scores)
     chances = np.diff(np.linspace(0, 1, len(ordered) + 1) ** trials)
     mean = float(chances @ ordered)

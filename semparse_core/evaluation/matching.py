@@ -1,4 +1,4 @@
-"""The three accuracies. Predictions are compared as they are: an ill-formed one is wrong."""
+"""Defines the three accuracies. Predictions are compared as they are, so an ill-formed one is wrong."""
 
 from collections.abc import Hashable
 from functools import lru_cache
@@ -8,6 +8,8 @@ from semparse_core.logic.languages import LAMBDA, LANGUAGES, Language
 
 
 class Match(NamedTuple):
+    """Whether two forms are equal as tokens, as trees, and as trees whatever their variables are called."""
+
     string: bool
     tree: bool
     renamed: bool
@@ -15,18 +17,21 @@ class Match(NamedTuple):
 
 @lru_cache(maxsize=16_384)
 def meaning(rules: Language, form: str) -> Hashable:
-    """Equal for forms that match as trees. Kept, since each scoring of dev meets most of the last one's again."""
+    """Return a value that is equal for forms that match as trees.
+
+    It is cached, since each evaluation on dev meets most of the last one's forms again.
+    """
     tree = rules.canonical(form, renamed=False)
     return (None, *rules.tokens(form)) if tree is None else tree
 
 
 def is_same_tree(gold: str, prediction: str, language: str) -> bool:
-    """`match(...).tree`, without the work for the other two."""
+    """Return `match(...).tree`, without the work for the other two."""
     return meaning(LANGUAGES[language], gold) == meaning(LANGUAGES[language], prediction)
 
 
 def match(gold: str, prediction: str, language: str = LAMBDA) -> Match:
-    """Where the gold has no tree in the language, all three are token-for-token equality."""
+    """Compare two forms in all three ways. If the gold has no tree, all three compare token for token."""
     rules = LANGUAGES[language]
     if rules.tokens(gold) == rules.tokens(prediction):
         return Match(True, True, True)

@@ -35,7 +35,7 @@ class Prediction:
 
     @property
     def form(self) -> str:
-        """The best candidate's, or an empty text."""
+        """The best candidate's form, or an empty text if there is no candidate."""
         return self.candidates[0].form if self.candidates else ""
 
 
@@ -44,6 +44,8 @@ Score = Callable[[Prediction], float]
 
 @dataclass(frozen=True)
 class Metric:
+    """A direction, and how to score one prediction."""
+
     maximise: bool
     score: Score | None  # None for a cost, which the trial measures itself
     applies: Callable[[Prediction], bool] = lambda _: True  # which predictions it is the mean over
@@ -53,7 +55,7 @@ METRICS: Registry[Metric] = Registry("metric")
 
 
 def register_metric(name: str, *, maximise: bool = True) -> Callable[[Score], Score]:
-    """Decorates a function that scores one `Prediction`."""
+    """Register the decorated function, which scores one `Prediction`, as a metric of this name."""
 
     def register(score: Score) -> Score:
         if name in _COLUMN_NAMES:
@@ -65,15 +67,15 @@ def register_metric(name: str, *, maximise: bool = True) -> Callable[[Score], Sc
 
 
 def measure(names: Iterable[str], predictions: Sequence[Prediction], costs: Mapping[str, float]) -> dict[str, float]:
-    """A cost that is not among `costs` is left out."""
+    """Return each metric's mean over the predictions. A cost comes from `costs`, and is left out if it is not there."""
     metrics = {name: METRICS[name] for name in names}
     scores: dict[str, list[float]] = {name: [] for name, metric in metrics.items() if metric.score}
-    for one in predictions:  # example by example, so that its answers are still remembered for the next metric
+    for prediction in predictions:  # the outer loop, so that its answers are still cached for the next metric
         for name, metric in metrics.items():
-            if metric.score and metric.applies(one):
-                scores[name].append(_checked(name, metric.score(one), one))
-    values = {**costs, **{name: sum(own) / max(1, len(own)) for name, own in scores.items()}}
-    return {name: values[name] for name in metrics if name in values}
+            if metric.score and metric.applies(prediction):
+                scores[name].append(_checked(name, metric.score(prediction), prediction))
+    results = {**costs, **{name: sum(values) / max(1, len(values)) for name, values in scores.items()}}
+    return {name: results[name] for name in metrics if name in results}
 
 
 def _checked(name: str, value: object, prediction: Prediction) -> float:
@@ -112,6 +114,7 @@ def _database(prediction: Prediction) -> Database:
 
 
 def restored_gold(prediction: Prediction) -> str:
+    """Return the gold form with constants in place of its markers."""
     return restore_constants(prediction.gold, prediction.entities, prediction.language)
 
 
@@ -138,7 +141,10 @@ def require_known(names: Iterable[str]) -> None:
 
 
 def with_companions(names: Iterable[str]) -> list[str]:
-    """Answer accuracy says little without how many gold forms fail, or are as empty as nonsense is."""
+    """Add the other answer metrics to a list that has any of them.
+
+    Answer accuracy says little without how many gold forms fail, or are as empty as nonsense is.
+    """
     listed = list(names)
     return list(dict.fromkeys([*listed, *(_ANSWER_METRICS if needs_database(listed) else ())]))
 

@@ -28,15 +28,15 @@ _SCHEMA = pa.schema(
 def predictions_table(predictions: Sequence[Prediction], categories: Sequence[str] | None = None) -> pa.Table:
     rows = [
         {
-            "question": one.question,
-            "gold": one.gold,
-            "prediction": one.form,
-            "score": one.candidates[0].score if one.candidates else None,
-            "correct": is_same_tree(one.gold, one.form, one.language),
-            "candidates": [{"form": own.form, "score": own.score} for own in one.candidates],
-            "confidence": one.candidates[0].confidence if one.candidates else None,
+            "question": prediction.question,
+            "gold": prediction.gold,
+            "prediction": prediction.form,
+            "score": prediction.candidates[0].score if prediction.candidates else None,
+            "correct": is_same_tree(prediction.gold, prediction.form, prediction.language),
+            "candidates": [{"form": candidate.form, "score": candidate.score} for candidate in prediction.candidates],
+            "confidence": prediction.candidates[0].confidence if prediction.candidates else None,
         }
-        for one in predictions
+        for prediction in predictions
     ]
     table = pa.Table.from_pylist(rows, _SCHEMA)
     return table if categories is None else table.append_column(SLICE, pa.array(categories, pa.string()))
@@ -57,6 +57,6 @@ def with_gold_runs(table: pa.Table, predictions: Sequence[Prediction]) -> pa.Tab
 
 
 def gold_rank(prediction: Prediction) -> int:
-    """Of the first right candidate, from 1. It is 0 where there is none."""
-    right = (is_same_tree(prediction.gold, one.form, prediction.language) for one in prediction.candidates)
+    """Return the rank of the first right candidate, from 1, or 0 if none is right."""
+    right = (is_same_tree(prediction.gold, candidate.form, prediction.language) for candidate in prediction.candidates)
     return next((rank for rank, is_right in enumerate(right, 1) if is_right), 0)

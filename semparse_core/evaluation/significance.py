@@ -30,14 +30,14 @@ class Comparison(NamedTuple):
 
 
 def accuracy_interval(correct: ArrayLike, seed: int = 0, groups: Sequence[int] = ()) -> Interval:
-    """With one row it covers the examples only, and is Jeffreys' interval."""
+    """Return the mean accuracy and its interval. With one row it covers only the examples, and is Jeffreys'."""
     results, rng = _by_seed(correct), np.random.default_rng(seed)
     draws = _example_draws(results.mean(axis=0), groups, 0.0, rng) + _seed_errors([results], rng)
     return _interval(float(results.mean()), draws.clip(0, 1))
 
 
 def paired_test(first: ArrayLike, second: ArrayLike, seed: int = 0, groups: Sequence[int] = ()) -> Comparison:
-    """Of `second` minus `first`. Examples are paired and seeds are not, so their numbers may differ."""
+    """Test `second` minus `first`. Examples are paired and seeds are not, so the numbers of seeds may differ."""
     before, after, rng = _by_seed(first), _by_seed(second), np.random.default_rng(seed)
     if before.shape[1] != after.shape[1]:
         raise ValueError(f"{before.shape[1]} examples cannot be paired with {after.shape[1]}")
@@ -49,10 +49,12 @@ def paired_test(first: ArrayLike, second: ArrayLike, seed: int = 0, groups: Sequ
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Corrected so that the chance of any false finding among them stays at the level that each is held to."""
+    """Apply Holm's correction, so that the chance of any false finding stays at the level that each test is held to."""
     corrected, floor = list(p_values), 0.0
     for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
-        corrected[index] = floor = max(floor, min(1.0, (len(p_values) - rank) * p_values[index]))
+        scaled = min(1.0, (len(p_values) - rank) * p_values[index])
+        floor = max(floor, scaled)
+        corrected[index] = floor
     return corrected
 
 
@@ -66,15 +68,18 @@ def _by_seed(correct: ArrayLike) -> NDArray[np.float64]:
 def _example_draws(
     values: NDArray[np.float64], groups: Sequence[int], least: float, rng: np.random.Generator
 ) -> NDArray[np.float64]:
-    members = np.unique(groups or range(len(values)), return_inverse=True)[1]
+    """Draw the mean of `values`, which lie between `least` and 1, under random weights for their groups."""
+    _, members = np.unique(groups or range(len(values)), return_inverse=True)
     sums_and_sizes = np.column_stack([np.bincount(members, values).round(12), np.bincount(members)])
     distinct, counts = np.unique(sums_and_sizes, axis=0, return_counts=True)
     # Half an example at each extreme, or ten right out of ten would leave no doubt at all.
-    sums, sizes = (rng.dirichlet([*counts, 0.5, 0.5], _DRAWS) @ np.array([*distinct, (least, 1), (1, 1)])).T
+    weights = rng.dirichlet([*counts, 0.5, 0.5], _DRAWS)
+    sums, sizes = (weights @ np.array([*distinct, (least, 1), (1, 1)])).T
     return sums / sizes
 
 
 def _seed_errors(systems: list[NDArray[np.float64]], rng: np.random.Generator) -> NDArray[np.float64]:
+    """Draw the error of a mean over seeds, or of a difference between two such means."""
     repeated = [results for results in systems if len(results) > 1]
     variances = np.array([results.mean(axis=1).var(ddof=1) / len(results) for results in repeated])
     if not variances.any():

@@ -1,4 +1,4 @@
-"""Parts of a test set that are hard for different reasons."""
+"""Divides a test set into slices that are hard for different reasons."""
 
 from collections.abc import Collection, Sequence
 from itertools import pairwise
@@ -14,7 +14,7 @@ Slices = dict[str, list[int]]
 
 
 def slices(test: Examples, train: Examples | None, repaired: Collection[int] = (), language: str = LAMBDA) -> Slices:
-    """The rows of `test` in each slice that has any. Without `train`, those that depend on it are left out."""
+    """Return the rows of `test` in each slice that has any. Without `train`, the slices that need it are left out."""
     form_lengths = [sum(token not in ("(", ")") for token in LANGUAGES[language].tokens(form)) for _, form in test]
     members = {
         "all": [True] * len(test),
@@ -28,7 +28,7 @@ def slices(test: Examples, train: Examples | None, repaired: Collection[int] = (
 
 
 def category_slices(categories: Sequence[str]) -> Slices:
-    """By a user's own `slice_column`."""
+    """Return the rows in each category of a user's `slice_column`."""
     found: Slices = {}
     for row, category in enumerate(categories):
         found.setdefault(category or "(none)", []).append(row)
@@ -38,7 +38,7 @@ def category_slices(categories: Sequence[str]) -> Slices:
 def scores_by_category(
     categories: Sequence[str] | None, predictions: Sequence[Prediction], further_metrics: Sequence[str]
 ) -> dict[str, Any]:
-    """The part of a command's scores that a `slice_column` adds."""
+    """Return what a `slice_column` adds to a command's scores."""
     if categories is None:
         return {}
     return {
@@ -53,7 +53,7 @@ def scores_by_category(
 
 
 def template_groups(test: Examples, train: Examples, language: str = LAMBDA) -> list[int]:
-    """For each row, the first that shares its template if training lacks that template, or else the row itself.
+    """Give each row a group number, which rows share if they have the same template and training lacks it.
 
     A query split holds out whole templates, and their paraphrases tend to be right or wrong together.
     """
@@ -85,7 +85,7 @@ def _words(question: str) -> list[str]:
 
 
 def _by_length(lengths: list[int], name: str) -> dict[str, list[bool]]:
-    """Thirds, as nearly as ties allow: no fixed bounds would suit both GeoQuery and SQL."""
+    """Divide rows into thirds by length, as nearly as ties allow. No fixed bounds would suit every data set."""
     ordered = sorted(lengths)
     bounds = sorted({ordered[(len(ordered) * third - 1) // 3] for third in (1, 2, 3)}) if ordered else []
     bands = {}

@@ -1,4 +1,4 @@
-"""What running a form gives."""
+"""The interface to a database that runs forms, and the answers that it gives."""
 
 import threading
 from abc import ABC, abstractmethod
@@ -19,15 +19,19 @@ class NoAnswer(Exception):
 
 @dataclass(frozen=True)
 class Answer:
+    """The rows that running a form gives."""
+
     rows: list[Row]
     is_ordered: bool = False
 
     def is_matched_by(self, other: "Answer") -> bool:
-        """Order counts only where this one has one."""
+        """Tell whether another answer has the same rows. Their order counts only if this answer is ordered."""
         return are_same_rows(self.rows, other.rows, self.is_ordered)
 
 
 class Database(ABC):
+    """Runs forms, and remembers its recent answers. A subclass supplies `run`."""
+
     def __init__(self) -> None:
         self._recent: OrderedDict[str, tuple[Answer | None, int]] = OrderedDict()
         self._recent_bytes = 0
@@ -35,14 +39,14 @@ class Database(ABC):
 
     @abstractmethod
     def run(self, form: str) -> Answer:
-        """Asks the database as it is now. Raises NoAnswer."""
+        """Run a form on the database as it is now, or raise NoAnswer."""
 
     def named(self, name: str | None) -> "Database":
-        """The one that a question with this database's name is about. Only a folder has more than one."""
+        """Return the database of this name. Only a folder of databases has more than one."""
         return self
 
     def answer(self, form: str, entities: Mapping[str, str] | None = None) -> Answer | None:
-        """With `entities` in place of their markers. None where it has no answer. Recent answers are reused."""
+        """Run a form, with `entities` in place of their markers, or reuse a recent answer. Return None if it fails."""
         form = restore_constants(form, entities) if entities else form
         with self._recent_lock:
             if form not in self._recent:
@@ -51,16 +55,17 @@ class Database(ABC):
             return self._recent[form][0]
 
     def agrees(self, gold: str, form: str) -> bool:
-        """Whether `form` gives an answer that `gold` asks for."""
+        """Tell whether `form` gives an answer that `gold` asks for."""
         expected, found = self.answer(gold), self.answer(form)
         return expected is not None and found is not None and expected.is_matched_by(found)
 
     def finds_nothing(self, form: str) -> bool:
-        """Whether it runs and selects nothing, so that nonsense can match its answer by luck."""
+        """Tell whether a form runs and selects nothing, so that nonsense can match its answer by luck."""
         answer = self.answer(form)
         return answer is not None and not answer.rows
 
     def _remember(self, form: str) -> None:
+        """Run a form and keep its answer, dropping the least recently used ones that no longer fit."""
         try:
             answer = self.run(form)
         except NoAnswer:
@@ -68,7 +73,8 @@ class Database(ABC):
         size = _size_in_bytes([(form,), *(answer.rows if answer else ())])
         self._recent_bytes += size
         while self._recent and self._recent_bytes > _REMEMBERED_BYTES:
-            self._recent_bytes -= self._recent.popitem(last=False)[1][1]
+            _, (_, dropped_size) = self._recent.popitem(last=False)
+            self._recent_bytes -= dropped_size
         self._recent[form] = answer, size
 
 

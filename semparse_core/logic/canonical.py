@@ -32,7 +32,7 @@ def number_variables(tree: Tree, first: int = 0) -> Tree:
 
 
 def operator(tree: Tree) -> str | None:
-    """The head without the decoration of other spellings: `_and` and `and:<t*,t>` are both `and`."""
+    """Return a tree's head without the decoration of other spellings: `_and` and `and:<t*,t>` are both `and`."""
     head = tree[0] if tree and isinstance(tree, tuple) else None
     return head.partition(":")[0].removeprefix("_") if isinstance(head, str) else None
 
@@ -42,11 +42,12 @@ def is_unordered(head: str) -> bool:
 
 
 def variable_name(tree: Tree) -> str | None:
-    """Without its type: `$0:e` is `$0`."""
+    """Return a variable's name without its type, as `$0` for `$0:e`. Return None for anything else."""
     return tree.partition(":")[0] if isinstance(tree, str) and tree.startswith("$") else None
 
 
 def bound_variable(tree: Tree) -> str | None:
+    """Return the variable that the tree's head binds, if it binds one."""
     return variable_name(tree[1]) if operator(tree) in _BINDERS and len(tree) > 2 else None
 
 

@@ -13,11 +13,15 @@ from semparse_core.logic.canonical import is_unordered, variable_name
 from semparse_core.logic.tree import Tree, is_constant, subtrees
 
 _TOP = ""  # the head of the whole form
-_SLIPS = 0.05  # the share of forms that may have a free variable before scope stops being a rule
+_MOST_WITH_FREE_VARIABLES = 0.05  # as a share of the forms. Past it, they are no typos, and scope is no rule
 
 
 class Arity(NamedTuple):
-    """A run of constants, such as `new york`, may be one argument or several, so both counts are kept."""
+    """How many children a head takes.
+
+    A run of constants, such as `new york`, may be one argument or several. So it counts as several items and as one
+    argument.
+    """
 
     fewest_items: int
     fewest_arguments: int
@@ -25,12 +29,12 @@ class Arity(NamedTuple):
 
 
 class Frame(NamedTuple):
-    """An open bracket."""
+    """A bracket that is still open, with what it holds so far."""
 
     head: str | None = None
     items: int = 0
     arguments: int = 0
-    run: int = 0  # the constants that it ends in
+    run: int = 0  # how many constants it ends in
     scope: frozenset[str] = frozenset()
 
 
@@ -39,6 +43,8 @@ START: Prefix = (Frame(_TOP),)
 
 
 class Choices(NamedTuple):
+    """The kinds of token that may come next."""
+
     heads: bool = False
     opening: bool = False
     closing: bool = False
@@ -49,10 +55,12 @@ class Choices(NamedTuple):
 
 @dataclass(frozen=True)
 class Grammar:
+    """The arities and binders of the training forms, which constrain a form as it is written from left to right."""
+
     arities: dict[str, Arity]
     binders: list[str]
-    longest_run: int
-    scoped: bool
+    longest_run: int  # of constants side by side
+    scoped: bool  # whether a variable must be bound before it is used
     constant_runs: bool = True  # whether constants side by side may be one argument
     text_heads: list[str] = field(default_factory=list)  # of literals, which hold any number of constants
 
@@ -60,7 +68,7 @@ class Grammar:
     def learn(
         cls, forms: Sequence[tuple[Tree, ...]], constant_runs: bool = True, text_heads: Collection[str] = ()
     ) -> "Grammar":
-        """Each form is given as its items."""
+        """Learn from forms that are each given as their top-level items."""
         uses: dict[str, list[tuple[int, int]]] = defaultdict(list)
         binding: Counter[str] = Counter()
         longest_run = 0
@@ -73,9 +81,10 @@ class Grammar:
                 longest_run = max([longest_run, *runs])
             binding.update(_introducers((_TOP, *form), frozenset()))
         binders = sorted(head for head, count in binding.items() if 2 * count > len(uses[head]))
-        slips = sum(_has_free_variable((_TOP, *form), frozenset(), binders) for form in forms)
+        with_free_variables = sum(_has_free_variable((_TOP, *form), frozenset(), binders) for form in forms)
         arities = {head: _arity(head, seen) for head, seen in uses.items()}
-        return cls(arities, binders, longest_run, slips <= _SLIPS * len(forms), constant_runs, sorted(text_heads))
+        scoped = with_free_variables <= _MOST_WITH_FREE_VARIABLES * len(forms)
+        return cls(arities, binders, longest_run, scoped, constant_runs, sorted(text_heads))
 
     def choices(self, prefix: Prefix) -> Choices:
         frame = prefix[-1]
@@ -86,14 +95,14 @@ class Grammar:
         if frame.head in self.binders and not frame.items:
             return Choices(variables=None)
         arity = self.arities[frame.head]
-        room = arity.most_arguments is None or frame.arguments < arity.most_arguments
-        whole = frame.items >= arity.fewest_items and frame.arguments >= arity.fewest_arguments
+        takes_more = arity.most_arguments is None or frame.arguments < arity.most_arguments
+        is_complete = frame.items >= arity.fewest_items and frame.arguments >= arity.fewest_arguments
         return Choices(
-            opening=room and len(self.arities) > 1,
-            closing=whole and len(prefix) > 1,
-            ending=whole and len(prefix) == 1,
-            constants=frame.run < self.longest_run if frame.run else room,
-            variables=(frame.scope if self.scoped else None) if room else frozenset(),
+            opening=takes_more and len(self.arities) > 1,
+            closing=is_complete and len(prefix) > 1,
+            ending=is_complete and len(prefix) == 1,
+            constants=frame.run < self.longest_run if frame.run else takes_more,
+            variables=(frame.scope if self.scoped else None) if takes_more else frozenset(),
         )
 
     def permits(self, choices: Choices, token: str) -> bool:
@@ -102,10 +111,12 @@ class Grammar:
         if choices.heads:
             return token in self.arities
         name = variable_name(token)
-        return choices.constants if name is None else choices.variables is None or name in choices.variables
+        if name is None:
+            return choices.constants
+        return choices.variables is None or name in choices.variables
 
     def advance(self, prefix: Prefix, token: str) -> Prefix:
-        """For a token that is permitted."""
+        """Return the prefix after one more token, which must be a permitted one."""
         outer, frame = prefix[:-1], prefix[-1]
         if token == ")":
             return outer
@@ -117,7 +128,8 @@ class Grammar:
         if name and frame.head in self.binders and not frame.items:
             scope |= {name}
         run = frame.run + 1 if self.constant_runs and token != "(" and name is None else 0
-        frame = Frame(frame.head, frame.items + 1, frame.arguments + (run < 2), run, scope)
+        arguments = frame.arguments if run > 1 else frame.arguments + 1
+        frame = Frame(frame.head, frame.items + 1, arguments, run, scope)
         return (*outer, frame, Frame(scope=scope)) if token == "(" else (*outer, frame)
 
     def to_json(self) -> dict[str, Any]:
@@ -139,7 +151,7 @@ def _first_variable(tree: tuple[Tree, ...]) -> str | None:
 
 
 def _introducers(tree: Tree, seen: frozenset[str]) -> Iterator[str]:
-    """The heads whose first argument is a variable that nothing above them has introduced."""
+    """Yield the heads whose first argument is a variable that nothing above them has introduced."""
     if isinstance(tree, tuple):
         name = _first_variable(tree)
         if name and name not in seen and isinstance(tree[-1], tuple):

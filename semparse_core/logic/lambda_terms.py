@@ -21,12 +21,15 @@ TRUE: Term = (AND,)
 
 
 def applied(function: Term, *arguments: Term) -> Term:
-    """The normal form, with conjunctions flat and sorted. All of them must be closed."""
+    """Apply a closed term to closed arguments, and return the normal form, with conjunctions flat and sorted."""
     return _normal(function, (), 0, tuple((argument, ()) for argument in arguments))
 
 
 def _normal(term: Term, scope: tuple[Any, ...], depth: int, waiting: tuple[Any, ...]) -> Term:
-    """Krivine's machine. For each variable `scope` has its binder's depth, or a term with a scope of its own."""
+    """Normalise a term that is applied to the `waiting` arguments, by Krivine's machine.
+
+    For each variable, `scope` has its binder's depth, or else a term with a scope of its own.
+    """
     kind = type(term)
     if kind is str:
         return term
@@ -50,7 +53,12 @@ def _normal(term: Term, scope: tuple[Any, ...], depth: int, waiting: tuple[Any, 
     parts = [_normal(part, scope, depth, ()) for part in term[1:]]
     if head not in (AND, OR):
         return head, *parts
-    flat = [one for part in parts for one in (part[1:] if type(part) is tuple and part[0] == head else (part,))]
+    flat = []
+    for part in parts:
+        if type(part) is tuple and part[0] == head:
+            flat += part[1:]
+        else:
+            flat.append(part)
     return flat[0] if len(flat) == 1 else (head, *sorted(flat, key=repr))
 
 
@@ -84,7 +92,7 @@ def from_json(stored: Any) -> Term:
 
 
 def term_of(tree: Tree) -> Term:
-    """A variable that nothing binds becomes a constant."""
+    """Convert a tree to a term in normal form. A variable that nothing binds becomes a constant."""
     return applied(_read(tree, ()))
 
 
@@ -101,11 +109,11 @@ def _read(tree: Tree, scope: tuple[str, ...]) -> Term:
 
 @dataclass(frozen=True)
 class Style:
-    """What a term leaves open about its form, as the training forms mostly have it."""
+    """How the training forms mostly spell what a term leaves open: its lambdas, variables and order of conjuncts."""
 
-    lambda_parts: list[str]  # its head, its variable's suffix, and the tokens before its body
-    first_numbers: dict[str, int]  # of the first variable, by the head above its binder
-    places: dict[str, float]  # of each head among conjuncts
+    lambda_parts: list[str]  # a lambda's head, its variable's suffix, and the tokens before its body
+    first_numbers: dict[str, int]  # the number of the first variable, by the head above its binder
+    places: dict[str, float]  # each head's mean place among conjuncts, from 0 to 1
 
     @classmethod
     def learn(cls, trees: Sequence[Tree]) -> "Style":
@@ -118,7 +126,8 @@ class Style:
                 above = next((str(node[0]) for node in subtrees(tree) if binders[0] in node), "")
                 numbers[above][int(digits)] += 1
             for head, variable, *rest in (node for node in binders if operator(node) == "lambda"):
-                lambdas[str(head), "".join(str(variable).partition(":")[1:]), *map(write_tree, rest[:-1])] += 1
+                _, colon, variable_type = str(variable).partition(":")
+                lambdas[str(head), colon + variable_type, *map(write_tree, rest[:-1])] += 1
             for node in (node for node in subtrees(tree) if node[0] in (AND, OR)):
                 for place, child in enumerate(node[1:]):
                     places[str(child[0])].append(place / len(node))
@@ -129,9 +138,10 @@ class Style:
         )
 
     def form(self, term: Term) -> str:
-        """Of a term with no calls. Variables are numbered in the order of their binders."""
-        above = next((one for one in subterms((None, term)) if any(map(_binds, children(one)))), (None,))[0]
-        numbers = count(self.first_numbers.get(above or "", 0))
+        """Write a term that has no calls as a form. Variables are numbered in the order of their binders."""
+        heads_above_binders = (node[0] for node in subterms(("", term)) if any(map(_binds, children(node))))
+        numbers = count(self.first_numbers.get(next(heads_above_binders, ""), 0))
+        _, variable_suffix, *before_body = self.lambda_parts
 
         def written(term: Term, scope: tuple[str, ...]) -> Tree:
             if type(term) is not tuple:
@@ -139,7 +149,7 @@ class Style:
             head, parts, opening = self._head(term), list(children(term)), []
             if _binds(term):
                 scope = (f"${next(numbers)}", *scope)
-                opening = [scope[0] + self.lambda_parts[1], *self.lambda_parts[2:]] if term[0] == LAMBDA else [scope[0]]
+                opening = [scope[0] + variable_suffix, *before_body] if term[0] == LAMBDA else [scope[0]]
             if head in (AND, OR):
                 parts.sort(key=lambda part: self.places.get(self._head(part), 1.0))
             return head, *opening, *(written(part, scope) for part in parts)
@@ -149,4 +159,6 @@ class Style:
     def _head(self, term: Term) -> str:
         if type(term) is not tuple:
             return ""
-        return self.lambda_parts[0] if term[0] == LAMBDA else term[1] if term[0] == BINDER else term[0]
+        if term[0] == LAMBDA:
+            return self.lambda_parts[0]
+        return term[1] if term[0] == BINDER else term[0]

@@ -9,7 +9,7 @@ from semparse_core.logic.tokens import form_tokens
 
 
 def restore_constants(form: str, entities: Mapping[str, str], language: str = LAMBDA) -> str:
-    """Inside a literal, a constant is escaped, so that it stays text."""
+    """Replace each marker in a form by its constant. In a literal, the constant is escaped so that it stays text."""
     if not entities:
         return form
     quotes = _quotes_by_position(form, language)
@@ -20,7 +20,7 @@ def restore_constants(form: str, entities: Mapping[str, str], language: str = LA
 
 
 def hide_constants(form: str, entities: Mapping[str, str], language: str = LAMBDA) -> str:
-    """The inverse of `restore_constants`. A constant counts only as a run of whole tokens."""
+    """Replace each constant in a form by its marker. A constant counts only as a run of whole tokens."""
     for token in form_tokens(form):
         if token in entities:
             raise InputError(
@@ -43,16 +43,17 @@ def hide_constants(form: str, entities: Mapping[str, str], language: str = LAMBD
 
 
 def _quotes_by_position(form: str, language: str) -> dict[int, str]:
-    """For each character inside a literal, that literal's quote."""
+    """Map the position of each character inside a literal to that literal's quote."""
     rules = LANGUAGES[language]
-    literals = ((found, rules.literal(found[0])) for found in rules.lexer.finditer(form))
-    return {
-        at: literal[0] for found, literal in literals if literal for at in range(found.start() + 1, found.end() - 1)
-    }
+    quotes = {}
+    for token in rules.lexer.finditer(form):
+        if literal := rules.literal(token[0]):
+            quotes.update(dict.fromkeys(range(token.start() + 1, token.end() - 1), literal[0]))
+    return quotes
 
 
 def _spelt(constant: str, quote: str | None, language: str) -> str:
-    """A constant that the lexicon gives already escaped stays as it is."""
+    """Escape a constant for a literal with this quote. One that the lexicon gives already escaped stays as it is."""
     if quote is None:
         return constant
     rules = LANGUAGES[language]

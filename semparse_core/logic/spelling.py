@@ -15,9 +15,9 @@ _REMEMBERED = 10_000
 
 @dataclass(frozen=True)
 class Spelling:
-    """Whether a space stands between two tokens, by majority in the most specific context seen."""
+    """Where the training forms put a space between two tokens, by majority in the most specific context seen."""
 
-    spaced: dict[str, bool]
+    spaced: dict[str, bool]  # by context
 
     @classmethod
     def learn(cls, forms: Iterable[str], language: Language) -> "Spelling":
@@ -35,6 +35,7 @@ class Spelling:
         return cls({context: vote >= 0 for context, vote in votes.items()} if glued else {})
 
     def write(self, tokens: Sequence[str], language: Language) -> str:
+        """Join tokens into a form. Where the learned spacing would fuse two tokens, use the language's own."""
         if not self.spaced:
             return " ".join(tokens)
         pieces = list(tokens[:1])
@@ -48,10 +49,16 @@ class Spelling:
     @cached_property
     def _is_spaced(self) -> Callable[[Gap], bool]:
         spaced = self.spaced
-        return lru_cache(_REMEMBERED)(lambda gap: next((spaced[one] for one in _contexts(*gap) if one in spaced), True))
+
+        @lru_cache(_REMEMBERED)
+        def is_spaced(gap: Gap) -> bool:
+            return next((spaced[context] for context in _contexts(*gap) if context in spaced), True)
+
+        return is_spaced
 
 
 def _gaps(tokens: Sequence[str]) -> Iterator[Gap]:
+    """Yield each pair of neighbouring tokens, with quotes and literals reduced to what decides their spacing."""
     marked = []
     quote = None
     for token in tokens:
@@ -67,7 +74,7 @@ def _gaps(tokens: Sequence[str]) -> Iterator[Gap]:
 
 
 def _contexts(left: str, right: str) -> tuple[str, ...]:
-    """A gap's descriptions, from the most specific to the least."""
+    """Describe a gap in several ways, from the most specific to the least."""
     return (
         f"{left} {right}",
         f"{left} {_kind(right)}",

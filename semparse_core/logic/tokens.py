@@ -19,5 +19,5 @@ def form_tokens(form: str) -> list[str]:
 
 
 def spaced_form_tokens(form: str) -> list[tuple[bool, str]]:
-    """Each token, after a flag that says whether white space came before it."""
+    """Return each token, after a flag that says whether white space came before it."""
     return [(match.start() > 0 and form[match.start() - 1].isspace(), match[0]) for match in _TOKEN.finditer(form)]

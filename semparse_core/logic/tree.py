@@ -13,7 +13,7 @@ MAX_DEPTH = 100
 
 
 def read_tree(tokens: Sequence[str]) -> "Tree | None":
-    """The one tree that the tokens spell, or None when they spell anything else."""
+    """Return the one tree that the tokens spell, or None if they spell anything else."""
     stack: list[list[Tree]] = [[]]
     for token in tokens:
         if token == "(":
@@ -33,7 +33,10 @@ def read_tree(tokens: Sequence[str]) -> "Tree | None":
 def read_forms(
     forms: Iterable[str], purpose: str, tokenise: Callable[[str], list[str]] = form_tokens
 ) -> list[tuple[Tree, ...]]:
-    """Each training form as its items: one tree whose every bracket starts with a head, or atoms alone."""
+    """Read each training form as its items: one tree whose every bracket starts with a head, or atoms alone.
+
+    Raise InputError for any other form. `purpose` names the setting that needs trees.
+    """
     read = []
     for row, form in enumerate(forms, 1):
         items = read_tree(["(", *tokenise(form), ")"])
@@ -41,14 +44,14 @@ def read_forms(
         if not items or (nodes and len(items) > 1) or not all(node and isinstance(node[0], str) for node in nodes):
             raise InputError(
                 f"{purpose} needs forms like ( head argument ... ), and training example {row} is not one: "
-                f"{form[:80]}. Mend the form, or change that setting."
+                f"{form[:80]}. Correct the form, or change that setting."
             )
         read.append(tuple(items))
     return read
 
 
 def subtrees(tree: Tree) -> Iterator[tuple[Tree, ...]]:
-    """Every bracket, outermost first."""
+    """Yield every bracket of a tree, outermost first."""
     if isinstance(tree, tuple):
         yield tree
         for child in tree:
@@ -56,7 +59,7 @@ def subtrees(tree: Tree) -> Iterator[tuple[Tree, ...]]:
 
 
 def atoms(tree: Tree) -> Iterator[str]:
-    """Heads and leaves, in the order in which they are written."""
+    """Yield a tree's heads and leaves, in the order in which they are written."""
     if isinstance(tree, str):
         yield tree
     else:
@@ -75,9 +78,10 @@ def write_tree(tree: Tree) -> str:
 
 
 def tree_tokens(tree: Tree) -> list[str]:
-    """The inverse of `read_tree`."""
+    """Return the tokens that spell a tree. This is the inverse of `read_tree`."""
     return [tree] if isinstance(tree, str) else ["(", *(token for child in tree for token in tree_tokens(child)), ")"]
 
 
 def replaced(tree: Tree, atoms: Mapping[str, Tree]) -> Tree:
+    """Replace a tree's atoms by what `atoms` maps them to."""
     return atoms.get(tree, tree) if isinstance(tree, str) else tuple(replaced(child, atoms) for child in tree)

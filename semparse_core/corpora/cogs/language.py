@@ -36,11 +36,12 @@ class Cogs(Language):
             text = text[binder.end() :]
             variables.append(binder[1])
         *definites, rest = text.split(" ; ")
-        described = [_conjunct(one[2:]) if one.startswith("* ") else None for one in definites]
+        described = [_conjunct(definite[2:]) if definite.startswith("* ") else None for definite in definites]
         conjuncts = list(map(_conjunct, rest.split(" AND ")))
         if None in described or None in conjuncts or len(variables) >= MAX_DEPTH // 2:
             return None
-        tree: Tree = (ALL, *((DEFINITE, one) for one in filter(None, described)), *filter(None, conjuncts))
+        marked = [(DEFINITE, description) for description in filter(None, described)]
+        tree: Tree = (ALL, *marked, *filter(None, conjuncts))
         for variable in reversed(variables):
             tree = (_LAMBDA, variable, tree)
         return tree
@@ -59,7 +60,7 @@ class Cogs(Language):
         return [*_joined(parts[:1], ""), *role, "(", *_joined(parts[1:], ","), ")"]
 
     def canonical(self, form: str, renamed: bool) -> "Tree | None":
-        """The official metric is the exact sequence. Only with `renamed` may the conjuncts have any order."""
+        """Return the form's tree. The official metric is the exact sequence, so only `renamed` sorts the conjuncts."""
         tree = self.tree(self.tokens(form))
         if renamed and isinstance(tree, tuple) and tree[0] == ALL:
             return (ALL, *sorted(tree[1:], key=write_tree))
@@ -76,12 +77,14 @@ class Cogs(Language):
 
 
 def _conjunct(text: str) -> "Tree | None":
+    """Parse `run . agent ( x _ 2 , x _ 1 )` into its role, its word and its arguments."""
     if not (found := _CONJUNCT.fullmatch(text)):
         return None
     return (found[2].replace(" ", "") or NO_ROLE, found[1], *found[3].replace(" ", "").split(","))
 
 
 def _joined(parts: Sequence[list[str]], separator: str) -> list[str]:
+    """Join lists of tokens with a separator, which is left out after a `;`."""
     tokens: list[str] = []
     for part in parts:
         tokens += [separator, *part] if tokens and tokens[-1] != ";" else part

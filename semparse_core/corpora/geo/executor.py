@@ -1,4 +1,4 @@
-"""Runs GEO's lambda forms. A term denotes a set, and a predicate holds if it does of any of the members."""
+"""Runs GeoQuery's lambda forms. A term denotes a set, and a predicate holds if it does of any of the members."""
 
 from collections.abc import Callable, Collection, Set
 from typing import Any
@@ -20,7 +20,8 @@ class GeoDatabase(Database):
     def __init__(self, base: Geobase) -> None:
         super().__init__()
         self._base = base
-        self._everything = {one for each in base.relations.values() for one in (*each.forward, *each.backward)}
+        relations = base.relations.values()
+        self._everything = {value for relation in relations for value in (*relation.forward, *relation.backward)}
 
     def run(self, form: str) -> Answer:
         if len(form) > _MOST_CHARACTERS:
@@ -29,18 +30,21 @@ class GeoDatabase(Database):
         _check_value(term, self._base)
         values = _Run(self._base, self._everything).values(term, ())
         # Everything lies in the country, which tells nothing where there is more to say.
-        telling = [one for one in values if not (isinstance(one, Thing) and one.kind == "country")] or values
-        shown = {one.name if isinstance(one, Thing) else one for one in telling}
-        return Answer([(one,) for one in sorted(shown, key=lambda one: (isinstance(one, str), one))])
+        telling = [value for value in values if not (isinstance(value, Thing) and value.kind == "country")] or values
+        shown = {value.name if isinstance(value, Thing) else value for value in telling}
+        return Answer([(value,) for value in sorted(shown, key=lambda value: (isinstance(value, str), value))])
 
     def finds_nothing(self, form: str) -> bool:
         answer = self.answer(form)
         is_a_total = form.lstrip("( _").startswith(("count", "sum"))
-        return answer is not None and answer.rows in ([], [(0,)] if is_a_total else [])
+        return answer is not None and (not answer.rows or (is_a_total and answer.rows == [(0,)]))
 
 
 def _check_value(term: Term, base: Geobase) -> None:
-    """Types are checked first, since a part that no candidate reaches would otherwise pass."""
+    """Raise NoAnswer unless the term denotes a value.
+
+    Types are checked before a form runs, since a part that no candidate reaches would otherwise pass.
+    """
     if type(term) is not tuple:
         return
     head = term[1] if term[0] == BINDER else term[0]
@@ -56,6 +60,7 @@ def _check_value(term: Term, base: Geobase) -> None:
 
 
 def _check_truth(term: Term, base: Geobase) -> None:
+    """Raise NoAnswer unless the term is a condition."""
     head, count = (term[0], len(term) - 1) if type(term) is tuple else ("", 0)
     is_binary = head in base.relations or head in _COMPARISONS or head in _EQUALITIES
     if head in (AND, OR) or (head, count) == ("not", 1) or ((head, count) == (BINDER, 2) and term[1] == "exists"):
@@ -77,6 +82,8 @@ def _described(term: Term) -> str:
 
 
 class _Run:
+    """One evaluation of one form, with its cache of results and its count of steps."""
+
     def __init__(self, base: Geobase, everything: Set[Value]) -> None:
         self._base, self._everything = base, everything
         # By the identity of each part of the form, which outlives them.
@@ -85,9 +92,10 @@ class _Run:
         self._steps = 0
 
     def values(self, term: Term, scope: Scope) -> Set[Value]:
+        """Return the set that a term denotes."""
         if type(term) is not tuple:
             return {scope[term]} if type(term) is int else term
-        return self._remembered(self._worked_out, term, scope)
+        return self._remembered(self._computed, term, scope)
 
     def _free(self, term: Term) -> list[int]:
         if id(term) not in self._free_variables:
@@ -95,26 +103,30 @@ class _Run:
         return self._free_variables[id(term)]
 
     def _remembered(self, work: Callable[[Term, Scope], Any], term: Term, scope: Scope) -> Any:
+        """Return `work(term, scope)`, which is computed once for each binding of the term's free variables."""
         key = (id(term), *(scope[index] for index in self._free(term)))
         if key not in self._known:
             self._known[key] = work(term, scope)
         return self._known[key]
 
     def _exists(self, term: Term, scope: Scope) -> bool:
-        return any(self._holds(term[2], (one, *scope)) for one in self._candidates(term[2], scope))
+        return any(self._holds(term[2], (value, *scope)) for value in self._candidates(term[2], scope))
 
-    def _worked_out(self, term: Term, scope: Scope) -> Set[Value]:
+    def _computed(self, term: Term, scope: Scope) -> Set[Value]:
         if term[0] not in (LAMBDA, BINDER):
             return self._related(self._base.relations[term[0]].forward, self.values(term[1], scope))
         name, body = ("the", term[1]) if term[0] == LAMBDA else term[1:3]
-        found = {one for one in self._candidates(body, scope) if self._holds(body, (one, *scope))}
+        found = {value for value in self._candidates(body, scope) if self._holds(body, (value, *scope))}
         if name in ("the", "count"):
             return found if name == "the" else {float(len(found))}
-        measured = [(number, one) for one in found for number in _numbers(self.values(term[3], (one, *scope)))]
+        measured = []
+        for value in found:
+            measures = self.values(term[3], (value, *scope))
+            measured += [(number, value) for number in _numbers(measures)]
         if name == "sum":
             return {sum(sorted(number for number, _ in measured), 0.0)}
         extreme = (max if name == "argmax" else min)((number for number, _ in measured), default=None)
-        return {one for number, one in measured if number == extreme}
+        return {value for number, value in measured if number == extreme}
 
     def _holds(self, term: Term, scope: Scope) -> bool:
         self._spend(1)
@@ -132,31 +144,34 @@ class _Run:
         self._spend((len(first) + len(second)) // 8)
         if head in _COMPARISONS:
             left, right = _numbers(first), _numbers(second)
-            return bool(left and right) and (min(left) < max(right) if head == "<" else max(left) > min(right))
+            if not left or not right:
+                return False
+            return min(left) < max(right) if head == "<" else max(left) > min(right)
         if head in _EQUALITIES:
             return not first.isdisjoint(second)
         related = self._base.relations[head].forward
-        return any(not related[one].isdisjoint(second) for one in first if one in related)
+        return any(not related[value].isdisjoint(second) for value in first if value in related)
 
     def _candidates(self, body: Term, scope: Scope) -> Collection[Value]:
-        """For the variable that `body` is about: those that its narrowest conjunct allows."""
+        """Return the values worth trying for the variable of `body`: those that its narrowest conjunct allows."""
         options: list[Collection[Value]] = [self._everything]
         for head, *arguments in conjuncts_of(body):
             if arguments == [0] and head in self._base.kinds:
                 options.append(self._base.kinds[head])
             elif len(arguments) == 2 and 0 in arguments and (head in self._base.relations or head in _EQUALITIES):
-                other = arguments[arguments[0] == 0]
+                is_first = arguments[0] == 0
+                other = arguments[1] if is_first else arguments[0]
                 if 0 in self._free(other):
                     continue
                 given = self.values(other, ("", *scope))
                 if head not in _EQUALITIES:
                     relation = self._base.relations[head]
-                    given = self._related(relation.backward if arguments[0] == 0 else relation.forward, given)
+                    given = self._related(relation.backward if is_first else relation.forward, given)
                 options.append(given)
         return min(options, key=len)
 
     def _related(self, index: dict[Value, set[Value]], values: Set[Value]) -> Set[Value]:
-        found = {other for one in values for other in index.get(one, ())}
+        found = {other for value in values for other in index.get(value, ())}
         self._spend((len(values) + len(found)) // 8)
         return found
 
@@ -167,4 +182,4 @@ class _Run:
 
 
 def _numbers(values: Set[Value]) -> list[float]:
-    return [one for one in values if isinstance(one, float)]
+    return [value for value in values if isinstance(value, float)]

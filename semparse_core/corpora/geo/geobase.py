@@ -1,4 +1,4 @@
-"""GeoQuery's facts (Zelle and Mooney 1996), as kinds of things and relations between them."""
+"""Reads GeoQuery's facts (Zelle and Mooney 1996), as kinds of things and relations between them."""
 
 import re
 from collections import defaultdict
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 _FACT = re.compile(r"^(\w+)\(('.*)\)\.\s*$", re.MULTILINE)
 _FIELD = re.compile(r"'([^']*)'|(-?[\d.]+(?:e[-+]?\d+)?)")
-_MAJOR_CITY, _MAJOR_RIVER = 150_000, 750
+_MAJOR_CITY, _MAJOR_RIVER = 150_000, 750  # the population and the length that they exceed
 _COUNTRY_NAMES = ("us", "united states", "america", "american", "country")
 MEASURES = ("population", "area", "len", "elevation", "density", "size")
 
@@ -24,6 +24,8 @@ Value = Thing | float | str  # the last is a name
 
 @dataclass
 class Relation:
+    """A set of pairs, indexed from either side."""
+
     forward: dict[Value, set[Value]] = field(default_factory=dict)
     backward: dict[Value, set[Value]] = field(default_factory=dict)
 
@@ -39,6 +41,7 @@ class Geobase:
         self.names: dict[str, set[Thing]] = defaultdict(set)  # by each way to say it, as `plain_name` has it
 
     def add(self, thing: Thing, states: list[str], aliases: tuple[str, ...] = (), **measures: float) -> Thing:
+        """Add a thing that lies in these states. Its size is the first of its area, population, length and height."""
         self.kinds[thing.kind].add(thing)
         self.relations["named"].add(thing, plain_name(thing.name))
         for name in (thing.name, *aliases):
@@ -48,7 +51,9 @@ class Geobase:
         if "population" in measures and "area" in measures:
             measures["density"] = measures["population"] / measures["area"]
         sizes = [measures[name] for name in ("area", "population", "len", "elevation") if name in measures]
-        for name, value in [*measures.items(), *(("size", size) for size in sizes[:1])]:
+        if sizes:
+            measures["size"] = sizes[0]
+        for name, value in measures.items():
             self.relations[name].add(thing, value)
         return thing
 
@@ -62,6 +67,7 @@ def plain_name(name: str) -> str:
 
 
 def read_geobase(text: str) -> Geobase:
+    """Read the Prolog file of facts."""
     base = Geobase()
     for fact, (first, *rest) in _facts(text):
         if fact == "state":
@@ -80,7 +86,8 @@ def read_geobase(text: str) -> Geobase:
             for neighbour in rest[1:]:
                 base.relations["next_to"].add(Thing("state", first), Thing("state", neighbour))
         elif fact == "highlow":
-            high, _ = (base.add(Thing("place", rest[at], first), [first], elevation=rest[at + 1]) for at in (1, 3))
+            high = base.add(Thing("place", rest[1], first), [first], elevation=rest[2])
+            base.add(Thing("place", rest[3], first), [first], elevation=rest[4])
             base.relations["high_point"].add(Thing("state", first), high)
         elif fact == "country":
             base.add(Thing("country", first), [], _COUNTRY_NAMES, population=rest[0], area=rest[1])
@@ -89,12 +96,13 @@ def read_geobase(text: str) -> Geobase:
 
 
 def _facts(text: str) -> Iterator[tuple[str, list[Any]]]:
-    """A list's members follow the other fields."""
+    """Yield each fact's name and fields. The members of a list follow the other fields."""
     for fact, fields in _FACT.findall(text):
         yield fact, [float(number) if number else name for name, number in _FIELD.findall(fields)]
 
 
 def _derive(base: Geobase) -> None:
+    """Add the kinds and relations that forms use and that the file only implies."""
     kinds, relations = base.kinds, base.relations
     for country in kinds["country"]:
         for thing in relations["named"].forward.keys() - {country}:

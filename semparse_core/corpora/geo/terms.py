@@ -1,4 +1,4 @@
-"""A GEO form in any of its spellings, as a term whose symbols are plain and whose names are sets of things."""
+"""Converts a GeoQuery form, in any of its spellings, to a term with plain symbols and with sets of things for names."""
 
 import re
 from collections.abc import Sequence
@@ -9,7 +9,15 @@ from semparse_core.logic.lambda_terms import BINDER, LAMBDA, Term, children, con
 from semparse_core.logic.languages import LANGUAGES
 from semparse_core.logic.tree import Tree, is_constant
 
-_BY_SUFFIX = {"co": "country", "s": "state", "c": "city", "r": "river", "m": "mountain", "p": "place", "l": "lake"}
+_KINDS_BY_SUFFIX = {
+    "co": ("country",),
+    "s": ("state",),
+    "c": ("city",),
+    "r": ("river",),
+    "m": ("place", "mountain"),
+    "p": ("place",),
+    "l": ("lake",),
+}
 _USUAL_ORDER = ("country", "state", "city", "river", "place", "mountain", "lake")
 _PREFERRED = {"len": ("river",), "elevation": ("place", "mountain"), "capital": ("state",), "next_to": ("state",)}
 _TWO_ARGUMENTS = ("loc", "in", "next_to", "named", "equals", "high_point", "capital2")
@@ -35,15 +43,19 @@ def geo_term(form: str, base: Geobase) -> Term:
 
 
 def _plain(tree: Tree, base: Geobase) -> Tree:
-    """With no types on its heads, and each name as one atom."""
+    """Remove the types from a tree's heads, and make each name one atom."""
     if isinstance(tree, str):
         return tree
     spelt, arguments = str(tree[0]), [_plain(child, base) for child in tree[1:]]
     head = spelt.partition(":")[0]
-    if head in _BINDERS and arguments and all(one[:1] == ("lambda",) and len(one) > 2 for one in arguments):
-        if len({one[1] for one in arguments}) > 1:
+    if (
+        head in _BINDERS
+        and arguments
+        and all(argument[:1] == ("lambda",) and len(argument) > 2 for argument in arguments)
+    ):
+        if len({argument[1] for argument in arguments}) > 1:
             raise NoAnswer(f"the functions of {head} name their variables differently")
-        return head, arguments[0][1], *(one[-1] for one in arguments)
+        return head, arguments[0][1], *(argument[-1] for argument in arguments)
     joined = (
         _names_joined(arguments, base, fewest=2 if head in _TWO_ARGUMENTS else 1) if head != "lambda" else arguments
     )
@@ -51,7 +63,7 @@ def _plain(tree: Tree, base: Geobase) -> Tree:
 
 
 def _names_joined(arguments: Sequence[Tree], base: Geobase, fewest: int) -> list[Tree]:
-    """The longest known names, as long as `fewest` arguments are left."""
+    """Join neighbouring constants into the longest known names, as long as `fewest` arguments are left."""
     joined: list[Tree] = []
     while arguments:
         length = 1
@@ -65,26 +77,31 @@ def _names_joined(arguments: Sequence[Tree], base: Geobase, fewest: int) -> list
 
 
 def _resolved(term: Term, base: Geobase, kinds: tuple[str, ...], preferred: Sequence[str]) -> Term:
-    """`kinds` has each variable's, where a conjunct says it. `preferred` are the kinds that fit this place."""
+    """Replace each name by the things that it stands for.
+
+    `kinds` has each variable's kind, where a conjunct says it. `preferred` has the kinds that fit this place.
+    """
     if type(term) is int:
         return term
     if type(term) is str:
         return _named(term, base, preferred)
     head, parts = term[0], children(term)
     if head in (LAMBDA, BINDER):
-        conjuncts = [one for one in conjuncts_of(parts[0]) if type(one) is tuple]
-        own = next((one[0] for one in conjuncts if one[1:] == (0,) and one[0] in _USUAL_ORDER), "")
-        return *term[: len(term) - len(parts)], *(_resolved(part, base, (own, *kinds), ()) for part in parts)
+        conjuncts = [conjunct for conjunct in conjuncts_of(parts[0]) if type(conjunct) is tuple]
+        predicates = (conjunct[0] for conjunct in conjuncts if conjunct[1:] == (0,))
+        kind = next((predicate for predicate in predicates if predicate in _USUAL_ORDER), "")
+        return *term[: len(term) - len(parts)], *(_resolved(part, base, (kind, *kinds), ()) for part in parts)
     wanted = [_PREFERRED.get(head, ())] * len(parts)
     if len(parts) == 2 and head in ("named", "capital", "capital2"):
         wanted[1] = ("name",) if head == "named" else ("city",)
     elif len(parts) == 2 and head in ("loc", "raw loc", "in"):
         others = [kinds[part] if type(part) is int else "" for part in reversed(parts)]
         wanted = [("river", "city") if other == "state" else () for other in others]
-    return head, *(_resolved(part, base, kinds, own) for part, own in zip(parts, wanted, strict=True))
+    return head, *(_resolved(part, base, kinds, fitting) for part, fitting in zip(parts, wanted, strict=True))
 
 
 def _named(constant: str, base: Geobase, preferred: Sequence[str]) -> frozenset[Value]:
+    """Return what a constant stands for: a number, a name, or the things of the likeliest kind that have this name."""
     if (marker := re.fullmatch(r"([a-z]+)([01])", constant)) and marker[1] in _STAND_INS:
         constant = _STAND_INS[marker[1]][int(marker[2])]
     spelt, _, suffix = constant.partition(":")
@@ -93,8 +110,7 @@ def _named(constant: str, base: Geobase, preferred: Sequence[str]) -> frozenset[
     things = base.names.get(plain_name(spelt), set[Thing]())
     if things and (suffix == "n" or "name" in preferred):
         return frozenset([plain_name(spelt)])
-    stated = ("place", "mountain") if suffix == "m" else [_BY_SUFFIX[suffix]] if suffix in _BY_SUFFIX else []
-    for kind in stated or (*preferred, *_USUAL_ORDER):
+    for kind in _KINDS_BY_SUFFIX.get(suffix, (*preferred, *_USUAL_ORDER)):
         if found := frozenset(thing for thing in things if thing.kind == kind):
             return found
     raise NoAnswer(f"'{constant}' names nothing that the database has")

@@ -46,5 +46,5 @@ def require_trees(examples: Examples, language: str, purpose: str) -> None:
         if LANGUAGES[language].tree(LANGUAGES[language].tokens(form)) is None:
             raise InputError(
                 f"{purpose} needs forms that are trees, and in the language {language} training example {row} is not "
-                f"one: {form[:80]}. Mend the form, set the data set's `language`, or change that setting."
+                f"one: {form[:80]}. Correct the form, set the data set's `language`, or change that setting."
             )

@@ -1,4 +1,8 @@
-"""The languages of logical forms. `language.py` has the interface, and lists the built-in ones."""
+"""The languages of logical forms.
+
+Start with `language.py`, which has the interface and lists the built-in languages. `proposal.py` guesses the language
+of data that states none.
+"""
 
 from semparse_core.logic.languages.language import BUILT_IN_LANGUAGES, LANGUAGES, Language, register_language
 from semparse_core.logic.languages.s_expressions import LAMBDA

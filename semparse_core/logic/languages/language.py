@@ -22,38 +22,41 @@ _TOKEN = rf"""{QUOTED}
 
 
 class Language:
-    """As it stands, forms are plain tokens. A subclass overrides what its language does otherwise.
+    """A language of logical forms. This base class treats a form as plain tokens, and a subclass overrides the rest.
 
     A literal is one token, exactly as it was written, quotes included.
     """
 
     name: ClassVar[str] = "tokens"
     comparison: ClassVar[str] = "token for token"  # for reports: what `accuracy` compares
-    # Matches each token. What the group `comment` matches is none.
+    # Matches each token. A match of the group `comment` is skipped.
     lexer: ClassVar[re.Pattern[str]] = re.compile(_TOKEN, re.VERBOSE | re.DOTALL)
-    backslash_escapes: ClassVar[bool] = True  # so that one inside a literal is doubled
-    doubles_quotes: ClassVar[bool] = False  # inside a literal, unless the training forms do otherwise
+    backslash_escapes: ClassVar[bool] = True  # whether a backslash escapes in a literal, and so is itself doubled
+    doubles_quotes: ClassVar[bool] = False  # whether a quote in a literal is doubled, if training does not show
     constant_runs: ClassVar[bool] = True  # whether constants side by side in a tree may be one name
-    masked_value: ClassVar[str] = "'\u25a1'"
+    masked_value: ClassVar[str] = "'\u25a1'"  # the token that stands for any value in a template
     transforms: ClassVar[tuple[str, ...]] = ()  # the names of those that every data set in this language uses
 
     def tokens(self, form: str) -> list[str]:
         return [token for _, token in self.spaced_tokens(form)]
 
     def write(self, tokens: Sequence[str]) -> str:
-        """A form that has these tokens."""
+        """Join tokens into a form that has exactly these tokens."""
         return " ".join(tokens)
 
     def tree(self, tokens: Sequence[str]) -> "Tree | None":
-        """An atom, or a tuple of a head and its subtrees. None where the tokens are ill-formed."""
+        """Parse tokens into an atom, or a tuple of a head and its subtrees. Return None if they are ill-formed."""
         return None if "(" in tokens or ")" in tokens or not tokens else (SEQUENCE, *tokens)
 
     def tokens_of(self, tree: Tree) -> list[str]:
-        """The inverse of `tree`. It must take any tree, since a model may write any."""
+        """Return the tokens of a tree. This inverse of `tree` must take any tree, since a model may write any."""
         return [tree] if isinstance(tree, str) else [token for child in tree[1:] for token in self.tokens_of(child)]
 
     def canonical(self, form: str, renamed: bool) -> "Tree | None":
-        """Equal for forms that mean the same; with `renamed`, whatever their variables are called."""
+        """Return a tree that is equal for forms that mean the same, or None if the form is ill-formed.
+
+        With `renamed`, it is also equal for forms that differ in the names of their variables.
+        """
         tree = self.tree(self.tokens(form))
         return None if tree is None else sort_conjuncts(tree)
 
@@ -61,15 +64,15 @@ class Language:
         return self.tree(self.tokens(form)) is not None
 
     def normalised(self, tokens: list[str]) -> list[str]:
-        """What a model should learn in their place."""
+        """Return the tokens that a model should learn in place of these."""
         return tokens
 
     def literal(self, token: str) -> tuple[str, str] | None:
-        """Its quote, and what stands between the quotes."""
+        """Return a literal's quote and what stands between its quotes. Return None for any other token."""
         return (token[0], token[1:-1]) if _QUOTED.fullmatch(token) else None
 
     def value_positions(self, tokens: Sequence[str]) -> list[bool]:
-        """For each token, whether a name or a number from the question could stand there."""
+        """Say for each token whether a name or a number from the question could stand there."""
         depths = accumulate((token == "(") - (token == ")") for token in tokens)
         return [
             self.literal(token) is not None or token[0].isdigit() or (depth > 0 and after != "(")
@@ -77,19 +80,23 @@ class Language:
         ]
 
     def template(self, masked_form: str) -> str:
-        """Of a form whose values are `masked_value`: what a query split keeps within one part."""
+        """Return the key of a form whose values are `masked_value`. A query split keeps equal ones in one part."""
         return self.key(masked_form)
 
     def key(self, form: str) -> str:
+        """Return a text that is equal for forms that mean the same, whatever their variables are called."""
         canonical = self.canonical(form, renamed=True)
         return " ".join(self.tokens(form)) if canonical is None else write_tree(canonical)
 
     def fingerprint(self, form: str) -> Hashable:
-        """Quick to find, and equal wherever keys or templates are. A form that shares it with none needs no key."""
+        """Return a value that is quick to find, and equal wherever keys or templates are.
+
+        A form that shares its fingerprint with no other needs no key.
+        """
         return None
 
     def spaced_tokens(self, form: str) -> Iterator[tuple[bool, str]]:
-        """Each token, after a flag that says whether anything stood between it and the one before."""
+        """Yield each token, after a flag that says whether anything stood between it and the one before."""
         end = None
         for found in self.lexer.finditer(form):
             if found.lastgroup != "comment":
@@ -97,7 +104,7 @@ class Language:
                 end = found.end()
 
     def tidied(self, form: str) -> str:
-        """On one line and singly spaced, except inside literals."""
+        """Put a form on one line, singly spaced except inside its literals."""
         if form == " ".join(form.split()):
             return form
         # Comments go, since one would swallow the lines that are joined to it.
@@ -119,7 +126,7 @@ LANGUAGES: Registry[Language] = Registry("language", BUILT_IN_LANGUAGES)
 
 
 def register_language(language: type[_Language]) -> type[_Language]:
-    """Decorates a `Language`, whose `name` data sets then use."""
+    """Register the decorated `Language`, so that data sets can use its `name`."""
     LANGUAGES.add(language.name, language(), language.__module__)
     return language
 

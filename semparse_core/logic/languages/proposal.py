@@ -10,10 +10,11 @@ from semparse_core.logic.languages.language import SEQUENCE
 from semparse_core.logic.languages.terms import Prolog
 
 _SAMPLE = 300
-# By its opening alone, since importing sqlglot would slow every check of data in another language.
+# SQL is recognised by its opening alone, since importing sqlglot would slow every check of data in another language.
 _SQL = re.compile(
     r"(?is)(\s|\(|--[^\n]*\n|/\*.*?\*/)*+(select\b.*\bfrom\b|with\b.*\bselect\b|insert\s+into\b|update\b.*\bset\b|delete\s+from\b)"
 )
+# A variable that is the position of a word, as in `( x _ 1`.
 _POSITION = re.compile(r"\( ?x ?_ ?\d")
 _TOP = re.compile(r"(?i)\s*\[(in|sl)[:_]")
 
@@ -23,7 +24,7 @@ def looks_like_sql(form: str) -> bool:
 
 
 def proposed_language(forms: Sequence[str]) -> str:
-    """That of most forms, or `tokens`. A form of one token fits any, and so has no say."""
+    """Return the language of most of the forms, or `tokens`. A form of one token fits any, and so has no vote."""
     sample = [form for form in forms[:: max(1, len(forms) // _SAMPLE)] if re.search(r"[\s(\[]", form.strip())]
     votes = Counter(map(_language_of, sample))
     if 3 * votes["prolog"] > votes["funql"]:  # Prolog without variables looks like function calls

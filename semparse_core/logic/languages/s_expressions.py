@@ -42,7 +42,7 @@ class SExpressions(Language):
 
 @register_language
 class LambdaCalculus(SExpressions):
-    """The built-in corpora's, which has no literals. Whatever was stored without a language has this one."""
+    """The language of the paper's corpora, which has no literals. Whatever was stored without a language has it."""
 
     name = LAMBDA
     comparison = "as s-expressions with the children of and/or in any order, and otherwise token for token"
@@ -57,9 +57,11 @@ class LambdaCalculus(SExpressions):
         return " ".join(form.split())
 
     def value_positions(self, tokens: Sequence[str]) -> list[bool]:
-        """For forms of any shape, since a stored study's query split must come out as it did."""
+        """Say for each token whether a value could stand there, in a form of any shape.
+
+        Stored studies have forms of other shapes in this language, and their query splits must come out as they did.
+        """
         rule = SExpressions if list(tokens[:1]) == ["("] else Language
-        quotes = accumulate(token in ("'", '"') for token in tokens)
-        return [
-            plain or count % 2 == 1 for plain, count in zip(rule.value_positions(self, tokens), quotes, strict=True)
-        ]
+        by_rule = rule.value_positions(self, tokens)
+        in_quotes = [count % 2 == 1 for count in accumulate(token in ("'", '"') for token in tokens)]
+        return [is_value or is_quoted for is_value, is_quoted in zip(by_rule, in_quotes, strict=True)]

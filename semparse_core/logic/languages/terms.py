@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, compress, pairwise
+from string import ascii_uppercase
 from typing import ClassVar
 
 from semparse_core.logic.canonical import sort_conjuncts
@@ -11,7 +12,7 @@ from semparse_core.logic.languages.language import QUOTED, SEQUENCE, Language, r
 from semparse_core.logic.tree import MAX_DEPTH, Tree
 from semparse_core.logic.variables import with_canonical_variables
 
-# No functor has such a name.
+# The heads of what is no call. No functor has such a name.
 _LIST, _TUPLE, _CLAUSE = "[]", "()", "clause:."
 _BRACKETS = {"(": ")", "[": "]"}
 _AND, _OR = "and:,", "or:;"
@@ -25,11 +26,16 @@ class _IllFormed(Exception):
 
 @register_language
 class FunctionCalls(Language):
+    """Function calls, read by recursive descent.
+
+    The methods that read take their tokens from the end of `rest`, which holds the unread ones in reverse.
+    """
+
     name = "funql"
     comparison = "as trees, with the arguments of and/or in any order"
     lexer = re.compile(rf"""{QUOTED}|(?:[^\s(),;=\[\]"']|(?<=\w)'(?=\w))+|\S""", re.DOTALL)
     constant_runs = False
-    connectives: ClassVar[dict[str, str]] = {}  # the head that each makes, loosest first
+    connectives: ClassVar[dict[str, str]] = {}  # the head that each one makes, the loosest first
 
     def write(self, tokens: Sequence[str]) -> str:
         pieces = list(tokens[:1])
@@ -61,29 +67,36 @@ class FunctionCalls(Language):
         return [*([] if head == _TUPLE else [head]), "(", *_separated(parts, ","), ")"]
 
     def _operand_tokens(self, tree: Tree, parent: str) -> list[str]:
+        """Return the tokens of a child, in brackets where it would otherwise run into its siblings."""
         head, tokens = tree[0] if isinstance(tree, tuple) else None, self.tokens_of(tree)
         return ["(", *tokens, ")"] if head in self.connectives.values() or head == parent == SEQUENCE else tokens
 
     def _joined(self, rest: list[str], connectives: list[str]) -> Tree:
-        """Reads from the end of `rest`, as do the methods below."""
+        """Read operands that the first connective joins. Each may hold the later ones, which bind more tightly."""
         if not connectives:
             return self._sequence(rest)
-        head, operands = self.connectives[connectives[0]], [self._joined(rest, connectives[1:])]
-        while rest[-1:] == connectives[:1]:
+        loosest, *tighter = connectives
+        operands = [self._joined(rest, tighter)]
+        while rest[-1:] == [loosest]:
             rest.pop()
-            operands.append(self._joined(rest, connectives[1:]))
+            operands.append(self._joined(rest, tighter))
         if len(operands) == 1:
             return operands[0]
-        if head in (_AND, _OR):  # brackets around a part of these mean nothing
-            operands = [part for one in operands for part in (one[1:] if one[:1] == (head,) else (one,))]
-        return (head, *operands)
+        head = self.connectives[loosest]
+        children: list[Tree] = []
+        for operand in operands:
+            if head in (_AND, _OR) and operand[:1] == (head,):  # brackets around a part of these mean nothing
+                children += operand[1:]
+            else:
+                children.append(operand)
+        return (head, *children)
 
     def _sequence(self, rest: list[str]) -> Tree:
-        """One term, or several with operators between them, or a name of several words."""
+        """Read one term, or several with operators between them, or a name of several words."""
         terms = []
         while rest and rest[-1] not in (")", "]", ",", *self.connectives):
             terms.append(self._term(rest))
-        if not terms or any(isinstance(one, tuple) and isinstance(other, tuple) for one, other in pairwise(terms)):
+        if not terms or any(isinstance(left, tuple) and isinstance(right, tuple) for left, right in pairwise(terms)):
             raise _IllFormed
         return terms[0] if len(terms) == 1 else (SEQUENCE, *terms)
 
@@ -118,6 +131,8 @@ class FunctionCalls(Language):
 
 @register_language
 class Prolog(FunctionCalls):
+    """Prolog terms: function calls with variables, connectives and comments."""
+
     name = "prolog"
     comparison = "as terms, with conjuncts and disjuncts in any order and variables under any names"
     lexer = re.compile(
@@ -134,7 +149,7 @@ class Prolog(FunctionCalls):
     connectives: ClassVar[dict[str, str]] = {":-": "if::-", ";": _OR, "->": "then:->", ",": _AND}
 
     def tree(self, tokens: Sequence[str]) -> "Tree | None":
-        """A variable's name gets a `$`, as in every tree."""
+        """Parse tokens into a tree, in which a variable's name gets a `$`, as in every language."""
         variables = self.variables(tokens)
         marked = [f"${token}" if is_variable else token for token, is_variable in zip(tokens, variables, strict=True)]
         if marked[-1:] != ["."]:
@@ -158,20 +173,20 @@ class Prolog(FunctionCalls):
         return with_canonical_variables(_with_ordered_data(tree), names, sort_conjuncts)
 
     def normalised(self, tokens: list[str]) -> list[str]:
-        """Variables are called A, B and so on, as they appear."""
-        names: dict[str, str] = {}
-        return [
-            names.setdefault(token, chr(ord("A") + len(names) % 26) + str(len(names) // 26 or ""))
-            if is_variable
-            else token
-            for token, is_variable in zip(tokens, self.variables(tokens), strict=True)
-        ]
+        """Rename the variables A to Z, and then A1 to Z1 and so on, as they appear."""
+        variables = self.variables(tokens)
+        names = {}
+        for number, name in enumerate(dict.fromkeys(compress(tokens, variables))):
+            alphabets, letter = divmod(number, len(ascii_uppercase))
+            names[name] = ascii_uppercase[letter] + str(alphabets or "")
+        return [names[token] if is_variable else token for token, is_variable in zip(tokens, variables, strict=True)]
 
     def value_positions(self, tokens: Sequence[str]) -> list[bool]:
         both = zip(super().value_positions(tokens), self.variables(tokens), strict=True)
         return [is_argument and not is_variable for is_argument, is_variable in both]
 
     def variables(self, tokens: Sequence[str]) -> list[bool]:
+        """Say for each token whether it is a variable."""
         # Jia and Liang (2016) write NV for a new variable and V0, V1 for earlier ones, so those names carry meaning.
         by_index = "NV" in tokens
         following = zip(tokens, [*tokens[1:], ""], strict=False)
@@ -191,10 +206,11 @@ class Prolog(FunctionCalls):
 
 
 def _capitalised_constants(tokens: Sequence[str], uses: Counter[str]) -> set[str]:
-    """Corpora write `const(M,Volvo)` for `const(M,'Volvo')`. Were that a variable, any other name would match it.
+    """Find the capitalised names that are constants, given how often each is used.
 
-    A whole word is a constant where it is used once, and so links nothing. It is one too where the form's variables
-    are letters and the word is never a goal's first argument.
+    Corpora write `const(M,Volvo)` for `const(M,'Volvo')`. Were that a variable, any other name would match it. A whole
+    word is a constant where it is used once, and so links nothing. It is one too where the form's variables are letters
+    and the word is never a goal's first argument.
     """
     words = {name for name in uses if not _LETTER.fullmatch(name)}
     has_letters = any(count > 1 for name, count in uses.items() if name not in words)
@@ -215,7 +231,7 @@ def _separated(parts: Iterable[list[str]], separator: str | None) -> list[str]:
 
 
 def _with_ordered_data(tree: Tree) -> Tree:
-    """Commas between atoms, as in `(1, 2)` or beside a cut, make no conjunction whose order is free."""
+    """Turn a conjunction with an atom in it, as in `(1, 2)` or beside a cut, into a tuple, whose order counts."""
     if isinstance(tree, str):
         return tree
     is_data = tree[0] == _AND and any(isinstance(child, str) for child in tree[1:])

@@ -11,7 +11,7 @@ _SLOT = "[SL"
 
 @register_language
 class Top(Language):
-    """The words between two brackets are one literal, with no quotes."""
+    """Intents and slots in square brackets. The words between two brackets are one literal, with no quotes."""
 
     name = "top"
     comparison = "as trees, with slots in any order where their intent holds no words"
@@ -57,7 +57,7 @@ class Top(Language):
         ]
 
     def template(self, masked_form: str) -> str:
-        """The skeleton of intents and slots."""
+        """Return the key of the skeleton of intents and slots."""
         return self.key(self.write([token for token in self.tokens(masked_form) if not self.literal(token)]))
 
 

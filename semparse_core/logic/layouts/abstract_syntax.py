@@ -25,20 +25,32 @@ _CONSTRUCTORS = {
     "Literal": ("literal",),
     "Form": (EXPRESSION, LIST),  # one tree, or a name of several tokens
 }
-_TYPES = {
-    f"{name}.{place}{part}": EXPRESSION if kind == LIST and not part else kind
-    for name, kinds in _CONSTRUCTORS.items()
-    for place, kind in enumerate(kinds)
-    for part in (("", FIRST_GATE, LATER_GATE) if kind == LIST else ("",))
-}
+
+
+def _field_types() -> dict[str, str]:
+    """Return the type of each constructor's fields. A list has three: its element, and its two gates."""
+    types = {}
+    for name, kinds in _CONSTRUCTORS.items():
+        for place, kind in enumerate(kinds):
+            field = f"{name}.{place}"
+            if kind == LIST:
+                types |= {field: EXPRESSION, field + FIRST_GATE: LIST, field + LATER_GATE: LIST}
+            else:
+                types[field] = kind
+    return types
+
+
+_TYPES = _field_types()
 
 
 def primitive_value(action: str) -> str | None:
+    """Return the token that an action writes, or None if the action only builds structure."""
     kind, _, value = action.partition(" ")
     return None if kind in (EXPRESSION, LIST) else value
 
 
 def _slots(constructor: str, step: int) -> Frontier:
+    """Return the slots that a constructor opens at this step."""
     kinds = _CONSTRUCTORS[constructor]
     gates = (FIRST_GATE if kind == LIST else "" for kind in kinds)
     return tuple(Slot(step, f"{constructor}.{place}{gate}") for place, gate in enumerate(gates))
@@ -72,6 +84,7 @@ class AbstractSyntax:
 
 
 def _constructor(tree: Tree) -> tuple[str, Sequence[Tree]]:
+    """Return the constructor that fits a tree, and the values of its fields."""
     if isinstance(tree, str):
         return "Literal", [tree]
     head = str(tree[0])
@@ -79,9 +92,8 @@ def _constructor(tree: Tree) -> tuple[str, Sequence[Tree]]:
     if head in _NAMED or head in _COMPARISONS:
         kinds = _CONSTRUCTORS[name]
         typed = zip(kinds, values, strict=False)
-        if kinds == (LIST,) or (
-            len(kinds) == len(values) and all(kind == EXPRESSION or isinstance(value, str) for kind, value in typed)
-        ):
+        types_fit = all(kind == EXPRESSION or isinstance(value, str) for kind, value in typed)
+        if kinds == (LIST,) or (len(kinds) == len(values) and types_fit):
             return name, values
     return "Apply", tree
 

@@ -8,6 +8,7 @@ from semparse_core.logic.tree import Tree
 
 SUBTREE, CLOSE = "(", ")"
 HEAD = "head"
+_BARRED = {"root": (CLOSE,), HEAD: (SUBTREE, CLOSE), "next": ()}  # the actions that each field does not permit
 
 
 class BreadthFirst:
@@ -34,10 +35,10 @@ class BreadthFirst:
         return level[::-1]
 
     def fields(self, vocabulary: Sequence[str]) -> list[str]:
-        return ["root", HEAD, "next"]
+        return list(_BARRED)
 
     def permits(self, field: str, action: str) -> bool:
-        return action not in {"root": (CLOSE,), HEAD: (SUBTREE, CLOSE), "next": ()}[field]
+        return action not in _BARRED[field]
 
     def advance(self, frontier: Frontier, history: Sequence[str]) -> Frontier:
         step, action = len(history) - 1, history[-1]

@@ -13,10 +13,10 @@ from semparse_core.logic.tree import Tree
 
 SKETCHED = "end of sketch"
 _OPEN, _PREDICATE, _PLACEHOLDER, _CLOSE = "# ", "@ ", "? ", ") "
-_BARRED = {"first": (SKETCHED, _CLOSE), "root": (_CLOSE,), "inside": (SKETCHED,)}
+_BARRED = {"first": (SKETCHED, _CLOSE), "root": (_CLOSE,), "inside": (SKETCHED,)}  # actions, by field
 SKETCH_FIELDS = tuple(_BARRED)
 _DETAIL, _GIVEN = "detail", "given "
-_STAYING = ("and", "or", "not", "<", ">", "=")
+_STAYING = ("and", "or", "not", "<", ">", "=")  # heads that keep their bracket in the sketch, whatever is inside
 
 
 class Sketch:
@@ -64,7 +64,7 @@ class Sketch:
 
 
 def _parts(tree: Tree) -> Iterator[tuple[str, Sequence[str]]]:
-    """Each action of the sketch, with the atoms that it leaves out."""
+    """Yield each action of a tree's sketch, with the atoms that the action leaves out."""
     if isinstance(tree, str):
         yield _PLACEHOLDER, [tree]
         return
@@ -80,10 +80,14 @@ def _parts(tree: Tree) -> Iterator[tuple[str, Sequence[str]]]:
 
 
 def _detail_count(action: str) -> int:
-    return int(action.split()[2]) if action.startswith((_OPEN, _PREDICATE)) else int(action == _PLACEHOLDER)
+    """Return how many atoms an action of the sketch leaves out."""
+    if action.startswith((_OPEN, _PREDICATE)):
+        return int(action.split()[2])
+    return 1 if action == _PLACEHOLDER else 0
 
 
 def _detail_slots(sketch: Sequence[str]) -> list[Slot]:
+    """Return the slots of the second pass, which repeats the sketch and fills in its details."""
     slots: list[Slot] = []
     parents, anchor = [NOWHERE], NOWHERE
     for place, action in enumerate(sketch):
