@@ -4,11 +4,12 @@ import hashlib
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from typing import get_args
 
-from semparse_core.base.errors import InputError
+from semparse_core.base.errors import InputError, suggest
 from semparse_core.corpora.catalogue import CORPORA, Corpus, Parts, find_corpus
 from semparse_core.corpora.download import fetch
-from semparse_core.data.examples import PLAIN_NAME, Dataset, Example
+from semparse_core.data.examples import PLAIN_NAME, Dataset, Example, Split
 from semparse_core.logic.languages import LANGUAGES
 
 
@@ -30,6 +31,9 @@ def _check(corpus: Corpus, parts: Parts) -> None:
     """Refuse the mistakes that a plug-in's corpus may have, before they surface in a trial."""
     if corpus.language not in LANGUAGES:
         raise InputError(f"The corpus {corpus.name}: {LANGUAGES.unknown(corpus.language)}")
+    if corpus.split not in get_args(Split):
+        hint = suggest(corpus.split, get_args(Split))
+        raise InputError(f"The corpus {corpus.name}: '{corpus.split}' is not a split. {hint}")
     if not isinstance(parts, Mapping) or not parts.get("train"):
         raise InputError(f"The corpus {corpus.name} has no training examples. Its `read` must return them as `train`.")
     for part, examples in parts.items():
