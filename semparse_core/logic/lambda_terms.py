@@ -53,7 +53,7 @@ def _normal(term: Term, scope: tuple[Any, ...], depth: int, waiting: tuple[Any, 
     parts = [_normal(part, scope, depth, ()) for part in term[1:]]
     if head not in (AND, OR):
         return head, *parts
-    flat = []
+    flat: list[Term] = []
     for part in parts:
         if type(part) is tuple and part[0] == head:
             flat += part[1:]

@@ -29,7 +29,7 @@ _CONSTRUCTORS = {
 
 def _field_types() -> dict[str, str]:
     """Return the type of each constructor's fields. A list has three: its element, and its two gates."""
-    types = {}
+    types: dict[str, str] = {}
     for name, kinds in _CONSTRUCTORS.items():
         for place, kind in enumerate(kinds):
             field = f"{name}.{place}"
