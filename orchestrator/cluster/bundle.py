@@ -18,34 +18,38 @@ from semparse_core.sql.folder import sqlite_files
 from semparse_core.sql.sqlite_files import read_sqlite
 
 MIRROR = "mirror"
-SECRET_RECEIVERS = "receivers"  # of notices
+SECRET_RECEIVERS = "receivers"  # the addresses that get notices, which hold tokens
 STUDY_FILE = "./study.yaml"  # with a slash, which no study's name has
 # The dashboard takes 100 MiB (DASHBOARD_CLIENT_MAX_SIZE). Ray does not compress, and our code is under 4 MiB.
 MOST_DATA_BYTES = 96 * 2**20
 
 
 def bundle_code(folder: Path) -> None:
-    """A copy outside the checkout, because Ray leaves git-ignored files out of an upload without a word."""
+    """Copy orch's packages into the job's folder.
+
+    The checkout itself will not do, because Ray silently leaves git-ignored files out of an upload.
+    """
     for package in OWN_PACKAGES:
         shutil.copytree(ROOT / package, folder / package, ignore=shutil.ignore_patterns("__pycache__"))
 
 
 def bundled_parent(model: str) -> str:
-    """Where, beside the study file, a job carries the checkpoint of this MODEL."""
+    """Return the path, relative to the study file, at which a job carries the checkpoint of this MODEL."""
     return f"parents/{hashlib.sha256(model.encode()).hexdigest()[:16]}"
 
 
 def bundle_study(folder: Path, study: StudyPlanner, cache: Path, parents: Mapping[str, Folder]) -> Request:
-    """Returns the request that names the same study on the cluster. Bad data is refused here, not there.
+    """Copy a study and all that it reads into the job's folder, and return the request that runs it there.
 
-    `parents` are the checkpoints, by MODEL, that only this machine has.
+    Bad data is refused here, before the upload. `parents` are the checkpoints, by MODEL, that only this machine has.
     """
-    own_files = [Path(path) for own in study.datasets.values() if own for path in own.paths().values()]
-    own_files = [file for path in own_files for file in (sqlite_files(path).values() if path.is_dir() else [path])]
-    own_files += [Path(parent.path, name) for parent in parents.values() for name in model_file_names(parent)]
-    _refuse_oversize(own_files)  # before they are read
-    load_inputs(study.datasets, cache, needed=study.needed_resources())
-    _refuse_oversize([*own_files, *(path for path in cache.rglob("*") if path.is_file())])
+    paths = [Path(path) for dataset in study.datasets.values() if dataset for path in dataset.paths().values()]
+    files = [file for path in paths for file in (sqlite_files(path).values() if path.is_dir() else [path])]
+    files += [Path(parent.path, name) for parent in parents.values() for name in model_file_names(parent)]
+    _refuse_oversize(files)  # before they are read
+    inputs = load_inputs(study.datasets, cache, needed=study.needed_resources())
+    _refuse_oversize([*files, *(path for path in cache.rglob("*") if path.is_file())])
+
     for model, parent in parents.items():
         parent.copy_to(Folder.at(folder / bundled_parent(model)), model_file_names(parent))
     if cache.exists():  # so that the cluster needs no way out to the internet
@@ -59,30 +63,37 @@ def bundle_study(folder: Path, study: StudyPlanner, cache: Path, parents: Mappin
     }
     (folder / STUDY_FILE).write_text(json.dumps(content, indent=1, default=str, ensure_ascii=False), encoding="utf-8")
 
+    # Ray's upload keeps file modes, by which the study on the head knows to keep its own copies private.
+    for name in (name for name in inputs if inputs[name].private_resources):
+        for path in filter(Path.is_file, (folder / "data" / name).rglob("*")):
+            path.chmod(0o600)
     return replace(study.request, study=STUDY_FILE, name=study.name)
 
 
 def _bundle_datasets(folder: Path, study: StudyPlanner) -> list[object]:
-    """The `datasets` list, with the copies' paths. All are kept, since the file's other blocks may name any."""
+    """Copy the user's data sets, and return the study's `datasets` list with the copies' paths.
+
+    A data set that this launch does not run stays in the list, since the file's other blocks may name it.
+    """
     written = study.file.content["datasets"]
     entries = list(written) if isinstance(written, list) else [written]
-    for index, (name, own) in enumerate(study.listed_datasets.items()):
-        if own is None:
+    for index, (name, dataset) in enumerate(study.listed_datasets.items()):
+        if dataset is None:  # a public corpus
             continue
-        moved = {key: f"data/{name}/{key}/{Path(path).name}" for key, path in own.paths().items()}
-        for key, path in own.paths().items():
+        moved = {key: f"data/{name}/{key}/{Path(path).name}" for key, path in dataset.paths().items()}
+        for key, path in dataset.paths().items():
             (folder / moved[key]).parent.mkdir(parents=True)
             if Path(path).is_dir():
                 for database, file in sqlite_files(Path(path)).items():
-                    content = read_sqlite(file, own.skip_columns) if name in study.datasets else b""
+                    content = read_sqlite(file, dataset.skip_columns) if name in study.datasets else b""
                     Folder.at(folder / moved[key]).write(f"{database}.sqlite", content)
             elif name in study.datasets and key == "database":
-                (folder / moved[key]).write_bytes(read_sqlite(Path(path), own.skip_columns))
+                (folder / moved[key]).write_bytes(read_sqlite(Path(path), dataset.skip_columns))
             elif name in study.datasets:
                 shutil.copyfile(path, folder / moved[key])
             else:
                 (folder / moved[key]).touch()  # it must exist, but is not read
-        entries[index] = entries[index] | own.with_paths(moved).model_dump(exclude_defaults=True)
+        entries[index] = entries[index] | dataset.with_paths(moved).model_dump(exclude_defaults=True)
     return entries
 
 
@@ -97,7 +108,10 @@ def _bundle_other_systems(folder: Path, study: StudyPlanner) -> list[object]:
 
 
 def _bundle_plugins(folder: Path, study: StudyPlanner) -> list[str]:
-    """The `plugins` list. It gains the installed ones that the study uses, which the cluster may lack."""
+    """Copy the plug-ins, and return the study's `plugins` list.
+
+    The list gains the installed plug-ins that the study uses, which the cluster may lack.
+    """
     specs = []
     for plugin in (plugin for plan in study.possible_plans() for plugin in plan.plugins()):
         # The job's folder is on Python's path, where a file called json.py would do harm.
