@@ -58,18 +58,14 @@ class TrainingSet:
 
 def check_augmenters(training: BaseTraining) -> None:
     """Raise ValueError if `training.augmenters` names one that does not exist, or that would have no effect."""
-    for name in _listed(training):
+    for name, is_on in training.augmenters.items():
         key = f"training.augmenters.{name}"
         if name in _SWITCHED_ON_BY:
             raise ValueError(f"{key}: this augmenter is built in. Switch it on with {_SWITCHED_ON_BY[name]}.")
         if name not in AUGMENTERS:
             raise ValueError(f"{key}: {AUGMENTERS.unknown(name)}")
-        if _listed(training)[name] and AUGMENTERS[name].each_epoch and not isinstance(training, TrainingConfig):
+        if is_on and AUGMENTERS[name].each_epoch and not isinstance(training, TrainingConfig):
             raise ValueError(f"{key}: this augmenter draws in each epoch, which needs a neural family.")
-
-
-def _listed(training: BaseTraining) -> dict[str, bool]:
-    return getattr(training, "augmenters", {})
 
 
 def _fitted(task: AugmenterTask, each_epoch: bool) -> list[Augmenter]:
@@ -79,5 +75,5 @@ def _fitted(task: AugmenterTask, each_epoch: bool) -> list[Augmenter]:
         names.append(SYNTHESIS)
     if isinstance(training, TrainingConfig) and (training.recombine_words or training.recombine_phrases):
         names.append(RECOMBINATION)
-    names += sorted(name for name, is_on in _listed(training).items() if is_on)
+    names += sorted(name for name, is_on in training.augmenters.items() if is_on)
     return [AUGMENTERS[name](task) for name in names if AUGMENTERS[name].each_epoch == each_epoch]

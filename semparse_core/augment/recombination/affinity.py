@@ -17,11 +17,14 @@ _DRAWN_AT_ONCE = 32
 
 
 class Affinity(Generic[Filler, Context]):
+    """Counts how often each filler is used in each context."""
+
     def __init__(self, uses: Sequence[tuple[Filler, Context]]) -> None:
         from scipy.sparse import coo_array  # slow to import
 
         self.fillers = list(dict.fromkeys(filler for filler, _ in uses))
-        self._columns = {context: column for column, context in enumerate(dict.fromkeys(one for _, one in uses))}
+        contexts = dict.fromkeys(context for _, context in uses)
+        self._columns = {context: column for column, context in enumerate(contexts)}
         rows = {filler: row for row, filler in enumerate(self.fillers)}
         cells = [rows[filler] for filler, _ in uses], [self._columns[context] for _, context in uses]
         self._counts = coo_array((np.ones(len(uses)), cells)).tocsc()
@@ -32,17 +35,21 @@ class Affinity(Generic[Filler, Context]):
         return float(self._uses_of_contexts[self._columns[context]])
 
     def seen(self, context: Context) -> Floats:
-        """For each filler, the share of its uses that are in this context."""
+        """Return for each filler the share of its uses that are in this context."""
         column, shares = self._columns[context], np.zeros(len(self.fillers))
-        own = slice(*self._counts.indptr[column : column + 2])
-        shares[self._counts.indices[own]] = self._counts.data[own]
+        cells = slice(*self._counts.indptr[column : column + 2])
+        shares[self._counts.indices[cells]] = self._counts.data[cells]
         return shares / self.uses_of_fillers
 
     def expected(self, context: Context) -> Floats:
-        """The same, mixed with that of the fillers with which it shares a context."""
+        """Return for each filler the share of its uses that should go to this context.
+
+        That is the share that was seen, smoothed with the shares of the fillers that have other contexts in common
+        with it.
+        """
         seen = self.seen(context)
-        of_contexts = self._by_context @ seen / self._uses_of_contexts
-        by_analogy: Floats = self._counts @ of_contexts / self.uses_of_fillers
+        mean_by_context = self._by_context @ seen / self._uses_of_contexts
+        by_analogy: Floats = self._counts @ mean_by_context / self.uses_of_fillers
         return (1 - _BY_ANALOGY) * seen + _BY_ANALOGY * by_analogy
 
     @cached_property
@@ -59,6 +66,7 @@ class Urns(Generic[Filler, Context]):
         self._drawn: dict[Context, list[Filler | None]] = {}
 
     def draw(self, context: Context) -> Filler | None:
+        """Return a random filler for the context, or None if none fits it."""
         if not self._drawn.get(context):
             totals = self._weights(context).cumsum()
             rows = np.searchsorted(totals, self._generator.random(_DRAWN_AT_ONCE) * totals[-1], side="right")

@@ -4,6 +4,7 @@ import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from semparse_core.augment.recombination.alignment import Link, align
@@ -12,7 +13,7 @@ from semparse_core.logic.canonical import number_variables
 from semparse_core.logic.languages import LANGUAGES, Language
 from semparse_core.logic.tree import Tree, is_constant
 
-Path = tuple[int, ...]  # from the top of a tree. A head's ends in 0
+Path = tuple[int, ...]  # the index of each child on the way down a tree. The path of a head ends in 0
 
 FLAT = "no tree"  # the head of a form that is only tokens. No token holds a space outside quotes
 _MOST_PAIRINGS = 30_000_000  # of a word with a symbol, which bounds the time and the memory
@@ -27,6 +28,8 @@ class Symbol(NamedTuple):
 
 @dataclass(frozen=True)
 class Aligned:
+    """An example whose words are linked to the symbols of its form."""
+
     words: tuple[str, ...]  # as they were typed, each after its white space. A name that the form spells is one
     keys: tuple[str, ...]  # the same in one letter case, and empty for punctuation
     tree: Tree
@@ -38,40 +41,48 @@ class Aligned:
         return self.tree[:1] != (FLAT,)
 
     def rewritten(self, words: Sequence[str], tree: Tree) -> "Aligned":
-        """With other words and symbols in the same places."""
-        symbols = tuple(Symbol(path, str(at(tree, path))) for path, _ in self.symbols)
-        return replace(
-            self, words=tuple(words), keys=tuple(" ".join(keys_of(one)) for one in words), tree=tree, symbols=symbols
-        )
+        """Return the example with other words and symbols in the same places."""
+        symbols = tuple(Symbol(path, str(subtree_at(tree, path))) for path, _ in self.symbols)
+        keys = tuple(" ".join(keys_of(word)) for word in words)
+        return replace(self, words=tuple(words), keys=keys, tree=tree, symbols=symbols)
 
 
 def aligned_examples(examples: Sequence[tuple[str, str]], language: str) -> dict[tuple[str, str], Aligned]:
-    """Of very much data, a sample. An example that is left out is trained on as it is."""
+    """Align the distinct examples, and return each by its question and form.
+
+    Of very much data, only a sample is aligned. An example that is left out is trained on as it is.
+    """
     distinct = list(dict.fromkeys(examples))
     random.Random(0).shuffle(distinct)
-    found, pairings = {}, 0
+    chosen, total_pairings = {}, 0
     for question, form in distinct:
-        one = _unaligned(question, form, LANGUAGES[language])
-        if 0 < (own := sum(map(bool, one.keys)) * len(one.symbols)) <= _MOST_PAIRINGS_IN_ONE:
-            found[question, form] = one
-            if (pairings := pairings + own) > _MOST_PAIRINGS:
+        example = _unaligned(question, form, LANGUAGES[language])
+        pairings = sum(map(bool, example.keys)) * len(example.symbols)
+        if 0 < pairings <= _MOST_PAIRINGS_IN_ONE:
+            chosen[question, form] = example
+            total_pairings += pairings
+            if total_pairings > _MOST_PAIRINGS:
                 break
-    if not found:
+    if not chosen:
         return {}
-    sides = [(list(filter(None, one.keys)), [symbol.text for symbol in one.symbols]) for one in found.values()]
-    for (example, one), links in zip(found.items(), align(sides, spelling), strict=True):
-        places = [place for place, key in enumerate(one.keys) if key]
-        found[example] = replace(one, links=tuple((places[word], symbol) for word, symbol in links))
-    return found
+    sides = [
+        ([key for key in example.keys if key], [symbol.text for symbol in example.symbols])
+        for example in chosen.values()
+    ]
+    aligned = {}
+    for (pair, example), links in zip(chosen.items(), align(sides, spelling), strict=True):
+        places = [place for place, key in enumerate(example.keys) if key]  # the aligner saw no punctuation
+        aligned[pair] = replace(example, links=tuple((places[word], symbol) for word, symbol in links))
+    return aligned
 
 
 def tokens_of(tree: Tree, language: Language) -> list[str]:
-    """The tokens of the tree of an `Aligned`."""
+    """Return the tokens of the tree of an `Aligned`."""
     tokens = map(str, tree[1:]) if tree[:1] == (FLAT,) else language.tokens_of(tree)
     return [part for token in tokens for part in token.split(_JOINER)]
 
 
-def at(tree: Tree, path: Path) -> Tree:
+def subtree_at(tree: Tree, path: Path) -> Tree:
     for step in path:
         tree = tree[step]
     return tree
@@ -84,19 +95,21 @@ def with_subtree(tree: Tree, path: Path, subtree: Tree) -> Tree:
 
 
 def label(tree: Tree) -> str:
-    """A subtree's head. All constants have one label, and all variables another."""
-    return str(tree[0]) if isinstance(tree, tuple) else "a constant" if is_constant(tree) else "a variable"
+    """Return a subtree's head. All constants have one label, and all variables another."""
+    if isinstance(tree, tuple):
+        return str(tree[0])
+    return "a constant" if is_constant(tree) else "a variable"
 
 
 @lru_cache(maxsize=200_000)
 def spelling(symbol: str) -> str:
-    """The words of a question that would spell it out: `new york` for 'New York' and for new_york:city."""
+    """Return the words that would spell a symbol out: `new york` for 'New York' and for new_york:city."""
     text = symbol if symbol[:1] in "'\"" or " " in symbol else symbol.partition(":")[0]
     return " ".join(keys_of(text.replace(_JOINER, " ")))
 
 
 def keys_of(text: str) -> list[str]:
-    """Its words in one letter case, without punctuation."""
+    """Return the text's words in one letter case, without punctuation."""
     return [key for piece in pieces(text) for key in _key(piece[0]).split()]
 
 
@@ -106,8 +119,11 @@ def _key(piece: str) -> str:
 
 
 def _unaligned(question: str, form: str, language: Language) -> Aligned:
+    """Return an example as words and a tree, with no links yet."""
     ends = [piece.end() for piece in pieces(question)]
-    words = [f" {question}"[start and start + 1 : end + 1] for start, end in zip([0, *ends], ends, strict=False)]
+    words = [question[start:end] for start, end in pairwise([0, *ends])]
+    if words:
+        words[0] = f" {words[0]}"  # so that it is spaced like any other, wherever it is moved to
     keys = [_key(word.strip()) for word in words]
     tokens, said = language.tokens(form), f" {' '.join(filter(None, keys))} "
     tree = language.tree(tokens)
@@ -123,7 +139,7 @@ def _unaligned(question: str, form: str, language: Language) -> Aligned:
 
 
 def _with_names_joined(tree: Tree, said: str) -> Tree:
-    """Constants that stand side by side in both the form and the question are one name."""
+    """Join into one name the constants that stand side by side in both the form and the question."""
     if isinstance(tree, str):
         return tree
     children: list[Tree] = []
@@ -139,6 +155,7 @@ def _with_names_joined(tree: Tree, said: str) -> Tree:
 
 
 def _join_words(words: list[str], keys: list[str], name: str) -> None:
+    """Make one word, in place, of each run of words that spells the name."""
     wanted, start = name.split(" "), 0
     while start < len(keys):
         if keys[start] == wanted[0]:

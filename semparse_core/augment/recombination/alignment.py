@@ -13,13 +13,15 @@ Pair = tuple[Sequence[str], Sequence[str]]  # words and symbols
 Link = tuple[int, int]  # the places of a word and of a symbol
 Floats = NDArray[np.floating]
 Ids = NDArray[np.integer]
+Flags = NDArray[np.bool_]
 
 _ROUNDS, _ROUNDS_WITHOUT_ORDER = 9, 4
 _UNLINKED = 0.3  # the chance that an item comes from nothing on the other side
 _SMOOTHING = 0.3  # keeps a rare item from claiming whatever its few examples hold
 _FARTHEST_JUMP = 5  # all longer ones count as one kind
 _SAME_SPELLING, _SAME_STEM, _STEM_LETTERS = 100.0, 5.0, 4
-_LEAST_AGREEMENT, _LEAST_TELLING = 0.4, 0.2
+_LEAST_AGREEMENT = 0.4  # between the two models, for a link
+_LEAST_TELLING = 0.2  # how surely a word must foretell a symbol to be linked to it, unless they are spelt alike
 _TELLING = 0.7  # a word that foretells a symbol so surely belongs to it, even if another word says it too
 _SURE_SHARE = 0.85
 _BATCH_SIZE = 256
@@ -27,16 +29,16 @@ _BATCH_SIZE = 256
 
 @dataclass(frozen=True)
 class _Batch:
-    """Padded with the id 0."""
+    """Examples of about one length, padded with the id 0. A cell is a word and a symbol that share an example."""
 
     rows: list[int]
     words: Ids  # [examples, words]
     symbols: Ids  # [examples, symbols]
-    cells: Ids  # [examples, words, symbols]: the number of that word and symbol among all that meet
+    cells: Ids  # [examples, words, symbols]: the id of each word's and symbol's cell
 
 
 class _Direction:
-    """Writes items of one side, each from a state, which is an item of the other side."""
+    """One of the two models. It writes the items of one side, each from a state, which is an item of the other side."""
 
     def __init__(self, item_of_cell: Ids, state_of_cell: Ids, likeness: Floats) -> None:
         self._state_of_cell, self._likeness = state_of_cell, likeness
@@ -46,7 +48,10 @@ class _Direction:
         self._unlinked_counts, self._jump_counts = np.zeros(items), np.zeros(len(self._jumps))
 
     def posteriors(self, items: Ids, states: Ids, cells: Ids) -> Floats:
-        """[examples, items, states], by the forward-backward algorithm. An unlinked item keeps the state as it is."""
+        """Return the chance of each link, as [examples, items, states], and add to the counts for `learn`.
+
+        This is the forward-backward algorithm. An unlinked item keeps the state as it is.
+        """
         # State 0 is the start, and emits nothing.
         emitted = np.pad(self._emissions[cells] * (1 - _UNLINKED), ((0, 0), (0, 0), (1, 0)))
         skipped = np.where(items > 0, self._from_nothing[items] * _UNLINKED, 1)[:, :, None]
@@ -76,6 +81,7 @@ class _Direction:
         return linked[:, :, 1:]
 
     def learn(self, links_of_cell: Floats, with_order: bool) -> None:
+        """Re-estimate the model from the expected links of each cell, which is the M step of EM."""
         totals = np.bincount(self._state_of_cell, links_of_cell)[self._state_of_cell] + _SMOOTHING
         self._emissions = ((links_of_cell + 1e-6) / totals * self._likeness).astype(np.float32)
         self._from_nothing = ((self._unlinked_counts + 1e-3) / (self._unlinked_counts.sum() + 1)).astype(np.float32)
@@ -86,7 +92,10 @@ class _Direction:
 
 
 def align(pairs: Sequence[Pair], spelling: Callable[[str], str]) -> list[list[Link]]:
-    """A word is likelier to go with a symbol whose `spelling` it is, or begins as. No side of a pair is empty."""
+    """Return the links of each pair, of which no side may be empty.
+
+    A word is likelier to go with a symbol whose `spelling` it is, or begins as.
+    """
     words, symbols = (["", *dict.fromkeys(item for pair in pairs for item in pair[side])] for side in (0, 1))
     batches, word_of_cell, symbol_of_cell = _batches(pairs, words, symbols)
     spelt = [*words, *map(spelling, symbols)]
@@ -103,9 +112,9 @@ def align(pairs: Sequence[Pair], spelling: Callable[[str], str]) -> list[list[Li
     of_symbols = _Direction(symbol_of_cell, word_of_cell, likeness)
 
     def agreement(batch: _Batch) -> Floats:
-        one = of_words.posteriors(batch.words, batch.symbols, batch.cells)
-        other = of_symbols.posteriors(batch.symbols, batch.words, batch.cells.transpose(0, 2, 1))
-        agreed: Floats = np.sqrt(one * other.transpose(0, 2, 1))
+        from_symbols = of_words.posteriors(batch.words, batch.symbols, batch.cells)
+        from_words = of_symbols.posteriors(batch.symbols, batch.words, batch.cells.transpose(0, 2, 1))
+        agreed: Floats = np.sqrt(from_symbols * from_words.transpose(0, 2, 1))
         return agreed
 
     for number in range(1, _ROUNDS + 1):
@@ -116,21 +125,29 @@ def align(pairs: Sequence[Pair], spelling: Callable[[str], str]) -> list[list[Li
             direction.learn(counts, with_order=number >= _ROUNDS_WITHOUT_ORDER)
     links: list[list[Link]] = [[] for _ in pairs]
     for batch in batches:
-        is_linked, telling = agreement(batch) > _LEAST_AGREEMENT, foretells_symbol[batch.cells]
-        is_linked &= (telling >= _LEAST_TELLING) | is_alike[batch.cells]
-        is_surest = (telling >= _TELLING) & (telling == telling.max(axis=2, keepdims=True))
-        is_linked |= is_surest & (is_surest.sum(axis=2, keepdims=True) == 1) & ~is_linked.any(axis=2, keepdims=True)
+        is_linked = _linked(agreement(batch), foretells_symbol[batch.cells], is_alike[batch.cells])
         for row, word, symbol in np.argwhere(is_linked).tolist():
             links[batch.rows[row]].append((word, symbol))
     return links
 
 
+def _linked(agreement: Floats, telling: Floats, is_alike: Flags) -> Flags:
+    """Decide which words and symbols are linked. Each array is [examples, words, symbols]."""
+    is_linked = (agreement > _LEAST_AGREEMENT) & ((telling >= _LEAST_TELLING) | is_alike)
+    # A word that is left without a link gets the one symbol that it surely foretells.
+    is_surest = (telling >= _TELLING) & (telling == telling.max(axis=2, keepdims=True))
+    has_one_surest = is_surest.sum(axis=2, keepdims=True) == 1
+    linked: Flags = is_linked | (is_surest & has_one_surest & ~is_linked.any(axis=2, keepdims=True))
+    return linked
+
+
 def _dependence(batches: list[_Batch], word_of_cell: Ids, symbol_of_cell: Ids) -> tuple[Floats, Floats]:
-    """For each cell, how much of the doubt about its symbol the word removes, and the other way round."""
+    """Return for each cell how much of the doubt about its symbol the word removes, and the other way round."""
 
     def examples_with(ids: list[Ids]) -> Ids:
-        ordered = [np.sort(one.reshape(len(one), -1)) for one in ids]
-        return np.bincount(np.concatenate([one[np.diff(one, prepend=-1) > 0] for one in ordered]))
+        """Count the examples that have each id."""
+        ordered = [np.sort(of_batch.reshape(len(of_batch), -1)) for of_batch in ids]
+        return np.bincount(np.concatenate([of_batch[np.diff(of_batch, prepend=-1) > 0] for of_batch in ordered]))
 
     total = sum(len(batch.rows) for batch in batches)
     both = examples_with([batch.cells for batch in batches]) * ((word_of_cell > 0) & (symbol_of_cell > 0))
@@ -143,7 +160,7 @@ def _dependence(batches: list[_Batch], word_of_cell: Ids, symbol_of_cell: Ids) -
 
 
 def _batches(pairs: Sequence[Pair], words: list[str], symbols: list[str]) -> tuple[list[_Batch], Ids, Ids]:
-    """With the word and the symbol of each cell."""
+    """Return the batches, and the word and the symbol of each cell."""
     word_ids, symbol_ids = ({name: id_ for id_, name in enumerate(names)} for names in (words, symbols))
     order = sorted(range(len(pairs)), key=lambda row: (len(pairs[row][1]) // 4, len(pairs[row][0])))
     padded = []

@@ -21,7 +21,7 @@ _MOST_PLACINGS = 8  # of one rule in one question
 
 
 class _Parse(NamedTuple):
-    score: float  # over that of passing over all its words
+    score: float  # relative to that of passing over all its words
     rule: Rule
     tree: Tree
 
@@ -35,18 +35,19 @@ class _Placed(NamedTuple):
     gaps: tuple[tuple[Hole, ...], ...]  # the holes before each word, and after the last
 
 
-Filling = tuple[float, tuple[_Parse, ...]]
+Filling = tuple[float, tuple[_Parse, ...]]  # a score, and a parse for each hole of a gap
 
 
 class ChartParser:
     def __init__(self, rules: Rules) -> None:
         self._rules, self._new_names = rules, NewNames(rules)
+        # The rules by their first word, or by None if they have only holes.
         self._by_word: dict[str | int | None, list[tuple[Rule, float]]] = defaultdict(list)
         for rule, score in rules.scored:
             self._by_word[next((item for item in rule.pattern if isinstance(item, str)), None)].append((rule, score))
 
     def parse(self, question: str, count: int) -> dict[str, float]:
-        """Its best forms, with their scores."""
+        """Return the question's best forms, with their scores."""
         words = keys_of(question)
         if not 0 < len(words) <= _MOST_WORDS:
             return {}
@@ -67,16 +68,18 @@ class ChartParser:
 
 
 class _Chart:
-    def __init__(self, placed: Sequence[_Placed], kinds_of_slots: list[dict[int, float]]) -> None:
+    """Finds the best parses of each span of one question, from the top down, and remembers them."""
+
+    def __init__(self, placed_rules: Sequence[_Placed], kinds_of_slots: list[dict[int, float]]) -> None:
         self._kinds_of_slots = kinds_of_slots
-        self._whole = [one for one in placed if one.rule.kind == WHOLE]
+        self._whole = [placed for placed in placed_rules if placed.rule.kind == WHOLE]
         # By the place where it must start and where it must end. A hole at either end leaves that open.
         self._by_ends: dict[tuple[int | None, int | None], list[_Placed]] = defaultdict(list)
-        for one in placed:
-            if one.rule.kind != WHOLE:
-                self._by_ends[
-                    None if one.gaps[0] else one.places[0], None if one.gaps[-1] else one.places[-1] + 1
-                ].append(one)
+        for placed in placed_rules:
+            if placed.rule.kind != WHOLE:
+                start = None if placed.gaps[0] else placed.places[0]
+                end = None if placed.gaps[-1] else placed.places[-1] + 1
+                self._by_ends[start, end].append(placed)
         self._within = cache(self._best_within)
         self._fillings = cache(self._best_fillings)
 
@@ -84,39 +87,41 @@ class _Chart:
         return _best(self._applied(self._whole, 0, length, count), count)
 
     def _best_within(self, start: int, end: int) -> list[_Parse]:
+        """Return the best parses that lie anywhere within a span."""
         if start == end:
             return []
-        fitting = [one for ends in product((start, None), (end, None)) for one in self._by_ends.get(ends, ())]
+        fitting = [placed for ends in product((start, None), (end, None)) for placed in self._by_ends.get(ends, ())]
         inner = [*self._within(start + 1, end), *self._within(start, end - 1)]
         return _best([*inner, *self._applied(fitting, start, end, _KEPT_FOR_A_SPAN)], _KEPT_FOR_A_SPAN)
 
-    def _applied(self, placed: Sequence[_Placed], start: int, end: int, count: int) -> list[_Parse]:
+    def _applied(self, placed_rules: Sequence[_Placed], start: int, end: int, count: int) -> list[_Parse]:
+        """Return the best parses of a span that have one of these rules at the top."""
         found = []
-        for one in placed:
-            if one.places and not start <= one.places[0] <= one.places[-1] < end:
+        for rule, score, places, gaps in placed_rules:
+            if places and not start <= places[0] <= places[-1] < end:
                 continue
-            spans = zip(one.gaps, (start, *(place + 1 for place in one.places)), (*one.places, end), strict=True)
-            for fillings in product(*(self._fillings(*span) for span in spans if span[0])):
-                found.append((one.score + sum(score for score, _ in fillings), one.rule, fillings))
+            gap_starts, gap_ends = (start, *(place + 1 for place in places)), (*places, end)
+            spans = zip(gaps, gap_starts, gap_ends, strict=True)
+            for fillings in product(*(self._fillings(holes, first, last) for holes, first, last in spans if holes)):
+                found.append((score + sum(filling_score for filling_score, _ in fillings), rule, fillings))
         return [
             _Parse(score, rule, _built(rule, [parse for _, parses in fillings for parse in parses]))
             for score, rule, fillings in nlargest(count, found, key=itemgetter(0))
         ]
 
     def _best_fillings(self, holes: tuple[Hole, ...], start: int, end: int) -> list[Filling]:
-        """Of holes that follow one another."""
+        """Return the best ways to fill holes that follow one another with the words of a span."""
         found: list[Filling]
         if len(holes) == 1:
             kinds = self._kinds_of_slots[holes[0].slot]
-            found = [
-                (one.score + kinds[one.rule.kind], (one,)) for one in self._within(start, end) if one.rule.kind in kinds
-            ]
+            parses = [parse for parse in self._within(start, end) if parse.rule.kind in kinds]
+            found = [(parse.score + kinds[parse.rule.kind], (parse,)) for parse in parses]
         else:
             found = [
-                (first + rest, (*one, *others))
+                (first_score + later_score, (*first_parse, *later_parses))
                 for middle in range(start + 1, end)
-                for first, one in self._fillings(holes[:1], start, middle)[:2]
-                for rest, others in self._fillings(holes[1:], middle, end)[:2]
+                for first_score, first_parse in self._fillings(holes[:1], start, middle)[:2]
+                for later_score, later_parses in self._fillings(holes[1:], middle, end)[:2]
             ]
         distinct = {tuple(id(parse) for parse in filling[1]): filling for filling in found}
         return nlargest(_KEPT_FOR_A_HOLE, distinct.values(), key=itemgetter(0))
@@ -130,24 +135,32 @@ def _best(parses: list[_Parse], count: int) -> list[_Parse]:
 
 
 def _built(rule: Rule, fillers: Sequence[_Parse]) -> Tree:
-    subtrees = {
-        hole_name(number): adopted(one.tree, dict(zip(one.rule.variables, hole.variables, strict=True)), f"'{number}")
-        for number, (hole, one) in enumerate(zip(rule.holes, fillers, strict=True))
-    }
+    """Return the rule's tree, with the fillers' trees in its holes."""
+    subtrees = {}
+    for number, (hole, filler) in enumerate(zip(rule.holes, fillers, strict=True)):
+        shared = dict(zip(filler.rule.variables, hole.variables, strict=True))
+        subtrees[hole_name(number)] = adopted(filler.tree, shared, f"'{number}")
     return replaced(rule.tree, subtrees) if subtrees else rule.tree
 
 
 def _gaps(rule: Rule) -> tuple[tuple[Hole, ...], ...]:
     gaps: list[tuple[Hole, ...]] = [()]
     for item in rule.pattern:
-        gaps = [*gaps, ()] if isinstance(item, str) else [*gaps[:-1], (*gaps[-1], rule.holes[item])]
+        if isinstance(item, str):
+            gaps.append(())
+        else:
+            gaps[-1] += (rule.holes[item],)
     return tuple(gaps)
 
 
 def _placings(pattern: Sequence[str | int], words: list[str], start: int, is_near: bool) -> Iterator[tuple[int, ...]]:
-    """The places of its words, with room for a word in each hole."""
+    """Yield each way to find the pattern's words from `start` on, with at least a word left for each hole.
+
+    With `is_near`, the next word must come soon, since no hole lies before it.
+    """
     if not pattern:
-        yield from [()] * (start <= len(words))
+        if start <= len(words):
+            yield ()
     elif isinstance(pattern[0], int):
         yield from _placings(pattern[1:], words, start + 1, False)
     else:

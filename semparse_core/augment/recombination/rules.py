@@ -7,14 +7,15 @@ from dataclasses import dataclass
 from random import Random
 from typing import NamedTuple
 
-from semparse_core.augment.recombination.aligned import Aligned, aligned_examples, at, with_subtree
+from semparse_core.augment.recombination.aligned import Aligned, aligned_examples, subtree_at, with_subtree
 from semparse_core.augment.recombination.phrases import Phrase, PhraseGrammar, Slot
 from semparse_core.augment.recombination.words import Lexicon
 from semparse_core.augment.recombination.writing import FormWriter
 from semparse_core.logic.tree import Tree
 
 WHOLE = -1  # the kind of a rule for a whole question
-_MOST_EXAMPLES, _MOST_COPIES = 8000, 8  # each example counts as it is, and as often with other words
+_MOST_EXAMPLES = 8000
+_MOST_COPIES = 8  # of each example with other words. The example itself counts as often
 _MOST_HOLES = 3
 _LEAST_CHANCE = 1e-4  # of a kind in a slot, to be kept
 _NEVER_UNLINKED = 0.01  # the count that stands in for none
@@ -35,42 +36,31 @@ class Rule(NamedTuple):
 
 @dataclass(frozen=True)
 class Rules:
-    """The scores are log-probabilities."""
+    """The rules that the training examples show, with their scores, which are log-probabilities."""
 
-    scored: list[tuple[Rule, float]]  # given its kind
-    kinds_of_slots: list[dict[int, float]]
-    unlinked: dict[str, float]  # of a word that nothing in the form says
+    scored: list[tuple[Rule, float]]  # each rule's score is given its kind
+    kinds_of_slots: list[dict[int, float]]  # for each slot, the score of each kind in it
+    unlinked: dict[str, float]  # the score of a word that nothing in the form says
     never_unlinked: float
     writer: FormWriter
     known_words: list[str]
 
     @classmethod
     def learn(cls, examples: Sequence[tuple[str, str]], language: str) -> "Rules":
-        own = [one for one in aligned_examples(examples, language).values() if one.is_one_tree][:_MOST_EXAMPLES]
-        lexicon, generator = Lexicon(own), Random(0)
-        urns, copies = lexicon.urns(generator), min(_MOST_COPIES, _MOST_EXAMPLES // max(1, len(own)))
-        swapped = [one.rewritten(*lexicon.swapped(row, urns, generator)) for row, one in list(enumerate(own)) * copies]
-        grammar = PhraseGrammar(own * copies + swapped, lexicon)
-        kinds, slots = {kind: number for number, kind in enumerate(grammar.kinds)}, dict[Slot, int]()
-        counts: Counter[Rule] = Counter()
-        for example, phrases in zip(grammar.examples, grammar.of_example, strict=True):
-            parts = [phrase for phrase in phrases if phrase.path]
-            for phrase in (None, *parts):
-                rule = _rule(example, phrase, parts, kinds[phrase.kind] if phrase else WHOLE, slots)
-                counts[rule] += len(rule.holes) <= _MOST_HOLES and bool(rule.pattern)
-        of_kinds: Counter[int] = Counter()
-        for rule, count in counts.items():
-            of_kinds[rule.kind] += count
-        shares = [weights / weights.sum() for weights in (grammar.weights((slot, False)) for slot in slots)]
-        unlinked = Counter(word for example in own for word in _unlinked_words(example))
+        aligned = [example for example in aligned_examples(examples, language).values() if example.is_one_tree]
+        aligned = aligned[:_MOST_EXAMPLES]
+        grammar = _grammar_with_swapped_words(aligned)
+        slots: dict[Slot, int] = {}
+        scored = _scored_rules(grammar, slots)
+        unlinked = Counter(word for example in aligned for word in _unlinked_words(example))
         total = 2 * (unlinked.total() + 1)
         return cls(
-            [(rule, math.log(count / of_kinds[rule.kind])) for rule, count in counts.items() if count],
-            [{int(kind): math.log(one[kind]) for kind in (one > _LEAST_CHANCE).nonzero()[0]} for one in shares],
+            scored,
+            [_scores_of_kinds(grammar, slot) for slot in slots],
             {word: math.log(count / total) for word, count in unlinked.items()},
             math.log(_NEVER_UNLINKED / total),
             FormWriter.learn([form for _, form in examples], language),
-            sorted({word for example in own for key in example.keys for word in key.split()}),
+            sorted({word for example in aligned for key in example.keys for word in key.split()}),
         )
 
 
@@ -78,13 +68,47 @@ def hole_name(number: int) -> str:
     return f"hole {number}"
 
 
+def _grammar_with_swapped_words(examples: list[Aligned]) -> PhraseGrammar:
+    """Return the phrases of the examples, and of copies of them that have other words."""
+    lexicon, generator = Lexicon(examples), Random(0)
+    urns = lexicon.urns(generator)
+    copies = min(_MOST_COPIES, _MOST_EXAMPLES // max(1, len(examples)))
+    swapped = [
+        example.rewritten(*lexicon.swapped(row, urns, generator))
+        for _ in range(copies)
+        for row, example in enumerate(examples)
+    ]
+    return PhraseGrammar(examples * copies + swapped, lexicon)
+
+
+def _scored_rules(grammar: PhraseGrammar, slots: dict[Slot, int]) -> list[tuple[Rule, float]]:
+    """Return the rule of each phrase and each whole example, with its score. Their slots are numbered in `slots`."""
+    kinds = {kind: number for number, kind in enumerate(grammar.kinds)}
+    counts: Counter[Rule] = Counter()
+    for example, phrases in zip(grammar.examples, grammar.of_example, strict=True):
+        parts = [phrase for phrase in phrases if phrase.path]
+        for phrase in (None, *parts):
+            rule = _rule(example, phrase, parts, kinds[phrase.kind] if phrase else WHOLE, slots)
+            if rule.pattern and len(rule.holes) <= _MOST_HOLES:
+                counts[rule] += 1
+    counts_of_kinds: Counter[int] = Counter()
+    for rule, count in counts.items():
+        counts_of_kinds[rule.kind] += count
+    return [(rule, math.log(count / counts_of_kinds[rule.kind])) for rule, count in counts.items()]
+
+
+def _scores_of_kinds(grammar: PhraseGrammar, slot: Slot) -> dict[int, float]:
+    weights = grammar.weights((slot, False))
+    chances = weights / weights.sum()
+    return {int(kind): math.log(chances[kind]) for kind in (chances > _LEAST_CHANCE).nonzero()[0]}
+
+
 def _rule(example: Aligned, phrase: Phrase | None, parts: list[Phrase], kind: int, slots: dict[Slot, int]) -> Rule:
-    """Without a phrase, of the whole example."""
+    """Return a phrase's rule, or with no phrase the whole example's. Its holes are the largest `parts` inside it."""
     start, end = (phrase.start, phrase.end) if phrase else (0, len(example.keys))
-    smaller = [one for one in parts if not phrase or (phrase.holds(one) and one.end - one.start < end - start)]
-    holes = sorted(
-        (one for one in smaller if not any(other.holds(one) for other in smaller)), key=lambda one: one.start
-    )
+    inside = [part for part in parts if not phrase or (phrase.holds(part) and part.length < phrase.length)]
+    holes = [part for part in inside if not any(other.holds(part) for other in inside)]
+    holes.sort(key=lambda hole: hole.start)
     pattern: dict[int, Sequence[str | int]] = {
         word: example.keys[word].split() for word, _ in example.links if start <= word < end
     }
@@ -95,7 +119,7 @@ def _rule(example: Aligned, phrase: Phrase | None, parts: list[Phrase], kind: in
     return Rule(
         kind,
         tuple(item for place in sorted(pattern) for item in pattern[place]),
-        at(tree, phrase.path) if phrase else tree,
+        subtree_at(tree, phrase.path) if phrase else tree,
         tuple(Hole(slots.setdefault(hole.slot, len(slots)), hole.variables) for hole in holes),
         phrase.variables if phrase else (),
     )

@@ -1,4 +1,4 @@
-"""Writes a tree that was put together from several as the training forms are written."""
+"""Turns a tree that was put together from several into a form."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -16,6 +16,8 @@ _SAMPLE = 2000
 
 @dataclass(frozen=True)
 class FormWriter:
+    """Writes a tree with the spacing and the names of variables that the training forms have."""
+
     language: str
     spelling: Spelling
     variables: list[str]  # what training calls a form's first variable, its second, and so on
@@ -26,7 +28,8 @@ class FormWriter:
         rules, distinct = LANGUAGES[language], list(dict.fromkeys(forms))
         names: dict[int, Counter[str]] = defaultdict(Counter)
         longest = sorted(distinct, key=len)[-_SAMPLE:]
-        for form in (sample := [*distinct[:: 1 + len(distinct) // _SAMPLE], *longest]):
+        sample = [*distinct[:: 1 + len(distinct) // _SAMPLE], *longest]
+        for form in sample:
             for number, name in enumerate(_variables(rules.tree(rules.tokens(form)) or ())):
                 names[number][name] += 1
         variables: list[str] = []
@@ -36,7 +39,7 @@ class FormWriter:
         return cls(language, Spelling.learn(sample, rules), variables, most_tokens)
 
     def form(self, tree: Tree) -> str | None:
-        """None where it is too long, or has more variables than training has names for."""
+        """Return the tree's form, or None if it is too long, or has more variables than training has names for."""
         if self.variables:
             if len(variables := _variables(tree)) > len(self.variables):
                 return None
@@ -50,7 +53,10 @@ class FormWriter:
 
 
 def adopted(tree: Tree, shared: Mapping[str, str], mark: str = "'") -> Tree:
-    """For use within another tree: with that one's names for the variables that they share, and new ones otherwise."""
+    """Rename a tree's variables for use inside another tree.
+
+    Those in `shared` get the other tree's names. The rest get `mark` added, so that they clash with none of its own.
+    """
     if isinstance(tree, tuple):
         return tuple(adopted(child, shared, mark) for child in tree)
     name = variable_name(tree)

@@ -13,6 +13,8 @@ from semparse_core.sql.schema import Field
 
 @dataclass(frozen=True)
 class Condition:
+    """A test of one column, and the words that ask for it."""
+
     field: Field
     test: str  # the SQL that follows the column
     words: str
@@ -21,12 +23,12 @@ class Condition:
 
 
 def random_condition(domain: Domain, table: str, random: Random, may_join: bool = True) -> Condition | None:
-    """Its markers all have the number 0, or 0 and 1."""
+    """Return a random condition on the table's rows, or None if it has none. Its markers are numbered from 0."""
     schema, makers = domain.schema, list[Callable[[Domain, Random], Condition]]()
     makers += [partial(_category, field, None) for field in domain.categories(table)] * 3
     makers += [partial(_amount, field) for field in schema.of_table(table, "number")]
     makers += [partial(_year, field) for field in schema.of_table(table, "date")] * 2
-    for link in (one for one in domain.links if may_join and one.own.column[0] == table):
+    for link in domain.links_from(table) if may_join else ():
         label = domain.labels.get(link.key.column[0])
         if label and domain.kind(label):
             makers += [partial(_parent, label, link)] * 3
@@ -35,6 +37,7 @@ def random_condition(domain: Domain, table: str, random: Random, may_join: bool 
 
 
 def _category(field: Field, link: Link | None, domain: Domain, random: Random) -> Condition:
+    """Return a condition on a category of the table, or with a link on one of its parent's."""
     value, name = f"{domain.kind(field)}0", domain.words(field)
     test = f"= {domain.quote}{value}{domain.quote}"
     if link:
@@ -43,14 +46,15 @@ def _category(field: Field, link: Link | None, domain: Domain, random: Random) -
         return Condition(field, test, f"{random.choice(wordings)} {_role(domain, link)}", link=link)
     if random.random() < 0.3:
         return Condition(field, test, value, is_adjective=True)
-    wordings_of_own = (
+    phrases = (
         *(f"{preposition} {value}" for preposition in ("in", "in", "in", "from", "for", "with", "at", "based in")),
         *(f"in the {value} {name}", f"with {name} {value}", f"whose {name} is {value}", value),
     )
-    return Condition(field, test, random.choice(wordings_of_own))
+    return Condition(field, test, random.choice(phrases))
 
 
 def _parent(label: Field, link: Link, domain: Domain, random: Random) -> Condition:
+    """Return a condition that names the row's parent, as in "orders of Acme"."""
     value, role = f"{domain.kind(label)}0", _role(domain, link)
     test, noun = f"= {domain.quote}{value}{domain.quote}", english.singular(domain.nouns[label.column[0]][0])
     if role:
@@ -63,9 +67,9 @@ def _parent(label: Field, link: Link, domain: Domain, random: Random) -> Conditi
 
 
 def _role(domain: Domain, link: Link) -> str:
-    """The foreign key's own name, where a table has several to one parent."""
-    alike = [one for one in domain.links if (one.own.table, one.key) == (link.own.table, link.key)]
-    return domain.words(link.own).removesuffix(" id") if len(alike) > 1 else ""
+    """Return the words of the foreign key's name where a table has several to one parent, and else nothing."""
+    alike = [other for other in domain.links_from(link.foreign.column[0]) if other.key == link.key]
+    return domain.words(link.foreign).removesuffix(" id") if len(alike) > 1 else ""
 
 
 def _amount(field: Field, domain: Domain, random: Random) -> Condition:

@@ -1,4 +1,7 @@
-"""Changes one thing in a user's example, in its question and its query alike. None means that it does not apply."""
+"""Edits that each change one thing in a user's example, in its question and its query alike.
+
+An edit returns None where it does not apply.
+"""
 
 import re
 from collections.abc import Callable, Iterable
@@ -18,44 +21,47 @@ _AFTER_WHERE = ("GROUP", "ORDER", "LIMIT", "UNION", "INTERSECT", "EXCEPT")
 
 
 def other_category(pair: SqlPair, domain: Domain, random: Random) -> SqlPair | None:
-    """Customers in a country become customers in a city."""
+    """Filter by another category: customers in a country become customers in a city."""
     query = pair.query
-    compared = [(at, text, domain.compared_field(query, at)) for at, text in literals(query)]
-    fitting = [(at, text, field) for at, text, field in compared if field and field in domain.categories(field.table)]
+    compared = [(index, text, domain.compared_field(query, index)) for index, text in literals(query)]
+    fitting = [
+        (index, text, field) for index, text, field in compared if field and field in domain.categories(field.table)
+    ]
     if not fitting or OR in pair.question:
         return None
-    at, marker, field = random.choice(fitting)
+    index, marker, field = random.choice(fitting)
     other = random.choice(domain.categories(field.table))
-    new, place = f"{domain.kind(other)}0", query.compared_column(at)
-    if new in pair.question or not _has(pair.question, marker) or pair.form.count(marker) > 1 or place != at - 2:
+    new_marker = f"{domain.kind(other)}0"
+    is_used_once = _has(pair.question, marker) and pair.form.count(marker) <= 1
+    if new_marker in pair.question or not is_used_once or query.compared_column(index) != index - 2:
         return None
-    question = _replaced(_replaced(pair.question, marker, new), domain.words(field), domain.words(other))
-    test = f"{domain.name(other.name)} {query.tokens[at - 1]} {domain.quote}{new}{domain.quote}"
-    return SqlPair(question, pair.spliced(range(at - 2, at + 1), test))
+    question = _replaced(_replaced(pair.question, marker, new_marker), domain.words(field), domain.words(other))
+    test = f"{domain.name(other.name)} {query.tokens[index - 1]} {domain.quote}{new_marker}{domain.quote}"
+    return SqlPair(question, pair.spliced(range(index - 2, index + 1), test))
 
 
 def other_column(pair: SqlPair, domain: Domain, random: Random) -> SqlPair | None:
-    """Where the question names a column: the salary of someone becomes their email."""
+    """Swap a column that the question names: the salary of someone becomes their email."""
     query = pair.query
-    fields = {at: found for at in range(len(query.tokens)) if (found := domain.field_at(query, at))}
-    named = [one for one in fields.values() if one.role != "key" and _has(pair.question, domain.words(one))]
-    named = [one for one in named if one != domain.labels.get(one.column[0])]
+    fields = {index: found for index in range(len(query.tokens)) if (found := domain.field_at(query, index))}
+    named = [field for field in fields.values() if field.role != "key" and _has(pair.question, domain.words(field))]
+    named = [field for field in named if field != domain.labels.get(field.column[0])]
     if not named:
         return None
     field = random.choice(named)
-    places = [at for at in fields if fields[at] == field]
+    places = [index for index in fields if fields[index] == field]
     is_only_shown = places[-1] < pair.selected.stop and "(" not in query.tokens[: pair.selected.stop]
     if not is_only_shown and field.role != "number":
         return None
     others = domain.schema.of_table(field.table, "number", *(("name", "category", "date") if is_only_shown else ()))
     if not others or (other := random.choice(others)) in fields.values():
         return None
-    tokens = [domain.name(other.name) if at in places else token for at, token in enumerate(query.tokens)]
+    tokens = [domain.name(other.name) if index in places else token for index, token in enumerate(query.tokens)]
     return SqlPair(_replaced(pair.question, domain.words(field), domain.words(other)), SQL.write(tokens))
 
 
 def other_head(pair: SqlPair, domain: Domain, random: Random) -> SqlPair | None:
-    """The same rows are listed, counted, or averaged."""
+    """Ask something else about the same rows: list them, count them, or aggregate a column."""
     table, opening = domain.listed_table(pair), OPENING.match(pair.question)
     rest = pair.question[opening.end() if opening else 0 :]
     first = next(iter(domain.linker.marker_pattern.sub("", rest).lower().split()), "")
@@ -76,8 +82,8 @@ def other_head(pair: SqlPair, domain: Domain, random: Random) -> SqlPair | None:
 
 
 def other_aggregate(pair: SqlPair, domain: Domain, random: Random) -> SqlPair | None:
-    """An average becomes a total, or the highest."""
-    places = [at for at in pair.selected if pair.query.word(at) in english.AGGREGATES]
+    """Swap the aggregate: an average becomes a total, or the highest."""
+    places = [index for index in pair.selected if pair.query.word(index) in english.AGGREGATES]
     if len(places) != 1 or not (word := _only(pair.question, english.AGGREGATES[pair.query.word(places[0])])):
         return None
     function = random.choice(list(english.AGGREGATES))
@@ -86,24 +92,25 @@ def other_aggregate(pair: SqlPair, domain: Domain, random: Random) -> SqlPair | 
 
 
 def opposite(pair: SqlPair, domain: Domain, random: Random) -> SqlPair | None:
-    """Over becomes under, and the highest the lowest."""
-    places = [at for at in range(len(pair.query.tokens)) if pair.query.word(at) in _TURNED]
-    opposites = [one for both in english.OPPOSITES for one in (both, both[::-1]) if _has(pair.question, one[0])]
+    """Turn a comparison or an order round: over becomes under, and the highest the lowest."""
+    places = [index for index in range(len(pair.query.tokens)) if pair.query.word(index) in _TURNED]
+    both_ways = [words for opposites in english.OPPOSITES for words in (opposites, opposites[::-1])]
+    opposites = [(word, other) for word, other in both_ways if _has(pair.question, word)]
     if len(places) != 1 or not opposites:
         return None
-    (at,), (word, other) = places, random.choice(opposites)
+    (index,), (word, other) = places, random.choice(opposites)
     if any(word not in rival and rival not in word for rival, _ in opposites):
-        return None
-    turned = domain.keywords(_TURNED[pair.query.word(at)])
-    return SqlPair(_replaced(pair.question, word, other), pair.spliced(range(at, at + 1), turned))
+        return None  # the question has two such words, and either may be the one that the query follows
+    turned = domain.keywords(_TURNED[pair.query.word(index)])
+    return SqlPair(_replaced(pair.question, word, other), pair.spliced(range(index, index + 1), turned))
 
 
 def with_condition(pair: SqlPair, domain: Domain, random: Random) -> SqlPair | None:
-    """The best customers become the best customers in a country."""
+    """Add a condition: the best customers become the best customers in a country."""
     query = pair.query
     tables = [source.name for _, source in query.sources if source.name in domain.labels and not source.alias]
-    compared = [domain.compared_field(query, at) for at in range(len(query.tokens))]
-    is_about_one_row = len(query.sources) == 1 and any(one in compared for one in domain.labels.values())
+    compared = [domain.compared_field(query, index) for index in range(len(query.tokens))]
+    is_about_one_row = len(query.sources) == 1 and any(label in compared for label in domain.labels.values())
     is_simple = len(set(query.scopes)) == 1 and query.word(pair.place_of("OR")) != "OR"
     if not tables or is_about_one_row or not is_simple:
         return None
@@ -113,41 +120,35 @@ def with_condition(pair: SqlPair, domain: Domain, random: Random) -> SqlPair | N
         return None
     if any(marker in pair.question for marker in domain.linker.marker_pattern.findall(condition.words)):
         return None
-    end, test = (
-        pair.place_of(*_AFTER_WHERE),
-        f"{domain.column(condition.field, len(query.sources) > 1)} {condition.test}",
-    )
+    end = pair.place_of(*_AFTER_WHERE)
+    test = f"{domain.column(condition.field, is_joined=len(query.sources) > 1)} {condition.test}"
     clause = domain.keywords("AND {}" if pair.place_of("WHERE") < end else "WHERE {}", test)
     return SqlPair(f"{pair.question.rstrip('?. ')} {condition.words.strip()}", pair.spliced(range(end, end), clause))
 
 
 def without_condition(pair: SqlPair, domain: Domain, random: Random) -> SqlPair | None:
-    """Of two conditions, one that is only an adjective, or follows a preposition, is left out."""
+    """Drop one of two conditions, if the question says it only with an adjective, or after a preposition."""
     query, start, end = pair.query, pair.place_of("WHERE") + 1, pair.place_of(*_AFTER_WHERE)
-    words = [query.word(at) for at in range(start, end)]
+    words = [query.word(index) for index in range(start, end)]
     if words.count("AND") != 1 or not {"(", "OR", "BETWEEN"}.isdisjoint(words) or OR in pair.question:
         return None
     middle = start + words.index("AND")
     dropped = random.choice((range(start, middle + 1), range(middle, end)))
     markers = domain.linker.marker_pattern.findall(SQL.write(query.tokens[dropped.start : dropped.stop]))
-    field = next(filter(None, (domain.field_at(query, at) for at in dropped)), None)
-    if (
-        len(markers) != 1
-        or not field
-        or field.role not in ("category", "date")
-        or _has(pair.question, domain.words(field))
-    ):
+    field = next(filter(None, (domain.field_at(query, index) for index in dropped)), None)
+    if len(markers) != 1 or not field or field.role not in ("category", "date"):
+        return None
+    if _has(pair.question, domain.words(field)):  # the column's name would be left over
         return None
     if len(query.sources) > 1 and field.column[0] != domain.listed_table(pair):  # its join would be left over
         return None
-    question = re.sub(
-        rf"(?i)\b(?:(?:{'|'.join(sorted(english.PREPOSITIONS))}) )?(?:{YEARLIKE} )?{markers[0]}\b,?", "", pair.question
-    )
+    prepositions = "|".join(sorted(english.PREPOSITIONS))
+    question = re.sub(rf"(?i)\b(?:(?:{prepositions}) )?(?:{YEARLIKE} )?{markers[0]}\b,?", "", pair.question)
     return SqlPair(" ".join(question.lstrip(", ").split()), pair.spliced(dropped, ""))
 
 
 def reworded(pair: SqlPair, domain: Domain, random: Random) -> SqlPair | None:
-    """The same query, with a word that means the same."""
+    """Paraphrase the question with a synonym, and keep the query."""
     synonyms = [*english.COMPARISONS.values(), *english.DIRECTIONS.values(), *english.AGGREGATES.values()]
     present = [(word, group) for group in synonyms for word in group if _has(pair.question, word)]
     openings = [english.COUNT_OPENINGS, english.VALUE_OPENINGS, english.LIST_OPENINGS]
@@ -169,7 +170,8 @@ def _has(question: str, words: str) -> bool:
 
 
 def _only(question: str, phrases: Iterable[str]) -> str | None:
-    found = {one for one in phrases if _has(question, one)}
+    """Return the phrase that the question has, if it has exactly one of them."""
+    found = {phrase for phrase in phrases if _has(question, phrase)}
     return found.pop() if len(found) == 1 else None
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from random import Random
+from typing import NamedTuple
 
 from semparse_core.augment.synthesis.conditions import Condition, random_condition
 from semparse_core.augment.synthesis.domain import Domain, SqlPair
@@ -22,7 +23,7 @@ class _Rows:
 
     @property
     def is_joined(self) -> bool:
-        return any(one.link for one in self.conditions)
+        return any(condition.link for condition in self.conditions)
 
     def column(self, field: Field) -> str:
         return self.domain.column(field, self.is_joined)
@@ -31,44 +32,54 @@ class _Rows:
         fields = self.domain.schema.of_table(self.table, *roles)
         return self.random.choice(fields) if fields else None
 
-    def words(self, verb: str = "", as_one: bool = False) -> str:
+    def words(self, verb: str = "", singular: bool = False) -> str:
+        """Return a noun phrase for these rows, with the verb after the noun where the conditions allow one."""
         noun = self.random.choice(self.domain.nouns[self.table])
-        before = [one.words for one in self.conditions if one.is_adjective]
-        after = [one.words for one in self.conditions if not one.is_adjective]
+        before = [condition.words for condition in self.conditions if condition.is_adjective]
+        after = [condition.words for condition in self.conditions if not condition.is_adjective]
         takes_verb = not after or not after[0].startswith(("does", "have", "whose"))
-        return " ".join([*before, english.singular(noun) if as_one else noun, verb if takes_verb else "", *after])
+        return " ".join([*before, english.singular(noun) if singular else noun, verb if takes_verb else "", *after])
 
     def select(self, selected: str, *further_tests: str) -> str:
-        domain, link = self.domain, next((one.link for one in self.conditions if one.link), None)
+        """Return the query that selects this from these rows."""
+        domain, link = self.domain, next((condition.link for condition in self.conditions if condition.link), None)
         source = domain.joins[link] if link else domain.name(domain.labels[self.table].table)
-        tests = [*further_tests, *(f"{self.column(one.field)} {one.test}" for one in self.conditions)]
+        tests = list(further_tests)
+        tests += [f"{self.column(condition.field)} {condition.test}" for condition in self.conditions]
         where = domain.keywords(" WHERE {}", domain.keywords(" AND ").join(tests)) if tests else ""
         return domain.keywords("SELECT {} FROM {}{}", selected, source, where)
 
 
 def pair_from_schema(domain: Domain, random: Random) -> SqlPair | None:
-    """None where the table that it drew lacks what the question needs. Tables that the examples use come up most."""
+    """Return a random question about a random table, or None if the table lacks what that question needs.
+
+    The tables that the examples use come up most.
+    """
     tables = [table for table in domain.tables if table in domain.labels]
     if not tables:
         return None
     (table,) = random.choices(tables, [(0.1 + domain.uses[table]) ** 0.5 for table in tables])
-    ((ask, counts),) = random.choices(list(_SHAPES), list(_SHAPES.values()))
-    conditions = [random_condition(domain, table, random, may_join=not at) for at in range(random.choice(counts))]
-    markers = [marker for one in conditions if one for marker in domain.linker.marker_pattern.findall(one.words)]
+    (shape,) = random.choices(_SHAPES, [shape.weight for shape in _SHAPES])
+    count = random.choice(shape.condition_counts)
+    drawn = [random_condition(domain, table, random, may_join=number == 0) for number in range(count)]
+    conditions = [condition for condition in drawn if condition]
+    markers = [marker for condition in conditions for marker in domain.linker.marker_pattern.findall(condition.words)]
     if len(set(markers)) < len(markers):
         return None
-    asked = ask(_Rows(domain, table, list(filter(None, conditions)), random))
-    return SqlPair(" ".join(asked[0].split()), domain.finished(asked[1])) if asked else None
+    asked = shape.ask(_Rows(domain, table, conditions, random))
+    if asked is None:
+        return None
+    question, form = asked
+    return SqlPair(" ".join(question.split()), domain.finished(form))
 
 
-_Asked = tuple[str, str] | None
+_Asked = tuple[str, str] | None  # a question and its query
 
 
 def _listing(rows: _Rows) -> _Asked:
     opening = rows.random.choice(english.LIST_OPENINGS)
-    verb = rows.random.choice(
-        ("are", "are", "do we have", "") if opening in ("which", "what") else ("", "", "that are")
-    )
+    verbs = ("are", "are", "do we have", "") if opening in ("which", "what") else ("", "", "that are")
+    verb = rows.random.choice(verbs)
     words = rows.words(verb if rows.conditions else "")
     return f"{opening} {words}", rows.select(rows.domain.listing(rows.table, rows.is_joined))
 
@@ -86,8 +97,8 @@ def _aggregate(rows: _Rows) -> _Asked:
     opening = f"{random.choice(english.VALUE_OPENINGS)} {random.choice(english.AGGREGATES[function])}"
     words = f"{rows.domain.words(field)} {random.choice(('of', 'of', 'of the', 'for', 'of all'))} {rows.words()}"
     if len(rows.conditions) == 1 and random.random() < 0.3:  # the column's name may say which table is meant
-        (one,), name = rows.conditions, rows.domain.words(field)
-        words = f"{one.words} {name}" if one.is_adjective else f"{name} {one.words}"
+        (condition,), name = rows.conditions, rows.domain.words(field)
+        words = f"{condition.words} {name}" if condition.is_adjective else f"{name} {condition.words}"
     return f"{opening} {words}", rows.select(rows.domain.keywords(function + "({})", rows.column(field)))
 
 
@@ -95,8 +106,9 @@ def _superlative(rows: _Rows) -> _Asked:
     if not (field := rows.some_field("number")):
         return None
     domain, random, direction = rows.domain, rows.random, rows.random.choice(list(english.DIRECTIONS))
-    extreme, one = f"the {random.choice(english.DIRECTIONS[direction])} {domain.words(field)}", rows.words(as_one=True)
-    wordings = (f"which {one} has {extreme}", f"{random.choice(english.VALUE_OPENINGS)} {one} with {extreme}")
+    extreme = f"the {random.choice(english.DIRECTIONS[direction])} {domain.words(field)}"
+    row = rows.words(singular=True)
+    wordings = (f"which {row} has {extreme}", f"{random.choice(english.VALUE_OPENINGS)} {row} with {extreme}")
     listing, column = domain.listing(rows.table, rows.is_joined), rows.column(field)
     if domain.nests_superlatives:
         inner = rows.select(domain.keywords("MAX({})" if direction == "DESC" else "MIN({})", column))
@@ -106,7 +118,7 @@ def _superlative(rows: _Rows) -> _Asked:
 
 def _top_few(rows: _Rows) -> _Asked:
     field, count = rows.some_field("number"), f"{NUMBER}0"
-    if not field or any(count in one.words for one in rows.conditions):
+    if not field or any(count in condition.words for condition in rows.conditions):
         return None
     random, name, direction = rows.random, rows.domain.words(field), rows.random.choice(list(english.DIRECTIONS))
     wordings = (
@@ -134,7 +146,7 @@ def _by_category(rows: _Rows) -> _Asked:
 
 
 def _property(rows: _Rows) -> _Asked:
-    """Of one row: a column of its own, or the name of its parent."""
+    """Ask about one row: for a column of its own, or for the name of its parent."""
     domain, random, label = rows.domain, rows.random, rows.domain.labels[rows.table]
     noun = english.singular(random.choice(domain.nouns[rows.table]))
     if kind := domain.kind(label):
@@ -144,35 +156,44 @@ def _property(rows: _Rows) -> _Asked:
     else:
         return None
     fields = domain.schema.of_table(rows.table, "name", "category", "number", "date")
-    links = [one for one in domain.links if one.own.column[0] == rows.table and one.key.column[0] in domain.labels]
+    links = [link for link in domain.links_from(rows.table) if link.key.column[0] in domain.labels]
     wanted = [(field, domain.words(field), None) for field in fields if field != label]
-    parents = [(domain.labels[one.key.column[0]], domain.words(one.own).removesuffix(" id"), one) for one in links]
+    parents = [
+        (domain.labels[link.key.column[0]], domain.words(link.foreign).removesuffix(" id"), link) for link in links
+    ]
     if not wanted and not parents:
         return None
-    field, name, link = random.choice([*wanted, *parents])
+    field, name, join = random.choice([*wanted, *parents])
     opening = random.choice(english.VALUE_OPENINGS)
     wordings = [f"{opening} {name} of {thing}", f"{opening} {name} for {thing}"]
     wordings += [f"{opening.removesuffix('the')} {thing} 's {name}", f"{thing} {name}"]
     wordings += [f"what {name} does {thing} have"]
     if field.role == "date":
         wordings += [f"when was {thing} {name}"] * 2
-    elif field.role == "category" or link:
+    elif field.role == "category" or join:
         wordings += [f"{random.choice(('which', 'what'))} {name} is {thing} {random.choice(('in', 'from', ''))}"] * 2
-    one = _Rows(domain, rows.table, [Condition(label, test, thing, link=link)], random)
-    return random.choice(wordings), one.select(one.column(field))
+    row = _Rows(domain, rows.table, [Condition(label, test, thing, link=join)], random)
+    return random.choice(wordings), row.select(row.column(field))
 
 
 def _ordered(domain: Domain, column: str, direction: str, count: str) -> str:
     return domain.keywords(f" ORDER BY {{}} {direction} LIMIT {{}}", column, count)
 
 
-# Each with the numbers of conditions to draw from, and how often it is asked.
-_SHAPES: dict[tuple[Callable[[_Rows], _Asked], tuple[int, ...]], int] = {
-    (_listing, (0, 1, 1, 1, 1, 1, 1, 2)): 5,
-    (_count, (0, 1, 1, 1, 1, 1, 1, 2)): 5,
-    (_aggregate, (0, 1, 1, 1)): 4,
-    (_property, (0,)): 5,
-    (_superlative, (0, 0, 1)): 2,
-    (_top_few, (0, 0, 1)): 1,
-    (_by_category, (0,)): 1,
-}
+class _Shape(NamedTuple):
+    """A sort of question."""
+
+    ask: Callable[[_Rows], _Asked]
+    condition_counts: tuple[int, ...]  # from which the number of its conditions is drawn
+    weight: int  # how often it is asked
+
+
+_SHAPES = [
+    _Shape(_listing, (0, 1, 1, 1, 1, 1, 1, 2), weight=5),
+    _Shape(_count, (0, 1, 1, 1, 1, 1, 1, 2), weight=5),
+    _Shape(_aggregate, (0, 1, 1, 1), weight=4),
+    _Shape(_property, (0,), weight=5),
+    _Shape(_superlative, (0, 0, 1), weight=2),
+    _Shape(_top_few, (0, 0, 1), weight=1),
+    _Shape(_by_category, (0,), weight=1),
+]

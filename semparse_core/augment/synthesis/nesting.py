@@ -11,31 +11,35 @@ from semparse_core.sql.markers import kind_of, literals
 _OPENING = re.compile(
     r"(?i)(?:(?:what|which|who) (?:is|are)|give me|show me|name|list) (?=the )|(?:what|which) (?=\w+s )"
 )
+_NESTS = re.compile(r"(?i)\b(IN|=) \( SELECT [\w.]+ FROM")
+_GIVES_ONE_ROW = re.compile(r"(?i)= \( SELECT (MAX|MIN) |LIMIT 1\b")
 
 
 class Nesting:
-    """It is of use only where the user's own queries nest."""
+    """An edit that nests one example in another. It is of use only where the user's own queries nest."""
 
     def __init__(self, domain: Domain) -> None:
+        self.is_shown = any(_NESTS.search(pair.form) for pair in domain.examples)
         self._phrases: dict[str, list[SqlPair]] = defaultdict(list)  # by the kind of what they select
-        self.is_shown = any(re.search(r"(?i)\b(IN|=) \( SELECT [\w.]+ FROM", one.form) for one in domain.examples)
-        for one in domain.examples:
-            opening, field = _OPENING.match(one.question), domain.field_at(one.query, one.selected.stop - 1)
-            is_one_column = "," not in one.query.tokens[: one.selected.stop]
+        for pair in domain.examples:
+            opening, field = _OPENING.match(pair.question), domain.field_at(pair.query, pair.selected.stop - 1)
+            is_one_column = "," not in pair.query.tokens[: pair.selected.stop]
             if opening and field and is_one_column and (kind := domain.kind(field)):
-                form = one.spliced(range(one.place_of(), len(one.query.tokens)), "")
-                self._phrases[kind].append(SqlPair(one.question[opening.end() :], form))
+                without_semicolon = pair.spliced(range(pair.place_of(), len(pair.query.tokens)), "")
+                self._phrases[kind].append(SqlPair(pair.question[opening.end() :], without_semicolon))
 
     def __call__(self, pair: SqlPair, domain: Domain, random: Random) -> SqlPair | None:
+        """Return the pair with a phrase in place of its value, if it has just one, at the end of its question."""
         question, markers = pair.question.rstrip("?. "), domain.linker.marker_pattern.findall(pair.question)
         if len(markers) != 1 or OR in question or not question.endswith(markers[0]):
             return None
-        places = [at for at, text in literals(pair.query) if text == markers[0]]
-        phrases = self._phrases.get(kind_of(markers[0]))
-        if not phrases or not places or any(pair.query.word(at - 1) != "=" for at in places):
+        (marker,) = markers
+        places = [index for index, text in literals(pair.query) if text == marker]
+        phrases = self._phrases.get(kind_of(marker))
+        if not phrases or not places or any(pair.query.word(index - 1) != "=" for index in places):
             return None
         phrase, tokens = random.choice(phrases), list(pair.query.tokens)
-        is_one_row = re.search(r"(?i)= \( SELECT (MAX|MIN) |LIMIT 1\b", phrase.form)
-        for at in reversed(places):
-            tokens[at - 1 : at + 1] = ["=" if is_one_row else domain.keywords("IN"), "(", *phrase.query.tokens, ")"]
-        return SqlPair(re.sub(rf"(the )?{markers[0]}$", "", question) + phrase.question, SQL.write(tokens))
+        operator = "=" if _GIVES_ONE_ROW.search(phrase.form) else domain.keywords("IN")
+        for index in reversed(places):
+            tokens[index - 1 : index + 1] = [operator, "(", *phrase.query.tokens, ")"]
+        return SqlPair(re.sub(rf"(the )?{marker}$", "", question) + phrase.question, SQL.write(tokens))
