@@ -8,23 +8,27 @@ import pytest
 from semparse_core import load_parser
 from semparse_core.base.storage import Folder
 from semparse_core.parsing.checkpoint import StoredCheckpoint
+from tests.support.shop import write_shop
 
 SAMPLES = sorted((Path(__file__).parents[1] / "formats").glob("models_*/*.json"))
 
 
-def assert_parses_as_recorded(folder, sample):
+def assert_parses_as_recorded(folder, sample, shop):
     rows = json.loads(sample.read_text())
     contexts = [row["context"] for row in rows] if "context" in rows[0] else None
-    parses = load_parser(folder).parse([row["question"] for row in rows], n_best=3, contexts=contexts)
+    databases = [row["database"] for row in rows] if "database" in rows[0] else None
+    parser = load_parser(folder, database=databases and (shop.parent if sample.stem == "description" else shop))
+    parses = parser.parse([row["question"] for row in rows], n_best=3, contexts=contexts, databases=databases)
     for row, found in zip(rows, parses, strict=True):
         assert [vars(one) for one in found] == [pytest.approx(one, abs=1e-3) for one in row["candidates"]]
 
 
 @pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: f"{path.parent.name}/{path.stem}")
-def test_it_parses_as_it_did_and_so_does_its_copy_in_the_present_format(sample, tmp_path):
-    assert_parses_as_recorded(sample.with_suffix(""), sample)
+def test_it_parses_as_it_did_and_so_does_its_copy_in_the_present_format(sample, tmp_path, tmp_path_factory):
+    shop = write_shop(tmp_path_factory.mktemp("databases"))
+    assert_parses_as_recorded(sample.with_suffix(""), sample, shop)
     StoredCheckpoint.read(Folder.at(sample.with_suffix(""))).copy_to(Folder.at(tmp_path))
-    assert_parses_as_recorded(tmp_path, sample)
+    assert_parses_as_recorded(tmp_path, sample, shop)
 
 
 def test_a_copy_of_a_checkpoint_that_held_a_database_has_none_of_its_rows(tmp_path):
