@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING
 from orchestrator.api.models import ModelFinder, find_search
 from orchestrator.workspace import Workspace
 from semparse_core.base.errors import InputError
-from semparse_core.corpora.databases import open_database, sql_database
-from semparse_core.corpora.geo.facts import has_public_database, public_database
+from semparse_core.corpora.catalogue import has_public_database
+from semparse_core.corpora.databases import open_database
+from semparse_core.corpora.loading import load_database
 from semparse_core.logic.answer import Database
 from semparse_core.parsing.checkpoint import StoredCheckpoint
+from semparse_core.sql.opening import sql_database
 
 if TYPE_CHECKING:
     from semparse_core import SemanticParser
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
 def named_database(workspace: Workspace, name: str, language: str) -> Database:
     """`name` is a SQLite file or a GEO data set."""
     if has_public_database(name):
-        return open_database(public_database(workspace.data_cache))
+        return open_database(load_database(name, workspace.data_cache))
     return sql_database(Path(name), language)
 
 

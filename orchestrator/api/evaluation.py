@@ -26,7 +26,6 @@ def score_seeds(
     language: str,
     database_file: str | None,
     answering: Database | None,
-    anonymised: bool | None,
     metrics: Sequence[str],
 ) -> dict[str, Any]:
     """The keys of one model's scores, as means, and `seeds`, `sd` and `interval`."""
@@ -43,7 +42,7 @@ def score_seeds(
     each, correct = [], []
     for folder in [whole_checkpoint(search, run) for run in finals]:
         parser = load_stored(with_present_database(folder, latest), database=database_file)
-        predictions, scores = score_examples(parser.in_language(language), examples, anonymised, metrics, answering)
+        predictions, scores = score_examples(parser.in_language(language), examples, metrics, answering)
         each.append(scores)
         correct.append(list(map(tree_match, predictions)))
     groups = template_groups(pairs(examples), pairs(from_table(search.folder.read_table(FINAL_TRAIN))), language)

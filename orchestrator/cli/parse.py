@@ -3,6 +3,7 @@
 import io
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -123,6 +124,7 @@ def evaluate(
     from semparse_core.evaluation.metrics import needs_database
     from semparse_core.runs.scoring import score_examples
     from semparse_core.sql.folder import SqlFolder
+    from semparse_core.transforms.markers import as_anonymised, look_anonymised
 
     if all_seeds and predictions_file:
         raise InputError("--predictions saves one model's. Leave out --all-seeds.")
@@ -134,15 +136,19 @@ def evaluate(
     folder = str(parser.database.source) if isinstance(parser.database, SqlFolder) else database
     reading["language"] = reading["language"] or parser.language
     examples, language = examples_in(file, plugins, needs_database(metrics), folder, **reading)
+    if anonymised or (anonymised is None and look_anonymised(examples, parser.pipeline)):
+        examples = as_anonymised(examples)
+    elif anonymised is False:
+        examples = [replace(example, entities=None) for example in examples]
     answering = _database(model, parser, database) if folder or needs_database(metrics) else None
     if all_seeds:
         from orchestrator.api.evaluation import score_seeds
 
         workspace, database_file = Workspace.from_environment(), _unless_public(database)
-        scores = score_seeds(workspace, model, examples, language, database_file, answering, anonymised, metrics)
+        scores = score_seeds(workspace, model, examples, language, database_file, answering, metrics)
         print_scores(scores, language, as_json)
         return
-    predictions, scores = score_examples(parser.in_language(language), examples, anonymised, metrics, answering)
+    predictions, scores = score_examples(parser.in_language(language), examples, metrics, answering)
     print_scores(scores, language, as_json)
     if not as_json:
         click.echo(wrong_examples(predictions, show, by_answer=needs_database(metrics)), err=True, nl=False)
@@ -173,7 +179,7 @@ def _load(model: str, plugins: tuple[str, ...], database: str | None) -> "Semant
 
 
 def _unless_public(database: str | None) -> str | None:
-    from semparse_core.corpora.geo.facts import has_public_database
+    from semparse_core.corpora.catalogue import has_public_database
 
     return None if database and has_public_database(database) else database
 

@@ -18,11 +18,12 @@ from semparse_core.base.damage import file_damage
 from semparse_core.base.errors import InputError
 from semparse_core.base.plugins import Plugin
 from semparse_core.base.storage import parquet_bytes
-from semparse_core.data.examples import Dataset, Example, to_table
+from semparse_core.data.examples import Dataset, Example, forms, from_table, to_table
 from semparse_core.data.lineage import Lineage
 from semparse_core.data.resource_names import DATABASE, LEXICON
 from semparse_core.data.splits import MIN_DEV_EXAMPLES, NothingNewToParent, SearchData, search_data
 from semparse_core.parsing.checkpoint import damage_by_manifest, model_file_names
+from semparse_core.transforms.markers import as_anonymised
 
 _File = tuple[Fingerprint | None, Callable[[], Content]]  # what it must be, if that is known, and what makes it
 # A search may have begun before any in its study needed them.
@@ -31,7 +32,7 @@ _STAGED_WHEN_NEEDED = [f"{search_files.RESOURCES}/{name}" for name in (DATABASE,
 
 class Staging:
     def __init__(self, search: Search, inputs: Inputs, parents: Parents, warn: Callable[[str], None]) -> None:
-        self.inputs = inputs
+        self.inputs = _as_the_search_began(inputs, search.definition)
         self._search = search
         self._parents = parents
         self._warn = warn
@@ -46,6 +47,8 @@ class Staging:
             # Until a final has run, final.train_on_dev may change.
             if damage or (name == search_files.FINAL_TRAIN and not any(run.sees_test for run in runs)):
                 saved[name] = folder.write(name, content(), private=name in private)
+            elif name in search_files.TABLES and (flagged := self._flagged_as_anonymised(name)):
+                saved[name] = folder.write(name, parquet_bytes(to_table(flagged)))
             elif known or name not in saved:
                 saved[name] = known or fingerprint(folder.read_chunks(name))
             if name in private:  # its source may have been readable by all when it was written
@@ -57,6 +60,13 @@ class Staging:
                 search_files.STAGED, checked_json({"files": {name: asdict(one) for name, one in saved.items()}})
             )
 
+    def _flagged_as_anonymised(self, table: str) -> list[Example] | None:
+        """Return a staged table's examples with their flag, if it is from a release that did not flag each one."""
+        if not self.inputs.anonymised:
+            return None
+        examples = from_table(self._search.folder.read_table(table))
+        return as_anonymised(examples) if any(example.entities is None for example in examples) else None
+
     def _files(self) -> dict[str, _File]:
         """The parents come first, since dev depends on what they know."""
         inputs, tables = self.inputs, cache(self._tables)
@@ -65,8 +75,8 @@ class Staging:
             files |= self._parent_files(key, model)
         for name in search_files.TABLES:
             files[name] = (None, partial(lambda name: parquet_bytes(to_table(tables()[name])), name))
-        if anonymiser := inputs.anonymiser:
-            files[search_files.ANONYMISER] = (None, lambda: json.dumps(anonymiser.to_json()).encode())
+        if lexicon := inputs.lexicon:
+            files[search_files.ANONYMISER] = (None, lambda: json.dumps(lexicon.to_json()).encode())
         for name, content in inputs.resources.items():
             # The search keeps to its copy of the database, whatever becomes of the rows, so that its scores compare.
             known = None if name == DATABASE else fingerprint(content)
@@ -97,6 +107,14 @@ class Staging:
         if definition.protocol["final.train_on_dev"]:
             final_train = final_train + dataset.dev
         return {search_files.TRAIN: data.train, search_files.FINAL_TRAIN: final_train, search_files.DEV: data.dev}
+
+
+def _as_the_search_began(inputs: Inputs, definition: Definition) -> Inputs:
+    """The first release had no key `anonymised`, and went by whether the training forms held markers."""
+    if definition.anonymised is not None or inputs.lexicon is None:
+        return inputs
+    has_markers = any(map(inputs.lexicon.has_markers, forms(inputs.dataset.train)))
+    return inputs.as_anonymised() if has_markers else inputs
 
 
 def stage_plugins(search: Search, plugins: Sequence[Plugin]) -> None:

@@ -32,7 +32,7 @@ from semparse_core.base.damage import Damaged, first_damage
 from semparse_core.base.errors import InputError, OutOfMemory, OverBudget, Unavailable
 from semparse_core.base.plugins import load_plugin
 from semparse_core.base.storage import Folder, StorageError
-from semparse_core.data.examples import forms, from_table
+from semparse_core.data.examples import from_table
 from semparse_core.evaluation.metrics import TRAIN_SECONDS
 from semparse_core.families.prompted.keys import trust
 from semparse_core.families.prompted.replies import Surroundings, sharing
@@ -165,7 +165,7 @@ def _run(job: Job, node: str, between_saves: bool) -> Iterator[JobUpdate]:
         tests = {
             name: from_table(parquet.ParquetFile(pa.BufferReader(test)).read()) for name, test in job.tests.items()
         }
-        progress = score_tests(tests, files, device, data.anonymised, job.metrics, data.database)
+        progress = score_tests(tests, files, device, job.metrics, data.database)
     yield JobUpdate("complete", None, scored, progress_fields(progress), warning=warning)
 
 
@@ -206,28 +206,23 @@ def _files(job: Job) -> RunFiles:
 
 
 def _read_data(job: Job) -> TrialData:
+    """Read what was staged in the search's folder."""
     folder, definition = _search_folder(job), job.definition
-    stored, resources = folder.read_if_present(ANONYMISER), folder / RESOURCES
-    anonymiser = Anonymiser.from_json(json.loads(stored)) if stored else None
-    train = from_table(folder.read_table(job.train))
-    anonymised = definition.anonymised
-    if anonymised is None:
-        anonymised = anonymiser is not None and any(map(anonymiser.has_markers, forms(train)))
+    lexicon, resources = folder.read_if_present(ANONYMISER), folder / RESOURCES
     parents = parent_models(definition.settings)
     return TrialData(
-        train,
+        from_table(folder.read_table(job.train)),
         from_table(folder.read_table(job.dev)) if job.dev else None,
-        anonymiser,
-        anonymised,
+        Anonymiser.from_json(json.loads(lexicon)) if lexicon else None,
         name=definition.dataset,
-        resources={name: resources.read(name) for name in resources.files()},
-        parents={model: StoredCheckpoint.read(folder / PARENTS / key) for key, model in parents.items()},
         language=definition.language,
         has_context=definition.has_context,
-        context_is_question=definition.context_is_question,
-        ranking=job.ranking,
+        transforms={"context_in_question": definition.context_is_question},
+        resources={name: resources.read(name) for name in resources.files()},
         database_file=definition.database_file,
-        hub_revisions=definition.hub_revisions,
         reads_values=definition.reads_values,
         skip_columns=definition.skip_columns,
+        parents={model: StoredCheckpoint.read(folder / PARENTS / key) for key, model in parents.items()},
+        hub_revisions=definition.hub_revisions,
+        ranking=job.ranking,
     )

@@ -26,17 +26,10 @@ def check_can_train(search: SearchPlan, inputs: Inputs, parents: Parents | None)
         )
     if search.needs_lexicon and LEXICON not in inputs.resources:
         raise InputError(NO_PUBLIC_LEXICON)
-    task = inputs.task()
+    data = inputs.trial_data(inputs.dataset.train)
+    task = data.bare_task()
     for config in configs_to_check(search):
-        for key in ("plain_sql", "synthetic_pairs"):
-            if getattr(config.training, key) and task.language != "sql":
-                raise InputError(f"training.{key} is for SQL, and these forms are {task.language}. Remove it.")
-        if config.training.synthetic_pairs and inputs.anonymiser:
-            raise InputError(
-                "training.synthetic_pairs finds the values itself. Remove it, or the data set's `lexicon`."
-            )
-        if config.training.synthetic_pairs and (config.model.reads_database or inputs.dataset.train[0].database):
-            raise InputError("training.synthetic_pairs needs one database, and a family that is trained. Remove it.")
+        data.check(config)
         config.model.check_task(task, config.training)
     for config in _varied_configs(search, amounts_too=True):
         if parents and (model := config.model.parent_model):

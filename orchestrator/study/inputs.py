@@ -1,19 +1,17 @@
-"""Loads what a search learns from."""
+"""Loads what a search learns from: a data set's examples, lexicon, database and other files."""
 
 import hashlib
 import json
 import stat
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from orchestrator.study.datasets import Datasets
 from semparse_core.base.errors import InputError
-from semparse_core.corpora.catalogue import CORPORA
-from semparse_core.corpora.databases import sql_database
-from semparse_core.corpora.geo.facts import has_public_database, public_database, with_entities
-from semparse_core.corpora.loading import load_corpus
-from semparse_core.data.examples import Dataset, content_hash
+from semparse_core.corpora.catalogue import CORPORA, has_public_database
+from semparse_core.corpora.loading import load_corpus, load_database
+from semparse_core.data.examples import Dataset, Example, content_hash
 from semparse_core.data.own_data import load_own_data
 from semparse_core.data.own_data_config import OwnData
 from semparse_core.data.resource_names import DATABASE, LEXICON
@@ -21,24 +19,24 @@ from semparse_core.data.splits import NO_EARLIER_PARTS, EarlierParts
 from semparse_core.families.contract import Task
 from semparse_core.runs.trial_data import TrialData
 from semparse_core.sql.folder import SqlFolder, sqlite_files
+from semparse_core.sql.opening import sql_database
 from semparse_core.sql.sqlite_files import read_sqlite, require_columns
-from semparse_core.transforms.anonymisation import (
-    Anonymiser,
-    corpus_anonymiser,
-    lexicon_anonymiser,
-    raw_corpus_anonymiser,
-)
+from semparse_core.transforms.anonymisation import Anonymiser, lexicon_anonymiser
+from semparse_core.transforms.markers import as_anonymised
 
 MAX_RESOURCE_BYTES = 512 * 2**20
 
 
 @dataclass(frozen=True)
 class Inputs:
+    """One data set, loaded."""
+
     dataset: Dataset
-    anonymiser: Anonymiser | None
-    anonymised: bool  # whether the examples come that way
+    hashes: dict[str, str]  # of each part and file, to tell whether the data has changed
     resources: dict[str, bytes]
-    hashes: dict[str, str]
+    lexicon: Anonymiser | None = None
+    anonymised: bool = False  # whether the files hold markers already. Each example says so too
+    transforms: dict[str, bool] = field(default_factory=dict)  # those that a corpus asks for
     has_context: bool = False
     database_file: str | None = None
     reads_values: bool = False  # whether a question's values are looked up in the user's database
@@ -47,9 +45,34 @@ class Inputs:
     split_seed: int | None = None  # where one file is divided by a rule, and not by the user
     private_resources: Collection[str] = ()  # the names of those whose files not everyone may read
 
+    def trial_data(self, train: list[Example], dev: list[Example] | None = None) -> TrialData:
+        """Return the data for training on these examples outside a run, as a check or a timing does."""
+        return TrialData(
+            train,
+            dev,
+            self.lexicon,
+            language=self.dataset.language,
+            has_context=self.has_context,
+            transforms=self.transforms,
+            resources=self.resources,
+            reads_values=self.reads_values,
+            skip_columns=self.skip_columns,
+        )
+
     def task(self) -> Task:
-        """For checks before any trial. The examples are not anonymised."""
-        return TrialData(self.dataset.train, None, resources=self.resources, language=self.dataset.language).bare_task()
+        """Return the training examples as they were read, for the checks before any trial."""
+        return self.trial_data(self.dataset.train).bare_task()
+
+    def as_anonymised(self) -> "Inputs":
+        """Return a copy in which every example is flagged as holding markers already."""
+        dataset = replace(
+            self.dataset,
+            train=as_anonymised(self.dataset.train),
+            dev=as_anonymised(self.dataset.dev),
+            test=as_anonymised(self.dataset.test),
+            named_tests={name: as_anonymised(test) for name, test in self.dataset.named_tests.items()},
+        )
+        return replace(self, dataset=dataset, anonymised=True)
 
 
 def load_inputs(
@@ -59,59 +82,70 @@ def load_inputs(
     needed: Collection[tuple[str, str]] = (),
     earlier_parts: Mapping[str, EarlierParts] | None = None,
 ) -> dict[str, Inputs]:
-    """`begun_in` has the language of each data set that has runs. It stands, unless the study file names one.
+    """Load each data set, by name.
 
-    A corpus's database and lexicon are fetched only where they are `needed`.
+    `begun_in` has the language of each data set that has runs. It stands, unless the study file names another.
+    A corpus's database and optional lexicon are fetched only if `needed` has the corpus's name with the resource's.
     """
     loaded = {}
-    for name, own in datasets.items():
-        if own is None:
+    for name, entry in datasets.items():
+        if entry is None:
             loaded[name] = _corpus_inputs(name, cache, needed)
         else:
-            own = own.model_copy(update={"language": own.language or (begun_in or {}).get(name)})
-            loaded[name] = _own_inputs(own, (earlier_parts or {}).get(name, NO_EARLIER_PARTS))
+            entry = entry.model_copy(update={"language": entry.language or (begun_in or {}).get(name)})
+            loaded[name] = _users_inputs(entry, (earlier_parts or {}).get(name, NO_EARLIER_PARTS))
     return loaded
 
 
 def _corpus_inputs(name: str, cache: Path, needed: Collection[tuple[str, str]]) -> Inputs:
-    is_answered = (name, DATABASE) in needed and has_public_database(name)
-    dataset, anonymiser = load_corpus(name, cache), corpus_anonymiser(name, cache)
-    if is_answered and anonymiser:
-        dataset = with_entities(dataset, anonymiser, cache)
-    resources = {DATABASE: public_database(cache)} if is_answered else {}
-    if (name, LEXICON) in needed and (optional := raw_corpus_anonymiser(name, cache)):
-        resources[LEXICON] = json.dumps(optional.to_json()).encode()
-    return Inputs(dataset, anonymiser, CORPORA[name].anonymised, resources, _part_hashes(dataset))
-
-
-def _own_inputs(own: OwnData, earlier: EarlierParts) -> Inputs:
-    dataset, anonymiser = load_own_data(own, earlier), None
-    hashes = _part_hashes(dataset)
-    if own.lexicon:
-        anonymiser = lexicon_anonymiser(Path(own.lexicon), stem=own.stem, language=dataset.language)
-        hashes["lexicon"] = _hash(json.dumps(anonymiser.to_json(), sort_keys=True).encode())
-    resources = {name: _read_resource(Path(path)) for name, path in own.resources.items()}
-    hashes |= {f"resources.{name}": _hash(content) for name, content in resources.items()}
-    if own.database and own.database_column:
-        resources[DATABASE] = _read_databases(Path(own.database), dataset, own.skip_columns)
-    elif own.database:
-        resources[DATABASE] = _read_database(Path(own.database), dataset.language, own.skip_columns)
-        hashes["database"] = _hash(resources[DATABASE])
-    sources = {**own.resources, **({DATABASE: own.database} if own.database else {})}
-    return Inputs(
+    corpus = CORPORA[name]
+    needs_database = (name, DATABASE) in needed and has_public_database(name)
+    dataset = load_corpus(name, cache, with_entities=needs_database)
+    resources = {DATABASE: load_database(name, cache)} if needs_database else {}
+    # A raw corpus's lexicon is a resource, since only the trials that set training.anonymise use it.
+    if corpus.lexicon and not corpus.anonymised and (name, LEXICON) in needed:
+        resources[LEXICON] = json.dumps(corpus.lexicon(cache).to_json()).encode()
+    inputs = Inputs(
         dataset,
-        anonymiser,
-        own.anonymised,
+        _part_hashes(dataset),
         resources,
-        hashes,
-        own.context_column is not None,
-        own.database and str(Path(own.database).resolve()),
-        reads_values=bool(own.database) and not own.lexicon and not own.database_column,
-        skip_columns=own.skip_columns,
-        earlier_parts=earlier,
-        split_seed=own.split_seed if own.file and own.split and not own.ids else None,
-        private_resources={name for name, path in sources.items() if _is_private(Path(path))},
+        lexicon=corpus.lexicon(cache) if corpus.lexicon and corpus.anonymised else None,
+        transforms=dict.fromkeys(corpus.transforms, True),
     )
+    return inputs.as_anonymised() if corpus.anonymised else inputs
+
+
+def _users_inputs(entry: OwnData, earlier: EarlierParts) -> Inputs:
+    dataset = load_own_data(entry, earlier)
+    hashes = _part_hashes(dataset)
+    lexicon = None
+    if entry.lexicon:
+        lexicon = lexicon_anonymiser(Path(entry.lexicon), stem=entry.stem, language=dataset.language)
+        hashes["lexicon"] = _hash(json.dumps(lexicon.to_json(), sort_keys=True).encode())
+    resources = {name: _read_resource(Path(path)) for name, path in entry.resources.items()}
+    hashes |= {f"resources.{name}": _hash(content) for name, content in resources.items()}
+    paths = dict(entry.resources)
+    if entry.database:
+        paths[DATABASE] = entry.database
+        if entry.database_column:
+            resources[DATABASE] = _read_databases(Path(entry.database), dataset, entry.skip_columns)
+        else:
+            resources[DATABASE] = _read_database(Path(entry.database), dataset.language, entry.skip_columns)
+            hashes["database"] = _hash(resources[DATABASE])
+    inputs = Inputs(
+        dataset,
+        hashes,
+        resources,
+        lexicon,
+        has_context=entry.context_column is not None,
+        database_file=entry.database and str(Path(entry.database).resolve()),
+        reads_values=bool(entry.database) and not entry.lexicon and not entry.database_column,
+        skip_columns=entry.skip_columns,
+        earlier_parts=earlier,
+        split_seed=entry.split_seed if entry.file and entry.split and not entry.ids else None,
+        private_resources={name for name, path in paths.items() if _is_private(Path(path))},
+    )
+    return inputs.as_anonymised() if entry.anonymised else inputs
 
 
 def _read_database(path: Path, language: str, skipped: Collection[str]) -> bytes:
@@ -134,7 +168,7 @@ def _read_databases(folder: Path, dataset: Dataset, skipped: Collection[str]) ->
 
 
 def _is_private(path: Path) -> bool:
-    """Whether some user of this machine is kept from reading the file, or any database in the folder."""
+    """Return whether some user of this machine is kept from reading the file, or any database in the folder."""
     for file in sqlite_files(path).values() if path.is_dir() else [path]:
         if not file.stat().st_mode & stat.S_IROTH:
             return True

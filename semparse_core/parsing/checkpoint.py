@@ -10,6 +10,7 @@ from typing import Any
 
 from safetensors import SafetensorError
 
+from semparse_core.augment import AUGMENTERS
 from semparse_core.base.checksums import Fingerprint, Fingerprinted, checked_json, read_checked_json
 from semparse_core.base.content import Content, whole
 from semparse_core.base.damage import file_damage, first_damage
@@ -25,9 +26,12 @@ from semparse_core.parsing.migrations.checkpoints import Files, current_checkpoi
 from semparse_core.parsing.ranking import Ranking
 from semparse_core.parsing.rerankers.contract import RERANKERS
 from semparse_core.parsing.trial_config import TrialConfig
+from semparse_core.transforms.contract import TRANSFORMS
 
 SHARED_FILES = (LINEAGE, DATABASE)  # which an ensemble has once
-_REGISTRIES: dict[str, Registry[Any]] = {one.kind: one for one in (FAMILIES, RERANKERS, LANGUAGES)}
+_REGISTRIES: dict[str, Registry[Any]] = {
+    registry.kind: registry for registry in (FAMILIES, RERANKERS, TRANSFORMS, AUGMENTERS, LANGUAGES)
+}
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,12 @@
-"""A trained parser: prepare, propose, rerank and calibrate, the same for every family."""
+"""A trained parser. It prepares, proposes, reranks and calibrates in the same way for every family."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import zip_longest
+from typing import Any
 
 from semparse_core.base.candidate import Candidate
 from semparse_core.base.errors import InputError
+from semparse_core.base.registry import Registry
 from semparse_core.data.examples import Example
 from semparse_core.data.limits import MAX_QUESTION_WORDS
 from semparse_core.data.words import clean_text, question_words
@@ -14,47 +14,36 @@ from semparse_core.evaluation.metrics import Prediction
 from semparse_core.families.contract import CountsParameters, Metered, Usage
 from semparse_core.logic.answer import Database
 from semparse_core.logic.languages import LANGUAGES
-from semparse_core.parsing.prepare import Prepared, Preparer
-from semparse_core.parsing.propose import Accepts, Proposer
+from semparse_core.parsing.propose import Proposer
 from semparse_core.parsing.ranking import Ranking
 from semparse_core.parsing.rerank import rescored
 from semparse_core.parsing.rerankers.contract import Reranker
 from semparse_core.parsing.trial_config import TrialConfig
-from semparse_core.sql.executor import SqlDatabase
-from semparse_core.sql.query_check import fits_database, fits_schema
-from semparse_core.transforms.sql_markers import NEXT
+from semparse_core.transforms.contract import TRANSFORMS
+from semparse_core.transforms.markers import as_anonymised
+from semparse_core.transforms.pipeline import Pipeline, Prepared
 
 MAX_N_BEST = 256
-_NO_DATABASE = (
-    "The model has no database to read here, so values are taken only as they are typed. "
-    "Name it with --database FILE, from Python with `database=`, or for a server in ORCH_SERVED_DATABASE."
-)
-
-log = logging.getLogger(__name__)
+_MAX_QUESTION_CHARACTERS = 100 * MAX_QUESTION_WORDS
 
 
 @dataclass(frozen=True)
 class SemanticParser:
-    """Made by `load_parser`. Only `parse` is public."""
+    """Turns questions into logical forms. `load_parser` makes one, and only `parse` is public."""
 
-    preparer: Preparer
+    pipeline: Pipeline
     proposer: Proposer
+    language: str
+    has_context: bool = False
+    database_is_input: bool = False  # whether each question names its own database
     rerankers: Sequence[Reranker] = ()
     ranking: Ranking | None = field(default_factory=Ranking)  # None leaves the rerankers' scores unweighed, to fit one
-    schema: Database | None = None  # what a form must fit or run on. It holds no user's rows
-    database: Database | None = None  # where a question's values are looked up, as it is at that time
+    schema: Database | None = None  # what a form must fit or run on. It holds none of a user's rows
+    database: Database | None = None  # the one that `load_parser` was given, which is read anew at each call
 
     @property
     def config(self) -> TrialConfig:
         return self.proposer.config
-
-    @property
-    def language(self) -> str:
-        return self.preparer.language
-
-    @property
-    def has_context(self) -> bool:
-        return self.preparer.has_context
 
     @property
     def is_calibrated(self) -> bool:
@@ -64,7 +53,7 @@ class SemanticParser:
     def parameter_count(self) -> int:
         if not isinstance(self.proposer.parser, CountsParameters):
             raise InputError("the metric parameters needs a family whose parser has `parameter_count`; leave it out")
-        return self.proposer.parser.parameter_count + sum(one.parameter_count for one in self.rerankers)
+        return self.proposer.parser.parameter_count + sum(reranker.parameter_count for reranker in self.rerankers)
 
     def parse(
         self,
@@ -75,58 +64,55 @@ class SemanticParser:
         contexts: Sequence[str] | None = None,
         databases: Sequence[str] | None = None,
     ) -> list[list[Candidate]]:
-        """For each question, its `n_best` candidates, best first. A blank question has none.
+        """Return up to `n_best` candidates for each question, best first.
 
-        Nor has one that is longer than the model can read; a warning names it, and the others are parsed.
+        A blank question has none. Nor has one that is longer than the model can read: a warning names it, and the
+        others are parsed.
 
-        A parser trained on anonymised data anonymises each question and puts the entities back in the forms.
+        A parser that was trained on anonymised data anonymises each question and puts the entities back in the forms.
         With `anonymised`, the questions are taken to be in that shape already.
-        One that was trained with a `context_column` needs `contexts`, one for each question.
-        Where its database is a folder, `databases` has the name of each question's.
+        A parser that was trained with a `context_column` needs `contexts`, one for each question.
+        Where its database is a folder, `databases` has the name of each question's database.
         """
         if isinstance(questions, str):
             raise TypeError("parse takes a list of questions: write parse([question])")
         check_n_best(n_best)
-        self.check_context(contexts is not None)
-        if contexts is not None and (isinstance(contexts, str) or len(contexts) != len(questions)):
-            raise InputError("Give `contexts` as a list, with one for each question.")
-        if databases is not None and (isinstance(databases, str) or len(databases) != len(questions)):
-            raise InputError("Give `databases` as a list, with one name for each question.")
-        examples = []
-        for number, (question, context) in enumerate(zip_longest(questions, () if contexts is None else contexts), 1):
-            if problem := self._problem_with_text(question, context):
-                raise InputError(f"Question {number} {problem}")
-            examples.append(replace(_typed(question, context), database=databases[number - 1] if databases else None))
-        return [found[:n_best] for _, found in self._parses(examples, anonymised, n_best)]
+        examples = self._examples(questions, contexts, databases)
+        if anonymised:
+            examples = as_anonymised(examples)
+        return [candidates[:n_best] for _, candidates in self._parses(examples, n_best, self.database)]
 
-    def predict(
-        self, examples: Sequence[Example], anonymised: bool = False, database: Database | None = None
-    ) -> list[Prediction]:
-        """For metrics, which get the `database`. The gold forms have no say in the parsing."""
-        parser = replace(self, database=database or self.database)
-        parses = parser._parses(examples, anonymised, self.config.decoding.candidates_kept)
+    def predict(self, examples: Sequence[Example], database: Database | None = None) -> list[Prediction]:
+        """Parse examples for an evaluation, whose metrics also get `database`. The gold forms have no say in it."""
+        parses = self._parses(examples, self.config.decoding.candidates_kept, database or self.database)
         return [
             Prediction(
                 example.text,
                 example.form,
-                found,
-                example.entities or ({} if self.preparer.linker else one.entities),
+                candidates,
+                prepared.question.entities,
                 self.language,
-                novelty=one.novelty,
+                novelty=prepared.novelty,
                 database=database and database.named(example.database),
             )
-            for example, (one, found) in zip(examples, parses, strict=True)
+            for example, (prepared, candidates) in zip(examples, parses, strict=True)
         ]
 
     def take_usage(self) -> Usage:
-        """Of a language model, since it was last taken."""
+        """Return what its language model has cost since the last call."""
         return self.proposer.parser.take_usage() if isinstance(self.proposer.parser, Metered) else Usage()
 
     def in_language(self, language: str) -> "SemanticParser":
-        """One whose forms are compared by another language's rules."""
-        return replace(self, preparer=replace(self.preparer, language=language))
+        """Return a copy whose forms are compared by another language's rules."""
+        return replace(self, language=language)
+
+    def registered_parts(self) -> list[tuple[Registry[Any], str]]:
+        """Return each named part with its registry. A plug-in may have added any of them."""
+        transforms = [(TRANSFORMS, name) for name in self.pipeline.transforms]
+        return list(dict.fromkeys([*self.config.registered_parts(), *transforms, (LANGUAGES, self.language)]))
 
     def check_context(self, is_given: bool) -> None:
+        """Raise InputError if a context is given to a model that takes none, or the other way round."""
         if is_given and not self.has_context:
             raise InputError("This model was trained without a context. Leave it out.")
         if self.has_context and not is_given:
@@ -136,11 +122,32 @@ class SemanticParser:
             )
 
     def problem_with(self, question: object, context: object) -> str | None:
-        """Why it cannot be parsed, as the end of a sentence."""
+        """Return why a question cannot be parsed, as the end of a sentence, or None if it can."""
         if problem := self._problem_with_text(question, context):
             return problem
-        example = _typed(str(question), str(context) if self.has_context else None)
-        return self.proposer.problem_with(self.preparer.prepare(example).text)
+        example = _cleaned_example(str(question), str(context) if self.has_context else None)
+        [prepared] = self.pipeline.prepare([example])
+        return self.proposer.problem_with(prepared.text)
+
+    def _examples(
+        self, questions: Sequence[str], contexts: Sequence[str] | None, databases: Sequence[str] | None
+    ) -> list[Example]:
+        """Check the arguments of `parse`, and return them as an example for each question."""
+        self.check_context(contexts is not None)
+        if contexts is not None and (isinstance(contexts, str) or len(contexts) != len(questions)):
+            raise InputError("Give `contexts` as a list, with one for each question.")
+        if databases is not None and (isinstance(databases, str) or len(databases) != len(questions)):
+            raise InputError("Give `databases` as a list, with one name for each question.")
+        absent = [None] * len(questions)
+        rows = zip(
+            questions, absent if contexts is None else contexts, absent if databases is None else databases, strict=True
+        )
+        examples = []
+        for number, (question, context, database) in enumerate(rows, 1):
+            if problem := self._problem_with_text(question, context):
+                raise InputError(f"Question {number} {problem}")
+            examples.append(_cleaned_example(question, context, database))
+        return examples
 
     def _problem_with_text(self, question: object, context: object) -> str | None:
         if not isinstance(question, str):
@@ -148,54 +155,51 @@ class SemanticParser:
         if self.has_context and not isinstance(context, str):
             return "has no context, which this model was trained with. Give it as a string."
         text = f"{question} {context}" if self.has_context else question
-        if len(text) > 100 * MAX_QUESTION_WORDS or len(question_words(text)) > MAX_QUESTION_WORDS:
+        if len(text) > _MAX_QUESTION_CHARACTERS or len(question_words(text)) > MAX_QUESTION_WORDS:
             return f"is over the limit of {MAX_QUESTION_WORDS} words. Shorten it."
         return None
 
     def _parses(
-        self, examples: Sequence[Example], anonymised: bool, n_best: int
+        self, examples: Sequence[Example], n_best: int, database: Database | None
     ) -> list[tuple[Prepared, list[Candidate]]]:
-        """There may be more than `n_best`, since choosing among them and trusting one both depend on its rivals."""
-        if self.rerankers or self.is_calibrated or self.schema or self.preparer.describes or self.preparer.positions:
+        """Run the four steps, and return each prepared question with its candidates.
+
+        There may be more than `n_best` candidates, since both the choice of the best and its confidence depend on its
+        rivals.
+        """
+        if self.rerankers or self.is_calibrated or self.schema or self.pipeline.may_reject:
             n_best = max(n_best, self.config.decoding.candidates_kept)
-        if self.preparer.linker and self.preparer.linker.needs_database and self.database is None:
-            log.warning(_NO_DATABASE)
-        prepared = self.preparer.prepare_all(examples, anonymised, self.database or self.schema)
-        texts = [example.question and one.text for example, one in zip(examples, prepared, strict=True)]
-        parses = self.proposer.propose(texts, n_best, accepts := self._fit_to_database(examples, prepared))
+        self.pipeline.check_database(database, self.schema)
+        questions = self.pipeline.prepare(examples, database, self.schema)
+        texts = [
+            prepared.text if example.question else "" for example, prepared in zip(examples, questions, strict=True)
+        ]
+
+        def accepts(row: int, form: str) -> bool:
+            return questions[row].restored(form) is not None
+
+        parses = self.proposer.propose(texts, n_best, accepts, self.pipeline.retries)
         if self.rerankers:
-            parses = self.proposer.with_others(texts, parses, self.rerankers, accepts)
+            parses = self.proposer.with_rerankers_forms(texts, parses, self.rerankers, accepts)
             parses = rescored(texts, parses, self.rerankers)
-        return list(zip(prepared, map(self._finished, examples, prepared, parses), strict=True))
+        return [
+            (prepared, self._finished(example, prepared, candidates))
+            for example, prepared, candidates in zip(examples, questions, parses, strict=True)
+        ]
 
-    def _fit_to_database(self, examples: Sequence[Example], prepared: Sequence[Prepared]) -> Accepts | None:
-        linker, values = self.preparer.linker, self.preparer.values_in(self.database)
-        if linker is None and not self.preparer.describes:
-            return None
-
-        def fits(row: int, form: str) -> bool:
-            markers = linker.marker_pattern.findall(form) if linker and not self.preparer.describes else ()
-            if not {marker.lower().removesuffix(NEXT) for marker in markers} <= prepared[row].entities.keys():
-                return False
-            restored, schema = self.preparer.restored(form, prepared[row]), self._schema_for(examples[row])
-            if schema is None or (linker and not linker.needs_database):
-                return LANGUAGES["sql"].is_well_formed(restored)
-            return fits_database(restored, schema, linker, values) if linker else fits_schema(restored, schema)
-
-        return fits
-
-    def _schema_for(self, example: Example) -> Database | None:
-        """The live database's, where there is one."""
-        database = self.database and self.database.named(example.database)
-        return database.emptied() if isinstance(database, SqlDatabase) else self.schema
-
-    def _finished(self, example: Example, prepared: Prepared, found: list[Candidate]) -> list[Candidate]:
-        if positions := self.preparer.positions:
-            found = [one for one in found if positions.put_back(prepared.text, one.form)]
-        found = [replace(one, form=self.preparer.restored(one.form, prepared)) for one in found]
-        if self.config.decoding.must_execute and (schema := self._schema_for(example)):
-            found = [one for one in found if schema.answer(one.form, example.entities)] or found
-        return self.ranking.ranked(found, prepared.novelty, self.language) if self.ranking else found
+    def _finished(self, example: Example, prepared: Prepared, proposed: list[Candidate]) -> list[Candidate]:
+        """Turn the model's forms back, and rank them."""
+        candidates = [
+            replace(candidate, form=form)
+            for candidate in proposed
+            if (form := prepared.restored(candidate.form)) is not None
+        ]
+        if self.config.decoding.must_execute and (schema := prepared.question.database.schema):
+            runnable = [candidate for candidate in candidates if schema.answer(candidate.form, example.entities)]
+            candidates = runnable or candidates
+        if self.ranking is None:
+            return candidates
+        return self.ranking.ranked(candidates, prepared.novelty, self.language)
 
 
 def check_n_best(n_best: int) -> None:
@@ -203,5 +207,5 @@ def check_n_best(n_best: int) -> None:
         raise InputError(f"n_best is {n_best}. Ask for 1 to {MAX_N_BEST} candidates.")
 
 
-def _typed(question: str, context: str | None) -> Example:
-    return Example(clean_text(question), context=context and clean_text(context))
+def _cleaned_example(question: str, context: str | None, database: str | None = None) -> Example:
+    return Example(clean_text(question), context=context and clean_text(context), database=database)

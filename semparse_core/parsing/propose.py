@@ -9,63 +9,70 @@ from semparse_core.families.contract import Parser, ScoresForms
 from semparse_core.parsing.rerankers.contract import Reranker
 from semparse_core.parsing.trial_config import TrialConfig
 
-Accepts = Callable[[int, str], bool]  # is asked of a text's number and a form
+Accepts = Callable[[int, str], bool]  # given the index of a text and a form for it
 
-_WIDER_N_BEST = 32  # for a question all of whose forms were refused
+_N_BEST_ON_RETRY = 32
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Proposer:
+    """A family's parser with its settings."""
+
     parser: Parser
     config: TrialConfig
 
     def problem_with(self, text: str) -> str | None:
         return self.config.model.problem_with(self.parser, text)
 
-    def propose(self, texts: Sequence[str], n_best: int, accepts: Accepts | None = None) -> list[list[Candidate]]:
-        """A blank text gets no candidates. Nor does one that the family cannot read, and a warning names it."""
+    def propose(self, texts: Sequence[str], n_best: int, accepts: Accepts, retries: bool) -> list[list[Candidate]]:
+        """Return up to `n_best` accepted candidates for each text.
+
+        A blank text gets none. Nor does one that the family cannot read, and a warning names it. With `retries`, a text
+        whose forms were all rejected is parsed again with a longer list.
+        """
         readable = []
         for row, text in enumerate(texts):
-            if text and (problem := self.problem_with(text)):
+            if not text:
+                continue
+            if problem := self.problem_with(text):
                 log.warning("Question %d gets no parse: it %s", row + 1, problem)
-            elif text:
+            else:
                 readable.append(row)
-        by_row = self._accepted(texts, readable, n_best, accepts)
-        can_widen = accepts and self.config.model.more_candidates_are_cheap and n_best < _WIDER_N_BEST
-        if can_widen and (refused := [row for row in readable if not by_row[row]]):
-            by_row |= self._accepted(texts, refused, _WIDER_N_BEST, accepts)
-        return [by_row.get(row, [])[:n_best] for row in range(len(texts))]
+        accepted = self._accepted(texts, readable, n_best, accepts)
+        unparsed = [row for row in readable if not accepted[row]]
+        if unparsed and retries and self.config.model.more_candidates_are_cheap and n_best < _N_BEST_ON_RETRY:
+            accepted |= self._accepted(texts, unparsed, _N_BEST_ON_RETRY, accepts)
+        return [accepted.get(row, [])[:n_best] for row in range(len(texts))]
 
-    def with_others(
-        self,
-        texts: Sequence[str],
-        parses: list[list[Candidate]],
-        rerankers: Sequence[Reranker],
-        accepts: Accepts | None,
+    def with_rerankers_forms(
+        self, texts: Sequence[str], parses: list[list[Candidate]], rerankers: Sequence[Reranker], accepts: Accepts
     ) -> list[list[Candidate]]:
-        """With the forms that rerankers propose. A family that cannot score a form counts it as its own last."""
-        further = []
-        for row, (text, found) in enumerate(zip(texts, parses, strict=True)):
-            forms = dict.fromkeys(form for one in rerankers for form in one.propose(text))
+        """Add the forms that rerankers propose to the family's.
+
+        The family scores each new form. If it cannot, the form gets the score of the family's last candidate.
+        """
+        new_forms = []
+        for row, (text, candidates) in enumerate(zip(texts, parses, strict=True)):
+            forms = dict.fromkeys(form for reranker in rerankers for form in reranker.propose(text))
             if forms and text and not self.problem_with(text):
-                own = {one.form for one in found}
-                further += [(row, form) for form in forms if form not in own and (not accepts or accepts(row, form))]
-        if further and isinstance(self.parser, ScoresForms):
-            scores = self.parser.scores([(texts[row], form) for row, form in further])
+                known = {candidate.form for candidate in candidates}
+                new_forms += [(row, form) for form in forms if form not in known and accepts(row, form)]
+        if new_forms and isinstance(self.parser, ScoresForms):
+            scores = self.parser.scores([(texts[row], form) for row, form in new_forms])
         else:
-            scores = [parses[row][-1].score if parses[row] else 0.0 for row, _ in further]
-        joined = list(map(list, parses))
-        for (row, form), score in zip(further, scores, strict=True):
-            joined[row].append(Candidate(form, score))
-        return joined
+            scores = [parses[row][-1].score if parses[row] else 0.0 for row, _ in new_forms]
+        extended = [list(candidates) for candidates in parses]
+        for (row, form), score in zip(new_forms, scores, strict=True):
+            extended[row].append(Candidate(form, score))
+        return extended
 
     def _accepted(
-        self, texts: Sequence[str], rows: list[int], n_best: int, accepts: Accepts | None
+        self, texts: Sequence[str], rows: list[int], n_best: int, accepts: Accepts
     ) -> dict[int, list[Candidate]]:
         parses = self.parser.parse([texts[row] for row in rows], self.config.decoding, n_best)
         return {
-            row: [one for one in found if accepts is None or accepts(row, one.form)]
-            for row, found in zip(rows, parses, strict=True)
+            row: [candidate for candidate in candidates if accepts(row, candidate.form)]
+            for row, candidates in zip(rows, parses, strict=True)
         }

@@ -1,5 +1,6 @@
-"""A parser as a checkpoint, and a checkpoint as a parser."""
+"""Turns a parser into a checkpoint's files, and a checkpoint into a parser."""
 
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,21 +12,23 @@ from semparse_core.base.content import Content
 from semparse_core.base.errors import InputError, OutOfMemory
 from semparse_core.base.plugins import is_built_in, load_plugin, plugin_spec
 from semparse_core.base.storage import Folder
-from semparse_core.corpora.databases import open_database, sql_database
+from semparse_core.corpora.databases import open_database
 from semparse_core.data.lineage import Lineage
 from semparse_core.data.resource_names import DATABASE
-from semparse_core.logic.languages import LANGUAGES
+from semparse_core.logic.answer import Database
 from semparse_core.neural.device_errors import is_gpu_fault, is_out_of_memory, require_device
 from semparse_core.parsing.checkpoint import SHARED_FILES, StoredCheckpoint, explaining_damage, with_manifest
-from semparse_core.parsing.manifest import BESIDE_THE_MODEL, LINEAGE, MANIFEST, Manifest, NeededPlugin
+from semparse_core.parsing.manifest import BESIDE_THE_MODEL, LINEAGE, MANIFEST, Manifest, NeededPlugin, SavedTransform
 from semparse_core.parsing.parser import SemanticParser
-from semparse_core.parsing.prepare import Preparer
 from semparse_core.parsing.propose import Proposer
 from semparse_core.parsing.ranking import Ranking
-from semparse_core.parsing.rerankers.contract import RERANKERS
+from semparse_core.parsing.rerankers.contract import RERANKERS, Reranker
 from semparse_core.sql.executor import SqlDatabase
 from semparse_core.sql.folder import SqlFolder
-from semparse_core.transforms.anonymisation import Anonymiser
+from semparse_core.sql.opening import sql_database
+from semparse_core.transforms.contract import TRANSFORMS, Transform
+from semparse_core.transforms.known_words import KnownWords
+from semparse_core.transforms.pipeline import Pipeline
 
 
 def load_parser(
@@ -37,7 +40,7 @@ def load_parser(
 ) -> SemanticParser:
     """Load a checkpoint folder (a path, `s3://` or `gs://`), on CUDA when there is one unless `device` is given.
 
-    `plugins` are the files or modules that add its family. The checkpoint itself runs no code.
+    `plugins` are the files or modules that add its family or other parts. The checkpoint itself runs no code.
     `database` is the SQLite file, or the folder of them, if not the one that the model was trained with.
     """
     return load_stored(read_checkpoint(Folder.at(folder)), device, plugins, database)
@@ -59,56 +62,29 @@ def load_stored(
         load_plugin(str(plugin), Path.cwd())
     with explaining_damage(stored.folder):
         parser = parser_from([stored], device)
-    recorded, skipped = stored.manifest.database_file, stored.manifest.skip_columns
-    if database:
-        return replace(parser, database=sql_database(Path(database), parser.language, skipped))
-    if recorded and Path(recorded).exists():
-        kind = SqlFolder if Path(recorded).is_dir() else SqlDatabase
-        return replace(parser, database=kind(Path(recorded), skipped))
-    return parser
+    return replace(parser, database=_database_for(stored.manifest, database))
 
 
 def parser_from(checkpoints: Sequence[StoredCheckpoint], device: str | None = None) -> SemanticParser:
-    """Of one checkpoint, or of the ensemble of several that differ only in their seeds."""
-    first, members = checkpoints[0], [(one, prefix) for one in checkpoints for prefix in one.manifest.member_prefixes]
-    config, manifest, folder = first.config, first.manifest, first.folder
+    """Build the parser of one checkpoint, or the ensemble of several that differ only in their seeds.
+
+    It has no database. Its caller gives it one with each call of `predict`.
+    """
+    first = checkpoints[0]
+    config, manifest = first.config, first.manifest
     device = device or ("cuda" if config.uses_gpu and torch.cuda.is_available() else "cpu")
-    try:
-        require_device(device)
-        parsers: list[Any] = [config.model.load(one.reader(prefix), device) for one, prefix in members]
-        rerankers = [
-            RERANKERS[name].load(one.reader(f"{prefix}{name}."), device)
-            for one, prefix in members
-            for name in config.model.reranker_names
-        ]
-    except (MemoryError, RuntimeError) as error:
-        if is_out_of_memory(error):
-            raise OutOfMemory(
-                f"out of memory in loading {folder} on {device}. The checkpoint is not at fault: "
-                "free some memory there, or use another device."
-            ) from error
-        if is_gpu_fault(error):
-            raise
-        raise ValueError(str(error)) from error  # as torch reports weights or a device's name that it cannot take
+    proposer, rerankers = _load_models(checkpoints, device)
+    transforms = {saved.name: TRANSFORMS[saved.name].load(saved.state) for saved in manifest.transforms}
     has_schema = DATABASE in first.files or (config.decoding.must_execute and not manifest.database_is_input)
-    anonymiser = Anonymiser.from_json(manifest.anonymiser) if manifest.anonymiser else None
     return SemanticParser(
-        Preparer(
-            anonymiser,
-            manifest.language,
-            manifest.has_context,
-            frozenset(manifest.known_words),
-            manifest.context_is_question,
-            manifest.linker,
-            manifest.aliases,
-            manifest.describes,
-            manifest.database_is_input,
-            manifest.positions,
-        ),
-        Proposer(parsers[0].joined(parsers[1:]) if len(parsers) > 1 else parsers[0], config),
+        Pipeline(transforms, KnownWords(frozenset(manifest.known_words))),
+        proposer,
+        manifest.language,
+        manifest.has_context,
+        manifest.database_is_input,
         rerankers,
         manifest.ranking,
-        open_database(first.reader()(DATABASE)) if has_schema else None,
+        schema=open_database(first.reader()(DATABASE)) if has_schema else None,
     )
 
 
@@ -120,34 +96,80 @@ def checkpoint_files(
     database_file: str | None,
     skip_columns: Sequence[str],
 ) -> dict[str, Content]:
-    config, preparer, files = parser.config, parser.preparer, parser.proposer.parser.save()
-    shared: dict[str, Content] = {LINEAGE: lineage.to_bytes(), **({DATABASE: schema} if schema else {})}
+    """Return the files of a parser's checkpoint by name, in the order in which to write them."""
+    config, pipeline = parser.config, parser.pipeline
+    other_files: dict[str, Content] = {LINEAGE: lineage.to_bytes()}
+    if schema:
+        other_files[DATABASE] = schema
     for name, reranker in zip(config.model.reranker_names, parser.rerankers, strict=True):
-        shared |= {f"{name}.{file}": content for file, content in reranker.save().items()}
-    for name in files.keys() & {MANIFEST, *SHARED_FILES, *BESIDE_THE_MODEL, *shared}:
-        raise InputError(f"the family saves a file called {name}, which is taken; give it another name")
+        other_files |= {f"{name}.{file}": content for file, content in reranker.save().items()}
+    family_files = parser.proposer.parser.save()
+    if taken := family_files.keys() & {MANIFEST, *SHARED_FILES, *BESIDE_THE_MODEL, *other_files}:
+        raise InputError(f"the family saves a file called {min(taken)}, which is taken; give it another name")
+    # The words of a user's questions are stored only where something reads them.
+    needs_words = ranking.calibration or any(transform.uses_known_words for transform in pipeline.transforms.values())
     manifest = Manifest(
         config=config.model_dump(),
         language=parser.language,
-        anonymiser=preparer.anonymiser.to_json() if preparer.anonymiser else None,
-        has_context=preparer.has_context,
-        context_is_question=preparer.context_is_question,
-        known_words=sorted(preparer.known_words)
-        if ranking.calibration or preparer.anonymiser or preparer.linker
-        else [],
+        has_context=parser.has_context,
+        database_is_input=parser.database_is_input,
+        transforms=[_saved(name, transform) for name, transform in pipeline.transforms.items()],
+        known_words=sorted(pipeline.known_words.words) if needs_words else [],
         ranking=ranking,
         plugins=[
             NeededPlugin(kind=registry.kind, name=name, spec=plugin_spec(registry.module_of(name)))
-            for registry, name in [*config.registered_parts(), (LANGUAGES, parser.language)]
+            for registry, name in parser.registered_parts()
             if not is_built_in(registry.module_of(name))
         ],
         packages=config.packages,
         database_file=database_file,
         skip_columns=list(skip_columns),
-        linker=preparer.linker,
-        aliases=preparer.aliases,
-        describes=preparer.describes,
-        database_is_input=preparer.database_is_input,
-        positions=preparer.positions,
     )
-    return with_manifest(manifest, files | shared)
+    return with_manifest(manifest, family_files | other_files)
+
+
+def _saved(name: str, transform: Transform) -> SavedTransform:
+    try:
+        return SavedTransform(name=name, state=json.loads(json.dumps(transform.save(), allow_nan=False)))
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"The transform {name} cannot be saved: its `save` must return a dict of JSON values "
+            f"({str(error).splitlines()[0]})."
+        ) from error
+
+
+def _load_models(checkpoints: Sequence[StoredCheckpoint], device: str) -> tuple[Proposer, list[Reranker]]:
+    """Load the family's parser and the rerankers of every member, and join the parsers."""
+    config = checkpoints[0].config
+    members = [(checkpoint, prefix) for checkpoint in checkpoints for prefix in checkpoint.manifest.member_prefixes]
+    try:
+        require_device(device)
+        parsers: list[Any] = [config.model.load(checkpoint.reader(prefix), device) for checkpoint, prefix in members]
+        rerankers = [
+            RERANKERS[name].load(checkpoint.reader(f"{prefix}{name}."), device)
+            for checkpoint, prefix in members
+            for name in config.model.reranker_names
+        ]
+    except (MemoryError, RuntimeError) as error:
+        if is_out_of_memory(error):
+            raise OutOfMemory(
+                f"out of memory in loading {checkpoints[0].folder} on {device}. The checkpoint is not at fault: "
+                "free some memory there, or use another device."
+            ) from error
+        if is_gpu_fault(error):
+            raise
+        raise ValueError(str(error)) from error  # as torch reports weights or a device's name that it cannot take
+    first, *others = parsers
+    return Proposer(first.joined(others) if others else first, config), rerankers
+
+
+def _database_for(manifest: Manifest, given: str | Path | None) -> Database | None:
+    """Open the database that was given, or else the data set's, if that is still where it was."""
+    if given:
+        return sql_database(Path(given), manifest.language, manifest.skip_columns)
+    if not manifest.database_file:
+        return None
+    path = Path(manifest.database_file)
+    if path.is_dir():
+        return SqlFolder(path, manifest.skip_columns)
+    return SqlDatabase(path, manifest.skip_columns) if path.exists() else None

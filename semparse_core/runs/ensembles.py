@@ -19,11 +19,11 @@ def join_runs(checkpoints: Sequence[Folder], data: TrialData, files: RunFiles, d
     progress = files.progress()
     if progress.trained:
         return progress
-    members, ranking = list(map(StoredCheckpoint.read, checkpoints)), Ranking(data.ranking.weights)
+    members = [StoredCheckpoint.read(folder) for folder in checkpoints]
+    ranking = Ranking(data.ranking.weights)
     if data.dev is not None:
-        ranking, _ = cross_fitted(
-            replace(parser_from(members, device), ranking=None).predict(data.dev, data.anonymised, data.database)
-        )
+        unranked = replace(parser_from(members, device), ranking=None)
+        ranking, _ = cross_fitted(unranked.predict(data.dev, data.database))
     progress.checkpoint, progress.trained = f"checkpoint-0-{files.attempt}", True
     joined = ensemble_files(members, ranking)
     files.commit(progress, {f"{progress.checkpoint}/{name}": content for name, content in joined.items()})

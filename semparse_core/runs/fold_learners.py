@@ -1,5 +1,6 @@
 """What a run trains: a learner with its rerankers, or for a cross-validation those of each fold, in step."""
 
+import math
 from collections.abc import Sequence
 from statistics import fmean
 from typing import BinaryIO
@@ -20,42 +21,63 @@ from semparse_core.runs.trial_data import TrialData
 
 
 class _ParserInTraining:
+    """One fold's learner and rerankers, and the parser that they make up."""
+
     def __init__(
         self, config: TrialConfig, seed: int, data: TrialData, fold: int | None, device: str, schema: Database | None
     ) -> None:
-        (task, preparer), model = data.task(config, seed, without_fold=fold), config.model
+        task, pipeline = data.task(config, seed, without_fold=fold)
+        model = config.model
         self._learner = model.learner(task, config.training, seed, device)
         rerankers = [
             RERANKERS[name].learner(task, model, config.training, seed, device) for name in model.reranker_names
         ]
-        self._trained: Sequence[Learner | Reranker] = [self._learner, *(one for one in rerankers if one.trains)]
-        self.parser = SemanticParser(preparer, Proposer(self._learner, config), rerankers, None, schema)
-
-    def train_epoch(self) -> float:
-        """The parser's own loss, unless a reranker's has stopped being a number."""
-        own, *others = [one.train_epoch() for one in self._trained]
-        return own + 0 * sum(others)
-
-    def snapshot(self) -> Content:
-        return (
-            joined_parts(one.snapshot() for one in self._trained) if self.parser.rerankers else self._learner.snapshot()
+        self._trained_rerankers = [reranker for reranker in rerankers if reranker.trains]
+        self.parser = SemanticParser(
+            pipeline,
+            Proposer(self._learner, config),
+            data.language,
+            data.has_context,
+            data.database_is_input,
+            rerankers,
+            ranking=None,
+            schema=schema,
         )
 
+    def train_epoch(self) -> float:
+        """Train each part for an epoch. Return the learner's loss, or NaN if a reranker has diverged."""
+        loss = self._learner.train_epoch()
+        reranker_losses = [reranker.train_epoch() for reranker in self._trained_rerankers]
+        return loss if all(map(math.isfinite, reranker_losses)) else math.nan
+
+    def snapshot(self) -> Content:
+        if not self.parser.rerankers:
+            return self._learner.snapshot()
+        return joined_parts(part.snapshot() for part in self._parts)
+
     def restore(self, snapshot: BinaryIO) -> None:
-        for one, own in zip(self._trained, split_parts(snapshot) if self.parser.rerankers else [snapshot], strict=True):
-            one.restore(own)
+        states = split_parts(snapshot) if self.parser.rerankers else [snapshot]
+        for part, state in zip(self._parts, states, strict=True):
+            part.restore(state)
+
+    @property
+    def _parts(self) -> list[Learner | Reranker]:
+        return [self._learner, *self._trained_rerankers]
 
 
 class FoldLearners:
-    """A cross-validation is scored on all its folds together, and its checkpoint is the first fold's model."""
+    """Trains a parser for each fold of a cross-validation, or a single one where the examples have no folds.
+
+    A cross-validation is evaluated on all its folds together, and its checkpoint is the first fold's model.
+    """
 
     def __init__(self, config: TrialConfig, seed: int, data: TrialData, device: str) -> None:
-        self._data = data = data.for_config(config)
-        self._folds = [one.fold for one in data.train if one.fold is not None]
-        self._database, self._lineage = data.database, data.lineage()
-        self._schema = data.schema() if config.decoding.must_execute or data.reads_values else None
+        self._data = data
+        self._lineage = data.lineage()
+        self._schema = data.schema_to_store(config)
         schema = open_database(self._schema) if self._schema else None
-        folds: Sequence[int | None] = sorted(set(self._folds))
+        folds: Sequence[int | None] = sorted({example.fold for example in data.train if example.fold is not None})
+        self._has_folds = bool(folds)
         self._learners = [_ParserInTraining(config, seed, data, fold, device, schema) for fold in folds or [None]]
 
     @property
@@ -66,13 +88,13 @@ class FoldLearners:
         return fmean([learner.train_epoch() for learner in self._learners])
 
     def predict(self, dev: list[Example]) -> list[Prediction]:
-        """Each example by the learner that has not seen it. The candidates are not reranked or calibrated yet."""
-        folds, found = [one.fold or 0 for one in dev], dict[int, Prediction]()
+        """Parse each example with the learner that has not seen it. The candidates are not yet ranked or calibrated."""
+        by_row: dict[int, Prediction] = {}
         for fold, learner in enumerate(self._learners):
-            rows = [row for row, own in enumerate(folds) if own == fold]
-            predictions = learner.parser.predict([dev[row] for row in rows], self._data.anonymised, self._database)
-            found.update(zip(rows, predictions, strict=True))
-        return [found[row] for row in range(len(dev))]
+            rows = [row for row, example in enumerate(dev) if (example.fold or 0) == fold]
+            predictions = learner.parser.predict([dev[row] for row in rows], self._data.database)
+            by_row.update(zip(rows, predictions, strict=True))
+        return [by_row[row] for row in range(len(dev))]
 
     def take_usage(self) -> Usage:
         return sum((learner.parser.take_usage() for learner in self._learners), Usage())
@@ -84,10 +106,11 @@ class FoldLearners:
         )
 
     def snapshot(self) -> Content:
-        if not self._folds:
+        if not self._has_folds:
             return self._learners[0].snapshot()
         return joined_parts(learner.snapshot() for learner in self._learners)
 
     def restore(self, snapshot: BinaryIO) -> None:
-        for learner, own in zip(self._learners, split_parts(snapshot) if self._folds else [snapshot], strict=True):
-            learner.restore(own)
+        states = split_parts(snapshot) if self._has_folds else [snapshot]
+        for learner, state in zip(self._learners, states, strict=True):
+            learner.restore(state)

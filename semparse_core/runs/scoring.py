@@ -24,7 +24,6 @@ def score_tests(
     tests: Mapping[str, list[Example]],
     files: RunFiles,
     device: str = "cpu",
-    anonymised: bool = False,
     further_metrics: Sequence[str] = (),
     database: Database | None = None,
 ) -> Progress:
@@ -36,7 +35,7 @@ def score_tests(
     written: dict[str, Content] = {}
     parser = parser_from([StoredCheckpoint.read(files.folder / str(progress.checkpoint))], device)
     for name, test in tests.items():
-        predictions, scores = _evaluate(parser, test, anonymised, further_metrics, database, progress)
+        predictions, scores = _evaluate(parser, test, further_metrics, database, progress)
         written[predictions_file(name) if written else PREDICTIONS] = parquet_bytes(
             with_gold_runs(predictions_table(predictions, categories(test)), predictions)
         )
@@ -51,17 +50,14 @@ def score_tests(
 def score_examples(
     parser: SemanticParser,
     examples: list[Example],
-    anonymised: bool | None,
     further_metrics: Sequence[str],
     database: Database | None = None,
 ) -> tuple[list[Prediction], dict[str, Any]]:
-    """For a file outside any study. Where nothing says whether it is anonymised, its examples do."""
+    """Evaluate a parser on examples outside any study. Return its predictions, and the scores by name."""
     metrics.require_known(further_metrics)
     if metrics.TRAIN_SECONDS in further_metrics:
         raise InputError("A checkpoint does not record train_seconds. Leave it out, and see its study's status.")
-    if anonymised is None and (anonymiser := parser.preparer.anonymiser):
-        anonymised = anonymiser.are_anonymised([(one.question, one.form) for one in examples])
-    predictions, scores = _evaluate(parser, examples, bool(anonymised), further_metrics, database, None)
+    predictions, scores = _evaluate(parser, examples, further_metrics, database, None)
     return predictions, scores | scores_by_category(categories(examples), predictions, further_metrics)
 
 
@@ -91,13 +87,12 @@ def measure_run(
 def _evaluate(
     parser: SemanticParser,
     examples: list[Example],
-    anonymised: bool,
     further_metrics: Sequence[str],
     database: Database | None,
     progress: Progress | None,
 ) -> tuple[list[Prediction], dict[str, Any]]:
     started = time.perf_counter()
-    predictions = parser.predict(examples, anonymised, database)
+    predictions = parser.predict(examples, database)
     names = (*THE_THREE_ACCURACIES, *further_metrics)
     scores = measure_run(parser, predictions, time.perf_counter() - started, names, progress, parser.take_usage())
     return predictions, {"examples": len(examples), **scores}

@@ -1,132 +1,181 @@
-"""All that a run's training sees."""
+"""A run's data, and how it becomes the task that a family learns."""
 
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from semparse_core.augment import Grounding, augmented
+from semparse_core.base.config import TrainingConfig
 from semparse_core.base.errors import InputError
-from semparse_core.corpora.cogs.language import COGS
-from semparse_core.corpora.cogs.positions import NESTED, WordPositions
 from semparse_core.corpora.databases import open_database
 from semparse_core.data.examples import Example, forms, pairs, questions
 from semparse_core.data.lineage import Lineage
 from semparse_core.data.resource_names import DATABASE, LEXICON, NO_PUBLIC_LEXICON
+from semparse_core.data.words import without_context
 from semparse_core.families.contract import Task
 from semparse_core.logic.answer import Database
 from semparse_core.logic.languages import LAMBDA
 from semparse_core.parsing.checkpoint import StoredCheckpoint
-from semparse_core.parsing.prepare import Preparer
 from semparse_core.parsing.ranking import Ranking
 from semparse_core.parsing.trial_config import TrialConfig
-from semparse_core.runs.grounded_examples import grounded_examples
-from semparse_core.sql.aliases import AliasStyle
-from semparse_core.sql.description import description_of
 from semparse_core.sql.executor import SqlDatabase
 from semparse_core.sql.folder import SqlFolder
 from semparse_core.sql.schema import Schema
 from semparse_core.sql.shown_database import database_shown_by
 from semparse_core.sql.sqlite_files import SQLITE_MARK, without_rows
 from semparse_core.transforms.anonymisation import Anonymiser
-from semparse_core.transforms.database_values import ValueLinker
+from semparse_core.transforms.contract import TRANSFORMS, TrainingData, Transform
+from semparse_core.transforms.known_words import KnownWords
+from semparse_core.transforms.markers import value_markers
+from semparse_core.transforms.pipeline import Pipeline, chosen_transforms, fit_transforms, require_language
 
 
 @dataclass(frozen=True)
 class TrialData:
-    """Without dev, a run trains for exactly `max_epochs`."""
+    """All that a run's training sees. Without dev, a run trains for exactly `max_epochs`."""
 
     train: list[Example]
     dev: list[Example] | None
-    anonymiser: Anonymiser | None = None
-    anonymised: bool = False  # whether the examples come that way, so that the anonymiser is only for later questions
+    lexicon: Anonymiser | None = None
     name: str = ""
-    resources: Mapping[str, bytes] = field(default_factory=dict)
-    parents: Mapping[str, StoredCheckpoint] = field(default_factory=dict)
     language: str = LAMBDA
     has_context: bool = False
-    context_is_question: bool = False
-    ranking: Ranking = field(default_factory=Ranking)  # for a run without dev: what its trial learned there
+    transforms: Mapping[str, bool] = field(default_factory=dict)  # those that the data set switches on or off
+    resources: Mapping[str, bytes] = field(default_factory=dict)
     database_file: str | None = None
-    hub_revisions: Mapping[str, str] = field(default_factory=dict)
     reads_values: bool = False  # whether a question's values are looked up in the user's database
     skip_columns: Sequence[str] = ()
-
-    def task(self, config: TrialConfig, seed: int = 0, without_fold: int | None = None) -> tuple[Task, Preparer]:
-        """What a learner gets, and what prepares later questions in the same way."""
-        train, training = (
-            [one for one in self.train if without_fold is None or one.fold != without_fold],
-            config.training,
-        )
-        database = self.database if self.reads_values and isinstance(self.database, SqlDatabase) else None
-        has_many = isinstance(self.database, SqlFolder)
-        preparer = Preparer(
-            self.anonymiser,
-            self.language,
-            self.has_context,
-            context_is_question=self.context_is_question,
-            describes=has_many or (database is not None and config.model.reads_database),
-            database_is_input=has_many,
-        )
-        # Markers would move the words, so a lexicon leaves the positions to the family.
-        if self.language == COGS and self.anonymiser is None:
-            preparer = replace(preparer, positions=WordPositions.learn([(one.question, one.form) for one in train]))
-        if is_shown := database is None and training.synthetic_pairs > 0:
-            database = SqlDatabase(database_shown_by(forms(train)))
-        schema = Schema.read(database.source) if database else None
-        if training.plain_sql or training.synthetic_pairs:
-            columns = [name for _, name in schema.fields] if schema else []
-            preparer = replace(preparer, aliases=AliasStyle.learn(forms(train), columns))
-        if database and schema:
-            linker = ValueLinker.learn([(one.question, one.form) for one in train], database, schema)
-            preparer = replace(preparer, linker=linker.holding_values_of(database) if is_shown else linker)
-        if preparer.describes:
-            texts = [one.text for one in preparer.prepare_all(train, False, self.database)]
-            written = map(preparer.aliases.for_training, forms(train)) if preparer.aliases else forms(train)
-            task = replace(self.bare_task(), examples=list(zip(texts, written, strict=True)))
-            return task, preparer.knowing(description_of(text).shape for text in texts)
-        if database and schema and (linker_in_use := preparer.linker):
-            synthetic = training.synthetic_pairs
-            examples = grounded_examples(train, preparer, linker_in_use, database, schema, synthetic, seed)
-        else:
-            examples = [preparer.for_training(example, self.anonymised) for example in train]
-        is_marked = self.anonymised or self.anonymiser is not None or preparer.linker is not None
-        task = replace(self.bare_task(), examples=pairs(examples), anonymised=is_marked)
-        task = replace(task, language=NESTED) if preparer.positions else task
-        return task, preparer.knowing(one.question for one in examples)
-
-    def bare_task(self) -> Task:
-        """With the examples as they were read."""
-        return Task(
-            pairs(self.train),
-            lexicon=self.anonymiser.entries if self.anonymiser else (),
-            resources={name: content for name, content in self.resources.items() if name not in (DATABASE, LEXICON)},
-            parents={name: parent.as_parent() for name, parent in self.parents.items()},
-            language=self.language,
-            hub_revisions=self.hub_revisions,
-        )
-
-    def for_config(self, config: TrialConfig) -> "TrialData":
-        if not config.anonymises:
-            return self
-        if LEXICON not in self.resources:
-            raise InputError(NO_PUBLIC_LEXICON)
-        return replace(self, anonymiser=Anonymiser.from_json(json.loads(self.resources[LEXICON])))
+    parents: Mapping[str, StoredCheckpoint] = field(default_factory=dict)
+    hub_revisions: Mapping[str, str] = field(default_factory=dict)
+    ranking: Ranking = field(default_factory=Ranking)  # for a run without dev: what its trial learned there
 
     @cached_property
     def database(self) -> Database | None:
         return open_database(self.resources[DATABASE], self.skip_columns) if DATABASE in self.resources else None
 
-    def schema(self) -> bytes | None:
-        """What a checkpoint may hold of the database: a user's without its rows, and GeoQuery's public facts whole."""
+    @property
+    def database_is_input(self) -> bool:
+        """Whether each question names its own database."""
+        return isinstance(self.database, SqlFolder)
+
+    def task(self, config: TrialConfig, seed: int = 0, without_fold: int | None = None) -> tuple[Task, Pipeline]:
+        """Transform and augment the training examples.
+
+        Return the task for a learner, and the pipeline that prepares later questions in the same way.
+        """
+        train = [example for example in self.train if without_fold is None or example.fold != without_fold]
+        data = self._training_data(config, train)
+        fitted = fit_transforms(self._transform_names(config), train, data)
+        rewritten, pipeline = fitted.pairs, Pipeline(fitted.transforms)
+        grounding = _grounding(pipeline, train, data.database)
+        examples = augmented(rewritten, fitted.language, config.training, seed, grounding)
+        added = {text for text, _ in examples} - {text for text, _ in rewritten}
+        wordings = [*(prepared.wording for prepared in fitted.questions), *map(without_context, added)]
+        task = replace(
+            self.bare_task(),
+            examples=examples,
+            language=fitted.language,
+            anonymised=any(prepared.question.markers is not None for prepared in fitted.questions),
+            lexicon=data.lexicon.entries if data.lexicon else (),
+        )
+        return task, replace(pipeline, known_words=KnownWords.of(wordings))
+
+    def bare_task(self) -> Task:
+        """Return a task with the examples as they were read."""
+        return Task(
+            pairs(self.train),
+            resources=self._users_resources,
+            parents={name: parent.as_parent() for name, parent in self.parents.items()},
+            language=self.language,
+            hub_revisions=self.hub_revisions,
+        )
+
+    def check(self, config: TrialConfig) -> None:
+        """Raise InputError if the configuration asks for transforms or synthetic pairs that this data cannot have."""
+        names, language = self._transform_names(config), self.language
+        for name in names:
+            require_language(name, language)
+            language = TRANSFORMS[name].model_language or language
+        if not config.training.synthetic_pairs:
+            return
+        if self.language != "sql":
+            raise InputError(f"training.synthetic_pairs is for SQL, and these forms are {self.language}. Remove it.")
+        if self.lexicon:
+            raise InputError(
+                "training.synthetic_pairs finds the values itself. Remove it, or the data set's `lexicon`."
+            )
+        if config.model.reads_database or self.database_is_input:
+            raise InputError("training.synthetic_pairs needs one database, and a family that is trained. Remove it.")
+        for name in names:
+            transform = TRANSFORMS[name]
+            if transform.rewrite_form is not Transform.rewrite_form and not transform.writes_valid_forms:
+                raise InputError(
+                    f"training.synthetic_pairs edits and runs the training queries, which the transform {name} "
+                    "rewrites. Remove one of them, or set `writes_valid_forms` on the transform if they stay SQL."
+                )
+
+    def schema_to_store(self, config: TrialConfig) -> bytes | None:
+        """Return what a checkpoint holds of the database, if its parser checks forms against one.
+
+        That is a user's database without its rows, or a corpus's public facts whole.
+        """
+        if not config.decoding.must_execute and not self.reads_values:
+            return None
         if DATABASE not in self.resources:
             raise InputError("decoding.must_execute needs a database. Give the data set one, or remove the setting.")
-        if isinstance(self.database, SqlFolder):
+        if self.database_is_input:
             return None
         content = self.resources[DATABASE]
         return without_rows(content) if content.startswith(SQLITE_MARK) else content
 
     def lineage(self) -> Lineage:
+        """Return the record of what a model of this data has been trained on, through its parents too."""
         lineage = Lineage.of(self.name, questions(self.train))
         for parent in self.parents.values():
             lineage |= parent.lineage() or Lineage()
         return lineage
+
+    @property
+    def _users_resources(self) -> dict[str, bytes]:
+        return {name: content for name, content in self.resources.items() if name not in (DATABASE, LEXICON)}
+
+    def _transform_names(self, config: TrialConfig) -> list[str]:
+        is_neural = isinstance(config.training, TrainingConfig)
+        return chosen_transforms(
+            self.language,
+            self.transforms,
+            config.training.transforms,
+            describes=self.database_is_input or (self.reads_values and config.model.reads_database),
+            drops_aliases=is_neural or config.training.synthetic_pairs > 0,
+        )
+
+    def _training_data(self, config: TrialConfig, train: Sequence[Example]) -> TrainingData:
+        """Gather what transforms are fitted to. Synthetic pairs need a database, so one may be inferred."""
+        database = self.database if self.reads_values or self.database_is_input else None
+        is_inferred = database is None and config.training.synthetic_pairs > 0
+        if is_inferred:
+            database = SqlDatabase(database_shown_by(forms(train)))
+        return TrainingData(
+            pairs(train),
+            self.language,
+            resources=self._users_resources,
+            lexicon=self._public_lexicon() if config.anonymises else self.lexicon,
+            database=database,
+            schema=Schema.read(database.source) if isinstance(database, SqlDatabase) else None,
+            database_is_inferred=is_inferred,
+        )
+
+    def _public_lexicon(self) -> Anonymiser:
+        if LEXICON not in self.resources:
+            raise InputError(NO_PUBLIC_LEXICON)
+        return Anonymiser.from_json(json.loads(self.resources[LEXICON]))
+
+
+def _grounding(pipeline: Pipeline, train: Sequence[Example], database: Database | None) -> Grounding | None:
+    """Return what augmenters need to know where a database's values have been replaced by markers."""
+    marking = value_markers(pipeline)
+    if marking is None or not isinstance(database, SqlDatabase):
+        return None
+    linker, without_values = marking
+    return Grounding(database, linker, unmarked=lambda row: without_values.training_pair(train[row]))

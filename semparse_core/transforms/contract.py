@@ -60,6 +60,7 @@ class Transform:
 
     required_language: ClassVar[str | None] = None  # of the forms that it is given, if it works on only one
     model_language: ClassVar[str | None] = None  # of the forms that it writes, if that is another
+    writes_valid_forms: ClassVar[bool] = False  # whether they still run on the database, as synthetic pairs need
     retries: ClassVar[bool] = True  # whether to ask the model for more forms when it has rejected them all
 
     @classmethod

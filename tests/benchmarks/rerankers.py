@@ -8,19 +8,19 @@ from dataclasses import replace
 
 import torch
 
+from orchestrator.study.inputs import load_inputs
 from orchestrator.study.planner import Request, StudyPlanner
 from orchestrator.workspace import Workspace
 from semparse_core.corpora.databases import open_database
-from semparse_core.corpora.geo.facts import public_database, with_entities
-from semparse_core.corpora.loading import load_corpus
+from semparse_core.corpora.loading import load_database
 from semparse_core.data.examples import from_pairs
+from semparse_core.data.resource_names import DATABASE
 from semparse_core.data.splits import inseparable_rows, search_data
 from semparse_core.evaluation.metrics import tree_match
 from semparse_core.evaluation.significance import paired_test
 from semparse_core.parsing.ranking import cross_fitted
 from semparse_core.runs.fold_learners import FoldLearners
 from semparse_core.runs.trial_data import TrialData
-from semparse_core.transforms.anonymisation import corpus_anonymiser
 
 SCORES = {
     "question": ["question"],
@@ -35,10 +35,10 @@ def out_of_fold(name, cache, seed):
     settings = (*(f"model.rerankers.{option}=true" for option in SCORES), "decoding.beam_size=10", "decoding.n_best=10")
     request = Request("ablation", datasets=(name,), variants=("plain",), assignments=settings)
     (search,) = StudyPlanner(request).plan("cpu").searches
-    dataset, anonymiser, config = load_corpus(name, cache), corpus_anonymiser(name, cache), search.first_config
-    dataset = with_entities(dataset, anonymiser, cache) if anonymiser else dataset
+    inputs = load_inputs({name: None}, cache, needed=[(name, DATABASE)])[name]
+    dataset, config = inputs.dataset, search.first_config
     both = search_data(dataset, search.search.holdout, search.search.seed, folds=search.search.folds).dev
-    learners = FoldLearners(config, seed, TrialData(both, both, anonymiser, anonymiser is not None), "cpu")
+    learners = FoldLearners(config, seed, TrialData(both, both, inputs.lexicon), "cpu")
     for _ in range(config.training.max_epochs):
         learners.train_epoch()
     return learners, learners.predict(both)
@@ -74,7 +74,7 @@ def groups_of(name, predictions):
 
 def report(name, cache, predictions):
     groups = groups_of(name, predictions)
-    running = executing(predictions, open_database(public_database(cache)))
+    running = executing(predictions, open_database(load_database("geo", cache)))
     for option in SCORES:
         compare(option, predictions, reranked(predictions, [option]), groups)
     compare("must_execute", predictions, running, groups)

@@ -13,7 +13,7 @@ from semparse_core import Task, TrialConfig, load_parser, register_reranker
 from semparse_core.base.content import whole
 from semparse_core.base.storage import Folder
 from semparse_core.data.examples import Example, from_pairs
-from semparse_core.parsing.prepare import Preparer
+from semparse_core.logic.markers import hide_constants, restore_constants
 from semparse_core.parsing.rerankers.contract import RERANKERS
 from semparse_core.runs.fold_learners import FoldLearners
 from semparse_core.runs.run_files import RunFiles
@@ -21,10 +21,13 @@ from semparse_core.runs.training import run_trial
 from semparse_core.runs.trial_data import TrialData
 from semparse_core.transforms.anonymisation import Anonymiser
 from semparse_core.transforms.anonymisation.lexicon import Entry
-from semparse_core.transforms.anonymisation.markers import hide_constants, restore_constants
+from semparse_core.transforms.known_words import KnownWords
+from semparse_core.transforms.markers import LexiconMarkers
+from semparse_core.transforms.pipeline import Pipeline
 from tests.support.toy import EXAMPLES, toy_config, toy_recurrent
 
 GATES = Anonymiser([Entry("north pier", "north_pier", "gate")], stem=False, conventions="typed")
+MARKERS = {"markers": LexiconMarkers(GATES, "lambda")}
 
 
 def trained(config, folder, dev=None):
@@ -35,14 +38,14 @@ def trained(config, folder, dev=None):
 
 
 def test_a_context_is_neither_anonymised_nor_counted_as_unknown_words():
-    preparer = Preparer(GATES, has_context=True, known_words=frozenset({"open", "gate0"}))
-    prepared = preparer.prepare(Example("open north pier", context="table: north pier, hours"))
+    pipeline = Pipeline(MARKERS, KnownWords.of(["open gate0"]))
+    [prepared] = pipeline.prepare([Example("open north pier", context="table: north pier, hours")])
     assert (prepared.text, prepared.novelty) == ("open gate0 \u2016 table: north pier, hours", 0)
 
 
 def test_a_word_that_looks_like_a_marker_switches_nothing_off():
-    prepared = Preparer(GATES).prepare(Example("from gate0 to north pier"))
-    assert (prepared.text, prepared.entities) == ("from gate0 to gate1", {"gate1": "north_pier"})
+    [prepared] = Pipeline(MARKERS).prepare([Example("from gate0 to north pier")])
+    assert (prepared.text, prepared.question.entities) == ("from gate0 to gate1", {"gate1": "north_pier"})
     raw = [("shut gate1", "( shut gate1 )"), *[("shut north pier", "( shut north_pier )")] * 2]
     assert (GATES.are_anonymised(raw), GATES.are_anonymised(raw[:1])) == (False, True)
 

@@ -20,7 +20,6 @@ from semparse_core.base.config import TrainingConfig
 from semparse_core.data.own_data_config import OwnData
 from semparse_core.data.resource_names import LEXICON
 from semparse_core.runs.fold_learners import FoldLearners
-from semparse_core.runs.trial_data import TrialData
 from tests.support.shop import CLIENTS, TOWNS, write_shop
 
 RECORDED = Path(__file__).with_name("prepared_text.json")
@@ -60,25 +59,11 @@ class Prompted(Trained):
 
 def config_of(rewrites):
     training = {
-        "plain_sql": "aliases" in rewrites or "synthetic" in rewrites,
+        "transforms": {"sql_aliases": "aliases" in rewrites or "synthetic" in rewrites},
         "synthetic_pairs": 200 * ("synthetic" in rewrites),
         "anonymise": "lexicon" in rewrites,
     }
     return TrialConfig(model=Prompted() if "described" in rewrites else Trained(), training=training)
-
-
-def data_of(inputs):
-    return TrialData(
-        inputs.dataset.train,
-        None,
-        inputs.anonymiser,
-        inputs.anonymised,
-        resources=inputs.resources,
-        language=inputs.dataset.language,
-        has_context=inputs.has_context,
-        reads_values=inputs.reads_values,
-        skip_columns=inputs.skip_columns,
-    )
 
 
 def digest(value):
@@ -86,7 +71,7 @@ def digest(value):
 
 
 def digests_of(inputs, rewrites):
-    learners = FoldLearners(config_of(rewrites), 1, data_of(inputs), "cpu")
+    learners = FoldLearners(config_of(rewrites), 1, inputs.trial_data(inputs.dataset.train), "cpu")
     recorder = Trained.recorders.pop()
     task = recorder.task
     predictions = learners.predict(inputs.dataset.train[:ASKED] + inputs.dataset.test[:ASKED])

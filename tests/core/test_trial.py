@@ -56,7 +56,7 @@ def test_it_stops_early_and_keeps_only_the_best_epochs_weights(whole):
         progress.checkpoint,
     }
     parser = semparse_core.load_parser(folder / progress.checkpoint)
-    assert score_examples(parser, DATA.dev, False, ())[1]["accuracy"] == peak > 0
+    assert score_examples(parser, DATA.dev, ())[1]["accuracy"] == peak > 0
 
 
 def test_a_kill_at_any_write_changes_nothing(whole, tmp_path, monkeypatch):

@@ -6,10 +6,10 @@ import pytest
 
 from orchestrator import InputError, load_parser
 from orchestrator.execution.worker import run_job
+from semparse_core.corpora.catalogue import CORPORA
 from semparse_core.corpora.loading import load_corpus
 from semparse_core.data.examples import pairs
-from semparse_core.transforms.anonymisation import raw_corpus_anonymiser
-from semparse_core.transforms.anonymisation.markers import restore_constants
+from semparse_core.logic.markers import restore_constants
 from tests.support.commands import orch
 from tests.support.markers import as_trained_on
 from tests.support.scripted import drain, launch
@@ -41,7 +41,7 @@ variants: {plain: {}, listed: {training.anonymise: true}}
     ],
 )
 def test_entities_are_hidden_as_the_raw_forms_spell_them(mirror, tmp_path, corpus, example, hidden):
-    anonymiser = raw_corpus_anonymiser(corpus, tmp_path)
+    anonymiser = CORPORA[corpus].lexicon(tmp_path)
     assert as_trained_on(anonymiser, *example) == hidden
     for question, form in pairs(load_corpus(corpus, tmp_path).dev):
         entities = anonymiser.anonymise(question).entities
@@ -52,7 +52,7 @@ def test_only_the_variant_that_asks_gets_the_lexicon_and_the_report_says_so(work
     Path("two.yaml").write_text(STUDY)
     drain(launch(study="two.yaml"), run_job)
     plain, listed = (load_parser(f"two/geo_query_split/{variant}") for variant in ("plain", "listed"))
-    assert plain.preparer.anonymiser is None
+    assert (list(plain.pipeline.transforms), list(listed.pipeline.transforms)) == ([], ["markers"])
     assert "south dakota" in listed.parse(["which states border south dakota"])[0][0].form
     rows = orch("study", "report", "two", "--format", "csv", "--table", "results").stdout.splitlines()
     assert [("listed" in row) for row in rows if "uses a lexicon" in row] == [True]

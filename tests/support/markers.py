@@ -1,7 +1,7 @@
 from semparse_core.data.examples import Example
-from semparse_core.parsing.prepare import Preparer
+from semparse_core.transforms.markers import LexiconMarkers
+from semparse_core.transforms.pipeline import Pipeline
 
 
 def as_trained_on(anonymiser, question, form):
-    example = Preparer(anonymiser).for_training(Example(question, form), anonymised=False)
-    return example.question, example.form
+    return Pipeline({"markers": LexiconMarkers(anonymiser, "lambda")}).training_pair(Example(question, form))

@@ -8,12 +8,14 @@ import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import Self
 
 from semparse_core.corpora.cogs.language import ALL, COGS, DEFINITE, NO_ROLE, POSITION
 from semparse_core.data.words import question_words
 from semparse_core.logic.languages import LANGUAGES
 from semparse_core.logic.spelling import Spelling
 from semparse_core.logic.tree import MAX_DEPTH, Tree, write_tree
+from semparse_core.transforms.contract import Question, TrainingData, Transform, register_transform
 
 NESTED = "sexpr"  # the language of what the family learns
 _THING, _EVENT, _BOUND = "thing", "event", "bound"  # the last is an event with an argument that stands elsewhere
@@ -44,13 +46,29 @@ class _Node:
         return [self.parent, *self.parent.ancestors()] if self.parent else []
 
 
+@register_transform("positions")
 @dataclass(frozen=True)
-class WordPositions:
+class WordPositions(Transform):
+    required_language = COGS
+    model_language = NESTED
+    retries = False
+
     predicates: dict[str, str]  # by a word, after `thing ` or `event `, where the two differ
     spelling: Spelling
 
     @classmethod
-    def learn(cls, examples: Sequence[tuple[str, str]]) -> "WordPositions":
+    def fit(cls, data: TrainingData) -> Self | None:
+        # Markers would move the words, so with a lexicon the family learns the positions itself.
+        return None if data.lexicon else cls.learn(data.examples)
+
+    def rewrite_form(self, form: str, question: Question) -> str:
+        return self.taken_out(question.text, form)
+
+    def restore_form(self, form: str, question: Question) -> str | None:
+        return self.put_back(question.text, form) or None
+
+    @classmethod
+    def learn(cls, examples: Sequence[tuple[str, str]]) -> Self:
         votes: dict[str, Counter[str]] = defaultdict(Counter)
         for question, form in examples:
             words = question_words(question)

@@ -1,1 +1,4 @@
-"""The one door for checkpoints and settings that an earlier release stored. Behind it there is only the present."""
+"""Brings checkpoints and settings that an earlier release stored up to the present format.
+
+No code outside this package knows the earlier formats. Start with `checkpoints.py`.
+"""

@@ -1,23 +1,22 @@
-"""Checkpoints of formats 1 to 4, as format 5. It happens in memory, and what is stored stays as it is."""
+"""Reads a checkpoint of formats 1 to 5 as format 6. This happens in memory, and what is stored stays as it is."""
 
 import json
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-from pydantic import TypeAdapter
-
 from semparse_core.base.content import Content, whole
 from semparse_core.data.resource_names import DATABASE
-from semparse_core.parsing.manifest import FORMAT_VERSION, Manifest, NeededPlugin
+from semparse_core.parsing.manifest import FORMAT_VERSION, Manifest, NeededPlugin, SavedTransform
 from semparse_core.parsing.migrations import t5
+from semparse_core.parsing.migrations.context import CONTEXT_IN_QUESTION
 from semparse_core.parsing.migrations.settings import current_config
-from semparse_core.parsing.ranking import Ranking
 from semparse_core.parsing.rerankers import networks
 from semparse_core.sql.sqlite_files import SQLITE_MARK, without_rows
 
 Files = dict[str, Callable[[], Content]]  # what reads each file, by its name
 _CODEC, _WEIGHTS = "codec.json", "weights.safetensors"
+_NETWORK_RERANKERS = ("question", "right_to_left")
 # What format 3 took for a weight that it had not fitted.
 _UNFITTED_WEIGHTS = {
     "question": 0.3,
@@ -31,68 +30,114 @@ _UNFITTED_WEIGHTS = {
 
 
 def current_checkpoint(
-    stored: Mapping[str, Any], names: Callable[[], list[str]], readers: Callable[[Manifest], Files]
+    stored: Mapping[str, Any], list_files: Callable[[], list[str]], readers: Callable[[Manifest], Files]
 ) -> tuple[Manifest, Files]:
-    """`names` lists the files beside the manifest, and `readers` reads those that one names."""
-    if stored["format_version"] < 4:
-        manifest = _unlisted_manifest(stored, names())
-        return manifest, _current_files(manifest, readers(manifest))
-    config = current_config(stored["config"]) if stored["format_version"] == 4 else stored["config"]
-    manifest = Manifest.model_validate({**stored, "format_version": FORMAT_VERSION, "config": config})
-    return manifest, readers(manifest)
+    """Return a stored manifest and its files in the present format.
+
+    `list_files` names the files beside the manifest, and `readers` gives a reader for each file that a manifest lists.
+    """
+    version, fields = stored["format_version"], dict(stored)
+    if version == FORMAT_VERSION:
+        manifest = Manifest.model_validate(fields)
+        return manifest, readers(manifest)
+    if version < 4:
+        fields = _fields_of_format_4(stored)
+    fields |= {
+        "format_version": FORMAT_VERSION,
+        "config": current_config(stored["config"]),
+        "transforms": _transforms(fields),
+    }
+    manifest = Manifest.model_validate(fields)
+    if version < 4:
+        manifest.files = _unlisted_files(manifest, list_files(), version)
+        files = _files_of_format_4(manifest, readers(manifest))
+    else:
+        files = readers(manifest)
+    return manifest, _with_current_reranker_settings(manifest, files)
 
 
-def _unlisted_manifest(stored: Mapping[str, Any], names: list[str]) -> Manifest:
-    """`names` are the files beside it. No format before 4 lists them, or has their checksums."""
-    config, language, plugins = (
-        current_config(stored["config"]),
-        stored.get("language", "lambda"),
-        stored.get("plugins", {}),
-    )
+def _transforms(fields: Mapping[str, Any]) -> list[SavedTransform]:
+    """List the transforms, each of which had its own fields in the manifest until format 5."""
+    states: dict[str, dict[str, Any]] = {}
+    if fields["context_is_question"]:
+        states[CONTEXT_IN_QUESTION] = {}
+    if fields.get("describes"):
+        states["description"] = {"linker": fields["linker"]}
+    elif fields.get("linker"):
+        states["markers"] = {"linker": fields["linker"]}
+    elif fields["anonymiser"]:
+        states["markers"] = {"lexicon": fields["anonymiser"], "language": fields["language"]}
+    if fields.get("aliases"):
+        states["sql_aliases"] = {"style": fields["aliases"]}
+    if fields.get("positions"):
+        states["positions"] = fields["positions"]
+    return [SavedTransform(name=name, state=state) for name, state in states.items()]
+
+
+def _fields_of_format_4(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """Fill in what a manifest of formats 1 to 3 lacks, apart from its config and its list of files."""
+    language = stored.get("language", "lambda")
     ranking = current_ranking(stored.get("judge")) or {"weights": {}}
-    if config["model"].get("rerankers"):
+    if current_config(stored["config"])["model"].get("rerankers"):
         ranking["weights"] = _UNFITTED_WEIGHTS | ranking["weights"]
-    manifest = Manifest(
-        config=config,
-        language=language,
-        anonymiser=stored["anonymiser"],
-        has_context=stored.get("has_context", False),
-        context_is_question=stored.get("has_context", False),
-        known_words=stored.get("known_words", []),
-        ranking=TypeAdapter(Ranking).validate_python(ranking),
-        plugins=[
+    return {
+        "language": language,
+        "anonymiser": stored["anonymiser"],
+        "has_context": stored.get("has_context", False),
+        "context_is_question": stored.get("has_context", False),
+        "known_words": stored.get("known_words", []),
+        "ranking": ranking,
+        "plugins": [
             NeededPlugin(kind="language" if name == language else "family", name=name, spec=spec)
-            for name, spec in plugins.items()
+            for name, spec in stored.get("plugins", {}).items()
         ],
-        packages=stored.get("packages", ["transformers"] if stored["config"]["model"]["family"] == "t5" else []),
-        members=stored.get("members") or 1,
-    )
-    has_a_network = stored["format_version"] == 1  # as all of its families had
-    needed = [prefix + name for prefix in manifest.member_prefixes for name in (_CODEC, _WEIGHTS) if has_a_network]
-    manifest.files = dict.fromkeys([*names, *needed])
-    return manifest
+        "packages": stored.get("packages", ["transformers"] if stored["config"]["model"]["family"] == "t5" else []),
+        "members": stored.get("members") or 1,
+    }
+
+
+def _unlisted_files(manifest: Manifest, present: list[str], version: int) -> dict[str, str | None]:
+    """List the files of a checkpoint from before format 4, which has no checksums."""
+    names = list(present)
+    if version == 1:  # all of its families had a network, so we can tell when one of these is missing
+        names += [prefix + name for prefix in manifest.member_prefixes for name in (_CODEC, _WEIGHTS)]
+    return dict.fromkeys(names)
+
+
+def _with_current_reranker_settings(manifest: Manifest, stored: Files) -> Files:
+    """Migrate the settings that each network reranker stores of its own Transformer."""
+    files = dict(stored)
+    for prefix in manifest.member_prefixes:
+        for reranker in _NETWORK_RERANKERS:
+            name = f"{prefix}{reranker}.{networks.SETTINGS}"
+            if name in files:
+                files[name] = partial(_current_reranker_settings, files[name])
+    return files
+
+
+def _current_reranker_settings(read: Callable[[], Content]) -> bytes:
+    settings = json.loads(whole(read()))
+    return json.dumps(settings | current_config({"model": settings["model"]})).encode()
 
 
 def current_ranking(judge: Mapping[str, Any] | None) -> dict[str, Any] | None:
+    """Return the fields of a `Ranking`, from the `judge` that format 3 stored in its place."""
     if not judge:
         return None
-    calibration = judge["calibration"] and {
-        "weights": judge["calibration"],
-        "beta": judge.get("reshaping") or [1, 1, 0],
-    }
+    calibration = None
+    if judge["calibration"]:
+        calibration = {"weights": judge["calibration"], "beta": judge.get("reshaping") or [1, 1, 0]}
     return {"weights": judge["weights"], "calibration": calibration}
 
 
-def _current_files(manifest: Manifest, stored: Files) -> Files:
+def _files_of_format_4(manifest: Manifest, stored: Files) -> Files:
+    """Rename and convert the files of formats 1 to 3."""
     files = dict(stored)
     for prefix in manifest.member_prefixes:
         _move_rerankers(manifest, files, prefix)
     for name in [name for name in files if name.endswith(_CODEC)]:
-        shape = (
-            files.pop(name.removesuffix(_CODEC) + t5.SHAPE, None)
-            if name.removesuffix(_CODEC) + _WEIGHTS in files
-            else None
-        )
+        prefix = name.removesuffix(_CODEC)
+        shape = files.pop(prefix + t5.SHAPE, None) if prefix + _WEIGHTS in files else None
         files[name] = partial(_current_codec, files[name], shape)
     if DATABASE in files:
         files[DATABASE] = partial(_without_rows, files[DATABASE])
@@ -100,7 +145,7 @@ def _current_files(manifest: Manifest, stored: Files) -> Files:
 
 
 def _move_rerankers(manifest: Manifest, files: Files, prefix: str) -> None:
-    """Each reranker's files now start with its own name."""
+    """Rename each reranker's files to start with its own name."""
     model = manifest.config["model"]
     if not model.get("rerankers"):
         return
@@ -108,7 +153,7 @@ def _move_rerankers(manifest: Manifest, files: Files, prefix: str) -> None:
     for reranker in model["rerankers"]:
         if reranker in ("matching", "coverage") and agreement:
             files[f"{prefix}{reranker}.agreement.json"] = agreement
-        elif reranker in ("question", "right_to_left"):
+        elif reranker in _NETWORK_RERANKERS:
             settings = {"model": model | networks.LEFT_OUT, "language": manifest.language}
             files[f"{prefix}{reranker}.{networks.SETTINGS}"] = partial(str.encode, json.dumps(settings))
     for name in [name for name in files if name.startswith(f"{prefix}right-to-left.")]:

@@ -1,6 +1,9 @@
-"""Replaces the entities of a question with typed markers, and puts them back into its form."""
+"""Finds a lexicon's entities in a question, and replaces them with typed markers.
 
-from semparse_core.transforms.anonymisation.anonymiser import Anonymised, Anonymiser
-from semparse_core.transforms.anonymisation.sources import corpus_anonymiser, lexicon_anonymiser, raw_corpus_anonymiser
+Start with `anonymiser.py`. `lexicon.py` matches phrases, `lexicon_files.py` reads a user's lexicon, and
+`conventions.py` holds what differs between one kind of data and another.
+"""
 
-__all__ = ["Anonymised", "Anonymiser", "corpus_anonymiser", "lexicon_anonymiser", "raw_corpus_anonymiser"]
+from semparse_core.transforms.anonymisation.anonymiser import Anonymised, Anonymiser, lexicon_anonymiser
+
+__all__ = ["Anonymised", "Anonymiser", "lexicon_anonymiser"]

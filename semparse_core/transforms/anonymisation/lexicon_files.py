@@ -46,12 +46,6 @@ def read_lexicon(path: Path, *, warn: bool = True) -> list[Entry]:
     return [entry for _, entry in placed]
 
 
-def read_entity_list(path: Path) -> list[tuple[Entry, str]]:
-    """The public GEO lexicon's entries, each with its abbreviation or an empty string."""
-    abbreviations = [item.get("abbreviation", "") for item in json.loads(path.read_text(encoding="utf-8"))]
-    return list(zip(read_lexicon(path, warn=False), abbreviations, strict=True))
-
-
 def _entries(text: str, path: Path) -> Iterator[_Placed]:
     if is_json(text) or re.match(r'\s*\[\s*"', text):
         return _json_entries(text)

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from semparse_core.base.errors import InputError
+from semparse_core.logic.markers import restore_constants
 from semparse_core.transforms.anonymisation import Anonymiser
 from semparse_core.transforms.anonymisation.lexicon import Entry
-from semparse_core.transforms.anonymisation.markers import restore_constants
 from tests.support.markers import as_trained_on
 
 ENTRIES = [

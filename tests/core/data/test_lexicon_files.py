@@ -1,10 +1,11 @@
+from importlib import import_module
+
 import pytest
 
 from semparse_core.base.errors import InputError
 from semparse_core.transforms.anonymisation import lexicon_anonymiser
 from semparse_core.transforms.anonymisation.lexicon import Entry
 from semparse_core.transforms.anonymisation.lexicon_files import read_lexicon
-from semparse_core.transforms.anonymisation.sources import PUBLIC_LEXICONS
 from tests.support.markers import as_trained_on
 
 EXPECTED = [Entry("Port Éllen", "port_ellen", "town"), Entry("silver", "silver", "salmon_river")]
@@ -79,4 +80,5 @@ def test_of_two_meanings_the_first_is_used_with_a_warning(saved, caplog):
 
 @pytest.mark.parametrize(("name", "entries"), [("geo", 705), ("atis", 981)])
 def test_the_public_lexicons_are_read_whole(mirror, name, entries):
-    assert len(read_lexicon(mirror / PUBLIC_LEXICONS[name].path)) == entries
+    file = import_module(f"semparse_core.corpora.{name}.lexicon").LEXICON_FILE
+    assert len(read_lexicon(mirror / file.path)) == entries

@@ -1,0 +1,35 @@
+"""The database that a question comes with. A transform is given it with each question, and never holds one."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from semparse_core.logic.answer import Database
+from semparse_core.sql.executor import SqlDatabase
+from semparse_core.sql.linking import ValueLinker, Values
+
+
+@dataclass(frozen=True)
+class GivenDatabase:
+    """Serves one batch of questions, and reads the database's values once for all of them."""
+
+    source: Database | None = None  # as the caller gave it, which may be a folder of databases
+    stored_schema: Database | None = None  # the checkpoint's copy, which has none of a user's rows
+    name: str | None = None  # of the question's database, where `source` is a folder
+    _values: dict[int, Values] = field(default_factory=dict, init=False, repr=False)
+
+    @cached_property
+    def live(self) -> SqlDatabase | None:
+        """The question's SQL database as it is now, if the caller gave one."""
+        database = self.source and self.source.named(self.name)
+        return database if isinstance(database, SqlDatabase) else None
+
+    @cached_property
+    def schema(self) -> Database | None:
+        """What a form is checked against: the live database without its rows, or else the checkpoint's copy."""
+        return self.live.emptied() if self.live else self.stored_schema
+
+    def values(self, linker: ValueLinker) -> Values:
+        """Return the values that `linker` looks for in a question."""
+        if id(linker) not in self._values:
+            self._values[id(linker)] = linker.values_in(self.live)
+        return self._values[id(linker)]
