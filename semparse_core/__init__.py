@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from semparse_core.parsing.rerankers.contract import Reranker, register_reranker
     from semparse_core.parsing.storing import load_parser
     from semparse_core.parsing.trial_config import TrialConfig
+    from semparse_core.transforms.contract import Question, TrainingData, Transform, register_transform
 
 __all__ = [
     "BaseDecoding",
@@ -28,10 +29,13 @@ __all__ = [
     "Language",
     "ModelConfig",
     "Prediction",
+    "Question",
     "RemoteFile",
     "Reranker",
     "SemanticParser",
     "Task",
+    "TrainingData",
+    "Transform",
     "TrialConfig",
     "load_parser",
     "register_corpus",
@@ -39,6 +43,7 @@ __all__ = [
     "register_language",
     "register_metric",
     "register_reranker",
+    "register_transform",
 ]
 # Each name's module is imported on first use, so that a plug-in's imports do not bring in torch.
 _MODULES = {
@@ -50,10 +55,13 @@ _MODULES = {
     "Language": "logic.languages",
     "ModelConfig": "families.contract",
     "Prediction": "evaluation.metrics",
+    "Question": "transforms.contract",
     "RemoteFile": "corpora.catalogue",
     "Reranker": "parsing.rerankers.contract",
     "SemanticParser": "parsing.parser",
     "Task": "families.contract",
+    "TrainingData": "transforms.contract",
+    "Transform": "transforms.contract",
     "TrialConfig": "parsing.trial_config",
     "load_parser": "parsing.storing",
     "register_corpus": "corpora.catalogue",
@@ -61,6 +69,7 @@ _MODULES = {
     "register_language": "logic.languages",
     "register_metric": "evaluation.metrics",
     "register_reranker": "parsing.rerankers.contract",
+    "register_transform": "transforms.contract",
 }
 
 

@@ -11,7 +11,6 @@ from orchestrator.workspace import Workspace
 from semparse_core.base.errors import InputError
 from semparse_core.base.plugins import listed_plugin_files, packed_plugins
 from semparse_core.base.storage import Folder
-from semparse_core.logic.languages import LANGUAGES
 from semparse_core.parsing.storing import load_stored
 
 
@@ -22,7 +21,7 @@ def export_model(workspace: Workspace, model: str, target: Path, plugins: Iterab
     with ModelFinder(workspace) as finder:
         stored = finder.stored(model)
         parser = load_stored(stored, "cpu", plugins)
-        parts = [*parser.config.registered_parts(), (LANGUAGES, parser.language)]
+        parts = parser.registered_parts()
         used = packed_plugins(registry.module_of(name) for registry, name in parts)
         target = target.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)

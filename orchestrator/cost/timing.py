@@ -35,23 +35,12 @@ def timed_cost(plan: SearchPlan, definition: Definition, inputs: Inputs, shape: 
 
     from semparse_core.runs.pace import measure_pace
     from semparse_core.runs.pace_process import measure_pace_on_gpu
-    from semparse_core.runs.trial_data import TrialData
 
     config = trial_config(plan.settings, middle_point(plan.space))
     if config.model.parent_model:
         config = config.model_copy(update={"model": config.model.model_copy(update={"start_from": None})})
     parts = data_for(definition, inputs.dataset, Lineage())
-    data = TrialData(
-        [replace(one, fold=None) for one in parts.train],
-        None,
-        inputs.anonymiser,
-        inputs.anonymised,
-        resources=inputs.resources,
-        language=definition.language,
-        has_context=definition.has_context,
-        reads_values=definition.reads_values,
-        skip_columns=definition.skip_columns,
-    )
+    data = inputs.trial_data([replace(example, fold=None) for example in parts.train])
     threads, is_guess = math.ceil(shape.cpus), False
     if device == "cuda" and config.uses_gpu:
         pace, timed_on = measure_pace_on_gpu(config, data, parts.dev, threads)

@@ -75,7 +75,7 @@ def _score(checkpoint: StoredCheckpoint, examples: list[Example], metric: str, i
     if not parser.has_context:  # the data set may have gained one since
         examples = [replace(example, context=None) for example in examples]
     database = open_database(inputs.resources[DATABASE]) if DATABASE in inputs.resources else None
-    return measure([metric], parser.predict(examples, inputs.anonymised, database), {})[metric]
+    return measure([metric], parser.predict(examples, database), {})[metric]
 
 
 def _checkpoint(search: Search, run: Run) -> StoredCheckpoint:

@@ -167,8 +167,14 @@ class StoredSearch:
                 and not damage_by_manifest(checkpoint, quick=True)
             ):
                 manifest = StoredCheckpoint.read(checkpoint).manifest
-                told = manifest.model_dump(include={"language", "has_context", "context_is_question"})
-                return {**told, "reads_values": bool(manifest.linker and manifest.linker.needs_database)}
+                states = {saved.name: saved.state for saved in manifest.transforms}
+                linkers = [state["linker"] for state in states.values() if state.get("linker")]
+                return {
+                    "language": manifest.language,
+                    "has_context": manifest.has_context,
+                    "context_is_question": "context_in_question" in states,
+                    "reads_values": any(linker.get("shown_values") is None for linker in linkers),
+                }
         return {}
 
 

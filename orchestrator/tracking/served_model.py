@@ -60,7 +60,7 @@ class ServedParser(mlflow.pyfunc.PythonModel):
         good = [row for row, problem in zip(rows, problems, strict=True) if problem is None]
         questions = [row["question"] for row in good]
         contexts = [row["context"] for row in good] if parser.has_context else None
-        databases = [str(row["database"]) for row in good] if parser.preparer.database_is_input else None
+        databases = [str(row["database"]) for row in good] if parser.database_is_input else None
         parses = iter(parser.parse(questions, n_best=n_best, contexts=contexts, databases=databases) if good else ())
         return [
             _refusal(problem) if problem else self._reply(row, next(parses), least)
@@ -70,7 +70,7 @@ class ServedParser(mlflow.pyfunc.PythonModel):
     def _problem_with_database(self, row: dict[str, Any]) -> str | None:
         from semparse_core import InputError
 
-        if not self._parser.preparer.database_is_input:
+        if not self._parser.database_is_input:
             return None
         if self._parser.database is None:
             return "needs its database, and this server was given no database in ORCH_SERVED_DATABASE."

@@ -32,7 +32,7 @@ class Pace:
 def measure_pace(config: TrialConfig, data: TrialData, asked: list[Example], device: str) -> Pace:
     """Of one model on all of `data.train`. It trains on ever larger samples, until one takes long enough to time."""
     started = time.perf_counter()
-    task, preparer = data.for_config(config).task(config)
+    task, pipeline = data.task(config)
     model, count = config.model, len(task.examples)
     trained = [name for name in model.reranker_names if RERANKERS[name].trains]
     for name in set(model.reranker_names) - set(trained):
@@ -53,7 +53,7 @@ def measure_pace(config: TrialConfig, data: TrialData, asked: list[Example], dev
         if seconds > _ENOUGH_SECONDS or size >= count:
             break
         size *= _GROWTH
-    texts = [one.text for one in preparer.prepare_all(asked[:_MOST_QUESTIONS], data.anonymised, data.database)]
+    texts = [prepared.text for prepared in pipeline.prepare(asked[:_MOST_QUESTIONS], data.database)]
     lengths = [len(LANGUAGES[task.language].tokens(form)) for _, form in sample.examples]
     question_seconds, usd = _question_cost(learner, config, texts, sum(lengths) // len(lengths) + 1)
     files = sum(len(whole(content)) for content in learner.save().values())
