@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from types import MappingProxyType
-from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -11,33 +11,48 @@ from torch import Tensor, nn
 from semparse_core.neural.batching import IGNORED, Batch, Questions
 from semparse_core.neural.beam_search import DecoderState
 
+# The logit of a choice that is ruled out. It is finite, so that a row with no choice left has no NaN in its gradient.
+MASKED = -1e9
+
 
 class Network(nn.Module, ABC):
-    uses_kernels: ClassVar[bool] = True  # for its large products on a CPU, where they then stand in for autocast
-    rate_factors: Mapping[str, float] = MappingProxyType({})  # its own, under those of `training.rate_factors`
+    # Multiples of the learning rate for its parts. `training.rate_factors` overrides them.
+    rate_factors: Mapping[str, float] = MappingProxyType({})
 
     @abstractmethod
     def loss(self, batch: Batch, label_smoothing: float, consistency: float = 0.0) -> Tensor:
-        """Summed over the batch's real tokens. With `consistency`, the batch's second half repeats its first."""
+        """Return the loss, summed over the batch's real tokens.
+
+        With `consistency`, the second half of the batch repeats the first, and their `disagreement` joins the loss.
+        """
 
     @abstractmethod
-    def start_decoding(self, questions: Questions) -> DecoderState: ...
+    def start_decoding(self, questions: Questions) -> DecoderState:
+        """Encode the questions, and return the state from which beam search starts."""
+
+    def in_bfloat16(self, device: torch.device) -> AbstractContextManager[object]:
+        """Return the context in which the loss is computed when `training.precision` is bfloat16."""
+        return torch.autocast(device.type, torch.bfloat16, cache_enabled=False)
 
     def saved_weights(self) -> dict[str, Tensor]:
-        """A shared tensor is listed once."""
+        """Return the weights to save, by name. A tied tensor appears once."""
         return dict(self.named_parameters())
 
     @torch.no_grad()
     def load_weights(self, weights: dict[str, Tensor]) -> None:
         parameters = self.saved_weights()
-        if {name: one.shape for name, one in parameters.items()} != {name: one.shape for name, one in weights.items()}:
+        if _shapes(parameters) != _shapes(weights):
             raise ValueError("its weights do not fit its settings")
         for name, parameter in parameters.items():
             parameter.copy_(weights[name])
 
 
 def disagreement(log_probabilities: Tensor, gold: Tensor) -> Tensor:
-    """The sum of both KL divergences between the two halves of the rows, as in R-Drop (Liang et al. 2021)."""
+    """Return the sum of both KL divergences between the two halves of the rows, as in R-Drop (Liang et al. 2021)."""
     first, second = log_probabilities.chunk(2)
-    each = ((first.exp() - second.exp()) * (first - second)).sum(dim=1)
-    return each.masked_fill(gold[: len(each)] == IGNORED, 0.0).sum()
+    divergences = ((first.exp() - second.exp()) * (first - second)).sum(dim=1)
+    return divergences.masked_fill(gold[: len(divergences)] == IGNORED, 0.0).sum()
+
+
+def _shapes(tensors: Mapping[str, Tensor]) -> dict[str, torch.Size]:
+    return {name: tensor.shape for name, tensor in tensors.items()}

@@ -1,4 +1,6 @@
-"""Fused AdamW or RMSprop, with clipping, over one flat tensor that holds every parameter that is trained."""
+"""The learning rate's schedule, and AdamW or RMSprop with gradient clipping."""
+
+from collections.abc import Mapping
 
 import torch
 from torch import Tensor, nn
@@ -6,13 +8,15 @@ from torch.optim.adamw import adamw
 
 from semparse_core.base.config import TrainingConfig
 from semparse_core.base.errors import InputError, suggest
-from semparse_core.neural.kernels import bindings, guard
 
 _LONGEST_DOT = 2**30  # on CUDA, torch.dot takes fewer than 2**31 elements
+_EPSILON = 1e-8
+_RMSPROP_SMOOTHING = 0.95  # Dong and Lapata's
+_VARIANCE_FLOOR = 1e-30  # without it an unused weight's variance decays to a subnormal number, on which a CPU is slow
 
 
 def learning_rate(config: TrainingConfig, step: int, total_steps: int) -> float:
-    """For steps counted from 1."""
+    """Return the learning rate at a step. Steps are counted from 1."""
     step = min(step, total_steps)  # a resumed state may have counted more steps to an epoch
     warmup = min(config.warmup_steps, total_steps // 2)
     if step <= warmup:
@@ -28,14 +32,17 @@ def learning_rate(config: TrainingConfig, step: int, total_steps: int) -> float:
 
 
 class Optimiser:
-    """A step is a few operations however deep the network is, and never waits for the device."""
+    """Updates a network's weights, which it moves into one flat tensor.
+
+    A step therefore takes a few operations however deep the network is, and it never waits for the device.
+    """
 
     def __init__(self, network: nn.Module, config: TrainingConfig) -> None:
         self._config = config
-        groups = _by_rate_factor(network, config.rate_factors)
+        groups = _group_by_rate_factor(network, config.rate_factors)
         self._parameters = [parameter for group in groups.values() for parameter in group]
         self._factors = list(groups)
-        self._sizes = [sum(parameter.numel() for parameter in group) for group in groups.values()]
+        self._group_sizes = [sum(parameter.numel() for parameter in group) for group in groups.values()]
         self.weights = nn.utils.parameters_to_vector(self._parameters).detach()
         nn.utils.vector_to_parameters(self.weights, self._parameters)  # they become views of `weights`
         self._gradient, self._mean, self._variance = (torch.zeros_like(self.weights) for _ in range(3))
@@ -43,23 +50,29 @@ class Optimiser:
         self.rate = self.weights.new_zeros(())  # a tensor, so that a captured CUDA graph sees it change
 
     def step(self, loss: Tensor) -> None:
-        torch.cat([part.flatten() for part in torch.autograd.grad(loss, self._parameters)], out=self._gradient)
-        first, *rest = (torch.dot(part, part) for part in self._gradient.split(_LONGEST_DOT))
-        norm = sum(rest, first).sqrt()
-        excess = (norm / self._config.clip_norm).clamp(min=1.0)
-        parts = (tensor.split(self._sizes) for tensor in (self.weights, self._gradient, self._mean, self._variance))
-        for factor, weights, gradient, mean, variance in zip(self._factors, *parts, strict=True):
+        gradients = torch.autograd.grad(loss, self._parameters)
+        torch.cat([gradient.flatten() for gradient in gradients], out=self._gradient)
+        del gradients
+        squares = [torch.dot(part, part) for part in self._gradient.split(_LONGEST_DOT)]
+        norm = sum(squares[1:], start=squares[0]).sqrt()
+        clip_divisor = (norm / self._config.clip_norm).clamp(min=1.0)
+
+        flat_tensors = (self.weights, self._gradient, self._mean, self._variance)
+        by_group = [tensor.split(self._group_sizes) for tensor in flat_tensors]
+        for factor, weights, gradient, mean, variance in zip(self._factors, *by_group, strict=True):
             rate = self.rate if factor == 1 else self.rate * factor
-            if self._config.optimiser == "rmsprop" and bindings.serves(weights) and guard.is_as_tested(__name__):
-                bindings.rmsprop(weights, gradient, variance, float(excess), float(rate), self._config.weight_decay)
-            elif self._config.optimiser == "rmsprop":
-                self._rmsprop(weights, gradient.div_(excess), variance, rate)
+            if self._config.optimiser == "rmsprop":
+                self._rmsprop(weights, gradient.div_(clip_divisor), variance, rate)
             else:
-                self._adamw(weights, gradient, mean, variance, rate, excess)
+                self._adamw(weights, gradient, mean, variance, rate, clip_divisor)
         self._steps += 1
 
+    def state(self) -> dict[str, Tensor]:
+        """Return the tensors that a snapshot holds, weights included. They are the live ones, not copies."""
+        return {"weights": self.weights, "mean": self._mean, "variance": self._variance, "steps": self._steps}
+
     def _adamw(
-        self, weights: Tensor, gradient: Tensor, mean: Tensor, variance: Tensor, rate: Tensor, excess: Tensor
+        self, weights: Tensor, gradient: Tensor, mean: Tensor, variance: Tensor, rate: Tensor, clip_divisor: Tensor
     ) -> None:
         adamw(
             [weights],
@@ -70,38 +83,39 @@ class Optimiser:
             [self._steps.clone()],  # it counts the step in the tensor that it is given
             fused=True,
             capturable=weights.is_cuda,
-            grad_scale=excess,  # the fused step divides by it
+            grad_scale=clip_divisor,  # the fused step divides by it
             amsgrad=False,
             beta1=0.9,
             beta2=0.98,
             lr=rate,
             weight_decay=self._config.weight_decay,
-            eps=1e-8,
+            eps=_EPSILON,
             maximize=False,
         )
 
     def _rmsprop(self, weights: Tensor, gradient: Tensor, variance: Tensor, rate: Tensor) -> None:
-        """With Dong and Lapata's smoothing constant. Torch's own would wait for the device to read the rate."""
-        variance.mul_(0.95).addcmul_(gradient, gradient, value=0.05)
-        change = gradient.div_(variance.sqrt().add_(1e-8)).add_(weights, alpha=self._config.weight_decay)
+        """Take a step of RMSprop. Torch's own would wait for the device, to read the rate."""
+        variance.mul_(_RMSPROP_SMOOTHING).addcmul_(gradient, gradient, value=1 - _RMSPROP_SMOOTHING)
+        variance.clamp_(min=_VARIANCE_FLOOR)
+        change = gradient.div_(variance.sqrt().add_(_EPSILON))
+        if self._config.weight_decay:
+            change.add_(weights, alpha=self._config.weight_decay)
         weights.addcmul_(change, rate, value=-1)
 
-    def state(self) -> dict[str, Tensor]:
-        """The live tensors, weights included."""
-        return {"weights": self.weights, "mean": self._mean, "variance": self._variance, "steps": self._steps}
 
+def _group_by_rate_factor(network: nn.Module, factors: Mapping[str, float]) -> dict[float, list[nn.Parameter]]:
+    """Return the parameters to train, by their multiple of the learning rate, and freeze those whose multiple is 0.
 
-def _by_rate_factor(network: nn.Module, factors: dict[str, float]) -> dict[float, list[nn.Parameter]]:
-    """The parameters to train. The longest part that names one decides its factor, and 0 freezes it."""
-    named = dict(network.named_parameters())
-    parts_of = {name: [".".join(name.split(".")[:end]) for end in range(name.count(".") + 1, 0, -1)] for name in named}
-    known = {part for parts in parts_of.values() for part in parts}
-    for part in sorted(factors.keys() - known):
-        hint = suggest(part, (name for name in known if name.count(".") == part.count(".")))
+    The longest prefix of a parameter's name that `factors` lists decides its multiple.
+    """
+    parameters = dict(network.named_parameters())
+    known_parts = {prefix for name in parameters for prefix in _prefixes(name)}
+    for part in sorted(factors.keys() - known_parts):
+        hint = suggest(part, (name for name in known_parts if name.count(".") == part.count(".")))
         raise InputError(f"training.rate_factors: the network has no part '{part}'. {hint}")
     groups: dict[float, list[nn.Parameter]] = {}
-    for name, parameter in named.items():
-        factor = next((factors[part] for part in parts_of[name] if part in factors), 1.0)
+    for name, parameter in parameters.items():
+        factor = next((factors[prefix] for prefix in _prefixes(name) if prefix in factors), 1.0)
         if factor == 0:
             parameter.requires_grad_(False)
         elif parameter.requires_grad:
@@ -111,4 +125,7 @@ def _by_rate_factor(network: nn.Module, factors: dict[str, float]) -> dict[float
     return groups
 
 
-guard.watch(__name__)
+def _prefixes(name: str) -> list[str]:
+    """Return `a.b.c`, `a.b` and `a` for the name `a.b.c`."""
+    pieces = name.split(".")
+    return [".".join(pieces[:end]) for end in range(len(pieces), 0, -1)]

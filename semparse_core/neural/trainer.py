@@ -10,7 +10,7 @@ from semparse_core.base.config import TrainingConfig
 from semparse_core.neural.batching import Batch, EncodedExample, bucketed_batches, pack_batch
 from semparse_core.neural.kernels.bindings import on_spare_cores
 from semparse_core.neural.network import Network
-from semparse_core.neural.operations import in_bfloat16, without_cudnn_attention
+from semparse_core.neural.operations import without_cudnn_attention
 from semparse_core.neural.optimiser import Optimiser, learning_rate
 from semparse_core.neural.static_batches import StaticBatches
 from semparse_core.neural.tensor_files import fill_tensors, tensor_chunks
@@ -100,7 +100,7 @@ class Trainer:
 
     def _train_step(self, batch: Batch) -> None:
         mixed = self._config.precision == "bfloat16"
-        with in_bfloat16(self._optimiser.weights, self._network.uses_kernels) if mixed else nullcontext():
+        with self._network.in_bfloat16(self._device) if mixed else nullcontext():
             loss = self._network.loss(batch, self._config.label_smoothing, self._config.consistency)
         if self._config.consistency:
             loss = loss / 2  # each example ran twice

@@ -9,7 +9,7 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from semparse_core.data.codec import END, UNKNOWN, Codec
-from semparse_core.families.transformer.decoding import DecodingTransformer
+from semparse_core.families.transformer.with_kernels import KernelTransformer
 from semparse_core.neural.batching import pack_batch
 from semparse_core.neural.trainer import Trainer
 from semparse_core.parsing.trial_config import TrialConfig
@@ -30,7 +30,7 @@ def encoded(codec, batch):
 
 def check_against_torch(config, codec, batch):
     """In float64 a network uses no kernel."""
-    network, packed = DecodingTransformer(config.model, codec).eval(), pack_batch(encoded(codec, batch), CPU)
+    network, packed = KernelTransformer(config.model, codec).eval(), pack_batch(encoded(codec, batch), CPU)
     ours, plain = (one.loss(packed, 0.1).double() for one in (network, copy.deepcopy(network).double()))
     torch.testing.assert_close(ours, plain, rtol=1e-4, atol=0)
 
@@ -70,9 +70,9 @@ def large_vocabulary():
     return min(ratios)
 
 
-def torch_cells_loss(network, tensors, smoothing):
+def torch_cells_loss(network, config, tensors, smoothing):
     """The same network with the same weights, on padded batches and `nn.LSTM` or `nn.GRU`."""
-    (ids, lengths, previous, gold), config, encoder = tensors, network.config, network.encoder
+    (ids, lengths, previous, gold), encoder = tensors, network.encoder
 
     def dropped(rows, rate):
         return functional.dropout(rows, rate, network.training)
@@ -101,7 +101,7 @@ def padded_batch(network, codec: Codec, batch):
     return padded(questions, UNKNOWN), torch.tensor(list(map(len, questions))), previous, padded(forms, -100)
 
 
-def torch_cells_epoch(network, training, codec, batches):
+def torch_cells_epoch(network, config, training, codec, batches):
     prepared, parameters = (
         [padded_batch(network, codec, batch) for batch in batches],
         list(network.train().parameters()),
@@ -113,7 +113,7 @@ def torch_cells_epoch(network, training, codec, batches):
 
     def epoch():
         for tensors in prepared:
-            (torch_cells_loss(network, tensors, training.label_smoothing) / BATCH_SIZE).backward()
+            (torch_cells_loss(network, config, tensors, training.label_smoothing) / BATCH_SIZE).backward()
             torch.nn.utils.clip_grad_norm_(parameters, training.clip_norm, foreach=True)
             optimiser.step()
             optimiser.zero_grad()
@@ -127,11 +127,11 @@ def recurrent():
         config = TrialConfig.model_validate({"model": {"family": family}, "training": {"batch_size": BATCH_SIZE}})
         (codec, batches), training = workload(name), config.training
         network = config.model.network(codec).eval()
-        theirs = torch_cells_loss(network, padded_batch(network, codec, batches[0]), 0.1)
+        theirs = torch_cells_loss(network, config.model, padded_batch(network, codec, batches[0]), 0.1)
         torch.testing.assert_close(
             network.loss(pack_batch(encoded(codec, batches[0]), CPU), 0.1), theirs, rtol=1e-4, atol=0
         )
-        peer_epoch = torch_cells_epoch(copy.deepcopy(network), training, codec, batches)
+        peer_epoch = torch_cells_epoch(copy.deepcopy(network), config.model, training, codec, batches)
         trainer = Trainer(network, [one for batch in batches for one in encoded(codec, batch)], training, CPU)
         ours, peer = medians_in_turns([trainer.train_epoch, peer_epoch], _ROUNDS)
         ratios.append(peer / ours)

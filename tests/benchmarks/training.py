@@ -11,9 +11,9 @@ import torch
 from semparse_core.data.codec import Codec
 from semparse_core.data.examples import pairs
 from semparse_core.data.notation import learn_notation
-from semparse_core.families.transformer.decoding import DecodingTransformer
+from semparse_core.families.transformer.with_kernels import KernelTransformer
 from semparse_core.neural.batching import pack_batch
-from semparse_core.neural.operations import project
+from semparse_core.neural.kernels import bindings
 from semparse_core.neural.trainer import Trainer
 from tests.benchmarks.measuring import BATCH_SIZE, compiling_seconds, corpus, medians_in_turns, seconds, shape
 
@@ -50,7 +50,7 @@ def our_epoch(config, codec, batches, device="cpu"):
     encoded = [
         (codec.encode_question(question), codec.encode_form(form)) for batch in batches for question, form in batch
     ]
-    network = DecodingTransformer(config.model, codec).to(device)
+    network = KernelTransformer(config.model, codec).to(device)
     return Trainer(network, encoded, config.training, torch.device(device)).train_epoch
 
 
@@ -64,7 +64,11 @@ def products_alone(config, codec, batches):
     target = sum(len(codec.encode_form(form)) for batch in batches for _, form in batch)
     needed = 3 * (14 * blocks * width**2 * (source + target) + width * codec.target_size * target)
     left, right = torch.randn(512, 512), torch.randn(512, 512)
-    multiply = min(torch.mm, project, key=lambda one: min(seconds(partial(one, left, right)) for _ in range(20)))
+    multiply = min(
+        torch.mm,
+        lambda left, right: bindings.Linear.apply(left, right, None),
+        key=lambda one: min(seconds(partial(one, left, right)) for _ in range(20)),
+    )
 
     def work():
         for _ in range(round(needed / 512**3)):
@@ -77,7 +81,7 @@ def check_equal_losses(width, codec, batch):
     from tests.benchmarks.marian import marian_loss
 
     config = shape(width, dropout=0.0)
-    network = DecodingTransformer(config.model, codec)
+    network = KernelTransformer(config.model, codec)
     encoded = [(codec.encode_question(question), codec.encode_form(form)) for question, form in batch]
     ours = network.loss(pack_batch(encoded, torch.device("cpu")), config.training.label_smoothing)
     torch.testing.assert_close(ours, marian_loss(config, codec, network.state_dict(), batch), rtol=1e-4, atol=0)

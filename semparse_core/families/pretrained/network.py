@@ -17,8 +17,6 @@ _NEVER = -1e4
 
 
 class Pretrained(Network):
-    uses_kernels = False
-
     def __init__(
         self, model: Any, end_id: int, start_id: int, most_positions: int | None, is_saved_whole: bool
     ) -> None:

@@ -5,130 +5,157 @@ import torch
 from torch import Tensor, nn
 
 from semparse_core.data.codec import END, Codec
-from semparse_core.families.recurrent.chains import step_along, write_along
+from semparse_core.families.recurrent.cells import run_decoder, run_padded
 from semparse_core.families.recurrent.config import CoarseToFineConfig
-from semparse_core.families.recurrent.parts import (
+from semparse_core.families.recurrent.layers import (
     Embedding,
     Encoder,
+    Memory,
     Readout,
-    cell_dropout,
+    RecurrentNetwork,
     log_probabilities,
+    recurrent_layer,
     summed_loss,
 )
-from semparse_core.families.recurrent.slots import Beams, SlotTable
+from semparse_core.families.recurrent.slots import BeamSlots, SlotTable
 from semparse_core.logic.layouts.layout import NOWHERE
 from semparse_core.logic.layouts.sketch import SKETCH_FIELDS, SKETCHED
 from semparse_core.neural.batching import Batch, Questions
-from semparse_core.neural.network import Network
-from semparse_core.neural.operations import apply_linear
-from semparse_core.neural.packing import Packing, on_device
+from semparse_core.neural.packing import Indices, Packing, on_device
 
 
 class Stage(nn.Module):
-    """Its readout is also fed the state of the step that opened the enclosing bracket."""
+    """One of the two decoders. Its readout is also fed the state of the step that opened the enclosing bracket."""
 
-    def __init__(self, size: int, config: CoarseToFineConfig) -> None:
+    def __init__(self, vocabulary_size: int, config: CoarseToFineConfig) -> None:
         super().__init__()
-        self.embedding = Embedding(size, config, config.decoder_dropout)
-        self.decoder = nn.LSTM(config.embedding, config.hidden, batch_first=True)
-        self.readout = Readout(size, config, *((3, 0) if config.parent_feeding == "mixed" else (2, 1)))
+        self.embedding = Embedding(vocabulary_size, config, config.decoder_dropout)
+        self.decoder = recurrent_layer(config)
+        if config.parent_feeding == "mixed":
+            self.readout = Readout(vocabulary_size, config, mixed=3)
+        else:
+            self.readout = Readout(vocabulary_size, config, mixed=2, bypassing=1)
+
+    def forward(
+        self, inputs: Tensor, packing: Packing, steps_to_parent: Indices, memory: Memory, state: Tensor
+    ) -> Tensor:
+        """Return the logits of each packed row. `steps_to_parent` is 0 for a row that no bracket encloses."""
+        hidden = run_decoder(self.decoder, inputs, packing, state)
+        parent_rows = on_device(np.arange(len(hidden)) - steps_to_parent, hidden.device)
+        has_parent = on_device(steps_to_parent[:, None] > 0, hidden.device)
+        parent_hidden = hidden.index_select(0, parent_rows) * has_parent
+        return self.readout(hidden, memory.packed_context(hidden, packing), parent_hidden)
 
 
-class CoarseToFine(Network):
+class CoarseToFine(RecurrentNetwork):
+    """A form's actions are those of its sketch, followed by those of its details."""
+
     def __init__(self, config: CoarseToFineConfig, codec: Codec) -> None:
         super().__init__()
-        self.config = config
+        self._drops_anchors = config.token_dropout is not None
         self.slots = SlotTable(config.layout, codec.target_tokens)
-        self.encoder = Encoder(codec.source_size, config, nn.LSTM, both_ways=True)
-        self.sketch_encoder = Encoder(codec.target_size, config, nn.LSTM, both_ways=True)
+        self.encoder = Encoder(codec.source_size, config, bidirectional=True)
+        self.sketch_encoder = Encoder(codec.target_size, config, bidirectional=True)
         self.sketch_input = nn.Linear(config.hidden, config.embedding)
-        self.coarse, self.fine = (Stage(codec.target_size, config) for _ in range(2))
+        self.coarse = Stage(codec.target_size, config)
+        self.fine = Stage(codec.target_size, config)
 
-    def read_sketches(self, actions: Tensor, packing: Packing) -> Tensor:
-        hidden = self.sketch_encoder.read_rows(actions, packing)[0]
-        return packing.pad(apply_linear(self.sketch_input, hidden))
+    def encode_sketches(self, actions: Tensor, packing: Packing) -> Tensor:
+        """Return [sketches, longest, embedding] for the sketches' packed actions."""
+        hidden, _ = self.sketch_encoder.encode_rows(actions, packing)
+        return packing.pad(self.sketch_input(hidden))
 
-    def fine_inputs(
-        self, previous: Tensor, sketches: Tensor, sequences: Tensor, anchors: Tensor, packing: Packing | None = None
-    ) -> Tensor:
-        table, drop = self.fine.embedding
+    def fine_inputs(self, previous: Tensor, sketches: Tensor, sequences: Tensor, anchors: Tensor) -> Tensor:
+        """Return the fine decoder's inputs: the sketch's encoding at a row's anchor, or else its previous action."""
+        embedding, has_no_anchor = self.fine.embedding, anchors[:, None] == NOWHERE
         anchored = sketches.flatten(0, 1).index_select(0, sequences * sketches.shape[1] + anchors.clamp(min=0))
-        if self.config.token_dropout is None:
-            return drop(table(previous), packing).where(anchors[:, None] == NOWHERE, anchored)
-        return drop(table(previous).where(anchors[:, None] == NOWHERE, anchored), packing)
+        if self._drops_anchors:
+            return embedding.drop(torch.where(has_no_anchor, embedding.look_up(previous), anchored))
+        return torch.where(has_no_anchor, embedding(previous), anchored)
 
     def loss(self, batch: Batch, label_smoothing: float, consistency: float = 0.0) -> Tensor:
-        reading, plan, device = self.encoder.read(batch.questions), self.slots.of_batch(batch), batch.gold.device
-        (sequences, positions), is_fine = batch.packing.host_rows(), plan.field >= len(SKETCH_FIELDS)
-        first, second = np.flatnonzero(~is_fine), np.flatnonzero(is_fine)
-        coarse, fine = (Packing.packed(np.bincount(sequences[rows]), device) for rows in (first, second))
-        in_sketch, in_details, anchors = (on_device(rows, device) for rows in (first, second, plan.anchor[second]))
-        sketches = self.read_sketches(batch.gold[in_sketch], coarse)
-        logits = []
-        for stage, rows, packing, inputs in (
-            (self.coarse, first, coarse, self.coarse.embedding(batch.previous[in_sketch], coarse)),
-            (
-                self.fine,
-                second,
-                fine,
-                self.fine_inputs(batch.previous[in_details], sketches, fine.sequences, anchors, fine),
-            ),
-        ):
-            hidden = write_along(stage.decoder, inputs, packing, reading.state, cell_dropout(self.config, self))
-            is_enclosed = plan.parent[rows] != NOWHERE
-            parent_rows = (np.arange(len(rows)) - positions[rows] + plan.parent[rows]) * is_enclosed
-            fed = hidden.index_select(0, on_device(parent_rows, device)) * on_device(is_enclosed[:, None], device)
-            logits.append(stage.readout(hidden, reading.context(hidden, packing), fed))
-        in_order = torch.cat(logits).index_select(0, on_device(np.concatenate([first, second]).argsort(), device))
-        allowed = self.slots.allowed.index_select(0, on_device(plan.field, device))
-        return summed_loss(in_order, allowed, batch.gold, label_smoothing, consistency)
+        device = batch.gold.device
+        memory, state = self.encoder(batch.questions)
+        slots, _ = self.slots.of_batch(batch)
+        sequences, positions = batch.packing.host_rows()
+        steps_to_parent = np.where(slots.parent == NOWHERE, 0, positions - slots.parent)
+
+        coarse_rows = np.flatnonzero(slots.field < len(SKETCH_FIELDS))
+        coarse_packing = Packing.packed(np.bincount(sequences[coarse_rows]), device)
+        coarse_index = on_device(coarse_rows, device)
+        sketches = self.encode_sketches(batch.gold[coarse_index], coarse_packing)
+        coarse_inputs = self.coarse.embedding(batch.previous[coarse_index])
+
+        fine_rows = np.flatnonzero(slots.field >= len(SKETCH_FIELDS))
+        fine_packing = Packing.packed(np.bincount(sequences[fine_rows]), device)
+        previous, anchors = batch.previous[on_device(fine_rows, device)], on_device(slots.anchor[fine_rows], device)
+        fine_inputs = self.fine_inputs(previous, sketches, fine_packing.sequences, anchors)
+
+        coarse_logits = self.coarse(coarse_inputs, coarse_packing, steps_to_parent[coarse_rows], memory, state)
+        fine_logits = self.fine(fine_inputs, fine_packing, steps_to_parent[fine_rows], memory, state)
+        batch_order = on_device(np.concatenate([coarse_rows, fine_rows]).argsort(), device)
+        logits = torch.cat([coarse_logits, fine_logits]).index_select(0, batch_order)
+        return summed_loss(logits, self.slots.allowed_in(slots.field), batch.gold, label_smoothing, consistency)
 
     def start_decoding(self, questions: Questions) -> "CoarseToFineState":
         return CoarseToFineState(self, questions)
 
 
 class CoarseToFineState:
-    """Sketch and details are one sequence to the search, so beams in either stage compete."""
+    """The beams of a search. A sketch and its details are one sequence to it, so beams in either stage compete."""
 
     def __init__(self, network: CoarseToFine, questions: Questions) -> None:
         self._network = network
-        self._sketched = network.slots.actions.index(SKETCHED)
-        self._memory = memory = network.encoder.read(questions).memory
-        count = len(memory.mask)
-        self._beams = Beams(network.slots, count)
-        self._state = memory.state.clone()
-        # [beams, 1 + steps, ...]. The first hidden state, all zeros, is the parent of what no bracket encloses.
-        self._actions = torch.full((count, 0), END, device=memory.mask.device)
-        self._hidden = torch.zeros_like(memory.values[:, :1])
-        self._sketches = memory.values.new_zeros(count, 1, network.sketch_input.out_features)
+        self._sketch_end = network.slots.actions.index(SKETCHED)
+        self._memory, self._encoder_state = network.encoder(questions)
+        self._state = self._encoder_state.clone()
+        values = self._memory.values
+        self._slots = BeamSlots(network.slots, len(values))
+        # Both are [beams, 1 + steps, ...]. The first hidden state is zeros, for steps that no bracket encloses.
+        self._actions = torch.full((len(values), 0), END, device=values.device)
+        self._hidden = torch.zeros_like(values[:, :1])
+        self._sketches = values.new_zeros(len(values), 1, network.sketch_input.out_features)
 
     def step(self, tokens: Tensor) -> Tensor:
-        network, slots = self._network, self._beams.step(tokens)
-        beams, is_fine = torch.arange(len(tokens), device=tokens.device), slots.field >= len(SKETCH_FIELDS)
+        network, slots, device = self._network, self._slots.step(tokens), tokens.device
+        beams = torch.arange(len(tokens), device=device)
         self._actions = torch.cat([self._actions, tokens[:, None]], dim=1)
-        self._start_details(beams[tokens == self._sketched])
-        fed, hidden = self._hidden[beams, slots.parent + 1], torch.empty_like(self._hidden[:, :1])
+        self._start_details(beams[tokens == self._sketch_end])
+        parent_hidden = self._hidden[beams, on_device(slots.parent + 1, device)]
+        coarse_inputs = network.coarse.embedding(tokens)
+        fine_inputs = network.fine_inputs(tokens, self._sketches, beams, on_device(slots.anchor, device))
+
+        is_fine = slots.field >= len(SKETCH_FIELDS)
+        hidden = torch.empty_like(self._hidden[:, :1])
         logits = hidden.new_empty(len(tokens), len(network.slots.actions))
-        for stage, rows, inputs in (
-            (network.coarse, beams[~is_fine], network.coarse.embedding(tokens)),
-            (network.fine, beams[is_fine], network.fine_inputs(tokens, self._sketches, beams, slots.anchor)),
-        ):
-            if len(rows):
-                new, self._state[:, rows] = step_along(stage.decoder, inputs[rows, None], self._state[:, rows])
-                hidden[rows] = new
-                logits[rows] = stage.readout(new, self._memory.take(rows).context(new), fed[rows, None])[:, 0]
+        stages = [(network.coarse, coarse_inputs, ~is_fine), (network.fine, fine_inputs, is_fine)]
+        for stage, inputs, is_in_stage in stages:
+            if not is_in_stage.any():
+                continue
+            rows = on_device(np.flatnonzero(is_in_stage), device)
+            outputs, self._state[:, rows] = run_padded(stage.decoder, inputs[rows, None], self._state[:, rows])
+            hidden[rows] = outputs
+            context = self._memory.take(rows).context(outputs)
+            logits[rows] = stage.readout(outputs, context, parent_hidden[rows, None])[:, 0]
         self._hidden = torch.cat([self._hidden, hidden], dim=1)
-        return log_probabilities(logits, network.slots.allowed[slots.field])
+        return log_probabilities(logits, network.slots.allowed_in(slots.field))
 
     def reorder(self, rows: Tensor) -> None:
-        self._beams.reorder(rows)
-        self._memory, self._state = self._memory.take(rows), self._state[:, rows]
-        self._actions, self._hidden, self._sketches = self._actions[rows], self._hidden[rows], self._sketches[rows]
+        self._slots.reorder(rows)
+        self._memory = self._memory.take(rows)
+        self._encoder_state = self._encoder_state[:, rows]
+        self._state = self._state[:, rows]
+        self._actions = self._actions[rows]
+        self._hidden = self._hidden[rows]
+        self._sketches = self._sketches[rows]
 
     def _start_details(self, rows: Tensor) -> None:
-        if len(rows):
-            sketches = self._actions[rows, 1:]
-            self._sketches = nn.functional.pad(self._sketches, (0, 0, 0, sketches.shape[1] - self._sketches.shape[1]))
-            packing = Packing.packed([sketches.shape[1]] * len(rows), rows.device)
-            self._sketches[rows] = self._network.read_sketches(sketches.flatten(), packing)
-            self._state[:, rows] = self._memory.state[:, rows]
+        """Encode the sketches that these beams have just finished, and restart them from the encoder's state."""
+        if not len(rows):
+            return
+        actions = self._actions[rows, 1:]
+        length = actions.shape[1]
+        self._sketches = nn.functional.pad(self._sketches, (0, 0, 0, length - self._sketches.shape[1]))
+        packing = Packing.packed([length] * len(rows), rows.device)
+        self._sketches[rows] = self._network.encode_sketches(actions.flatten(), packing)
+        self._state[:, rows] = self._encoder_state[:, rows]

@@ -59,9 +59,9 @@ class BiGruFamily(_Recurrent):
     dropout: float = Field(default=0.4, ge=0, lt=1)
 
     def network(self, codec: "Codec") -> "Network":
-        from semparse_core.families.recurrent.sequential import BiGru
+        from semparse_core.families.recurrent.sequential import Sequential
 
-        return BiGru(self, codec)
+        return Sequential(self, codec, bidirectional=True)
 
 
 @register_family
@@ -73,9 +73,9 @@ class Seq2SeqFamily(LstmConfig, _Recurrent):
     embedding: int = Field(default=150, ge=1, le=8192)
 
     def network(self, codec: "Codec") -> "Network":
-        from semparse_core.families.recurrent.sequential import Seq2Seq
+        from semparse_core.families.recurrent.sequential import Sequential
 
-        return Seq2Seq(self, codec)
+        return Sequential(self, codec, bidirectional=False)
 
 
 @register_family

@@ -14,9 +14,9 @@ from semparse_core.families.contract import ReadFile, Task
 from semparse_core.families.hub.names import require_extra
 from semparse_core.families.sequence import CODEC, GRAMMAR
 from semparse_core.families.transformer.config import TransformerConfig
-from semparse_core.families.transformer.decoding import DecodingTransformer
-from semparse_core.families.transformer.network import Transformer
+from semparse_core.families.transformer.model import Transformer
 from semparse_core.families.transformer.scoring import TransformerLearner, TransformerParser
+from semparse_core.families.transformer.with_kernels import KernelTransformer
 from semparse_core.families.warm_start import parent_of, stored_codec, with_parent_weights
 from semparse_core.logic.grammar import Grammar
 from semparse_core.neural.network import Network
@@ -51,7 +51,7 @@ def start_learning(
     def build() -> Network:
         network = _network(config, codec, encoder)
         if network.spans:
-            network.spans.hide_rare_words(codec, [question for question, _ in task.examples])
+            network.spans.fit_dropout_rates(codec, [question for question, _ in task.examples])
         return with_parent_weights(network, parent)
 
     return TransformerLearner(build, codec, grammar, data, training, seed, device)
@@ -72,7 +72,7 @@ def load(config: TransformerConfig, read_file: ReadFile, device: str) -> Transfo
 
 def _network(config: TransformerConfig, codec: Codec, encoder: Any) -> Transformer:
     if encoder is None:
-        return DecodingTransformer(config, codec)
+        return KernelTransformer(config, codec)
     from semparse_core.families.transformer.reader import PretrainedReader
 
-    return DecodingTransformer(config, codec, PretrainedReader(encoder, config.width))
+    return KernelTransformer(config, codec, PretrainedReader(encoder, config.width))

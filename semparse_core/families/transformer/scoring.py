@@ -8,7 +8,7 @@ import torch
 
 from semparse_core.data.codec import END, UNKNOWN, Codec
 from semparse_core.families.sequence import SequenceLearner, SequenceParser
-from semparse_core.families.transformer.network import Transformer
+from semparse_core.families.transformer.model import Transformer
 from semparse_core.neural.batching import pack_batch
 
 _UNWRITABLE = -12.0  # the log-probability of a token that a network can neither write nor copy

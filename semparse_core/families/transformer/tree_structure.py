@@ -11,11 +11,12 @@ from torch import Tensor, nn
 from semparse_core.data.codec import END
 from semparse_core.neural.kernels import guard
 
-_DEEPEST, _MOST_SIBLINGS = 24, 16
+_MAX_DEPTH = 24
+_MAX_SIBLINGS = 16
 
 
 class Structure(NamedTuple):
-    """After each token of [sequences, length]."""
+    """The state of the tree after each token of [sequences, length]."""
 
     visible: Tensor  # [sequences, length, length]: the tokens of the brackets that are still open
     depths: Tensor
@@ -24,43 +25,59 @@ class Structure(NamedTuple):
 
 
 def structure_of(tokens: Tensor, opening: int, closing: int) -> Structure:
-    """A finished subtree is seen only by its closing bracket, which so learns to stand for it."""
-    opens, places = tokens == opening, torch.arange(tokens.shape[1], device=tokens.device)
+    """Return the structure of [sequences, length], given the ids of the two brackets.
+
+    Of a finished subtree only the closing bracket stays visible, so that token learns to stand for the subtree.
+    """
+    length = tokens.shape[1]
+    positions = torch.arange(length, device=tokens.device)
+    opens = tokens == opening
     depths = (opens.long() - (tokens == closing).long()).cumsum(dim=1)
-    is_earlier = places[:, None] >= places
-    lowest_since = depths[:, None].masked_fill(~is_earlier, tokens.shape[1]).flip(2).cummin(dim=2).values.flip(2)
-    visible = is_earlier & (lowest_since >= depths[:, None])
-    inside = visible & (depths[:, None] == depths[:, :, None])
-    head_places = (inside & nn.functional.pad(opens[:, :-1], (1, 0))[:, None]).long().mul(places).amax(dim=2)
-    return Structure(visible, depths, inside.sum(dim=2), tokens.gather(1, head_places).where(head_places > 0, END))
+
+    # These are [sequences, present token, earlier token].
+    is_earlier = positions[:, None] >= positions
+    earlier_depths = depths[:, None].masked_fill(~is_earlier, length)
+    least_depth_since = earlier_depths.flip(2).cummin(dim=2).values.flip(2)
+    visible = is_earlier & (least_depth_since >= depths[:, None])
+    is_sibling = visible & (depths[:, None] == depths[:, :, None])
+    follows_opening = nn.functional.pad(opens[:, :-1], (1, 0))[:, None]
+
+    head_positions = ((is_sibling & follows_opening).long() * positions).amax(dim=2)
+    heads = torch.where(head_positions > 0, tokens.gather(1, head_positions), END)
+    return Structure(visible, depths, is_sibling.sum(dim=2), heads)
 
 
 def hidden_from(tokens: Tensor, opening: int, closing: int) -> Tensor:
-    """For [sequences, length], the first position at which each token is no longer `visible`."""
+    """Return the first position at which each token is no longer visible. The kernels take this in place of a mask."""
     length = tokens.shape[1]
     depths = ((tokens == opening).short() - (tokens == closing).short()).cumsum(dim=1, dtype=torch.int16)
-    places = torch.arange(length, dtype=torch.int16, device=tokens.device)
-    ends_it = (depths[:, None] < depths[:, :, None]) & (places > places[:, None])
-    return length - (ends_it * (length - places)).amax(dim=2).long()
+    positions = torch.arange(length, dtype=torch.int16, device=tokens.device)
+    is_later_and_shallower = (depths[:, None] < depths[:, :, None]) & (positions > positions[:, None])
+    return length - (is_later_and_shallower * (length - positions)).amax(dim=2).long()
 
 
 def attention_mask(visible: Tensor, heads: int) -> Tensor:
-    """[sequences, heads, queries, keys]. Half the heads keep to the tree, and the rest see every earlier token."""
+    """Return a [sequences, heads, queries, keys] mask. Half the heads keep to the tree, and the rest are causal."""
     causal = torch.ones_like(visible[0]).tril()
     sees_all = (torch.arange(heads, device=visible.device) >= (heads + 1) // 2)[:, None, None]
     return visible[:, None] | (causal & sees_all)
 
 
 class TreePositions(nn.Module):
-    def __init__(self, size: int, width: int) -> None:
+    """Embeds each token's depth, its place among its siblings, and the head of its bracket."""
+
+    def __init__(self, vocabulary_size: int, width: int) -> None:
         super().__init__()
-        self.depth, self.sibling, self.head = (nn.Embedding(rows, width) for rows in (_DEEPEST, _MOST_SIBLINGS, size))
+        self.depth = nn.Embedding(_MAX_DEPTH, width)
+        self.sibling = nn.Embedding(_MAX_SIBLINGS, width)
+        self.head = nn.Embedding(vocabulary_size, width)
         for table in self.parameters():
             nn.init.normal_(table, std=0.5)
 
     def forward(self, structure: Structure) -> Tensor:
-        places = self.depth(structure.depths.clamp(0, _DEEPEST - 1))
-        return places + self.sibling(structure.siblings.clamp(max=_MOST_SIBLINGS - 1)) + self.head(structure.heads)
+        depths = structure.depths.clamp(0, _MAX_DEPTH - 1)
+        siblings = structure.siblings.clamp(max=_MAX_SIBLINGS - 1)
+        return self.depth(depths) + self.sibling(siblings) + self.head(structure.heads)
 
 
 guard.watch(__name__)

@@ -42,11 +42,11 @@ SHARED void mix(floats *across, const float *rows, i64 stride, const floats *wei
 SHARED void spread(float *rows, i64 stride, const float *weights, const float *x, i64 x_stride, i64 queries, i64 keys, i64 size) {
 #define SPREAD(type, count)                                                               \
     for (; first + count <= size; first += count) {                                       \
-        type own[LANES] = {0};                                                            \
-        COLUMNS(q, LANES) if (q < queries) own[q] = *(type *)(x + q * x_stride + first);  \
+        type xs[LANES] = {0};                                                             \
+        COLUMNS(q, LANES) if (q < queries) xs[q] = *(type *)(x + q * x_stride + first);   \
         for (i64 key = 0; key < keys; key++) {                                            \
             type *row = (type *)(rows + key * stride + first), sums[2] = {*row};          \
-            COLUMNS(q, LANES) sums[q & 1] += weights[key * LANES + q] * own[q];           \
+            COLUMNS(q, LANES) sums[q & 1] += weights[key * LANES + q] * xs[q];            \
             *row = sums[0] + sums[1];                                                     \
         }                                                                                 \
     }
@@ -123,12 +123,6 @@ SHARED int attention(Attention a, float *out, float *q_grad, float *kv_grad) {
         free(scratch);
     }
     return failed;
-}
-
-// The recurrent families' attention: one head, and scores as they are.
-int plain_attention(float *out, const float *q, const float *kv, float *q_grad, float *kv_grad, const i64 *q_offsets, const i64 *kv_offsets,
-                    i64 sequences, i64 longest, i64 width, i64 threads) {
-    return attention((Attention){q, kv, width, 2 * width, q_offsets, kv_offsets, sequences, longest, width, 1, 0, threads, 1}, out, q_grad, kv_grad);
 }
 
 // For decoding: one query, over keys and values that lie at `offset` from each of `count` addresses.

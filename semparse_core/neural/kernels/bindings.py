@@ -1,4 +1,4 @@
-"""Calls the compiled kernels, and checks what they are given. Callers ask `serves` first."""
+"""Calls the compiled kernels from torch, and checks the tensors that they are given. Callers ask `can_take` first."""
 
 import ctypes
 from collections.abc import Iterator
@@ -6,51 +6,56 @@ from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from semparse_core.neural.kernels import spare_cores
 from semparse_core.neural.kernels.library import compiled_kernels
-from semparse_core.neural.packing import Packing
 
-_in_training = ContextVar("in_training", default=False)
+_may_borrow_cores = ContextVar("may_borrow_cores", default=False)
 _in_bfloat16 = ContextVar("in_bfloat16", default=False)
 
 
 class Mode(ctypes.Structure):
+    """How a kernel computes its matrix products."""
+
     _fields_ = (("bfloat16", ctypes.c_int64), ("threads", ctypes.c_int64))
 
 
-def present_mode() -> Mode:
-    return Mode(_in_bfloat16.get(), torch.get_num_threads() + (spare_cores.borrowed if _in_training.get() else 0))
+def current_mode() -> Mode:
+    borrowed = spare_cores.borrowed if _may_borrow_cores.get() else 0
+    return Mode(_in_bfloat16.get(), torch.get_num_threads() + borrowed)
 
 
 def bfloat16_products() -> AbstractContextManager[None]:
-    """Factors are rounded and sums stay float32. On a processor without the instruction, nothing changes."""
+    """Round the factors of matrix products to bfloat16, where the processor has the instruction. Sums stay float32."""
     return _switched_on(_in_bfloat16)
 
 
 def on_spare_cores() -> AbstractContextManager[None]:
-    """For training alone, so that a parser's time for a question is always that of the cores which it was given."""
-    return _switched_on(_in_training)
+    """Let the kernels use borrowed cores. Only training does, so that a parser is timed on the cores it was given."""
+    return _switched_on(_may_borrow_cores)
 
 
 @contextmanager
 def _switched_on(switch: ContextVar[bool]) -> Iterator[None]:
-    before = switch.set(True)
+    token = switch.set(True)
     try:
         yield
     finally:
-        switch.reset(before)
+        switch.reset(token)
 
 
-def serves(tensor: Tensor) -> bool:
+def can_take(tensor: Tensor) -> bool:
+    """Return whether the kernels are available, and work on this tensor's device and type."""
     return tensor.is_cpu and tensor.dtype is torch.float32 and compiled_kernels() is not None
 
 
 def require(tensor: Tensor, *shape: int, dtype: torch.dtype = torch.float32) -> None:
-    """C sees only an address, so a tensor of another shape, type or device would be read out of bounds."""
+    """Raise ValueError unless a tensor has this shape and type, on the CPU.
+
+    C sees only an address, so it would read any other tensor out of bounds.
+    """
     if tensor.shape != shape or tensor.dtype is not dtype or not tensor.is_cpu:
         raise ValueError(
             f"a kernel needs {dtype} {list(shape)} on the CPU, "
@@ -59,93 +64,73 @@ def require(tensor: Tensor, *shape: int, dtype: torch.dtype = torch.float32) -> 
 
 
 def dense(tensor: Tensor, *shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
-    """The tensor, checked, and copied if it is not contiguous."""
+    """Check a tensor as `require` does, and return it contiguous."""
     require(tensor, *shape, dtype=dtype)
     return tensor.contiguous()
 
 
-def address(tensor: Tensor | None) -> int | None:
-    return None if tensor is None else tensor.data_ptr()
-
-
 def call(name: str, *arguments: Any) -> None:
-    plain = [argument.data_ptr() if isinstance(argument, Tensor) else argument for argument in arguments]
-    if getattr(compiled_kernels(), name)(*plain):
+    """Call a kernel, passing each tensor by its address."""
+    c_arguments = [argument.data_ptr() if isinstance(argument, Tensor) else argument for argument in arguments]
+    if getattr(compiled_kernels(), name)(*c_arguments):
         raise MemoryError(f"no memory for the scratch space of {name}")
 
 
-def noise_seed() -> int:
-    """Drawn from torch's generator, so that seeding and resuming cover it."""
+def dropout_seed() -> int:
+    """Draw the seed of a dropout mask from torch's generator, so that seeding and resuming cover it."""
     return int(torch.randint(2**32, ()))
 
 
-def dropout_mask(like: Tensor, dropout: float) -> Tensor:
+def dropout_mask(like: Tensor, rate: float) -> Tensor:
     mask = torch.empty(like.shape, dtype=torch.float32)
-    call("dropout_mask", mask, mask.numel(), dropout, noise_seed())
+    call("dropout_mask", mask, mask.numel(), rate, dropout_seed())
     return mask
 
 
-def rmsprop(weights: Tensor, gradient: Tensor, variance: Tensor, excess: float, rate: float, decay: float) -> None:
-    for tensor in (weights, gradient, variance):
-        if dense(tensor, len(weights)) is not tensor:
-            raise ValueError("a kernel cannot update a tensor that is not contiguous")
-    call("rmsprop", weights, gradient, variance, len(weights), excess, rate, decay)
-
-
-def product(left: Tensor, right: Tensor, mode: Mode, bias: Tensor | None = None, room: Tensor | None = None) -> Tensor:
-    """It is written to the start of `room`, where that is given."""
+def product(
+    left: Tensor, right: Tensor, mode: Mode, bias: Tensor | None = None, buffer: Tensor | None = None
+) -> Tensor:
+    """Return `left @ right + bias`. If a `buffer` is given, the result is written to its start."""
     (rows, depth), columns = left.shape, right.shape[1]
     require(left, rows, depth)
     require(right, depth, columns)
     bias = None if bias is None else dense(bias, columns)
     if not depth:
         return left.new_zeros(rows, columns) + (0 if bias is None else bias)
-    left, right = (one if 1 in one.stride() else one.contiguous() for one in (left, right))
-    out = (
-        left.new_empty(rows, columns) if room is None else dense(room[: rows * columns], rows * columns).view(rows, -1)
-    )
-    sides = (left, *left.stride(), right, *right.stride())
-    call("matrix_product", out, *sides, rows, depth, columns, bias, ctypes.byref(mode))
+    left, right = (matrix if 1 in matrix.stride() else matrix.contiguous() for matrix in (left, right))
+    if buffer is None:
+        out = left.new_empty(rows, columns)
+    else:
+        out = dense(buffer[: rows * columns], rows * columns).view(rows, -1)
+    factors = (left, *left.stride(), right, *right.stride())
+    call("matrix_product", out, *factors, rows, depth, columns, bias, ctypes.byref(mode))
     return out
 
 
 class FixedLinear:
-    """A linear layer without gradients, whose weights are checked once. That counts where a step takes microseconds."""
+    """A linear layer without gradients. It checks its weights only once, since a decoding step takes microseconds."""
 
     def __init__(self, weight: Tensor, bias: Tensor) -> None:
         self._outputs, self._inputs = weight.shape
-        self._held = (
-            dense(weight.detach(), self._outputs, self._inputs),
-            dense(bias.detach(), self._outputs),
-            present_mode(),
-        )
-        self._weight, self._bias = self._held[0].data_ptr(), self._held[1].data_ptr()
+        self._weight = dense(weight.detach(), self._outputs, self._inputs)
+        self._bias = dense(bias.detach(), self._outputs)
+        self._mode = current_mode()
 
     def __call__(self, rows: Tensor) -> Tensor:
         count, width = len(rows), self._inputs
-        rows, out = dense(rows, count, width), torch.empty(count, self._outputs, dtype=torch.float32)
-        sizes = (count, width, self._outputs)
-        call(
-            "matrix_product",
-            out,
-            rows,
-            width,
-            1,
-            self._weight,
-            1,
-            width,
-            *sizes,
-            self._bias,
-            ctypes.byref(self._held[2]),
-        )
+        out = torch.empty(count, self._outputs, dtype=torch.float32)
+        factors = (dense(rows, count, width), width, 1, self._weight, 1, width)  # each with its two strides
+        call("matrix_product", out, *factors, count, width, self._outputs, self._bias, ctypes.byref(self._mode))
         return out
 
 
 class Linear(torch.autograd.Function):
+    """`torch.nn.functional.linear`, by the kernels' matrix product."""
+
     @staticmethod
     def forward(context: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         context.save_for_backward(inputs, weight)
-        context.mode = present_mode()
+        context.mode = current_mode()
         return product(inputs, weight.T, context.mode, bias)
 
     @staticmethod
@@ -156,55 +141,33 @@ class Linear(torch.autograd.Function):
 
 
 class LinearLogSumExp(torch.autograd.Function):
-    """Of each row of a linear layer with very many outputs. Those are made once, in the room that `spare` keeps."""
+    """The log-sum-exp of each row of a linear layer's outputs, for a layer with very many of them.
+
+    The outputs are computed once, in a buffer that the list `spare` keeps from one step to the next.
+    """
 
     @staticmethod
     def forward(context: Any, inputs: Tensor, weight: Tensor, bias: Tensor, spare: list[Tensor]) -> Tensor:
-        size, room = len(inputs) * len(weight), spare.pop() if spare else torch.empty(0)
-        if len(room) < size:
-            del room
-            room = torch.empty(size * 5 // 4)  # the next batches are of about this size
-        context.mode, context.room, context.spare = present_mode(), room, spare
-        shares, ends = product(inputs, weight.T, context.mode, bias, room), inputs.new_empty(len(inputs), 2)
-        call("exponentials", shares, ends, *shares.shape)
-        context.save_for_backward(inputs, weight, shares, ends)
-        return ends[:, 0] + ends[:, 1].log()
+        size = len(inputs) * len(weight)
+        buffer = spare.pop() if spare else torch.empty(0)
+        if len(buffer) < size:
+            del buffer  # before the larger one is allocated
+            buffer = torch.empty(size * 5 // 4)  # the next batches are of about this size
+        context.mode, context.buffer, context.spare = current_mode(), buffer, spare
+        exponentials = product(inputs, weight.T, context.mode, bias, buffer)
+        maxima_and_sums = inputs.new_empty(len(inputs), 2)
+        call("exponentials", exponentials, maxima_and_sums, *exponentials.shape)
+        maxima, sums = maxima_and_sums.unbind(1)
+        context.save_for_backward(inputs, weight, exponentials, sums)
+        return maxima + sums.log()
 
     @staticmethod
     def backward(context: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        inputs, weight, shares, ends = context.saved_tensors
-        factors = (grad / ends[:, 1])[:, None]
-        both = product(torch.cat([inputs * factors, factors], dim=1).T, shares, context.mode)  # weight's and bias's
-        inputs_grad = product(shares, weight, context.mode) * factors
-        context.spare[:] = [context.room]
-        del context.room  # the next step overwrites it, so a second pass must fail
-        return inputs_grad, both[:-1].T, both[-1], None
-
-
-def offsets(packing: Packing) -> Tensor:
-    return torch.from_numpy(np.cumsum([0, *packing.host_lengths], dtype=np.int64))
-
-
-class PlainAttention(torch.autograd.Function):
-    """Each packed query over the words of its own sequence, which are both keys and values."""
-
-    @staticmethod
-    def forward(context: Any, queries: Tensor, words: Tensor, packing: Packing, source: Packing) -> Tensor:
-        starts, word_starts, width = offsets(packing), offsets(source), queries.shape[1]
-        require(word_starts, len(starts), dtype=torch.int64)
-        queries, keys_values = (
-            dense(queries, int(starts[-1]), width),
-            dense(words, int(word_starts[-1]), width).repeat(1, 2),
-        )
-        longest = int(max(packing.host_lengths.max(), source.host_lengths.max()))
-        context.layout = (starts, word_starts, len(starts) - 1, longest, width, torch.get_num_threads())
-        context.save_for_backward(queries, keys_values)
-        call("plain_attention", out := torch.empty_like(queries), queries, keys_values, None, None, *context.layout)
-        return out
-
-    @staticmethod
-    def backward(context: Any, out_grad: Tensor) -> tuple[Tensor | None, ...]:
-        queries_grad, both_grad = map(torch.empty_like, context.saved_tensors)
-        inputs = (dense(out_grad, *queries_grad.shape), *context.saved_tensors)
-        call("plain_attention", *inputs, queries_grad, both_grad, *context.layout)
-        return queries_grad, torch.add(*both_grad.chunk(2, dim=1)), None, None
+        inputs, weight, exponentials, sums = context.saved_tensors
+        factors = (grad / sums)[:, None]
+        # One product gives the weight's gradient, and in its last row the bias's.
+        layer_grad = product(torch.cat([inputs * factors, factors], dim=1).T, exponentials, context.mode)
+        inputs_grad = product(exponentials, weight, context.mode) * factors
+        context.spare[:] = [context.buffer]
+        del context.buffer  # the next step overwrites it, so a second backward pass must fail
+        return inputs_grad, layer_grad[:-1].T, layer_grad[-1], None

@@ -15,7 +15,7 @@ typedef struct {
     Mode mode;
     i64 rows, source_rows, sequences, longest;
     const i64 *offsets, *source_offsets, *hidden_from;
-    const float *turns, *memory;
+    const float *rotations, *memory;
     // For decoding. Each address is that of one token's keys and values, for block after block.
     float *const *form, *const *question;  // [rows][length], of which the last is written now; [rows][longest]
     const i64 *question_lengths;
@@ -88,7 +88,7 @@ int blocks_forward(const Pass *p, const float *stream, const float *normed, floa
         const Sublayer *s = p->sublayers + i;
         Saved saved = saved_at(next, p, s);
         failed |= linear(saved.projected, s->projected, normed, s->into, s->into_bias, rows, width, s->projected, s->kind == FEED, p->mode);
-        if (s->kind == SELF && p->turns) rotate(saved.projected, p->turns, rows, width, 1);
+        if (s->kind == SELF && p->rotations) rotate(saved.projected, p->rotations, rows, width, 1);
         if (s->kind == CROSS && !p->form) failed |= linear(saved.keys_values, 2 * width, p->memory, s->source, s->source_bias, p->source_rows, width, 2 * width, 0, p->mode);
         if (s->kind != FEED) failed |= p->form ? attend_to_cache(p, s, saved, i / 3) : attention(attention_of(p, s, saved), saved.mixed, 0, 0);
         failed |= linear(out, width, saved.mixed, s->out, s->out_bias, rows, s->mixed, width, 0, p->mode);
@@ -128,7 +128,7 @@ int blocks_backward(const Pass *p, const float *first_normed, float *next, float
         failed |= product(s->kind == FEED ? projected_grad : mixed_grad, s->mixed, as_stored(branch_grad, width), as_stored(s->out, s->mixed), rows, width, s->mixed,
                 (Ends){.gate = s->kind == FEED ? saved[i].mixed : 0}, p->mode);
         if (s->kind != FEED) failed |= attention(attention_of(p, s, saved[i]), mixed_grad, projected_grad, s->kind == SELF ? projected_grad + width : kv_grad);
-        if (s->kind == SELF && p->turns) rotate(projected_grad, p->turns, rows, width, -1);
+        if (s->kind == SELF && p->rotations) rotate(projected_grad, p->rotations, rows, width, -1);
         if (s->kind == CROSS) {
             failed |= parameter_grads(source_grads, kv_grad, p->memory, p->source_rows, width, 2 * width, 1, p->mode);
             failed |= product(memory_grad, width, as_stored(kv_grad, 2 * width), as_stored(s->source, width), p->source_rows, 2 * width, width, (Ends){memory_grad, width}, p->mode);

@@ -1,4 +1,4 @@
-// Dropout, layer norm, rotary positions, RMSprop and exponentials, each in one pass.
+// Dropout, layer norm, rotary positions and exponentials, each in one pass.
 
 typedef struct {
     uint32_t seed, threshold;
@@ -64,27 +64,16 @@ SHARED void column_sums(float *sums, const float *x, i64 rows, i64 columns) {
     for (i64 row = 0; row < rows; row++) EACH(i, columns) sums[i] += x[row * columns + i];
 }
 
-// Turns the queries and keys of [rows][3 * width], forwards or back. `turns` is [rows][width], of cosines and sines.
-SHARED void rotate(float *projected, const float *turns, i64 rows, i64 width, float direction) {
+// Rotates the queries and keys of [rows][3 * width], forwards or back. `rotations` is [rows][width], of cosines and sines.
+SHARED void rotate(float *projected, const float *rotations, i64 rows, i64 width, float direction) {
     for (i64 part = 0; part < 2 * rows; part++) {
         float *x = projected + (part / 2 * 3 + part % 2) * width;
-        const float *turn = turns + part / 2 * width;
+        const float *rotation = rotations + part / 2 * width;
         EACH(i, width / 2) {
-            float real = x[2 * i], imaginary = x[2 * i + 1], cosine = turn[2 * i], sine = direction * turn[2 * i + 1];
+            float real = x[2 * i], imaginary = x[2 * i + 1], cosine = rotation[2 * i], sine = direction * rotation[2 * i + 1];
             x[2 * i] = real * cosine - imaginary * sine, x[2 * i + 1] = real * sine + imaginary * cosine;
         }
     }
-}
-
-int rmsprop(float *weights, const float *gradient, float *variance, i64 count, double excess, double rate, double decay) {
-    float scale = 1 / excess, step = rate, shrink = decay;
-#pragma omp simd
-    for (i64 i = 0; i < count; i++) {
-        float grad = gradient[i] * scale;
-        variance[i] = 0.95f * variance[i] + 0.05f * grad * grad + 1e-30f;  // or an unused row's becomes subnormal, and slow
-        weights[i] -= step * (grad / (sqrtf(variance[i]) + 1e-8f) + shrink * weights[i]);
-    }
-    return 0;
 }
 
 // Each row of x becomes exp(x - its largest). `ends` is [rows][2], for that largest and for the row's new sum.

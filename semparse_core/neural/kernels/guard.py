@@ -5,7 +5,6 @@ only while nothing has changed: neither the source files, nor their functions at
 """
 
 import hashlib
-import logging
 import sys
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -19,15 +18,10 @@ from torch import nn
 
 # The files whose work a kernel repeats, each with a digest of the source that the tests compared the kernels with.
 TESTED_SOURCES = {
-    "semparse_core.families.recurrent.chains": "d473486b818f00a5",
-    "semparse_core.families.recurrent.parts": "3f8499615eb0cf5a",
-    "semparse_core.families.transformer.decoding": "51335cf9abfb9257",
-    "semparse_core.families.transformer.layers": "ef0515c829bf0947",
-    "semparse_core.families.transformer.network": "bf10a1a95741c8d6",
-    "semparse_core.families.transformer.tree_structure": "87764d58a2ca3390",
-    "semparse_core.neural.operations": "08cee990dbccca37",
-    "semparse_core.neural.optimiser": "0afed49c2d9395c3",
-    "semparse_core.neural.recurrence": "f708f0b1729c6d6f",
+    "semparse_core.families.transformer.model": "c1efb7ecbc95ff06",
+    "semparse_core.families.transformer.tree_structure": "adf3fbee7084928f",
+    "semparse_core.families.transformer.with_kernels": "316e7cc7ff1c4374",
+    "semparse_core.neural.operations": "68d19a6e07968a9b",
 }
 _TORCH_PATHS = (
     *("relu", "nn.Linear", "nn.Linear.forward", "nn.LayerNorm", "nn.LayerNorm.forward"),
@@ -41,11 +35,10 @@ _global_hooks = attrgetter(
 )
 _behaviour = attrgetter("__code__", "__defaults__")
 _ADDED_BY_PYTHON = ("__annotations__", "__slotnames__", "__warningregistry__")
-_warn_once = cache(logging.getLogger(__name__).warning)
 
 
 class _WatchedFile:
-    """A module's names and its classes' members, as its import left them."""
+    """A record of a module's names and its classes' members, as its import left them."""
 
     def __init__(self, name: str) -> None:
         self._is_tested = source_digest(name) == TESTED_SOURCES[name]
@@ -58,6 +51,7 @@ class _WatchedFile:
 
     def is_unchanged(self) -> bool:
         if not _are_equal(self._namespaces, self._copies):
+            # Python adds a few names by itself, as when an object is copied. Those are no change.
             for namespace, copy in zip(self._namespaces, self._copies, strict=True):
                 copy.update({name: namespace[name] for name in _ADDED_BY_PYTHON if name in namespace})
             if not _are_equal(self._namespaces, self._copies):
@@ -78,27 +72,23 @@ def source_digest(module_name: str) -> str:
     return hashlib.sha256(source.encode()).hexdigest()[:16]
 
 
-def is_as_tested(*module_names: str) -> bool:
-    """Whether these watched modules, and the parts of torch that they call, are neither edited nor patched."""
-    for name in module_names:
-        if name not in _watched:  # a plug-in has built its own network on part of ours
-            return False
-        if not _watched[name].is_unchanged():
-            _warn_once(f"{name} has been changed, so torch's slower operations run in place of its CPU kernels.")
-            return False
-    return all(map(_is_torchs_own, _torch_parts(torch), _TORCH_NAMES))
+def is_as_tested() -> bool:
+    """Return whether the watched modules, and the parts of torch that they call, are neither edited nor patched."""
+    return all(_watched[name].is_unchanged() for name in TESTED_SOURCES) and is_torch_unpatched()
 
 
-def is_plain(layer: nn.Module, *classes: type) -> bool:
-    """Whether a layer is of exactly one of these classes, with no hook and no method of its own."""
-    layer_class: type = type(layer)
-    if layer_class not in classes or any(_hooks(layer)) or any(_global_hooks(nn.modules.module)):
-        return False
-    return _method_names(layer_class).isdisjoint(vars(layer))
+def is_torch_unpatched() -> bool:
+    return all(map(_is_from_torch, _torch_parts(torch), _TORCH_NAMES))
+
+
+def is_plain(layer: nn.Module, layer_class: type) -> bool:
+    """Return whether a layer is of exactly this class, with no hook and no method replaced on the instance."""
+    has_hooks = any(_hooks(layer)) or any(_global_hooks(nn.modules.module))
+    return _method_names(layer_class).isdisjoint(vars(layer)) and type(layer) is layer_class and not has_hooks
 
 
 class Blueprint:
-    """Layers as they were built, down to each one's class, settings, parameters and hooks."""
+    """A record of layers as they were built, down to each one's class, settings, parameters and hooks."""
 
     def __init__(self, layers: Sequence[nn.Module]) -> None:
         self._layers = list(layers)
@@ -110,7 +100,7 @@ class Blueprint:
         }
 
     def matches(self, layers: Sequence[nn.Module], training: bool) -> bool:
-        """Whether these are the same layers, unchanged and all in the same mode. Their weights' values may differ."""
+        """Return whether these are the same layers, unchanged but for their weights' values, and all in this mode."""
         return (
             list(layers) == self._layers
             and list(map(type, self._parts)) == self._classes
@@ -128,14 +118,17 @@ def _method_names(layer_class: type) -> frozenset[str]:
     return frozenset(name for name in dir(layer_class) if callable(getattr(layer_class, name, None)))
 
 
-def _is_torchs_own(part: Any, name: str) -> bool:
-    """A plug-in may patch torch before anything here is imported, so there is no earlier copy to compare with."""
-    is_named_so = getattr(part, "__name__", "") == name and not hasattr(part, "__wrapped__")
-    return is_named_so and str(part.__module__).partition(".")[0] == "torch"
+def _is_from_torch(part: Any, name: str) -> bool:
+    """Return whether a function or class is still the one that torch defines under this name.
+
+    A plug-in may patch torch before anything here is imported, so there is no earlier copy to compare with.
+    """
+    has_its_name = getattr(part, "__name__", "") == name and not hasattr(part, "__wrapped__")
+    return has_its_name and str(part.__module__).partition(".")[0] == "torch"
 
 
 def _are_equal(present: object, recorded: object) -> bool:
-    """Python compares the items of lists and dictionaries by identity first, which makes this quick."""
+    """Compare two lists or dictionaries. This is quick, since Python compares their items by identity first."""
     try:
         return present == recorded
     except (RuntimeError, ValueError):  # a tensor or an array was replaced, and their comparison is no truth value

@@ -6,4 +6,3 @@
 #include "attention.c"
 #include "elementwise.c"
 #include "blocks.c"
-#include "cells.c"

@@ -24,17 +24,15 @@ _FLAGS = ["-O2", "-ftree-vectorize", "-fno-math-errno", "-shared", "-fPIC"]
 # Apple's compiler has no OpenMP, and some compilers for Arm have no -march=native.
 _OPTIONAL_FLAGS = (["-march=native", "-fopenmp"], ["-march=native", "-fopenmp-simd"], ["-fopenmp-simd"])
 _TYPES = {"p": ctypes.c_void_p, "i": ctypes.c_int64, "d": ctypes.c_double}
+# The types of each kernel's arguments, by the letters of `_TYPES`.
 _SIGNATURES = {
     "matrix_product": "ppiipiiiiipp",
-    "plain_attention": "pppppppiiii",
     "dropout_mask": "pidi",
-    "rmsprop": "pppiddd",
     "exponentials": "ppii",
     "blocks_saved_size": "pi",
     "blocks_read": "pp",
     "blocks_forward": "pppppi",
     "blocks_backward": "ppppppp",
-    "recur": "pipippipp",
 }
 
 
@@ -43,17 +41,18 @@ class _CannotLoad(Exception):
 
 
 def compiled_kernels() -> ctypes.CDLL | None:
-    """None without a working C compiler, or with ORCH_KERNELS=0. Torch's operations then do the work."""
+    """Return the loaded kernels, or None without a working C compiler or with ORCH_KERNELS=0."""
     return _built()[0]
 
 
 def build_warning() -> str | None:
-    """Why the kernels could not be built, if they could not."""
+    """Return why the kernels could not be built, if they could not."""
     return _built()[1]
 
 
 @cache
 def _built() -> tuple[ctypes.CDLL | None, str | None]:
+    """Try each set of flags in turn. Return the kernels, or else a warning."""
     if os.environ.get("ORCH_KERNELS") == "0":
         return None, None
     compiler = shlex.split(os.environ.get("CC") or "cc")
@@ -78,19 +77,21 @@ def _built() -> tuple[ctypes.CDLL | None, str | None]:
 
 
 def _compile(compiler: list[str]) -> ctypes.CDLL:
+    """Load this compiler's build from the cache, and make it first if it is missing or damaged."""
     sources = [path.read_text() for path in sorted(_SOURCE.parent.glob("*.[ch]"))]
-    key = repr([compiler, _run([*compiler, "-dM", "-E", "-x", "c", os.devnull]), sources])
-    kept = platformdirs.user_cache_path("orch") / f"kernels-{hashlib.sha256(key.encode()).hexdigest()[:24]}.so"
+    macros = _run([*compiler, "-dM", "-E", "-x", "c", os.devnull])
+    digest = hashlib.sha256(repr([compiler, macros, sources]).encode()).hexdigest()[:24]
+    cached = platformdirs.user_cache_path("orch") / f"kernels-{digest}.so"
     with suppress(OSError):
-        return _typed(ctypes.CDLL(str(kept)))
+        return _with_signatures(ctypes.CDLL(str(cached)))
     with tempfile.TemporaryDirectory(prefix="orch-kernels-") as folder:
         binary = Path(folder, "kernels.so")
         _run([*compiler, str(_SOURCE), "-o", str(binary), "-lm"])
         with suppress(OSError):  # a cache that cannot be written costs only the next process's time
-            Folder.at(kept.parent).write(kept.name, binary.read_bytes())
-        for place in (binary, kept):  # either may be mounted noexec
+            Folder.at(cached.parent).write(cached.name, binary.read_bytes())
+        for path in (binary, cached):  # either may be mounted noexec
             try:
-                return _typed(ctypes.CDLL(str(place)))
+                return _with_signatures(ctypes.CDLL(str(path)))
             except OSError as error:
                 cause = str(error)
     raise _CannotLoad(cause)
@@ -100,7 +101,7 @@ def _run(command: list[str]) -> str:
     return subprocess.run(command, check=True, capture_output=True, text=True, errors="replace", timeout=120).stdout
 
 
-def _typed(library: ctypes.CDLL) -> ctypes.CDLL:
+def _with_signatures(library: ctypes.CDLL) -> ctypes.CDLL:
     for name, signature in _SIGNATURES.items():
         getattr(library, name).argtypes = [_TYPES[letter] for letter in signature]
     library.blocks_saved_size.restype = ctypes.c_int64

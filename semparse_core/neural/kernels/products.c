@@ -87,20 +87,20 @@ SHARED void times_panel(float *c, i64 stride, Matrix a, const float *panel, i64 
     for (i64 row = 0; row < m; row += TILE_ROWS, c += TILE_ROWS * stride) {
         Tile *run = TILES[pairs][columns <= PANEL / 2 ? 1 : m - row <= 2 ? 2 : 0];
         Matrix part = {a.at + row * (a.column == 1 ? a.row : depth), a.row, a.column};
-        Ends own = ends_from(ends, row, 0, stride);
-        if (!own.start) own.start = zeros, own.start_stride = 0;
+        Ends tile = ends_from(ends, row, 0, stride);
+        if (!tile.start) tile.start = zeros, tile.start_stride = 0;
         if (columns == PANEL || columns == PANEL / 2) {
-            run(c, stride, &part, panel, m - row, depth, &own);
+            run(c, stride, &part, panel, m - row, depth, &tile);
             continue;
         }
         float sums[TILE_ROWS * PANEL];
         run(sums, PANEL, &part, panel, m - row, depth, &plain);
         for (i64 r = 0; r < least(TILE_ROWS, m - row); r++) {
             float *out = c + r * stride;
-            EACH(i, columns) out[i] = sums[r * PANEL + i] + own.start[r * own.start_stride + i];
-            if (own.relu || own.gate)
+            EACH(i, columns) out[i] = sums[r * PANEL + i] + tile.start[r * tile.start_stride + i];
+            if (tile.relu || tile.gate)
                 for (i64 i = 0; i < columns; i++)
-                    if (own.gate ? !(own.gate[r * stride + i] > 0) : out[i] < 0) out[i] = 0;
+                    if (tile.gate ? !(tile.gate[r * stride + i] > 0) : out[i] < 0) out[i] = 0;
         }
     }
 }
@@ -186,28 +186,6 @@ SHARED void dot_products(float *c, i64 stride, Matrix a, Matrix b, i64 m, i64 k,
     }
 }
 
-// The right side of many products, laid out once. `panels` is null if memory ran out.
-typedef struct {
-    float *panels;
-    int pairs;
-} Packed;
-
-SHARED Packed packed(Matrix b, i64 k, i64 n, Mode mode) {
-    int pairs = HAS_BFLOAT16 && mode.bfloat16;
-    i64 depth = pairs ? (k + 1) / 2 : k, size = (n + PANEL - 1) / PANEL * PANEL * depth;
-    float *panels = allocate(size + pairs * depth * n);
-    if (panels && pairs) b = flipped(paired(panels + size, flipped(b), n, k));
-    for (i64 column = 0; panels && column < n; column += PANEL) pack(panels + column * depth, from(b, 0, column), depth, least(PANEL, n - column));
-    return (Packed){panels, pairs};
-}
-
-// `spare` has room for `a`.
-SHARED void times_packed(float *c, Matrix a, Packed b, i64 m, i64 k, i64 n, Ends ends, float *spare) {
-    if (b.pairs) a = paired(spare, a, m, k), k = (k + 1) / 2;
-    for (i64 column = 0; column < n; column += PANEL)
-        times_panel(c + column, n, a, b.panels + column * k, m, k, least(PANEL, n - column), ends_from(ends, 0, column, n), b.pairs);
-}
-
 SHARED int product_on_one_thread(float *c, i64 stride, Matrix a, Matrix b, i64 m, i64 k, i64 n, Ends ends, int bfloat16) {
     if (m <= FEW_ROWS && a.column == 1 && b.row == 1 && k % LANES == 0 && n >= 4 && ends.start != c && !ends.gate) return dot_products(c, stride, a, b, m, k, n, ends), 0;
     int pairs = HAS_BFLOAT16 && bfloat16;
@@ -219,7 +197,7 @@ SHARED int product_on_one_thread(float *c, i64 stride, Matrix a, Matrix b, i64 m
         i64 depth = least(slice, k - first), last = first + depth == k;
         Matrix left = from(a, 0, first), right = from(b, first, 0);
         if (pairs) left = paired(next + n * DEPTH, left, m, depth), right = flipped(paired(next, flipped(right), n, depth)), depth = (depth + 1) / 2;
-        Ends own = {first ? c : ends.start, first ? stride : ends.start_stride, last ? ends.gate : 0, last && ends.relu};
+        Ends slice_ends = {first ? c : ends.start, first ? stride : ends.start_stride, last ? ends.gate : 0, last && ends.relu};
         for (i64 start = 0; start < n; start += BLOCK_COLUMNS)
             for (i64 row = 0; row < m; row += BLOCK_ROWS) {
                 i64 rows = least(BLOCK_ROWS, m - row);
@@ -228,7 +206,7 @@ SHARED int product_on_one_thread(float *c, i64 stride, Matrix a, Matrix b, i64 m
                     i64 columns = least(PANEL, n - column);
                     float *panel = m > BLOCK_ROWS ? panels + (column - start) * depth : panels;  // kept only for later blocks
                     if (!row) pack(panel, from(right, 0, column), depth, columns);
-                    times_panel(c + row * stride + column, stride, block, panel, rows, depth, columns, ends_from(own, row, column, stride), pairs);
+                    times_panel(c + row * stride + column, stride, block, panel, rows, depth, columns, ends_from(slice_ends, row, column, stride), pairs);
                 }
             }
     }

@@ -7,20 +7,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-_SECONDS_BETWEEN_LOOKS = 0.5
-_IDLE, _CROWDED = 0.8, 0.25  # as shares of a core: idle time to take it, and time spent waiting to give it back
-_MOST = 3  # the steps of a narrow model are too short to share among more
+_POLL_SECONDS = 0.5
+_IDLE_SHARE = 0.8  # another core is borrowed once this much of one has been idle
+_WAITING_SHARE = 0.25  # all are given back once our threads spend this much of the time waiting for a core
+_MAX_BORROWED = 3  # the steps of a narrow model are too short to share among more
 
 borrowed = 0
 
 
 @contextmanager
-def borrowing(most: int) -> Iterator[None]:
-    """Up to `most` cores. It borrows none where the system does not say which are idle, as Linux does."""
+def borrowing(limit: int) -> Iterator[None]:
+    """Borrow up to `limit` idle cores inside the block. Only Linux says which are idle, so others lend none."""
     global borrowed
     done = threading.Event()
-    watcher = threading.Thread(target=_watch, args=(min(most, _MOST), done), daemon=True)
-    if watching := most > 0 and Path("/proc/self/schedstat").exists():
+    watcher = threading.Thread(target=_watch, args=(min(limit, _MAX_BORROWED), done), daemon=True)
+    if watching := limit > 0 and Path("/proc/self/schedstat").exists():
         watcher.start()
     try:
         yield
@@ -31,21 +32,21 @@ def borrowing(most: int) -> Iterator[None]:
         borrowed = 0
 
 
-def _watch(most: int, done: threading.Event) -> None:
+def _watch(limit: int, done: threading.Event) -> None:
     global borrowed
     before = _counters()
-    while not done.wait(_SECONDS_BETWEEN_LOOKS):
+    while not done.wait(_POLL_SECONDS):
         now = _counters()
         seconds, idle, waiting = (later - earlier for later, earlier in zip(now, before, strict=True))
-        if waiting > _CROWDED * seconds:  # a thread that waits for a core holds up all the others
+        if waiting > _WAITING_SHARE * seconds:  # a thread that waits for a core holds up all the others
             borrowed = 0
-        elif idle > _IDLE * seconds:
-            borrowed = min(most, borrowed + 1)
+        elif idle > _IDLE_SHARE * seconds:
+            borrowed = min(limit, borrowed + 1)
         before = now
 
 
 def _counters() -> tuple[float, float, float]:
-    """In seconds: the clock, the idle time of the cores that this process may use, and its threads' waits for one."""
+    """Return the clock, the idle time of this process's cores, and its threads' waits for a core, in seconds."""
     allowed = {f"cpu{number}" for number in os.sched_getaffinity(0)}
     rows = (line.split() for line in Path("/proc/stat").read_text().splitlines())
     idle = sum(int(row[4]) for row in rows if row[0] in allowed) / os.sysconf("SC_CLK_TCK")

@@ -10,7 +10,7 @@ from semparse_core import Task
 from semparse_core.base.config import DecodingConfig
 from semparse_core.base.content import whole
 from semparse_core.data.codec import END
-from semparse_core.families.transformer.network import Transformer
+from semparse_core.families.transformer.model import Transformer
 from semparse_core.logic.tokens import form_tokens
 from semparse_core.logic.tree import read_tree
 from semparse_core.neural.batching import pack_batch

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from semparse_core.families.recurrent.parts import summed_loss
+from semparse_core.families.recurrent.layers import summed_loss
 
 
 @pytest.mark.parametrize("choices", [1, 2, 7, 100])

@@ -4,7 +4,7 @@
 
 #include "kernels.c"
 
-enum { WIDTH = 40, ROWS = 37, WORDS = 23, HIDDEN = 72, SIZE = 18, STEPS = 9 };
+enum { WIDTH = 40, ROWS = 37, WORDS = 23, HIDDEN = 72 };
 
 static float *numbers(i64 count) {
     static uint32_t state = 1;
@@ -28,7 +28,7 @@ static void transformer(int pre_norm) {
     i64 hidden_from[ROWS];
     for (int row = 0; row < ROWS; row++) hidden_from[row] = row % 19 + 1 + row % 5;
     Pass pass = {sublayers, 3, WIDTH, 4, pre_norm, 1, 1e-5, 0.1, 7, {0, 1}, ROWS, WORDS, 2, 19, offsets, source_offsets, hidden_from};
-    pass.turns = numbers(ROWS * WIDTH), pass.memory = numbers(WORDS * WIDTH);
+    pass.rotations = numbers(ROWS * WIDTH), pass.memory = numbers(WORDS * WIDTH);
     float *stream = numbers(ROWS * WIDTH), *out_grad = numbers(ROWS * WIDTH), *out = zeros(ROWS * WIDTH), *room = zeros(blocks_saved_size(&pass, 1));
     float *stream_grad = zeros(ROWS * WIDTH), *memory_grad = zeros(WORDS * WIDTH), *grads = zeros(parameters);
     blocks_forward(&pass, stream, stream, out, room, 1);
@@ -42,26 +42,14 @@ static void transformer(int pre_norm) {
     show(out, WIDTH);
 }
 
-static void recurrence(int kind) {
-    i64 outputs = SIZE * (kind == LSTM ? 4 : kind == GRU ? 3 : 1), reads[STEPS], spans[2 * STEPS];
-    for (int step = 0; step < STEPS; step++) reads[step] = step, spans[2 * step] = step, spans[2 * step + 1] = WORDS;
-    Cell cell = {kind, SIZE, outputs, SIZE, 1, 3, (i64[]){SIZE}, reads};
-    cell.weight = numbers(outputs * SIZE), cell.bias = numbers(outputs), cell.given = numbers(STEPS * outputs);
-    cell.gathered = zeros(STEPS * SIZE), cell.gates = zeros(STEPS * outputs), cell.given_grad = zeros(STEPS * outputs);
-    cell.keys = numbers(WORDS * SIZE), cell.values = numbers(WORDS * SIZE), cell.spans = spans;
-    cell.keys_grad = zeros(WORDS * SIZE), cell.values_grad = zeros(WORDS * SIZE);
-    Wave waves[] = {{0, 0, 3}, {0, 3, 6}, {0, 6, 9}};
-    i64 count = (3 + STEPS) * 2 * SIZE;
-    float *states = numbers(count), *grads = numbers(count), *spare = zeros(4096);
-    recur(&cell, 1, waves, 3, states, 0, 2 * SIZE, spare, &(Mode){0, 1});
-    recur(&cell, 1, waves, 3, states, grads, 2 * SIZE, spare, &(Mode){0, 1});
-    rmsprop(states, grads, zeros(count), count, 2, 0.01, 0.1);
-    exponentials(grads, spare, 3, count / 3 - 1);
-    show(states, count), show(grads, count), show(spare, 6), show(cell.gates, STEPS * outputs), show(cell.keys_grad, WORDS * SIZE);
+static void log_sum_exp(void) {
+    float *logits = numbers(3 * 143), *ends = zeros(3 * 2);
+    exponentials(logits, ends, 3, 143);
+    show(logits, 3 * 143), show(ends, 3 * 2);
 }
 
 int main(void) {
     transformer(0), transformer(1);
-    recurrence(LSTM), recurrence(GRU), recurrence(ATTENDING);
+    log_sum_exp();
     return 0;
 }

@@ -13,14 +13,13 @@ from torch import nn
 from torch.nn import functional
 
 import semparse_core
-from semparse_core import InputError, Task
+from semparse_core import Task
 from semparse_core.base.config import DecodingConfig
-from semparse_core.families.transformer import layers
-from semparse_core.families.transformer import network as transformer
-from semparse_core.families.transformer.decoding import DecodingTransformer
-from semparse_core.neural import operations, recurrence
+from semparse_core.families.recurrent import cells
+from semparse_core.families.transformer import model
+from semparse_core.families.transformer.with_kernels import KernelTransformer
 from semparse_core.neural.batching import pack_batch
-from semparse_core.neural.kernels import bindings, guard
+from semparse_core.neural.kernels import bindings, bypass, guard
 from tests.support.toy import EXAMPLES, toy_config, toy_recurrent
 
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
@@ -43,18 +42,18 @@ def halved(_module, _inputs, output):
     return tuple(part / 2 for part in output) if isinstance(output, tuple) else output / 2
 
 
-class GeluSublayer(layers.Sublayer):
-    def run(self, stream, mix=functional.gelu):
-        return super().run(stream, mix)
+class GeluSublayer(model.Sublayer):
+    def forward(self, stream, mix=functional.gelu):
+        return super().forward(stream, mix)
 
 
-class CoolTransformer(DecodingTransformer):
+class CoolTransformer(KernelTransformer):
     def logits(self, hidden):
         return super().logits(hidden) / 2
 
 
 def last_sublayer(network):
-    return network.decoder_blocks[-1].feed_forward
+    return network.decoder[-1].feed_forward
 
 
 def with_gelu_instance(network, patch):
@@ -71,18 +70,20 @@ def with_global_hook(network, patch):
 
 
 def with_reversed_attention(network, patch):
-    attend = operations.attend
-    patch.setattr(operations, "attend", lambda queries, *rest: attend(-queries, *rest))
+    attend = model.attend
+    patch.setattr(model, "attend", lambda queries, *rest: attend(-queries, *rest))
 
 
 CHANGES = {
     "a method of one layer": lambda network, patch: patch.setattr(
-        last_sublayer(network), "run", partial(last_sublayer(network).run, mix=functional.gelu)
+        last_sublayer(network), "forward", partial(last_sublayer(network).forward, mix=functional.gelu)
     ),
     "a method of the class": lambda network, patch: patch.setattr(
-        layers.Sublayer, "run", lambda self, stream, mix=None: stream
+        model.Sublayer, "forward", lambda self, stream, mix=None: stream
     ),
-    "a default argument": lambda network, patch: patch.setattr(layers.Sublayer.run, "__defaults__", (functional.gelu,)),
+    "a default argument": lambda network, patch: patch.setattr(
+        model.Sublayer.forward, "__defaults__", (functional.gelu,)
+    ),
     "a subclass of a layer": with_gelu_instance,
     "a subclass of the network": lambda network, patch: patch.setattr(network, "__class__", CoolTransformer),
     "a method of the network": lambda network, patch: patch.setattr(
@@ -93,14 +94,14 @@ CHANGES = {
     "a new weight": lambda network, patch: patch.setattr(
         last_sublayer(network).out, "weight", nn.Parameter(torch.eye(32, 64))
     ),
-    "a block fewer": lambda network, patch: network.encoder_blocks.__delitem__(0),
+    "a block fewer": lambda network, patch: network.encoder.__delitem__(0),
     "a hook on a linear layer": lambda network, patch: last_sublayer(network).into.register_forward_hook(halved),
     "a hook on a sublayer": lambda network, patch: last_sublayer(network).register_forward_hook(halved),
     "a hook on a block": lambda network, patch: network.encoder[-1].register_forward_hook(halved),
     "a hook on the embedding": lambda network, patch: network.target_embedding.register_forward_hook(halved),
     "a hook on the output": lambda network, patch: network.output.register_forward_hook(halved),
     "a hook on every module": with_global_hook,
-    "a function of another file": with_reversed_attention,
+    "a function of the file": with_reversed_attention,
     "a method of torch's": lambda network, patch: patch.setattr(nn.LayerNorm, "forward", lambda self, rows: rows),
 }
 
@@ -108,23 +109,27 @@ CHANGES = {
 @pytest.mark.parametrize("change", CHANGES)
 def test_a_changed_transformer_trains_and_parses_as_it_does_without_kernels(change):
     learner = new_learner(toy_config({"width": 32, "feed_forward_ratio": 2}))
-    before = loss_and_score(learner)
+    with bypass.watching() as bypassed:
+        before = loss_and_score(learner)
+    assert not bypassed.is_set()
     with pytest.MonkeyPatch.context() as patch:
         hook = CHANGES[change](learner.network, patch)
         try:
-            changed = loss_and_score(learner)
+            with bypass.watching() as bypassed:
+                changed = loss_and_score(learner)
             patch.setattr(bindings, "compiled_kernels", lambda: None)
             in_torch = loss_and_score(learner)
         finally:
             if hook:
                 hook.remove()
+    assert bypassed.is_set()
     assert changed == pytest.approx(in_torch, rel=1e-5)
     assert all(new != pytest.approx(old, rel=1e-5) for new, old in zip(changed, before, strict=True))
 
 
 def test_a_class_that_was_swapped_only_while_the_network_was_built_counts():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(layers, "Sublayer", GeluSublayer)
+        patch.setattr(model, "Sublayer", GeluSublayer)
         learner = new_learner(toy_config())
     assert loss_and_score(learner)[0] != pytest.approx(loss_and_score(new_learner(toy_config()))[0], rel=1e-5)
 
@@ -138,8 +143,7 @@ def test_a_block_that_alone_is_set_to_evaluate_has_no_dropout():
     assert network.loss(batch, 0.0).item() == network.loss(batch, 0.0).item()
 
 
-@pytest.mark.parametrize("family", ["transformer", "seq2tree"])
-def test_an_unchanged_network_and_its_copy_keep_the_kernels(family, monkeypatch):
+def test_an_unchanged_network_and_its_copy_keep_the_kernels(monkeypatch):
     called, kernels = set(), bindings.compiled_kernels()
 
     class Noting:
@@ -148,19 +152,19 @@ def test_an_unchanged_network_and_its_copy_keep_the_kernels(family, monkeypatch)
             return getattr(kernels, name)
 
     monkeypatch.setattr(bindings, "compiled_kernels", Noting)
-    learner = new_learner(toy_config() if family == "transformer" else toy_recurrent(family))
+    learner = new_learner(toy_config())
     learner.train_epoch()
     for network in (learner.network, copy.deepcopy(learner.network)):
         called.clear()
         learner.network = network
         loss_and_score(learner)
-        assert ({"blocks_forward", "blocks_read"} if family == "transformer" else {"recur"}) <= called
+        assert {"blocks_forward", "blocks_read"} <= called
 
 
-def test_an_edit_to_the_layers_file_takes_effect(tmp_path):
+def test_an_edit_to_the_models_file_takes_effect(tmp_path):
     package = Path(semparse_core.__file__).parent
     shutil.copytree(package, tmp_path / package.name, ignore=shutil.ignore_patterns("__pycache__"))
-    edited = tmp_path / Path(layers.__file__).relative_to(package.parent)
+    edited = tmp_path / Path(model.__file__).relative_to(package.parent)
     edited.write_text(edited.read_text().replace("torch.relu", "functional.gelu"))
     program = (
         f"import sys; sys.path.append({str(package.parent)!r})\n"
@@ -174,15 +178,16 @@ def test_an_edit_to_the_layers_file_takes_effect(tmp_path):
         block.feed_forward.__class__ = GeluSublayer
     assert float(done.stdout) == pytest.approx(loss_and_score(learner)[0], rel=1e-6)
     assert float(done.stdout) != pytest.approx(loss_and_score(new_learner(toy_config()))[0], rel=1e-5)
-    assert done.stderr.count("layers has been changed") == 1
+    assert done.stderr.count("layers have been changed") == 1
+
+
+def negated(_module, inputs):
+    rows = inputs[0]
+    return (-rows if isinstance(rows, torch.Tensor) else rows._replace(data=-rows.data), *inputs[1:])
 
 
 @pytest.mark.parametrize("part", ["encoder.layer", "decoder", "readout.layers.0"])
 def test_a_hook_on_a_recurrent_network_takes_effect(part):
-    def negated(_module, inputs):
-        rows = inputs[0]
-        return (-rows if isinstance(rows, torch.Tensor) else rows._replace(data=-rows.data), *inputs[1:])
-
     learner = new_learner(toy_recurrent("bi_gru"))
     before = loss_and_score(learner)[0]
     learner.network.get_submodule(part).register_forward_pre_hook(negated)
@@ -190,23 +195,22 @@ def test_a_hook_on_a_recurrent_network_takes_effect(part):
 
 
 def test_a_changed_recurrent_step_takes_effect(monkeypatch):
-    learner, step = new_learner(toy_recurrent("seq2tree")), recurrence.lstm_step
-    before = loss_and_score(learner)[0]
-    monkeypatch.setattr(recurrence, "lstm_step", lambda *inputs: step(*inputs) / 2)
-    assert loss_and_score(learner)[0] != pytest.approx(before, rel=1e-6)
+    before, step = new_learner(toy_recurrent("seq2tree", cell_dropout=0.1)).train_epoch(), cells.lstm_step
+    monkeypatch.setattr(cells, "lstm_step", lambda *inputs: tuple(part / 2 for part in step(*inputs)))
+    assert new_learner(toy_recurrent("seq2tree", cell_dropout=0.1)).train_epoch() != pytest.approx(before, rel=1e-6)
 
 
-@pytest.mark.parametrize(("family", "part"), [("seq2tree", "cell"), ("asn", "vertical"), ("asn", "update")])
-def test_a_change_that_training_could_not_follow_is_refused(family, part):
-    learner = new_learner(toy_recurrent(family))
-    learner.network.get_submodule(part).register_forward_hook(halved)
-    with pytest.raises(InputError, match="cannot take effect"):
-        learner.train_epoch()
+@pytest.mark.parametrize("cell_dropout", [0.0, 0.1])
+@pytest.mark.parametrize(
+    ("family", "part"), [("seq2tree", "cell"), ("seq2tree", "encoder.layer"), ("asn", "vertical"), ("asn", "update")]
+)
+def test_a_hook_on_a_tree_decoder_takes_effect_in_training(family, part, cell_dropout):
+    plain, hooked = (new_learner(toy_recurrent(family, cell_dropout=cell_dropout)) for _ in range(2))
+    hooked.network.get_submodule(part).register_forward_pre_hook(negated)
+    assert hooked.train_epoch() != pytest.approx(plain.train_epoch(), rel=1e-6)
 
 
 def test_the_guard_knows_the_present_source():
     """After an edit, copy the new digest into guard.py. test_kernels.py then compares the kernels with that source."""
-    for family in (toy_config(), toy_recurrent("asn")):
-        new_learner(family)
-    assert transformer.__name__ in guard.TESTED_SOURCES
+    assert model.__name__ in guard.TESTED_SOURCES
     assert {name: guard.source_digest(name) for name in guard.TESTED_SOURCES} == guard.TESTED_SOURCES

@@ -6,23 +6,21 @@ import subprocess
 import sys
 from dataclasses import replace
 
-import numpy as np
 import pytest
 import torch
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from semparse_core import Task
 from semparse_core.data.codec import END, Codec, EncodedQuestion
 from semparse_core.data.notation import learn_notation
-from semparse_core.families.transformer.decoding import DecodingTransformer
 from semparse_core.families.transformer.family import TransformerFamily
+from semparse_core.families.transformer.with_kernels import KernelTransformer
 from semparse_core.neural.batching import pack_batch
-from semparse_core.neural.kernels import bindings, cells, library, spare_cores
+from semparse_core.neural.kernels import bindings, library, spare_cores
 from semparse_core.neural.kernels.blocks import Decoding
 from semparse_core.neural.kernels.library import compiled_kernels
 from semparse_core.neural.packing import Packing
-from tests.support.toy import EXAMPLES, toy_recurrent
+from tests.support.toy import EXAMPLES
 
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 CODEC = Codec(list("abcdefg"), list("()cdefg"), 9, learn_notation(EXAMPLES, "lambda"))
@@ -56,7 +54,7 @@ def random_batch(lengths):
 
 def random_transformer(config, codec=CODEC):
     torch.manual_seed(0)
-    network = DecodingTransformer(config, codec)
+    network = KernelTransformer(config, codec)
     for parameter in network.parameters():
         parameter.data += 0.1 * torch.randn_like(parameter)  # biases start at zero, which would hide them
     return network
@@ -131,9 +129,9 @@ def test_borrowed_cores_change_no_bit_of_the_result(threads, monkeypatch):
         monkeypatch.setattr(spare_cores, "borrowed", borrowed)
         network = random_transformer(config)
         with bindings.on_spare_cores():
-            assert bindings.present_mode().threads == 1 + borrowed
+            assert bindings.current_mode().threads == 1 + borrowed
             results.append(loss_and_gradient(network, random_batch([(30, 40), (7, 90), (21, 33)])))
-        assert bindings.present_mode().threads == 1
+        assert bindings.current_mode().threads == 1
     assert all(torch.equal(one, other) for own in results[1:] for one, other in zip(results[0], own, strict=True))
 
 
@@ -163,26 +161,6 @@ def test_decoding_from_the_cache(config, lengths):
             state.reorder(rows)
 
 
-@pytest.mark.parametrize("sizes", [{"hidden": 48, "embedding": 24}, {"hidden": 6, "embedding": 37}])
-@pytest.mark.parametrize(
-    ("family", "options"),
-    [
-        *((family, {}) for family in ("bi_gru", "seq2seq", "seq2tree", "coarse_to_fine", "asn")),
-        *((family, {"sibling_feeding": True, "cell_dropout": 0.3}) for family in ("seq2tree", "asn")),
-        ("coarse_to_fine", {"parent_feeding": "output", "cell_dropout": 0.3}),
-    ],
-)
-def test_the_recurrent_families_loss_and_gradients(family, options, sizes, monkeypatch):
-    def same_mask(like, rate):
-        return (torch.rand(like.shape, generator=torch.Generator().manual_seed(0)) > rate).to(like.dtype) / (1 - rate)
-
-    monkeypatch.setattr("semparse_core.neural.recurrence.dropout_mask", same_mask)
-    config = toy_recurrent(family, dropout=0.0, **options, **sizes)
-    learner = config.model.learner(Task(EXAMPLES), config.training, 0, "cpu")
-    encoded = [(learner.codec.encode_question(text), learner.codec.encode_form(form)) for text, form in EXAMPLES[:11]]
-    assert_twins_agree(learner.network, pack_batch(encoded, CPU))
-
-
 def test_dropout_drops_its_share_afresh():
     torch.manual_seed(0)
     first, second = (bindings.dropout_mask(torch.empty(500, 64), 0.25) for _ in range(2))
@@ -209,22 +187,16 @@ def test_the_blocks_gradient_follows_their_dropout(norm):
 
 def product_of(**changed):
     inputs = {"left": torch.ones(3, 8), "right": torch.ones(8, 4), "bias": torch.ones(4)}
-    return bindings.product(**inputs | changed, mode=bindings.present_mode())
+    return bindings.product(**inputs | changed, mode=bindings.current_mode())
 
 
-def blocks_of(rows=5, source=(1, 3), turns=None, decoding=False, weight=(8, 8), **changed):
-    network = DecodingTransformer(TransformerFamily(width=8, heads=2, blocks=1), CODEC)
-    network.decoder_blocks[0].attention.out.weight.data = torch.ones(weight)
-    blocks, source = replace(network.compiled_decoder, **changed), (torch.ones(4, 8), Packing.packed(source, CPU))
+def blocks_of(rows=5, source=(1, 3), rotations=None, decoding=False, weight=(8, 8), **changed):
+    network = KernelTransformer(TransformerFamily(width=8, heads=2, blocks=1), CODEC)
+    network.decoder[0].attention.out.weight.data = torch.ones(weight)
+    blocks, source = replace(network.kernel_decoder, **changed), (torch.ones(4, 8), Packing.packed(source, CPU))
     if decoding:
         return Decoding(blocks, *source).step(torch.ones(rows, 8), torch.ones(rows, 8), None)
-    return blocks.run((torch.ones(rows, 8),) * 2, Packing.packed([2, 3], CPU), turns, 0.0, source)
-
-
-def cells_of(wave=(0, 0, 2), **changed):
-    reads = np.array([[0], [0]])
-    cell = cells.Cell(cells.Kind.LSTM, 1, torch.ones(2, 8), reads, [2], torch.ones(8, 2), None, None, None)
-    return cells.run(torch.ones(1, 4), [replace(cell, **changed)], [wave])
+    return blocks.run((torch.ones(rows, 8),) * 2, Packing.packed([2, 3], CPU), rotations, 0.0, source)
 
 
 @pytest.mark.parametrize(
@@ -237,24 +209,15 @@ def cells_of(wave=(0, 0, 2), **changed):
         (blocks_of, {"rows": 4}),
         (blocks_of, {"source": (1, 4)}),
         (blocks_of, {"source": (4,)}),
-        (blocks_of, {"turns": torch.ones(5, 4)}),
+        (blocks_of, {"rotations": torch.ones(5, 4)}),
         (blocks_of, {"weight": (8, 4)}),
         (blocks_of, {"heads": 3}),
         (blocks_of, {"decoding": True}),
-        (cells_of, {"wave": (0, 0, 3)}),
-        (cells_of, {"reads": np.array([[0], [3]])}),
-        (cells_of, {"reads": np.array([[0], [-1]])}),
-        (cells_of, {"reads": np.array([[0], [0]], np.int32)}),
-        (cells_of, {"first": 2}),
-        (cells_of, {"widths": [3]}),
-        (cells_of, {"given": torch.ones(2, 4)}),
-        (cells_of, {"mask": torch.ones(1, 2)}),
-        (cells_of, {"weight": torch.ones(12, 2)}),
     ],
 )
 def test_no_kernel_takes_a_tensor_that_it_would_misread(kernel, wrong):
     kernel()
-    with pytest.raises((ValueError, IndexError), match=r"kernel|out of range"):
+    with pytest.raises(ValueError, match="kernel"):
         kernel(**wrong)
 
 
