@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from semparse_core.families.prompted.extraction import without_thoughts
+from semparse_core.families.prompted.extraction import without_thinking
 from semparse_core.families.prompted.prompts import Messages
 
 CHARACTERS_PER_TOKEN = 3  # fewer than is usual, since the tokeniser is not known
@@ -22,7 +22,7 @@ class Choice:
 
     @property
     def is_whole(self) -> bool:
-        return self.finish_reason not in ("length", "content_filter") and bool(without_thoughts(self.text))
+        return self.finish_reason not in ("length", "content_filter") and bool(without_thinking(self.text))
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def _choice(choice: dict[str, Any], has_thinking_tokens: bool) -> Choice:
         content = "".join(map(_text_of_part, content))
     tokens = (choice.get("logprobs") or {}).get("content")
     log_probability = sum(token["logprob"] for token in tokens) if tokens else None
-    has_thoughts = has_thinking_tokens or bool(_thoughts(choice)) or without_thoughts(content) != content.strip()
+    has_thoughts = has_thinking_tokens or bool(_thoughts(choice)) or without_thinking(content) != content.strip()
     return Choice(content, choice.get("finish_reason"), log_probability, has_thoughts)
 
 

@@ -21,7 +21,7 @@ from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
 from semparse_core.families.hub.loading import fetch_model, generator_kind, most_positions, weight_type
 from semparse_core.families.hub.suitability import PRETRAINED, generator_parts
 from semparse_core.families.prompted.config import PromptedConfig
-from semparse_core.families.prompted.extraction import END_OF_THINKING, THINK, without_thoughts
+from semparse_core.families.prompted.extraction import END_OF_THINKING, THINK, without_thinking
 from semparse_core.families.prompted.form_grammar import FormGrammar, Masks
 from semparse_core.families.prompted.prompts import Messages, without_system_role
 from semparse_core.families.prompted.replies import CUT_OFF, NO_ANSWER, Replies
@@ -93,7 +93,7 @@ class LocalModel:
         end_of_thinking = self._tokeniser.get_added_vocab().get(END_OF_THINKING)
         if end_of_thinking in reply:
             reply = reply[reply.index(end_of_thinking) + 1 :]
-        return without_thoughts(self._tokeniser.decode(reply, skip_special_tokens=True))
+        return without_thinking(self._tokeniser.decode(reply, skip_special_tokens=True))
 
     def _greedy(
         self, prompt: Ids, reply: Ids, cost: float, most: int, masks: Masks | None, branches: list[_Branch]

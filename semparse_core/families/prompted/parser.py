@@ -15,7 +15,7 @@ from semparse_core.base.content import Content
 from semparse_core.base.errors import InputError
 from semparse_core.families.contract import ReadFile, Task, Usage
 from semparse_core.families.prompted.config import PromptedConfig, PromptedDecoding
-from semparse_core.families.prompted.extraction import form_in, opening
+from semparse_core.families.prompted.extraction import extract_form, first_token
 from semparse_core.families.prompted.prompts import Prompt, Shown
 from semparse_core.families.prompted.replies import NO_ANSWER, SURROUNDINGS, LanguageModel, Replies, ReplyCache, TooLong
 from semparse_core.families.prompted.retrieval import ByWords, Retriever, covering, structures
@@ -42,7 +42,7 @@ class PromptedParser:
     ) -> None:
         self._config, self._examples, self._revisions, self._device = config, examples, revisions, device
         self._language_name, self._language = language, LANGUAGES[language]
-        self._openings = {opening(form, self._language) for _, form in examples}
+        self._openings = {first_token(form, self._language) for _, form in examples}
         self._surroundings = replace(SURROUNDINGS)
         self._cache, self._usage, self._lock = ReplyCache(self._surroundings.storage), Usage(), threading.Lock()
         self._unanswered, self._has_left_out_tables = 0, False
@@ -122,7 +122,7 @@ class PromptedParser:
         for reply, score in self._replies(
             Prompt(question, [self._examples[row] for row in rows]), n_best, reply_tokens
         ):
-            if form := form_in(reply, self._language, self._openings):
+            if form := extract_form(reply, self._language, self._openings):
                 best.setdefault(form, score)
         return [Candidate(form, score) for form, score in best.items()][:n_best]
 
