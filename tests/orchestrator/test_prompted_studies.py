@@ -40,7 +40,7 @@ def server(workspace, monkeypatch):
 
 
 def test_an_outage_fails_nothing_no_reply_is_paid_for_twice_and_the_key_is_kept_nowhere(workspace, server, monkeypatch):
-    monkeypatch.setattr(connection, "_PAUSES", ())
+    monkeypatch.setattr(connection, "_RETRY_PAUSES", ())
     usual, server.script, server.usual = server.usual, [server.usual], failure(503)
     with pytest.raises(RunError, match="No trial has failed"):
         drain(launch(study="shop.yaml"), run_job)

@@ -1,4 +1,4 @@
-"""Lets one process at a time work on a name, on any storage. A bucket has no locks, so a claim is a file."""
+"""A lock between processes that works on any storage. A bucket has no locks, so a claim on a name is a file."""
 
 import itertools
 import random
@@ -12,12 +12,12 @@ from semparse_core.base.storage import Folder, StorageError
 
 _RENEWAL_SECONDS = 3.0
 _ABANDONED_SECONDS = 15.0  # a claim that is not renewed for this long was left by a process that died
-_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.02, 1.0
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.02, 1.0  # seconds
 
 
 @contextmanager
 def claimed(folder: Folder, name: str) -> Iterator[None]:
-    """Wait until no other process holds `name`, and hold it. Where the folder cannot be written, go ahead without."""
+    """Wait until no other process holds `name`, and hold it. Where the folder cannot be written, go ahead anyway."""
     try:
         claim = _acquire(folder, name)
     except StorageError:
@@ -26,30 +26,36 @@ def claimed(folder: Folder, name: str) -> Iterator[None]:
         yield
         return
     released = threading.Event()
-    keeper = threading.Thread(target=_keep, args=(folder, claim, released), daemon=True)
-    keeper.start()
+    renewer = threading.Thread(target=_renew_until, args=(released, folder, claim), daemon=True)
+    renewer.start()
     try:
         yield
     finally:
         released.set()
-        keeper.join()
+        renewer.join()
 
 
 def _acquire(folder: Folder, name: str) -> str:
-    """Write a claim and then look for others. Of two that come at once, at least one sees the other and steps back."""
+    """Wait for the claim on `name`, and return the name of its file.
+
+    A process writes its claim and then looks for others. Of two that come at once, at least one sees the other and
+    steps back.
+    """
     first_seen: dict[str, float] = {}
     pause = _SHORTEST_PAUSE
     while True:
         claim = f"{name}-{uuid.uuid4().hex[:12]}"
         folder.write(claim, b"")
-        if not (rivals := [other for other in _claims_on(folder, name) if other != claim]):
+        rivals = [other for other in _claims_on(folder, name) if other != claim]
+        if not rivals:
             return claim
         folder.delete(claim)
         while rivals:
-            time.sleep(random.SystemRandom().uniform(pause / 2, pause))  # a run's own generator is seeded
+            time.sleep(random.SystemRandom().uniform(pause / 2, pause))  # the run's own generator is seeded
             pause = min(1.3 * pause, _LONGEST_PAUSE)
             for rival in rivals:
-                if time.monotonic() - first_seen.setdefault(rival, time.monotonic()) > _ABANDONED_SECONDS:
+                first_seen.setdefault(rival, time.monotonic())
+                if time.monotonic() - first_seen[rival] > _ABANDONED_SECONDS:
                     folder.delete(rival)
             rivals = _claims_on(folder, name)
 
@@ -58,16 +64,16 @@ def _claims_on(folder: Folder, name: str) -> list[str]:
     return [claim for claim in folder.files() if claim.startswith(f"{name}-")]
 
 
-def _keep(folder: Folder, claim: str, released: threading.Event) -> None:
-    """Renew a claim until it is released. Each renewal has a new name, so that no two clocks need agree."""
+def _renew_until(released: threading.Event, folder: Folder, claim: str) -> None:
+    """Renew a claim until it is released, and then delete it. Each renewal has a new name, so no clocks need agree."""
     renewals = itertools.count()
-    present = [claim]
+    files = [claim]
     with suppress(StorageError):
         while not released.wait(_RENEWAL_SECONDS):
-            present.append(f"{claim}-{next(renewals)}")
-            folder.write(present[-1], b"")
+            files.append(f"{claim}-{next(renewals)}")
+            folder.write(files[-1], b"")
             # The one before stays too, since a listing that is under way may have passed the place of the new one.
-            if len(present) > 2:
-                folder.delete(present.pop(0))
-        for file in present:
+            if len(files) > 2:
+                folder.delete(files.pop(0))
+        for file in files:
             folder.delete(file)

@@ -1,4 +1,4 @@
-"""The settings of a language model that is shown examples, and trains nothing."""
+"""The `model.*` and `decoding.*` settings of the prompted family."""
 
 from typing import Annotated, ClassVar, Literal, Self
 from urllib.parse import urlsplit
@@ -11,15 +11,15 @@ from semparse_core.families.contract import ModelConfig
 from semparse_core.families.hub.names import HubModel
 from semparse_core.families.prompted.keys import KEY
 
-ROOM_FIELDS = ("max_tokens", "max_completion_tokens")  # a request's two names for the most tokens in a reply
+TOKEN_LIMIT_FIELDS = ("max_tokens", "max_completion_tokens")  # a request's two names for the token limit
 
-_OUR_FIELDS = ("model", "messages", "n", "stream")
+_OUR_FIELDS = ("model", "messages", "n", "stream")  # which model.request may not replace
 _Price = Annotated[float, Field(ge=0)]
 
 
 class PromptedDecoding(BaseDecoding):
     n_best: int = Field(default=3, ge=1, le=32)
-    max_length: Annotated[int, Field(ge=1, le=65536)] | None = None  # of a reply, in the model's tokens
+    max_length: Annotated[int, Field(ge=1, le=65536)] | None = None  # the token limit of a reply
 
 
 class PromptedConfig(ModelConfig):
@@ -28,7 +28,7 @@ class PromptedConfig(ModelConfig):
     more_candidates_are_cheap: ClassVar[bool] = False
 
     family: Literal["prompted"] = "prompted"
-    pretrained: HubModel  # with an endpoint, its name there
+    pretrained: HubModel  # with an endpoint, the model's name there
     endpoint: str | None = None
     examples: int = Field(default=3, ge=0, le=200)
     retriever: Literal["words", "embeddings"] = "words"
@@ -36,7 +36,7 @@ class PromptedConfig(ModelConfig):
     cover_structures: bool = False
     template: Literal["turns", "list"] = "turns"
     instructions: Annotated[str, Field(min_length=1)] | None = None
-    show_values: bool | None = None  # unless it is set, only to a local model
+    show_values: bool | None = None  # by default, only a local model is shown the database's values
     grammar: bool = False
     prompt_tokens: int = Field(default=8192, ge=64)  # or the local model's own limit, if that is lower
     request: dict[str, JsonValue] = Field(default_factory=dict)  # further fields, such as `reasoning_effort`
@@ -48,7 +48,7 @@ class PromptedConfig(ModelConfig):
 
     @field_validator("endpoint")
     @classmethod
-    def _is_a_plain_address(cls, endpoint: str | None) -> str | None:
+    def _check_endpoint(cls, endpoint: str | None) -> str | None:
         if endpoint is None:
             return None
         url = urlsplit(endpoint)
@@ -60,21 +60,21 @@ class PromptedConfig(ModelConfig):
 
     @field_validator("request")
     @classmethod
-    def _leaves_the_dialogue_to_orch(cls, request: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    def _check_request(cls, request: dict[str, JsonValue]) -> dict[str, JsonValue]:
         for name in _OUR_FIELDS:
             if name in request:
                 raise ValueError(f"model.request.{name} is a field that orch sets. Remove it.")
-        for name in ROOM_FIELDS:
+        for name in TOKEN_LIMIT_FIELDS:
             if not isinstance(request.get(name) or 0, int):
                 raise ValueError(f"model.request.{name} is a number of tokens. Write a whole number.")
         return request
 
     @model_validator(mode="after")
-    def _settings_suit_the_model(self) -> Self:
+    def _check_local_or_endpoint(self) -> Self:
         if self.request and not self.endpoint:
             raise ValueError("model.request is sent only to an endpoint. Remove it, or set model.endpoint.")
         if self.grammar and self.endpoint:
-            raise ValueError("model.grammar holds only a local model. Remove it, or model.endpoint.")
+            raise ValueError("model.grammar works only with a local model. Remove either it or model.endpoint.")
         return self
 
     @property
@@ -86,9 +86,16 @@ class PromptedConfig(ModelConfig):
         return self.endpoint is None if self.show_values is None else self.show_values
 
     @property
+    def embedder_name(self) -> str | None:
+        """The sentence encoder that retrieves examples, or None where their words do."""
+        return self.embedder if self.retriever == "embeddings" else None
+
+    @property
     def hub_models(self) -> dict[str, str]:
-        local = {} if self.endpoint else {"model.pretrained": self.pretrained}
-        return local | ({"model.embedder": self.embedder} if self.retriever == "embeddings" else {})
+        models = {} if self.endpoint else {"model.pretrained": self.pretrained}
+        if self.embedder_name:
+            models["model.embedder"] = self.embedder_name
+        return models
 
     @property
     def pretrained_model(self) -> str:
@@ -117,10 +124,15 @@ class PromptedConfig(ModelConfig):
     def what_leaves(self, has_database: bool) -> str | None:
         if self.endpoint is None:
             return None
-        sent = ["each dev and test question", *(["training questions with their forms"] if self.examples else [])]
-        sent += ["the names of the database's tables and columns"] if has_database else []
-        sent += ["the database's values that a question mentions"] if has_database and self.shows_values else []
-        kept = " No value that is read from the database is sent." if has_database and not self.shows_values else ""
+        sent, kept = ["each dev and test question"], ""
+        if self.examples:
+            sent.append("training questions with their forms")
+        if has_database:
+            sent.append("the names of the database's tables and columns")
+            if self.shows_values:
+                sent.append("the database's values that a question mentions")
+            else:
+                kept = " No value that is read from the database is sent."
         return f"It sends to {self.endpoint}: {'; '.join(sent)}; and the key in {KEY}, if there is one.{kept}"
 
     def inert_settings(self, training: object, decoding: object) -> dict[str, str]:

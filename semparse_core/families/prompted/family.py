@@ -1,4 +1,4 @@
-"""Registers the family of prompted models. Its heavy code is imported only to check or use one."""
+"""Registers the prompted family. Its heavy code is imported only when a model is checked or used."""
 
 from typing import Any, cast
 
@@ -20,7 +20,10 @@ class PromptedFamily(PromptedConfig):
             from semparse_core.families.hub.suitability import check_encoder, check_generator
 
             for key, name in self.hub_models.items():
-                (check_generator if key == "model.pretrained" else check_encoder)(name)
+                if key == "model.pretrained":
+                    check_generator(name)
+                else:
+                    check_encoder(name)
 
     def problem_with(self, parser: Parser, question: str) -> str | None:
         from semparse_core.families.prompted.parser import PromptedParser
@@ -33,7 +36,7 @@ class PromptedFamily(PromptedConfig):
 
         for endpoint in self.endpoints:
             trust(endpoint)
-        return PromptedParser.of_task(self, task, device)
+        return PromptedParser.from_task(self, task, device)
 
     def load(self, read_file: ReadFile, device: str) -> Parser:
         self._require_packages()

@@ -1,4 +1,4 @@
-"""Holds a local model to forms like those of training, through llguidance."""
+"""Constrains a local model to forms like the training forms, with a Lark grammar that llguidance enforces."""
 
 import json
 import re
@@ -13,36 +13,40 @@ from semparse_core.logic.grammar import Arity, Grammar
 from semparse_core.logic.languages import LAMBDA, Language
 from semparse_core.logic.tree import read_forms
 
-Masks = Callable[[torch.Tensor, tuple[int, ...]], torch.Tensor]  # scores after a reply so far, without those barred
+# Takes the next token's scores and the reply so far. Returns the scores, with -inf for each token that is barred.
+TokenMask = Callable[[torch.Tensor, tuple[int, ...]], torch.Tensor]
 
 _NAME = re.compile(r"\w+")
 _ANY_LITERAL = r"""LITERAL: /'([^'\n]|'')*'/ | /"[^"\n]*"/"""
 
 
 class FormGrammar:
-    """S-expressions keep to the heads and arities of training. Other forms keep their brackets balanced.
+    """The grammar of a data set's forms.
 
-    Either way a word is one of a training form's, one of the prompt's, a number or a quoted literal.
+    S-expressions keep to the heads and arities of the training forms, and other forms keep their brackets balanced.
+    In both, a word must come from a training form or from the prompt, or be a number or a quoted literal.
     """
 
     def __init__(self, forms: Sequence[str], language: Language) -> None:
         if language.name in (LAMBDA, "sexpr"):
             self._words = {token for form in forms for token in language.tokens(form)} - {"(", ")"}
-            self._word = re.compile(r"[^\s()]+")
+            self._word_pattern = re.compile(r"[^\s()]+")
             structure = _s_expressions(Grammar.learn(read_forms(forms, "model.grammar", language.tokens)))
         else:
-            self._words, self._word = {word for form in forms for word in _NAME.findall(form)}, _NAME
+            self._words = {word for form in forms for word in _NAME.findall(form)}
+            self._word_pattern = _NAME
             structure = _bracketed({mark for form in forms for mark in re.findall(r"[^\w\s()\[\]'\"]", form)})
         self._structure = f"{structure}\n{_ANY_LITERAL}"
         self.rules = self._with_words("")
 
-    def masks(self, pieces: Any, messages: Messages) -> Masks:
+    def token_mask(self, vocabulary: Any, messages: Messages) -> TokenMask:
+        """Return the function that masks tokens for one prompt. `vocabulary` is llguidance's tokeniser."""
         from llguidance import LLMatcher
 
         rules = self._with_words(f"{messages[0]['content']} {messages[-1]['content']}")
-        matcher = LLMatcher(pieces, LLMatcher.grammar_from_lark(rules), log_level=0)
+        matcher = LLMatcher(vocabulary, LLMatcher.grammar_from_lark(rules), log_level=0)
         if matcher.is_error():
-            raise InputError(f"model.grammar cannot hold these forms: {matcher.get_error()[:200]}. Remove it.")
+            raise InputError(f"model.grammar cannot describe these forms: {matcher.get_error()[:200]}. Remove it.")
         consumed: list[int] = []
 
         def masked(scores: torch.Tensor, reply: tuple[int, ...]) -> torch.Tensor:
@@ -57,12 +61,18 @@ class FormGrammar:
         return masked
 
     def _with_words(self, prompt: str) -> str:
-        words = self._words.union(self._word.findall(prompt), _NAME.findall(prompt), _NAME.findall(prompt.lower()))
+        """Return the complete grammar, which also allows the words of `prompt`."""
+        words = self._words.union(
+            self._word_pattern.findall(prompt), _NAME.findall(prompt), _NAME.findall(prompt.lower())
+        )
         return f"{self._structure}\nWORD: /[0-9]+/ | {_any_of(words)}"
 
 
 def _s_expressions(grammar: Grammar) -> str:
+    """Return Lark rules for S-expressions in which each head has as many items as it had in training."""
+
     def items(arity: Arity, fewer: int = 0) -> str:
+        """Return the rule for a head's items, less the first `fewer`. It has no upper bound where `most` is ""."""
         most = "" if arity.most_arguments is None else arity.most_arguments * max(1, grammar.longest_run) - fewer
         return "" if most == 0 else f'(" " item){{{max(0, arity.fewest_items - fewer)},{most}}}'
 
@@ -74,6 +84,7 @@ def _s_expressions(grammar: Grammar) -> str:
 
 
 def _bracketed(marks: set[str]) -> str:
+    """Return Lark rules for words, literals and punctuation `marks` in any order, within balanced brackets."""
     return (
         "start: items\n"
         "items: WORD? (between WORD?)*\n"

@@ -1,4 +1,4 @@
-"""What a model is shown for a question, and what is left out when that is too long."""
+"""Writes the prompt for a question, and shortens it when it is too long."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -8,26 +8,30 @@ from semparse_core.families.prompted.tables import is_within, ranked_tables, tab
 from semparse_core.sql.description import Description
 
 Messages = list[dict[str, str]]
-Shown = tuple[Description, str]  # an example's question, and its form
+PromptExample = tuple[Description, str]  # a training question, and its form
 
-_NAMES = {"sql": "SQLite query", "prolog": "Prolog query", "funql": "FunQL query", "top": "TOP tree"}
+_FORM_NAMES = {"sql": "SQLite query", "prolog": "Prolog query", "funql": "FunQL query", "top": "TOP tree"}
 _SHARE_KEPT = 0.75  # of the tables that are not needed, at each shortening
 
 
 @dataclass(frozen=True)
 class Prompt:
     question: Description
-    examples: Sequence[Shown]  # the nearest first
+    examples: Sequence[PromptExample]  # the nearest first
 
     def messages(self, config: PromptedConfig, language: str) -> Messages:
-        """A schema that all share comes first, so that a server can keep its work on that. The nearest comes last."""
-        name, shown = _NAMES.get(language, "logical form"), self.examples[::-1]
+        """Return the prompt as chat messages. The nearest example comes last, next to the question.
+
+        A schema that the question and the examples share goes in the system message, so that a server can cache it.
+        """
+        name = _FORM_NAMES.get(language, "logical form")
+        examples = self.examples[::-1]
         instructions = config.instructions or f"Translate each question into a {name}. Reply with only the {name}."
         shares_schema = self._shares_schema()
-        system = "\n".join([instructions, *(_schema(self.question) if shares_schema else ())])
+        system = "\n".join([instructions, *(_schema_lines(self.question) if shares_schema else ())])
 
-        def asked(description: Description) -> str:
-            lines = [] if shares_schema else _schema(description)
+        def user_turn(description: Description) -> str:
+            lines = [] if shares_schema else _schema_lines(description)
             if description.context:
                 lines.append(f"Context: {description.context}")
             if config.shows_values and description.values:
@@ -36,23 +40,26 @@ class Prompt:
             return "\n".join([*lines, f"Question: {question}"])
 
         if config.template == "list":
-            listed = [f"{asked(example)}\nAnswer: {form}" for example, form in shown]
-            turns = [("user", "\n\n".join([*listed, f"{asked(self.question)}\nAnswer:"]))]
+            listed = [f"{user_turn(example)}\nAnswer: {form}" for example, form in examples]
+            turns = [("user", "\n\n".join([*listed, f"{user_turn(self.question)}\nAnswer:"]))]
         else:
-            turns = [turn for example, form in shown for turn in (("user", asked(example)), ("assistant", form))]
-            turns.append(("user", asked(self.question)))
+            turns = []
+            for example, form in examples:
+                turns += [("user", user_turn(example)), ("assistant", form)]
+            turns.append(("user", user_turn(self.question)))
         return [{"role": role, "content": content} for role, content in [("system", system), *turns]]
 
-    def and_shorter(self, trained_names: Collection[str] = ()) -> Iterator["Prompt"]:
+    def shortenings(self, trained_names: Collection[str] = ()) -> Iterator["Prompt"]:
         """Yield this prompt and then ever shorter ones. `trained_names` has the identifiers of the training forms.
 
         Each step drops the farthest example or some tables that the question does not seem to need, whichever of the
-        two take more room. The tables that it needs go last.
+        two is longer. The tables that it needs go last.
         """
         yield self
         forms = [form for _, form in self.examples]
         tables, needed = ranked_tables(self.question, forms, trained_names)
-        needed, shares_schema = max(1, needed), self._shares_schema()
+        needed = max(1, needed)
+        shares_schema = self._shares_schema()
         examples = [
             (replace(example, tables=() if shares_schema else tables_named(example.tables, form)), form)
             for example, form in self.examples
@@ -60,8 +67,9 @@ class Prompt:
         if not shares_schema:
             yield Prompt(self.question, examples)
         while examples or len(tables) > 1:
-            if len(tables) > needed and sum(map(len, tables[needed:])) > sum(map(_length, examples)):
-                tables = tables[: needed + int(_SHARE_KEPT * (len(tables) - needed))]
+            spare_tables = tables[needed:]
+            if sum(map(len, spare_tables)) > sum(map(_length, examples)):
+                tables = tables[: needed + int(_SHARE_KEPT * len(spare_tables))]
             elif examples:
                 examples = examples[:-1]
             else:
@@ -80,10 +88,11 @@ def without_system_role(messages: Messages) -> Messages:
     return [{**first, "content": f"{system['content']}\n\n{first['content']}"}, *rest]
 
 
-def _schema(description: Description) -> list[str]:
+def _schema_lines(description: Description) -> list[str]:
     return ["Tables:", *description.tables] if description.tables else []
 
 
-def _length(shown: Shown) -> int:
-    example, form = shown
-    return len(example.question) + len(example.context or "") + sum(map(len, example.tables)) + len(form)
+def _length(example: PromptExample) -> int:
+    """Return about how many characters an example takes in a prompt."""
+    description, form = example
+    return len(description.question) + len(description.context or "") + sum(map(len, description.tables)) + len(form)

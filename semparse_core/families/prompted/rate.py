@@ -1,4 +1,4 @@
-"""Spaces the requests that all the processes of this machine send to one endpoint."""
+"""A rate limiter that all the processes of one machine share, through a file in the user's cache folder."""
 
 import hashlib
 import socket
@@ -10,37 +10,43 @@ from pathlib import Path
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-from semparse_core.families.prompted.replies import Surroundings
+from semparse_core.families.prompted.environment import StudyEnvironment
 
-_LONGEST_WAIT = 3600  # a later time was written by a clock that has since been set back
+_LONGEST_WAIT = 3600  # seconds. A later time was written by a clock that has since been set back
 
 
-class SharedRate:
-    def __init__(self, endpoint: str, requests_per_minute: float, surroundings: Surroundings) -> None:
+class RateLimiter:
+    """Spaces the requests to one endpoint evenly. Its file holds the earliest time for the next request."""
+
+    def __init__(self, endpoint: str, requests_per_minute: float, environment: StudyEnvironment) -> None:
         folder = user_cache_path("orch") / "rates"
         folder.mkdir(parents=True, exist_ok=True)
-        # Each node of a cluster spaces its own part of the rate, though they may share a home or a host's name.
-        spaced = [endpoint, socket.gethostname(), surroundings.node if surroundings.machines > 1 else ""]
-        self._file = folder / hashlib.sha256(" ".join(spaced).encode()).hexdigest()[:16]  # has the next request's time
-        self._gap = 60 / requests_per_minute * surroundings.machines
+        # Each node of a cluster has its own file and part of the rate, though nodes may share a home or a host name.
+        node = environment.node if environment.machines > 1 else ""
+        key = " ".join([endpoint, socket.gethostname(), node])
+        self._file = folder / hashlib.sha256(key.encode()).hexdigest()[:16]
+        self._interval = 60 / requests_per_minute * environment.machines
 
     def wait(self) -> None:
-        """Until it is this request's turn. It asks again after each sleep, since a pause may have been asked for."""
-        while True:
-            with self._next_at() as next_at:
-                if (early := next_at - time.time()) <= 0:
-                    self._file.write_text(str(time.time() + self._gap))
+        """Sleep until it is this request's turn."""
+        while True:  # another process may take the turn, or ask for a pause, during the sleep
+            with self._locked() as next_time:
+                seconds_left = next_time - time.time()
+                if seconds_left <= 0:
+                    self._file.write_text(str(time.time() + self._interval))
                     return
-            time.sleep(early)
+            time.sleep(seconds_left)
 
-    def hold(self, seconds: float) -> None:
-        with self._next_at() as next_at:
-            self._file.write_text(str(max(next_at, time.time() + seconds)))
+    def pause(self, seconds: float) -> None:
+        """Hold back every process's requests for at least this long."""
+        with self._locked() as next_time:
+            self._file.write_text(str(max(next_time, time.time() + seconds)))
 
     @contextmanager
-    def _next_at(self) -> Iterator[float]:
+    def _locked(self) -> Iterator[float]:
+        """Lock the file, and yield the time that it holds."""
         with FileLock(Path(f"{self._file}.lock"), poll_interval=0.005):
-            next_at = 0.0
+            next_time = 0.0
             with suppress(FileNotFoundError, ValueError):
-                next_at = float(self._file.read_text())
-            yield next_at if next_at < time.time() + _LONGEST_WAIT else 0.0
+                next_time = float(self._file.read_text())
+            yield next_time if next_time < time.time() + _LONGEST_WAIT else 0.0

@@ -1,4 +1,4 @@
-"""Finds the training examples that are most like a question."""
+"""Retrieves the training examples that are most similar to a question."""
 
 import math
 import re
@@ -13,56 +13,61 @@ from numpy.typing import NDArray
 from semparse_core.data.words import plain_words
 from semparse_core.logic.languages import Language
 
-Likeness = NDArray[np.floating]  # of each example
+Similarities = NDArray[np.floating]  # of a question to each training example
 
-_STEM = 5  # letters
-_MARKER, _MARKER_WEIGHT = re.compile(r"[a-z_]+\d"), 2  # the kinds of its values say most about a query's shape
+_STEM_LENGTH = 5
+_MARKER = re.compile(r"[a-z_]+\d")  # stands for a value, as `city0` does
+_MARKER_WEIGHT = 2  # the kinds of a question's values say most about the shape of its query
 
 
 class Retriever(Protocol):
-    def likeness(self, question: str) -> Likeness: ...
+    def similarities(self, question: str) -> Similarities: ...
 
 
-class ByWords:
-    """The cosine of TF-IDF vectors of stems, and of pairs of them."""
+class WordRetriever:
+    """Compares questions by the cosine of TF-IDF vectors over word stems and their bigrams."""
 
     def __init__(self, questions: Sequence[str]) -> None:
-        terms = [_terms(question) for question in questions]
-        counts = Counter(term for own in terms for term in own)
+        term_lists = [_terms(question) for question in questions]
+        counts = Counter(term for terms in term_lists for term in terms)
         self._weights = {
-            term: math.log(1 + len(terms) / count) * (_MARKER_WEIGHT if _MARKER.fullmatch(term) else 1)
+            term: math.log(1 + len(questions) / count) * (_MARKER_WEIGHT if _MARKER.fullmatch(term) else 1)
             for term, count in counts.items()
         }
-        self._lengths = np.array([math.hypot(*map(self._weights.__getitem__, own)) or 1 for own in terms])
+        self._norms = np.array([math.hypot(*(self._weights[term] for term in terms)) or 1 for terms in term_lists])
         self._rows: dict[str, list[int]] = defaultdict(list)
-        for row, own in enumerate(terms):
-            for term in own:
+        for row, terms in enumerate(term_lists):
+            for term in terms:
                 self._rows[term].append(row)
 
-    def likeness(self, question: str) -> Likeness:
-        shared = np.zeros(len(self._lengths))
+    def similarities(self, question: str) -> Similarities:
+        dot_products = np.zeros(len(self._norms))
         for term in _terms(question):
             if term in self._weights:
-                shared[self._rows[term]] += self._weights[term] ** 2
-        return shared / self._lengths
+                dot_products[self._rows[term]] += self._weights[term] ** 2
+        return dot_products / self._norms
 
 
 def _terms(question: str) -> list[str]:
-    """A marker stays whole, since its end says what it marks."""
-    stems = [word[:_STEM].removesuffix("s") if word.isalpha() else word for word in plain_words(question)]
+    """Return a question's distinct stems and bigrams. A marker stays whole, since its end says what it marks."""
+    stems = [word[:_STEM_LENGTH].removesuffix("s") if word.isalpha() else word for word in plain_words(question)]
     return sorted({*stems, *map(" ".join, pairwise(stems))})
 
 
 def structures(form: str, language: Language) -> frozenset[Hashable]:
-    """Its tokens, and their pairs, without its values."""
+    """Return a form's tokens and bigrams, with its literals masked."""
     tokens = [language.masked_value if language.literal(token) else token for token in language.tokens(form)]
     return frozenset([*tokens, *pairwise(tokens)])
 
 
-def covering(
+def covering_examples(
     wanted: Collection[Hashable], offered: Sequence[frozenset[Hashable]], order: Sequence[int], count: int
 ) -> list[int]:
-    """The nearest half, and then each time the example that shows most of what is still lacking (Levy et al. 2023)."""
+    """Choose `count` examples that between them show the `wanted` structures (Levy et al., 2023).
+
+    `offered` has each example's structures, and `order` the examples' rows, nearest first. The nearest fill half of
+    the places. Each further place goes to the example that shows most of what is still lacking.
+    """
     chosen = list(order[: (count + 1) // 2])
     while len(chosen) < min(count, len(order)):
         lacking = set(wanted).difference(*(offered[row] for row in chosen))

@@ -13,8 +13,8 @@ from semparse_core import InputError
 from semparse_core.base.errors import OverBudget, Unavailable
 from semparse_core.base.storage import Folder
 from semparse_core.families.prompted import claims, connection, rate
+from semparse_core.families.prompted.environment import CURRENT_ENVIRONMENT, study_environment
 from semparse_core.families.prompted.payments import Account, Payments
-from semparse_core.families.prompted.replies import SURROUNDINGS, sharing
 from semparse_core.testing import TOY_EXAMPLES
 from tests.support.chat_server import ChatServer, completion, failure, nearest_example
 from tests.support.prompting import FORM, QUESTION, forms, prompted
@@ -25,7 +25,7 @@ GOLD = [form for _, form in TOY_EXAMPLES[:8]]
 
 @pytest.fixture(autouse=True)
 def _short_pauses(monkeypatch):
-    monkeypatch.setattr(connection, "_PAUSES", (0.01,) * 2)
+    monkeypatch.setattr(connection, "_RETRY_PAUSES", (0.01,) * 2)
 
 
 def refusing(is_refused, refusal):
@@ -121,23 +121,23 @@ def test_thinking_is_counted_once_wherever_the_server_reports_it(usage):
     assert (used.tokens, used.paid_usd) == (2110, pytest.approx((100 + 2010 * 10) / 1e6))
 
 
-OUT_OF_ROOM = [
+STILL_THINKING = [
     completion("", finish_reason="length"),
     completion("<think>( draft )", finish_reason="length"),
     failure(400, "Could not finish the message because max_tokens or model output limit was reached."),
 ]
 
 
-@pytest.mark.parametrize("out_of_room", OUT_OF_ROOM)
-def test_a_model_that_thinks_gets_room_for_it_and_later_questions_start_with_that(out_of_room):
-    with ChatServer(usual=refusing(lambda request: request.get("max_tokens", 0) < 9000, out_of_room)) as server:
+@pytest.mark.parametrize("still_thinking", STILL_THINKING)
+def test_a_model_that_thinks_gets_a_higher_token_limit_and_later_questions_start_with_that(still_thinking):
+    with ChatServer(usual=refusing(lambda request: request.get("max_tokens", 0) < 9000, still_thinking)) as server:
         assert forms(prompted(endpoint=server.url), *QUESTIONS) == GOLD
     assert len(server.requests) == len(QUESTIONS) + 2
 
 
 def test_a_model_that_never_answers_is_stopped_and_its_silence_is_not_cached(tmp_path):
-    SURROUNDINGS.storage = Folder.at(tmp_path)
-    with ChatServer(usual=OUT_OF_ROOM[0]) as server:
+    CURRENT_ENVIRONMENT.storage = Folder.at(tmp_path)
+    with ChatServer(usual=STILL_THINKING[0]) as server:
         with pytest.raises(InputError, match="reasoning_effort"):
             forms(prompted(endpoint=server.url, parallel_requests=1), *QUESTIONS)
         assert len(server.requests) < len(QUESTIONS)
@@ -146,15 +146,15 @@ def test_a_model_that_never_answers_is_stopped_and_its_silence_is_not_cached(tmp
 
 
 def test_one_question_that_the_model_cannot_finish_is_paid_for_once_and_always_warned_of(tmp_path, caplog):
-    SURROUNDINGS.storage = Folder.at(tmp_path)
-    with ChatServer(nearest_example, usual=OUT_OF_ROOM[0]) as server:
+    CURRENT_ENVIRONMENT.storage = Folder.at(tmp_path)
+    with ChatServer(nearest_example, usual=STILL_THINKING[0]) as server:
         for _ in range(2):
             assert forms(prompted(endpoint=server.url, parallel_requests=1), QUESTION, "a riddle") == [FORM]
     assert len(server.requests) == 1 + 3 and caplog.text.count("'a riddle': No parse. The model gave no answer") == 2
 
 
 def test_further_fields_are_sent_as_written_and_replies_to_others_are_not_reused(tmp_path):
-    SURROUNDINGS.storage = Folder.at(tmp_path)
+    CURRENT_ENVIRONMENT.storage = Folder.at(tmp_path)
     fields = {"reasoning_effort": "low", "thinking": {"budget": 5}, "max_completion_tokens": 50, "temperature": None}
     with ChatServer() as server:
         for request in ({}, fields, dict(reversed(fields.items()))):
@@ -173,7 +173,7 @@ def characters_in(request):
     return sum(len(message["content"]) for message in request["messages"])
 
 
-def test_where_the_window_is_short_the_reply_gives_up_room_before_the_prompt_loses_examples():
+def test_where_the_window_is_short_the_token_limit_is_lowered_before_the_prompt_loses_examples():
     vllm = failure(400, "This model's maximum context length is 1024 tokens. However, you requested more.")
     too_long = refusing(lambda request: characters_in(request) // 4 + request["max_tokens"] > 1024, vllm)
     with ChatServer(usual=too_long) as server:
@@ -205,7 +205,7 @@ def test_nodes_that_share_a_home_divide_the_rate_once(monkeypatch, tmp_path):
     monkeypatch.setattr(rate, "time", type("Clock", (), {"time": lambda: now[0], "sleep": sleep}))
     with ChatServer() as server:
         for number, node in enumerate("abab"):
-            with sharing(Folder.at(tmp_path), None, machines=2, node=node):
+            with study_environment(Folder.at(tmp_path), None, machines=2, node=node):
                 forms(prompted(endpoint=server.url, requests_per_minute=60), QUESTIONS[number])
     assert slept == [2]  # each node sends one request in two seconds
 
@@ -216,7 +216,7 @@ def slowly(request):
 
 
 def test_parsers_that_run_together_pay_once_for_each_prompt(tmp_path):
-    SURROUNDINGS.storage = Folder.at(tmp_path)
+    CURRENT_ENVIRONMENT.storage = Folder.at(tmp_path)
     with ChatServer(usual=slowly) as server, ThreadPoolExecutor(3) as pool:
         learners = [prompted(endpoint=server.url) for _ in range(3)]
         assert list(pool.map(lambda learner: forms(learner, *QUESTIONS, *QUESTIONS), learners)) == [GOLD * 2] * 3
@@ -246,14 +246,16 @@ def test_a_request_is_counted_before_its_reply_comes_and_a_refused_one_costs_not
     record, seen = Folder.at(tmp_path / "payments"), []
 
     def paid():
-        return sum(Payments(record).by_payer().values())
+        payments = Payments(record)
+        payments.by_payer()
+        return payments.committed_usd
 
     def watching(request):
         seen.append(paid())
         return nearest_example(request)
 
     script = [nearest_example, failure(503), failure(400, "No logprobs here."), watching]
-    with ChatServer(*script) as server, sharing(Folder.at(tmp_path), Account(record, "run")):
+    with ChatServer(*script) as server, study_environment(Folder.at(tmp_path), Account(record, "run")):
         forms(prompted(endpoint=server.url, input_price=1e4, parallel_requests=1), *QUESTIONS[:2])
     assert seen[0] >= 2 and paid() == pytest.approx(2)
 
@@ -262,7 +264,8 @@ def spend_until_refused(folder):
     account, requests = Account(Folder.at(folder), "run", most_usd=40), 0
     while True:
         try:
-            account.reserve(1.0)
+            with account.reserve(1.0) as charge:
+                charge.usd = 1.0
         except OverBudget:
             return requests
         requests += 1
@@ -279,8 +282,8 @@ def test_the_record_holds_what_each_payer_was_charged(tmp_path_factory, requests
     folder = Folder.at(tmp_path_factory.mktemp("payments"))
     accounts, reader = {payer: Account(folder, payer) for payer, _, _ in requests}, Payments(folder)
     for payer, reserved, charged in requests:
-        reserved = accounts[payer].reserve(reserved)
-        reader.by_payer()
-        accounts[payer].settle(reserved, charged)
+        with accounts[payer].reserve(reserved) as charge:
+            reader.by_payer()
+            charge.usd = charged
     charges = {payer: sum(usd for name, _, usd in requests if name == payer) for payer in accounts}
     assert reader.by_payer() == Payments(folder).by_payer() == pytest.approx(charges, abs=1e-8)

@@ -79,4 +79,4 @@ def test_among_hundreds_of_tables_a_prompt_keeps_the_needed_ones_and_its_example
     (request,) = server.requests
     shown = [line.partition("(")[0] for line in request["messages"][0]["content"].splitlines()]
     assert set(needed) <= set(shown) and len(request["messages"]) == 2 + 2 * 3
-    assert "no room for all the tables" in caplog.text
+    assert "cannot hold all the tables" in caplog.text

@@ -52,14 +52,14 @@ def test_a_timeout_a_broken_body_and_a_server_error_are_tried_again_and_an_outag
         time.sleep(0.6)
         return completion("( late )")
 
-    monkeypatch.setattr(connection, "_PAUSES", (0.01,) * 5)
+    monkeypatch.setattr(connection, "_RETRY_PAUSES", (0.01,) * 5)
     with ChatServer(late, (200, b'{"choices": [{"mess', {}), failure(503)) as server:
         assert forms(prompted(endpoint=server.url, timeout_seconds=0.5)) == [FORM]
     with pytest.raises(Unavailable, match="the connection failed"):
         forms(prompted(endpoint=server.url))
 
 
-def test_a_reply_that_is_cut_off_gets_more_room_once_and_is_never_a_form():
+def test_a_reply_that_is_cut_off_gets_a_higher_token_limit_once_and_is_never_a_form():
     cut = completion("( colour cat )", finish_reason="length")
     with ChatServer(cut, nearest_example, cut, cut) as server:
         assert [forms(prompted(endpoint=server.url)) for _ in range(2)] == [[FORM], []]
@@ -115,7 +115,7 @@ def test_by_embeddings_a_question_is_most_like_itself(tmp_path):
     learner = prompted(
         retriever="embeddings", embedder=write_tiny_model(tmp_path, "bert"), endpoint="http://127.0.0.1:9"
     )
-    assert [learner._retriever.likeness(TOY_EXAMPLES[row][0]).argmax() for row in (1, 70)] == [1, 70]
+    assert [learner._retriever.similarities(TOY_EXAMPLES[row][0]).argmax() for row in (1, 70)] == [1, 70]
 
 
 @pytest.mark.parametrize("kind", ["gpt2", "t5", *NEWER_KINDS])
@@ -146,7 +146,7 @@ def test_guessing_ahead_gives_the_replies_and_scores_of_plain_greedy_decoding(tm
 )
 def test_the_grammar_admits_the_training_forms_and_bars_others(tmp_path, task, barred):
     model = prompted(task, pretrained=write_tiny_model(tmp_path, "gpt2"), grammar=True)._model
-    masks = model._grammar.masks(model._pieces, [{"content": ""}])
+    masks = model._grammar.token_mask(model._grammar_vocabulary, [{"content": ""}])
 
     def admits(form):
         ids, scores = (
@@ -193,7 +193,7 @@ def test_a_local_model_and_an_embedder_avoid_cudnns_attention(tmp_path, monkeypa
     assert enabled == {(True, False), (False, False)}  # the embedder's batches, and single prompts
 
 
-def test_a_local_models_thinking_does_not_use_up_the_room_for_its_form(tmp_path, monkeypatch):
+def test_a_local_models_thinking_does_not_use_up_the_token_limit_of_its_form(tmp_path, monkeypatch):
     name = write_tiny_model(tmp_path, "gpt2")
     tokeniser = transformers.AutoTokenizer.from_pretrained(name)
     tokeniser.chat_template = "{% for m in messages %}{{ m.content }}<end>{% endfor %}<think>"
