@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Self
+from typing import Self
 from weakref import WeakKeyDictionary
 
 from semparse_core.data.words import with_context
@@ -49,7 +49,7 @@ def description_of(text: str) -> Description:
     return text.description if isinstance(text, Described) else Description(text, respelt=text, shape=text)
 
 
-def describe(question: str, context: str | None, database: SqlDatabase, linker: Any) -> Description:
+def describe(question: str, context: str | None, database: SqlDatabase, linker: ValueLinker | None) -> Description:
     """Describe a question's database. Without a `linker` that training has taught, every text column is looked in."""
     known = _known_schema(database)
     linker = linker or known.untrained_linker(database)

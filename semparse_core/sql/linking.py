@@ -215,7 +215,7 @@ def _is_used(mention: Mention, form: str) -> bool:
 
 def _rank(mention: Mention) -> tuple[int, int]:
     """Return a key that sorts longer mentions first, and then earlier ones."""
-    length = mention.end - mention.start - _LETTERS_A_TYPO_COSTS * mention.slips
+    length = mention.end - mention.start - _LETTERS_A_TYPO_COSTS * mention.typos
     return -length, mention.start
 
 

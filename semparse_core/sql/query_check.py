@@ -1,10 +1,8 @@
 """Whether a query fits the database: its tables and columns exist, and each value is of its column's kind."""
 
-from typing import Any
-
 from semparse_core.logic.answer import Database, NoAnswer
 from semparse_core.logic.languages import LANGUAGES
-from semparse_core.sql.linking import Values
+from semparse_core.sql.linking import ValueLinker, Values
 
 _WRONG_NAMES = ("no such table", "no such column", "ambiguous column name", "cannot join using column")
 
@@ -21,7 +19,7 @@ def fits_schema(form: str, schema: Database) -> bool:
     return True
 
 
-def fits_database(form: str, schema: Database, linker: Any, values: Values) -> bool:
+def fits_database(form: str, schema: Database, linker: ValueLinker, values: Values) -> bool:
     """Return whether the query fits the schema, and compares each column with values of that column's kind.
 
     The query has its values, and no markers. What the training queries do themselves is allowed.
