@@ -1,4 +1,7 @@
-"""Runs studies of semantic parsers. The names in `__all__` are public; the modules are internal."""
+"""Runs studies of semantic parsers: searches on Ray, a record of every run, and a report.
+
+The names in `__all__` are public, and the modules are internal. Start reading at `api/running.py`.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -18,7 +21,7 @@ _MODULES = {"run_study": "running", "open_study": "study", "Study": "study", "lo
 
 
 def __getattr__(name: str) -> Any:
-    """Imported on first use, so that `orch --help` and the workers start quickly."""
+    """Import a public name on first use, so that `orch --help` and the workers start quickly."""
     if name not in _MODULES:
         raise AttributeError(f"module 'orchestrator' has no attribute '{name}'")
     return getattr(import_module(f"orchestrator.api.{_MODULES[name]}"), name)

@@ -10,7 +10,7 @@ _LOGIN_OPTION = re.compile(rf"(?:^|&)(?:user\w*|{_SECRET_KEY})=[^&]*", re.IGNORE
 _SCHEME = re.compile(r"[a-z][a-z\d+.-]*://", re.IGNORECASE)
 _URL_IN_TEXT = re.compile(rf"{_SCHEME.pattern}\S+", re.IGNORECASE)
 _SECRET_VARIABLE = re.compile("PASSWORD|TOKEN$|SECRET|API_KEY$|^ORCH_NOTIFY$")
-_SHORTEST_HIDDEN_ALONE = 8  # a shorter one may be an ordinary word
+_MIN_SECRET_LENGTH = 8  # a shorter secret may be an ordinary word, and is hidden only within an address
 
 _passwords: set[str] = set()  # of every Address so far, since a library may quote one in any shape
 
@@ -36,7 +36,7 @@ class Address:
 
     @property
     def scheme(self) -> str:
-        """Empty for a path."""
+        """The URL's scheme in lower case, or an empty string for a path."""
         found = _SCHEME.match(self._shown)
         return found[0].removesuffix("://").lower() if found else ""
 
@@ -49,12 +49,13 @@ class Address:
 
 
 def redacted(text: str) -> str:
+    """Return the text with every known password, token and key replaced by asterisks."""
     for password in sorted(_passwords, key=len, reverse=True):
         text = text.replace(f":{password}@", ":***@")
     text = _URL_IN_TEXT.sub(lambda url: _masked(url[0]), text)
-    named = {value for name, value in os.environ.items() if _SECRET_VARIABLE.search(name)}
-    for secret in sorted(_passwords | named, key=len, reverse=True):
-        if len(secret) >= _SHORTEST_HIDDEN_ALONE:
+    environment_secrets = {value for name, value in os.environ.items() if _SECRET_VARIABLE.search(name)}
+    for secret in sorted(_passwords | environment_secrets, key=len, reverse=True):
+        if len(secret) >= _MIN_SECRET_LENGTH:
             text = text.replace(secret, "***")
     return text
 
@@ -65,11 +66,11 @@ def _masked(url: str) -> str:
 
 
 def _split(text: str) -> tuple[str, str, str | None, str]:
-    """The scheme with its slashes, the user, the password, and all from the host on."""
+    """Split an address into its scheme with the slashes, its user, its password, and all from the host on."""
     scheme = found[0] if (found := _SCHEME.match(text)) else ""
     body = text.removeprefix(scheme)
     parts = _well_formed(body)
-    # Otherwise the password has characters that it should have escaped, and runs to the last @.
+    # In an ill-formed URL the password has characters that it should have escaped, and runs to the last @.
     login = (parts.netloc if parts else body).rpartition("@")[0]
     user, colon, password = login.partition(":")
     if not colon or "/" in user:
@@ -78,13 +79,14 @@ def _split(text: str) -> tuple[str, str, str | None, str]:
 
 
 def _well_formed(body: str) -> SplitResult | None:
+    """Return the parts of a URL without its scheme, or None if a password may have spilled out of the login."""
     try:
         parts = urlsplit(f"//{body}")
         _ = parts.port  # raises unless it is a number
     except ValueError:
         return None
-    stray = "@" in parts.path + parts.fragment + _LOGIN_OPTION.sub("", parts.query)
-    return None if stray or not body.startswith(parts.netloc) else parts
+    has_stray_at_sign = "@" in parts.path + parts.fragment + _LOGIN_OPTION.sub("", parts.query)
+    return None if has_stray_at_sign or not body.startswith(parts.netloc) else parts
 
 
 def _without_secret_options(url: str) -> str:

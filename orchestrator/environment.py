@@ -1,4 +1,4 @@
-"""Ray and MLflow are set up through environment variables, which a script or notebook must get back as they were."""
+"""Restores the environment variables, through which Ray and MLflow are set up, for the calling script or notebook."""
 
 import os
 from collections.abc import Iterator

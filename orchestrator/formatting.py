@@ -1,4 +1,4 @@
-"""Figures as text."""
+"""Formats numbers, durations and lists for messages and tables."""
 
 import statistics
 from collections.abc import Mapping, Sequence
@@ -14,12 +14,12 @@ def percent(fraction: float | None) -> str:
 
 
 def points(difference: float | None, digits: int = 2) -> str:
-    """A difference of two fractions, with its sign."""
+    """Format a difference of two fractions in percentage points, with its sign."""
     return MISSING if difference is None else f"{round(100 * difference, digits) + 0.0:+.{digits}f}"  # never -0.00
 
 
 def span(low: float, high: float) -> str:
-    """One decimal, as the second would depend on the random draws."""
+    """Format a bootstrap interval in percent. It has one decimal, since a second would depend on the random draws."""
     return f"{100 * low:.1f} to {100 * high:.1f}"
 
 
@@ -36,6 +36,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def joined(names: Sequence[str]) -> str:
+    """Join names as a sentence does: "a, b and c"."""
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
@@ -54,14 +55,14 @@ def setting(params: Mapping[str, object]) -> str:
 
 
 def metric_value(metric: str, value: float | None) -> str:
-    """Accuracy in percent, and any other metric in its own unit."""
+    """Format accuracy in percent, and any other metric in its own unit."""
     if metric == ACCURACY or value is None:
         return percent(value)
     return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.4g}"
 
 
 def with_remarks(text: str, remarks: Mapping[str, object]) -> str:
-    """`text`, followed in brackets by each remark whose condition holds."""
+    """Return `text`, followed in brackets by each remark whose condition holds."""
     return " ".join([text, *(f"({remark})" for remark, holds in remarks.items() if holds)])
 
 

@@ -9,7 +9,10 @@ from pathlib import Path
 
 @contextmanager
 def output_sent_to(log: Path) -> Iterator[None]:
-    """Compiled code and child processes write to the descriptors themselves, past any logging setting."""
+    """Send standard output and standard error to a log file.
+
+    The file descriptors are replaced, because compiled code and child processes write to them directly.
+    """
     log.parent.mkdir(parents=True, exist_ok=True)
     saved = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
     with log.open("wb") as file:

@@ -29,7 +29,10 @@ ROOT = Path(__file__).parents[1]
 
 @cache
 def code_version() -> dict[str, str]:
-    """The hash identifies the code even where it is uncommitted or came from a wheel."""
+    """Return orch's version, a hash of its source, and its git commit if it has one.
+
+    The hash identifies the code even where it is uncommitted or came from a wheel.
+    """
     digest = hashlib.sha256()
     for path in sorted(path for package in OWN_PACKAGES for path in (ROOT / package).rglob("*")):
         if path.suffix in (".py", ".c", ".h"):
@@ -48,7 +51,10 @@ def package_versions(family_packages: Iterable[str] = ()) -> dict[str, str]:
 
 
 def requirements(family_packages: Iterable[str]) -> list[str]:
-    """For pip: all that a parser needs, pinned. A head node need not have what only the workers use."""
+    """Return pip's requirements for a parser, pinned to the installed versions.
+
+    A package that is not installed here, as on a head node, is left unpinned.
+    """
     versions = {name: _installed_version(name).partition("+")[0] for name in (*CORE_DEPENDENCIES, *family_packages)}
     return [name if version == "missing" else f"{name}=={version}" for name, version in versions.items()]
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from semparse_core.base.errors import InputError
 
 if TYPE_CHECKING:
+    from semparse_core.augment.contract import Augmenter, AugmenterTask, register_augmenter
     from semparse_core.base.candidate import Candidate
     from semparse_core.base.config import BaseDecoding, BaseTraining
     from semparse_core.corpora.catalogue import Corpus, RemoteFile, register_corpus
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from semparse_core.transforms.contract import Question, TrainingData, Transform, register_transform
 
 __all__ = [
+    "Augmenter",
+    "AugmenterTask",
     "BaseDecoding",
     "BaseTraining",
     "Candidate",
@@ -38,6 +41,7 @@ __all__ = [
     "Transform",
     "TrialConfig",
     "load_parser",
+    "register_augmenter",
     "register_corpus",
     "register_family",
     "register_language",
@@ -47,6 +51,8 @@ __all__ = [
 ]
 # Each name's module is imported on first use, so that a plug-in's imports do not bring in torch.
 _MODULES = {
+    "Augmenter": "augment.contract",
+    "AugmenterTask": "augment.contract",
     "BaseDecoding": "base.config",
     "BaseTraining": "base.config",
     "Candidate": "base.candidate",
@@ -64,6 +70,7 @@ _MODULES = {
     "Transform": "transforms.contract",
     "TrialConfig": "parsing.trial_config",
     "load_parser": "parsing.storing",
+    "register_augmenter": "augment.contract",
     "register_corpus": "corpora.catalogue",
     "register_family": "families.contract",
     "register_language": "logic.languages",

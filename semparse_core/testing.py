@@ -41,7 +41,10 @@ def saved_files(parser: Parser) -> dict[str, bytes]:
 
 
 class FamilyContract:
-    """Give it `settings` with which the family learns `task` by heart in a few seconds."""
+    """A base class of tests for one family.
+
+    Give it `settings` with which the family learns `task` by heart in a few seconds.
+    """
 
     settings: ClassVar[dict[str, Any]]
     task: ClassVar[Task] = Task(TOY_EXAMPLES)
@@ -58,7 +61,7 @@ class FamilyContract:
 
     @classmethod
     def trained(cls) -> Any:
-        """One learner for all the tests."""
+        """Return a fully trained learner, which all the tests share."""
         if "_learner" not in vars(cls):
             cls._learner = cls.train(cls.config().training.max_epochs)[0]  # type: ignore[attr-defined]
         return vars(cls)["_learner"]
@@ -92,8 +95,10 @@ class FamilyContract:
         questions = [*self.questions[:12], "", "is the yak teal", "count " * 30, "red"]
         for question, batched in zip(questions, self.parse(self.trained(), questions, 2), strict=True):
             (alone,) = self.parse(self.trained(), [question], 2)
-            assert [one.form for one in alone] == [one.form for one in batched], question
-            assert all(abs(one.score - other.score) < 1e-4 for one, other in zip(alone, batched, strict=True))
+            assert len(alone) == len(batched), question
+            for found_alone, found_in_batch in zip(alone, batched, strict=True):
+                assert found_alone.form == found_in_batch.form, question
+                assert abs(found_alone.score - found_in_batch.score) < 1e-4, question
 
     def test_the_seed_decides_the_run_and_a_restored_one_ends_the_same(self) -> None:
         uninterrupted, losses = self.train(4)
@@ -108,7 +113,8 @@ class FamilyContract:
         learner = self.trained()
         assert hasattr(learner, "joined") == self.config().model.ensembles, "`ensembles` and `joined` go together"
         if self.config().model.ensembles:
-            joined, alone = (self.parse(one, self.questions[:8], 1) for one in (learner.joined([learner]), learner))
+            joined = self.parse(learner.joined([learner]), self.questions[:8], 1)
+            alone = self.parse(learner, self.questions[:8], 1)
             assert [found[0].form for found in joined] == [found[0].form for found in alone]
 
     def test_it_runs_as_a_trial_whose_checkpoint_loads(self) -> None:

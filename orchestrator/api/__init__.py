@@ -1,4 +1,7 @@
-"""All that the commands do. It is the one layer that may call both what runs a study and what shows one."""
+"""All that the commands do, as functions that print nothing themselves. Start with `running.py`.
 
-# Its settings for MLflow must be in the environment before any call here saves and restores that.
+This is the one layer that may call both the code that runs a study and the code that shows one.
+"""
+
+# This puts MLflow's settings in the environment, which must happen before any call here saves and restores it.
 import orchestrator.tracking  # noqa: F401

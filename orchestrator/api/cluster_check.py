@@ -29,7 +29,10 @@ _ONE_CPU = Shape(1, 0)
 def check_cluster(
     workspace: Workspace, address: str | None, study: StudyPlanner | None, need_tracking: bool
 ) -> Iterator[str]:
-    """A line for each check: `ok` where it passed, `unknown` where it could not be made. The first failure raises."""
+    """Check the stores, the nodes and a study's fit, and yield a line for each check.
+
+    A line starts with `ok`, or with `unknown` where the check could not be made. The first failure raises.
+    """
     if address and is_dashboard(address):
         add_study = partial(add_study_to_job, study, workspace) if study else None
         yield from Jobs(JobRecord.new(address)).check(add_study, need_tracking)

@@ -15,7 +15,7 @@ from semparse_core.parsing.storing import load_stored
 
 
 def export_model(workspace: Workspace, model: str, target: Path, plugins: Iterable[str]) -> None:
-    """The folder appears whole or not at all, and only for a model that loads."""
+    """Write a folder that parses without orch. It appears whole or not at all, and only for a model that loads."""
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise InputError(f"{target} exists already, and is not an empty folder. Name a new one.")
     with ModelFinder(workspace) as finder:

@@ -22,7 +22,7 @@ _MLFLOW_SCHEMES = ("runs:/", "models:/", "mlflow-artifacts:/")
 
 
 class ModelFinder:
-    """What it downloads from MLflow lasts until it is closed."""
+    """Finds checkpoints by name. Those that it downloads from MLflow are deleted when its `with` block ends."""
 
     def __init__(self, workspace: Workspace, relative_to: Path = Path()) -> None:
         """A relative path starts from `relative_to`, or failing that from the working folder."""
@@ -48,7 +48,7 @@ class ModelFinder:
         return champion_checkpoint(find_search(self._workspace, model))
 
     def stored(self, model: str) -> "StoredCheckpoint":
-        """Read its checkpoint. That of STUDY/DATASET has the database of the study's last launch."""
+        """Read a model's checkpoint. That of STUDY/DATASET gets the database of the study's last launch."""
         from semparse_core.parsing.storing import read_checkpoint
 
         if model.startswith(_MLFLOW_SCHEMES) or self._as_folder(model):
@@ -116,7 +116,7 @@ def whole_checkpoint(search: "Search", run: "Run") -> Folder:
 
 
 def find_search(workspace: Workspace, model: str) -> "Search":
-    """`model` is STUDY/DATASET[/VARIANT]. Also loads the plug-ins that the study's file named."""
+    """Find the search that STUDY/DATASET[/VARIANT] names, and load the plug-ins that the study's file listed."""
     from orchestrator.store.ledger import Ledger
 
     study, _, label = model.partition("/")
@@ -132,7 +132,7 @@ def find_search(workspace: Workspace, model: str) -> "Search":
 
 
 def _share_with_its_runs(workspace: Workspace, search: "Search") -> None:
-    """A prompted model's replies, and where the study was launched from here, the trust in its endpoint."""
+    """Let a prompted model use the study's cached replies, and its endpoint if the study was launched from here."""
     from orchestrator.execution.stored_endpoints import trust_own_endpoints
     from semparse_core.families.prompted.replies import SURROUNDINGS
 

@@ -22,22 +22,30 @@ _NO_QUERY = "SELECT"  # to Spider's scorer, a blank line would end a dialogue
 
 def wrong_examples(predictions: Sequence[Prediction], most: int, by_answer: bool) -> str:
     """List the wrong predictions, the most confident first, since those mislead a user most."""
-    wrong = [one for one in predictions if not (answer_match if by_answer else tree_match)(one)] if most else []
-    against_running_gold = [prediction for prediction in wrong if not (by_answer and gold_fails(prediction))]
-    failing, wrong = len(wrong) - len(against_running_gold), against_running_gold
-    verb = "does" if failing == 1 else "do"
-    lines = [f"\n{counted(failing, 'gold form')} {verb} not run, so no answer can match."] if failing else []
-    if not wrong:
-        return "".join(f"{line}\n" for line in lines)
-    wrong.sort(key=lambda one: -(one.candidates[0].confidence or 0) if one.candidates else 0)
-    rest = f" These are {most}; --show N shows more." if len(wrong) > most else ""
-    lines += [f"\n{len(wrong):,} of {len(predictions):,} {'answers' if by_answer else 'forms'} are wrong.{rest}"]
-    for one in wrong[:most]:
-        confidence = one.candidates[0].confidence if one.candidates else None
-        lines += ["", printable(one.question), f"  gold       {printable(one.gold)}"]
-        lines.append(f"  predicted  {printable(one.form) or 'nothing'}")
-        lines += [] if confidence is None else [f"  confidence {confidence:.2f}"]
-    return "\n".join(lines) + "\n"
+    if not most:
+        return ""
+    is_right = answer_match if by_answer else tree_match
+    unmatched = [prediction for prediction in predictions if not is_right(prediction)]
+    wrong = [prediction for prediction in unmatched if not (by_answer and gold_fails(prediction))]
+    wrong.sort(key=lambda prediction: _confidence(prediction) or 0, reverse=True)
+
+    lines = []
+    if failing_gold := len(unmatched) - len(wrong):
+        verb = "does" if failing_gold == 1 else "do"
+        lines.append(f"\n{counted(failing_gold, 'gold form')} {verb} not run, so no answer can match.")
+    if wrong:
+        rest = f" These are {most}; --show N shows more." if len(wrong) > most else ""
+        lines.append(f"\n{len(wrong):,} of {len(predictions):,} {'answers' if by_answer else 'forms'} are wrong.{rest}")
+    for prediction in wrong[:most]:
+        lines += ["", printable(prediction.question), f"  gold       {printable(prediction.gold)}"]
+        lines.append(f"  predicted  {printable(prediction.form) or 'nothing'}")
+        if (confidence := _confidence(prediction)) is not None:
+            lines.append(f"  confidence {confidence:.2f}")
+    return "".join(f"{line}\n" for line in lines)
+
+
+def _confidence(prediction: Prediction) -> float | None:
+    return prediction.candidates[0].confidence if prediction.candidates else None
 
 
 def check_predictions_file(path: Path) -> None:
@@ -48,18 +56,24 @@ def check_predictions_file(path: Path) -> None:
 def predictions_content(
     predictions: Sequence[Prediction], examples: Sequence[Example], path: Path, with_answers: bool
 ) -> bytes:
-    """`orch score` reads the Parquet and the text file, which has one form a line."""
+    """Return a predictions file in the format that the path's ending names.
+
+    `orch score` reads .parquet and .txt, Spider's scorer reads .sql, and BIRD's reads .json.
+    """
+    forms = [" ".join(prediction.form.splitlines()) for prediction in predictions]
     if path.suffix.lower() == ".txt":
-        return "".join(f"{' '.join(one.form.splitlines())}\n" for one in predictions).encode()
-    queries = [" ".join(one.form.replace("\t", " ").splitlines()) or _NO_QUERY for one in predictions]
+        return "".join(f"{form}\n" for form in forms).encode()
+    queries = [form.replace("\t", " ") or _NO_QUERY for form in forms]
     if path.suffix.lower() == ".sql":
         return "".join(f"{query}\n" for query in queries).encode()
     if path.suffix.lower() == ".json":
-        lines = (query + _BIRD_SEPARATOR + (one.database or "") for query, one in zip(queries, examples, strict=True))
+        databases = [example.database or "" for example in examples]
+        lines = map(_BIRD_SEPARATOR.join, zip(queries, databases, strict=True))
         return json.dumps(dict(enumerate(lines)), indent=1).encode()
     table = predictions_table(predictions, categories(examples))
     if with_answers:
-        table = table.append_column("answer_is_right", pa.array([bool(answer_match(one)) for one in predictions]))
+        are_right = [bool(answer_match(prediction)) for prediction in predictions]
+        table = table.append_column("answer_is_right", pa.array(are_right))
     if path.suffix.lower() == ".parquet":
         return parquet_bytes(table)
     table = table.drop_columns("candidates")

@@ -10,7 +10,7 @@ from orchestrator.workspace import Workspace
 
 
 def reply_to(call: str, arguments: dict[str, Any]) -> dict[str, Any]:
-    """Its `result`, or the `error`'s type and `message`."""
+    """Make a call, and return its `result`, or the type of its `error` and the `message`."""
     try:
         return {"result": _CALLS[call](Workspace.from_environment(), **arguments)}
     except Exception as error:

@@ -92,10 +92,13 @@ def start_study(
     say: Callable[[str], None],
     show_job_log: Callable[[str], None],
 ) -> "Outcome | int":
-    """The outcome of a launch in this process, or the exit code of a job. That is 0 if it is left running."""
+    """Launch a study in this process and return the outcome, or submit it as a Ray job and return its exit code.
+
+    A detached job, which is left running, gives 0.
+    """
     address, notices = options.address, Notices(study.name)
     if address:
-        study.possible_plans()
+        study.possible_plans()  # validates the study under every profile that the cluster may call for
     elif detach:
         raise InputError("--detach needs a cluster: add --address http://HOST:8265, or set RAY_ADDRESS.")
     else:  # before anything slow is imported, or anything is stored
@@ -145,6 +148,8 @@ def _launch_here(
 
 
 def parent_locator(study: StudyPlanner, finder: ModelFinder) -> Callable[[str], Folder]:
+    """Return a function that finds the checkpoint from which a warm start begins."""
+
     def locate(model: str) -> Folder:
         sent_with_the_job = study.file.folder / bundled_parent(model)
         return Folder.at(sent_with_the_job) if sent_with_the_job.exists() else finder.checkpoint(model)

@@ -30,19 +30,26 @@ def slurm_script(study: StudyPlanner, workspace: Workspace, allocation: Allocati
     if allocation.gpus and not gpus:
         raise InputError(f"--gpus: '{allocation.gpus}' is no number of GPUs for each node. Write 2, or a100:2.")
     count = int(gpus[1]) if gpus else 0
-    roomy = Capacity("the job", NodeKind(allocation.cpus or 1024, count))
-    plan = study.plan(choose_profile(study.request.profile, roomy)[0])
-    shape = trial_shape(plan, roomy)
-    for_each_gpu = max(shape.cpus, min(_MOST_CPUS_FOR_EACH_GPU, shape.cpus * shape.runs_per_card)) if shape.gpus else 0
-    allocation = replace(allocation, cpus=allocation.cpus or math.ceil(count * for_each_gpu or shape.cpus))
+    capacity = Capacity("the job", NodeKind(allocation.cpus or 1024, count))
+    plan = study.plan(choose_profile(study.request.profile, capacity)[0])
+    shape = trial_shape(plan, capacity)
+    allocation = replace(allocation, cpus=allocation.cpus or _cpus(shape, count))
     runs_on_a_node = NodeKind(allocation.cpus, count).slots(shape)
     allocation = replace(allocation, memory=allocation.memory or _memory(plan, shape, runs_on_a_node, allocation))
     script = batch_script(study.name, [*study.request.as_arguments(), *options.as_arguments()], allocation, workspace)
-    receivers()
+    receivers()  # refuses a bad ORCH_NOTIFY now, and not after the wait in the queue
     with lock_held(workspace):
         _fetch(study, plan, workspace)
     remember(workspace, study.name, str(Path.cwd()))
     return script
+
+
+def _cpus(shape: Shape, gpus: int) -> int:
+    """Return the cores to ask for on each node: enough for one run, or for the runs that share its GPUs."""
+    if not shape.gpus:
+        return math.ceil(shape.cpus)
+    cpus_per_gpu = max(shape.cpus, min(_MOST_CPUS_FOR_EACH_GPU, shape.cpus * shape.runs_per_card))
+    return math.ceil(gpus * cpus_per_gpu)
 
 
 def _memory(plan: Plan, shape: Shape, runs: int, allocation: Allocation) -> str | None:
@@ -59,7 +66,7 @@ def _memory(plan: Plan, shape: Shape, runs: int, allocation: Allocation) -> str 
 
 
 def _fetch(study: StudyPlanner, plan: Plan, workspace: Workspace) -> None:
-    """So that the compute nodes need no internet."""
+    """Download the study's corpora and pretrained models, so that the compute nodes need no internet."""
     load_inputs(study.datasets, workspace.data_cache, needed=study.needed_resources())
     configs = (config for search in plan.searches for config in configs_to_check(search))
     for name, key in {name: key for config in configs for key, name in config.model.hub_models.items()}.items():

@@ -26,6 +26,7 @@ _JOINING_SECONDS = 600  # a shared file system may take minutes to load Python's
 
 
 def run(study: str, arguments: list[str]) -> int:
+    """Run the study until it ends, or until Slurm warns of the time limit with SIGUSR1. Return the exit code."""
     workspace, job, nodes = Workspace.from_environment(), os.environ["SLURM_JOB_ID"], os.environ["SLURM_JOB_NUM_NODES"]
     received: set[int] = set()
     for number in (signal.SIGUSR1, signal.SIGTERM):
@@ -50,7 +51,8 @@ def run(study: str, arguments: list[str]) -> int:
             time.sleep(0.2)
         driver.terminate()
         code = driver.wait()
-    if received != {signal.SIGUSR1} or abs(code) % 128 != signal.SIGTERM:
+    was_stopped_for_time = received == {signal.SIGUSR1} and abs(code) % 128 == signal.SIGTERM
+    if not was_stopped_for_time:
         return code
     if _work_done(workspace, study) == work_before:
         raise InputError(_NO_PROGRESS)

@@ -69,6 +69,7 @@ def check(estimate: bool, as_json: bool, **request: Any) -> None:
 
 
 def _conclude(outcome: "Outcome", workspace: Workspace) -> None:
+    """Print the results of a launch, and what the user can do next."""
     from orchestrator.report.rendering import print_tables
     from orchestrator.report.status_tables import summary_tables
 

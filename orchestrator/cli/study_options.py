@@ -23,7 +23,7 @@ budget_option = click.option(
 
 
 def study_options(command: _Command) -> _Command:
-    """Adds the fields of `Request`."""
+    """Add an option to the command for each field of the planner's `Request`."""
     options = [
         click.option("--trials", type=click.IntRange(min=0), metavar="N", help="Trials for each search, in all."),
         click.option("--dataset", "datasets", multiple=True, metavar="NAME", help="Only this data set. Repeatable."),

@@ -3,7 +3,7 @@
 import math
 import os
 import subprocess
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path
@@ -14,7 +14,7 @@ from semparse_core.base.errors import InputError
 if TYPE_CHECKING:  # workers import this module, and need no YAML reader
     from orchestrator.study.plan import Plan
 
-MOST_SLOTS = 1000  # where nothing says how far a cluster may grow, the work there is decides
+MOST_SLOTS = 1000  # stands for "no limit", where nothing says how far a cluster may grow
 PARTS_OF_A_CARD = 10_000  # Ray counts resources in ten-thousandths
 _SMALLEST_CLOUD_CARD_GIB = 15.0  # a T4
 _USABLE_SHARE_OF_CARD = 0.95
@@ -22,7 +22,7 @@ _USABLE_SHARE_OF_CARD = 0.95
 
 @dataclass(frozen=True)
 class Shape:
-    """What one run reserves."""
+    """The CPUs and GPUs that one run reserves. Either may be a fraction."""
 
     cpus: float
     gpus: float
@@ -40,12 +40,15 @@ class Shape:
 
 @dataclass(frozen=True)
 class NodeKind:
+    """The resources of a node, or of each node of a type that an autoscaler may start."""
+
     cpus: float
     gpus: float
     count: int = 1  # for an autoscaler, the most that it may start
     card_gib: float | None = None
 
     def slots(self, shape: Shape) -> int:
+        """Return how many runs of this shape fit on one such node at once."""
         by_gpu = int(self.gpus) * shape.runs_per_card if shape.gpus else math.inf  # a share lies on one card
         return int(min(math.floor(self.cpus / shape.cpus + 1e-9), by_gpu))
 
@@ -58,23 +61,26 @@ class Scaling:
     most_workers: int = 0
     unreadable: str | None = None  # why they are not known, where there may be some
 
-    def most(self, each: Iterable[float]) -> int:
-        """The greatest total of something that the kinds have `each` of."""
-        total, room = 0.0, self.most_workers
-        for amount, kind in sorted(zip(each, self.kinds, strict=True), key=lambda pair: -pair[0]):
-            total += amount * min(kind.count, room)
-            room -= min(kind.count, room)
+    def largest_total(self, amount_on: Callable[[NodeKind], float]) -> int:
+        """Return the most of something, such as GPUs, that the workers can have together."""
+        total, workers_left = 0.0, self.most_workers
+        for kind in sorted(self.kinds, key=amount_on, reverse=True):
+            workers = min(kind.count, workers_left)
+            total += workers * amount_on(kind)
+            workers_left -= workers
         return int(total)
 
 
 @dataclass(frozen=True)
 class Capacity:
-    place: str
+    """The nodes that are up, and those that an autoscaler may add."""
+
+    place: str  # as a message names it: "this machine", "the cluster"
     head: NodeKind
     workers: dict[str, NodeKind] = field(default_factory=dict)  # those alive, by Ray's node id
     scaling: Scaling = Scaling()
     head_id: str | None = None  # None on a single machine, whose Ray may not have started
-    note: str = ""
+    note: str = ""  # follows "has no GPU" in a message
 
     @property
     def kinds(self) -> list[NodeKind]:
@@ -83,16 +89,20 @@ class Capacity:
     @property
     def gpus(self) -> int:
         alive = sum(node.gpus for node in self.workers.values())
-        return int(self.head.gpus + max(alive, self.scaling.most(kind.gpus for kind in self.scaling.kinds)))
+        return int(self.head.gpus + max(alive, self.scaling.largest_total(lambda kind: kind.gpus)))
 
     def slots(self, shape: Shape, barred: Collection[str] = ()) -> int:
-        """The most runs at once, with the cluster at its largest. An autoscaler replaces a `barred` worker."""
+        """Return how many runs fit at once with the cluster at its largest.
+
+        `barred` are the ids of nodes that have failed and get no more runs. An autoscaler can replace those.
+        """
         if self.scaling.unreadable:
             return MOST_SLOTS
-        startable = self.scaling.most(kind.slots(shape) for kind in self.scaling.kinds)
+        startable = self.scaling.largest_total(lambda kind: kind.slots(shape))
         return max(self.live_slots(shape, barred), self._head_slots(shape, barred) + startable)
 
     def live_slots(self, shape: Shape, barred: Collection[str] = ()) -> int:
+        """Return how many runs fit at once on the nodes that are up now."""
         on_workers = sum(node.slots(shape) for node_id, node in self.workers.items() if node_id not in barred)
         return self._head_slots(shape, barred) + on_workers
 
@@ -109,7 +119,11 @@ class Capacity:
 
         if not shape.gpus or self.scaling.unreadable:
             return shape
-        return next(filter(holds_as_many, map(shape.with_runs_per_card, range(1, shape.runs_per_card))), shape)
+        for runs_per_card in range(1, shape.runs_per_card):
+            larger = shape.with_runs_per_card(runs_per_card)
+            if holds_as_many(larger):
+                return larger
+        return shape
 
     def _head_slots(self, shape: Shape, barred: Collection[str]) -> int:
         is_barred = self.head_id in barred if self.head_id else bool(barred)
@@ -128,7 +142,7 @@ def local_capacity() -> Capacity:
 
 
 def choose_profile(asked: str | None, capacity: Capacity) -> tuple[str, str]:
-    """The profile, and why."""
+    """Return the profile to run with, and the reason for it."""
     if asked:
         return asked, "chosen with --profile"
     if capacity.gpus:
@@ -136,7 +150,7 @@ def choose_profile(asked: str | None, capacity: Capacity) -> tuple[str, str]:
     if capacity.scaling.unreadable:
         raise InputError(
             f"Whether the cluster can start GPU workers is not known: {capacity.scaling.unreadable}. "
-            "Mend that, or choose with --profile gpu or --profile cpu."
+            "Fix that, or choose with --profile gpu or --profile cpu."
         )
     return "cpu", f"{capacity.place} has no GPU{capacity.note}"
 
@@ -163,7 +177,7 @@ def trial_shape(plan: "Plan", capacity: Capacity) -> Shape:
 
 
 def card_sizes() -> list[float | None]:
-    """The GiB of each of this machine's GPUs. From the driver's own tool, since importing torch takes seconds."""
+    """Return the memory of each of this machine's GPUs, in GiB. It asks nvidia-smi, since torch is slow to import."""
     command = ["nvidia-smi", "--query-gpu=memory.total", "--format=csv,noheader,nounits"]
     try:
         listed = subprocess.run(command, capture_output=True, text=True, check=True, timeout=20).stdout

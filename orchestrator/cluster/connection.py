@@ -29,7 +29,7 @@ def is_dashboard(address: str) -> bool:
 
 
 def prepare_ray() -> None:
-    """Call before importing Ray, which reads these once."""
+    """Turn off Ray's usage reports and shorten its timeouts. Call it before importing Ray, which reads them once."""
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     os.environ.setdefault("RAY_py_gcs_connect_timeout_s", "5")
     os.environ.setdefault("RAY_NUM_REDIS_GET_RETRIES", "2")
@@ -37,7 +37,10 @@ def prepare_ray() -> None:
 
 @contextmanager
 def local_cluster(capacity: Capacity) -> Iterator[None]:
-    """Listens on loopback only, calls no outside host, and leaves the user's home as it is."""
+    """Run a private Ray on this machine.
+
+    It listens on loopback only, calls no outside host, and leaves the user's home as it is.
+    """
     prepare_ray()
     os.environ.update(
         RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # the node's address is loopback, with no route look-up
@@ -59,7 +62,7 @@ def local_cluster(capacity: Capacity) -> Iterator[None]:
 
 @contextmanager
 def private_ray_folder() -> Iterator[str]:
-    """For one node's files. It is also the home of what starts before `restore_home`."""
+    """Yield a temporary folder for one Ray node's files. It is also $HOME until `restore_home` is called."""
     os.environ.update(
         RAY_worker_niceness="0",  # at Ray's 15, workers starve beside any busy process
         ORCH_USER_HOME=str(Path.home()),
@@ -98,7 +101,10 @@ def _start_ray(capacity: Capacity, scratch: str) -> None:
 
 @cache
 def _local_token() -> str:
-    """Ray keeps the first token that a process shows it, so a script's later studies need the same one."""
+    """Return this process's token for its private Ray.
+
+    Ray keeps the first token that a process shows it, so a script's later studies need the same one.
+    """
     return secrets.token_hex(32)
 
 
@@ -110,13 +116,14 @@ def _refuse_second_connection() -> None:
 
 
 def restore_home() -> None:
-    """In the driver and in each local worker, where cloud credentials are looked for."""
+    """Set $HOME back to the user's, where the driver and each local worker look for cloud credentials."""
     if "ORCH_USER_HOME" in os.environ:
         os.environ["HOME"] = os.environ["ORCH_USER_HOME"]
 
 
 @contextmanager
 def existing_cluster(address: str) -> Iterator[ClusterNodes]:
+    """Connect to a running cluster from one of its nodes, and send orch's code to its workers."""
     if "://" in address or "@" in address:
         raise InputError(
             f"--address {Address(address)}: give the dashboard as http://HOST:8265, "
@@ -129,19 +136,14 @@ def existing_cluster(address: str) -> Iterator[ClusterNodes]:
     import ray
 
     _refuse_second_connection()
-    # A job's working folder already carries the code to the workers.
-    code = (
-        None
-        if IN_JOB in os.environ
-        else {"py_modules": [str(ROOT / package) for package in OWN_PACKAGES], "excludes": ["__pycache__"]}
-    )
+    runtime_env = None
+    if IN_JOB not in os.environ:  # a job's working folder already carries the code to the workers
+        runtime_env = {"py_modules": [str(ROOT / package) for package in OWN_PACKAGES], "excludes": ["__pycache__"]}
     try:
-        ray.init(address=address, runtime_env=code, **_QUIET)
+        ray.init(address=address, runtime_env=runtime_env, **_QUIET)
     except Exception as error:
         ray.shutdown()
-        if isinstance(error, ray.exceptions.AuthenticationError) or isinstance(
-            error.__context__, ray.exceptions.AuthenticationError
-        ):
+        if any(isinstance(raised, ray.exceptions.AuthenticationError) for raised in (error, error.__context__)):
             raise RunError(f"The cluster at {address} refused the token. {TOKEN_REMEDY}") from None
         cause = " ".join(str(error).split())  # a mismatch of versions is told over several lines
         raise RunError(f"Could not join the cluster at {address}: {one_line(Exception(cause))}") from None
@@ -152,7 +154,7 @@ def existing_cluster(address: str) -> Iterator[ClusterNodes]:
 
 
 def check_reachable(host: str, port: int) -> None:
-    """Ray would retry for minutes."""
+    """Raise RunError unless something listens at the address. Ray itself would retry for minutes."""
     try:
         socket.create_connection((host.strip("[]"), port), timeout=5).close()
     except (OSError, OverflowError) as error:

@@ -40,6 +40,8 @@ AddStudy = Callable[[Path], Request]  # puts a study in a job's folder, and retu
 
 @dataclass(frozen=True)
 class JobRecord:
+    """The cluster that a study was sent to, with the settings of its stores, as the workspace remembers it."""
+
     address: Address
     settings: dict[str, str]
     job_id: str = ""
@@ -52,7 +54,7 @@ class JobRecord:
 
     @classmethod
     def read(cls, path: Path) -> "JobRecord | None":
-        """None if there is none, or if it is damaged, which it warns of."""
+        """Read a record. Return None if there is none, or, with a warning, if it is damaged."""
         if not path.exists():
             return None
         if damage := file_damage(Folder.at(path.parent), path.name):
@@ -74,6 +76,8 @@ class JobRecord:
 
 
 class Jobs:
+    """A client of one cluster's Jobs API."""
+
     def __init__(self, record: JobRecord) -> None:
         self._record = record
         url = urlsplit(record.address.reveal())
@@ -88,7 +92,10 @@ class Jobs:
             self._client = JobSubmissionClient(record.address.reveal())
 
     def submit_study(self, name: str, add_study: AddStudy, workspace: Workspace, options: list[str]) -> tuple[str, str]:
-        """The job's id, and what the check said. It comes first, so that no laptop closes on a doomed job."""
+        """Check a study on the cluster and submit it. Return the job's id and the check's output.
+
+        The check comes first, so that nobody closes a laptop on a job that is bound to fail.
+        """
         with self._explained():
             for job in self._client.list_jobs():
                 if (job.metadata or {}).get("orch.study") == name and not job.status.is_terminal():
@@ -111,12 +118,12 @@ class Jobs:
             return self._call(folder, "check", {"request": request, "need_tracking": need_tracking})
 
     def call(self, call: str, **arguments: Any) -> Any:
-        """One of `api.remote_calls`, on the head. An error there is raised here, with its type."""
+        """Make one of `api.remote_calls` on the head. An error there is raised here, with its type."""
         with _bundle() as folder:
             return self._call(folder, call, arguments)
 
     def follow(self, job_id: str, show: Callable[[str], object], wait: bool) -> int:
-        """Show the job's log, to its end if `wait`. Returns its exit code."""
+        """Show the job's log, to its end if `wait`, and return its exit code."""
         shown = 0
         while True:
             with self._explained():
@@ -183,6 +190,7 @@ class Jobs:
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
+        """Turn the errors of Ray's client into messages, and silence its log."""
         from ray.exceptions import AuthenticationError
 
         address = self._record.address
@@ -212,7 +220,7 @@ def _exit_code(info: Any) -> int:
 
 
 def detached_job(workspace: Workspace, name: str) -> tuple[Jobs, str] | None:
-    """The cluster and the job's id, if the study was last sent to one from here."""
+    """Return the cluster and the job's id, if the study was last sent to a cluster from here."""
     record = JobRecord.read(workspace.job_file(name))
     if record is None:
         return None

@@ -1,4 +1,7 @@
-"""The workers that an autoscaler may start. Ray reports none, so this reads, on the head, what its autoscaler does."""
+"""Finds out which workers an autoscaler may start.
+
+Ray has no call for that, so this runs on the head and reads the settings of `ray up` or of KubeRay.
+"""
 
 import math
 import os
@@ -12,7 +15,7 @@ from orchestrator.errors import one_line
 _LAUNCHER_CONFIG = "~/ray_bootstrap_config.yaml"  # where `ray up` puts it, with each type's resources filled in
 _SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _CARD_RESOURCE, _CARD_LABEL = "accelerator_type:", "ray.io/accelerator-type"
-# By Ray's name for the card: a little under the size that it is sold as, and the smaller where there are two.
+# A card's usable memory, by Ray's name for it. Where a card is sold in two sizes, this is the smaller.
 _CARD_GIB = {
     **{"T4": 15, "V100": 15, "L4": 22, "A10G": 22, "L40S": 44},
     **{"A100": 39, "A100-40G": 39, "A100-80G": 79, "H100": 79, "H200": 139, "B200": 178},
@@ -59,7 +62,10 @@ def kuberay_scaling(ray_cluster: Mapping[str, Any]) -> Scaling:
 
 
 def fetch_ray_cluster(name: str, account: Path = _SERVICE_ACCOUNT) -> dict[str, Any]:
-    """With autoscaling on, KubeRay lets the head's service account get its RayCluster (BuildRole in its rbac.go)."""
+    """Fetch a RayCluster resource from Kubernetes.
+
+    With autoscaling on, KubeRay lets the head's service account do so (BuildRole in its rbac.go).
+    """
     import requests
 
     host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ["KUBERNETES_SERVICE_PORT"]
@@ -78,17 +84,22 @@ def fetch_ray_cluster(name: str, account: Path = _SERVICE_ACCOUNT) -> dict[str, 
 
 
 def _group_resources(group: Mapping[str, Any]) -> dict[str, float]:
-    """In KubeRay's order: the group's own `resources`, its `rayStartParams`, its container's limits, its requests."""
+    """Return the CPUs and GPUs of each worker of a KubeRay group.
+
+    As in KubeRay, the group's `resources` count first, then `rayStartParams`, the container's limits and its requests.
+    """
     container = group["template"]["spec"]["containers"][0].get("resources", {})
     asked = {**container.get("requests", {}), **container.get("limits", {})}
-    start, own = group.get("rayStartParams", {}), group.get("resources", {})
+    start_params = group.get("rayStartParams", {})
+    declared = group.get("resources", {})
     cards = next((amount for name, amount in asked.items() if name.endswith("gpu")), 0)
     return {
-        "CPU": _whole_units(own.get("CPU", start.get("num-cpus", asked.get("cpu", 0)))),
-        "GPU": _whole_units(own.get("GPU", start.get("num-gpus", cards))),
+        "CPU": _whole_units(declared.get("CPU", start_params.get("num-cpus", asked.get("cpu", 0)))),
+        "GPU": _whole_units(declared.get("GPU", start_params.get("num-gpus", cards))),
     }
 
 
 def _whole_units(quantity: str | float) -> int:
+    """Round up a Kubernetes quantity, such as 2 or "500m"."""
     text = str(quantity)
     return math.ceil(float(text.removesuffix("m")) / (1000 if text.endswith("m") else 1))

@@ -43,7 +43,10 @@ def live_nodes() -> list[dict[str, Any]]:
 
 
 def ask_nodes(function: Callable[..., Any], nodes: Iterable[dict[str, Any]], *arguments: Any) -> dict[str, Any]:
-    """By node id, what the function returned there, or Ray's error. A spot node may go at any moment."""
+    """Call a function on each node, and return the results by node id.
+
+    Where the call failed, the result is Ray's error, since a spot node may go at any moment.
+    """
     import ray
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 

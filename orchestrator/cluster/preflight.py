@@ -1,4 +1,4 @@
-"""Finds in seconds what would otherwise hang or fail late."""
+"""Checks each node's storage, packages and GPU before a study, which would otherwise hang or fail late."""
 
 import os
 import socket
@@ -18,7 +18,7 @@ from semparse_core.base.storage import Folder
 
 @dataclass
 class Findings:
-    passed: int = 0  # nodes
+    passed: int = 0  # the number of nodes that answered
     warnings: list[str] = field(default_factory=list)
 
 
@@ -80,7 +80,10 @@ def gpu_problem() -> str | None:
 def version_differences(
     here: dict[str, str], there: dict[str, str], also_needed: Collection[str] = ()
 ) -> tuple[list[str], list[str]]:
-    """The fatal ones and the others. Torch's releases must agree, or trials that move would not compare."""
+    """Describe how a node's packages differ from the driver's: first the fatal differences, then the minor ones.
+
+    Torch's releases must agree, or a trial that moves between nodes would not be comparable with the others.
+    """
     fatal: list[str] = []
     minor: list[str] = []
     for package in (*CORE_DEPENDENCIES, *also_needed):
@@ -94,6 +97,7 @@ def version_differences(
 
 
 def _probe(storage: str, name: str, packages: Collection[str]) -> dict[str, Any]:
+    """On a node, read the driver's file from the storage, write another, and list the packages' versions."""
     problem = None
     try:
         folder = Folder.at(storage)

@@ -14,6 +14,6 @@ class Candidate:
 
 @dataclass(frozen=True)
 class RescoredCandidate(Candidate):
-    """With what the rerankers make of it, before those scores are weighed."""
+    """A candidate with each reranker's score for it, before the scores are weighted."""
 
     reranker_scores: Mapping[str, float] = field(kw_only=True)

@@ -1,4 +1,4 @@
-"""The error that users see as a message rather than as a traceback."""
+"""The errors that users see as a message rather than as a traceback."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -25,7 +25,7 @@ class Unavailable(Exception):
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    """A sentence offering the nearest known word, or all of them."""
+    """Return a sentence that offers the nearest known word, or lists them all if none is near."""
     choices = sorted(known)
     close = get_close_matches(word.lower(), choices, n=1)
     return f"Did you mean '{close[0]}'?" if close else f"Choose from: {', '.join(choices)}."

@@ -1,1 +1,4 @@
-"""Studies as Slurm jobs: the batch script, the Ray that a job starts for itself, and the job's record."""
+"""Studies as Slurm jobs. `script.py` writes the batch script, which runs `cli/slurm_entry.py`.
+
+That starts a private Ray on the job's nodes, with `node.py`.
+"""

@@ -56,7 +56,7 @@ def head_address() -> str | None:
 
 @contextmanager
 def ray_node(head: str | None = None) -> Iterator[str]:
-    """Yields the head's address. Without one, it is the head."""
+    """Run a Ray node that joins `head`, or that is the head if none is given. Yield the head's address."""
     prepare_ray()
     from ray._private.node import Node
     from ray._private.parameter import RayParams

@@ -9,7 +9,10 @@ from orchestrator.workspace import Workspace
 
 
 def queued_jobs(workspace: Workspace, study: str) -> list[str]:
-    """The ids of this user's jobs of the study, waiting or running. Another workspace may have a study of its name."""
+    """Return the ids of the study's waiting and running jobs.
+
+    Another workspace may have a study of the same name, so only the jobs that `remember` noted count.
+    """
     record = workspace.slurm_file(study)
     if not record.exists() or not shutil.which("squeue"):
         return []
@@ -28,7 +31,7 @@ def node_facts(field: str, *selection: str) -> list[str]:
 
 
 def remember(workspace: Workspace, study: str, mark: str) -> None:
-    """`mark` is a job's id or, before there is one, the folder from which it will be submitted."""
+    """Note that a job is this study's. `mark` is its id or, before it has one, the folder that it is submitted from."""
     record = workspace.slurm_file(study)
     record.parent.mkdir(parents=True, exist_ok=True)
     with record.open("a", encoding="utf-8") as file:

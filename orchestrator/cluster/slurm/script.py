@@ -23,8 +23,10 @@ _LONGEST_WARNING_SECONDS = 120
 
 @dataclass(frozen=True)
 class Allocation:
+    """What a job asks of Slurm. The CPUs, GPUs and memory are those of each node."""
+
     nodes: int
-    cpus: int  # on each, as are the next two
+    cpus: int
     gpus: str | None  # 2, or a100:2
     memory: str | None
     time: str
@@ -34,7 +36,10 @@ class Allocation:
 
 
 def batch_script(name: str, arguments: Sequence[str], allocation: Allocation, workspace: Workspace) -> str:
-    """`arguments` are those of `orch study run`. Secrets stay out of it: sbatch passes on its own environment."""
+    """Return a script that runs `orch study run` with these arguments.
+
+    Secrets stay out of it, since sbatch passes its own environment on to the job.
+    """
     seconds = _seconds(allocation.time)
     options = {
         "job-name": job_name(name),
@@ -79,7 +84,7 @@ def job_name(study: str) -> str:
 
 
 def _seconds(time: str) -> float:
-    """As in 4h, or in any of Slurm's own ways."""
+    """Read a time limit that is written as in 4h, or in any of Slurm's own ways."""
     if found := _SLURM_TIME.fullmatch(time.strip()):
         days, *parts = found.groups()
         numbers = [int(part) for part in parts if part is not None]

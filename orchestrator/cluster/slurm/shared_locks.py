@@ -17,7 +17,10 @@ LOCK_REMEDY = (
 
 @contextmanager
 def lock_held(workspace: Workspace) -> Iterator[Path]:
-    """Yields a locked file for other nodes to try. Where nothing is kept in SQLite, it does not exist."""
+    """Lock a file in the workspace, and yield its path, so that other nodes can check that they see the lock.
+
+    Where nothing is kept in SQLite, no lock is needed, and the path does not exist.
+    """
     folder = workspace.home / "locks"
     if not any(address.scheme.startswith("sqlite") for address in (workspace.database, workspace.tracking_uri)):
         yield folder / "none"
