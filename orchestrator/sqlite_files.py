@@ -16,18 +16,22 @@ _PREFIX = "sqlite:///"
 
 
 def sqlite_url(path: Path) -> str:
-    """SQLAlchemy decodes the path, and ends it at a question mark."""
+    """Return a file's URL. The path is escaped, since SQLAlchemy decodes it and ends it at a question mark."""
     return _PREFIX + quote(str(path))
 
 
 def sqlite_path(address: Address) -> Path | None:
+    """Return the file that an address names, or None if it is not SQLite's."""
     if address.scheme.partition("+")[0] != "sqlite":
         return None
     return Path(unquote(address.reveal().partition(":///")[2].partition("?")[0])).resolve()
 
 
 def create_once(path: Path, create_tables: Callable[[str], object]) -> None:
-    """Optuna and MLflow create their tables one by one, so a kill or a second study would leave half a schema."""
+    """Create a database with all its tables, unless it exists.
+
+    Optuna and MLflow create their tables one by one, so in place a kill or a second study would leave half of them.
+    """
     if path.exists():
         return
     with FileLock(path.parent / "locks" / f"{path.name}-create"):
@@ -39,7 +43,7 @@ def create_once(path: Path, create_tables: Callable[[str], object]) -> None:
 
 
 def database_damage(path: Path) -> str | None:
-    """What is wrong with a database, as a sentence without its full stop. One that is not there has no damage."""
+    """Say what is wrong with a database, in a sentence without its full stop. None if it is whole or absent."""
     if not path.exists():
         return None
     if not path.stat().st_size:
@@ -55,7 +59,7 @@ def database_damage(path: Path) -> str | None:
 
 
 def set_aside(path: Path) -> Path:
-    """Returns its new name. Its journal goes too, or SQLite would apply that to a new database."""
+    """Rename a damaged database, and return its new path. Its journal goes too, or SQLite would apply it anew."""
     kept = path.with_name(f"{path.name}.damaged-{time.time_ns() // 10**6}")
     for suffix in ("-journal", "-wal", "-shm", ""):
         if Path(f"{path}{suffix}").exists():

@@ -1,4 +1,4 @@
-"""Deleting, repairing and retraining. Each changes what is stored, so a detached study's is done on its cluster."""
+"""Deleting a study, and training one of its trials again. A detached study is deleted on its cluster."""
 
 import shlex
 from collections.abc import Callable, Iterator
@@ -12,11 +12,11 @@ from orchestrator.cost.allowance import forget_spending
 from orchestrator.environment import environment_kept
 from orchestrator.errors import RunError
 from orchestrator.sqlite_files import sqlite_path
-from orchestrator.store.copies import lies_within, other_ledger_with
-from orchestrator.store.ledger import Ledger, holding_study, open_storage, study_lock
+from orchestrator.store.copies import lies_within, other_ledger_with, unmark_study
+from orchestrator.store.locks import holding_study, study_lock
 from orchestrator.store.records import run_key
 from orchestrator.store.search import Search
-from orchestrator.store.stored_searches import stored_searches
+from orchestrator.store.store import SearchFolder, Store, read_searches
 from orchestrator.study.blocks import checked_name
 from orchestrator.workspace import Workspace
 from semparse_core.base.errors import InputError, suggest
@@ -27,68 +27,73 @@ if TYPE_CHECKING:
     from orchestrator.execution.messages import JobUpdate
     from orchestrator.execution.retraining import Retrained
 
-_FOLLOWER_SECONDS = 300
+_SYNC_WAIT_SECONDS = 300
 
 
 def delete_study(workspace: Workspace, name: str, confirm: Callable[[], None]) -> Path | None:
-    """The ledger goes last, so that a deletion which is cut short can be repeated.
+    """Delete a study's folders, and its copies in MLflow and Optuna. One that is cut short can be repeated.
 
-    In a copy of a workspace, whatever lies outside the copy is kept. The ledger that still lists it is returned.
+    In a copy of a workspace, whatever lies outside the copy is kept while the original still has the study. The path
+    of the original's database is then returned.
     """
     checked_name(name, "NAME")
     if job := detached_job(workspace, name):
         confirm()
         job[0].call("delete", name=name)
-        _delete_own_files(workspace, name)
+        _delete_workspace_files(workspace, name)
         return None
-    ledger, storage = Ledger.if_present(workspace), open_storage(workspace)
-    is_listed = ledger is not None and name in ledger.studies()
-    if not is_listed and name not in workspace.studies():
-        Ledger.of_study(workspace, name)  # raises, with the nearest name
+    store = Store(workspace)
+    if not (store.has_study(name) or store.has_launched(name) or name in workspace.studies()):
+        raise store.no_such_study(name)
     with changing_study(workspace, name):
         confirm()
-        definitions = [search.definition for search in ledger.rounds(name)] if ledger else []
-        folders = {one.uid: storage / name / one.label / one.uid for one in definitions}
-        if workspace.owns_storage:
-            folders |= {stored.uid: stored.folder for stored in stored_searches(storage, name)}
-        known = [*definitions, *(one.definition for one in stored_searches(storage, name) if one.definition)]
-        original = next(filter(None, (other_ledger_with(workspace, one) for one in known if one.uid in folders)), None)
-
-        def is_own(place: Folder | Path | None) -> bool:
-            return original is None or lies_within(workspace, place)
-
-        artifacts, uids = (
-            Folder.at(workspace.artifacts / name),
-            {*folders, *(uid for one in definitions for uid in one.replaces)},
-        )
-        if is_own(sqlite_path(workspace.tracking_uri)):
-            from orchestrator.tracking.removal import remove_study
-
-            with environment_kept():
-                remove_study(workspace, name, uids, with_artifacts=is_own(artifacts))
-        for folder in filter(is_own, folders.values()):
-            folder.remove()
-        if is_own(storage / name) and not stored_searches(storage, name):  # or a colleague's study still needs it
-            forget_spending(storage / name)
-        for folder in filter(is_own, (storage / name, artifacts)):
-            if not folder.files() or (
-                folder != artifacts and workspace.owns_storage and lies_within(workspace, folder)
-            ):
-                folder.remove()
-        _delete_own_files(workspace, name)
-        if ledger:
-            ledger.delete(name)
+        folders = [found for found in store.search_folders(name) if found.is_own]
+        definitions = [found.record.definition for found in folders if found.record]
+        originals = (other_ledger_with(workspace, definition) for definition in definitions)
+        original = next(filter(None, originals), None)
+        _delete_searches(store, name, folders, spares_outside=original is not None)
+        _delete_workspace_files(workspace, name)
     return original
+
+
+def _delete_searches(store: Store, name: str, folders: list[SearchFolder], spares_outside: bool) -> None:
+    """Delete these searches from MLflow, the storage and Optuna. With `spares_outside`, only within the workspace."""
+    from orchestrator.tracking.optuna_copy import remove_from_optuna
+    from orchestrator.tracking.removal import remove_study
+
+    workspace, study_folder = store.workspace, store.study_folder(name)
+    artifacts = Folder.at(workspace.artifacts / name)
+
+    def may_delete(place: Folder | Path | None) -> bool:
+        return not spares_outside or lies_within(workspace, place)
+
+    if may_delete(sqlite_path(workspace.tracking_uri)):
+        uids = {found.uid for found in folders}
+        uids |= {uid for found in folders if found.record for uid in found.record.definition.replaces}
+        with environment_kept():
+            remove_study(workspace, name, uids, with_artifacts=may_delete(artifacts))
+    for found in folders:
+        if may_delete(found.folder):
+            found.folder.remove()
+    if may_delete(study_folder) and not store.search_folders(name):  # or a colleague's study still needs it
+        forget_spending(study_folder)
+        if lies_within(workspace, study_folder) or not study_folder.files():
+            study_folder.remove()
+    if may_delete(artifacts) and not artifacts.files():
+        artifacts.remove()
+    remove_from_optuna(workspace, name)
+    if database_file := sqlite_path(workspace.database):
+        unmark_study(database_file, name)
 
 
 @contextmanager
 def changing_study(workspace: Workspace, name: str) -> Iterator[None]:
-    """With no driver at work, and none's follower still copying to MLflow."""
+    """Hold both of a study's locks, so that no driver is at work and no sync is under way."""
     with holding_study(workspace, name), ExitStack() as held:
-        following = study_lock(workspace, name, "tracking")
-        if not following.acquire(_FOLLOWER_SECONDS):
+        syncing = study_lock(workspace, name, "tracking")
+        if not syncing.acquire(_SYNC_WAIT_SECONDS):
             raise RunError(f"Another process is still copying '{name}' to MLflow. Try again when it has ended.")
-        held.callback(following.release)
+        held.callback(syncing.release)
         yield
 
 
@@ -101,12 +106,13 @@ def retrain_trial(
     seed: int | None,
     show: Callable[["JobUpdate"], None],
 ) -> "Retrained":
+    """Train a trial again in this process, with its own seed unless another is given."""
     if JobRecord.read(workspace.job_file(name)):
         raise InputError(
             f"'{name}' is on a cluster, and retraining runs in this process. Run the command on a node there, or "
             f"delete {workspace.job_file(name)} to use ORCH_DATABASE and ORCH_STORAGE from here."
         )
-    search = _chosen_search(Ledger.of_study(workspace, name).searches(name), dataset, variant)
+    search = _chosen_search(read_searches(workspace, name), dataset, variant)
     trial = search.runs.get(run_key("trial", number))
     if trial is None:
         label = search.definition.label
@@ -131,12 +137,12 @@ def _chosen_search(searches: list[Search], dataset: str | None, variant: str | N
     return fitting[0]
 
 
-def _delete_own_files(workspace: Workspace, name: str) -> None:
-    for place in (
+def _delete_workspace_files(workspace: Workspace, name: str) -> None:
+    for file_of in (
         workspace.log_file,
         workspace.ray_log_file,
         workspace.job_file,
         workspace.report_file,
         workspace.plugins_file,
     ):
-        place(name).unlink(missing_ok=True)
+        file_of(name).unlink(missing_ok=True)

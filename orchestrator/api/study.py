@@ -18,23 +18,23 @@ from semparse_core.base.storage import Folder
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from orchestrator.store.ledger import Ledger
     from orchestrator.store.status import StudyStatus
+    from orchestrator.store.store import Store
     from semparse_core.parsing.parser import SemanticParser
 
 _QUEUE_SECONDS = 10
 
 
 def open_study(name: str) -> "Study":
-    """A study of the workspace, finished or not. Starts no Ray, and runs none of its plug-ins."""
+    """Open a study of the workspace, finished or not. It starts no Ray, and runs none of the study's plug-ins."""
     study = Study(name, Workspace.from_environment())
     if not study._is_detached and not study._slurm_jobs:
-        study._ledger()
+        study._open_store()
     return study
 
 
 class Study:
-    """Made by `run_study` and `open_study`. Every use reads the present state."""
+    """A study, as `run_study` and `open_study` return it. Every use reads its present state."""
 
     def __init__(self, name: str, workspace: Workspace) -> None:
         self.name = name
@@ -65,7 +65,7 @@ class Study:
         plugins: Iterable[str | Path] = (),
         database: str | Path | None = None,
     ) -> "SemanticParser":
-        """The champion of DATASET or DATASET/VARIANT, which a study of one search need not name."""
+        """Load the champion of the search DATASET or DATASET/VARIANT. A study of one search need not name it."""
         from semparse_core.parsing.storing import load_stored, read_checkpoint
 
         searches = {found.label: found for found in self.status().searches}
@@ -80,7 +80,7 @@ class Study:
         return load_stored(stored, device, plugins, database)
 
     def status(self) -> "StudyStatus":
-        """Its attributes are the keys of `orch study status --json`."""
+        """Return the state of every run. The attributes are the keys of `orch study status --json`."""
         from orchestrator.store.status import StudyStatus, read_status
 
         job = detached_job(self._workspace, self.name)
@@ -97,7 +97,7 @@ class Study:
         return found.model_copy(update={"active": found.active or active})
 
     def report(self, format: str = "html", tables: Sequence[str] = ()) -> str:
-        """The text that `orch study report` writes. A page is logged to MLflow too."""
+        """Return the text that `orch study report` writes. A page is logged to MLflow too."""
         from orchestrator.api.reports import make_report
 
         report = make_report(self._workspace, self.name, format, [tables] if isinstance(tables, str) else tables)
@@ -114,7 +114,7 @@ class Study:
             if not follow:
                 return
             time.sleep(_QUEUE_SECONDS)
-        lock, path = self._ledger().lock(self.name), self._workspace.log_file(self.name)
+        lock, path = self._open_store().lock(self.name), self._workspace.log_file(self.name)
         if not path.exists():
             raise InputError(
                 f"'{self.name}' was not run from this workspace, so its log is on the machine that ran it."
@@ -129,7 +129,7 @@ class Study:
                 time.sleep(1)
 
     def stop(self) -> bool:
-        """Returns when it has stopped. False if it was not running."""
+        """Stop the study, and wait until it has stopped. Returns False if it was not running."""
         from orchestrator.execution.stopping import request_stop
 
         job = detached_job(self._workspace, self.name)
@@ -146,10 +146,10 @@ class Study:
             cancel(self._slurm_jobs if in_slurm else [])  # one that waits, or is only starting
 
     def sync(self) -> bool:
-        """Bring MLflow level with it. False if it is running, and so syncs by itself."""
+        """Bring its copies in MLflow and Optuna up to date. Returns False if it is running, and so syncs by itself."""
         if job := detached_job(self._workspace, self.name):
             return job[0].call("sync", name=self.name)
-        from orchestrator.tracking.follower import sync_now
+        from orchestrator.tracking.sync import sync_now
 
         with environment_kept():
             return sync_now(self._workspace, self.name)
@@ -163,15 +163,16 @@ class Study:
         return queued_jobs(self._workspace, self.name)
 
     def _waits_in_slurm(self) -> bool:
-        """Pauses if so, since every question burdens Slurm's controller."""
+        """Whether the study has a job in Slurm. If so it sleeps, since every query burdens Slurm's controller."""
         if is_queued := bool(self._slurm_jobs):
             time.sleep(_QUEUE_SECONDS)
         return is_queued
 
-    def _ledger(self) -> "Ledger":
-        from orchestrator.store.ledger import Ledger
+    def _open_store(self) -> "Store":
+        """Open the store, and raise NoSuchStudy unless it has this study."""
+        from orchestrator.store.store import Store
 
-        return Ledger.of_study(self._workspace, self.name)
+        return Store.of_study(self._workspace, self.name)
 
     def _checkpoint_on_cluster(self, label: str, location: str | None) -> Folder:
         if location is None:

@@ -15,8 +15,9 @@ def status(name: str, as_json: bool) -> None:
     from orchestrator.report.status_tables import all_tables
 
     found = orchestrator.open_study(name).status()
-    for damage in (damage for search in found.searches for damage in search.damage):
-        click.echo(f"Warning: {damage}", err=True)
+    for search in found.searches:
+        for warning in search.damage:
+            click.echo(f"Warning: {warning}", err=True)
     if as_json:
         click.echo(found.model_dump_json(indent=2))
         return
@@ -44,6 +45,6 @@ def stop(name: str) -> None:
 @click.command()
 @name_argument
 def sync(name: str) -> None:
-    """Bring MLflow level with a study, rebuilding it there if need be."""
+    """Bring a study's copies in MLflow and Optuna up to date, making them again if need be."""
     synced = orchestrator.open_study(name).sync()
     click.echo(f"MLflow is up to date with {name}." if synced else f"{name} is running, and syncs by itself.")

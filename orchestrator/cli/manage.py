@@ -56,7 +56,7 @@ def list_studies(as_json: bool) -> None:
 @name_argument
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 def delete(name: str, yes: bool) -> None:
-    """Remove a study from the ledger, the storage and MLflow."""
+    """Remove a study from the storage, MLflow and Optuna's database."""
     from orchestrator.api.managing import delete_study
 
     def confirm() -> None:
@@ -73,13 +73,13 @@ def delete(name: str, yes: bool) -> None:
     original = delete_study(Workspace.from_environment(), name, confirm)
     click.echo(f"Deleted {name}.", err=True)
     if original:
-        click.echo(f"{original} lists it too, so any files and MLflow runs outside this workspace are kept.", err=True)
+        click.echo(f"{original.parent} has it too, so files and MLflow runs outside this workspace are kept.", err=True)
 
 
 @click.command()
 @name_argument
 def repair(name: str) -> None:
-    """Check every file of a study, and rebuild its ledger from the runs' folders where that is damaged."""
+    """Check every file of a study, restore its records, and rebuild its copies in MLflow and Optuna."""
     from orchestrator.api.repair import repair_study
 
     findings = 0

@@ -1,49 +1,81 @@
-"""Tells a copy of a workspace from its original, with which it may still share files through a link or a setting."""
+"""Which searches belong to a workspace, when its storage may be shared with colleagues or with a copy of itself.
+
+Workspaces with different SQLite files share no locks, so they must not write to one search. Each therefore marks its
+searches with empty files beside its database, as searches/DATABASE/STUDY/UID.
+"""
 
 import os
-import sqlite3
-from contextlib import closing, suppress
+import shutil
 from pathlib import Path
 
-from orchestrator.sqlite_files import sqlite_path
+from orchestrator.addresses import Address
+from orchestrator.sqlite_files import sqlite_path, sqlite_url
 from orchestrator.store.definition import Definition
+from orchestrator.store.migrations import former_studies
 from orchestrator.workspace import Workspace
 from semparse_core.base.storage import Folder
 
 
+def marked_uids(database_file: Path, study: str) -> set[str]:
+    return {marker.name for marker in _markers(database_file, study).glob("*")}
+
+
+def mark(database_file: Path, study: str, uid: str) -> None:
+    folder = _markers(database_file, study)
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / uid).touch()
+
+
+def unmark_study(database_file: Path, study: str) -> None:
+    shutil.rmtree(_markers(database_file, study), ignore_errors=True)
+
+
 def own_ledger_file(workspace: Workspace) -> str | None:
+    """Return the path of the workspace's SQLite file, or None if it uses PostgreSQL."""
     path = sqlite_path(workspace.database)
-    return str(path.resolve()) if path else None
+    return str(path) if path else None
 
 
 def was_launched_here(workspace: Workspace, definition: Definition) -> bool:
-    """Whether it was last launched with this very ledger, and not with a colleague's or the original of this copy."""
-    ledger_file = own_ledger_file(workspace)
-    is_the_users = ledger_file is None or Path(ledger_file).stat().st_uid == os.geteuid()
-    return is_the_users and definition.ledger_file == ledger_file
+    """Whether this user last launched the search in this workspace, and not in a colleague's or in its original."""
+    path = sqlite_path(workspace.database)
+    if path is None:
+        return definition.ledger_file is None
+    marker = _markers(path, definition.study) / definition.uid
+    witness = marker if marker.exists() else path  # earlier releases made no markers
+    return definition.ledger_file == str(path) and witness.exists() and witness.stat().st_uid == os.geteuid()
 
 
 def other_ledger_with(workspace: Workspace, definition: Definition) -> Path | None:
-    """Where the search was run, or the ledger beside a store that is shared, if that still lists it."""
-    stores = [sqlite_path(workspace.tracking_uri), workspace.artifacts]
-    stores += [] if workspace.storage.scheme else [Path(workspace.storage.reveal())]
-    ledgers = [definition.ledger_file, *(store.resolve().with_name("optuna.db") for store in stores if store)]
-    others = (Path(one) for one in ledgers if one and str(Path(one).resolve()) != own_ledger_file(workspace))
-    return next((path for path in others if _lists(path, definition.uid)), None)
+    """Return the SQLite file of another workspace that still has the search, if this one is a copy of such a one.
+
+    It looks where the search was launched, and beside each place that a link or a setting may share.
+    """
+    shared_places = [sqlite_path(workspace.tracking_uri), workspace.artifacts]
+    if not workspace.storage.scheme:
+        shared_places.append(Path(workspace.storage.reveal()))
+    candidates = [Path(definition.ledger_file)] if definition.ledger_file else []
+    candidates += [place.resolve().with_name("optuna.db") for place in shared_places if place]
+    for path in candidates:
+        if path.resolve() != sqlite_path(workspace.database) and _has_search(path, definition):
+            return path
+    return None
 
 
 def lies_within(workspace: Workspace, place: Folder | Path | None) -> bool:
-    """Once links are followed."""
+    """Whether a place is inside the workspace, once links are followed."""
     if place is None or (isinstance(place, Folder) and place.scheme):
         return False
     return Path(str(place)).resolve().is_relative_to(workspace.home)
 
 
-def _lists(ledger: Path, uid: str) -> bool:
-    query = "SELECT 1 FROM study_user_attributes WHERE json_extract(value_json, '$.uid') = ?"
-    with (
-        suppress(sqlite3.Error),
-        closing(sqlite3.connect(f"{ledger.as_uri()}?mode=ro", uri=True, timeout=60)) as connection,
-    ):
-        return connection.execute(query, [uid]).fetchone() is not None
-    return False
+def _markers(database_file: Path, study: str) -> Path:
+    return database_file.parent / "searches" / database_file.name / study
+
+
+def _has_search(database_file: Path, definition: Definition) -> bool:
+    if not os.access(database_file.parent, os.R_OK | os.X_OK):
+        return False
+    if definition.uid in marked_uids(database_file, definition.study):
+        return True
+    return os.access(database_file, os.R_OK) and definition.uid in former_studies(Address(sqlite_url(database_file)))

@@ -1,4 +1,4 @@
-"""What the ledger holds, as plain values."""
+"""A run and a search's choices as plain values, and the records in which they are stored."""
 
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
@@ -7,7 +7,6 @@ from pydantic import BaseModel
 
 from orchestrator.formatting import counted
 from orchestrator.store.definition import Definition
-from orchestrator.store.migrations import current_run
 from orchestrator.study.objectives import Objective
 from orchestrator.study.space import Value
 from semparse_core.evaluation.metrics import ACCURACY
@@ -15,10 +14,16 @@ from semparse_core.evaluation.metrics import ACCURACY
 if TYPE_CHECKING:
     from semparse_core.runs.run_files import Progress
 
+WORKSPACE_VERSION = 5
 FIRST_TRIAL_SEED = 1000  # above every final and rerun seed
 TRIAL_SEEDS_PER_SEARCH_SEED = 200_000
 State = Literal["running", "complete", "pruned", "failed"]
 Role = Literal["trial", "rerun", "final", "ensemble"]
+# The fields of a `Run` that the driver decides, and stores in run.json. The others come from progress.json.
+RUN_RECORD_FIELDS = (
+    *("role", "number", "seed", "params", "overrides", "members", "retry_of"),
+    *("state", "paused", "reason", "started_ms", "ended_ms", "earlier_test_evaluations"),
+)
 
 
 class Handover(BaseModel):
@@ -53,16 +58,19 @@ class Choice(BaseModel):
     handover: Handover | None = None
 
 
-class SearchCopy(BaseModel):
-    """With each run's own record, all that it takes to put a search back in the ledger."""
+class SearchRecord(BaseModel):
+    """The content of search.json."""
 
+    format_version: int = WORKSPACE_VERSION
     definition: Definition
-    choice: Choice
+    choice: Choice = Choice()
+    position: int = 0  # orders the searches of a study; it is the time of their creation, in nanoseconds
+    uses_postgresql: bool = False  # if so, it belongs to every workspace that has this storage and uses PostgreSQL
 
 
 @dataclass(frozen=True)
 class Run:
-    """A trial, or a later run of the trial `number`'s configuration."""
+    """A trial, or a later run with the settings of the trial `number`."""
 
     role: Role
     number: int
@@ -71,25 +79,23 @@ class Run:
     started_ms: int
     state: State = "running"
     ended_ms: int | None = None
+    reason: str | None = None
+    paused: bool = False  # a running trial that waits to be chosen again
+    overrides: dict[str, Value] = field(default_factory=dict)
+    retry_of: int | None = None  # the failed trial whose settings, and place in the budget, it takes
+    members: int = 0  # an ensemble joins the final seeds from 1 to this
+    earlier_test_evaluations: int = 0  # by a final that was run again because its files were damaged
+
+    # Its results.
     epochs: int = 0
     best_epoch: int | None = None
     dev_accuracy: float | None = None  # at the best epoch
     dev_metrics: dict[str, float] = field(default_factory=dict)  # the further ones, at that epoch too
     test: dict[str, float] | None = None
     named_tests: dict[str, dict[str, float]] = field(default_factory=dict)
-    reason: str | None = None
-    busy_seconds: float = 0.0
-    overrides: dict[str, Value] = field(default_factory=dict)
-    retry_of: int | None = None  # the failed trial whose configuration, and place in the budget, it takes
-    members: int = 0  # an ensemble joins the final seeds from 1 to this
     train_loss: float | None = None  # in the last epoch
+    busy_seconds: float = 0.0
     paid_usd: float = 0.0  # to an endpoint
-    paused: bool = False  # a running trial that waits to be chosen again
-    earlier_scorings: int = 0  # of test, by a final that was run again because its files were damaged
-
-    @classmethod
-    def from_stored(cls, stored: dict[str, Any]) -> "Run":
-        return cls(**current_run(stored))
 
     @property
     def key(self) -> str:
@@ -109,15 +115,20 @@ class Run:
         return self.role in ("final", "ensemble")
 
     @property
-    def test_scorings(self) -> int:
-        return self.earlier_scorings + (self.test is not None)
+    def test_evaluations(self) -> int:
+        """How many times it has been evaluated on test."""
+        return self.earlier_test_evaluations + (self.test is not None)
 
     def dev_score(self, metric: str) -> float | None:
         return self.dev_accuracy if metric == ACCURACY else self.dev_metrics.get(metric)
 
     def merit(self, objective: Objective) -> float:
-        """Higher is better, whatever the objective's direction."""
+        """Return its dev score, with the sign that makes higher better."""
         return objective.merit(self.dev_score(objective.name))
+
+    def record(self) -> dict[str, Any]:
+        """Return the content of its run.json."""
+        return {name: getattr(self, name) for name in RUN_RECORD_FIELDS}
 
 
 def trial_seed(search_seed: int, number: int) -> int:
@@ -125,7 +136,7 @@ def trial_seed(search_seed: int, number: int) -> int:
 
 
 def progress_fields(progress: "Progress") -> dict[str, Any]:
-    """The fields of a `Run` that training changes."""
+    """Return the results of a `Run`, by the names of their fields."""
     best = progress.best
     return {
         "epochs": len(progress.history),
@@ -141,5 +152,5 @@ def progress_fields(progress: "Progress") -> dict[str, Any]:
 
 
 def run_key(role: Role, number: int, seed_or_members: int = 0) -> str:
-    """The name of a run's folder."""
+    """Return the name of a run's folder."""
     return f"trial-{number}" if role == "trial" else f"{role}-{number}-seed-{seed_or_members}"

@@ -1,79 +1,54 @@
-"""One search's runs, as the ledger stores them."""
+"""One search: its runs, and the writing of what the driver decides about them."""
 
 import time
-from collections.abc import Mapping
-from dataclasses import asdict, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
-import optuna
-from optuna.pruners import BasePruner
-from optuna.trial import FrozenTrial
-
-from orchestrator.store import trials
 from orchestrator.store.definition import Definition
-from orchestrator.store.records import Choice, Handover, Run, SearchCopy, State, trial_seed
-from orchestrator.store.search_files import RUN_COPY, SEARCH_COPY
+from orchestrator.store.records import Handover, Run, SearchRecord, State, trial_seed
+from orchestrator.store.run_reader import LEFT_OUT, StoredRun
+from orchestrator.store.search_files import MLFLOW_IDS, RUN_RECORD, SEARCH_RECORD, STAGED
 from orchestrator.store.standings import Standings
 from orchestrator.study.space import Value
-from semparse_core.base.checksums import checked_json
+from semparse_core.base.damage import backup_name, file_damage, mend_record, write_record
 from semparse_core.base.storage import Folder
-from semparse_core.runs.recovery import whole_checkpoints
-from semparse_core.runs.run_files import Progress, RunFiles
-
-DEFINITION = "orch.definition"
-_FOLLOW_UP = "orch.later."  # before the key of every run that is no trial
-# In the order of writing: the last says that the others are settled.
-_CHOICE = {
-    "handover": "orch.handover",
-    "final_seeds": "orch.final_seeds",
-    "rerun_winner": "orch.winner",
-    "trials": "orch.settled",
-}
+from semparse_core.runs.run_files import PROGRESS, RunFiles
 
 
 class Search(Standings):
-    """One search's trials and final runs. Only the holder of the driver's lock may change them."""
+    """A search as its folder was when it was read. Only the holder of the study's lock may change it."""
 
-    def __init__(
-        self,
-        study: optuna.Study,
-        definition: Definition,
-        study_folder: Folder,
-        storage: optuna.storages.BaseStorage,
-    ) -> None:
-        super().__init__(definition)
-        self.folder = study_folder / definition.label / definition.uid
-        self._study = study
-        self._storage = storage
-        self._id = storage.get_study_id_from_name(study.study_name)
+    def __init__(self, folder: Folder, record: SearchRecord, stored: Mapping[str, StoredRun] | None = None) -> None:
+        super().__init__(record.definition, record.choice)
+        self.folder = folder
         self.earlier: Search | None = None  # its previous round
-        self.refresh()
-
-    def refresh(self) -> None:
-        attributes = self._study.user_attrs  # first, so that no final is seen without its trial
-        runs = [trials.as_run(trial, self.definition) for trial in self.optuna_trials()]
-        for name in sorted(name for name in attributes if name.startswith(_FOLLOW_UP)):
-            run = Run.from_stored(attributes[name])
-            values = self.definition.former_values | run.params
-            runs.append(replace(run, params={key: values[key] for key in self.definition.space}))
-        self.runs = {run.key: run for run in runs}
-        self.choice = Choice(**{field: attributes[name] for field, name in _CHOICE.items() if name in attributes})
+        self._record = record
+        self._stored = stored or {}
+        self._dev_curves = {key: dict(found.dev_curve) for key, found in self._stored.items()}
+        # What is wrong with the records that were read, in sentences without their full stops.
+        self.restorable = [damage for found in self._stored.values() for damage in found.restorable]
+        self.lost = [found.lost for found in self._stored.values() if found.lost]
+        runs = [found.run for found in self._stored.values() if found.run]
+        self.runs = {run.key: self._in_present_space(run) for run in sorted(runs, key=_trials_first)}
 
     @property
     def rounds(self) -> list["Search"]:
-        """From the first to this one."""
-        return [*(self.earlier.rounds if self.earlier else ()), self]
+        """Its rounds, from the first to this one."""
+        earlier_rounds = self.earlier.rounds if self.earlier else []
+        return [*earlier_rounds, self]
 
     @property
     def deployed(self) -> "tuple[Search, Run] | None":
-        """The model that STUDY/DATASET names, with its round. A later round's champion must first win its handover."""
-        if handover := self.choice.handover:
-            number = self.definition.round if handover.is_won else handover.holder_round
-            key = handover.challenger if handover.is_won else handover.holder
+        """The model that STUDY/DATASET names, with its round. A later round's champion must first be promoted."""
+        if promotion := self.choice.handover:
+            number = self.definition.round if promotion.is_won else promotion.holder_round
+            key = promotion.challenger if promotion.is_won else promotion.holder
             for search in self.rounds:
                 if search.definition.round == number and key in search.runs:
                     return search, search.runs[key]
-        held = self.earlier.deployed if self.earlier else None
-        return held or ((self, self.champion) if self.champion else None)
+        if self.earlier and self.earlier.deployed:
+            return self.earlier.deployed
+        return (self, self.champion) if self.champion else None
 
     @property
     def awaits_promotion(self) -> bool:
@@ -90,124 +65,126 @@ class Search(Standings):
 
     @property
     def has_results(self) -> bool:
-        """A score, or the epochs of a final run that will have none until its end."""
-        if any(run.state in ("complete", "pruned") for run in self.runs.values()):
-            return True
-        unfinished = ((run, self.files(run).progress()) for run in self.runs.values() if run.state == "running")
-        return any(run.epochs or progress.best or (run.sees_test and progress.history) for run, progress in unfinished)
-
-    def files(self, run: Run) -> RunFiles:
-        return RunFiles(self.folder / run.key)
-
-    def saved_progress(self, run: Run) -> Progress:
-        """Of a complete run. Where that is lost, it has no history, and names what the folder still holds."""
-        progress = self.files(run).progress()
-        if progress.checkpoint:
-            return progress
-        latest = next(reversed(whole_checkpoints(self.files(run))), None)
-        return Progress(checkpoint=latest, trained=True, test=run.test, named_tests=run.named_tests)
-
-    def checkpoint(self, run: Run) -> Folder | None:
-        name = self.saved_progress(run).checkpoint
-        return self.files(run).folder / name if name else None
+        """Whether any run has a score, or is a final that has trained and will have none until its end."""
+        return bool(self.lost) or any(map(_has_result, self.runs.values()))
 
     @property
     def optuna_name(self) -> str:
         """The name of its study in Optuna."""
-        return self._study.study_name
+        definition = self.definition
+        name = f"{definition.study}/{definition.label}"
+        return f"{name}#{definition.round}" if definition.round > 1 else name
+
+    def files(self, run: Run) -> RunFiles:
+        return RunFiles(self.folder / run.key)
+
+    def checkpoint(self, run: Run) -> Folder | None:
+        """Return the folder of the run's checkpoint, without checking the files in it."""
+        files = self.files(run)
+        name = files.progress().checkpoint
+        return files.folder / name if name else None
 
     def dev_curve(self, trial: Run) -> Mapping[int, float]:
         """Return the first objective's score at the best epoch so far, by the epoch of each evaluation."""
-        return self._storage.get_trial(self._trial_id(trial)).intermediate_values
+        return self._dev_curves.get(trial.key, {})
 
-    def optuna_trials(self) -> list[FrozenTrial]:
-        return self._study.get_trials(deepcopy=False)
-
-    def copies(self) -> dict[str, bytes]:
-        """What its folder should hold of the ledger, by each file's name."""
-        return {SEARCH_COPY: self._own_copy(), **{f"{key}/{RUN_COPY}": _copy(run) for key, run in self.runs.items()}}
-
-    def redefine(self, definition: Definition) -> None:
-        self._study.set_user_attr(DEFINITION, definition.model_dump(mode="json"))
-        self.definition = definition
-        self.refresh()
-        self.folder.write(SEARCH_COPY, self._own_copy())
+    def record_score(self, trial: Run) -> None:
+        """Extend a trial's dev curve. Its worker has already stored the score."""
+        score = trial.dev_score(self.definition.objectives[0].name)
+        self._dev_curves.setdefault(trial.key, {})[trial.epochs] = score or 0.0
 
     def add_trial(self, params: dict[str, Value], retry_of: int | None = None) -> Run:
-        number = len(self.trials)
+        number = self._next_trial_number()
         seed = trial_seed(self.definition.protocol["search.seed"], number)
-        return self._copied(self.insert(Run("trial", number, seed, params, _now_ms(), retry_of=retry_of), {}))
+        return self._save_run(Run("trial", number, seed, params, _now_ms(), retry_of=retry_of))
 
     def add_follow_up_run(self, run: Run) -> Run:
-        scorings = self.runs[run.key].test_scorings if run.key in self.runs else 0
-        return self._copied(self.insert(replace(run, started_ms=_now_ms(), earlier_scorings=scorings), {}))
+        """Add a rerun, a final or an ensemble, or open again one that has ended."""
+        evaluations = self.runs[run.key].test_evaluations if run.key in self.runs else 0
+        return self._save_run(replace(run, started_ms=_now_ms(), earlier_test_evaluations=evaluations))
 
-    def insert(self, run: Run, scores_by_epoch: Mapping[int, float]) -> Run:
-        """Into the ledger alone. One transaction writes a trial, so a kill never leaves half of one."""
-        if run.role == "trial":
-            trial = trials.as_trial(run, self.definition, self.optuna_trials(), scores_by_epoch)
-            run = self._read_trial(self._storage.create_new_trial(self._id, trial))
-        else:
-            self._study.set_user_attr(_FOLLOW_UP + run.key, asdict(run))
+    def set_paused(self, trial: Run, paused: bool) -> Run:
+        return self._save_run(replace(trial, paused=paused))
+
+    def finish(self, run: Run, state: State, reason: str | None = None) -> Run:
+        if reason:  # it is ended from outside, so a worker may still be alive, and must not change its results
+            self.files(run).claim()
+        return self._save_run(replace(run, state=state, reason=reason, ended_ms=_now_ms(), paused=False))
+
+    def record_winner(self, rerun_winner: int | None, final_seeds: int) -> None:
+        self._update_choice(trials=len(self.trials), rerun_winner=rerun_winner, final_seeds=final_seeds)
+
+    def record_handover(self, handover: Handover) -> None:
+        self._update_choice(handover=handover)
+
+    def redefine(self, definition: Definition) -> None:
+        self.definition = definition
+        self.runs = {key: self._in_present_space(run) for key, run in self.runs.items()}
+        self._save()
+
+    def mend(self, thorough: bool = False) -> Iterator[str]:
+        """Restore damaged records from their backups, and yield a sentence for each. Call it before any run starts.
+
+        Unless it is `thorough`, it compares a record with its backup only where their sizes differ.
+        """
+        sizes = self.folder.sizes()
+        records = [SEARCH_RECORD] if self._stored else []
+        suspects = set(records)
+        for key, found in self._stored.items():
+            if found.lost:
+                yield f"{found.lost}."
+                write_record(self.folder / key, RUN_RECORD, found.run.record() if found.run else LEFT_OUT)
+            # The worker of an unfinished run restores its progress.
+            has_ended = found.run is not None and found.run.state != "running"
+            names = [f"{key}/{RUN_RECORD}", f"{key}/{PROGRESS}"] if has_ended else [f"{key}/{RUN_RECORD}"]
+            records += names
+            suspects.update(names if found.restorable else ())
+        for name in records:
+            is_suspect = thorough or name in suspects or sizes.get(name) != sizes.get(backup_name(name))
+            if is_suspect and (damage := mend_record(self.folder, name)):
+                yield f"{damage}. It is restored from its other copy."
+        for name in (MLFLOW_IDS, STAGED):
+            if name in sizes and (damage := file_damage(self.folder, name)):
+                yield f"{damage}. It is written again when it is next needed."
+                self.folder.delete(name)
+        self.restorable, self.lost = [], []
+
+    def _next_trial_number(self) -> int:
+        """Return a number that no trial has had, including any that was lost or deleted but left later runs."""
+        stored = [int(key.removeprefix("trial-")) for key in self._stored if key.startswith("trial-")]
+        if not self.trials and not stored:
+            return 0  # the number that finals have in a search without trials, so the first trial takes them over
+        return 1 + max(*stored, *(run.number for run in self.runs.values()), 0)
+
+    def _in_present_space(self, run: Run) -> Run:
+        """Give a run the values that it had for keys that were not yet searched when it ran."""
+        values = self.definition.former_values | run.params
+        return replace(run, params={key: values[key] for key in self.definition.space})
+
+    def _update_choice(self, **decided: object) -> None:
+        choice = self.choice.model_copy(update=decided)
+        if choice != self.choice:
+            self.choice = choice
+            self._save()
+
+    def _save(self) -> None:
+        self._record = self._record.model_copy(update={"definition": self.definition, "choice": self.choice})
+        write_record(self.folder, SEARCH_RECORD, self._record.model_dump(mode="json"))
+
+    def _save_run(self, run: Run) -> Run:
+        write_record(self.folder / run.key, RUN_RECORD, run.record())
         self.runs[run.key] = run
         return run
 
-    def record_winner(self, rerun_winner: int | None, final_seeds: int) -> None:
-        self._record_choice(trials=len(self.trials), rerun_winner=rerun_winner, final_seeds=final_seeds)
 
-    def record_handover(self, handover: Handover) -> None:
-        self._record_choice(handover=handover)
-
-    def insert_choice(self, choice: Choice) -> None:
-        for field, name in _CHOICE.items():
-            self._study.set_user_attr(name, choice.model_dump()[field])
-        self.choice = choice
-
-    def record_score(self, trial: Run) -> None:
-        """Its first objective, at its best epoch so far."""
-        score = trial.dev_score(self.definition.objectives[0].name)
-        self._storage.set_trial_intermediate_value(self._trial_id(trial), trial.epochs, score or 0.0)
-
-    def should_prune(self, trial: Run, pruner: BasePruner) -> bool:
-        return pruner.prune(self._study, self._storage.get_trial(self._trial_id(trial)))
-
-    def set_paused(self, trial: Run, paused: bool) -> Run:
-        self._storage.set_trial_user_attr(self._trial_id(trial), trials.PAUSED, paused and trials.outcome(trial))
-        self.runs[trial.key] = replace(trial, paused=paused)
-        return self.runs[trial.key]
-
-    def finish(self, run: Run, state: State, reason: str | None = None) -> Run:
-        run = replace(run, state=state, reason=reason, ended_ms=_now_ms(), paused=False)
-        if run.role != "trial":
-            return self._copied(self.insert(run, {}))
-        trial_id = self._trial_id(run)
-        self._storage.set_trial_user_attr(trial_id, trials.OUTCOME, trials.outcome(run))
-        values = trials.objective_values(run, self.definition)
-        self._storage.set_trial_state_values(trial_id, trials.STATES[state], values)
-        self.runs[run.key] = self._read_trial(trial_id)
-        return self._copied(self.runs[run.key])
-
-    def _record_choice(self, **decided: object) -> None:
-        if (choice := self.choice.model_copy(update=decided)) != self.choice:
-            self.insert_choice(choice)
-            self.folder.write(SEARCH_COPY, self._own_copy())
-
-    def _copied(self, run: Run) -> Run:
-        self.files(run).folder.write(RUN_COPY, _copy(run))
-        return run
-
-    def _own_copy(self) -> bytes:
-        return checked_json(SearchCopy(definition=self.definition, choice=self.choice).model_dump(mode="json"))
-
-    def _trial_id(self, run: Run) -> int:
-        return self._storage.get_trial_id_from_study_id_trial_number(self._id, run.number)
-
-    def _read_trial(self, trial_id: int) -> Run:
-        return trials.as_run(self._storage.get_trial(trial_id), self.definition)
+def _has_result(run: Run) -> bool:
+    if run.state == "running":
+        return run.dev_accuracy is not None or (run.sees_test and run.epochs > 0)
+    return run.state != "failed"
 
 
-def _copy(run: Run) -> bytes:
-    return checked_json(asdict(run))
+def _trials_first(run: Run) -> tuple[bool, int, str]:
+    return (False, run.number, "") if run.role == "trial" else (True, 0, run.key)
 
 
 def _now_ms() -> int:

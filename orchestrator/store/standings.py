@@ -8,14 +8,16 @@ from orchestrator.study.objectives import epoch_objective
 
 
 class Standings:
-    def __init__(self, definition: Definition) -> None:
+    """The ranking of a search's runs. It reads and writes nothing."""
+
+    def __init__(self, definition: Definition, choice: Choice) -> None:
         self.definition = definition
         self.runs: dict[str, Run] = {}
-        self.choice = Choice()
+        self.choice = choice
 
     @property
     def winner_chosen(self) -> bool:
-        """From among all the present trials."""
+        """Whether a winner has been chosen from among all the present trials."""
         return self.choice.trials == len(self.trials)
 
     @property
@@ -24,9 +26,9 @@ class Standings:
 
     @property
     def ranking(self) -> list[Run]:
-        """Complete trials by the first objective, then by the second; of equals, the earlier first."""
+        """The complete trials, best first by the first objective, then by the second, then the earlier first."""
         complete = (run for run in self.trials if run.state == "complete")
-        return sorted(complete, key=lambda run: ([-merit for merit in self._merits(run)], run.number))
+        return sorted(complete, key=lambda run: ([-score for score in self._scores(run)], run.number))
 
     @property
     def pareto_front(self) -> list[Run]:
@@ -35,8 +37,9 @@ class Standings:
             return []
         front: list[Run] = []
         for run in self.ranking:
-            merits, last = self._merits(run), self._merits(front[-1] if front else run)
-            if merits == last or merits[1] > last[1]:
+            scores = self._scores(run)
+            last_scores = self._scores(front[-1]) if front else scores
+            if scores == last_scores or scores[1] > last_scores[1]:
                 front.append(run)
         return front
 
@@ -44,12 +47,12 @@ class Standings:
     def best(self) -> Run | None:
         """The trial that the last reruns chose, or without reruns the first of the ranking."""
         if self.choice.rerun_winner is not None:
-            return self.runs[run_key("trial", self.choice.rerun_winner)]
+            return self.runs.get(run_key("trial", self.choice.rerun_winner))
         return next(iter(self.ranking), None)
 
     @property
     def chosen_number(self) -> int:
-        """The best trial's. Without trials it is 0, so that a trial added later takes over the final runs."""
+        """The best trial's number. Without trials it is 0, so that a trial added later takes over the finals."""
         return best.number if (best := self.best) else 0
 
     @property
@@ -58,18 +61,19 @@ class Standings:
 
     @property
     def finals(self) -> list[Run]:
-        """Those of the current best trial."""
+        """The final runs of the current best trial."""
         return self._of_best("final")
 
     @property
     def seeds_to_start(self) -> int:
+        """How many of the final seeds have no run yet."""
         if self.trials and self.best is None:
             return 0
         return len(set(range(1, self.choice.final_seeds + 1)) - {run.seed for run in self.finals})
 
     @property
     def ensembles(self) -> list[Run]:
-        """Those of the current best trial: one for each number of final seeds that the study has had."""
+        """The ensembles of the current best trial: one for each number of final seeds that the study has had."""
         return self._of_best("ensemble")
 
     @property
@@ -79,7 +83,8 @@ class Standings:
         objective = epoch_objective(self.definition.objectives)
         return max(finals, key=lambda run: run.merit(objective), default=self.best)
 
-    def _merits(self, run: Run) -> list[float]:
+    def _scores(self, run: Run) -> list[float]:
+        """Return its score on each objective, with the sign that makes higher better."""
         return [run.merit(objective) for objective in self.definition.objectives]
 
     def _of_best(self, role: Role) -> list[Run]:

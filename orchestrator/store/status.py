@@ -1,16 +1,21 @@
 """A study's state as plain data: what `orch study status --json` prints, and what reports are made from."""
 
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import replace
+from functools import partial
+from typing import Any
 
 from pydantic import BaseModel
 
 from orchestrator.store.definition import search_label
-from orchestrator.store.ledger import Ledger
-from orchestrator.store.records import Handover, Run, State, progress_fields
+from orchestrator.store.locks import study_lock
+from orchestrator.store.records import Handover, Run, State
 from orchestrator.store.run_damage import result_damage, with_remedy
+from orchestrator.store.run_reader import READS_AT_ONCE
 from orchestrator.store.search import Search
 from orchestrator.store.search_files import MLFLOW_IDS
+from orchestrator.store.store import read_searches
 from orchestrator.study.objectives import BY_ACCURACY, Objective
 from orchestrator.study.plan import trial_config
 from orchestrator.study.space import Value, middle_point
@@ -19,10 +24,9 @@ from semparse_core.base.checksums import read_checked_json
 from semparse_core.base.damage import file_damage
 from semparse_core.corpora.published import published_accuracy
 from semparse_core.evaluation.metrics import ACCURACY, THE_THREE_ACCURACIES
-from semparse_core.runs.recovery import progress_damage
 from semparse_core.runs.run_files import PREDICTIONS
 
-EXPERIMENT = "experiment"  # its id is kept beside those of the runs
+EXPERIMENT = "experiment"  # the key under which the experiment's id is kept beside those of the runs
 
 
 class _RunStatus(BaseModel):
@@ -73,7 +77,7 @@ class SearchStatus(BaseModel):
     ensemble: FinalStatus | None
     system: str  # the model's name among the published ones, by default its family
     pretrained: str | None  # the model that was fine-tuned; None when trained from scratch
-    test_scorings: int  # those of earlier winners too
+    test_scorings: int  # how many times test has been evaluated, by earlier winners and rounds too
     paper_accuracy: float | None
     run_id: str | None
     objectives: list[Objective] = [BY_ACCURACY]
@@ -116,7 +120,7 @@ class SearchStatus(BaseModel):
         return f"trial {number} (best)" if number == self.best_trial else f"trial {number}"
 
     def rerun_scores(self, trial: int | None, objective: Objective = BY_ACCURACY) -> list[float]:
-        """Of the reruns that have ended. A failure has the worst score, as it does in choosing the winner."""
+        """Return the scores of a trial's ended reruns. A failure has the worst score, as in choosing the winner."""
         ended = (run for run in self.reruns if run.trial == trial and run.state in ("complete", "failed"))
         scores = (run.dev_score(objective.name) if run.state == "complete" else None for run in ended)
         return [objective.worst_score if score is None else score for score in scores]
@@ -130,95 +134,62 @@ class StudyStatus(BaseModel):
 
 
 def read_status(workspace: Workspace, name: str) -> StudyStatus:
-    ledger = Ledger.of_study(workspace, name)
-    active = ledger.lock(name).is_held()  # first, so that "not active" is never said of an earlier state
-    return study_status(name, ledger.searches(name), active)
+    active = study_lock(workspace, name).is_held()  # first, so that "not active" is never said of an earlier state
+    return study_status(name, read_searches(workspace, name), active)
 
 
 def study_status(name: str, searches: list[Search], active: bool) -> StudyStatus:
     begun = {search.definition.label for search in searches}
-    waiting = dict.fromkeys(label for search in searches for label in search.definition.not_begun if label not in begun)
-    return StudyStatus(study=name, active=active, searches=list(map(_search_status, searches)), not_begun=list(waiting))
+    waiting = [label for search in searches for label in search.definition.not_begun if label not in begun]
+    with ThreadPoolExecutor(READS_AT_ONCE) as pool:
+        statuses = list(pool.map(_search_status, searches))
+    return StudyStatus(study=name, active=active, searches=statuses, not_begun=list(dict.fromkeys(waiting)))
 
 
 def mlflow_ids(search: Search) -> dict[str, str]:
-    """Empty where their file is damaged, until the next sync writes it again."""
+    """Return MLflow's id for each run, by its key. It is empty until a sync has written their file whole."""
     with suppress(ValueError):
         return read_checked_json(search.folder.read_if_present(MLFLOW_IDS) or b"")
     return {}
 
 
-def _damage(search: Search) -> list[str]:
-    """Of the files that the status itself reads or points to."""
-    found = []
-    if search.folder.size(MLFLOW_IDS) is not None and (damage := file_damage(search.folder, MLFLOW_IDS)):
-        found.append(f"{damage}, so MLflow's run ids are not known. `orch study sync` writes it again.")
-    results = (*search.finals, *search.ensembles[-1:], search.champion)
-    for run in search.runs.values():
-        is_result = run in results and run.state == "complete"
-        if (is_result or run.state == "running") and (damage := progress_damage(search.files(run))):
-            found.append(f"{damage}. The next run of the study, or `orch study repair`, deals with it.")
-        if is_result and (damage := result_damage(search, run, quick=True)):
-            found.append(with_remedy(damage, search, run))
-    return found
-
-
 def _search_status(search: Search) -> SearchStatus:
-    run_ids = mlflow_ids(search)
-
-    def common(run: Run) -> dict:
-        if run.state == "running":
-            run = replace(run, **progress_fields(search.files(run).progress()))
-        shown = {
-            name: getattr(run, name) for name in ("state", "seed", "epochs", "dev_accuracy", "dev_metrics", "reason")
-        }
-        return {**shown, "seconds": round(run.busy_seconds, 2), "run_id": run_ids.get(run.key)}
-
-    def checkpoint(its_round: Search, run: Run) -> str | None:
-        folder = its_round.checkpoint(run) if run.state == "complete" else None
-        return str(folder) if folder else None
-
-    def final(run: Run) -> FinalStatus:
-        files, test = search.files(run), run.test or {}
-        further = {name: score for name, score in test.items() if name not in ("examples", *THE_THREE_ACCURACIES)}
-        return FinalStatus(
-            **common(run),
-            members=run.members,
-            test_metrics=further,
-            named_tests=run.named_tests,
-            test_accuracy=test.get("accuracy"),
-            test_string_accuracy=test.get("string_accuracy"),
-            test_renamed_accuracy=test.get("renamed_accuracy"),
-            checkpoint=checkpoint(search, run),
-            predictions=f"{files.folder}/{PREDICTIONS}" if test else None,
+    definition, best, run_ids = search.definition, search.best, mlflow_ids(search)
+    last_ensemble = search.ensembles[-1:]
+    with ThreadPoolExecutor(READS_AT_ONCE) as pool:  # each of these waits for several files
+        finals = pool.map(partial(_final_status, search, run_ids), search.finals)
+        ensembles = pool.map(partial(_final_status, search, run_ids), last_ensemble)
+        champion_checkpoint = pool.submit(_checkpoint_location, *search.deployed) if search.deployed else None
+        results = {run.key: run for run in (*search.finals, *last_ensemble, search.champion) if run}
+        result_warnings = pool.map(partial(_result_warning, search), results.values())
+    trials = [
+        TrialStatus(
+            **_run_fields(run, run_ids), number=run.number, params=run.params, retry_of=run.retry_of, paused=run.paused
         )
-
-    definition, best, deployed = search.definition, search.best, search.deployed
-    scorings_by_runs = sum(run.test_scorings for its_round in search.rounds for run in its_round.runs.values())
+        for run in search.trials
+    ]
+    test_evaluations = sum(run.test_evaluations for its_round in search.rounds for run in its_round.runs.values())
     system, pretrained = _system_and_pretrained_model(search)
     return SearchStatus(
         dataset=definition.dataset,
         variant=definition.variant,
         profile=definition.profile,
-        trials=[
-            TrialStatus(**common(run), number=run.number, params=run.params, retry_of=run.retry_of, paused=run.paused)
-            for run in search.trials
-        ],
-        reruns=[RerunStatus(**common(run), trial=run.number) for run in search.reruns],
+        trials=trials,
+        reruns=[RerunStatus(**_run_fields(run, run_ids), trial=run.number) for run in search.reruns],
         best_trial=best.number if best else None,
-        final=[final(run) for run in search.finals],
+        final=list(finals),
         seeds_to_start=search.seeds_to_start,
-        ensemble=final(search.ensembles[-1]) if search.ensembles else None,
+        ensemble=next(ensembles, None),
         system=system,
         pretrained=pretrained,
-        test_scorings=scorings_by_runs + search.promotions_on_test,
+        test_scorings=test_evaluations + search.promotions_on_test,
         paper_accuracy=published_accuracy("transformer", definition.dataset),
         run_id=run_ids.get("search"),
         objectives=definition.objectives,
         pareto_front=[run.number for run in search.pareto_front],
         train_fraction=definition.train_fraction,
         language=definition.language,
-        champion_checkpoint=checkpoint(*deployed) if deployed else None,
+        champion_checkpoint=champion_checkpoint.result() if champion_checkpoint else None,
         reads_values=definition.reads_values,
         round=definition.round,
         test_hash=definition.data_hashes.get("test"),
@@ -226,8 +197,56 @@ def _search_status(search: Search) -> SearchStatus:
         handover=search.choice.handover,
         awaits_promotion=search.awaits_promotion,
         promotions_on_test=search.promotions_on_test,
-        damage=_damage(search),
+        damage=[*_record_warnings(search, run_ids), *filter(None, result_warnings)],
     )
+
+
+def _run_fields(run: Run, run_ids: dict[str, str]) -> dict[str, Any]:
+    """Return the fields that the status of every kind of run has."""
+    return {
+        "state": run.state,
+        "seed": run.seed,
+        "epochs": run.epochs,
+        "dev_accuracy": run.dev_accuracy,
+        "dev_metrics": run.dev_metrics,
+        "reason": run.reason,
+        "seconds": round(run.busy_seconds, 2),
+        "run_id": run_ids.get(run.key),
+    }
+
+
+def _final_status(search: Search, run_ids: dict[str, str], run: Run) -> FinalStatus:
+    test = run.test or {}
+    return FinalStatus(
+        **_run_fields(run, run_ids),
+        members=run.members,
+        test_metrics={name: score for name, score in test.items() if name not in ("examples", *THE_THREE_ACCURACIES)},
+        named_tests=run.named_tests,
+        test_accuracy=test.get("accuracy"),
+        test_string_accuracy=test.get("string_accuracy"),
+        test_renamed_accuracy=test.get("renamed_accuracy"),
+        checkpoint=_checkpoint_location(search, run),
+        predictions=f"{search.files(run).folder}/{PREDICTIONS}" if test else None,
+    )
+
+
+def _checkpoint_location(search: Search, run: Run) -> str | None:
+    folder = search.checkpoint(run) if run.state == "complete" else None
+    return str(folder) if folder else None
+
+
+def _record_warnings(search: Search, run_ids: dict[str, str]) -> Iterator[str]:
+    for damage in search.restorable:
+        yield f"{damage}. The next run of the study, or `orch study repair`, deals with it."
+    for damage in search.lost:
+        yield f"{damage}. Run the study again."
+    if not run_ids and search.folder.size(MLFLOW_IDS) is not None and (cause := file_damage(search.folder, MLFLOW_IDS)):
+        yield f"{cause}, so MLflow's run ids are not known. `orch study sync` writes it again."
+
+
+def _result_warning(search: Search, run: Run) -> str | None:
+    damage = result_damage(search, run, quick=True) if run.state == "complete" else None
+    return with_remedy(damage, search, run) if damage else None
 
 
 def _system_and_pretrained_model(search: Search) -> tuple[str, str | None]:

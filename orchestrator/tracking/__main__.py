@@ -1,4 +1,4 @@
-"""The follower's process."""
+"""The process that syncs a running study. background.py starts it."""
 
 import sys
 
@@ -6,6 +6,6 @@ from orchestrator.garbage_collection import collect_seldom
 
 if __name__ == "__main__":
     collect_seldom()
-    from orchestrator.tracking.follower import follow
+    from orchestrator.tracking.sync import sync_while_driver_runs
 
-    sys.exit(follow(sys.argv[1]))
+    sys.exit(sync_while_driver_runs(sys.argv[1]))

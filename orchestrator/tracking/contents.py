@@ -125,7 +125,7 @@ def search_contents(search: Search, live: bool) -> Contents:
     scored = [run for run in search.finals if run.test]
     if done and scored and not live:
         mean = statistics.mean(run.test["accuracy"] for run in scored if run.test)
-        scorings = sum(run.test_scorings for run in runs)
+        scorings = sum(run.test_evaluations for run in runs)
         metrics.append(("mean_test_accuracy", mean, max(run.ended_ms or 0 for run in scored), scorings))
     space = {f"search.space.{key}": describe(dimension) for key, dimension in definition.space.items()}
     tags |= {SPACE: json.dumps({key: describe(dimension) for key, dimension in definition.space.items()})}

@@ -119,7 +119,7 @@ class Replay:
             has_artifacts, digest = False, _digest((digest, damage))  # so that a later pass tries again
             if run in (*search.finals, *search.ensembles[-1:], search.champion):
                 self.damage[key] = with_remedy(f"{damage}, so it was not uploaded", search, run)
-        progress = progress or (search.saved_progress(run) if has_artifacts else files.progress())
+        progress = progress or files.progress()
         self._write(key, run_contents(search, run, progress, has_artifacts, live), digest, parent, files.folder)
 
     def _update_tags(self, copy: _Copy, tags: dict[str, str]) -> None:

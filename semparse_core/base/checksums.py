@@ -8,22 +8,22 @@ from typing import Any
 
 from semparse_core.base.content import Content
 
-_OWN_CHECKSUM = "checksum"
+_CHECKSUM_KEY = "checksum"
 
 
 @dataclass(frozen=True)
 class Fingerprint:
-    """What is known of a file as it was saved."""
+    """A file's size and checksum as it was saved. Earlier releases did not record both."""
 
     size: int | None = None
     checksum: str | None = None
 
 
 def fingerprint(content: Content) -> Fingerprint:
-    passing = Fingerprinted(content)
-    for _ in passing:
+    chunks = Fingerprinted(content)
+    for _ in chunks:
         pass
-    return passing.fingerprint
+    return chunks.fingerprint
 
 
 class Fingerprinted:
@@ -42,20 +42,22 @@ class Fingerprinted:
 
     @property
     def fingerprint(self) -> Fingerprint:
-        """Of the chunks yielded so far."""
+        """The size and checksum of the chunks that were yielded so far."""
         return Fingerprint(self._size, self._digest.hexdigest())
 
 
 def checked_json(record: Mapping[str, Any]) -> bytes:
-    """A JSON file that holds its own checksum, for a record that no other file lists."""
-    return json.dumps({**record, _OWN_CHECKSUM: _checksum_of(record)}).encode()
+    """Return the record as JSON that holds its own checksum."""
+    return json.dumps({**record, _CHECKSUM_KEY: _checksum_of(record)}).encode()
 
 
 def read_checked_json(content: bytes) -> Any:
-    """Raises ValueError where it is damaged. JSON without a checksum is taken as it is."""
+    """Parse JSON, and raise ValueError if it does not match the checksum in it. JSON without one is accepted."""
     record = json.loads(content)
-    if isinstance(record, dict) and _OWN_CHECKSUM in record and record.pop(_OWN_CHECKSUM) != _checksum_of(record):
-        raise ValueError("it does not match its checksum")
+    if isinstance(record, dict) and _CHECKSUM_KEY in record:
+        stored_checksum = record.pop(_CHECKSUM_KEY)
+        if stored_checksum != _checksum_of(record):
+            raise ValueError("it does not match its checksum")
     return record
 
 

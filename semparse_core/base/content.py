@@ -1,4 +1,4 @@
-"""What a file is written from. Apart from storage.py, so that reading a study does not import pyarrow."""
+"""A file's content, whole or in chunks. It is apart from storage.py so that using it does not import pyarrow."""
 
 import io
 from collections.abc import Iterable, Iterator
@@ -14,12 +14,13 @@ def whole(content: Content) -> bytes:
 
 
 def joined_parts(parts: Iterable[Content]) -> Iterator[bytes]:
-    """One file that holds them all, each after its length."""
+    """Yield the chunks of one file that holds all the parts, each after its length."""
     for content in map(whole, parts):
         yield len(content).to_bytes(8, "little")
         yield content
 
 
 def split_parts(file: BinaryIO) -> Iterator[BinaryIO]:
+    """Yield the parts of a file that `joined_parts` made."""
     while length := file.read(8):
         yield io.BytesIO(file.read(int.from_bytes(length, "little")))

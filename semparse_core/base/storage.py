@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import BinaryIO, NamedTuple, cast
 
 import pyarrow as pa
 import pyarrow.parquet as parquet
@@ -29,6 +29,13 @@ class MissingFile(StorageError, FileNotFoundError):
     pass
 
 
+class Stamp(NamedTuple):
+    """What a listing says of a file. It changes when the file does."""
+
+    size: int
+    modified_ns: int
+
+
 @contextmanager
 def _as_storage_errors() -> Iterator[None]:
     try:
@@ -40,6 +47,8 @@ def _as_storage_errors() -> Iterator[None]:
 
 
 class _Reader(io.BufferedIOBase):
+    """A file that is open for reading, and whose failures are `StorageError`s."""
+
     def __init__(self, stream: pa.NativeFile) -> None:
         self._stream = stream
 
@@ -56,6 +65,8 @@ class _Reader(io.BufferedIOBase):
 
 @dataclass(frozen=True)
 class Folder:
+    """A folder on a disk or in a bucket. It need not exist yet."""
+
     filesystem: fs.FileSystem
     path: str
     scheme: str = ""
@@ -63,6 +74,7 @@ class Folder:
     @classmethod
     @_as_storage_errors()
     def at(cls, location: "str | Path | Folder") -> "Folder":
+        """Return the folder at a path, or at an `s3://` or `gs://` address."""
         if isinstance(location, Folder):
             return location
         scheme, separator, _ = str(location).partition("://")
@@ -85,7 +97,7 @@ class Folder:
         return Folder(self.filesystem, f"{self.path}/{name}", self.scheme)
 
     def __str__(self) -> str:
-        """Has no credentials or options, so it is safe to show."""
+        """Return its address without credentials or options, so that it is safe to show."""
         return f"{self.scheme}://{self.path}" if self.scheme else self.path
 
     @_as_storage_errors()
@@ -114,7 +126,10 @@ class Folder:
 
     @_as_storage_errors()
     def write(self, name: str, content: Content, private: bool = False) -> Fingerprint:
-        """On a disk, only its owner can read a `private` file. A bucket's own rules decide who reads its files."""
+        """Write a file whole or not at all, and return its size and checksum.
+
+        On a disk, only its owner can read a `private` file. A bucket's own rules decide who reads its files.
+        """
         chunks = Fingerprinted(content)
         if self.scheme:
             self._upload(name, chunks)
@@ -134,7 +149,7 @@ class Folder:
         return chunks.fingerprint
 
     def make_private(self, name: str) -> None:
-        """Do for a file that exists what `write` does for a private one. Another user's file is left as it is."""
+        """Let only its owner read a file on a disk. Another user's file is left as it is."""
         if not self.scheme:
             with suppress(OSError):
                 Path(self.path, name).chmod(0o600)
@@ -147,24 +162,38 @@ class Folder:
         return parquet.ParquetFile(pa.BufferReader(self.read(name))).read(use_threads=False)
 
     def files(self) -> list[str]:
-        """Every file below the folder, by its relative path."""
-        return list(self.sizes())
+        """Return the relative path of every file below the folder."""
+        return list(self.listing())
+
+    def sizes(self) -> dict[str, int]:
+        """Return the size in bytes of every file below the folder, by its relative path."""
+        return {name: stamp.size for name, stamp in self.listing().items()}
 
     @_as_storage_errors()
-    def sizes(self) -> dict[str, int]:
-        """Of every file below the folder, in bytes."""
-        found = self.filesystem.get_file_info(fs.FileSelector(self.path, allow_not_found=True, recursive=True))
-        return {entry.path.removeprefix(self.path + "/"): entry.size for entry in found if entry.is_file}
+    def listing(self) -> dict[str, Stamp]:
+        """Return the stamp of every file below the folder. A bucket takes one request for each thousand."""
+        entries = self.filesystem.get_file_info(fs.FileSelector(self.path, allow_not_found=True, recursive=True))
+        return {
+            entry.path.removeprefix(self.path + "/"): Stamp(entry.size, entry.mtime_ns or 0)
+            for entry in entries
+            if entry.is_file
+        }
+
+    @_as_storage_errors()
+    def subfolders(self) -> list[str]:
+        """Return the names of the folders directly within this one."""
+        entries = self.filesystem.get_file_info(fs.FileSelector(self.path, allow_not_found=True))
+        return [entry.base_name for entry in entries if entry.type == fs.FileType.Directory]
 
     @_as_storage_errors()
     def size(self, name: str) -> int | None:
-        """None if there is no such file."""
+        """Return a file's size in bytes, or None if there is no such file."""
         entry = self.filesystem.get_file_info(f"{self.path}/{name}")
         return entry.size if entry.is_file else None
 
     @_as_storage_errors()
     def remove(self) -> None:
-        """The folder, with all that it holds."""
+        """Delete the folder, with all that it holds."""
         try:
             self.filesystem.delete_dir(self.path)
         except OSError:
@@ -181,7 +210,7 @@ class Folder:
                 Path(self.path, name).parent.rmdir()
 
     def _upload(self, name: str, chunks: Iterable[bytes]) -> None:
-        """An object appears only when its stream is closed, which an error in `chunks` does too."""
+        """Write an object to a bucket. An error in `chunks` closes the stream too, so the part is then deleted."""
         with self.filesystem.open_output_stream(f"{self.path}/{name}", compression=None) as stream:
             try:
                 for chunk in chunks:
@@ -194,7 +223,7 @@ class Folder:
 
 
 def _without_write_queue(filesystem: fs.S3FileSystem) -> fs.S3FileSystem:
-    """By default it queues a whole file in memory while it uploads. No address can say otherwise."""
+    """Return the same file system, but one that does not queue a whole file in memory while it uploads."""
     rebuild, (options,) = filesystem.__reduce__()
     return rebuild({**options, "background_writes": False})
 

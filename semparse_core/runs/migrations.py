@@ -1,4 +1,4 @@
-"""The one door for a run's `progress.json` of formats 1 and 2."""
+"""Reads a run's `progress.json` of formats 1 and 2 as the present format."""
 
 from typing import Any
 
@@ -8,13 +8,12 @@ FORMAT_VERSION = 3
 
 
 def current_progress(stored: dict[str, Any]) -> dict[str, Any]:
-    """The fields that format 1 lacks have its meaning as their defaults."""
+    """Return the stored progress in the present format. A field that format 1 lacks takes its default."""
     if stored["format_version"] >= FORMAT_VERSION:
         return stored
     return {
         **stored,
         "format_version": FORMAT_VERSION,
         "saved": {name: {"size": size} for name, size in stored.get("sizes", {}).items()},
-        "fallback_checkpoints": stored.get("spared", []),
         "ranking": current_ranking(stored.get("judge")) or {},
     }

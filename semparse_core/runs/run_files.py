@@ -1,12 +1,16 @@
-"""A trial's folder. `progress.json` is the commit: a file counts only once it is named there."""
+"""What a worker saves in a run's folder.
+
+`progress.json` is the only record of the run's results. A file counts only once it is named there.
+"""
 
 import uuid
 from collections.abc import Iterable, Mapping
 
 from pydantic import BaseModel
 
-from semparse_core.base.checksums import Fingerprint, checked_json, read_checked_json
+from semparse_core.base.checksums import Fingerprint
 from semparse_core.base.content import Content
+from semparse_core.base.damage import read_record, write_record
 from semparse_core.base.errors import InputError
 from semparse_core.base.storage import Folder
 from semparse_core.evaluation.metrics import ACCURACY
@@ -16,12 +20,12 @@ from semparse_core.runs.migrations import FORMAT_VERSION, current_progress
 PREDICTIONS = "predictions.parquet"
 TRACEBACK = "traceback.txt"
 CONFIG = "config.json"
-PROGRESS, PROGRESS_COPY = "progress.json", "progress.copy.json"
+PROGRESS = "progress.json"
 _OWNER = "owner"
 
 
 def predictions_file(test_name: str) -> str:
-    """Of a test set after the first."""
+    """Return the file name for the predictions on a test set other than the first."""
     return f"predictions-{test_name}.parquet"
 
 
@@ -39,6 +43,8 @@ class Epoch(BaseModel):
 
 
 class Progress(BaseModel):
+    """A run's curve and scores so far, and the files that go with them."""
+
     format_version: int = FORMAT_VERSION
     environment: dict[str, str] = {}
     history: list[Epoch] = []
@@ -48,13 +54,12 @@ class Progress(BaseModel):
     trained: bool = False
     test: dict[str, float] | None = None  # on the first test set
     named_tests: dict[str, dict[str, float]] = {}  # on each, where a data set names them
-    busy_seconds: float = 0.0  # training, scoring and saving
+    busy_seconds: float = 0.0  # training, evaluating and saving
     paid_usd: float = 0.0  # to an endpoint
     epoch_metric: str = ACCURACY  # what chooses the best epoch
     maximise: bool = True
     saved: dict[str, Fingerprint] = {}  # the files that it names
     restarted_ms: int | None = None  # when it last began again from its first epoch, after damage
-    fallback_checkpoints: list[str] = []  # whole checkpoints from before that, which stay until it is trained
     # At the best epoch. For each dev example, the gold form's rank or 0, and the first candidate's confidence.
     dev_ranks: list[int] = []
     dev_confidences: list[float] = []
@@ -62,7 +67,7 @@ class Progress(BaseModel):
 
     @property
     def best_epochs(self) -> list[Epoch]:
-        """All that tie for the best dev score."""
+        """The epochs that tie for the best dev score."""
         scores = {epoch.number: epoch.dev_score(self.epoch_metric) for epoch in self.history}
         known = [score for score in scores.values() if score is not None]
         if not known:
@@ -72,46 +77,53 @@ class Progress(BaseModel):
 
     @property
     def best(self) -> Epoch | None:
-        """Of equals the latest, whose learning rate has decayed furthest."""
+        """The best epoch. Among equals it is the latest, whose learning rate has decayed furthest."""
         return next(reversed(self.best_epochs), None)
 
 
 class Superseded(Exception):
-    """Another attempt has taken over this trial."""
+    """Another attempt has taken over this run."""
 
 
 class RunFiles:
+    """Reads a run's folder, and writes it for the attempt that owns it."""
+
     def __init__(self, folder: Folder, attempt: str | None = None) -> None:
         self.folder = folder
         self.attempt = attempt
         self._written: dict[str, Fingerprint] = {}  # since the last commit
 
     def claim(self) -> str:
-        """Start a new attempt. A worker that outlived its driver can commit nothing after this."""
+        """Start a new attempt, and return its token. The worker of an earlier attempt can write nothing after this."""
         self.attempt = uuid.uuid4().hex[:8]
         self.folder.write(_OWNER, self.attempt.encode())
         return self.attempt
 
     def progress(self) -> Progress:
-        """That of a run which has not started, if neither of its two copies can be read."""
-        return self.read_progress(PROGRESS) or self.read_progress(PROGRESS_COPY) or Progress()
+        """Return what the run has committed. It is empty if the run has not started, or if its record is lost."""
+        return self.read_progress()[0] or Progress()
 
-    def read_progress(self, name: str) -> Progress | None:
-        """None if that copy is missing or damaged."""
+    def read_progress(self) -> tuple[Progress | None, str | None]:
+        """Return the run's progress if it can be read, and what is wrong with its file if anything is."""
+        stored, damage = read_record(self.folder, PROGRESS)
+        if stored is None:
+            return None, damage
+        if stored.get("format_version", 0) > FORMAT_VERSION:
+            raise InputError(f"{self.folder} was written by a newer orch. Upgrade orch to open it.")
         try:
-            stored = read_checked_json(self.folder.read_if_present(name) or b"")
-            if stored["format_version"] <= FORMAT_VERSION:
-                return Progress.model_validate(current_progress(stored))
-        except (ValueError, KeyError, TypeError):
-            return None
-        raise InputError(f"{self.folder} was written by a newer orch. Upgrade orch to open it.")
+            progress = Progress.model_validate(current_progress(stored))
+        except (ValueError, KeyError, TypeError):  # formats 1 and 2 have no checksum to catch this
+            return None, f"{self.folder}/{PROGRESS} cannot be read"
+        # The first commit of a run may be under way, with only the backup written.
+        return progress, damage if progress.history or progress.trained else None
 
     def write(self, name: str, content: Content) -> None:
+        """Write a file, which counts from the next commit."""
         self._check_owner()
         self._written[name] = self.folder.write(name, content)
 
     def commit(self, progress: Progress, files: Mapping[str, Content]) -> None:
-        """Write `files`, then `progress`, then drop the weights that it no longer names."""
+        """Write `files`, then `progress`, and then delete the weights that it no longer names."""
         for name, content in files.items():
             self.write(name, content)
         named = (progress.checkpoint, progress.resume_state)
@@ -120,26 +132,19 @@ class RunFiles:
             for name, saved in (progress.saved | self._written).items()
             if name.partition("/")[0] in named or name.startswith(("predictions", CONFIG))
         }
-        if progress.trained:
-            progress.fallback_checkpoints = []
-        self.write_progress(progress)
+        self._check_owner()
+        write_record(self.folder, PROGRESS, progress.model_dump(mode="json"))
+        self._written.clear()
         present = self.folder.files()
         self._check_owner()
-        self.drop_weights(present, keep=(*named, *progress.fallback_checkpoints))
-
-    def write_progress(self, progress: Progress) -> None:
-        """The copy first, so that falling back on it never takes back an epoch that was reported."""
-        self._check_owner()
-        content = checked_json(progress.model_dump(mode="json"))
-        for name in (PROGRESS_COPY, PROGRESS):
-            self.folder.write(name, content)
-        self._written.clear()
+        self.drop_weights(present, keep=named)
 
     def drop_weights(self, present: Iterable[str], keep: Iterable[str | None] = ()) -> None:
+        """Delete the checkpoints and resume states among the `present` files, and any half-written file."""
         kept = set(keep)
         for name in present:
-            weighty = name.startswith(("checkpoint-", "state-"))
-            if name.endswith(".partial") or (weighty and name.partition("/")[0] not in kept):
+            holds_weights = name.startswith(("checkpoint-", "state-"))
+            if name.endswith(".partial") or (holds_weights and name.partition("/")[0] not in kept):
                 self.folder.delete(name)
 
     def _check_owner(self) -> None:

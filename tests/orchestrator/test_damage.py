@@ -1,4 +1,4 @@
-"""Files that are empty, cut short or missing, with the real worker, ledger and MLflow."""
+"""Files that are empty, cut short or missing, with the real worker, store and MLflow."""
 
 import json
 import os
@@ -7,12 +7,13 @@ import shutil
 from itertools import islice
 from pathlib import Path
 
+import optuna
 import pyarrow.parquet as parquet
 import pytest
 
 from orchestrator import RunError, open_study
 from orchestrator.execution.worker import run_job
-from orchestrator.tracking.follower import sync_now
+from orchestrator.tracking.sync import sync_now
 from semparse_core import load_parser
 from semparse_core.runs.run_files import RunFiles
 from tests.support.commands import orch
@@ -27,6 +28,12 @@ SHORT = ("search.trials=1", "final.seeds=1", "training.max_epochs=3", "training.
 def only(pattern):
     (path,) = Path("runs").glob(f"studies/toy/pets/*/{pattern}")
     return path
+
+
+def lose(record, how="cut"):
+    """Damage a record and its backup."""
+    for path in (only(f"{record}.json"), only(f"{record}.copy.json")):
+        harm(path, how)
 
 
 def results():
@@ -100,16 +107,20 @@ def test_a_stopped_run_ends_as_if_its_file_had_never_been_damaged(workspace, sto
         assert_mlflow_is_whole(workspace)
 
 
-@pytest.mark.parametrize("patterns", [["trial-0/state-*"], ["trial-0/progress.json", "trial-0/progress.copy.json"]])
-def test_a_good_checkpoint_outlives_the_recovery(workspace, stopped, patterns):
+def test_a_good_checkpoint_outlives_the_recovery(workspace, stopped):
     checkpoint = only("trial-0/checkpoint-*")
-    for pattern in patterns:
-        harm(only(pattern), "cut")
+    harm(only("trial-0/state-*"), "cut")
     reports = run_job(launch(*SHORT).next_job("1"))
     assert "is cut short" in next(reports).warning and next(reports).outcome == "running"
     assert load_parser(checkpoint).parse(["is the cat red"])
     finish()
     assert results() == stopped and len(list(checkpoint.parent.glob("checkpoint-*"))) == 1
+    assert_mlflow_is_whole(workspace)
+
+
+def test_a_stopped_run_whose_progress_and_backup_are_both_lost_starts_again(workspace, stopped):
+    lose("trial-0/progress")
+    assert "The run starts again" in finish() and results() == stopped
     assert_mlflow_is_whole(workspace)
 
 
@@ -158,75 +169,102 @@ def test_a_winners_damaged_checkpoint_is_mended_by_retraining_it(finished):
     assert results()["trial-0"] == finished["trial-0"] and "Nothing is wrong" in orch("study", "repair", "toy").stdout
 
 
-@pytest.mark.parametrize("how", ["empty", "cut"])
-def test_every_record_may_be_damaged_at_once_and_the_study_still_reads(workspace, finished, how):
+@pytest.mark.parametrize("how", HARMS)
+def test_every_record_may_be_damaged_at_once_and_its_backup_gives_the_same_results(workspace, finished, how):
+    sync_now(workspace, "toy")
     before = open_study("toy").status().searches[0]
-    Path("runs/jobs").mkdir()
-    Path("runs/jobs/toy.json").write_text('{"address": "http://127.0.0.1:8265"}')
-    records = [*Path("runs").glob("studies/toy/pets/*/*.json"), *only("final-0-seed-1").glob("*.json")]
-    for path in (Path("runs/jobs/toy.json"), *records):
+    records = ["search.json", "*/run.json", "*/progress.json", "index.json"]
+    for path in [path for pattern in records for path in Path("runs").glob(f"studies/toy/pets/*/{pattern}")]:
         harm(path, how)
-    shown = orch("study", "status", "toy", "--json")
-    assert all(f"{name}.json is {how}" in shown.stderr for name in ("jobs/toy", "mlflow_runs", "progress"))
-    assert json.loads(shown.stdout)["searches"][0]["final"][0]["checkpoint"] == before.final[0].checkpoint
+    after = open_study("toy").status().searches[0]
+    assert len(after.damage) == 5 and after.model_copy(update={"damage": []}) == before
     assert parses("toy/pets")
     assert "progress.json" in orch("study", "report", "toy", "--format=markdown").stdout
-    assert "search.json" in orch("study", "repair", "toy").stdout
+    assert finish().count("is restored from") == 5 and results() == finished
+    assert open_study("toy").status().searches[0] == before
+
+
+@pytest.mark.parametrize("how", ["empty", "cut"])
+def test_the_files_that_can_be_written_again_are_named_and_the_study_still_reads(workspace, finished, how):
+    Path("runs/jobs").mkdir()
+    Path("runs/jobs/toy.json").write_text('{"address": "http://127.0.0.1:8265"}')
+    for path in (Path("runs/jobs/toy.json"), only("mlflow_runs.json"), only("staged.json")):
+        harm(path, how)
+    shown = orch("study", "status", "toy", "--json")
+    assert all(f"{name}.json is {how}" in shown.stderr for name in ("jobs/toy", "mlflow_runs"))
+    assert parses("toy/pets")
+    assert "staged.json" in orch("study", "repair", "toy").stdout
     assert drain(launch(*SHORT), run_job) == [] and not Path("runs/jobs/toy.json").exists()
     assert parses("models:/toy.pets@champion")
+
+
+@pytest.mark.parametrize("how", ["cut", "missing"])
+@pytest.mark.parametrize(("key", "evaluations"), [("trial-0", 1), ("final-0-seed-1", 2)])
+def test_a_result_that_is_lost_with_its_backup_is_not_used_and_is_trained_again(finished, key, evaluations, how):
+    lose(f"{key}/progress", how)
+    assert f"{key}/progress.json is {how}" in orch("study", "status", "toy").stderr
+    assert "Run the study again" in orch("parse", "toy/pets", "a", expect=2).stderr
+    assert "has to be trained again" in finish() and results() == finished
+    search = open_study("toy").status().searches[0]
+    assert (search.damage, search.test_scorings) == ([], evaluations) and parses("toy/pets")
+
+
+def test_a_trial_whose_settings_are_lost_is_left_out_and_its_number_is_not_used_again(workspace):
+    drain(launch("final.seeds=0"), falling)
+    lose("trial-0/run")
+    assert "so that run is left out" in orch("parse", "toy/pets", "a", expect=2).stderr
+    assert [job.key for job in drain(launch("final.seeds=0"), falling)] == ["trial-3"]
+    search = open_study("toy").status().searches[0]
+    assert ([trial.number for trial in search.trials], search.best_trial, search.damage) == ([1, 2, 3], 1, [])
+    sync_now(workspace, "toy")
+    assert optuna.load_study(study_name="toy/pets", storage=workspace.database.reveal()).best_trial.number == 1
+
+
+def test_a_search_whose_record_is_lost_with_its_backup_is_never_begun_again_unasked(finished):
+    lose("search")
+    for command in ("status toy", "repair toy", "run toy.yaml"):
+        assert "search.json is cut short" in orch("study", *command.split(), expect=2).stderr
+    assert json.loads(orch("study", "list", "--json").stdout)[0]["state"] == "needs repair"
+    orch("study", "delete", "toy", "--yes")
+    assert not Path("runs/studies/toy").exists()
 
 
 def falling(job):
     return scripted(lambda key: [0.9 - int(key.split("-")[1]) / 100] * 3)(job)
 
 
-@pytest.mark.parametrize(
-    "how", ["cut", *(pytest.param(how, marks=pytest.mark.long) for how in ("missing", "out of date"))]
-)
-def test_repair_rebuilds_the_ledger_of_every_study_and_the_search_goes_on_as_it_would_have(workspace, how):
+@pytest.mark.parametrize("how", LOSSES)
+def test_a_study_reads_and_goes_on_as_it_would_have_without_optunas_database(workspace, how):
     settings = ("training.max_epochs=3", "search.rerun_top=1", "search.space.model.blocks=[1, 2]")
-    drain(launch("search.trials=2", settings[0]), falling)
-    shutil.copyfile("runs/optuna.db", "earlier.db")
     drain(launch("search.trials=8", *settings), falling)
-    drain(launch("search.trials=1", "final.seeds=0", study="demo"), falling)
-    Path("runs/logs").mkdir()
-    for name in ("toy", "demo"):
-        workspace.log_file(name).touch()
-        open_study(name).sync()
-    before = {name: open_study(name).status() for name in ("toy", "demo")}
-    assert {trial.state for trial in before["toy"].searches[0].trials} == {"complete", "pruned"}
+    sync_now(workspace, "toy")
+    before = open_study("toy").status()
+    assert {trial.state for trial in before.searches[0].trials} == {"complete", "pruned"}
     shutil.copytree("runs", "twin")
-
-    if how == "out of date":
-        Path("earlier.db").replace("runs/optuna.db")
-        orch("study", "repair", "demo")
-    else:
-        harm(Path("runs/optuna.db"), how)
-        assert "orch study repair" in orch("study", "status", "toy", expect=2 if how == "missing" else 1).stderr
-    assert "runs back from" in orch("study", "repair", "toy").stdout
-    assert {name: open_study(name).status() for name in before} == before
-    assert "Nothing is wrong" in orch("study", "repair", "toy").stdout
+    harm(Path("runs/optuna.db"), how)
+    assert open_study("toy").status() == before
 
     def extended():
         drain(launch("search.trials=10", *settings), falling)
         return [(trial.params, trial.state, trial.epochs) for trial in open_study("toy").status().searches[0].trials]
 
-    repaired = extended()
+    without_database = extended()
+    sync_now(workspace, "toy")
+    assert len(optuna.load_study(study_name="toy/pets", storage=workspace.database.reveal()).trials) == 10
+    assert len(list(Path("runs").glob("optuna.db.damaged-*"))) == (how != "missing")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ORCH_HOME", "twin")
-        assert repaired == extended()
+        assert without_database == extended()
 
 
-def test_an_empty_ledger_is_named_and_kept(finished):
-    harm(Path("runs/optuna.db"), "empty")
-    assert "optuna.db is empty. `orch study repair" in orch("study", "run", "toy.yaml", expect=1).stderr
-    orch("study", "repair", "toy")
-    assert len(list(Path("runs").glob("optuna.db.damaged-*"))) == len(open_study("toy").results) == 1
-
-
-def test_a_run_that_finds_its_ledger_gone_restores_it_and_trains_nothing_twice(finished):
-    Path("runs/optuna.db").unlink()
-    assert drain(launch(*SHORT), run_job) == [] and open_study("toy").status().searches[0].test_scorings == 1
+def test_repair_makes_a_damaged_database_again_for_every_study(workspace):
+    for study in ("toy.yaml", "demo"):
+        drain(launch("search.trials=1", "final.seeds=0", study=study), falling)
+    sync_now(workspace, "toy")
+    harm(Path("runs/optuna.db"), "cut")
+    assert "optuna.db is damaged" in orch("study", "repair", "toy").stdout
+    assert sorted(optuna.get_all_study_names(workspace.database.reveal())) == ["demo/demo", "toy/pets"]
+    assert "Nothing is wrong" in orch("study", "repair", "toy").stdout
 
 
 def test_searches_in_a_shared_storage_are_not_taken_over_unasked(workspace, monkeypatch):
@@ -239,16 +277,9 @@ def test_searches_in_a_shared_storage_are_not_taken_over_unasked(workspace, monk
     assert [trial.state for trial in open_study("toy").status().searches[0].trials].count("running") == 0
 
 
-def test_a_released_workspace_which_has_no_copies_is_repaired_from_what_its_workers_saved(workspace):
+def test_a_workspace_of_format_1_which_has_no_checksums_recovers_too(workspace):
     unpack_sample("workspace_1")
     before = open_study("toy").status().searches[0]
-    harm(Path("runs/optuna.db"), "cut")
-    orch("study", "repair", "toy")
-    after = open_study("toy").status().searches[0]
-    for runs in ("trials", "reruns", "final"):
-        assert [(run.state, run.seed, run.epochs, run.dev_accuracy) for run in getattr(after, runs)] == [
-            (run.state, run.seed, run.epochs, run.dev_accuracy) for run in getattr(before, runs)
-        ]
     harm(only("final-0-seed-2/state-*"), "cut")
     dev = only("dev.parquet").read_bytes()
     harm(only("train.parquet"), "cut")

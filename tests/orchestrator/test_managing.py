@@ -15,7 +15,7 @@ from mlflow import MlflowClient
 import orchestrator
 from orchestrator import open_study
 from orchestrator.execution.worker import run_job
-from orchestrator.store.ledger import holding_study
+from orchestrator.store.locks import holding_study
 from tests.support.commands import orch
 from tests.support.disks import read_only
 from tests.support.documented_plugins import save_documented_files
@@ -211,15 +211,11 @@ def test_a_moved_workspace_serves_its_models_and_writes_only_in_its_new_place(wo
     assert set(Path().iterdir()) == beside
 
 
-def test_a_new_workspace_under_any_name_keeps_its_ledger_and_a_strayed_one_is_fetched(workspace, finished, monkeypatch):
+def test_a_new_workspace_under_any_name_keeps_its_database(workspace, monkeypatch):
     monkeypatch.setenv("ORCH_HOME", "new%20one")
     launch()
+    open_study("toy").sync()
     assert Path("new%20one/optuna.db").exists() and not Path("new one").exists()
-    Path("runs").rename("old%20one")
-    Path("old one").mkdir()
-    Path("old%20one/optuna.db").rename("old one/optuna.db")  # where format 1 put it
-    monkeypatch.setenv("ORCH_HOME", "old%20one")
-    assert open_study("toy").status().searches[0].test_accuracies == finished.test_accuracies
 
 
 def test_a_read_only_copy_is_read_by_every_command(finished, tmp_path):

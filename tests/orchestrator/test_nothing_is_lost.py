@@ -30,7 +30,7 @@ def project(tmp_path_factory):
 
 @pytest.fixture
 def finished(workspace, project):
-    """A workspace of its own, and no copy: the original's ledger is not there to be found."""
+    """A workspace of its own, and no copy: the original is not there to be found."""
     shutil.copytree(project / "runs", "runs")
     (project / "runs").rename(project / "aside")
     drain(launch(*QUICK), run_job)
@@ -93,6 +93,7 @@ def test_searches_whose_names_differ_only_in_dots_register_as_two_models(workspa
         "studies/toy/pets/*/trial-0/progress.json",
         "studies/toy/pets/*/trial-0/progress.copy.json",
         "studies/toy/pets/*/trial-0/run.json",
+        "studies/toy/pets/*/trial-0/run.copy.json",
         "studies/toy/pets/*/final-*/checkpoint-*/weights.safetensors",
         "studies/toy/pets/*/final-*/checkpoint-*/codec.json",
         "studies/toy/pets/*/final-*/predictions.parquet",
@@ -118,16 +119,16 @@ def test_weights_with_a_flipped_bit_are_neither_used_nor_uploaded(finished, monk
     assert len(list(Path("runs/artifacts").rglob("weights.safetensors"))) == 1  # the trial's
 
 
-def test_a_score_that_has_changed_in_the_ledger_is_restored(finished):
-    before = open_study("toy").status().searches[0].final[0].test_accuracy
-    with closing(sqlite3.connect("runs/optuna.db")) as ledger, ledger:
-        change = "json_set(value_json, '$.test.accuracy', 0.99)"
-        ledger.execute(f"UPDATE study_user_attributes SET value_json = {change} WHERE key LIKE '%final-%'")
-    assert "had them wrong" in orch("study", "repair", "toy").stdout
-    assert (
-        json.loads(orch("study", "status", "toy", "--json").stdout)["searches"][0]["final"][0]["test_accuracy"]
-        == before
-    )
+def test_a_score_that_has_changed_in_optunas_database_is_never_used_and_is_put_right(finished):
+    before = open_study("toy").status()
+    with closing(sqlite3.connect("runs/optuna.db")) as database, database:
+        assert database.execute("UPDATE trial_values SET value = 0.99").rowcount == 1
+    assert open_study("toy").status() == before
+    orch("study", "sync", "toy")
+    with closing(sqlite3.connect("runs/optuna.db")) as database:
+        assert database.execute("SELECT value FROM trial_values").fetchall() == [
+            (before.searches[0].winner.dev_accuracy,)
+        ]
 
 
 @pytest.mark.parametrize("name", ["paper.tex", "README.md", "index.html"])

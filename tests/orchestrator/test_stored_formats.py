@@ -1,21 +1,27 @@
 """Workspaces as earlier releases left them. The samples are never rewritten; a new format adds one."""
 
+import csv
+import json
 import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import optuna
 import pytest
 
 from orchestrator import InputError, open_study
 from orchestrator.cluster.capacity import Capacity, NodeKind
 from orchestrator.execution.worker import run_job
+from orchestrator.store.migrations import former_studies
 from orchestrator.store.status import read_status
+from orchestrator.store.store import Store
 from orchestrator.study.planner import Request, StudyPlanner
 from orchestrator.study.source import built_in_studies
-from orchestrator.tracking.follower import sync_now
+from orchestrator.tracking.sync import sync_now
 from semparse_core import load_parser
 from tests.support.commands import orch
+from tests.support.disks import read_only
 from tests.support.samples import unpack_sample
 from tests.support.scripted import drain, launch, scripted
 from tests.support.studies import mlflow_runs
@@ -79,10 +85,10 @@ def work_of(job):
     return job.definition.path, job.key, repr(job.config)
 
 
-@pytest.mark.parametrize("has_its_ledger", [True, False])
-def test_a_workspace_of_format_2_opens_whole_and_its_stopped_run_resumes(workspace, has_its_ledger):
+@pytest.mark.parametrize("has_its_database", [True, False])
+def test_a_workspace_of_format_2_opens_whole_and_its_stopped_run_resumes(workspace, has_its_database):
     unpack_sample("workspace_2")
-    if not has_its_ledger:
+    if not has_its_database:
         Path("runs/optuna.db").unlink()
         launch(study="staff.yaml")
     (search,) = read_status(workspace, "staff").searches
@@ -151,19 +157,116 @@ def test_a_stopped_search_of_rerankers_with_a_context_resumes(workspace, sample)
 
 
 def test_the_former_swaps_are_read_as_recombination_in_settings_spaces_and_trials(workspace):
-    former = ("training.phrase_swaps=0.1", "search.space.training.entity_swaps=[0.2, 0.4]", "search.trials=2")
-    drain(launch(*former, "search.space.model.dropout=0.1", "final.seeds=0", study="demo"), scripted(lambda key: [0.5]))
-    with closing(sqlite3.connect("runs/optuna.db")) as ledger:
-        stored = "\n".join(ledger.iterdump())
-    for now, before in [("recombine_words", "entity_swaps"), ("recombine_phrases", "phrase_swaps")]:
-        assert now in stored and before not in stored
+    """The sample searches dropout, which is renamed here so that it searched what format 3 called entity_swaps."""
+    unpack_sample("workspace_4_stopped")
+    with closing(sqlite3.connect("runs/optuna.db")) as database:
+        stored = "\n".join(database.iterdump())
+    for now, before in [
+        ('"training.recombine_words": 0.0', '"model.kept": 0.0'),
+        ("model.dropout", "training.entity_swaps"),
+        ("model.kept", "model.dropout"),
+        ('"training.recombine_phrases": 0.0', '"training.phrase_swaps": 0.1'),
+        ('"format_version": 4', '"format_version": 3'),
+    ]:
+        assert now in stored
         stored = stored.replace(now, before)
+    for path in (Path("runs/optuna.db"), *Path("runs").rglob("search.json"), *Path("runs").rglob("run.json")):
+        path.unlink()
+    with closing(sqlite3.connect("runs/optuna.db")) as database:
+        database.executescript(stored)
+    (search,) = Store(workspace).searches("finals")
+    assert search.definition.settings["training.recombine_phrases"] == 0.1
+    assert list(search.definition.space) == ["training.recombine_words"]
+    assert [list(run.params) for run in search.runs.values()] == [["training.recombine_words"]] * 3
+
+
+def recorded_status(study):
+    """What the release that wrote the sample said, with its paths in the present workspace."""
+    status = json.loads(Path(f"{study}.status.json").read_text().replace('"runs/', f'"{Path.cwd()}/runs/'))
+    for search in status["searches"]:
+        search["test_scorings"] += search["handover"] is not None  # it did not count its promotion's use of test
+    return status
+
+
+def assert_holds(found, recorded):
+    """Later releases may add keys."""
+    if isinstance(recorded, dict):
+        for key, value in recorded.items():
+            assert_holds(found[key], value)
+    elif isinstance(recorded, list):
+        for found_item, recorded_item in zip(found, recorded, strict=True):
+            assert_holds(found_item, recorded_item)
+    else:
+        assert found == recorded
+
+
+def result_figures(table):
+    return [[row[key] for key in ("Test", "SD", "Seeds", "95% interval")] for row in csv.DictReader(table.splitlines())]
+
+
+RECORDED = [("workspace_4_finished", "done"), ("workspace_4_stopped", "finals"), ("workspace_4_stopped", "paused")]
+
+
+@pytest.mark.parametrize(("sample", "study"), RECORDED)
+def test_a_released_study_reads_as_it_did_before_and_after_a_launch_stores_it_anew(workspace, sample, study):
+    unpack_sample(sample)
+    files = {path: path.read_bytes() for path in Path("runs").rglob("*") if path.is_file()}
+    assert_holds(open_study(study).status().model_dump(mode="json"), recorded_status(study))
+    assert {path: path.read_bytes() for path in Path("runs").rglob("*") if path.is_file()} == files
+    assert result_figures(open_study(study).report("csv")) == result_figures(Path(f"{study}.report.csv").read_text())
+
+    assert not list(Store(workspace).prepare(study))
+    assert study not in {former.definition["study"] for former in former_studies(workspace.database).values()}
     Path("runs/optuna.db").unlink()
-    with closing(sqlite3.connect("runs/optuna.db")) as ledger:
-        ledger.executescript(stored.replace('"format_version": 4', '"format_version": 3'))
-    job = launch(*former, "search.space.model.dropout=0.1", "final.seeds=1", study="demo").next_job("1")
-    assert job.key.startswith("final") and job.config["training"]["recombine_phrases"] == 0.1
-    assert job.config["training"]["recombine_words"] in (0.2, 0.4)
+    assert_holds(open_study(study).status().model_dump(mode="json"), recorded_status(study))
+
+
+def test_released_studies_with_a_paused_trial_and_an_unfinished_final_resume_and_finish(workspace):
+    unpack_sample("workspace_4_stopped")
+    assert [job.key for job in drain(launch(study="finals.yaml"), run_job)] == ["final-0-seed-2", "ensemble-0-seed-2"]
+    assert drain(launch(study="paused.yaml"), run_job)[0].key == "trial-1"
+    for study, trials in (("finals", 1), ("paused", 6)):
+        (search,) = open_study(study).status().searches
+        assert not search.unfinished and len(search.trials) == trials and min(search.test_accuracies) > 0.5
+        sync_now(workspace, study)
+        copy = optuna.load_study(study_name=f"{study}/pets", storage=workspace.database.reveal())
+        assert copy.best_value == search.winner.dev_accuracy and len(copy.trials) == trials
+
+
+def test_a_released_study_that_has_finished_has_nothing_left_to_run(workspace):
+    unpack_sample("workspace_4_finished")
+    assert drain(launch(study="done.yaml"), run_job) == []
+    assert_holds(open_study("done").status().model_dump(mode="json"), recorded_status("done"))
+
+
+@pytest.mark.parametrize("sample", sorted(path.name for path in FORMATS.glob("workspace_*")))
+def test_every_sample_workspace_opens_from_a_read_only_place(workspace, sample):
+    unpack_sample(sample)
+    with read_only(Path("runs").resolve()):
+        listed = json.loads(orch("study", "list", "--json").stdout)
+        assert listed and all(open_study(study["name"]).status().searches[0].trials for study in listed)
+
+
+def test_a_released_study_in_a_storage_elsewhere_stays_this_workspaces_without_its_database(workspace, monkeypatch):
+    unpack_sample("workspace_1")
+    Path("runs/studies").rename("elsewhere")
+    with pytest.raises(InputError, match="its files are not in"):
+        launch()
+    monkeypatch.setenv("ORCH_STORAGE", "elsewhere")
+    before = open_study("toy").status()
+    launch()
+    Path("runs/optuna.db").unlink()
+    assert open_study("toy").status() == before
+
+
+def test_the_database_that_format_1_put_in_another_folder_is_fetched(workspace, monkeypatch):
+    unpack_sample("workspace_1")
+    Path("runs/logs").mkdir()
+    Path("runs").rename("old%20one")
+    Path("old one").mkdir()
+    Path("old%20one/optuna.db").rename("old one/optuna.db")
+    monkeypatch.setenv("ORCH_HOME", "old%20one")
+    assert open_study("toy").status().searches[0].test_accuracies == [1]
 
 
 def test_a_data_set_of_ones_own_may_still_be_called_cogs(workspace):

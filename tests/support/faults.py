@@ -16,8 +16,10 @@ from collections import Counter
 from contextlib import nullcontext, suppress
 from pathlib import Path
 
+import optuna
 import psutil
 
+from orchestrator.sqlite_files import sqlite_url
 from semparse_core.base.checksums import read_checked_json
 from semparse_core.base.storage import Folder
 from semparse_core.evaluation.matching import match
@@ -39,13 +41,13 @@ FAULTS = [
     *SIGNALS,
     *("worker", "idle worker", "stalled worker", "node", "node joins or leaves", "tracking server"),
     *["damaged file"] * 4,  # since it has fifty forms
-    *("damaged file of a stopped study", "damaged ledger", "full disk", "moved workspace"),
+    *("damaged file of a stopped study", "damaged database", "full disk", "moved workspace"),
 ]
 LOSS = "lost its worker"
 STALL = f"{LOSS} (stalled"
 # What a study can do without, or make again. Each is as likely as the others, however many files it matches.
 DAMAGEABLE = (
-    *("*.parquet", "*.json", "*/progress.json", "*/progress.copy.json", "*/run.json", "*/owner", "*/state-*"),
+    *("*.parquet", "*.json", "*/progress*.json", "*/run*.json", "*/owner", "*/state-*"),
     *("*/checkpoint-*/weights.safetensors", "*/checkpoint-*/*.json", "*/predictions.parquet"),
 )
 
@@ -77,7 +79,7 @@ class FaultRun:
         self.server_down = False
         self.epochs = {}
         self.has_third_node = False
-        self.ended_trials = {}  # as the ledger first showed each
+        self.ended_trials = {}  # as status first showed each
 
     def use_workspace(self, folder):
         self.orch.workspace, self.storage = folder, folder / "studies"
@@ -107,7 +109,7 @@ class FaultRun:
         if self.driver.poll() is None:
             os.killpg(self.driver.pid, number)
             self.driver.wait(90)
-        wait_for(lambda: not any(map(is_locked, self.orch.workspace.glob("locks/*"))), "the follower to end")
+        wait_for(lambda: not any(map(is_locked, self.orch.workspace.glob("locks/*"))), "the sync to end")
         self.note_ended_trials()
 
     def note_ended_trials(self):
@@ -166,14 +168,15 @@ class FaultRun:
         self.has_third_node = not self.has_third_node
 
     def damage_file(self, rng):
-        """Whether it found one. It never takes the last copy of a run's progress, whose curve is checked in the end."""
+        """Whether it found one. It never takes the last whole copy of a record."""
         files = sorted(self.storage.glob(f"toy/pets/*/{rng.choice(DAMAGEABLE)}"), key=lambda path: path.parent.name)
         if not files:
             return False
         path = rng.choice(files)
         try:
-            for copy in ("progress.json", "progress.copy.json") if path.name.startswith("progress") else ():
-                read_checked_json(path.with_name(copy).read_bytes())
+            if (record := path.name.partition(".")[0]) in ("search", "run", "progress"):
+                for copy in (f"{record}.json", f"{record}.copy.json"):
+                    read_checked_json(path.with_name(copy).read_bytes())
             harm(path, how := rng.choice((*HARMS, "flipped bit", "flipped bit")), rng)
         except (OSError, ValueError):  # that, or a save has just replaced it
             return False
@@ -219,10 +222,11 @@ class FaultRun:
             self.stop(signal.SIGKILL)
             wait_for(lambda: self.damage_file(rng), "a file to damage")
             self.note_ended_trials()
-        elif fault == "damaged ledger":
-            self.stop()
-            harm(self.orch.workspace / "optuna.db", rng.choice(LOSSES))
-            assert "back from" in self.orch("study", "repair", "toy").stdout
+        elif fault == "damaged database":
+            database = self.orch.workspace / "optuna.db"
+            if not database.exists():
+                return False
+            harm(database, rng.choice(LOSSES))
             self.note_ended_trials()
         elif fault == "full disk":
             return self.fill_disk()
@@ -244,15 +248,22 @@ class FaultRun:
         if self.driver and self.driver.poll() is None:
             assert self.driver.wait(600) == 0, self.orch.output
         last = self.orch(*self.command()).stderr  # which redoes a final that was damaged after its end
-        assert "MLflow is behind" not in last, last
+        assert "is behind" not in last, last
         self.note_ended_trials()
         status = self.orch.status()
         assert [run["state"] for run in status["searches"][0]["final"]] == ["complete"] * self.seeds
         assert_each_run_once(status, self.server.url, self.trials)
         assert_as_if_uninterrupted(only_search_folder(self.storage))
         self.assert_no_damaged_file_was_uploaded(status)
+        self.assert_optuna_has_every_trial(status)
         assert list(self.disk.iterdir()) == [self.orch.workspace], "nothing writes where the workspace used to be"
         assert "Traceback" not in self.orch.output, self.orch.output
+
+    def assert_optuna_has_every_trial(self, status):
+        copy = optuna.load_study(study_name="toy/pets", storage=sqlite_url(self.orch.workspace / "optuna.db"))
+        assert [(trial.state.name.lower(), trial.params, trial.value) for trial in copy.trials] == [
+            (trial["state"], trial["params"], trial["dev_accuracy"]) for trial in status["searches"][0]["trials"]
+        ]
 
     def assert_no_damaged_file_was_uploaded(self, status):
         """Every checkpoint in MLflow is whole, and each final's predictions there give its recorded score."""
