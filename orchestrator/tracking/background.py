@@ -1,4 +1,4 @@
-"""The driver's handle on the follower. It is a process of its own, so training never waits for MLflow."""
+"""The driver's handle on the sync, which is a process of its own so that training never waits for MLflow."""
 
 import os
 import signal
@@ -21,7 +21,7 @@ class BackgroundSync:
 
     def start(self) -> None:
         self._messages = tempfile.TemporaryFile()  # noqa: SIM115 (read by `finish`)
-        # Stopping a Ray job or a container sends SIGTERM to every process. The follower inherits this mask.
+        # Stopping a Ray job or a container sends SIGTERM to every process. The sync inherits this mask.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", "orchestrator.tracking", self._study],
@@ -37,7 +37,7 @@ class BackgroundSync:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
     def wind_up(self) -> None:
-        """Starts the last pass. Nothing may be written to the ledger after this."""
+        """Start the last pass. The driver must record nothing after this."""
         if self._process and self._process.stdin:
             self._process.stdin.close()
 
@@ -55,4 +55,6 @@ class BackgroundSync:
                 time.sleep(0.02)
             self._messages.seek(0)
             lines = self._messages.read().decode(errors="replace").splitlines()
-        return redacted(lines[-1] if lines else "the copying process died") if self._process.returncode else None
+        if self._process.returncode == 0:
+            return None
+        return redacted(lines[-1]) if lines else "the sync's process died"

@@ -30,7 +30,7 @@ def open_client(workspace: Workspace) -> MlflowClient:
 
 
 def download_checkpoint(workspace: Workspace, uri: str, folder: Path) -> Path:
-    """`uri` is a run, its `checkpoint` artifact, or a registered model."""
+    """Download the checkpoint of a run, of its `checkpoint` artifact or of a registered model. Returns its folder."""
     open_client(workspace)
     if uri.startswith("runs:/") and "/" not in uri.removeprefix("runs:/").strip("/"):
         uri = uri.rstrip("/") + "/checkpoint"

@@ -18,7 +18,7 @@ from semparse_core.parsing.manifest import DEV_PREDICTIONS
 from semparse_core.runs.recovery import dev_predictions_damage
 from semparse_core.runs.run_files import PREDICTIONS, TRACEBACK, Progress, predictions_file
 
-OBJECTIVES = "orch.objectives"  # a tag: whether each is maximised, by its name
+OBJECTIVES = "orch.objectives"  # a tag: whether each objective is maximised, by its name
 RESTARTED = "orch.restarted_ms"  # a tag: when a run began again from its first epoch, after damage
 SPACE = "orch.space"  # a tag: the search's present space, since its params keep the first
 ORDER = "orch.order"  # a tag: sorting by it lists each search's runs together
@@ -34,6 +34,8 @@ Point = tuple[str, float, int, int]  # name, value, timestamp, step
 
 @dataclass(frozen=True)
 class Contents:
+    """All that one MLflow run should hold."""
+
     name: str
     status: str
     started_ms: int
@@ -47,7 +49,25 @@ class Contents:
 
 
 def run_contents(search: Search, run: Run, progress: Progress, has_artifacts: bool, live: bool) -> Contents:
-    definition, ended = search.definition, run.ended_ms
+    """Describe the MLflow run of a trial or a later run. `live` says that a driver is at work."""
+    seed = {"members": run.members} if run.members else {"seed": run.seed}
+    artifacts = _result_artifacts(search, run, progress) if has_artifacts else {}
+    if run.state == "failed" and search.files(run).folder.read_if_present(TRACEBACK):
+        artifacts[TRACEBACK] = TRACEBACK
+    return Contents(
+        name=appearance(search, run)[RUN_NAME],
+        status=_STATUSES.get(run.state) or ("RUNNING" if live else "KILLED"),
+        started_ms=run.started_ms,
+        ended_ms=run.ended_ms,
+        params={**_identity(search), **search.definition.settings, **run.params, **run.overrides, **seed},
+        tags=_run_tags(search, run, progress),
+        metrics=_run_metrics(run, progress),
+        artifacts=artifacts,
+        checkpoint=progress.checkpoint if has_artifacts else None,
+    )
+
+
+def _run_metrics(run: Run, progress: Progress) -> list[Point]:
     metrics: list[Point] = []
     for epoch in progress.history:
         metrics.append(("train_loss", epoch.train_loss, epoch.timestamp_ms, epoch.number))
@@ -56,7 +76,7 @@ def run_contents(search: Search, run: Run, progress: Progress, has_artifacts: bo
         metrics += [
             (f"dev_{name}", value, epoch.timestamp_ms, epoch.number) for name, value in epoch.dev_metrics.items()
         ]
-    if ended:
+    if run.ended_ms:
         summary = {
             "best_dev_accuracy": run.dev_accuracy,
             "best_epoch": run.best_epoch,
@@ -67,81 +87,91 @@ def run_contents(search: Search, run: Run, progress: Progress, has_artifacts: bo
         summary |= {f"test_{name}": value for name, value in (run.test or {}).items()}
         for test, scores in run.named_tests.items():
             summary |= {f"test_{name}.{test}": value for name, value in scores.items()}
-        metrics += [(name, value, ended, 0) for name, value in summary.items() if value is not None]
+        metrics += [(name, value, run.ended_ms, 0) for name, value in summary.items() if value is not None]
+    return metrics
 
+
+def _run_tags(search: Search, run: Run, progress: Progress) -> dict[str, str]:
     tags = {**(progress.environment or code_version()), **_data_tags(search)}
     tags |= {"orch.role": run.role, "orch.state": run.state, "orch.trial": str(run.number)}
     if progress.restarted_ms:
         tags[RESTARTED] = str(progress.restarted_ms)
-    if ended:  # even when empty: a final that failed once may since have succeeded
+    if run.ended_ms:  # even when empty: a final that failed once may since have succeeded
         tags["orch.reason"] = run.reason or ""
     if run.sees_test:  # written either way, since further reruns can bring a winner back
         tags["orch.superseded"] = json.dumps(is_superseded(search, run))
-    if run.role == "trial" and len(definition.objectives) > 1:
+    if run.role == "trial" and len(search.definition.objectives) > 1:
         tags["orch.pareto"] = json.dumps(run in search.pareto_front)
+    return tags
 
+
+def _result_artifacts(search: Search, run: Run, progress: Progress) -> dict[str, str]:
     artifacts = {}
-    if run.state == "failed" and search.files(run).folder.read_if_present(TRACEBACK):
-        artifacts[TRACEBACK] = TRACEBACK
-    if has_artifacts:
-        if not dev_predictions_damage(search.files(run), progress):
-            artifacts[DEV_PREDICTIONS] = f"{progress.checkpoint}/{DEV_PREDICTIONS}"
-        artifacts |= {PREDICTIONS: PREDICTIONS} if run.test else {}
-        artifacts |= {predictions_file(test): predictions_file(test) for test in list(run.named_tests)[1:]}
-    seed = {"members": run.members} if run.members else {"seed": run.seed}
-    return Contents(
-        name=appearance(search, run)[RUN_NAME],
-        status=_STATUSES.get(run.state) or ("RUNNING" if live else "KILLED"),
-        started_ms=run.started_ms,
-        ended_ms=ended,
-        params={**_identity(search), **definition.settings, **run.params, **run.overrides, **seed},
-        tags=tags,
-        metrics=metrics,
-        artifacts=artifacts,
-        checkpoint=progress.checkpoint if has_artifacts else None,
-    )
+    if not dev_predictions_damage(search.files(run), progress):
+        artifacts[DEV_PREDICTIONS] = f"{progress.checkpoint}/{DEV_PREDICTIONS}"
+    if run.test:
+        artifacts[PREDICTIONS] = PREDICTIONS
+    for further_test in list(run.named_tests)[1:]:
+        artifacts[predictions_file(further_test)] = predictions_file(further_test)
+    return artifacts
 
 
 def search_contents(search: Search, live: bool) -> Contents:
+    """Describe the parent run of a search. `live` says that a driver is at work."""
     definition, best, runs = search.definition, search.best, search.runs.values()
-    latest = max((run.ended_ms or run.started_ms for run in runs), default=definition.created_ms)
+    latest_ms = max((run.ended_ms or run.started_ms for run in runs), default=definition.created_ms)
+    is_done = search.winner_chosen and not search.seeds_to_start and not any(run.state == "running" for run in runs)
+    space = {key: describe(dimension) for key, dimension in definition.space.items()}
+
     tags = {"orch.role": "search", "orch.profile": definition.profile, **_data_tags(search)}
-    metrics: list[Point] = []
     if best:
         tags |= {"orch.best_trial": str(best.number), "orch.best_params": json.dumps(best.params)}
     tags[OBJECTIVES] = json.dumps({objective.name: objective.maximise for objective in definition.objectives})
     if search.pareto_front:
         tags["orch.pareto_front"] = json.dumps([run.number for run in search.pareto_front])
-    # The best so far, at each trial that raised it. Finished trials never change, so neither do these points.
-    objective, peak = definition.objectives[0], -math.inf
-    for count, run in enumerate(sorted(search.ranking, key=lambda run: run.ended_ms or 0)):
-        if run.merit(objective) > peak:
-            peak = run.merit(objective)
-            metrics.append((f"best_dev_{objective.name}", run.dev_score(objective.name) or 0, run.ended_ms or 0, count))
-    done = search.winner_chosen and not search.seeds_to_start and not any(run.state == "running" for run in runs)
-    if done and best and best != search.ranking[0]:  # reruns chose it, and the last point stands beside its settings
-        score = best.dev_score(objective.name) or 0
-        metrics.append((f"best_dev_{objective.name}", score, latest, len(search.ranking)))
-    scored = [run for run in search.finals if run.test]
-    if done and scored and not live:
-        mean = statistics.mean(run.test["accuracy"] for run in scored if run.test)
-        scorings = sum(run.test_evaluations for run in runs)
-        metrics.append(("mean_test_accuracy", mean, max(run.ended_ms or 0 for run in scored), scorings))
-    space = {f"search.space.{key}": describe(dimension) for key, dimension in definition.space.items()}
-    tags |= {SPACE: json.dumps({key: describe(dimension) for key, dimension in definition.space.items()})}
+    tags[SPACE] = json.dumps(space)
+
+    metrics = _best_so_far(search)
+    if is_done and best and best != search.ranking[0]:  # reruns chose it, and MLflow shows the last point beside it
+        name = definition.objectives[0].name
+        metrics.append((f"best_dev_{name}", best.dev_score(name) or 0, latest_ms, len(search.ranking)))
+    tested = [run for run in search.finals if run.test]
+    if is_done and tested and not live:
+        mean = statistics.mean(run.test["accuracy"] for run in tested if run.test)
+        evaluations = sum(run.test_evaluations for run in runs)
+        metrics.append(("mean_test_accuracy", mean, max(run.ended_ms or 0 for run in tested), evaluations))
+
+    if live:
+        status = "RUNNING"
+    elif is_done:
+        status = "FINISHED" if search.champion else "FAILED"
+    else:
+        status = "KILLED"
     return Contents(
         name=f"{_round_label(search)} search",
-        status="RUNNING" if live else "KILLED" if not done else "FINISHED" if search.champion else "FAILED",
+        status=status,
         started_ms=definition.created_ms,
-        ended_ms=None if live else latest,
-        params={**_identity(search), **definition.protocol, **space},
+        ended_ms=None if live else latest_ms,
+        params={**_identity(search), **definition.protocol, **{f"search.space.{key}": space[key] for key in space}},
         tags=tags,
         metrics=metrics,
     )
 
 
+def _best_so_far(search: Search) -> list[Point]:
+    """Return a point for each trial that raised the best score. Ended trials never change, so neither do these."""
+    objective = search.definition.objectives[0]
+    points: list[Point] = []
+    peak = -math.inf
+    for step, run in enumerate(sorted(search.ranking, key=lambda run: run.ended_ms or 0)):
+        if run.merit(objective) > peak:
+            peak = run.merit(objective)
+            points.append((f"best_dev_{objective.name}", run.dev_score(objective.name) or 0, run.ended_ms or 0, step))
+    return points
+
+
 def appearance(search: Search, run: Run) -> dict[str, str]:
-    """Tags that MLflow's pages heed. A narrow list cuts a name short, so what tells runs apart comes first."""
+    """Return the tags for a run's name and colour. A narrow list cuts names short, so what differs comes first."""
     is_winner = run.role == "trial" and search.winner_chosen and run == search.best
     remarks = {
         "winner": is_winner,
@@ -164,8 +194,8 @@ def listing_tags(search: Search, run: Run, is_winner: bool) -> dict[str, str]:
     """
     definition = search.definition
     if run.role == "trial":
-        merit = run.merit(definition.objectives[0]) if run.ended_ms else -math.inf
-        place = f"0 {int(not is_winner)} {descending_text(merit)} {run.number:06}"
+        score = run.merit(definition.objectives[0]) if run.ended_ms else -math.inf
+        place = f"0 {int(not is_winner)} {descending_text(score)} {run.number:06}"
     else:
         place = f"{2 if run.members else 1} {run.members or run.seed:06}"
     tags = {ORDER: f"{definition.label} {_LAST_ROUND - definition.round} {definition.uid} {place}"}
@@ -190,7 +220,7 @@ def _round_label(search: Search) -> str:
 
 
 def is_superseded(search: Search, run: Run) -> bool:
-    """A final run of a trial that has since been beaten."""
+    """Whether it is a final or an ensemble of a trial that has since been beaten."""
     return run.sees_test and run not in (*search.finals, *search.ensembles)
 
 

@@ -1,4 +1,4 @@
-"""Addresses in MLflow's UI. Imports no MLflow, so that a study can print them as it ends."""
+"""Addresses in MLflow's UI. It does not import MLflow, so a study can print them quickly as it ends."""
 
 from collections.abc import Collection
 from urllib.parse import urlsplit
@@ -14,7 +14,7 @@ def settings_view(search_uid: str) -> str:
 
 
 def ui_address(workspace: Workspace, port: int = UI_PORT) -> str | None:
-    """The tracking server's, or else where `orch ui` serves. None for Databricks, whose UI has other addresses."""
+    """Return the tracking server's address, or else that of `orch ui`. None for Databricks, whose UI differs."""
     if workspace.on_databricks:
         return None
     if not workspace.tracking_uri.is_http:
@@ -24,7 +24,10 @@ def ui_address(workspace: Workspace, port: int = UI_PORT) -> str | None:
 
 
 def comparison_links(ui: str, experiment_id: str, roles: Collection[str], charted: dict[str, str]) -> dict[str, str]:
-    """By what each shows. `roles` are its runs', and `charted` has the uid of each search that varies a setting."""
+    """Return a link to each prepared view, by a description of what it shows.
+
+    `roles` are those of the study's runs. `charted` has the uid of each search that varies a setting, by its label.
+    """
     page = f"{ui}/#/experiments/{experiment_id}/runs?workflowType=machine_learning&viewStateShareKey="
     links = {"the trials, best first": page + TRIALS_VIEW} if "trial" in roles else {}
     for label, uid in charted.items():

@@ -22,23 +22,28 @@ _LOCATIONS = {
     "model_versions": ("source", "storage_location"),
     "logged_models": ("artifact_location",),
 }
-_OWN_EXPERIMENTS = """
+_ORCH_EXPERIMENTS = """
     SELECT artifact_location FROM experiments WHERE experiment_id = 0 OR experiment_id IN (
         SELECT experiment_id FROM runs JOIN tags USING (run_uuid) WHERE key = 'orch.role' AND value = 'search')
 """
 
 
 def prepared_store(workspace: Workspace, path: Path) -> str:
-    """The URL to open. That of a read-only workspace is a private copy, since MLflow writes even to read."""
+    """Create or update MLflow's SQLite file, and return the URL to open.
+
+    For a read-only workspace that is a private copy, since MLflow writes even to read.
+    """
     is_in_workspace, url = path.is_relative_to(workspace.home), workspace.tracking_uri.reveal()
     if is_in_workspace and workspace.is_read_only:
         copy = Path(tempfile.mkdtemp(dir=_scratch().name), path.name)
-        path, url = shutil.copyfile(path, copy) if path.exists() else copy, sqlite_url(copy)
+        if path.exists():
+            shutil.copyfile(path, copy)
+        path, url = copy, sqlite_url(copy)
     if path.exists() and not path.stat().st_size:
         path.unlink()
     create_once(path, lambda fresh: MlflowClient(fresh).search_experiments(max_results=1))
     try:
-        _follow_artifacts(path, workspace.artifacts, is_in_workspace)
+        _update_artifact_locations(path, workspace.artifacts, is_in_workspace)
     except sqlite3.DatabaseError as error:
         if damage := database_damage(path):
             raise RunError(f"MLflow's store {damage}. `orch study repair NAME` rebuilds it.") from None
@@ -46,10 +51,13 @@ def prepared_store(workspace: Workspace, path: Path) -> str:
     return url
 
 
-def _follow_artifacts(path: Path, artifacts: Path, is_in_workspace: bool) -> None:
-    """A store elsewhere may serve other workspaces too, so there only what has plainly moved here is followed."""
+def _update_artifact_locations(path: Path, artifacts: Path, is_in_workspace: bool) -> None:
+    """Point the experiments' artifacts at the workspace's present place.
+
+    A store outside the workspace may serve others too, so there only what has plainly moved here is changed.
+    """
     with closing(sqlite3.connect(path, timeout=60)) as store, store:
-        for (location,) in store.execute(_OWN_EXPERIMENTS).fetchall():
+        for (location,) in store.execute(_ORCH_EXPERIMENTS).fetchall():
             former = Path(unquote(location.removeprefix("file://")))
             present = artifacts / former.name
             if not location.startswith("file://") or former.parent.name != artifacts.name or former == present:
@@ -59,7 +67,7 @@ def _follow_artifacts(path: Path, artifacts: Path, is_in_workspace: bool) -> Non
 
 
 def _replace_location(store: sqlite3.Connection, former: str, present: str) -> None:
-    _artifact_repos_cache.clear()  # by run id, so a script that copies its workspace would go on using the first
+    _artifact_repos_cache.clear()  # or a script that copies its workspace would go on using the old place
     for table, columns in _LOCATIONS.items():
         for column in columns:
             store.execute(

@@ -1,4 +1,4 @@
-"""Asks a tracking server whether it is up and takes the login. Imports no MLflow, so it takes no time."""
+"""Asks a tracking server whether it is up and takes the login. It does not import MLflow, so it is quick."""
 
 import os
 
@@ -6,18 +6,18 @@ from orchestrator.workspace import Workspace
 
 
 def check_tracking(workspace: Workspace) -> str | None:
-    """What is wrong with a remote tracking server, if anything."""
+    """Say what is wrong with a remote tracking server, if anything."""
     uri = workspace.tracking_uri
     if not uri.is_http:
         return None
     import requests
 
-    login = (os.environ.get("MLFLOW_TRACKING_USERNAME"), os.environ.get("MLFLOW_TRACKING_PASSWORD"))
+    user, password = os.environ.get("MLFLOW_TRACKING_USERNAME"), os.environ.get("MLFLOW_TRACKING_PASSWORD")
     token = os.environ.get("MLFLOW_TRACKING_TOKEN")
     try:
         status = requests.get(
             f"{uri.reveal().rstrip('/')}/api/2.0/mlflow/experiments/search?max_results=1",
-            auth=(login[0], login[1]) if login[0] and login[1] else None,
+            auth=(user, password) if user and password else None,
             headers={"Authorization": f"Bearer {token}"} if token else None,
             verify=os.environ.get("MLFLOW_TRACKING_SERVER_CERT_PATH") or True,
             timeout=3,

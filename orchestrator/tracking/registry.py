@@ -25,7 +25,10 @@ _DATABASE = "orch.model_database"  # a digest of the path and the skipped column
 def register(
     client: MlflowClient, search: Search, run: Run, run_id: str, schema: str, with_alias: bool, latest: Definition
 ) -> None:
-    """`latest` is the search's last round. The deployed model is logged again when its database has changed there."""
+    """Register a run's model as a version, unless it is one already.
+
+    `latest` is the search's last round. The deployed model is logged again when its database has changed there.
+    """
     name = claim_name(client, search.definition, schema)
     version = next((found for found in versions_of(client, run_id) if found.name == name), None)
     if version is None:
@@ -53,7 +56,7 @@ def _database_in_training(search: Search, run: Run) -> str | None:
 
 
 def _log_model(client: MlflowClient, search: Search, run: Run, run_id: str, latest: Definition) -> bool:
-    """Return False, and log nothing, if the run's checkpoint or one of its plug-ins is damaged."""
+    """Log the run's model. Returns False, and logs nothing, if its checkpoint or a plug-in is damaged."""
     if checkpoint_damage(search, run) or (plugins := stored_plugins(search, run)) is None:
         return False
     checkpoint = search.checkpoint(run)

@@ -19,7 +19,7 @@ from orchestrator.workspace import Workspace
 
 
 def remove_study(workspace: Workspace, study: str, uids: Collection[str], with_artifacts: bool) -> None:
-    """Only the searches of these `uids`: on a shared server, a colleague's study may have the same name."""
+    """Remove the searches with these `uids`. On a shared server, a colleague's study may have the same name."""
     path = sqlite_path(workspace.tracking_uri)
     if path and not path.exists():
         return
@@ -30,23 +30,23 @@ def remove_study(workspace: Workspace, study: str, uids: Collection[str], with_a
     except MlflowException as error:
         problem = one_line(error)
     if problem:
-        raise RunError(f"{problem}\nThe study's ledger and files are untouched. Delete it again when MLflow answers.")
+        raise RunError(f"{problem}\nThe study's files are untouched. Delete it again when MLflow answers.")
 
 
 def _remove(client: MlflowClient, name: str, uids: Collection[str], with_artifacts: bool) -> None:
     experiment = client.get_experiment_by_name(name)
     if experiment is None:
         return
-    number = experiment.experiment_id
+    experiment_id = experiment.experiment_id
     if experiment.lifecycle_stage == "deleted":  # only an active one can be renamed
-        client.restore_experiment(number)
-    for run in all_runs(client, number, ViewType.ALL):
+        client.restore_experiment(experiment_id)
+    for run in all_runs(client, experiment_id, ViewType.ALL):
         if run.data.tags.get(KEY, "").partition("/")[0] in uids:
             remove_run(client, run, with_artifacts)
-    if not client.search_runs([number], max_results=1):
+    if not client.search_runs([experiment_id], max_results=1):
         # MLflow keeps a deleted experiment's name taken, and would bring back its runs with it.
-        client.rename_experiment(number, f"{name} (deleted {time.time_ns() // 10**6})")
-        client.delete_experiment(number)
+        client.rename_experiment(experiment_id, f"{name} (deleted {time.time_ns() // 10**6})")
+        client.delete_experiment(experiment_id)
 
 
 def remove_run(client: MlflowClient, run: Run, with_artifacts: bool = True) -> None:
@@ -54,8 +54,8 @@ def remove_run(client: MlflowClient, run: Run, with_artifacts: bool = True) -> N
         client.delete_model_version(version.name, version.version)
         if not client.search_model_versions(f"name = '{version.name}'", max_results=1):
             client.delete_registered_model(version.name)
-    with suppress(MlflowException, OSError, NotImplementedError):  # it has none, or they are for `mlflow gc` to remove
-        if with_artifacts:
+    if with_artifacts:
+        with suppress(MlflowException, OSError, NotImplementedError):  # it has none, or `mlflow gc` must remove them
             get_artifact_repository(run.info.artifact_uri).delete_artifacts()
     if run.info.lifecycle_stage == "active":
         client.delete_run(run.info.run_id)

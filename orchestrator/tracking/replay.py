@@ -1,4 +1,4 @@
-"""Brings MLflow level with the ledger and the trial files. Any pass can be cut short and repeated."""
+"""Writes a study's searches and runs to MLflow. Any pass can be cut short and repeated."""
 
 import hashlib
 import json
@@ -38,6 +38,8 @@ _SYNCED = "orch.synced"  # a digest of the run's state, written last
 
 @dataclass
 class _Copy:
+    """What MLflow holds of one run."""
+
     run_id: str
     status: str
     synced: str | None = None
@@ -47,7 +49,7 @@ class _Copy:
 
 
 class Replay:
-    """Remembers what the server holds. After any error, make a new one, which asks the server again."""
+    """One study's experiment. It remembers what MLflow holds, so after any error make a new one."""
 
     def __init__(self, client: MlflowClient, workspace: Workspace, study: str) -> None:
         self._client, self._model_schema = client, workspace.model_schema
@@ -64,7 +66,7 @@ class Replay:
                 )
 
     def sync(self, search: Search, live: bool) -> None:
-        """`live` says that a driver is at work, so that unfinished runs are running and not killed."""
+        """Bring one search's runs up to date. Unfinished runs are RUNNING if a driver is `live`, or else KILLED."""
         for key in [key for key in self._copies if key.partition("/")[0] in search.definition.replaces]:
             self._client.delete_run(self._copies.pop(key).run_id)
         if not search.runs:
@@ -85,12 +87,13 @@ class Replay:
         if self._stored_ids.get(uid) != ids:
             search.folder.write(MLFLOW_IDS, checked_json(ids))
             self._stored_ids[uid] = ids
-        if not (roles := {(uid, run.role) for run in search.runs.values()}) <= self._viewed:
+        roles = {(uid, run.role) for run in search.runs.values()}
+        if not roles <= self._viewed:
             save_views(self._client, self._client.get_experiment(self._experiment))
             self._viewed |= roles
 
     def register_champion(self, search: Search) -> None:
-        """Each round's champion becomes a version of the model. The alias goes to the one that is deployed."""
+        """Register each round's champion as a version of the model, and give the alias to the deployed one."""
         deployed = search.deployed
         for its_round in search.rounds:
             runs = its_round.runs.values()
@@ -108,9 +111,11 @@ class Replay:
         key, files = f"{search.definition.uid}/{run.key}", search.files(run)
         progress = files.progress() if run.state == "running" else None
         # All that a finished run's contents depend on, so that it is skipped without reading its files.
-        won = (run == winner, is_superseded(search, run), *(["pareto"] if run.key in on_front else []))
+        standing: tuple[object, ...] = (run == winner, is_superseded(search, run))
+        if run.key in on_front:
+            standing += ("pareto",)
         so_far = progress and (live, len(progress.history), progress.environment, progress.restarted_ms)
-        digest = _digest((run.state, run.ended_ms, won, so_far))
+        digest = _digest((run.state, run.ended_ms, standing, so_far))
         self.damage.pop(key, None)
         if key in self._copies and self._copies[key].synced == digest:
             return
@@ -128,6 +133,7 @@ class Replay:
             copy.tags |= tags
 
     def _write(self, key: str, contents: Contents, digest: str, parent: str | None, folder: Folder) -> str:
+        """Create or update an MLflow run, unless its `digest` is the one last written. Returns the run's id."""
         client, restarted = self._client, contents.tags.get(RESTARTED)
         if restarted and key in self._copies and self._copies[key].tags.get(RESTARTED) != restarted:
             client.delete_run(self._copies.pop(key).run_id)  # or each of its steps would be there twice
@@ -151,7 +157,9 @@ class Replay:
         running = contents.status == "RUNNING"
         if not running or copy.status != "RUNNING":
             client.set_tag(copy.run_id, _SYNCED, "" if running else digest)
-        copy.status, copy.synced, copy.sent = contents.status, digest, set(contents.metrics if running else ())
+        copy.status = contents.status
+        copy.synced = digest
+        copy.sent = set(contents.metrics) if running else set()
         copy.tags |= contents.tags
         copy.params |= contents.params.keys()
         return copy.run_id
@@ -180,7 +188,8 @@ def all_runs(client: MlflowClient, experiment: str, view: int = ViewType.ACTIVE_
     while True:
         page = client.search_runs([experiment], run_view_type=view, max_results=1000, page_token=token)
         runs += page
-        if not (token := page.token):
+        token = page.token
+        if not token:
             return runs
 
 

@@ -1,6 +1,6 @@
 """Logs a study's report to each of its searches' runs.
 
-In a process of its own, since nothing else can cut short MLflow's minutes of retries on a database that is down.
+It runs as a process of its own, since nothing else can cut short MLflow's retries on a database that is down.
 """
 
 import os
@@ -20,7 +20,7 @@ _MOST_SECONDS = 45
 
 
 class PageLogger:
-    """It starts before the page is made, so that MLflow is imported meanwhile. Without a page it does nothing."""
+    """The process that logs a page. Start it before the page is made, so that it imports MLflow meanwhile."""
 
     def __init__(self, workspace: Workspace, study: str) -> None:
         path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(ROOT)]))
@@ -34,14 +34,16 @@ class PageLogger:
         weakref.finalize(self, _end, self._process)
 
     def log(self, page: str, seconds: float = _MOST_SECONDS) -> str | None:
-        """What went wrong, if anything."""
+        """Log the page, and return what went wrong, if anything."""
         try:
             errors = self._process.communicate(page.encode(), seconds)[1]
         except subprocess.TimeoutExpired:
             _end(self._process)
             return f"It did not answer within {seconds:g} seconds."
+        if self._process.returncode == 0:
+            return None
         lines = errors.decode(errors="replace").splitlines()
-        return redacted(lines[-1] if lines else "The copying process died.") if self._process.returncode else None
+        return redacted(lines[-1]) if lines else "The copying process died."
 
 
 def _end(process: "subprocess.Popen[bytes]") -> None:

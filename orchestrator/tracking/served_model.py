@@ -9,7 +9,7 @@ from typing import Any
 import mlflow
 import pandas as pd
 
-_NOTHING: dict[str, Any] = {
+_EMPTY_REPLY: dict[str, Any] = {
     "logical_form": "",
     "score": None,
     "error": None,
@@ -34,25 +34,26 @@ class ServedParser(mlflow.pyfunc.PythonModel):
         self._parser = parser if named else replace(parser, database=None)
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
-        """A row that cannot be parsed gets an `error`, and spares the others."""
+        """Parse each row. One that cannot be parsed gets an `error`, and does not affect the others."""
         from semparse_core import InputError
         from semparse_core.parsing.parser import check_n_best
         from semparse_core.parsing.replies import check_min_confidence
 
-        n_best, least = (params or {}).get("n_best", 1), (params or {}).get("min_confidence", 0.0)
+        n_best = (params or {}).get("n_best", 1)
+        min_confidence = (params or {}).get("min_confidence", 0.0)
         try:
             check_n_best(n_best)
-            check_min_confidence(self._parser, least)
+            check_min_confidence(self._parser, min_confidence)
         except InputError as error:
             raise mlflow.MlflowException.invalid_parameter_value(str(error)) from None
         try:
-            replies = self._replies(model_input.to_dict("records"), n_best, least)
+            replies = self._replies(model_input.to_dict("records"), n_best, min_confidence)
         except Exception:  # MLflow would send the client its message and its traceback, with the server's paths
             log.exception("A request failed.")
             raise mlflow.MlflowException("The request failed. The server's log has the cause.") from None
-        return pd.DataFrame(replies, columns=list(_NOTHING), dtype=object)  # or None becomes NaN
+        return pd.DataFrame(replies, columns=list(_EMPTY_REPLY), dtype=object)  # or None becomes NaN
 
-    def _replies(self, rows: list[Any], n_best: int, least: float) -> list[dict[str, Any]]:
+    def _replies(self, rows: list[Any], n_best: int, min_confidence: float) -> list[dict[str, Any]]:
         parser = self._parser
         problems = [
             parser.problem_with(row["question"], row.get("context")) or self._problem_with_database(row) for row in rows
@@ -63,7 +64,7 @@ class ServedParser(mlflow.pyfunc.PythonModel):
         databases = [str(row["database"]) for row in good] if parser.database_is_input else None
         parses = iter(parser.parse(questions, n_best=n_best, contexts=contexts, databases=databases) if good else ())
         return [
-            _refusal(problem) if problem else self._reply(row, next(parses), least)
+            _refusal(problem) if problem else self._reply(row, next(parses), min_confidence)
             for row, problem in zip(rows, problems, strict=True)
         ]
 
@@ -80,19 +81,19 @@ class ServedParser(mlflow.pyfunc.PythonModel):
             return "names a database that this server does not have."
         return None
 
-    def _reply(self, row: dict[str, Any], found: list[Any], least: float) -> dict[str, Any]:
+    def _reply(self, row: dict[str, Any], found: list[Any], min_confidence: float) -> dict[str, Any]:
         from semparse_core.parsing.replies import trusted
 
         if not found:
             return _refusal("has no parse." if row["question"].strip() else "is blank.")
         database = self._parser.database
-        if listed := trusted(found, least, database and database.named(str(row.get("database")))):
-            return {**_NOTHING, **listed[0], "candidates": listed}
+        if listed := trusted(found, min_confidence, database and database.named(str(row.get("database")))):
+            return {**_EMPTY_REPLY, **listed[0], "candidates": listed}
         return {**_refusal("has no parse that is likely enough to be right."), "confidence": found[0].confidence}
 
 
 def _refusal(problem: str) -> dict[str, Any]:
-    return {**_NOTHING, "error": f"The question {problem}"}
+    return {**_EMPTY_REPLY, "error": f"The question {problem}"}
 
 
 mlflow.models.set_model(ServedParser())

@@ -1,4 +1,4 @@
-"""The light form of MLflow's UI: one worker and no job runners, on loopback."""
+"""Serves MLflow's UI on loopback, with one worker and no job runners so that it needs little memory."""
 
 import os
 import socket
@@ -27,7 +27,7 @@ def check_port(port: int) -> None:
 
 
 def study_links(workspace: Workspace, ui: str) -> dict[str, dict[str, str]]:
-    """For each of the latest studies, the links that compare its trials."""
+    """Return the links to the prepared views of each of the latest studies, by the study's name."""
     client = open_client(workspace)
     links: dict[str, dict[str, str]] = {}
     for experiment in client.search_experiments():
@@ -41,6 +41,7 @@ def study_links(workspace: Workspace, ui: str) -> dict[str, dict[str, str]]:
 
 
 def become_ui(workspace: Workspace, port: int) -> NoReturn:
+    """Replace this process with MLflow's server."""
     environment = {
         **os.environ,
         # Not an argument, where others could read a password.

@@ -7,7 +7,7 @@ _SCRIPT = "orch-views.js"
 
 
 def create_app() -> Any:
-    """MLflow finds this by the entry point `mlflow.app`."""
+    """Return the app. MLflow finds this function by the entry point `mlflow.app`."""
     from flask import Response
     from mlflow.server import app as pages
     from mlflow.server.fastapi_app import app

@@ -20,7 +20,10 @@ from semparse_core.runs.run_files import Progress
 
 
 def remove_damaged_uploads(workspace: Workspace, searches: list[Search]) -> Iterator[str]:
-    """Just after a sync. Yields a sentence for each run that it removes, which the next sync makes again."""
+    """Remove each MLflow run whose uploads are damaged, and yield a sentence for it.
+
+    Call it just after a sync. The next sync makes those runs again.
+    """
     client = open_client(workspace)
     try:
         for search in searches:
@@ -41,11 +44,13 @@ def _remove_damaged(client: MlflowClient, search: Search) -> Iterator[str]:
 
 
 def _damaged_artifact(client: MlflowClient, run_id: str, progress: Progress) -> str | None:
+    """Download a run's artifacts, and return the path of the first that is damaged."""
     checkpoints = ["checkpoint", *(["model/artifacts/checkpoint"] if versions_of(client, run_id) else [])]
     predictions = {name: saved for name, saved in progress.saved.items() if name.startswith("predictions")}
     with tempfile.TemporaryDirectory(prefix="orch-check-") as scratch:
         if client.list_artifacts(run_id):
             client.download_artifacts(run_id, "", scratch)
         copy = Folder.at(scratch)
-        found = (first_damage(copy, predictions), *(damage_by_manifest(copy / name) for name in checkpoints))
-        return next((damage.removeprefix(f"{copy}/").partition(" ")[0] for damage in found if damage), None)
+        findings = [first_damage(copy, predictions), *(damage_by_manifest(copy / name) for name in checkpoints)]
+    damage = next(filter(None, findings), None)
+    return damage.removeprefix(f"{copy}/").partition(" ")[0] if damage else None

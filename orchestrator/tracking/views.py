@@ -24,7 +24,10 @@ _LETTER_WIDTH, _MARGINS, _WIDEST_NAME = 7, 34, 380  # pixels
 
 
 def save_views(client: MlflowClient, experiment: Experiment) -> tuple[set[str], dict[str, str]]:
-    """Returns the roles that its runs have, and the label and uid of each search that has a chart."""
+    """Save the prepared views of an experiment.
+
+    Returns the roles that its runs have, and the uid of each search that has a chart, by its label.
+    """
 
     def runs(role: str, **options: Any) -> list[Run]:
         return list(client.search_runs([experiment.experiment_id], f"tags.`orch.role` = '{role}'", **options))
@@ -32,11 +35,13 @@ def save_views(client: MlflowClient, experiment: Experiment) -> tuple[set[str], 
     searches = runs("search", order_by=["start_time"])  # one for each round
     latest_rounds = {_label(search): search for search in searches}.values()
     roles = {role for role in ("trial", "final") if runs(role, max_results=1)}
-    views, charted = {FINALS_VIEW: _finals(searches), CURVES_VIEW: _curves()}, {}
+    views = {FINALS_VIEW: _finals(searches), CURVES_VIEW: _curves()}
+    charted = {}
     views[TRIALS_VIEW] = _trials(searches) if "trial" in roles else views[FINALS_VIEW]
     for search in filter(_searched_keys, latest_rounds if "trial" in roles else []):
         uid = search.data.tags[KEY].partition("/")[0]
-        views[settings_view(uid)], charted[_label(search)] = _charts(search), uid
+        views[settings_view(uid)] = _charts(search)
+        charted[_label(search)] = uid
     tags = {f"mlflow.sharedViewState.{name}": json.dumps(view, separators=(",", ":")) for name, view in views.items()}
     tags["mlflow.experimentKind"] = "custom_model_development"
     for name, value in tags.items():
@@ -55,7 +60,7 @@ def _searched_keys(search: Run) -> list[str]:
 
 
 def _objectives(search: Run) -> dict[str, bool]:
-    """Whether each is maximised, by the name of its metric in MLflow."""
+    """Return whether each objective is maximised, by the name of its metric in MLflow."""
     stored = json.loads(search.data.tags.get(OBJECTIVES, "{}"))
     return {f"best_dev_{name}": maximise for name, maximise in stored.items()} or {_ACCURACY: True}
 
@@ -91,7 +96,7 @@ def _table(searches: list[Run], search_filter: str, columns: list[str]) -> dict[
 
 
 def _charts(search: Run) -> dict[str, Any]:
-    """One search's, since scores on different data do not compare."""
+    """Chart one search's scores against its settings. Scores on different data do not compare."""
     keys, objectives = _searched_keys(search), list(_objectives(search))
     first, *second = ({"key": name, "type": "METRIC"} for name in objectives)
     parallel = {"type": "PARALLEL", "selectedParams": keys, "selectedMetrics": objectives, "showAllRuns": True}
@@ -117,7 +122,7 @@ def _curves() -> dict[str, Any]:
 
 
 def _with_charts(sections: dict[str, list[dict[str, Any]]]) -> dict[str, Any]:
-    """Two to a row, since on a laptop's screen a third leaves no room for their titles."""
+    """Lay out charts two to a row, since on a laptop's screen a third leaves no space for their titles."""
     return {
         "runsHiddenMode": "SHOW_ALL",  # or only the first ten are drawn
         "compareRunCharts": [
