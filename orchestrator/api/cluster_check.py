@@ -19,6 +19,7 @@ from orchestrator.search.parents import Parents
 from orchestrator.search.plan_checks import check_hub_models
 from orchestrator.sqlite_files import sqlite_path
 from orchestrator.store.ledger import Ledger, open_storage
+from orchestrator.store.locks import check_database
 from orchestrator.study.planner import StudyPlanner
 from orchestrator.tracking.reachability import check_tracking
 from orchestrator.workspace import Workspace
@@ -39,6 +40,7 @@ def check_cluster(
         return
     storage = open_storage(workspace)
     ledger = Ledger(workspace)
+    check_database(workspace)
     yield f"ok  ledger: {workspace.database}"
     with output_sent_to(workspace.ray_log_file(".check")), ExitStack() as cluster:
         capacity = cluster.enter_context(existing_cluster(address)).capacity() if address else local_capacity()

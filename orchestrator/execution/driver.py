@@ -1,7 +1,6 @@
 """One launch of a study: run, resume or extend."""
 
-import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 
@@ -27,8 +26,6 @@ from orchestrator.search.plan_checks import idle_rerankers, inert_keys
 from orchestrator.search.promotion import hand_over
 from orchestrator.search.schedule import Notify, Schedule
 from orchestrator.store.ledger import Ledger, holding_study, open_storage
-from orchestrator.store.mending import mend_records
-from orchestrator.store.rebuilding import lost_searches, restore
 from orchestrator.store.search import Search
 from orchestrator.store.status import EXPERIMENT, StudyStatus, mlflow_ids, study_status
 from orchestrator.study.inputs import Inputs
@@ -63,7 +60,6 @@ def launch(
 ) -> Outcome:
     deadline = options.time_limit and options.began_at + options.time_limit
     ledger = Ledger(workspace)
-    notes = list(restore_lost_searches(ledger, study.name))
     inputs = study_inputs(study, ledger.searches(study.name), workspace.data_cache)
     with (
         holding_study(workspace, study.name, "To start another, use --name.") as lock,
@@ -72,7 +68,7 @@ def launch(
     ):
         workspace.job_file(study.name).unlink(missing_ok=True)  # `status` and the rest now look here, not at a job
         sync, spending, timed = BackgroundSync(study.name), None, dict[str, RunCost]()
-        for note in notes:
+        for note in ledger.prepare(study.name):
             view.say(f"Warning: {note}")
         try:
             with ExitStack() as cluster:
@@ -133,23 +129,6 @@ def launch(
         return Outcome(status, stopped, failures, exit_code, stop.signal, _links(workspace, searches), met_budget)
 
 
-def restore_lost_searches(ledger: Ledger, study: str) -> Iterator[str]:
-    """Or a lost ledger would mean a second night's work. Yields a sentence for each."""
-    workspace = ledger.workspace
-    if ledger.lock(study).is_held() or not lost_searches(ledger, study):
-        return
-    with holding_study(workspace, study):
-        listed = {search.definition.uid for search in ledger.rounds(study)}
-        for stored in lost_searches(ledger, study):
-            if workspace.owns_storage or stored.uid in listed:
-                yield restore(ledger, stored)
-            else:  # it may be a colleague's, whose own ledger has it
-                yield (
-                    f"{stored.folder} holds runs that this ledger lacks. If they are yours, stop the study now "
-                    f"and run `orch study repair {shlex.quote(study)}`, which restores them."
-                )
-
-
 def open_schedules(
     ledger: Ledger,
     plan: Plan,
@@ -171,7 +150,7 @@ def open_schedules(
         for warning in (
             *inert_keys(search_plan),
             *idle_rerankers(search_plan, search.definition.final_has_dev),
-            *mend_records(search),
+            *search.mend(),
         ):
             warn(warning)
         first_settings = [*(best_settings(search.earlier, search_plan) if search.earlier else ()), *first_settings]

@@ -43,7 +43,7 @@ from semparse_core.neural.kernels.spare_cores import borrowing
 from semparse_core.parsing.checkpoint import StoredCheckpoint
 from semparse_core.parsing.trial_config import TrialConfig
 from semparse_core.runs.ensembles import join_runs
-from semparse_core.runs.recovery import checkpoint_damage, recover, state_damage, whole_checkpoints
+from semparse_core.runs.recovery import checkpoint_damage, recover, state_damage
 from semparse_core.runs.run_files import CONFIG, TRACEBACK, Progress, RunFiles, Superseded
 from semparse_core.runs.scoring import score_tests
 from semparse_core.runs.training import Diverged, Scoring, Unsaved, run_trial
@@ -185,7 +185,7 @@ def _damage(job: Job) -> str | None:
 def _member_checkpoint(job: Job, key: str) -> Folder:
     member = RunFiles(_search_folder(job) / key)
     progress = member.progress()
-    name = progress.checkpoint or next(reversed(whole_checkpoints(member)), None)
+    name = progress.checkpoint
     if name is None or checkpoint_damage(member, progress):
         raise InputError(f"the checkpoint in {member.folder} is damaged; run the study again, which redoes it")
     return member.folder / name

@@ -32,6 +32,7 @@ from orchestrator.search.schedule import Schedule
 from orchestrator.store.definition import Definition
 from orchestrator.store.distributions import distribution
 from orchestrator.store.ledger import Ledger
+from orchestrator.store.records import SearchRecord
 from orchestrator.store.search import Search
 from orchestrator.study.objectives import Objective
 from orchestrator.study.plan import SearchPlan
@@ -164,8 +165,7 @@ def _schedule(table, seed, folder):
         held_out=0,
         objectives=[_LOSS],
     )
-    storage = optuna.storages.InMemoryStorage()
-    search = Search(optuna.create_study(storage=storage), definition, folder, storage)
+    search = Search(folder, SearchRecord(definition=definition))
     plan = SearchPlan(table.name, None, settings, table.space, how, FinalSettings(seeds=0), [_LOSS], [], 1.0)
     staging = SimpleNamespace(inputs=SimpleNamespace(dataset=SimpleNamespace(test=[])))
     return Schedule(search, plan, staging, 0, lambda *_: None)

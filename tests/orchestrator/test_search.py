@@ -37,6 +37,7 @@ def searched(workspace):
 def test_a_curve_that_peaks_and_falls_ranks_by_its_peak_everywhere(workspace):
     curves = {"trial-0": [0.2, 0.5, 0.6], "trial-1": [0.3, 0.9, 0.1], "trial-2": [0.4, 0.7, 0.7]}
     drain(launch("final.seeds=0", "search.pruner=none"), scripted(curves.get))
+    sync_now(workspace, "toy")
     best = optuna.load_study(study_name="toy/pets", storage=workspace.database.reveal()).best_trial
     assert (best.number, best.value) == (1, 0.9)
 
@@ -91,6 +92,7 @@ def test_no_configuration_is_trained_twice_and_a_used_up_space_ends_the_search(w
     ]
     tried = sorted((job.config["model"]["heads"], job.config["model"]["dropout"]) for job in jobs)
     assert tried == [(heads, tenths / 10) for heads in (2, 4) for tenths in range(1, 8)]
+    sync_now(workspace, "toy")
     assert len(optuna.load_study(study_name="toy/pets", storage=workspace.database.reveal()).trials) == 14
 
 

@@ -89,11 +89,14 @@ def test_a_value_that_means_nothing_is_still_refused(workspace, setting, said):
     assert said in check(setting, expect=2)
 
 
-def test_check_and_list_still_work_where_the_ledger_is_out_of_reach(workspace, monkeypatch):
+def test_check_and_list_still_work_where_the_database_or_the_storage_is_out_of_reach(workspace, monkeypatch):
     monkeypatch.setenv("ORCH_DATABASE", "postgresql://orch@127.0.0.1:9/orch")
     workspace.log_file("toy").parent.mkdir(parents=True)
     workspace.log_file("toy").touch()
-    assert "not compared with any stored trials" in check()
+    assert "not compared" not in check(), "it reads only the storage"
+    with monkeypatch.context() as patch:
+        patch.setenv("ORCH_STORAGE", "toy.yaml")
+        assert "not compared with any stored trials" in check()
     assert [(one["name"], one["state"]) for one in json.loads(orch("study", "list", "--json").stdout)] == [
         ("toy", "unknown")
     ]

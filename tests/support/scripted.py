@@ -9,7 +9,7 @@ import pyarrow.parquet as parquet
 from orchestrator.api.models import ModelFinder
 from orchestrator.cluster.capacity import Capacity, NodeKind, trial_shape
 from orchestrator.execution.dispatch import StudyDispatcher
-from orchestrator.execution.driver import open_schedules, restore_lost_searches
+from orchestrator.execution.driver import open_schedules
 from orchestrator.execution.messages import JobUpdate
 from orchestrator.execution.placement import Placement
 from orchestrator.execution.stalls import StallWatch
@@ -51,7 +51,7 @@ def launch(
         StudyPlanner(Request(study, assignments=assignments, update=update, variants=variants)),
     )
     ledger = Ledger(workspace)
-    for note in restore_lost_searches(ledger, study.name):
+    for note in ledger.prepare(study.name):
         say(note)
     inputs = study_inputs(study, ledger.searches(study.name), workspace.data_cache)
     plan = continued_plan(study, profile, ledger.searches(study.name), inputs)
