@@ -8,9 +8,9 @@ from orchestrator.api.models import ModelFinder
 from orchestrator.cluster.capacity import choose_profile, local_capacity, trial_shape
 from orchestrator.errors import warning_if_out_of_reach
 from orchestrator.report.reading import as_read
-from orchestrator.search.begun_recipes import continued_plan
 from orchestrator.search.definitions import study_inputs, wanted_definitions
 from orchestrator.search.earlier_studies import settings_to_enqueue
+from orchestrator.search.identity import resumed_plan
 from orchestrator.search.parents import Parents
 from orchestrator.search.plan_checks import check_networks, configs_to_check, inert_keys
 from orchestrator.store.definition import search_label
@@ -53,7 +53,7 @@ def check_study(study: StudyPlanner, workspace: Workspace) -> tuple[str, list[st
     if absent := " ".join(name for name in plan.datasets if name not in at_hand):
         warnings.append(f"Nothing that depends on the examples was checked before `orch data fetch {absent}`.")
     inputs = study_inputs(study, stored, workspace.data_cache, at_hand)
-    plan = continued_plan(study, profile, stored, inputs)
+    plan = resumed_plan(study, profile, stored)
     checkable = replace(plan, searches=[search for search in plan.searches if search.dataset in inputs])
     with ModelFinder(workspace, study.file.folder) as finder:
         wanted_definitions(stored, checkable, inputs, Parents(finder.checkpoint, warnings.append))

@@ -18,9 +18,9 @@ from orchestrator.execution.stopping import StopConditions
 from orchestrator.execution.stored_endpoints import require_resumable_endpoints
 from orchestrator.formatting import percent
 from orchestrator.output_capture import output_sent_to
-from orchestrator.search.begun_recipes import continued_plan
 from orchestrator.search.definitions import open_searches, study_inputs
 from orchestrator.search.earlier_studies import best_settings, settings_to_enqueue
+from orchestrator.search.identity import resumed_plan
 from orchestrator.search.parents import Parents
 from orchestrator.search.plan_checks import idle_rerankers, inert_keys
 from orchestrator.search.promotion import hand_over
@@ -77,7 +77,7 @@ def launch(
                 nodes = cluster.enter_context(existing_cluster(options.address)) if options.address else None
                 capacity = nodes.capacity() if nodes else local_capacity()
                 stop.catch_signals()
-                plan = _plan(study, capacity, ledger, inputs, view)
+                plan = _plan(study, capacity, ledger, view)
                 shape = trial_shape(plan, capacity)
                 placement = Placement(shape, plan.resources, nodes.capacity if nodes else lambda: capacity, view.say)
                 if nodes:
@@ -163,11 +163,9 @@ def open_schedules(
     return schedules
 
 
-def _plan(
-    study: StudyPlanner, capacity: Capacity, ledger: Ledger, inputs: dict[str, Inputs], view: ProgressView
-) -> Plan:
+def _plan(study: StudyPlanner, capacity: Capacity, ledger: Ledger, view: ProgressView) -> Plan:
     profile, why = choose_profile(study.request.profile, capacity)
-    plan = continued_plan(study, profile, ledger.searches(study.name), inputs)
+    plan = resumed_plan(study, profile, ledger.searches(study.name))
     view.say(f"Study {plan.name}, profile {profile}: {why}.")
     for note in plan.notes:
         view.say(note)

@@ -22,7 +22,7 @@ def trust_own_endpoints(workspace: Workspace, search: Search) -> None:
     """Trust the endpoints of each round that this user launched here, with a storage that others do not write to."""
     for its_round in search.rounds:
         definition = its_round.definition
-        if workspace.owns_storage and definition.ledger_file and was_launched_here(workspace, definition):
+        if workspace.owns_storage and definition.last_launch.ledger_file and was_launched_here(workspace, definition):
             for run in its_round.runs.values():
                 _trust_all_in(definition.settings | run.params)
 

@@ -1,10 +1,13 @@
-"""The checkpoints that a study's warm starts name, and whether each may be used."""
+"""Finds and checks the parents of a study: the checkpoints that its warm starts begin from."""
 
-from collections.abc import Callable, Iterable
-from functools import cache, reduce
-from operator import or_
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache
+from typing import Any
 
+from orchestrator.store.run_damage import checkpoint_damage
+from orchestrator.store.search import Search
 from orchestrator.study.inputs import Inputs
+from orchestrator.study.plan import parent_models
 from semparse_core.base.errors import InputError
 from semparse_core.base.storage import Folder
 from semparse_core.corpora.catalogue import CORPORA
@@ -16,15 +19,16 @@ from semparse_core.parsing.checkpoint import StoredCheckpoint, checkpoint_hash, 
 
 
 class Parents:
+    """The checkpoint folder and the hash of each MODEL that a launch names. Each is looked up once."""
+
     def __init__(self, locate: Callable[[str], Folder], warn: Callable[[str], None]) -> None:
-        """`locate` gives a MODEL's checkpoint folder."""
         self.folder = cache(locate)
         self.hash = cache(self._hash)
         self._warn = warn
-        self._checked: set[tuple[str, str]] = set()  # each MODEL and data set
+        self._checked: set[tuple[str, str]] = set()  # pairs of a MODEL and a data set
 
     def check(self, model: str, child: ModelConfig, dataset: str, inputs: Inputs) -> None:
-        """Refuses a parent whose weights do not fit `child`, or which knows the data set's test questions."""
+        """Refuse a parent whose weights do not fit `child`, or which has seen the data set's test questions."""
         with explaining_damage(self.folder(model)):
             parent = StoredCheckpoint.read(self.folder(model))
             lineage = parent.lineage()
@@ -48,19 +52,57 @@ class Parents:
             return digest
 
 
+def parent_hashes(settings: Mapping[str, Any], parents: Parents, resumed: Search | None = None) -> dict[str, str]:
+    """Return the hash of each checkpoint that the settings start from, by the key that names it.
+
+    A search that is resumed keeps to its own copy of a parent that is gone. It also does where the parent's name, such
+    as STUDY/DATASET, has come to mean a model that this very search trained.
+    """
+    hashes = {}
+    for key, model in parent_models(settings).items():
+        if resumed and resumed.definition.settings.get(key) == model and _needs_its_copy(resumed, model, parents):
+            hashes[key] = resumed.definition.parent_hashes[key]
+            continue
+        try:
+            hashes[key] = parents.hash(model)
+        except InputError as error:
+            raise InputError(f"{key}: {error}") from None
+    return hashes
+
+
 def lineage_of(checkpoints: Iterable[Folder]) -> Lineage:
-    return reduce(or_, (StoredCheckpoint.read(folder).lineage() or Lineage() for folder in checkpoints), Lineage())
+    """Return all that these checkpoints were trained on, as far as they record it."""
+    lineage = Lineage()
+    for folder in checkpoints:
+        lineage |= StoredCheckpoint.read(folder).lineage() or Lineage()
+    return lineage
+
+
+def _needs_its_copy(search: Search, model: str, parents: Parents) -> bool:
+    """Whether MODEL is gone, or now names the model in use from the search's present round."""
+    try:
+        digest = parents.hash(model)
+    except InputError:
+        return True
+    if search.deployed is None:
+        return False
+    deployed_round, run = search.deployed
+    if deployed_round is not search or checkpoint_damage(search, run):
+        return False
+    folder = search.checkpoint(run)
+    return folder is not None and checkpoint_hash(folder) == digest
 
 
 def _refuse_seen_test(model: str, lineage: Lineage, dataset: str, inputs: Inputs) -> None:
     remedy = "so this study's test scores would mean nothing. Start from a model that was trained on other data."
     data = inputs.dataset
     # The public sets repeat some test questions in their own training parts, so a parent adds nothing by those.
-    own = {question_key(question) for part in (data.train, data.dev) for question in questions(part)}
+    known = {question_key(question) for part in (data.train, data.dev) for question in questions(part)}
     test = [question for part in data.tests.values() for question in questions(part)]
-    if seen := [question for question in test if lineage.has_question(question) and question_key(question) not in own]:
+    seen = [question for question in test if lineage.has_question(question) and question_key(question) not in known]
+    if seen:
         raise InputError(f"{model} was trained on {len(seen)} of the test questions, such as '{seen[0]}', {remedy}")
-    # Anonymising and stemming change a question's text, so the check above would miss these.
+    # Anonymising and stemming change a question's text, so the check above misses other splits of the same corpus.
     for other in sorted(lineage.datasets - {dataset}):
         if _source(dataset) and _source(dataset) == _source(other):
             raise InputError(

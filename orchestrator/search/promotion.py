@@ -57,7 +57,7 @@ def _examples_to_compare_on(
     search: Search, new_model: StoredCheckpoint, model_in_use: StoredCheckpoint, inputs: Inputs
 ) -> tuple[Literal["dev", "test"], list[Example]]:
     """Return the dev examples that neither model was trained on or, where those are too few, the test examples."""
-    earlier = search.definition.earlier_parts
+    earlier = search.definition.split.earlier_parts
     old_lineage, new_lineage = model_in_use.lineage(), new_model.lineage() or Lineage()
     trained_on = new_lineage.question_hashes | (old_lineage.question_hashes if old_lineage else earlier.others)
     dev = earlier.new_to(trained_on, from_table(search.folder.read_table(DEV)), inputs.dataset)

@@ -1,6 +1,6 @@
-"""When a study is taken on to changed data, each search begins another round. This is what a round inherits."""
+"""Rounds: `--update` begins another for each search that has changed. Test questions stay in test across them."""
 
-from orchestrator.search.changes import incomparable
+from orchestrator.search.identity import changes_to
 from orchestrator.store.definition import Definition
 from orchestrator.store.run_damage import staged_files
 from orchestrator.store.search import Search
@@ -17,39 +17,49 @@ from semparse_core.sql.schema import Schema
 
 
 def earlier_parts(stored: list[Search], is_update: bool) -> dict[str, EarlierParts]:
-    """By data set. An update adds what the present round has trained on and tested on."""
+    """Return the questions that earlier rounds tested and trained on, by data set.
+
+    For an update, the present round counts as an earlier one.
+    """
     parts: dict[str, EarlierParts] = {}
     for search in stored:
-        definition = search.definition
-        own = _own_parts(search) if is_update and search.has_results else NO_EARLIER_PARTS
-        parts[definition.dataset] = parts.get(definition.dataset, NO_EARLIER_PARTS) | definition.earlier_parts | own
+        dataset = search.definition.dataset
+        parts[dataset] = parts.get(dataset, NO_EARLIER_PARTS) | search.definition.split.earlier_parts
+        if is_update and search.has_results:
+            parts[dataset] |= _present_parts(search)
     return parts
 
 
-def needs_another_round(begun: Search, wanted: Definition, inputs: Inputs) -> bool:
-    """Other examples, settings or columns need one. Other rows do not."""
-    if incomparable(begun.definition, wanted, has_finals=any(run.sees_test for run in begun.runs.values())):
+def needs_another_round(search: Search, wanted: Definition, inputs: Inputs) -> bool:
+    """Whether an update has anything to train again for: another identity, or other columns in the database.
+
+    Other rows need no training, since a model looks its values up when it is asked.
+    """
+    if changes_to(search, wanted).identity:
         return True
-    if not wanted.reads_values:
+    if not wanted.data.reads_values:
         return False
-    copy = begun.folder.read_if_present(f"{RESOURCES}/{DATABASE}") if begun.definition.reads_values else None
+    if not search.definition.data.reads_values:
+        return True
+    copy = search.folder.read_if_present(f"{RESOURCES}/{DATABASE}")
     return copy is None or Schema.read(copy).fields.keys() != Schema.read(inputs.resources[DATABASE]).fields.keys()
 
 
 def refuse_another_split(stored: Definition, wanted: Definition) -> None:
     """Refuse a new rule or seed for dividing a file, since every round keeps the test part that the first one drew."""
-    if wanted.split_seed is None:  # the user's own files say what is test
+    before, after = stored.split, wanted.split
+    if after.file_seed is None:  # the user's own files say what is test
         return
-    has_other_rule = stored.held_out_by not in ("row", wanted.held_out_by)
-    if has_other_rule or stored.split_seed not in (None, wanted.split_seed):
-        seed = "" if has_other_rule else f" with split_seed {stored.split_seed}"
+    has_other_rule = before.rule not in ("row", after.rule)
+    if has_other_rule or before.file_seed not in (None, after.file_seed):
+        seed = "" if has_other_rule else f" with split_seed {before.file_seed}"
         raise InputError(
-            f"its test part is from a {stored.held_out_by} split{seed}, and a study keeps its test part. "
+            f"its test part is from a {before.rule} split{seed}, and a study keeps its test part. "
             f"Undo the change, or start another study with --name {stored.study}-2."
         )
 
 
-def _own_parts(search: Search) -> EarlierParts:
+def _present_parts(search: Search) -> EarlierParts:
     """Return the questions of the search's present round.
 
     Test is not stored, but its questions are in the predictions. If it was never scored, nothing depends on it.

@@ -1,61 +1,100 @@
-"""What a search is."""
+"""The stored description of one search.
+
+A search has an identity, which all its trials share so that their scores compare, and an effort, which may change
+from one launch to the next. search/identity.py decides what a change of either means.
+"""
 
 from typing import Any
 
 from pydantic import BaseModel
 
-from orchestrator.store.definition_migration import LEDGER_VERSION
-from orchestrator.study.objectives import BY_ACCURACY, Objective
+from orchestrator.store.definition_migration import DEFINITION_VERSION
+from orchestrator.study.objectives import Objective
 from orchestrator.study.other_systems import OtherResult
 from orchestrator.study.space import Space, Value
 from semparse_core.data.splits import NO_EARLIER_PARTS, EarlierParts
 
 
+class Data(BaseModel):
+    """Which examples a search has, and how they are read."""
+
+    hashes: dict[str, str]  # of each part, and of the lexicon, the database and the resources
+    language: str
+    has_context: bool = False
+    anonymised: bool | None = None  # whether the examples come with markers; None leaves it to the training forms
+    reads_values: bool = False  # whether a question's values are looked up in the database
+    skip_columns: list[str] = []
+    transforms: dict[str, bool] = {}  # transforms that are switched on or off, by name, for the search's whole life
+
+
+class Split(BaseModel):
+    """How the examples are divided into train, dev and test."""
+
+    rule: str  # the data set's split rule, or "row" where dev is drawn without regard to one
+    holdout: float  # the share of train that joins a dev part that is too small
+    held_out: int = 0  # the number of training examples that are used as dev
+    folds: int | None = None
+    train_fraction: float = 1.0
+    train_on_dev: bool = False  # whether the final runs do
+    file_seed: int | None = None  # the data set's split_seed, where orch divided its file
+    new_to_parents: list[str] = []  # the keys of the parents whose training questions are kept out of dev
+    earlier_parts: EarlierParts = NO_EARLIER_PARTS  # the questions of earlier rounds, which stay on their side
+
+
+class Sampling(BaseModel):
+    """How trials are proposed and stopped early."""
+
+    sampler: str
+    pruner: str
+    seed: int  # it also draws the held-out share and the training fraction
+
+
+class LastLaunch(BaseModel):
+    """What the latest launch noted. None of it bears on a score."""
+
+    user_keys: list[str] = []  # the keys that the user's own study file or command line set
+    database_file: str | None = None
+    other_results: list[OtherResult] = []  # of the study file's `compare_with`
+    not_begun: list[str] = []  # the labels of the study file's searches that no launch has chosen
+    warnings: list[str] = []  # for the next launch to show, such as of a setting that no longer exists
+    ledger_file: str | None = None  # the SQLite file that it ran with, by which a copied workspace is recognised
+
+
 class PluginModel(BaseModel):
-    """What a plug-in's family says of itself, kept so that showing a study runs none of its code."""
+    """What a plug-in's family says of itself. It is stored so that showing a study runs none of the plug-in's code."""
 
     system: str
     pretrained: str | None
 
 
 class Definition(BaseModel):
-    """A search's settings, space and data. The space may change, and a key that has been in it stays in it."""
+    """One round of the search on one data set and variant."""
 
-    format_version: int = LEDGER_VERSION
+    format_version: int = DEFINITION_VERSION
     uid: str
     study: str
     dataset: str
     variant: str | None
+    round: int = 1  # each `--update` that finds another identity begins a new round
     profile: str
     created_ms: int
-    settings: dict[str, Any]
-    space: Space
-    protocol: dict[str, Any]
-    data_hashes: dict[str, str]
-    held_out: int
-    objectives: list[Objective] = [BY_ACCURACY]
-    train_fraction: float = 1.0
-    anonymised: bool | None = None  # None leaves it to the training forms
-    parent_hashes: dict[str, str] = {}  # by the key that names the parent
-    plugin_model: PluginModel | None = None
-    language: str = "lambda"
-    held_out_by: str = "row"  # or the data set's split rule
-    split_seed: int | None = None  # where orch divided the data set's file
-    dev_is_new_to_parents: bool = True
-    has_context: bool = False
-    context_is_question: bool = False  # and so is anonymised with it
+    replaces: list[str] = []  # the uids of this label's earlier searches that were given up without a score
+
+    # The identity.
+    data: Data
+    split: Split
+    settings: dict[str, Any]  # every setting of a trial that is not searched, by dotted key
+    objectives: list[Objective]
+    parent_hashes: dict[str, str] = {}  # of each warm start's checkpoint, by the key that names it
     hub_revisions: dict[str, str] = {}  # the commit of each model from Hugging Face, by its name
-    recipe: str = ""  # a digest of what the study file said when it began
-    database_file: str | None = None  # where the data set's database was at the last launch
-    reads_values: bool = False  # whether a question's values are looked up in that database
-    skip_columns: list[str] = []
-    round: int = 1  # each `--update` that finds a change begins another, and the earlier ones are kept
-    earlier_parts: EarlierParts = NO_EARLIER_PARTS  # of those rounds
-    other_results: list[OtherResult] = []  # as the study file had them at the last launch
-    not_begun: list[str] = []  # labels that the study file had at the last launch, and no launch had chosen
-    ledger_file: str | None = None  # the SQLite ledger that it was run in, by which a copy knows that it is one
-    former_values: dict[str, Value] = {}  # what the trials that do not record one of these keys ran with
-    replaces: list[str] = []  # the uids of earlier searches of this label, which were given up with no score
+
+    # The effort. A key that has been searched stays in the space, with one value if it has been pinned since.
+    space: Space
+    sampling: Sampling
+    former_values: dict[str, Value] = {}  # the value that each key had in the trials from before it was searched
+
+    plugin_model: PluginModel | None = None
+    last_launch: LastLaunch = LastLaunch()
     inferred: bool = False  # from the runs' files, where the ledger was lost with no copy; a launch completes it
 
     @property
@@ -64,13 +103,89 @@ class Definition(BaseModel):
 
     @property
     def path(self) -> str:
-        """Of its folder, within the storage."""
+        """The search's folder, relative to the storage."""
         return f"{self.study}/{self.label}/{self.uid}"
 
     @property
     def final_has_dev(self) -> bool:
-        """Otherwise the final stage trains on what the search chose on, for the winner's number of epochs."""
-        return not self.held_out and not self.protocol["final.train_on_dev"]
+        """Whether the final runs have a dev part. Without one, they train for the winner's number of epochs."""
+        return not self.split.held_out and not self.split.train_on_dev
+
+    @property
+    def protocol(self) -> dict[str, Any]:
+        """The settings of the sampling and the split, by their keys in a study file."""
+        protocol = {
+            "search.sampler": self.sampling.sampler,
+            "search.pruner": self.sampling.pruner,
+            "search.seed": self.sampling.seed,
+            "search.holdout": self.split.holdout,
+            "final.train_on_dev": self.split.train_on_dev,
+        }
+        if self.split.folds:
+            protocol["search.folds"] = self.split.folds
+        return protocol
+
+    # The former names, until their readers have moved.
+
+    @property
+    def data_hashes(self) -> dict[str, str]:
+        return self.data.hashes
+
+    @property
+    def language(self) -> str:
+        return self.data.language
+
+    @property
+    def has_context(self) -> bool:
+        return self.data.has_context
+
+    @property
+    def anonymised(self) -> bool | None:
+        return self.data.anonymised
+
+    @property
+    def reads_values(self) -> bool:
+        return self.data.reads_values
+
+    @property
+    def skip_columns(self) -> list[str]:
+        return self.data.skip_columns
+
+    @property
+    def held_out(self) -> int:
+        return self.split.held_out
+
+    @property
+    def held_out_by(self) -> str:
+        return self.split.rule
+
+    @property
+    def train_fraction(self) -> float:
+        return self.split.train_fraction
+
+    @property
+    def database_file(self) -> str | None:
+        return self.last_launch.database_file
+
+    @property
+    def other_results(self) -> list[OtherResult]:
+        return self.last_launch.other_results
+
+    @property
+    def not_begun(self) -> list[str]:
+        return self.last_launch.not_begun
+
+    @property
+    def ledger_file(self) -> str | None:
+        return self.last_launch.ledger_file
+
+    @property
+    def context_is_question(self) -> bool:
+        return self.data.transforms.get("context_in_question", False)
+
+    @property
+    def dev_is_new_to_parents(self) -> bool:
+        return self.split.new_to_parents != []
 
 
 def search_label(dataset: str, variant: str | None) -> str:

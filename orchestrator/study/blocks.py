@@ -15,19 +15,29 @@ _OVERRIDES = ("profiles", "per_dataset")
 
 @dataclass(frozen=True)
 class Block:
+    """A layer of settings, with the blocks that override it for a profile or a data set."""
+
     layer: Layer
     profiles: dict[str, "Block"]
     per_dataset: dict[str, "Block"]
 
     def layers(self, profile: str, dataset: str) -> Iterator[Layer]:
-        """Later ones win."""
+        """Yield the layers that apply to a profile and a data set. Later ones win."""
         yield self.layer
         for block in filter(None, (self.profiles.get(profile), self.per_dataset.get(dataset))):
             yield from block.layers(profile, dataset)
 
     def profile_names(self) -> set[str]:
-        inner = (*self.profiles.values(), *self.per_dataset.values())
-        return set(self.profiles).union(*(block.profile_names() for block in inner))
+        return {name for block in self._with_inner_blocks() for name in block.profiles}
+
+    def setting_keys(self) -> set[str]:
+        """Return the keys that it sets for any profile or data set."""
+        return {key for block in self._with_inner_blocks() for key in block.layer}
+
+    def _with_inner_blocks(self) -> Iterator["Block"]:
+        yield self
+        for block in (*self.profiles.values(), *self.per_dataset.values()):
+            yield from block._with_inner_blocks()
 
 
 @dataclass(frozen=True)
@@ -38,33 +48,34 @@ class Variant:
 
 
 def read_block(file: StudyFile, content: Any, at: KeyPath, datasets: Collection[str]) -> Block:
+    """Read the block whose `content` is at the place `at` in the file."""
     layer = file_layer(file, _without(content, *_OVERRIDES), at)
     if "variants" in at or "per_dataset" in at:
         for key in layer:
             if key.startswith("resources."):
                 raise InputError(f"{layer[key].origin}: searches share their resources. Set {key} outside them.")
-    profiles, per_dataset = (
-        {
-            name: read_block(file, inner, (*at, section, name), datasets)
-            for name, inner in _named(file, content or {}, (*at, section)).items()
-        }
-        for section in _OVERRIDES
-    )
+
+    def read_overrides(section: str) -> dict[str, Block]:
+        named = _named(file, content or {}, (*at, section))
+        return {name: read_block(file, inner, (*at, section, name), datasets) for name, inner in named.items()}
+
+    profiles, per_dataset = read_overrides("profiles"), read_overrides("per_dataset")
     for name in per_dataset:
         _check_listed(name, datasets, file.where(*at, "per_dataset", name))
     return Block(layer, profiles, per_dataset)
 
 
 def read_variants(file: StudyFile, datasets: Collection[str]) -> list[Variant]:
+    """Read the file's variants. A file without any has one, with no name and no settings."""
     variants = []
     for name, content in _named(file, file.content, ("variants",)).items():
         at = ("variants", name)
         block = read_block(file, _without(content, "datasets"), at, datasets)
         listed = (content or {}).get("datasets") or list(datasets)
-        own = [str(one) for one in (listed if isinstance(listed, list) else [listed])]
-        for dataset in own:
+        runs_on = [str(dataset) for dataset in (listed if isinstance(listed, list) else [listed])]
+        for dataset in runs_on:
             _check_listed(dataset, datasets, file.where(*at, "datasets"))
-        variants.append(Variant(name, own, block))
+        variants.append(Variant(name, runs_on, block))
     for dataset in datasets:
         if variants and not any(dataset in variant.datasets for variant in variants):
             raise InputError(f"{file.where('datasets')}: no variant runs on '{dataset}'. Give it to one, or remove it.")
@@ -85,6 +96,7 @@ def _without(content: Any, *keys: str) -> Any:
 
 
 def _named(file: StudyFile, content: dict[str, Any], at: KeyPath) -> dict[str, Any]:
+    """Return the blocks of a section such as `variants`, by their names."""
     named = content.get(str(at[-1])) or {}
     if not isinstance(named, dict):
         raise InputError(f"{file.where(*at)}: write `NAME: {{KEY: VALUE}}` under '{at[-1]}'.")

@@ -7,16 +7,17 @@ from pydantic import BaseModel
 
 from orchestrator.study.datasets import TRAIN_FRACTION
 from orchestrator.study.schema import FinalSettings, Resources, SearchSettings
-from orchestrator.study.settings import SPACE, Layer, Setting, field_names
+from orchestrator.study.settings import LIST_KEYS, SPACE, Layer, Setting, field_names
 from semparse_core.base.errors import InputError, suggest
 from semparse_core.families.contract import FAMILIES
+from semparse_core.parsing.migrations.settings import removed_key_error
 from semparse_core.parsing.trial_config import DEFAULT_FAMILY, TrialConfig
 
 TRIAL_SECTIONS = ("model", "training", "decoding")
 _STUDY_SECTIONS: dict[str, type[BaseModel]] = {"search": SearchSettings, "final": FinalSettings, "resources": Resources}
 SECTIONS = (*TRIAL_SECTIONS, *_STUDY_SECTIONS)
 KEYS_OUTSIDE_SECTIONS = ("metrics", TRAIN_FRACTION)
-_NOT_SEARCHABLE = ("model.family", "model.rerankers", "model.start_from")
+_NOT_SEARCHABLE = ("model.family", "model.start_from", *LIST_KEYS)
 
 
 def check_keys(layer: Layer) -> None:
@@ -26,16 +27,19 @@ def check_keys(layer: Layer) -> None:
     searchable = [key for key in trial_keys if not key.endswith(_NOT_SEARCHABLE)]
     mappings = tuple(f"{key}." for key, annotation in trial_keys.items() if _holds_keys(annotation))
     for key, setting in layer.items():
-        name, allowed = key.removeprefix(SPACE), searchable if key.startswith(SPACE) else known
+        name = key.removeprefix(SPACE)
+        allowed = searchable if key.startswith(SPACE) else known
         if key in SECTIONS:
             raise InputError(
                 f"{setting.origin}: '{key}' must hold keys and values. Write `key: value`, with the space."
             )
         if name in allowed or name.startswith(mappings):
             continue
+        if message := removed_key_error(name, {key: setting.value for key, setting in layer.items()}):
+            raise InputError(f"{setting.origin}: {message}")
         if name.rpartition(".")[2] == "seed" and not name.startswith("final."):
             raise InputError(
-                f"{setting.origin}: a run's seed is no setting. `orch study retrain NAME --trial N` repeats a trial "
+                f"{setting.origin}: a run's seed is not a setting. `orch study retrain NAME --trial N` repeats a trial "
                 "with its own seed, or with --seed; search.seed and final.seeds decide the others."
             )
         kind = "a setting that can be searched" if key != name else "a known setting"
@@ -49,7 +53,7 @@ def _family(layer: Layer, prefix: str) -> Setting:
 
 
 def _trial_keys(layer: Layer, prefix: str) -> Iterator[tuple[str, Any]]:
-    """Each key with its type, those of nested families included."""
+    """Yield each key of the family that the layer names, with its type. Those of nested families are included."""
     family = _family(layer, prefix)
     if str(family.value) not in FAMILIES:
         raise InputError(f"{family.origin}: {FAMILIES.unknown(str(family.value))}")
@@ -64,12 +68,13 @@ def _trial_keys(layer: Layer, prefix: str) -> Iterator[tuple[str, Any]]:
 
 
 def _holds_keys(annotation: Any) -> bool:
+    """Whether a setting of this type has keys of its own, as `model.rerankers` has."""
     kind = get_origin(annotation) or annotation
     return isinstance(kind, type) and issubclass(kind, dict | BaseModel)
 
 
 def _hint(name: str, allowed: list[str]) -> str:
-    """A right name in the wrong section, or else the nearest name in this one."""
+    """Suggest the same name in another section, or else the nearest name in this section."""
     moved = [other for other in allowed if other.rpartition(".")[2] == name.rpartition(".")[2]]
     beside = [other for other in allowed if other.partition(".")[0] == name.partition(".")[0]]
     return f"Did you mean '{moved[0]}'?" if moved else suggest(name, beside or allowed)

@@ -1,24 +1,54 @@
-"""Study files of earlier releases, as the present version."""
+"""Reads the settings of an earlier study file with the meaning that they had.
 
-from collections.abc import Mapping
-from typing import Any, TypeVar
+Versions 1 to 3 have other names for some keys, and keys that have since been removed. Where they name no family, they
+mean the paper's Transformer.
 
+A file need not state its version. One that sets any key of `model` was written against the paper's Transformer, so it
+is read as version 3. Any other is read as the present version, though it may still use the former keys.
+"""
+
+from collections.abc import Iterable
+
+from orchestrator.study.settings import SPACE, Layer, Setting, laid_over
+from orchestrator.study.source import StudyFile
 from semparse_core.base.errors import InputError
-from semparse_core.parsing.migrations.settings import with_current_keys
+from semparse_core.parsing.migrations.settings import former_defaults, is_removed, lost_settings, with_current_keys
+from semparse_core.parsing.trial_config import DEFAULT_FAMILY
 
-STUDY_FILE_VERSION = 3
-_Value = TypeVar("_Value")
-
-
-def current_study_file(content: Mapping[str, Any], where_version_is: str) -> dict[str, Any]:
-    """Its top level. The keys of its settings pass through `current_study_keys`, as those of `--set` do."""
-    if content.get("version", 1) not in range(1, STUDY_FILE_VERSION + 1):
-        raise InputError(
-            f"{where_version_is}: this orch reads study files up to version {STUDY_FILE_VERSION}. Upgrade it."
-        )
-    return {key: value for key, value in content.items() if key != "former_profiles"}
+STUDY_FILE_VERSION = 4
+_NEW_NAMES = {"search.start_from": "search.settings_from"}
+_REMOVED_TOP_LEVEL_KEYS = ("former_profiles",)
 
 
-def current_study_keys(layer: Mapping[str, _Value]) -> dict[str, _Value]:
-    renamed = {"search.start_from": "search.settings_from"}
-    return {renamed.get(key, key): value for key, value in with_current_keys(layer).items()}
+class Migration:
+    """The migration of one study file. It leaves a file of the present version as it is."""
+
+    def __init__(self, file: StudyFile) -> None:
+        self._origin = file.where("version")
+        self._version = file.content.get("version")
+        if self._version not in (None, *range(1, STUDY_FILE_VERSION + 1)):
+            raise InputError(
+                f"{self._origin}: this orch reads study files up to version {STUDY_FILE_VERSION}. Upgrade it."
+            )
+        self.ignored_keys = () if self._version == STUDY_FILE_VERSION else _REMOVED_TOP_LEVEL_KEYS
+
+    def merged(self, layers: Iterable[Layer], file_sets_model: bool) -> tuple[Layer, list[str]]:
+        """Lay the file's layers for one search over each other. Return the result, and a warning for each lost key."""
+        if self._version == STUDY_FILE_VERSION:
+            return laid_over(*layers), []
+        layer = laid_over(*map(_with_present_names, layers))
+        fixed = {key: setting.value for key, setting in layer.items() if not key.startswith(SPACE)}
+        space = {key.removeprefix(SPACE): setting.value for key, setting in layer.items() if key.startswith(SPACE)}
+
+        origins = {key.removeprefix(SPACE): setting.origin for key, setting in layer.items()}
+        warnings = [f"{origins[key]}: {warning}" for key, warning in lost_settings(fixed, space).items()]
+        layer = {key: setting for key, setting in layer.items() if not is_removed(key.removeprefix(SPACE), fixed)}
+
+        if self._version is not None or file_sets_model:
+            layer.setdefault("model.family", Setting(DEFAULT_FAMILY, self._origin))
+            layer |= {key: Setting(value, self._origin) for key, value in former_defaults(fixed, space).items()}
+        return layer, warnings
+
+
+def _with_present_names(layer: Layer) -> Layer:
+    return {_NEW_NAMES.get(key, key): setting for key, setting in with_current_keys(layer).items()}

@@ -1,7 +1,7 @@
 """What a study will run, as validated values."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from orchestrator.study.datasets import Datasets
@@ -32,7 +32,8 @@ class SearchPlan:
     objectives: list[Objective]
     metrics: list[str]  # all that are scored besides accuracy, the objectives included
     train_fraction: float
-    recipe: str = ""  # a digest of what the file says of it, without the command line
+    resources: Resources = field(default_factory=Resources)  # all the searches of a plan have the same
+    user_keys: Sequence[str] = ()  # the keys that the user's own study file or command line sets
 
     @property
     def trials(self) -> int:

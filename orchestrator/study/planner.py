@@ -1,40 +1,46 @@
-"""A study file, a profile and the command line, resolved into a validated plan."""
+"""Resolves a study file, a profile and the command line into a validated plan."""
 
-import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
 from orchestrator.study.blocks import Variant, checked_name, read_block, read_variants
 from orchestrator.study.datasets import Datasets, read_datasets
+from orchestrator.study.default_recipe import PUBLISHED, default_recipe
 from orchestrator.study.known_keys import KEYS_OUTSIDE_SECTIONS, SECTIONS
-from orchestrator.study.objectives import Objective
+from orchestrator.study.migrations import STUDY_FILE_VERSION, Migration
 from orchestrator.study.other_systems import read_other_systems
-from orchestrator.study.plan import Plan, SearchPlan, trial_config
+from orchestrator.study.plan import Plan, SearchPlan
+from orchestrator.study.resuming import StoredStudy, differing_keys
 from orchestrator.study.search_settings import resolve_search
-from orchestrator.study.settings import Layer, Setting, command_line_layer, laid_over
+from orchestrator.study.settings import SPACE, Layer, Setting, command_line_layer, laid_over
 from orchestrator.study.source import StudyFile, built_in_studies, read_study
-from orchestrator.study.space import first_point
 from semparse_core.base.errors import InputError, suggest
 from semparse_core.base.plugins import load_plugin
 from semparse_core.data.resource_names import DATABASE, LEXICON
-from semparse_core.evaluation.metrics import ACCURACY
 from semparse_core.parsing.trial_config import DEFAULT_FAMILY
 
 BUILT_IN = "built_in"  # marks the copy of a built-in study that a job takes to a cluster
-_OWN_KEYS = ("version", "description", "datasets", "variants", BUILT_IN, "plugins", "compare_with")
-_OTHER_KEYS = (*_OWN_KEYS, *KEYS_OUTSIDE_SECTIONS, "profiles", "per_dataset")
+_FILE_KEYS = ("version", "description", "datasets", "variants", BUILT_IN, "plugins", "compare_with")
+_BLOCK_KEYS = (*KEYS_OUTSIDE_SECTIONS, "profiles", "per_dataset")
 
 _TOO_WIDE = (
     "The study sets no model.width, so its Transformer has the paper's 1,024, and a run takes hours or days on a CPU. "
     "Set `model.width: 64`, or let `orch study init` choose a recipe for your data."
 )
+_DEFAULT_RECIPE = (
+    "The study sets no model, so it trains a small Transformer that learns on a laptop. For the paper's, add "
+    f"--profile {PUBLISHED}. Write `version: {STUDY_FILE_VERSION}` in the file to keep this meaning in later releases."
+)
+
+StoredStudies = Mapping[tuple[str, str | None], StoredStudy]  # by data set and variant
 
 
 @dataclass(frozen=True)
 class Request:
-    """What the user typed."""
+    """A study and its options, as the user gave them."""
 
     study: str | Mapping[str, Any]  # a built-in name, a path, or a file's content
     name: str | None = None
@@ -58,47 +64,67 @@ class Request:
 
 
 class StudyPlanner:
-    """Reads a study, loads its plug-ins, and checks all that does not depend on the hardware."""
+    """Reads a study, loads its plug-ins, and makes its plan for any profile."""
 
     def __init__(self, request: Request) -> None:
         self.request = request
         self.file = file = read_study(request.study)
+        self._migration = Migration(file)
         self.name = checked_name(request.name or file.default_name, "--name" if request.name else str(file))
-        _check_top_level(file)
-        self.plugin_modules = _load_plugins(file)
-        listed, self._dataset_layers = read_datasets(file)
-        self.listed_datasets = listed
-        self.other_systems = read_other_systems(file, listed)
-        self._base = read_block(
-            file, {key: file.content[key] for key in file.content if key not in _OWN_KEYS}, (), listed
-        )
-        variants = read_variants(file, listed)
-        self._variants = self._chosen_variants(variants)
-        self.datasets = self._chosen_datasets(listed)
-        self._left_out = [
-            (dataset, variant.name)
-            for dataset, variant in product(listed, variants)
-            if dataset in variant.datasets and (dataset not in self.datasets or variant not in self._variants)
-        ]
-        blocks = (self._base, *(variant.block for variant in variants))
-        self._profiles = set().union(*(block.profile_names() for block in blocks))
-        self.typed = command_line_layer(request.assignments)
-        if request.trials is not None:
-            self.typed["search.trials"] = Setting(request.trials, "--trials")
-        known = {"cpu", "gpu", *self._profiles}
-        if request.profile and request.profile not in known:
-            raise InputError(f"--profile: {file} has no profile '{request.profile}'. {suggest(request.profile, known)}")
-        self.profiles = known
         self.is_built_in = file.path in built_in_studies().values() or file.content.get(BUILT_IN) is True
+        not_settings = (*_FILE_KEYS, *self._migration.ignored_keys)
+        top_level = {key: value for key, value in file.content.items() if key not in not_settings}
+        _check_top_level(file, top_level)
+        self.plugin_modules = _load_plugins(file)
 
-    def plan(self, profile: str) -> Plan:
-        plan = self._resolve(profile, self.typed)
-        for other in self._profiles - {profile}:  # a mistake there should not wait for other hardware
-            self._resolve(other, {})
-        return plan
+        self.listed_datasets, self._dataset_layers = read_datasets(file)
+        self.other_systems = read_other_systems(file, self.listed_datasets)
+        self._base = read_block(file, top_level, (), self.listed_datasets)
+        self._listed_variants = read_variants(file, self.listed_datasets)
+        self._variants = self._chosen_variants()
+        self.datasets = self._chosen_datasets()
+
+        self._command_line = command_line_layer(request.assignments)
+        if request.trials is not None:
+            self._command_line["search.trials"] = Setting(request.trials, "--trials")
+
+        blocks = [self._base, *(variant.block for variant in self._listed_variants)]
+        self._sets_model = any(key.startswith("model.") for block in blocks for key in block.setting_keys())
+        self._file_profiles = {name for block in blocks for name in block.profile_names()}
+        self._profiles = {"cpu", "gpu", *self._file_profiles}
+        if any("model.family" not in self._file_layer("cpu", *pair)[0] for pair in self._chosen_searches()):
+            self._profiles.add(PUBLISHED)
+        if request.profile and request.profile not in self._profiles:
+            hint = suggest(request.profile, self._profiles)
+            raise InputError(f"--profile: {file} has no profile '{request.profile}'. {hint}")
+        self._resolved: dict[str, SearchPlan] = {}
+
+    def plan(self, profile: str, stored: StoredStudies | None = None) -> Plan:
+        """Return the plan for a profile. Searches that have begun are resolved over their `stored` studies."""
+        searches, notes = [], []
+        for dataset, variant in self._chosen_searches():
+            begun = (stored or {}).get((dataset, variant.name))
+            search, search_notes = self._plan_search(profile, dataset, variant, self._command_line, begun)
+            searches.append(search)
+            notes += search_notes
+        for other in self._file_profiles - {profile}:  # a mistake there should not wait for other hardware
+            for dataset, variant in self._chosen_searches():
+                self._plan_search(other, dataset, variant, {}, None)
+        return Plan(
+            name=self.name,
+            profile=profile,
+            datasets=self.datasets,
+            searches=searches,
+            resources=searches[0].resources,
+            listed_plugins=list(self.plugin_modules.values()),
+            notes=tuple(dict.fromkeys(notes)),
+            update=self.request.update,
+            other_systems=self.other_systems,
+            left_out=self._searches_left_out(),
+        )
 
     def possible_plans(self) -> list[Plan]:
-        """Those that a cluster's hardware may choose. Raises unless at least one is valid."""
+        """Return the plans that a cluster's hardware may choose between. Raises unless at least one is valid."""
         plans, errors = [], []
         for profile in [self.request.profile] if self.request.profile else ["gpu", "cpu"]:
             try:
@@ -110,97 +136,114 @@ class StudyPlanner:
         return plans
 
     def needed_resources(self) -> set[tuple[str, str]]:
-        """The public files that some search needs besides its corpus: each as the data set's name and its own."""
-        return {
-            (search.dataset, name)
-            for plan in self.possible_plans()
-            for search in plan.searches
-            for name, is_needed in ((DATABASE, search.needs_database), (LEXICON, search.needs_lexicon))
-            if is_needed
-        }
+        """Return the public files that some search needs besides its corpus, as pairs of a data set and a resource."""
+        needed = set()
+        for plan in self.possible_plans():
+            needed |= {(search.dataset, DATABASE) for search in plan.searches if search.needs_database}
+            needed |= {(search.dataset, LEXICON) for search in plan.searches if search.needs_lexicon}
+        return needed
 
-    def _resolve(self, profile: str, typed: Layer) -> Plan:
-        resolved, searches, notes = {}, [], []
-        for dataset, variant in product(self.datasets, self._variants):
-            if dataset not in variant.datasets:
-                continue
-            layers = [
-                *self._base.layers(profile, dataset),
-                self._dataset_layers[dataset],
-                *variant.block.layers(profile, dataset),
-                typed,
-            ]
-            key = tuple(id(layer) for layer in layers if layer)  # data sets with the same settings are checked once
-            if key not in resolved:
-                resolved[key] = resolve_search(laid_over(*layers), self.file.where())
-            settings, space, sections = resolved[key]
-            if profile == "cpu" and _has_default_width(settings, laid_over(*layers)):
-                notes.append(_TOO_WIDE)
-            own_metrics = trial_config(settings, first_point(space)).model.own_metrics
-            scored = dict.fromkeys([*sections.search.objective, *sections.metrics, *own_metrics])
-            searches.append(
-                SearchPlan(
-                    dataset,
-                    variant.name,
-                    settings,
-                    space,
-                    sections.search,
-                    sections.final,
-                    objectives=[Objective.of_metric(name) for name in sections.search.objective],
-                    metrics=[name for name in scored if name != ACCURACY],
-                    train_fraction=sections.train_fraction,
-                    recipe=_digest(laid_over(*layers[:-1])),
-                )
-            )
-        plugins = list(self.plugin_modules.values())
-        return Plan(
-            self.name,
-            profile,
-            self.datasets,
-            searches,
-            sections.resources,
-            plugins,
-            tuple(notes[:1]),
-            self.request.update,
-            self.other_systems,
-            self._left_out,
-        )
+    def _plan_search(
+        self, profile: str, dataset: str, variant: Variant, command_line: Layer, stored: StoredStudy | None
+    ) -> tuple[SearchPlan, list[str]]:
+        """Return one search's plan, and what the user should know of it."""
+        from_file, notes = self._file_layer(profile, dataset, variant)
+        written = laid_over(from_file, command_line)
+        recipe = default_recipe(written, profile, self.file.where())
+        if self.is_built_in:
+            supplied, users = laid_over(recipe, from_file), [command_line]
+        else:
+            supplied, users = recipe, [from_file, command_line]
+        user_keys = sorted({key.removeprefix(SPACE) for layer in users for key in layer})
 
-    def _chosen_variants(self, variants: list[Variant]) -> list[Variant]:
-        asked, known = self.request.variants, [variant.name for variant in variants if variant.name]
+        def resolved_over(base: Layer) -> SearchPlan:
+            search = self._resolve(laid_over(base, *users))
+            return replace(search, dataset=dataset, variant=variant.name, user_keys=user_keys)
+
+        todays = resolved_over(supplied)
+        # To ask for another of the study's profiles is to ask for another recipe.
+        is_same_profile = stored and (stored.profile == profile or stored.profile not in self._profiles)
+        if stored and is_same_profile and not stored.matches(todays):
+            with suppress(InputError):  # the user's settings do not go with the stored ones, as with another family
+                resumed = resolved_over(stored.in_place_of(supplied, user_keys))
+                kept_keys = differing_keys(resumed, todays)
+                if kept_keys and (stored.has_results or stored.matches(resumed)):
+                    return resumed, [*notes, _kept_recipe_note(stored.label, kept_keys)]
+
+        if recipe and "version" not in self.file.content:
+            notes.append(_DEFAULT_RECIPE)
+        if profile == "cpu" and not recipe and _has_the_papers_width(todays, written):
+            notes.append(_TOO_WIDE)
+        return todays, notes
+
+    def _file_layer(self, profile: str, dataset: str, variant: Variant) -> tuple[Layer, list[str]]:
+        """Return all that the file sets for one search, and the migration's warnings."""
+        layers = [
+            *self._base.layers(profile, dataset),
+            self._dataset_layers[dataset],
+            *variant.block.layers(profile, dataset),
+        ]
+        return self._migration.merged(layers, self._sets_model)
+
+    def _resolve(self, layer: Layer) -> SearchPlan:
+        """Validate a search's settings. That is slow for a large space, so equal settings are validated once."""
+        key = repr(layer)
+        if key not in self._resolved:
+            self._resolved[key] = resolve_search(layer, self.file.where())
+        return self._resolved[key]
+
+    def _chosen_searches(self) -> list[tuple[str, Variant]]:
+        pairs = product(self.datasets, self._variants)
+        return [(dataset, variant) for dataset, variant in pairs if dataset in variant.datasets]
+
+    def _searches_left_out(self) -> list[tuple[str, str | None]]:
+        return [
+            (dataset, variant.name)
+            for dataset, variant in product(self.listed_datasets, self._listed_variants)
+            if dataset in variant.datasets and (dataset not in self.datasets or variant not in self._variants)
+        ]
+
+    def _chosen_variants(self) -> list[Variant]:
+        asked = self.request.variants
+        known = [variant.name for variant in self._listed_variants if variant.name]
         for name in asked:
             if name not in known:
                 hint = suggest(name, known) if known else "It has none, so leave the option out."
                 raise InputError(f"--variant: {self.file} has no variant '{name}'. {hint}")
-        return [variant for variant in variants if not asked or variant.name in asked]
+        return [variant for variant in self._listed_variants if not asked or variant.name in asked]
 
-    def _chosen_datasets(self, datasets: Datasets) -> Datasets:
-        run_on = [name for name in datasets if any(name in variant.datasets for variant in self._variants)]
+    def _chosen_datasets(self) -> Datasets:
+        listed = self.listed_datasets
+        run_on = [name for name in listed if any(name in variant.datasets for variant in self._variants)]
         for name in self.request.datasets:
-            if name not in datasets:
-                raise InputError(f"--dataset: {self.file} has no data set '{name}'. {suggest(name, datasets)}")
+            if name not in listed:
+                raise InputError(f"--dataset: {self.file} has no data set '{name}'. {suggest(name, listed)}")
             if name not in run_on:
                 raise InputError(f"--dataset: no chosen variant runs on '{name}'. Choose from: {', '.join(run_on)}.")
-        return {name: datasets[name] for name in run_on if name in (self.request.datasets or run_on)}
+        return {name: listed[name] for name in run_on if name in (self.request.datasets or run_on)}
 
 
-def _has_default_width(settings: Mapping[str, Any], layer: Layer) -> bool:
-    is_transformer = settings["model.family"] == DEFAULT_FAMILY
-    return is_transformer and "model.width" in settings and "model.width" not in layer
+def _kept_recipe_note(label: str, keys: list[str]) -> str:
+    return (
+        f"{label} resumes with the recipe that it began with, which differs from today's in {', '.join(keys)}. "
+        "For today's, add --update, or start another study with --name."
+    )
 
 
-def _digest(layer: Layer) -> str:
-    return hashlib.sha256(repr(sorted((key, repr(one.value)) for key, one in layer.items())).encode()).hexdigest()[:16]
+def _has_the_papers_width(search: SearchPlan, written: Layer) -> bool:
+    is_transformer = search.settings["model.family"] == DEFAULT_FAMILY
+    return is_transformer and "model.width" in search.settings and "model.width" not in written
 
 
-def _check_top_level(file: StudyFile) -> None:
-    for key in file.content:
-        if key not in _OTHER_KEYS and key.partition(".")[0] not in SECTIONS:
-            raise InputError(f"{file.where(key)}: '{key}' is not a known key. {suggest(key, SECTIONS + _OTHER_KEYS)}")
+def _check_top_level(file: StudyFile, settings: Mapping[str, Any]) -> None:
+    for key in settings:
+        if key not in _BLOCK_KEYS and key.partition(".")[0] not in SECTIONS:
+            hint = suggest(key, SECTIONS + _FILE_KEYS + _BLOCK_KEYS)
+            raise InputError(f"{file.where(key)}: '{key}' is not a known key. {hint}")
 
 
 def _load_plugins(file: StudyFile) -> dict[str, str]:
-    """The module of each, by its entry in the file."""
+    """Load the file's plug-ins, and return the name of each one's module, by its entry in the file."""
     listed = file.content.get("plugins") or []
     modules: dict[str, str] = {}
     for index, spec in enumerate(listed if isinstance(listed, list) else [listed]):

@@ -1,4 +1,4 @@
-"""Settings by dotted key, laid over one another, each remembering where it was written."""
+"""Layers of settings, by dotted key. Each setting remembers where it was written, for error messages."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -6,12 +6,11 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from orchestrator.study.migrations import current_study_keys
 from orchestrator.study.source import KeyPath, StudyFile, read_yaml
 from semparse_core.base.errors import InputError, suggest
 
 SPACE = "search.space."
-_RERANKERS = "model.rerankers"
+LIST_KEYS = ("model.rerankers", "training.transforms", "training.augmenters")  # each takes a list, or switches
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -25,7 +24,7 @@ Layer = dict[str, Setting]
 
 
 def file_layer(file: StudyFile, mapping: Any, at: KeyPath) -> Layer:
-    """Nested and dotted keys mean the same."""
+    """Return the settings in the mapping at one place in a file. Nested and dotted keys mean the same."""
     if not isinstance(mapping, dict | None):
         raise InputError(f"{file.where(*at)}: '{at[-1]}' must hold keys and values, such as `model.width: 64`.")
     layer: Layer = {}
@@ -34,10 +33,11 @@ def file_layer(file: StudyFile, mapping: Any, at: KeyPath) -> Layer:
         if key in layer:
             raise InputError(f"{origin}: '{key}' is already set at {layer[key].origin}. Keep one.")
         layer[key] = Setting(value, origin)
-    return current_study_keys(layer)
+    return layer
 
 
 def command_line_layer(assignments: tuple[str, ...]) -> Layer:
+    """Return the settings of `--set KEY=VALUE` options. Each value is YAML."""
     layer: Layer = {}
     for assignment in assignments:
         key, equals, text = assignment.partition("=")
@@ -46,14 +46,21 @@ def command_line_layer(assignments: tuple[str, ...]) -> Layer:
             raise InputError(f"{origin}: write KEY=VALUE, such as --set model.width=128.")
         for keys, value in _leaves({key.strip(): read_yaml(text, origin)[0]}, ()):
             layer[".".join(keys)] = Setting(value, origin)
-    return current_study_keys(layer)
+    return layer
 
 
 def laid_over(*layers: Layer) -> Layer:
-    """Setting a key that an earlier layer searches pins it, and `search.space.KEY: null` stops searching it."""
+    """Merge layers so that later ones win.
+
+    Setting a key that an earlier layer searches pins it, and `search.space.KEY: null` stops searching it.
+    `search.space: {}` empties the space, and a list of rerankers, transforms or augmenters replaces the earlier one.
+    """
     merged: Layer = {}
-    for given in layers:
-        layer, merged = _with_rerankers_as_switches(given), _without_replaced_rerankers(merged, given)
+    for layer in layers:
+        for list_key in LIST_KEYS:
+            if list_key in layer:
+                merged = {key: merged[key] for key in merged if not key.removeprefix(SPACE).startswith(list_key)}
+                layer = _with_list_as_switches(layer, list_key)
         if "search.space" in layer:
             merged = {key: setting for key, setting in merged.items() if not key.startswith(SPACE)}
         for key in layer:
@@ -62,21 +69,14 @@ def laid_over(*layers: Layer) -> Layer:
     return {key: setting for key, setting in merged.items() if not (key.startswith(SPACE) and setting.value is None)}
 
 
-def _with_rerankers_as_switches(layer: Layer) -> Layer:
-    """`model.rerankers: [a]` is `model.rerankers.a: true`, so that one can be switched off or searched."""
-    listed = layer.get(_RERANKERS)
-    names = listed and ([listed.value] if isinstance(listed.value, str) else listed.value or [])
-    if not listed or not isinstance(names, list):
+def _with_list_as_switches(layer: Layer, list_key: str) -> Layer:
+    """Rewrite `model.rerankers: [a]` as `model.rerankers.a: true`, so that each can be switched off or searched."""
+    listed = layer[list_key]
+    names = [listed.value] if isinstance(listed.value, str) else listed.value or []
+    if not isinstance(names, list):  # validation will say what is wrong with it
         return layer
-    rest = {key: setting for key, setting in layer.items() if key != _RERANKERS}
-    return {f"{_RERANKERS}.{name}": Setting(True, listed.origin) for name in names} | rest
-
-
-def _without_replaced_rerankers(earlier: Layer, layer: Layer) -> Layer:
-    """A list of rerankers is the whole list."""
-    if _RERANKERS not in layer:
-        return earlier
-    return {key: setting for key, setting in earlier.items() if not key.removeprefix(SPACE).startswith(_RERANKERS)}
+    switches = {f"{list_key}.{name}": Setting(True, listed.origin) for name in names}
+    return switches | {key: setting for key, setting in layer.items() if key != list_key}
 
 
 def field_names(model: type[BaseModel]) -> list[str]:
@@ -84,11 +84,16 @@ def field_names(model: type[BaseModel]) -> list[str]:
 
 
 def validated(model: type[Model], values: Any, origins: Mapping[str, str], origin: str, prefix: str = "") -> Model:
-    """`origins` says where each dotted key was written, and `origin` stands in for the rest."""
+    """Validate values with a pydantic model, or raise an InputError that says where the first mistake was written.
+
+    `origins` says where each dotted key was written, and `origin` stands in for the rest.
+    """
     try:
         return model.model_validate(values)
     except ValidationError as error:
-        problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+        problems = error.errors()
+    # A misspelt key comes first, since it also makes the right one missing.
+    problem = next((problem for problem in problems if problem["type"] == "extra_forbidden"), problems[0])
     path = [str(part) for part in problem["loc"] if part not in ("int", "float")]
     key = ".".join(path)
     if problem["type"] == "extra_forbidden":
@@ -97,7 +102,8 @@ def validated(model: type[Model], values: Any, origins: Mapping[str, str], origi
         message = f"'{key}' is missing. Add it."
     elif problem["type"] == "value_error":
         message = problem["msg"].removeprefix("Value error, ")
-        key = min((name for name in origins if "." in name and name in message), key=message.index, default=key)
+        named_keys = [name for name in origins if "." in name and name in message]
+        key = min(named_keys, key=message.index, default=key)
     else:
         message = f"{key} is {problem['input']!r}, but {problem['msg'].replace('Input', 'it')}."
         if problem["type"] in ("int_type", "float_type", "bool_type") and isinstance(problem["input"], str):
@@ -106,6 +112,7 @@ def validated(model: type[Model], values: Any, origins: Mapping[str, str], origi
 
 
 def _leaves(mapping: dict[str, Any], above: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """Yield the path and the value of each setting in nested sections."""
     for name, value in mapping.items():
         keys = (*above, name)
         key = ".".join(keys)
@@ -116,6 +123,7 @@ def _leaves(mapping: dict[str, Any], above: tuple[str, ...]) -> Iterator[tuple[t
 
 
 def _is_range(key: str, mapping: dict[str, Any]) -> bool:
-    """Rather than a section of the search space, whose values are ranges and lists themselves."""
-    is_in_a_section = key.startswith(SPACE) and "." in key.removeprefix(SPACE)
-    return is_in_a_section and ("min" in mapping or not any(isinstance(one, dict | list) for one in mapping.values()))
+    """Whether a mapping is a searched key's range, and not a section of the space that holds ranges and lists."""
+    if not key.startswith(SPACE) or "." not in key.removeprefix(SPACE):
+        return False
+    return "min" in mapping or not any(isinstance(value, dict | list) for value in mapping.values())

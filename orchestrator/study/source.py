@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,6 @@ from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
-from orchestrator.study.migrations import current_study_file
 from semparse_core.base.errors import InputError, suggest
 
 MAX_FILE_BYTES = 128 * 2**10
@@ -25,6 +24,8 @@ KeyPath = tuple[str | int, ...]
 
 @dataclass(frozen=True)
 class StudyFile:
+    """A study file's content, with the line of each key."""
+
     path: Path | None  # None for a study that was given as a dict
     content: dict[str, Any]
     lines: dict[KeyPath, int]
@@ -34,7 +35,7 @@ class StudyFile:
 
     @property
     def folder(self) -> Path:
-        """Where its paths start from."""
+        """The folder that the file's paths start from."""
         return self.path.parent if self.path else Path.cwd()
 
     @property
@@ -42,24 +43,23 @@ class StudyFile:
         return self.path.stem if self.path else "study"
 
     def where(self, *keys: str | int) -> str:
-        """The file and the line of the key, or of its nearest parent."""
+        """Return the file and the line of a key for a message, or those of its nearest parent."""
         if self.path is None:
             return f"{self}'s {'.'.join(map(str, keys))}" if keys else str(self)
-        line = next((self.lines[keys[:end]] for end in range(len(keys), 0, -1) if keys[:end] in self.lines), 1)
-        return f"{self.path}, line {line}"
+        while keys and keys not in self.lines:
+            keys = keys[:-1]
+        return f"{self.path}, line {self.lines.get(keys, 1)}"
 
 
 def read_study(study: str | Mapping[str, Any]) -> StudyFile:
-    """`study` is a built-in name, a path, or a file's content."""
+    """Read a study, which is given as a built-in name, a path, or a file's content."""
     if isinstance(study, str):
-        file = read_study_file(find_study(study))
-    else:
-        file = StudyFile(None, *read_yaml(as_yaml(dict(study)), "The study"))
-    return replace(file, content=current_study_file(file.content, file.where("version")))
+        return read_study_file(find_study(study))
+    return StudyFile(None, *read_yaml(as_yaml(dict(study)), "The study"))
 
 
 def as_yaml(value: Any) -> str:
-    """Python values as the text that a user would type. Paths and numpy's values become plain ones."""
+    """Return Python values as the text that a user would type. Paths and numpy's values become plain ones."""
 
     def plain(other: Any) -> Any:
         if isinstance(other, os.PathLike):
@@ -102,6 +102,7 @@ def read_study_file(path: Path) -> StudyFile:
 
 
 def read_yaml(text: str, name: str) -> tuple[Any, dict[KeyPath, int]]:
+    """Parse YAML, and return its content with the line of each key. `name` stands for the text in messages."""
     lines: dict[KeyPath, int] = {}
     try:
         # Composing does not expand aliases, so a file that multiplies them is refused before it grows.
@@ -115,20 +116,23 @@ def read_yaml(text: str, name: str) -> tuple[Any, dict[KeyPath, int]]:
     except MaxDepthExceededError as error:
         raise InputError(f"{name}, line {error.problem_mark.line + 1}: nested over {MAX_NESTING} deep.") from None
     except MarkedYAMLError as error:
-        mark = error.problem_mark or error.context_mark
-        remedy = next(
-            (remedy for character, remedy in _REMEDIES.items() if repr(character) in str(error.problem)),
-            "Check the indentation, brackets and quotes.",
-        )
-        opened = f" ({error.context}, line {error.context_mark.line + 1})" if error.context_mark else ""
-        raise InputError(f"{name}, line {mark.line + 1}: {error.problem}{opened}. {remedy}") from None
+        raise InputError(_syntax_message(error, name)) from None
     except InputError:
         raise
     except (YAMLError, ValueError) as error:
         raise InputError(f"{name}: this is not valid YAML ({str(error).splitlines()[0]}).") from None
 
 
+def _syntax_message(error: MarkedYAMLError, name: str) -> str:
+    mark = error.problem_mark or error.context_mark
+    opened = f" ({error.context}, line {error.context_mark.line + 1})" if error.context_mark else ""
+    remedies = (remedy for character, remedy in _REMEDIES.items() if repr(character) in str(error.problem))
+    remedy = next(remedies, "Check the indentation, brackets and quotes.")
+    return f"{name}, line {mark.line + 1}: {error.problem}{opened}. {remedy}"
+
+
 def _note_lines(node: Node, keys: KeyPath, lines: dict[KeyPath, int], name: str) -> None:
+    """Add the line of each key under `node` to `lines`. Refuses repeated keys, and a study that is too large."""
     where = f"{name}, line {node.start_mark.line + 1}"
     if len(lines) > MAX_VALUES or len(keys) > MAX_NESTING:
         raise InputError(f"{where}: a study holds at most {MAX_VALUES} values, nested {MAX_NESTING} deep.")
