@@ -23,7 +23,7 @@ from orchestrator.search.earlier_studies import best_settings, settings_to_enque
 from orchestrator.search.identity import resumed_plan
 from orchestrator.search.parents import Parents
 from orchestrator.search.plan_checks import idle_rerankers, inert_keys
-from orchestrator.search.promotion import hand_over
+from orchestrator.search.promotion import promote
 from orchestrator.search.schedule import Notify, Schedule
 from orchestrator.store.ledger import Ledger, holding_study, open_storage
 from orchestrator.store.search import Search
@@ -36,6 +36,7 @@ from orchestrator.tracking.background import BackgroundSync
 from orchestrator.tracking.links import comparison_links, ui_address
 from orchestrator.tracking.reachability import check_tracking
 from orchestrator.workspace import Workspace
+from semparse_core.base.errors import InputError, OverBudget, Unavailable
 from semparse_core.base.storage import Folder
 from semparse_core.families.prompted.replies import sharing
 
@@ -105,10 +106,7 @@ def launch(
                 elif not any(map(_failures, schedules)):
                     view.say("Every trial and final run is already done.")
                 with sharing(open_storage(workspace), spending.account("comparison") if spending else None):
-                    for schedule in schedules:
-                        has_ended = not (stop.exit_code or schedule.has_work() or _failures(schedule))
-                        if has_ended and (decision := hand_over(schedule.search, schedule.inputs)):
-                            view.say(decision)
+                    promotion_failures = _promote_champions(schedules, stop, view)
                 sync.wind_up()  # while Ray shuts down
         finally:
             view.end_table()
@@ -121,6 +119,7 @@ def launch(
         unfinished = any(schedule.has_work() for schedule in schedules)
         stopped = stop.reason if unfinished or stop.exit_code else None
         failures = [] if stopped else [failure for schedule in schedules for failure in _failures(schedule)]
+        failures += promotion_failures
         view.log(stopped or "\n".join(failures) or "Finished.")
         searches = [schedule.search for schedule in schedules]
         status = study_status(study.name, searches, active=False)
@@ -185,6 +184,24 @@ def _note_small_spaces(schedules: list[Schedule], view: ProgressView) -> None:
         if schedule.trials_wanted < schedule.plan.search.trials:
             label = schedule.search.definition.label
             view.say(f"{label}: the space is used up after {schedule.trials_wanted} trial(s).")
+
+
+def _promote_champions(schedules: list[Schedule], stop: StopConditions, view: ProgressView) -> list[str]:
+    """Decide the promotion of each search that has ended. Returns a message for each that could not be decided."""
+    failures = []
+    for schedule in schedules:
+        if stop.exit_code or schedule.has_work() or _failures(schedule):
+            continue
+        try:
+            if decision := promote(schedule.search, schedule.inputs):
+                view.say(decision)
+        except (InputError, Unavailable) as error:
+            how = " with a larger --budget, or with none" if isinstance(error, OverBudget) else ""
+            failures.append(
+                f"{schedule.search.definition.label} keeps its earlier model, since the new one could not be compared "
+                f"with it: {str(error).rstrip('.')}.\nTo compare them, run the study again{how}."
+            )
+    return failures
 
 
 def _links(workspace: Workspace, searches: list[Search]) -> dict[str, str]:

@@ -1,16 +1,17 @@
-"""Promotion: a later round's champion replaces the model in use if it is no worse on the same examples."""
+"""Promotion: a later round's champion replaces the model in use only after a comparison on the same examples."""
 
 from dataclasses import replace
 from itertools import chain
 from typing import Literal
 
-from orchestrator.store.records import Handover, Run
+from orchestrator.store.promotion import Promotion
+from orchestrator.store.records import Run
 from orchestrator.store.run_damage import checkpoint_damage, with_remedy
 from orchestrator.store.search import Search
 from orchestrator.store.search_files import DEV
 from orchestrator.study.inputs import Inputs
-from orchestrator.study.objectives import epoch_objective
-from semparse_core.base.errors import InputError, Unavailable
+from orchestrator.study.objectives import Objective, epoch_objective
+from semparse_core.base.errors import InputError
 from semparse_core.corpora.databases import open_database
 from semparse_core.data.examples import Example, from_table
 from semparse_core.data.lineage import Lineage
@@ -18,53 +19,69 @@ from semparse_core.data.resource_names import DATABASE
 from semparse_core.data.splits import MIN_DEV_EXAMPLES
 from semparse_core.parsing.checkpoint import StoredCheckpoint
 
+Part = Literal["dev", "test"]
 
-def hand_over(search: Search, inputs: Inputs) -> str | None:
-    """Decide on the promotion of a search that has ended. Returns a sentence on it, if there was one to decide."""
-    challenger, held = search.champion, search.deployed
-    if not (search.awaits_promotion and challenger and held):
+
+def promote(search: Search, inputs: Inputs) -> str | None:
+    """Decide whether the champion of a search that has ended replaces the model in use, and store the decision.
+
+    Returns a sentence on the decision, or None if there was none to make. Raises InputError or Unavailable if a model
+    cannot be evaluated; the promotion then waits for the next launch.
+    """
+    challenger, deployed = search.champion, search.deployed
+    if not (search.awaits_promotion and challenger and deployed):
         return None
-    try:
-        handover = _compared(search, challenger, held, inputs)
-    except (InputError, Unavailable) as error:
-        return f"Warning: {search.definition.label} keeps its earlier model, since the two were not compared. {error}"
-    search.record_handover(handover)
-    return f"{search.definition.label}: {handover}"
+    promotion = _compare(search, challenger, *deployed, inputs)
+    search.record_handover(promotion)
+    return f"{search.definition.label}: {promotion}"
 
 
-def _compared(search: Search, challenger: Run, held: tuple[Search, Run], inputs: Inputs) -> Handover:
-    new_model, model_in_use = _checkpoint(search, challenger), _checkpoint(*held)
+def _compare(search: Search, challenger: Run, holder_round: Search, holder: Run, inputs: Inputs) -> Promotion:
+    new_model, model_in_use = _checkpoint(search, challenger), _checkpoint(holder_round, holder)
     part, examples = _examples_to_compare_on(search, new_model, model_in_use, inputs)
     objective = epoch_objective(search.definition.objectives)
-    challenger_score = _score(new_model, examples, objective.name, inputs)
-    holder_score = _score(model_in_use, examples, objective.name, inputs)
+    challenger_score, holder_score, is_won = None, None, False
+    if examples:
+        challenger_score = _score(new_model, examples, objective.name, inputs)
+        holder_score = _score(model_in_use, examples, objective.name, inputs)
+        is_won = _wins(challenger_score, holder_score, objective, part)
     earlier_uses = search.choice.handover.uses_of_test if search.choice.handover else 0
-    return Handover(
+    return Promotion(
         challenger=challenger.key,
-        holder_round=held[0].definition.round,
-        holder=held[1].key,
+        holder_round=holder_round.definition.round,
+        holder=holder.key,
         metric=objective.name,
         part=part,
         examples=len(examples),
         challenger_score=challenger_score,
         holder_score=holder_score,
-        is_won=objective.merit(challenger_score) >= objective.merit(holder_score),
+        is_won=is_won,
         uses_of_test=earlier_uses + (part == "test"),
     )
 
 
+def _wins(challenger_score: float, holder_score: float, objective: Objective, part: Part) -> bool:
+    """Whether the new model replaces the one in use.
+
+    The new model was selected on dev, so a tie there counts against it, unless its score is perfect.
+    """
+    if challenger_score == holder_score:
+        return part == "test" or (objective.maximise and challenger_score == 1)
+    return (challenger_score > holder_score) == objective.maximise
+
+
 def _examples_to_compare_on(
     search: Search, new_model: StoredCheckpoint, model_in_use: StoredCheckpoint, inputs: Inputs
-) -> tuple[Literal["dev", "test"], list[Example]]:
+) -> tuple[Part, list[Example]]:
     """Return the dev examples that neither model was trained on or, where those are too few, the test examples."""
     earlier = search.definition.split.earlier_parts
     old_lineage, new_lineage = model_in_use.lineage(), new_model.lineage() or Lineage()
     trained_on = new_lineage.question_hashes | (old_lineage.question_hashes if old_lineage else earlier.others)
     dev = earlier.new_to(trained_on, from_table(search.folder.read_table(DEV)), inputs.dataset)
     test = earlier.new_to(trained_on, chain(*inputs.dataset.tests.values()), inputs.dataset)
-    if not dev and not test:
-        raise InputError("No dev or test example is new to both. Give the data set a dev part, and add --update.")
-    return ("dev", dev) if len(dev) >= MIN_DEV_EXAMPLES or not test else ("test", test)
+    if len(dev) >= MIN_DEV_EXAMPLES or not test:
+        return "dev", dev
+    return "test", test
 
 
 def _score(checkpoint: StoredCheckpoint, examples: list[Example], metric: str, inputs: Inputs) -> float:

@@ -9,7 +9,7 @@ import pytest
 
 from orchestrator import InputError, open_study
 from orchestrator.execution.worker import run_job
-from orchestrator.search.promotion import hand_over
+from orchestrator.search.promotion import promote
 from orchestrator.store.ledger import Ledger
 from orchestrator.tracking.follower import sync_now
 from tests.support.commands import orch
@@ -42,7 +42,7 @@ def shop(workspace):
 def run(*settings, update=False):
     dispatcher = launch(*settings, study="shop.yaml", update=update)
     jobs, (schedule,) = drain(dispatcher, run_job), dispatcher._schedules
-    return jobs, hand_over(schedule.search, schedule.inputs)
+    return jobs, promote(schedule.search, schedule.inputs)
 
 
 def champion_version(workspace):

@@ -8,7 +8,8 @@ import pytest
 
 from orchestrator import InputError, open_study
 from orchestrator.execution.worker import run_job
-from orchestrator.search.promotion import hand_over
+from orchestrator.search.promotion import promote
+from semparse_core.base.errors import OverBudget, Unavailable
 from semparse_core.data.examples import questions
 from tests.support.commands import orch
 from tests.support.scripted import drain, launch
@@ -40,7 +41,7 @@ def run(dataset, *settings, update=False, promotes=True):
     Path("pairs.yaml").write_text(f"datasets: [{{name: pairs, {dataset}}}]{RECIPE}")
     dispatcher = launch(*settings, study="pairs.yaml", update=update)
     jobs, (schedule,) = drain(dispatcher, run_job), dispatcher._schedules
-    return schedule.inputs.dataset, jobs, hand_over(schedule.search, schedule.inputs) if promotes else None
+    return schedule.inputs.dataset, jobs, promote(schedule.search, schedule.inputs) if promotes else None
 
 
 def bare(examples):
@@ -49,6 +50,10 @@ def bare(examples):
 
 def status():
     return open_study("pairs").status().searches[0]
+
+
+def study_state():
+    return json.loads(orch("study", "list", "--json").stdout)[0]["state"]
 
 
 @pytest.fixture
@@ -121,15 +126,12 @@ def test_an_update_that_starts_from_the_model_in_use_can_be_repeated_extended_an
 
 
 def test_a_study_that_was_killed_before_its_promotion_is_unfinished(pairs):
-    def state():
-        return json.loads(orch("study", "list", "--json").stdout)[0]["state"]
-
     run(ONE_FILE)
     write("pairs.csv", rows(range(80)))
     run(ONE_FILE, update=True, promotes=False)
-    assert state() == "unfinished" and status().unfinished
+    assert study_state() == "unfinished" and status().unfinished
     run(ONE_FILE)
-    assert state() == "finished" and not status().unfinished
+    assert study_state() == "finished" and not status().unfinished
 
 
 def test_promotion_is_decided_on_dev_examples_that_neither_model_trained_on(workspace, monkeypatch):
@@ -165,3 +167,48 @@ def test_each_promotion_that_has_only_test_to_go_by_is_counted_and_shown(pairs):
     assert (status().test_scorings, status().promotions_on_test) == (5, 2)
     for shown in (orch("study", "status", "pairs").stdout, open_study("pairs").report()):
         assert "Test has chosen the model in use 2 times" in " ".join(shown.split())
+
+
+@pytest.mark.parametrize("error", [Unavailable("the endpoint is down"), OverBudget("the budget is used up")])
+def test_a_launch_whose_comparison_fails_says_so_and_the_next_one_promotes(pairs, monkeypatch, error):
+    def fail(*_):
+        raise error
+
+    run(ONE_FILE)
+    write("pairs.csv", rows(range(80)))
+    run(ONE_FILE, update=True, promotes=False)
+    with monkeypatch.context() as patch:
+        patch.setattr("semparse_core.parsing.parser.SemanticParser.predict", fail)
+        said = orch("study", "run", "pairs.yaml", expect=1).stderr
+    assert str(error) in said and "earlier model" in said and "Next:" not in said
+    assert study_state() == "unfinished"
+    orch("study", "run", "pairs.yaml")
+    assert study_state() == "finished"
+
+
+def test_with_no_example_to_compare_on_the_earlier_model_stays_and_the_study_finishes(workspace):
+    write("train.csv", rows(range(30)))
+    run("train: train.csv")
+    in_use = status().champion_checkpoint
+    write("train.csv", rows(range(40)))
+    decision = run("train: train.csv", update=True)[2]
+    assert "were not compared" in decision and "Give the data set a dev or test part" in decision
+    assert study_state() == "finished" and status().champion_checkpoint == in_use
+    assert "were not compared" in " ".join(orch("study", "status", "pairs").stdout.split())
+
+
+@pytest.mark.parametrize(("old", "new", "is_promoted"), [(0.5, 0.5, False), (0.5, 0.6, True), (1.0, 1.0, True)])
+def test_a_tie_on_the_dev_examples_that_chose_the_new_model_does_not_promote_it(
+    workspace, monkeypatch, old, new, is_promoted
+):
+    dataset = "train: train.csv, dev: dev.csv"
+    write("train.csv", rows(range(30)))
+    write("dev.csv", rows(range(100, 160)))
+    run(dataset)
+    in_use = status().champion_checkpoint
+    write("train.csv", rows(range(40)))
+    scores = iter([new, old])
+    monkeypatch.setattr("orchestrator.search.promotion._score", lambda *_: next(scores))
+    decision = run(dataset, update=True)[2]
+    assert (status().champion_checkpoint != in_use) == is_promoted
+    assert "favour the new model" in decision
