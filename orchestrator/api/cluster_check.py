@@ -13,8 +13,8 @@ from orchestrator.cluster.jobs import JobRecord, Jobs
 from orchestrator.cluster.preflight import Findings, check_nodes, gpu_problem, untried_storage
 from orchestrator.errors import RunError
 from orchestrator.output_capture import output_sent_to
-from orchestrator.search.begun_recipes import continued_plan
 from orchestrator.search.definitions import study_inputs, wanted_definitions
+from orchestrator.search.identity import resumed_plan
 from orchestrator.search.parents import Parents
 from orchestrator.search.plan_checks import check_hub_models
 from orchestrator.sqlite_files import sqlite_path
@@ -49,7 +49,7 @@ def check_cluster(
         if study:
             stored = ledger.searches(study.name)
             inputs = study_inputs(study, stored, workspace.data_cache)
-            plan = continued_plan(study, choose_profile(study.request.profile, capacity)[0], stored, inputs)
+            plan = resumed_plan(study, choose_profile(study.request.profile, capacity)[0], stored)
             shape = trial_shape(plan, capacity)
             for search in plan.searches:
                 check_hub_models(search, warnings.append)

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel
 
-from orchestrator.formatting import counted
 from orchestrator.store.definition import Definition
+from orchestrator.store.promotion import Promotion
 from orchestrator.study.objectives import Objective
 from orchestrator.study.space import Value
 from semparse_core.evaluation.metrics import ACCURACY
@@ -26,36 +26,13 @@ RUN_RECORD_FIELDS = (
 )
 
 
-class Handover(BaseModel):
-    """A later round's champion against the model that was in use, on examples that neither was trained on."""
-
-    challenger: str  # its run's key
-    holder_round: int
-    holder: str
-    metric: str
-    examples: int
-    challenger_score: float
-    holder_score: float
-    is_won: bool
-    part: Literal["dev", "test"] = "test"  # that the examples are from
-    uses_of_test: int = 1  # by this comparison, and by the round's earlier ones
-
-    def __str__(self) -> str:
-        outcome = "takes over" if self.is_won else "is worse, so the earlier one stays in use"
-        return (
-            f"on the same {counted(self.examples, f'{self.part} example')}, the new champion has {self.metric} "
-            f"{self.challenger_score:.4f}, and that of round {self.holder_round} has {self.holder_score:.4f}. "
-            f"The new one {outcome}."
-        )
-
-
 class Choice(BaseModel):
     """What the last launch to choose a winner decided."""
 
     trials: int | None = None  # how many there were
     rerun_winner: int | None = None
     final_seeds: int = 0
-    handover: Handover | None = None
+    handover: Promotion | None = None
 
 
 class SearchRecord(BaseModel):

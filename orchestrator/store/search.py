@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from orchestrator.store.definition import Definition
-from orchestrator.store.records import Handover, Run, SearchRecord, State, trial_seed
+from orchestrator.store.promotion import Promotion
+from orchestrator.store.records import Run, SearchRecord, State, trial_seed
 from orchestrator.store.run_reader import LEFT_OUT, StoredRun
 from orchestrator.store.search_files import MLFLOW_IDS, RUN_RECORD, SEARCH_RECORD, STAGED
 from orchestrator.store.standings import Standings
@@ -114,7 +115,7 @@ class Search(Standings):
     def record_winner(self, rerun_winner: int | None, final_seeds: int) -> None:
         self._update_choice(trials=len(self.trials), rerun_winner=rerun_winner, final_seeds=final_seeds)
 
-    def record_handover(self, handover: Handover) -> None:
+    def record_handover(self, handover: Promotion) -> None:
         self._update_choice(handover=handover)
 
     def redefine(self, definition: Definition) -> None:

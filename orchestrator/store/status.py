@@ -10,7 +10,8 @@ from pydantic import BaseModel
 
 from orchestrator.store.definition import search_label
 from orchestrator.store.locks import study_lock
-from orchestrator.store.records import Handover, Run, State
+from orchestrator.store.promotion import Promotion
+from orchestrator.store.records import Run, State
 from orchestrator.store.run_damage import result_damage, with_remedy
 from orchestrator.store.run_reader import READS_AT_ONCE
 from orchestrator.store.search import Search
@@ -89,7 +90,7 @@ class SearchStatus(BaseModel):
     round: int = 1
     test_hash: str | None = None  # equal for searches that have the same test examples
     winner_chosen: bool = True  # from among all the present trials
-    handover: Handover | None = None
+    handover: Promotion | None = None
     awaits_promotion: bool = False  # whether its champion has yet to be compared with the model in use
     promotions_on_test: int = 0  # each of these is also among the `test_scorings`
     damage: list[str] = []  # each names a file, and what to do

@@ -29,7 +29,7 @@ from threadpoolctl import threadpool_limits
 from orchestrator.execution.messages import JobUpdate
 from orchestrator.search import sampling
 from orchestrator.search.schedule import Schedule
-from orchestrator.store.definition import Definition
+from orchestrator.store.definition import Data, Definition, Sampling, Split
 from orchestrator.store.distributions import distribution
 from orchestrator.store.ledger import Ledger
 from orchestrator.store.records import SearchRecord
@@ -152,7 +152,6 @@ def our_search(replay, seed):
 def _schedule(table, seed, folder):
     how = SearchSettings(trials=len(table.rows), seed=seed)
     settings = {"training.max_epochs": table.longest}
-    protocol = {f"search.{key}": getattr(how, key) for key in ("sampler", "pruner", "seed")}
     names = dict.fromkeys(("uid", "study", "dataset", "profile"), table.name)
     definition = Definition(
         **names,
@@ -160,9 +159,9 @@ def _schedule(table, seed, folder):
         created_ms=0,
         settings=settings,
         space=table.space,
-        protocol=protocol,
-        data_hashes={},
-        held_out=0,
+        sampling=Sampling(sampler=how.sampler, pruner=how.pruner, seed=seed),
+        data=Data(hashes={}, language="lambda"),
+        split=Split(rule="row", holdout=how.holdout),
         objectives=[_LOSS],
     )
     search = Search(folder, SearchRecord(definition=definition))

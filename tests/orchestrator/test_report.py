@@ -358,7 +358,9 @@ def test_studies_are_paired_on_the_test_examples_that_they_share(study):
     part = replace(
         tuned.seeds, examples=tuned.seeds.examples[:15], correct=tuned.seeds.correct[:, :15], groups=range(15)
     )
-    other_test = tuned.definition.model_copy(update={"data_hashes": {"test": "other"}})
+    other_test = tuned.definition.model_copy(
+        update={"data": tuned.definition.data.model_copy(update={"hashes": {"test": "other"}})}
+    )
     studies = [
         StudyReportData("a", False, [plain]),
         StudyReportData("b", False, [replace(tuned, seeds=part, definition=other_test)]),

@@ -16,6 +16,7 @@ from orchestrator.report.document import render
 from orchestrator.report.plots import every_plot
 from orchestrator.report.report_data import read_report_data
 from orchestrator.report.summary import summary
+from orchestrator.store.definition import LastLaunch
 from orchestrator.store.status import read_status
 from orchestrator.study.other_systems import OtherResult
 from orchestrator.workspace import Workspace
@@ -179,7 +180,7 @@ def test_variants_with_different_test_sets_are_not_ranked(two_rounds):
     assert "on the 13 test examples that they share" in table(study, "significance")[0]["Finding"]
 
     terminal = status_tables.results_table(status)
-    assert [row[0] for row in terminal.rows] == ["pets/plain (round 1)", "pets/tuned (round 2)"]
+    assert [row[0] for row in terminal.rows] == ["pets/plain (round 1)", "pets/tuned (round 2) (unfinished)"]
     assert "do not compare" in terminal.notes[-1]
     assert arrow_tables.results_table(status)["round"].to_pylist() == [1, 1, 2, 2]
     assert set(arrow_tables.runs_table(status)["round"].to_pylist()) == {1, 2}
@@ -194,9 +195,9 @@ def test_a_comparison_ranks_each_variant_with_those_that_have_its_test_set(two_r
 def test_dev_scores_on_different_examples_are_not_ranked(finished):
     plain, tuned = (changed(search, final=[]) for search in finished.searches)
     assert "the best of its variants" in summary([plain, tuned])
-    in_folds = {"protocol": {**plain.definition.protocol, "search.folds": 2}, "held_out": 0}
-    more_data = {**tuned.definition.data_hashes, "train": "other"}
-    searches = [defined(plain, **in_folds), defined(tuned, **in_folds, data_hashes=more_data)]
+    in_folds = {"split": plain.definition.split.model_copy(update={"folds": 2, "held_out": 0})}
+    more_data = tuned.definition.data.model_copy(update={"hashes": {**tuned.definition.data.hashes, "train": "other"}})
+    searches = [defined(plain, **in_folds), defined(tuned, **in_folds, data=more_data)]
     study = replace(finished, searches=searches)
     assert "best" not in summary(searches) and table(study, "dev")[1]["Difference"] == ""
     assert not any(title.startswith("dev accuracy on") for title in plot_data(study))
@@ -205,7 +206,10 @@ def test_dev_scores_on_different_examples_are_not_ranked(finished):
 def test_a_published_figure_is_kept_beside_a_rival_with_predictions(finished):
     others = [OtherResult(name="Smith", accuracy=0.965), OtherResult(name="rules", correct=["1" * 11 + "00"])]
     plain, tuned = (changed(search, paper_accuracy=0.4) for search in finished.searches)
-    searches = [plain, defined(tuned, other_results=others)]  # as after a launch of that variant alone
+    searches = [
+        plain,
+        defined(tuned, last_launch=LastLaunch(other_results=others)),
+    ]  # as after a launch of that variant alone
     assert summary(searches).endswith(
         "That is ahead of the paper, by more than chance explains; "
         "and ahead of rules, and behind Smith, by a gap that could be chance."

@@ -3,9 +3,8 @@
 import csv
 import json
 import shutil
-import sqlite3
-from contextlib import closing
 from pathlib import Path
+from unittest.mock import patch
 
 import optuna
 import pytest
@@ -13,13 +12,16 @@ import pytest
 from orchestrator import InputError, open_study
 from orchestrator.cluster.capacity import Capacity, NodeKind
 from orchestrator.execution.worker import run_job
-from orchestrator.store.migrations import former_studies
+from orchestrator.store.definition import Definition
+from orchestrator.store.definition_migration import current_definition
+from orchestrator.store.migrations import current_run, former_studies
 from orchestrator.store.status import read_status
 from orchestrator.store.store import Store
 from orchestrator.study.planner import Request, StudyPlanner
-from orchestrator.study.source import built_in_studies
+from orchestrator.study.source import built_in_studies, read_study
 from orchestrator.tracking.sync import sync_now
 from semparse_core import load_parser
+from semparse_core.base.checksums import read_checked_json
 from tests.support.commands import orch
 from tests.support.disks import read_only
 from tests.support.samples import unpack_sample
@@ -60,7 +62,7 @@ def test_a_built_in_study_begun_with_an_earlier_recipe_carries_on_with_it(worksp
     machine = Capacity("this machine", NodeKind(256, 64, card_gib=22))
     trials = ["search.trials=2"] if study != "paper" else []
     released = str(Path(__file__).parents[1] / "formats" / "studies_1" / f"{study}.yaml")
-    begun = launch(*trials, study=released, profile=profile, capacity=machine)
+    begun = launch_as_built_in(released, *trials, profile=profile, capacity=machine)
     first = [job for ticket in range(90) if (job := begun.next_job(str(ticket)))]
     carried_on = launch(*trials, study=study, profile=profile, capacity=machine)
     again = [job for ticket in range(90) if (job := carried_on.next_job(str(ticket)))]
@@ -75,10 +77,17 @@ def test_the_studies_behind_the_results_carry_on_with_their_released_recipes_too
     released = str(Path(__file__).parents[1] / "formats" / "studies_1" / f"{study}.yaml")
     first, again = (
         {work_of(job) for ticket in range(60) if (job := launched.next_job(str(ticket)))}
-        for launched in (launch(study=name, capacity=machine) for name in (released, study))
+        for launched in (
+            launch_as_built_in(name, capacity=machine) for name in (released, str(built_in_studies()[study]))
+        )
     )
     assert len(first) >= 14 and first <= again
     assert "Warning" not in capsys.readouterr().out
+
+
+def launch_as_built_in(file, *assignments, **options):
+    with patch("orchestrator.study.planner.built_in_studies", lambda: {"released": Path(file)}):
+        return launch(*assignments, study=file, **options)
 
 
 def work_of(job):
@@ -109,7 +118,11 @@ def test_every_released_study_file_gives_a_plan(file):
 
 def test_a_study_file_of_version_1_means_what_it_did():
     released = FORMATS / "studies_1_of_2f7c276"
-    (t5,) = StudyPlanner(Request(str(released / "t5.yaml"), assignments=("search.start_from=a",))).plan("cpu").searches
+    (t5,) = (
+        StudyPlanner(Request({**read_study(str(released / "t5.yaml")).content, "search.start_from": "a"}))
+        .plan("cpu")
+        .searches
+    )
     assert (t5.first_config.model.family, t5.first_config.model.dropout, t5.search.settings_from) == (
         "pretrained",
         0.1,
@@ -132,16 +145,17 @@ def test_the_plug_ins_of_an_earlier_manual_run_unchanged(workspace):
 
 
 def test_only_a_built_in_study_whose_recipe_has_changed_resumes_with_other_settings(workspace, monkeypatch):
-    drain(launch("search.trials=1", "training.max_epochs=2", study="demo"), scripted(lambda key: [0.5]))
+    short = "training.max_epochs=2"
+    drain(launch("search.trials=1", short, study="demo"), scripted(lambda key: [0.5]))
     with pytest.raises(InputError, match=r"training\.max_epochs: was 2"):
         launch(study="demo")
     Path("demo.yaml").write_text(built_in_studies()["demo"].read_text() + "training.clip_norm: 3.0\n")
     for module in ("source", "planner"):
         monkeypatch.setattr(f"orchestrator.study.{module}.built_in_studies", lambda: {"demo": Path("demo.yaml")})
-    assert "resumes with the recipe that it began with" in orch("study", "check", "demo").stderr
-    assert launch(study="demo").next_job("1").config["training"]["clip_norm"] == 1
+    assert "resumes with the recipe that it began with" in orch("study", "check", "demo", f"--set={short}").stderr
+    assert launch(short, study="demo").next_job("1").config["training"]["clip_norm"] == 1
     with pytest.raises(InputError, match=r"training\.clip_norm: was 1"):
-        launch("training.clip_norm=2.0", study="demo")
+        launch(short, "training.clip_norm=2.0", study="demo")
 
 
 @pytest.mark.parametrize("sample", ["workspace_2_rerankers", "workspace_3", "workspace_4"])
@@ -156,28 +170,17 @@ def test_a_stopped_search_of_rerankers_with_a_context_resumes(workspace, sample)
     assert not said and after.trials[0] == before.trials[0] and after.ensemble.test_accuracy > 0.5
 
 
-def test_the_former_swaps_are_read_as_recombination_in_settings_spaces_and_trials(workspace):
-    """The sample searches dropout, which is renamed here so that it searched what format 3 called entity_swaps."""
-    unpack_sample("workspace_4_stopped")
-    with closing(sqlite3.connect("runs/optuna.db")) as database:
-        stored = "\n".join(database.iterdump())
-    for now, before in [
-        ('"training.recombine_words": 0.0', '"model.kept": 0.0'),
-        ("model.dropout", "training.entity_swaps"),
-        ("model.kept", "model.dropout"),
-        ('"training.recombine_phrases": 0.0', '"training.phrase_swaps": 0.1'),
-        ('"format_version": 4', '"format_version": 3'),
-    ]:
-        assert now in stored
-        stored = stored.replace(now, before)
-    for path in (Path("runs/optuna.db"), *Path("runs").rglob("search.json"), *Path("runs").rglob("run.json")):
-        path.unlink()
-    with closing(sqlite3.connect("runs/optuna.db")) as database:
-        database.executescript(stored)
-    (search,) = Store(workspace).searches("finals")
-    assert search.definition.settings["training.recombine_phrases"] == 0.1
-    assert list(search.definition.space) == ["training.recombine_words"]
-    assert [list(run.params) for run in search.runs.values()] == [["training.recombine_words"]] * 3
+def test_the_former_swaps_are_read_as_recombination_in_settings_spaces_and_trials():
+    (file,) = FORMATS.glob("workspace_3/studies/*/*/*/search.json")
+    stored = read_checked_json(file.read_bytes())["definition"]
+    del stored["settings"]["training.entity_swaps"]
+    stored["settings"]["training.phrase_swaps"] = 0.1
+    stored["space"]["training.entity_swaps"] = [0.2, 0.4]
+    definition = Definition.model_validate(current_definition(stored))
+    assert definition.settings["training.recombine_phrases"] == 0.1
+    assert definition.space["training.recombine_words"] == [0.2, 0.4]
+    trial = current_run({"role": "trial", "params": {"training.entity_swaps": 0.2}})
+    assert trial["params"] == {"training.recombine_words": 0.2}
 
 
 def recorded_status(study):

@@ -13,8 +13,8 @@ from orchestrator.execution.driver import open_schedules
 from orchestrator.execution.messages import JobUpdate
 from orchestrator.execution.placement import Placement
 from orchestrator.execution.stalls import StallWatch
-from orchestrator.search.begun_recipes import continued_plan
 from orchestrator.search.definitions import study_inputs
+from orchestrator.search.identity import resumed_plan
 from orchestrator.search.parents import Parents
 from orchestrator.store.ledger import Ledger
 from orchestrator.store.records import progress_fields
@@ -54,7 +54,7 @@ def launch(
     for note in ledger.prepare(study.name):
         say(note)
     inputs = study_inputs(study, ledger.searches(study.name), workspace.data_cache)
-    plan = continued_plan(study, profile, ledger.searches(study.name), inputs)
+    plan = resumed_plan(study, profile, ledger.searches(study.name))
 
     def notify(schedule, run, event):
         if event != run.state:
