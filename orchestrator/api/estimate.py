@@ -5,25 +5,27 @@ import os
 from pydantic import BaseModel
 
 from orchestrator.api.models import ModelFinder
-from orchestrator.cluster.capacity import Capacity, NodeKind, choose_profile, local_capacity, trial_shape
-from orchestrator.cost.budget import CLOSING_SECONDS, STARTING_SECONDS, slot_rates
-from orchestrator.cost.timing import GUESSED_GPU_SPEED_UP, RunCost, timed_cost
-from orchestrator.cost.work_left import planned_work, seconds_for, slot_seconds_held
-from orchestrator.execution.placement import most_slots_of_a_run
+from orchestrator.cluster.capacity import Capacity, NodeKind, Shape, choose_profile, local_capacity, trial_shape
+from orchestrator.cost.model import CLOSING_SECONDS, STARTING_SECONDS, CostModel
+from orchestrator.execution.budgeting import has_price
+from orchestrator.execution.probe import GUESSED_GPU_SPEED_UP, probe_run_cost
 from orchestrator.formatting import byte_size, counted, dollars, duration
+from orchestrator.search.backlog import backlog_at_start
 from orchestrator.search.definitions import study_inputs, wanted_definitions
 from orchestrator.search.parents import Parents
-from orchestrator.search.pausing import most_paused
-from orchestrator.study.plan import SearchPlan
+from orchestrator.search.weights import most_paused_trials
+from orchestrator.study.plan import Plan, SearchPlan
 from orchestrator.study.planner import StudyPlanner
 from orchestrator.workspace import Workspace
 from semparse_core.base.errors import InputError
 
-_LEDGER_AND_MLFLOW_BYTES, _BYTES_FOR_EACH_RUN = 1_200_000, 40_000
+_DATABASES_BYTES = 1_200_000  # Optuna's and MLflow's, when they are nearly empty
+_RECORD_BYTES_PER_RUN = 40_000
+_STATE_PER_WEIGHT = 3  # a run resumes from its latest weights, and two more numbers of Adam's for each
 
 
 class Estimate(BaseModel):
-    """Its fields are the keys of the JSON."""
+    """What a study will take. Its fields are the keys of `--json`."""
 
     estimated_seconds: float
     runs_at_once: int
@@ -47,8 +49,46 @@ class Estimate(BaseModel):
 
 
 def estimate_study(study: StudyPlanner, workspace: Workspace) -> Estimate:
-    capacity, guesses = local_capacity(), []
-    plan = study.plan(choose_profile(study.request.profile, capacity)[0])
+    """Probe each search, and ask the cost model for the work remaining of searches that have not begun."""
+    guesses: list[str] = []
+    plan, shape, slots = _plan_on_hardware(study, guesses)
+    inputs = study_inputs(study, [], workspace.data_cache)
+    with ModelFinder(workspace, study.file.folder) as finder:
+        definitions = wanted_definitions([], plan, inputs, Parents(finder.checkpoint, guesses.append))
+
+    costs, device = CostModel(shape, plan.resources), plan.resources.device_for(shape.gpus)
+    backlogs, disk_bytes = [], _DATABASES_BYTES
+    for search, definition in zip(plan.searches, definitions, strict=True):
+        search_inputs = inputs[search.dataset]
+        probe = costs.probes[definition.label] = probe_run_cost(search, definition, search_inputs, shape, device)
+        backlog = backlog_at_start(definition, search, search_inputs.dataset)
+        backlogs.append(backlog)
+        disk_bytes += _peak_disk_bytes(search, probe.checkpoint_bytes, backlog.new_finals, slots)
+        disk_bytes += sum(map(len, search_inputs.resources.values()))
+    if any(probe.is_guess for probe in costs.probes.values()):
+        guesses.append(
+            f"There is no GPU here, so one is guessed to be {GUESSED_GPU_SPEED_UP} times as fast as {shape.cpus:g} of "
+            "these cores. For a measured figure, run this command on a machine with that GPU."
+        )
+
+    cost = costs.remaining(backlogs, slots)
+    assert cost is not None, "Every search has had a probe."
+    return Estimate(
+        estimated_seconds=round(STARTING_SECONDS + cost.seconds + CLOSING_SECONDS, 1),
+        runs_at_once=slots,
+        core_hours=round(cost.core_hours, 4),
+        gpu_hours=round(cost.gpu_hours, 4),
+        disk_bytes=disk_bytes,
+        usd=round(cost.usd, 4) if has_price(plan) else None,
+        guesses=guesses,
+    )
+
+
+def _plan_on_hardware(study: StudyPlanner, guesses: list[str]) -> tuple[Plan, Shape, int]:
+    """Return the study's plan, what each run reserves, and how many run at once. Add any assumptions to `guesses`."""
+    capacity = local_capacity()
+    profile, _ = choose_profile(study.request.profile, capacity)
+    plan = study.plan(profile)
     try:
         shape = trial_shape(plan, capacity)
     except InputError:  # it is meant for another machine
@@ -57,41 +97,19 @@ def estimate_study(study: StudyPlanner, workspace: Workspace) -> Estimate:
         guesses.append(f"This machine cannot run it, so one with {capacity.head.cpus:g} cores is assumed.")
     if os.environ.get("RAY_ADDRESS", "local") != "local":
         guesses.append("The cluster's nodes are guessed to be as fast as this machine, and its size is not known.")
-    slots = min(capacity.slots(shape), plan.resources.max_concurrent_trials or capacity.slots(shape))
-    inputs, device = study_inputs(study, [], workspace.data_cache), plan.resources.device_for(shape.gpus)
-    with ModelFinder(workspace, study.file.folder) as finder:
-        definitions = wanted_definitions([], plan, inputs, Parents(finder.checkpoint, guesses.append))
-    works, disk, is_guess = [], _LEDGER_AND_MLFLOW_BYTES, False
-    for search, definition in zip(plan.searches, definitions, strict=True):
-        own = inputs[search.dataset]
-        cost, seeds = timed_cost(search, definition, own, shape, device), search.seeds_for(own.dataset)
-        works.append(planned_work(search, definition, cost, seeds))
-        disk += _disk_bytes(search, cost, seeds, slots) + sum(map(len, own.resources.values()))
-        is_guess |= cost.is_guess
-    if is_guess:
-        guesses.append(
-            f"There is no GPU here, so one is guessed to be {GUESSED_GPU_SPEED_UP} times as fast as {shape.cpus:g} of "
-            "these cores. For a measured figure, run this command on a machine with that GPU."
-        )
-    slot_seconds = slot_seconds_held(works, slots, most_slots_of_a_run(shape, plan.resources))
-    rates = slot_rates(shape, plan.resources)
-    has_price = rates["usd"] or any(search.first_config.model.has_price for search in plan.searches)
-    return Estimate(
-        estimated_seconds=round(STARTING_SECONDS + seconds_for(works, slots) + CLOSING_SECONDS, 1),
-        runs_at_once=slots,
-        core_hours=round(sum(work.slot_seconds for work in works) * shape.cpus / 3600, 4),
-        gpu_hours=round(slot_seconds * rates["gpu_hours"], 4),
-        disk_bytes=disk,
-        usd=round(slot_seconds * rates["usd"] + sum(work.usd for work in works), 4) if has_price else None,
-        guesses=guesses,
-    )
+    slots = capacity.slots(shape)
+    return plan, shape, min(slots, plan.resources.max_concurrent_trials or slots)
 
 
-def _disk_bytes(search: SearchPlan, cost: RunCost, seeds: int, slots: int) -> int:
-    """At its fullest. MLflow has a copy of the winner, of each final seed, and of the registered model."""
-    resumable = cost.checkpoint_bytes + cost.state_bytes
-    unfinished = min(search.trials, slots + most_paused(resumable) * (search.search.pruner == "pause"))
-    finals = seeds * (2 if search.final.ensemble else 1)
-    kept = min(search.trials, search.search.keep_checkpoints) + 2 * finals + 2
-    weights = max(unfinished * resumable, kept * cost.checkpoint_bytes + min(slots, seeds) * cost.state_bytes)
-    return weights + (search.trials + seeds) * _BYTES_FOR_EACH_RUN
+def _peak_disk_bytes(search: SearchPlan, checkpoint_bytes: int, seeds: int, slots: int) -> int:
+    """Return the most disk that a search uses at once, which is either during its trials or in its final stage."""
+    state_bytes = _STATE_PER_WEIGHT * checkpoint_bytes
+    resumable_bytes = checkpoint_bytes + state_bytes
+    paused = most_paused_trials(resumable_bytes) if search.search.pruner == "pause" else 0
+    during_trials = min(search.trials, slots + paused) * resumable_bytes
+
+    final_checkpoints = 2 * seeds if search.final.ensemble else seeds
+    mlflow_copies = final_checkpoints + 2  # it also has the winner and the registered model
+    checkpoints = min(search.trials, search.search.keep_checkpoints) + final_checkpoints + mlflow_copies
+    during_finals = checkpoints * checkpoint_bytes + min(slots, seeds) * state_bytes
+    return max(during_trials, during_finals) + (search.trials + seeds) * _RECORD_BYTES_PER_RUN

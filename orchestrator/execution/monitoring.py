@@ -1,18 +1,17 @@
-"""The stretch of a launch in which Ray runs its jobs, and what is kept an eye on meanwhile."""
+"""Runs a launch's jobs on Ray, and meanwhile attends to the progress view, stalls, the budget and requests to stop."""
 
-from orchestrator.cost.allowance import Allowance
-from orchestrator.cost.budget import CLOSING_SECONDS, BudgetKeeper, Spending
-from orchestrator.cost.timing import RunCost
-from orchestrator.cost.work_left import LiveEstimate, seconds_for
+from orchestrator.cluster.capacity import Shape
+from orchestrator.cost.budget import NOTHING_HELD, Allowance, Spending
+from orchestrator.cost.model import CLOSING_SECONDS, CostModel
 from orchestrator.errors import RunError, one_line
+from orchestrator.execution.budgeting import BudgetKeeper
 from orchestrator.execution.dispatch import StudyDispatcher
 from orchestrator.execution.notices import Notices
 from orchestrator.execution.placement import Placement
 from orchestrator.execution.progress_view import ProgressView
-from orchestrator.execution.stalls import StallWatch
-from orchestrator.execution.stopping import StopConditions
+from orchestrator.execution.runner import SearchRunner
+from orchestrator.execution.stopping import StallWatch, StopConditions
 from orchestrator.formatting import counted
-from orchestrator.search.schedule import Schedule
 from orchestrator.study.plan import Plan
 from orchestrator.workspace import Workspace
 
@@ -23,45 +22,52 @@ class Execution:
     def __init__(
         self,
         plan: Plan,
-        schedules: list[Schedule],
+        runners: list[SearchRunner],
         placement: Placement,
         spending: Spending | None,
-        timed: dict[str, RunCost],
+        costs: CostModel,
         view: ProgressView,
     ) -> None:
-        self._plan, self._schedules, self._placement, self._view = plan, schedules, placement, view
-        self._estimate, self._spending = LiveEstimate(schedules, timed), spending
-        self._keeper = spending and BudgetKeeper(
-            spending, schedules, self._estimate, lambda: placement.live_slots, view.say
-        )
+        self._plan = plan
+        self._runners = runners
+        self._placement = placement
+        self._spending = spending
+        self._costs = costs
+        self._view = view
+        self._keeper: BudgetKeeper | None = None
+        if spending:
+            self._keeper = BudgetKeeper(spending, runners, costs, lambda: placement.live_slots, view.say)
 
-    def keep_to_budget(self, stop: StopConditions, busy_slots: float = 0, has_refused_a_request: bool = False) -> None:
+    def keep_to_budget(self, stop: StopConditions, held: Shape = NOTHING_HELD, refused_request: bool = False) -> None:
+        """Check the budget, if there is one, and set the reason to stop once it is used up."""
         if self._keeper:
-            self._keeper.tick(busy_slots)
-            if self._keeper.is_used_up or has_refused_a_request:
+            self._keeper.check(held)
+            if self._keeper.is_used_up or refused_request:
                 stop.reason = stop.reason or OUT_OF_BUDGET
 
     def run(self, workspace: Workspace, stop: StopConditions, notices: Notices) -> None:
+        """Run jobs until every search has ended, or there is a reason to stop."""
         import ray
 
         from orchestrator.execution.tuning import run_jobs
 
-        placement, stalls = self._placement, StallWatch(self._plan.resources.stall_seconds)
+        stalls = StallWatch(self._plan.resources.stall_seconds)
 
         def should_stop() -> bool:
+            """Do the periodic work too, since Tune's loop calls this several times a second."""
             self._view.refresh()
             if stalls.overdue:
                 notices.stalled(f"{counted(stalls.overdue, 'run')} made no progress for much longer than usual.")
-            self.keep_to_budget(stop, dispatcher.busy_slots, dispatcher.is_over_budget)
+            self.keep_to_budget(stop, dispatcher.held, dispatcher.is_over_budget)
             return stop.met()
 
-        self._view.start_table(self._schedules, self._seconds_left, stalls)
+        self._view.start_table(self._runners, self._seconds_left, stalls)
         plugins = self._plan.plugins()
         dispatcher = StudyDispatcher(
-            self._schedules, plugins, workspace.storage, placement, stalls, should_stop, self._allowance
+            self._runners, plugins, workspace.storage, self._placement, stalls, should_stop, self._allowance
         )
         try:
-            run_jobs(dispatcher, placement.on_cluster)
+            run_jobs(dispatcher, self._placement.on_cluster)
         except (ray.exceptions.RayError, ray.tune.TuneError) as error:
             raise RunError(f"Ray failed: {one_line(error)}\nNothing is lost: run the same command again.") from error
 
@@ -69,6 +75,10 @@ class Execution:
         return self._spending.allowance if self._spending else None
 
     def _seconds_left(self) -> float | None:
-        works, most = self._estimate.works(), self._keeper.seconds_left if self._keeper else None
-        needed = seconds_for(works, self._placement.slots) + CLOSING_SECONDS if works else None
-        return min((seconds for seconds in (needed, most) if seconds is not None), default=None)
+        """Return the time until the work is done or a budget of time runs out, whichever is sooner, if it is known."""
+        limits = []
+        if cost := self._costs.remaining([runner.backlog() for runner in self._runners], self._placement.slots):
+            limits.append(cost.seconds + CLOSING_SECONDS)
+        if self._spending and self._spending.budget.unit == "seconds":
+            limits.append(max(0, self._spending.left))
+        return min(limits, default=None)

@@ -1,4 +1,4 @@
-"""How many runs may be under way, and what each asks of Ray. Both change as nodes come, go and fail."""
+"""Decides how many runs may be under way, and what each asks of Ray. Both change as nodes come, go and fail."""
 
 import math
 import time
@@ -19,21 +19,16 @@ _FAULTS_BEFORE_BARRING = 3
 _BARRED_BEFORE_GIVING_UP = 3
 
 
-def most_slots_of_a_run(shape: Shape, resources: Resources) -> float:
-    """Return how many times its usual share of a card a run may take, when there are too few runs to fill the cards."""
-    return 1 / shape.gpus if shape.gpus and resources.gpus is None else 1
-
-
 class Placement:
+    """A slot is the room for one run. A barred node is one whose GPU keeps failing, and it gets no more runs."""
+
     def __init__(
         self, shape: Shape, resources: Resources, read_capacity: Callable[[], Capacity], say: Callable[[str], None]
     ) -> None:
         self.device = resources.device_for(shape.gpus)
         self._shape = shape  # the least that a run reserves
-        self._first_shape = shape
-        self.most_slots_of_a_run = most_slots_of_a_run(shape, resources)
         self._has_fixed_share = resources.gpus is not None or not shape.gpus
-        self._cap = resources.max_concurrent_trials
+        self._most_runs = resources.max_concurrent_trials
         self._read_capacity = read_capacity
         self._say = say
         self._capacity = read_capacity()
@@ -45,37 +40,41 @@ class Placement:
         self._barred_since_progress = 0
         self._has_progressed = False
         self._warnings: set[str] = set()
-        self._faults: Counter[str] = Counter()
+        self._faults: Counter[str] = Counter()  # by node, since a run last made progress on it
         self._last_fault_at: dict[str, float] = {}
 
     @property
     def demand(self) -> Demand:
+        """The least that a job asks of Ray."""
         nodes = [node for node in (self._capacity.head, *self._capacity.workers.values()) if node.slots(self._shape)]
-        # A limit on the runs at once is a wish to keep cores free.
-        spare = 0 if self._cap else int(min((node.cpus for node in nodes), default=0) - math.ceil(self._shape.cpus))
-        return Demand(self._shape, tuple(self._barred), max(1, len(nodes)), max(0, spare))
+        spare_cores = 0
+        if nodes and not self._most_runs:  # whoever limits the runs at once wishes to keep cores free
+            spare_cores = max(0, int(min(node.cpus for node in nodes) - math.ceil(self._shape.cpus)))
+        return Demand(self._shape, tuple(self._barred), max(1, len(nodes)), spare_cores)
 
     @property
     def slots(self) -> int:
-        """With the cluster at its largest: jobs that wait are what makes an autoscaler start nodes."""
+        """The slots of the cluster at its largest. Jobs that wait for one are what makes an autoscaler start nodes."""
         slots = self._capacity.slots(self._shape, self._barred)
-        return max(1, min(slots, self._cap or slots))
+        return max(1, min(slots, self._most_runs or slots))
 
     @property
     def live_slots(self) -> int:
-        """On the nodes that are up."""
+        """The slots of the nodes that are up."""
         return max(1, min(self.slots, self._capacity.live_slots(self._shape, self._barred)))
 
     @property
     def most_jobs(self) -> int:
-        """The slots and one more job, which waits so that a worker that finishes is reused and not shut down.
+        """How many jobs may be out at once: one for each slot, and one that waits.
 
-        Where the cards take unequal numbers of runs none waits, since it is not known which share will come free.
+        The waiting job takes over a worker that finishes, which would otherwise be shut down. Where the cards take
+        unequal numbers of runs none waits, since it is not known which share will come free.
         """
         cards = self._cards_of_only_node
-        if self.slots > cards > 1 and self.slots % cards:
+        are_cards_unequal = self.slots > cards > 1 and self.slots % cards > 0
+        if are_cards_unequal:
             return self.slots
-        return min(self.slots + 1, self._cap or self.slots + 1)
+        return min(self.slots + 1, self._most_runs or self.slots + 1)
 
     @property
     def on_cluster(self) -> bool:
@@ -90,29 +89,31 @@ class Placement:
         return int(nodes[0].gpus) if is_only_node and not self._has_fixed_share else 0
 
     def reserve(self, ticket: str, jobs_issued: int, runs_ready: int) -> Demand:
-        """Return what a new job asks of Ray. `runs_ready` counts it, and the others that could start now."""
-        runs = min(self.slots, jobs_issued + runs_ready)
+        """Return what a new job asks of Ray: a larger share of a GPU where there are too few runs to fill the cards.
+
+        `runs_ready` counts this job, and the others that could start now.
+        """
+        runs_at_once = min(self.slots, jobs_issued + runs_ready)
         if self._has_fixed_share:
             return self.demand
         if self._cards_of_only_node:
-            return replace(self.demand, shape=self._layout.place(ticket, self._shape, runs - jobs_issued))
-        return replace(self.demand, shape=self._capacity.spread(self._shape, runs, self._barred))
-
-    def slots_in(self, shape: Shape) -> float:
-        """Return how many times the launch's first share of a card this one is."""
-        return shape.gpus / self._first_shape.gpus if shape.gpus else 1
+            shape = self._layout.place(ticket, self._shape, runs_at_once - jobs_issued)
+        else:
+            shape = self._capacity.spread(self._shape, runs_at_once, self._barred)
+        return replace(self.demand, shape=shape)
 
     def release(self, ticket: str) -> None:
         self._layout.release(ticket)
 
     def watch(self, issued: int, started: int) -> None:
-        """Follow the cluster's size, and say what jobs are waiting for. Cheap enough to call all the time."""
+        """Follow the cluster's size, and say what jobs are waiting for. It is cheap to call often."""
         now = time.monotonic()
         if not self.on_cluster or now - self._polled_at < _POLL_SECONDS:
             return
-        before, self._capacity, self._polled_at = self._capacity, self._read_capacity(), now
+        workers_before = len(self._capacity.workers)
+        self._capacity, self._polled_at = self._read_capacity(), now
         workers = len(self._capacity.workers)
-        if workers != len(before.workers):
+        if workers != workers_before:
             self._say(f"The cluster now has {workers} worker(s).")
         waiting = min(issued, self.slots) - started
         if waiting <= 0:
@@ -132,17 +133,18 @@ class Placement:
             )
 
     def warn_once(self, warning: str) -> None:
-        """Every run on a node would repeat it."""
+        """Show a warning unless it has been shown before, since every run on a node would repeat it."""
         if warning not in self._warnings:
             self._warnings.add(warning)
             self._say(f"Warning: {warning}")
 
     def on_progress(self, node: str) -> None:
+        """Forgive a node its earlier faults, since a run has made progress on it."""
         self._has_progressed, self._barred_since_progress = True, 0
         del self._faults[node]
 
     def give_more_memory(self, failed_with: Shape) -> bool:
-        """Halve the runs on a card, for the rest of the launch. False if that run had no neighbours to lose."""
+        """Halve the runs on a card, for the rest of the launch. Return False if the run had a card to itself."""
         if not failed_with.gpus or failed_with.runs_per_card == 1:
             return False
         if failed_with.runs_per_card <= self._shape.runs_per_card:  # its neighbours may have run out at the same moment
@@ -154,7 +156,7 @@ class Placement:
         return True
 
     def give_whole_cards(self, refused_with: Shape) -> bool:
-        """Stop sharing cards, since one admits a single process. False if the refused run had a whole card."""
+        """Stop sharing cards, since one admits a single process. Return False if the run had a card to itself."""
         if not refused_with.gpus or refused_with.runs_per_card == 1:
             return False
         if self._shape.runs_per_card > 1:
@@ -165,6 +167,7 @@ class Placement:
         return True
 
     def on_unusable_gpu(self, node: str, cause: str) -> None:
+        """Bar a node whose torch, driver and card do not go together. If no node has worked yet, end the launch."""
         if not self._has_progressed:  # the other nodes have the same image, so starting more would only cost money
             raise RunError(
                 f"A trial was given a GPU that it cannot use. {cause}\n"
@@ -173,7 +176,10 @@ class Placement:
         self._bar(node, cause)
 
     def on_gpu_fault(self, node: str, cause: str, issued_at: float) -> bool:
-        """Whether the node is now barred. Most faults end with their process, so a new one gets another try."""
+        """Count a fault against a node, and return whether the node is now barred.
+
+        Most faults end with their process, so a node gets several tries.
+        """
         if issued_at > self._last_fault_at.get(node, 0.0):  # one fault of a card hits all the runs on it
             self._faults[node] += 1
             self._last_fault_at[node] = time.monotonic()
@@ -186,8 +192,8 @@ class Placement:
             return
         self._barred.append(node)
         self._barred_since_progress += 1
-        has_room = self._capacity.slots(self._shape, self._barred)
-        if not has_room or self._barred_since_progress >= _BARRED_BEFORE_GIVING_UP:
+        has_slots = self._capacity.slots(self._shape, self._barred)
+        if not has_slots or self._barred_since_progress >= _BARRED_BEFORE_GIVING_UP:
             raise RunError(
                 f"The GPUs keep failing. The last: {cause}\n"
                 "Check them with nvidia-smi. No trial is marked failed: run the same command again."

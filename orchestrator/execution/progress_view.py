@@ -1,4 +1,4 @@
-"""Progress while a study runs: a live table on a terminal, plain lines elsewhere and in the log."""
+"""Shows progress while a study runs: a live table on a terminal, plain lines elsewhere and in the log."""
 
 import os
 import sys
@@ -14,14 +14,16 @@ from rich.live import Live
 from rich.table import Table
 
 from orchestrator.addresses import redacted
-from orchestrator.cost.work_left import max_epochs
-from orchestrator.execution.stalls import StallWatch
+from orchestrator.cost.model import max_epochs
+from orchestrator.execution.runner import SearchRunner
+from orchestrator.execution.stopping import StallWatch
 from orchestrator.formatting import counted, duration, metric_value, percent, setting
-from orchestrator.search.schedule import Schedule
 from orchestrator.store.records import Run
+from orchestrator.store.search import Search
 
 _TABLE_SECONDS = 1.0
 _LINE_SECONDS = 30.0
+_RUNS_SHOWN = 3  # of each search
 
 
 class ProgressView:
@@ -33,10 +35,10 @@ class ProgressView:
         self._stream = self._descriptor if sys.stderr is sys.__stderr__ else sys.stderr  # a notebook has its own
         self._console = Console(file=self._stream, markup=False, emoji=False, highlight=False, force_jupyter=False)
         self._live: Live | None = None
-        self._schedules: list[Schedule] = []
+        self._runners: list[SearchRunner] = []
         self._seconds_left: Callable[[], float | None] = lambda: None
         self._stalls: StallWatch | None = None
-        self._started = self._drawn = self._summarised = time.monotonic()
+        self._started_at = self._drawn_at = self._summarised_at = time.monotonic()
 
     def __enter__(self) -> Self:
         return self
@@ -48,13 +50,12 @@ class ProgressView:
             self._descriptor.close()
 
     def log(self, message: str) -> None:
-        with (
-            suppress(OSError),
-            self._log.open("a", encoding="utf-8") as file,
-        ):  # a full disk is reported elsewhere
+        """Write a line to the study's log alone. A failure is ignored, since a full disk is reported elsewhere."""
+        with suppress(OSError), self._log.open("a", encoding="utf-8") as file:
             file.write(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {redacted(message)}\n")
 
     def say(self, message: str) -> None:
+        """Show a line, and write it to the log."""
         self.log(message)
         with suppress(OSError):  # a closed terminal must not end the study
             if self._live:
@@ -62,9 +63,10 @@ class ProgressView:
             else:
                 print(redacted(message), file=self._stream, flush=True)
 
-    def on_event(self, schedule: Schedule, run: Run, event: str) -> None:
+    def on_event(self, search: Search, run: Run, event: str) -> None:
+        """Say what has happened to a run, with its scores if it has ended."""
         subject = run.title + (f" ({setting(run.params)})" if run.role == "trial" else "")
-        line = f"{schedule.search.definition.label} {subject} {event}"
+        line = f"{search.definition.label} {subject} {event}"
         if event == run.state:
             if run.role != "ensemble":
                 line += f" after {run.epochs} epochs"
@@ -77,9 +79,9 @@ class ProgressView:
         self.say(f"{line}: {run.reason}" if run.reason else line)
 
     def start_table(
-        self, schedules: list[Schedule], seconds_left: Callable[[], float | None], stalls: StallWatch
+        self, runners: list[SearchRunner], seconds_left: Callable[[], float | None], stalls: StallWatch
     ) -> None:
-        self._schedules, self._seconds_left, self._stalls = schedules, seconds_left, stalls
+        self._runners, self._seconds_left, self._stalls = runners, seconds_left, stalls
         if self._console.is_terminal and not self._console.is_dumb_terminal:
             self._live = Live(
                 self._table(),
@@ -98,51 +100,55 @@ class ProgressView:
             self._live = None
 
     def refresh(self) -> None:
+        """Redraw the table and write a line of summary, if either is due."""
         now = time.monotonic()
-        if self._live and now - self._drawn > _TABLE_SECONDS:
-            self._drawn = now
+        if self._live and now - self._drawn_at > _TABLE_SECONDS:
+            self._drawn_at = now
             with suppress(OSError):
                 self._live.update(self._table(), refresh=True)
-        if now - self._summarised > _LINE_SECONDS:
-            self._summarised = now
-            busy = (schedule for schedule in self._schedules if schedule.issued)
-            rows = ["{}: trials {}, finals {}, best dev {} ({})".format(*_row(schedule)) for schedule in busy]
-            (self.log if self._live else self.say)(f"[{self._timing()}] {'; '.join(rows)}")
+        if now - self._summarised_at > _LINE_SECONDS:
+            self._summarised_at = now
+            busy = (runner for runner in self._runners if runner.schedule.issued)
+            rows = ["{}: trials {}, finals {}, best dev {} ({})".format(*_row(runner)) for runner in busy]
+            summary = f"[{self._timing()}] {'; '.join(rows)}"
+            if self._live:
+                self.log(summary)
+            else:
+                self.say(summary)
 
     def _table(self) -> Table:
         table = Table("Search", "Trials", "Finals", "Best dev", "Running", box=box.SIMPLE_HEAD, caption=self._timing())
-        for schedule in self._schedules:
-            table.add_row(*_row(schedule))
+        for runner in self._runners:
+            table.add_row(*_row(runner))
         return table
 
     def _timing(self) -> str:
-        elapsed = f"{duration(time.monotonic() - self._started)} elapsed"
+        elapsed = f"{duration(time.monotonic() - self._started_at)} elapsed"
         if self._stalls and self._stalls.overdue:
             return f"{elapsed}, {counted(self._stalls.overdue, 'run')} stalled"
         left = self._seconds_left()
         return elapsed if left is None else f"{elapsed}, about {duration(left)} left"
 
 
-def _under_way(schedule: Schedule, run: Run) -> str:
-    pulse = schedule.pulses.get(run.key)
+def _row(runner: SearchRunner) -> tuple[str, str, str, str, str]:
+    """Return a search's cells in the table: its label, trials, final runs, best dev accuracy and runs under way."""
+    schedule, search = runner.schedule, runner.schedule.search
+    trials = search.trials
+    ended = sum(trial.state != "running" for trial in trials)
+    trials_cell = f"{ended}/{max(schedule.trials_wanted, len(trials))}"
+    if paused := sum(trial.paused for trial in trials):
+        trials_cell += f" and {paused} paused"
+    finals_cell = f"{sum(run.state != 'running' for run in search.finals)}/{schedule.seeds}"
+    accuracies = [trial.dev_accuracy for trial in trials if trial.dev_accuracy is not None and trial.state != "failed"]
+    keys = sorted(schedule.issued)
+    running_cell = "; ".join(_run_progress(runner, search.runs[key]) for key in keys[:_RUNS_SHOWN])
+    if len(keys) > _RUNS_SHOWN:
+        running_cell += f" and {len(keys) - _RUNS_SHOWN} more"
+    return search.definition.label, trials_cell, finals_cell, percent(max(accuracies, default=None)), running_cell
+
+
+def _run_progress(runner: SearchRunner, run: Run) -> str:
+    pulse = runner.pulses.get(run.key)
     epochs, loss = (pulse.epochs, pulse.loss) if pulse else (run.epochs, run.train_loss)
-    return f"{run.title}: epoch {epochs}/{max_epochs(schedule, run)}" + ("" if loss is None else f", loss {loss:.3f}")
-
-
-def _row(schedule: Schedule) -> tuple[str, str, str, str, str]:
-    search = schedule.search
-    trials, running = search.trials, [search.runs[key] for key in sorted(schedule.issued)]
-    shown = [_under_way(schedule, run) for run in running[:3]]
-    ended, paused = sum(run.state != "running" for run in trials), sum(run.paused for run in trials)
-    return (
-        search.definition.label,
-        f"{ended}/{max(schedule.trials_wanted, len(trials))}" + (f" and {paused} paused" if paused else ""),
-        f"{sum(run.state != 'running' for run in search.finals)}/{schedule.seeds}",
-        percent(
-            max(
-                (run.dev_accuracy for run in trials if run.dev_accuracy is not None and run.state != "failed"),
-                default=None,
-            )
-        ),
-        "; ".join(shown) + (f" and {len(running) - 3} more" if len(running) > 3 else ""),
-    )
+    text = f"{run.title}: epoch {epochs}/{max_epochs(runner.schedule.plan, run)}"
+    return text if loss is None else f"{text}, loss {loss:.3f}"

@@ -1,13 +1,14 @@
-"""Which trial gets the next epochs: a new one, or one that was paused.
+"""Successive halving with pauses: which paused trial has earned more epochs.
 
-A trial may pause at its 1st, 2nd, 4th, 8th... dev score, which are its rungs. A fixed share of the trials that reach a
-rung go on to the next, as in successive halving. They are chosen by forecast, and the rest can still be chosen later.
+A trial may pause at its 1st, 2nd, 4th, 8th... evaluation on dev. These are the rungs 0, 1, 2, 3... A fixed share of
+the trials that reach a rung go on to the next. They are chosen by forecast, and the rest can still be chosen later.
 """
 
-from collections import Counter
+import math
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from orchestrator.search.forecast import Numbers, Observation, promise
+from orchestrator.search.forecast import Numbers, Observation, optimistic_scores
 from orchestrator.search.sampling import Params
 from orchestrator.store.definition import Definition
 from orchestrator.store.records import Run
@@ -15,138 +16,144 @@ from orchestrator.store.search import Search
 from orchestrator.study.plan import trial_config
 from orchestrator.study.space import middle_point
 
-FEWEST_FINISHERS = 2
-_STEEPEST_THINNING = 1.6  # trials at a rung, for each that goes on
-_FEWEST_TO_FORECAST, _MOST_TO_FORECAST = 4, 200  # trials
-_RUNGS_REMEMBERED = 3  # of each
-_PAUSED_BYTES, _FEWEST_PAUSED, _MOST_PAUSED = 8 * 2**30, 4, 200
+_FEWEST_FINISHERS = 2
+_LARGEST_REDUCTION_FACTOR = 1.6
+_FEWEST_TRIALS_TO_FORECAST_FROM, _MOST_TRIALS_TO_FORECAST_FROM = 4, 200
+_RUNGS_TO_FORECAST_FROM = 3  # the latest of each trial
 
 
-def most_paused(bytes_of_each: int) -> int:
-    """That one search keeps on disk."""
-    return min(_MOST_PAUSED, max(_FEWEST_PAUSED, _PAUSED_BYTES // max(1, bytes_of_each)))
-
-
-def can_stop_early(definition: Definition) -> bool:
-    """A trial that trails on one objective may lead on the other, and a cost says nothing of how learning goes."""
-    return len(definition.objectives) == 1 and not definition.objectives[0].is_cost
-
-
-def scorings_of(definition: Definition) -> int:
-    """Of a typical trial that runs to its end."""
-    training = trial_config(definition.settings, middle_point(definition.space)).training
-    return -(-training.max_epochs // training.eval_every)
+def rung_index(evaluations: int) -> int:
+    """Return the smallest r with 2**r >= evaluations."""
+    return max(0, evaluations - 1).bit_length()
 
 
 class Ladder:
-    """How many of a search's trials reach each rung."""
+    """The plan of a search that pauses: how many of its trials reach each rung.
 
-    def __init__(self, trials: int, scorings: int, finishers: int) -> None:
-        self.top = _rung(scorings)
-        self._scorings, self._finishers = scorings, max(FEWEST_FINISHERS, finishers)
-        self.thinning = min(_STEEPEST_THINNING, max(1, trials / self._finishers) ** (1 / max(1, self.top)))
+    `evaluations` is the number in a whole trial, and at least `finishers` trials are to run to their end.
+    """
+
+    def __init__(self, trials: int, evaluations: int, finishers: int) -> None:
+        self._evaluations = evaluations
+        self._finishers = max(_FEWEST_FINISHERS, finishers)
+        self.top_rung = rung_index(evaluations)
+        factor_for_finishers = max(1, trials / self._finishers) ** (1 / max(1, self.top_rung))
+        # The number of trials at a rung for each that goes on to the next.
+        self.reduction_factor = min(_LARGEST_REDUCTION_FACTOR, factor_for_finishers)
+
+    @classmethod
+    def of_search(cls, definition: Definition, trials: int, finishers: int) -> "Ladder":
+        training = trial_config(definition.settings, middle_point(definition.space)).training
+        return cls(trials, math.ceil(training.max_epochs / training.eval_every), finishers)
 
     def reaching(self, rung: int, trials: int) -> int:
-        return min(trials, max(self._finishers, round(trials / self.thinning**rung)))
+        """Return how many of that many trials reach the rung."""
+        return min(trials, max(self._finishers, round(trials / self.reduction_factor**rung)))
 
     def whole_runs(self, trials: int) -> float:
-        """What that many trials cost."""
-        ends = [0, *(min(2**rung, self._scorings) for rung in range(self.top + 1))]
-        steps = (self.reaching(rung, trials) * (ends[rung + 1] - ends[rung]) for rung in range(self.top + 1))
-        return sum(steps) / self._scorings
+        """Return the cost of that many trials, in runs that go on to their end."""
+        total_evaluations = previous_end = 0
+        for rung in range(self.top_rung + 1):
+            end = min(2**rung, self._evaluations)
+            total_evaluations += self.reaching(rung, trials) * (end - previous_end)
+            previous_end = end
+        return total_evaluations / self._evaluations
 
 
-class Pausing:
+class Rungs:
+    """Where a search's trials stand on its ladder. It reads the search afresh at each question, and changes nothing.
+
+    `has_new_trials` says whether the search may still start trials. Until it may not, the ladder is filling.
+    """
+
     def __init__(self, search: Search, ladder: Ladder) -> None:
-        self._search, self._ladder = search, ladder
+        self._search = search
+        self._ladder = ladder
         self._objective = search.definition.objectives[0]
-        # Each trial's best merit so far, by the epochs that were scored.
-        self._curves = {
-            trial.number: {epoch: self._objective.merit(score) for epoch, score in search.dev_curve(trial).items()}
-            for trial in search.trials
-        }
-
-    def reaches_a_rung(self, trial: Run) -> bool:
-        """Takes note of its latest score. One that a resumed trial repeats is not new."""
-        curve = self._curves.setdefault(trial.number, {})
-        is_new = trial.epochs not in curve
-        curve[trial.epochs] = trial.merit(self._objective)
-        return is_new and len(curve).bit_count() == 1
 
     def next_to_resume(self, paused: Sequence[Run], has_new_trials: bool) -> Run | None:
-        """None where a new trial should come first or, once there are no more, where none deserves more epochs."""
+        """Return the paused trial that should go on next, or None if none has earned a place yet."""
         for trials, _ in self._open_places(paused, has_new_trials):
             return self.by_promise(trials)[0]
-        return None if has_new_trials else self._ahead_of_the_finished(paused)
+        return None if has_new_trials else self._ahead_of_all_complete(paused)
 
     def count_to_resume(self, paused: Sequence[Run], has_new_trials: bool) -> int:
-        """How many of the paused trials have earned a place on the next rung."""
+        """Return how many of the paused trials have earned a place on the next rung."""
         return sum(min(len(trials), places) for trials, places in self._open_places(paused, has_new_trials))
 
+    def by_promise(self, trials: Sequence[Run]) -> list[Run]:
+        """Sort trials by their forecast, the best first. With too little to forecast from, sort by their scores."""
+        forecast = self._forecast([trial.params for trial in trials]) if len(trials) > 1 else None
+        scores = [self._scores(trial)[-1] for trial in trials] if forecast is None else forecast
+        order = sorted(range(len(trials)), key=lambda index: -scores[index])
+        return [trials[index] for index in order]
+
+    def most_promising(self, candidates: Sequence[Params]) -> Params:
+        """Return the settings with the best forecast. With too little to forecast from, return the first."""
+        forecast = self._forecast(candidates)
+        return candidates[0 if forecast is None else int(forecast.argmax())]
+
     def _open_places(self, paused: Sequence[Run], has_new_trials: bool) -> Iterator[tuple[list[Run], int]]:
-        """For each rung that may promote a trial, in order of priority: its paused trials, and how many may go on."""
-        waiting: dict[int, list[Run]] = {}
+        """For each rung that a trial may leave, in order of priority, yield its paused trials and how many may go."""
+        if not paused:
+            return
+        waiting_at: dict[int, list[Run]] = defaultdict(list)
         for trial in paused:
-            if not (has_new_trials and self._has_stalled(trial)):
-                waiting.setdefault(_rung(len(self._merits(trial))), []).append(trial)
-        reached = self._reached({trial.number for trial in paused})
-        for rung in sorted(waiting, reverse=has_new_trials):
+            if not (has_new_trials and self._has_plateaued(trial)):
+                waiting_at[rung_index(self._evaluations(trial))].append(trial)
+        reached = self._count_by_rung({trial.number for trial in paused})
+        for rung in sorted(waiting_at, reverse=has_new_trials):
             if has_new_trials:
-                places = int(reached[rung] / self._ladder.thinning)
+                places = int(reached[rung] / self._ladder.reduction_factor)
             else:
                 places = self._ladder.reaching(rung + 1, reached[0])
             if reached[rung + 1] < places:
-                yield waiting[rung], places - reached[rung + 1]
+                yield waiting_at[rung], places - reached[rung + 1]
 
-    def by_promise(self, trials: Sequence[Run]) -> list[Run]:
-        """The most promising first. While there is too little to forecast from, that is the best so far."""
-        promised = self._promise([trial.params for trial in trials]) if len(trials) > 1 else None
-        merits = [self._merits(trial)[-1] for trial in trials] if promised is None else promised
-        return [trial for _, trial in sorted(zip(merits, trials, strict=True), key=lambda pair: -pair[0])]
-
-    def most_promising(self, proposals: Sequence[Params]) -> Params:
-        promised = self._promise(proposals)
-        return proposals[0 if promised is None else int(promised.argmax())]
-
-    def _ahead_of_the_finished(self, paused: Sequence[Run]) -> Run | None:
-        """Only a complete trial can win, so the best score is never left in a paused one."""
-        leader = max(paused, key=lambda trial: self._merits(trial)[-1], default=None)
-        finished = [trial.merit(self._objective) for trial in self._search.ranking[:1]]
-        return leader if leader and [self._merits(leader)[-1]] > finished else None
-
-    def _reached(self, paused: set[int]) -> Counter[int]:
-        """A trial that is under way counts at the rung that it is heading for."""
+    def _count_by_rung(self, paused_numbers: set[int]) -> Counter[int]:
+        """Count the trials that have reached each rung. One that is under way counts at the rung that it heads for."""
         reached: Counter[int] = Counter()
         for trial in self._search.trials:
-            scorings = len(self._curves.get(trial.number, ()))
-            is_under_way = trial.state == "running" and trial.number not in paused
-            reached.update(range(_rung(scorings + is_under_way) + 1) if trial.state != "failed" else ())
+            if trial.state != "failed":
+                is_under_way = trial.state == "running" and trial.number not in paused_numbers
+                last_rung = rung_index(self._evaluations(trial) + is_under_way)
+                reached.update(range(last_rung + 1))
         return reached
 
-    def _promise(self, wanted: Sequence[Params]) -> Numbers | None:
-        scored = [trial for trial in self._search.trials if self._curves.get(trial.number)]
-        if len(scored) < _FEWEST_TO_FORECAST:
+    def _ahead_of_all_complete(self, paused: Sequence[Run]) -> Run | None:
+        """Return the best paused trial if it beats every complete one. Only a complete trial can win the search."""
+        leader = max(paused, key=lambda trial: self._scores(trial)[-1], default=None)
+        ranking = self._search.ranking
+        if leader and ranking and self._scores(leader)[-1] <= ranking[0].merit(self._objective):
             return None
-        scored.sort(key=lambda trial: (len(self._curves[trial.number]), trial.number), reverse=True)
-        horizon, seen = min(self._ladder.top, _rung(len(self._merits(scored[0]))) + 1), []
-        for trial in scored[:_MOST_TO_FORECAST]:
-            merits = self._merits(trial)
-            last = _rung(len(merits))
-            for rung in range(last + 1)[-_RUNGS_REMEMBERED:]:
-                seen.append(Observation(trial.params, rung, merits[: 2**rung][-1]))
-            if last < horizon and (trial.state in ("complete", "failed") or self._has_stalled(trial)):
-                seen.append(Observation(trial.params, horizon, merits[-1]))
-        return promise(self._search.definition.space, seen, wanted, horizon)
+        return leader
 
-    def _has_stalled(self, trial: Run) -> bool:
-        """The later half of its epochs has gained nothing."""
-        merits = self._merits(trial)
-        return len(merits) > 1 and merits[-1] <= merits[len(merits) // 2 - 1]
+    def _forecast(self, candidates: Sequence[Params]) -> Numbers | None:
+        """Forecast each candidate's score at one rung above the furthest trial, or return None if it is too early."""
+        evaluated = [trial for trial in self._search.trials if self._evaluations(trial)]
+        if len(evaluated) < _FEWEST_TRIALS_TO_FORECAST_FROM:
+            return None
+        evaluated.sort(key=lambda trial: (self._evaluations(trial), trial.number), reverse=True)
+        horizon = min(self._ladder.top_rung, rung_index(self._evaluations(evaluated[0])) + 1)
+        observations = []
+        for trial in evaluated[:_MOST_TRIALS_TO_FORECAST_FROM]:
+            scores = self._scores(trial)
+            last_rung = rung_index(len(scores))
+            for rung in range(last_rung + 1)[-_RUNGS_TO_FORECAST_FROM:]:
+                observations.append(Observation(trial.params, rung, scores[: 2**rung][-1]))
+            will_not_improve = trial.state in ("complete", "failed") or self._has_plateaued(trial)
+            if will_not_improve and last_rung < horizon:
+                observations.append(Observation(trial.params, horizon, scores[-1]))
+        return optimistic_scores(self._search.definition.space, observations, candidates, horizon)
 
-    def _merits(self, trial: Run) -> list[float]:
-        return [merit for _, merit in sorted(self._curves[trial.number].items())]
+    def _has_plateaued(self, trial: Run) -> bool:
+        """Whether the later half of the trial's evaluations has gained nothing."""
+        scores = self._scores(trial)
+        return len(scores) > 1 and scores[-1] <= scores[len(scores) // 2 - 1]
 
+    def _evaluations(self, trial: Run) -> int:
+        return len(self._search.dev_curve(trial))
 
-def _rung(scorings: int) -> int:
-    """The first that is not before them."""
-    return max(0, scorings - 1).bit_length()
+    def _scores(self, trial: Run) -> list[float]:
+        """Return the trial's best score so far at each evaluation, signed so that higher is better."""
+        return [self._objective.merit(score) for _, score in sorted(self._search.dev_curve(trial).items())]

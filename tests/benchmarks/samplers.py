@@ -26,7 +26,6 @@ import pyarrow.parquet as parquet
 from optuna.pruners import HyperbandPruner, MedianPruner, SuccessiveHalvingPruner
 from threadpoolctl import threadpool_limits
 
-from orchestrator.execution.messages import JobUpdate
 from orchestrator.search import sampling
 from orchestrator.search.schedule import Schedule
 from orchestrator.store.definition import Data, Definition, Sampling, Split
@@ -145,8 +144,11 @@ def our_search(replay, seed):
                 replay.loss(rows[run.number], epochs)
                 epochs += 1
                 progress = {"epochs": epochs, "dev_metrics": {_LOSS.name: float(curve[:epochs].min())}}
-                outcome = "complete" if epochs == len(curve) else "running"
-                goes_on = schedule.on_report(run.key, JobUpdate(outcome, None, True, progress))
+                schedule.record_progress(run.key, progress, was_evaluated=True)
+                if epochs == len(curve):
+                    schedule.finish(run.key, "complete")
+                    break
+                goes_on = schedule.continue_or_stop(run.key, was_evaluated=True)
 
 
 def _schedule(table, seed, folder):
@@ -166,8 +168,8 @@ def _schedule(table, seed, folder):
     )
     search = Search(folder, SearchRecord(definition=definition))
     plan = SearchPlan(table.name, None, settings, table.space, how, FinalSettings(seeds=0), [_LOSS], [], 1.0)
-    staging = SimpleNamespace(inputs=SimpleNamespace(dataset=SimpleNamespace(test=[])))
-    return Schedule(search, plan, staging, 0, lambda *_: None)
+    inputs = SimpleNamespace(dataset=SimpleNamespace(test=[]))
+    return Schedule(search, plan, inputs, lambda *_: None)
 
 
 OPTUNA = {
@@ -224,8 +226,8 @@ def main():
     overall = {method: statistics.geometric_mean(own) for method, own in means.items()}
     print(f"{'geometric mean':<18}" + "".join(f"{mean:>16.2f}" for mean in overall.values()))
     peer = min(OPTUNA, key=overall.get)
-    dearer = sum(ours > theirs for ours, theirs in zip(means["ours"], means["random"], strict=True))
-    print(f"Optuna's best set-up is {peer}. Ours is dearer than random search on {dearer} table(s).")
+    losses = sum(ours > theirs for ours, theirs in zip(means["ours"], means["random"], strict=True))
+    print(f"Optuna's best set-up is {peer}. Ours is more expensive than random search on {losses} table(s).")
     print(f"search_vs_optuna {overall[peer] / overall['ours']:.2f}")
 
 

@@ -2,35 +2,45 @@
 
 import json
 import os
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 from orchestrator import InputError
+from orchestrator.cluster.capacity import Shape
 from orchestrator.cost import budget
-from orchestrator.cost.allowance import payments_folder
-from orchestrator.cost.budget import BudgetKeeper, Spending, fit_to_budget
-from orchestrator.cost.timing import RunCost
-from orchestrator.cost.work_left import LiveEstimate, Work, seconds_for
-from orchestrator.execution import notices
+from orchestrator.cost.budget import Spending, payments_folder
+from orchestrator.cost.model import CLOSING_SECONDS, CostModel, RunCost, wall_seconds
+from orchestrator.execution import budgeting, notices
+from orchestrator.execution.budgeting import BudgetKeeper, cuts_to_fit
+from orchestrator.search.backlog import backlog_at_start
 from orchestrator.store.status import read_status
 from orchestrator.study.limits import Budget
+from orchestrator.study.schema import Resources
 from semparse_core.base.storage import Folder
 from tests.support.commands import orch
 from tests.support.receivers import Receiver
-from tests.support.scripted import launch, scripted, tickets
+from tests.support.scripted import drain, launch, scripted, tickets
 
 EPOCH_SECONDS = 100
 COST = RunCost(trial_seconds=4 * EPOCH_SECONDS, final_seconds=4 * EPOCH_SECONDS)
 SETTINGS = ("search.trials=500", "search.rerun_top=0", "training.max_epochs=4", "training.eval_every=1")
-RATES = {"gpu_hours": 1 / 3600, "usd": 2 / 3600}
+ONE_GPU, PRICE = Shape(1, 1), 2
+
+
+def cost_model(**probes):
+    costs = CostModel(ONE_GPU, Resources(price_per_hour=PRICE))
+    costs.probes |= probes
+    return costs
 
 
 @pytest.fixture
 def clock(monkeypatch):
     turned = SimpleNamespace(now=1.0)
-    monkeypatch.setattr(budget, "time", SimpleNamespace(monotonic=lambda: turned.now))
+    for module in (budget, budgeting):
+        monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: turned.now))
     return turned
 
 
@@ -54,9 +64,9 @@ def test_a_budget_without_a_unit_or_an_amount_is_refused(text):
 
 
 def test_a_stage_waits_for_the_one_before_it_and_other_searches_fill_the_gap():
-    work = Work(trials=[10], reruns=[], finals=[5, 5, 5])
-    assert [seconds_for([work], slots) for slots in (1, 2, 3)] == [25, 20, 15]
-    assert seconds_for([work, work], 2) == 25
+    work = {"trial": [10], "rerun": [], "final": [5, 5, 5]}
+    assert [wall_seconds([work], slots) for slots in (1, 2, 3)] == [25, 20, 15]
+    assert wall_seconds([work, work], 2) == 25
 
 
 @pytest.mark.parametrize("limit", ["2h", "2gpu-hours", "4usd"])
@@ -66,14 +76,13 @@ def test_a_search_ends_in_time_for_its_final_seeds_and_resumes_count(workspace, 
 
     for most_jobs in (9, 999):
         dispatcher = launch(*SETTINGS)
-        spending = Spending(Budget.read(limit), Folder.at(workspace.home), 1, clock.now, RATES)
-        schedules = dispatcher._schedules
-        keeper = BudgetKeeper(spending, schedules, LiveEstimate(schedules, {"pets": COST}), lambda: 1, print)
+        spending = Spending(Budget.read(limit), Folder.at(workspace.home), 1, clock.now, PRICE)
+        keeper = BudgetKeeper(spending, dispatcher._runners, cost_model(pets=COST), lambda: 1, print)
         while not dispatcher.should_end() and (most_jobs := most_jobs - 1):
             for report in work(dispatcher.next_job(ticket := next(tickets))):
                 clock.now += EPOCH_SECONDS
                 goes_on = dispatcher.on_report(ticket, report)
-                keeper.tick(busy_slots=1)
+                keeper.check(ONE_GPU)
                 if not goes_on:
                     break
     (search,) = read_status(workspace, "toy").searches
@@ -83,17 +92,41 @@ def test_a_search_ends_in_time_for_its_final_seeds_and_resumes_count(workspace, 
 
 @pytest.mark.parametrize("limit", ["2h", "2gpu-hours", "4usd"])
 def test_a_run_that_takes_longer_than_planned_is_stopped_within_the_budget(workspace, clock, limit):
-    schedules = launch(*SETTINGS)._schedules
-    spending = Spending(Budget.read(limit), Folder.at(workspace.home), 1, clock.now, RATES)
-    keeper = BudgetKeeper(spending, schedules, LiveEstimate(schedules, {}), lambda: 1, print)
+    runners = launch(*SETTINGS)._runners
+    spending = Spending(Budget.read(limit), Folder.at(workspace.home), 1, clock.now, PRICE)
+    keeper = BudgetKeeper(spending, runners, cost_model(), lambda: 1, print)
     while not keeper.is_used_up:
-        clock.now += 1
-        keeper.tick(busy_slots=1)
-    assert 7200 - 60 < clock.now - 1 <= 7200 - budget.CLOSING_SECONDS + 1
+        clock.now += 7100 if clock.now == 1 else 1
+        keeper.check(ONE_GPU)
+    assert 7200 - 60 < clock.now - 1 <= 7200 - CLOSING_SECONDS + 1
 
 
-def test_requests_are_allowed_no_more_than_the_budget(workspace):
-    assert Spending(Budget.read("4usd"), Folder.at(workspace.home), 1, 0.0, RATES).allowance.most_usd == 4
+def test_requests_and_machine_time_together_are_allowed_no_more_than_the_budget(workspace, clock):
+    spending = Spending(Budget.read("4usd"), Folder.at(workspace.home), 1, clock.now, PRICE)
+    clock.now += 3600
+    spending.count(ONE_GPU)
+    assert spending.allowance.most_usd == 2
+
+
+def test_the_work_remaining_begins_as_the_estimate_follows_the_runs_and_ends_at_nothing(workspace):
+    dispatcher, costs = launch(*SETTINGS, "search.trials=4", "search.pruner=none"), cost_model(pets=COST)
+    (runner,), (schedule,) = dispatcher._runners, dispatcher._schedules
+    estimate = costs.remaining(
+        [backlog_at_start(schedule.search.definition, schedule.plan, schedule.inputs.dataset)], 1
+    )
+    assert costs.remaining([runner.backlog()], 1) == estimate
+    assert estimate.seconds == pytest.approx((4 + 2) * 400, rel=0.01)
+
+    def twice_as_slow(job):
+        for report in scripted(lambda _: [0.5] * 4)(job):
+            yield replace(report, progress=report.progress | {"busy_seconds": 200 * report.progress["epochs"]})
+
+    reports = twice_as_slow(dispatcher.next_job("first"))
+    dispatcher.on_report("first", next(reports))
+    assert costs.remaining([runner.backlog()], 1).seconds == pytest.approx((3.75 + 2) * 800, rel=0.01)
+    all(dispatcher.on_report("first", report) for report in reports)
+    drain(dispatcher, twice_as_slow)
+    assert costs.remaining([runner.backlog()], 1).seconds == 0
 
 
 @pytest.mark.parametrize(
@@ -101,14 +134,14 @@ def test_requests_are_allowed_no_more_than_the_budget(workspace):
 )
 def test_a_small_budget_gives_up_reruns_then_seeds_then_trials(workspace, clock, limit, trials, seeds, shortlist):
     (schedule,) = launch("search.trials=24")._schedules
-    searches = [(schedule.plan, schedule.search.definition, COST)]
-    spending = Spending(Budget.read(limit), Folder.at("x"), 1, clock.now, RATES)
-    fit = spending.fits["pets"] = fit_to_budget(searches, spending, 1)
-    plan = fit(schedule.plan)
-    assert (plan.trials, plan.final.seeds, plan.shortlist, bool(str(fit))) == (trials, seeds, shortlist, limit != "9h")
+    backlog = backlog_at_start(schedule.search.definition, schedule.plan, schedule.inputs.dataset)
+    spending = Spending(Budget.read(limit), Folder.at("x"), 1, clock.now, PRICE)
+    cuts = spending.cuts["pets"] = cuts_to_fit([backlog], cost_model(pets=COST), spending, 1)
+    plan = cuts.applied_to(schedule.plan)
+    assert (plan.trials, plan.final.seeds, plan.shortlist, bool(str(cuts))) == (trials, seeds, shortlist, limit != "9h")
     spending.save()
-    resumed = [Spending(Budget.read(one), Folder.at("x"), 1, clock.now, RATES).fits for one in (limit, "99h")]
-    assert resumed == [{"pets": fit}, {}]
+    resumed = [Spending(Budget.read(text), Folder.at("x"), 1, clock.now, PRICE).cuts for text in (limit, "99h")]
+    assert resumed == [{"pets": cuts}, {}]
 
 
 @pytest.mark.parametrize(
@@ -179,7 +212,7 @@ def test_deleting_a_study_in_shared_storage_forgets_what_it_spent(workspace, tmp
     monkeypatch.setenv("ORCH_STORAGE", str(tmp_path / "shared"))
     launch()
     folder = Folder.at(tmp_path / "shared" / "toy")
-    Spending(Budget.read("4usd"), folder, 1, 0.0, RATES).save()
+    Spending(Budget.read("4usd"), folder, 1, 0.0, PRICE).save()
     payments_folder(folder, 1).write("a-payment", b"{}")
     orch("study", "delete", "toy", "--yes")
     assert not folder.files()

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from orchestrator.execution.worker import run_job
-from orchestrator.search import pausing
+from orchestrator.search import weights
 from orchestrator.search.pausing import Ladder
 from orchestrator.store.status import read_status
 from tests.support.commands import orch
@@ -60,7 +60,7 @@ def test_whatever_the_curves_and_kills_the_best_score_ends_in_a_complete_trial(w
 
 
 def test_paused_trials_are_shown_and_only_so_many_keep_their_files(workspace, monkeypatch):
-    monkeypatch.setattr(pausing, "_MOST_PAUSED", 2)
+    monkeypatch.setattr(weights, "_MOST_PAUSED", 2)
     take(launch(*SIXTEEN_SCORES, "search.trials=30"), by_dropout, 12)
     paused = {f"trial-{trial.number}" for trial in trials(workspace) if trial.paused}
     complete = {f"trial-{trial.number}" for trial in trials(workspace) if trial.state == "complete"}
@@ -85,5 +85,5 @@ def test_a_long_search_reruns_its_leaders_unless_its_winner_was_chosen_without(w
 
 
 def test_the_ladder_costs_less_the_more_trials_it_has():
-    shares = [Ladder(count, scorings=8, finishers=0).whole_runs(count) / count for count in (2, 6, 24)]
+    shares = [Ladder(count, evaluations=8, finishers=0).whole_runs(count) / count for count in (2, 6, 24)]
     assert 1 == shares[0] > shares[1] > shares[2] > 1 / 8

@@ -1,14 +1,14 @@
 """Runs spread over the cards that are paid for. tests/end_to_end/test_cluster.py has real Ray place them."""
 
 import random
+from dataclasses import replace
 
 import pytest
 
-from orchestrator.cluster.capacity import Capacity, NodeKind, Scaling
-from orchestrator.cost.budget import Spending
-from orchestrator.cost.work_left import Work
-from orchestrator.study.limits import Budget
-from semparse_core.base.storage import Folder
+from orchestrator.cluster.capacity import Capacity, NodeKind, Scaling, Shape
+from orchestrator.cost.model import CostModel, RunCost
+from orchestrator.search.backlog import backlog_at_start
+from orchestrator.study.schema import Resources
 from tests.support.scripted import launch, scripted
 
 learns = scripted(lambda _: [0.5])
@@ -80,9 +80,12 @@ def test_a_budget_counts_the_cards_that_runs_hold_and_keeps_enough_for_a_final_s
     for ticket in "012":
         dispatcher.next_job(ticket)
         dispatcher.on_start(ticket)
-    assert dispatcher.busy_slots == 24
+    assert dispatcher.held.gpus == 3
 
-    rates, folder = {"gpu_hours": 1 / 8 / 3600}, Folder.at(workspace.home)
-    spending = Spending(Budget.read("9gpu-hours"), folder, 1, 0.0, rates, dispatcher._placement.most_slots_of_a_run)
-    three_finals, many_trials = Work([], [], [3600] * 3), Work([3600] * 64, [], [])
-    assert spending.cost_of([three_finals], 32) / spending.cost_of([many_trials], 32) == pytest.approx(3 / 8)
+    schedule = dispatcher._schedules[0]
+    costs = CostModel(Shape(2, 1 / 8), Resources(gpus=None))
+    costs.probes["pets"] = RunCost(trial_seconds=3600, final_seconds=3600)
+    at_start = backlog_at_start(schedule.search.definition, schedule.plan, schedule.inputs.dataset)
+    three_finals, many_trials = replace(at_start.ending_with([]), new_finals=3), replace(at_start, whole_trials=64)
+    gpu_hours = [costs.remaining([backlog], 32).gpu_hours for backlog in (three_finals, many_trials)]
+    assert gpu_hours == pytest.approx([3, 8], rel=0.01)

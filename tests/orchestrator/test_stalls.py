@@ -2,9 +2,10 @@
 
 import pytest
 
-from orchestrator.execution.messages import JobUpdate, Pulse
+from orchestrator.cost.model import Pulse
+from orchestrator.execution.messages import JobUpdate
 from orchestrator.execution.progress_view import ProgressView, _row
-from orchestrator.execution.stalls import StallWatch
+from orchestrator.execution.stopping import StallWatch
 from tests.support.scripted import launch, scripted
 
 
@@ -43,11 +44,11 @@ def running(workspace):
 @pytest.mark.parametrize(("epoch_seconds", "limit"), [(1, 60), (100, 1000)])
 def test_a_silent_run_is_warned_of_and_then_resumed_by_its_own_pace(running, tmp_path, epoch_seconds, limit):
     dispatcher, clock, said, watch, reports = running(epoch_seconds)
-    assert _row(dispatcher._schedules[0])[-1] == "trial 0: epoch 3/20, loss 1.000"
+    assert _row(dispatcher._runners[0])[-1] == "trial 0: epoch 3/20, loss 1.000"
     assert not clock.wait(dispatcher, limit - 1)
     assert len(said) == 1 and "trial 0 has made no progress for" in said[0]
     with ProgressView(tmp_path / "log") as view:
-        view.start_table(dispatcher._schedules, lambda: 1, watch)
+        view.start_table(dispatcher._runners, lambda: 1, watch)
         assert view._timing().endswith("1 run stalled")
     assert clock.wait(dispatcher, 1) == ["1"] and "lost its worker (stalled for" in said[1]
     assert not dispatcher.on_report("1", next(reports)), "a worker that wakes is not listened to"

@@ -9,10 +9,10 @@ import pyarrow.parquet as parquet
 from orchestrator.api.models import ModelFinder
 from orchestrator.cluster.capacity import Capacity, NodeKind, trial_shape
 from orchestrator.execution.dispatch import StudyDispatcher
-from orchestrator.execution.driver import open_schedules
+from orchestrator.execution.driver import open_runners
 from orchestrator.execution.messages import JobUpdate
 from orchestrator.execution.placement import Placement
-from orchestrator.execution.stalls import StallWatch
+from orchestrator.execution.stopping import StallWatch
 from orchestrator.search.definitions import study_inputs
 from orchestrator.search.identity import resumed_plan
 from orchestrator.search.parents import Parents
@@ -56,17 +56,17 @@ def launch(
     inputs = study_inputs(study, ledger.searches(study.name), workspace.data_cache)
     plan = resumed_plan(study, profile, ledger.searches(study.name))
 
-    def notify(schedule, run, event):
+    def notify(search, run, event):
         if event != run.state:
             say(f"{run.title} {event}")
 
     with ModelFinder(workspace, study.file.folder) as finder:
         parents = Parents(finder.checkpoint, say)
-        schedules = open_schedules(ledger, plan, inputs, parents, say, notify, retry_failed)
+        runners = open_runners(ledger, plan, inputs, parents, say, notify, retry_failed)
     capacity = capacity or Capacity("this machine", NodeKind(slots * plan.resources.cpus, 0))
     placement = Placement(trial_shape(plan, capacity), plan.resources, lambda: capacity, say)
     stalls = stalls or StallWatch(plan.resources.stall_seconds)
-    return StudyDispatcher(schedules, plan.plugins(), workspace.storage, placement, stalls, lambda: False)
+    return StudyDispatcher(runners, plan.plugins(), workspace.storage, placement, stalls, lambda: False)
 
 
 def drain(dispatcher, work):

@@ -1,9 +1,10 @@
-"""What one run of a search costs, from timing a few steps on this machine."""
+"""Seeds the cost model: times a few steps of a search on this machine, and scales them up to whole runs."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from orchestrator.cluster.capacity import Shape
+from orchestrator.cost.model import RunCost
 from orchestrator.execution.staging import data_for
 from orchestrator.store.definition import Definition
 from orchestrator.study.inputs import Inputs
@@ -12,25 +13,13 @@ from orchestrator.study.space import middle_point
 from semparse_core.data.lineage import Lineage
 
 GUESSED_GPU_SPEED_UP = 10  # over the cores that a run has here
-_STATE_FOR_EACH_WEIGHT = 3  # Adam keeps two more numbers
 
 
-@dataclass(frozen=True)
-class RunCost:
-    trial_seconds: float
-    final_seconds: float
-    checkpoint_bytes: int = 0
-    trial_usd: float = 0.0  # paid to an endpoint
-    final_usd: float = 0.0
-    is_guess: bool = False  # it is for a GPU, and was timed on a CPU
+def probe_run_cost(plan: SearchPlan, definition: Definition, inputs: Inputs, shape: Shape, device: str) -> RunCost:
+    """Return the cost of a run whose settings are in the middle of the search's space.
 
-    @property
-    def state_bytes(self) -> int:
-        return _STATE_FOR_EACH_WEIGHT * self.checkpoint_bytes
-
-
-def timed_cost(plan: SearchPlan, definition: Definition, inputs: Inputs, shape: Shape, device: str) -> RunCost:
-    """Of the middle of the space. A warm start is timed without its parent, whose shape it shares."""
+    A warm start is timed without its parent, whose shape it shares.
+    """
     import torch
 
     from semparse_core.runs.pace import measure_pace
@@ -55,19 +44,23 @@ def timed_cost(plan: SearchPlan, definition: Definition, inputs: Inputs, shape: 
 
     training, speed_up = config.training, GUESSED_GPU_SPEED_UP if is_guess else 1
     train_seconds = training.max_epochs * pace.epoch_seconds / speed_up
+    question_seconds = pace.question_seconds / speed_up
+
     dev_questions = len(parts.dev) * math.ceil(training.max_epochs / training.eval_every)
-    final_questions = sum(map(len, inputs.dataset.tests.values())) + dev_questions * definition.final_has_dev
     folds = plan.search.folds or 1
     # A fold lacks some of the user's examples, but has as many synthetic ones.
     fold_share = 1 if folds == 1 or training.synthetic_pairs else (folds - 1) / folds
-    final_examples = len(parts.final_train) + len(inputs.dataset.dev) * plan.final.train_on_dev
+    trial_seconds = folds * (pace.start_seconds + fold_share * train_seconds) + dev_questions * question_seconds
+
+    test_questions = sum(map(len, inputs.dataset.tests.values()))
+    final_questions = test_questions + (dev_questions if definition.final_has_dev else 0)
+    final_examples = len(parts.final_train) + (len(inputs.dataset.dev) if plan.final.train_on_dev else 0)
+    final_train_seconds = train_seconds * final_examples / len(parts.train)
     return RunCost(
-        folds * (pace.start_seconds + fold_share * train_seconds) + dev_questions * pace.question_seconds / speed_up,
-        pace.start_seconds
-        + train_seconds * final_examples / len(parts.train)
-        + final_questions * pace.question_seconds / speed_up,
-        pace.checkpoint_bytes,
-        dev_questions * pace.question_usd,
-        final_questions * pace.question_usd,
-        is_guess,
+        trial_seconds=trial_seconds,
+        final_seconds=pace.start_seconds + final_train_seconds + final_questions * question_seconds,
+        trial_usd=dev_questions * pace.question_usd,
+        final_usd=final_questions * pace.question_usd,
+        checkpoint_bytes=pace.checkpoint_bytes,
+        is_guess=is_guess,
     )
