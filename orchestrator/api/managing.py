@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from orchestrator.api.own_plugins import load_own_plugins
 from orchestrator.cluster.jobs import JobRecord, detached_job
-from orchestrator.cost.allowance import forget_spending
+from orchestrator.cost.budget import forget_spending
 from orchestrator.environment import environment_kept
 from orchestrator.errors import RunError
 from orchestrator.sqlite_files import sqlite_path

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from orchestrator.cluster.capacity import Capacity, choose_profile, local_capacity, trial_shape
 from orchestrator.cluster.connection import existing_cluster, local_cluster
 from orchestrator.cluster.preflight import check_nodes, untried_storage
-from orchestrator.cost.costing import within_budget
-from orchestrator.cost.timing import RunCost
+from orchestrator.cost.model import CostModel
+from orchestrator.execution.budgeting import within_budget
 from orchestrator.execution.monitoring import OUT_OF_BUDGET, Execution
 from orchestrator.execution.notices import Notices
 from orchestrator.execution.placement import Placement
 from orchestrator.execution.progress_view import ProgressView
+from orchestrator.execution.runner import SearchRunner
 from orchestrator.execution.staging import Staging, stage_plugins
 from orchestrator.execution.stopping import StopConditions
 from orchestrator.execution.stored_endpoints import require_resumable_endpoints
@@ -68,7 +69,7 @@ def launch(
         StopConditions(ledger.study_folder(study.name), lock, deadline) as stop,
     ):
         workspace.job_file(study.name).unlink(missing_ok=True)  # `status` and the rest now look here, not at a job
-        sync, spending, timed = BackgroundSync(study.name), None, dict[str, RunCost]()
+        sync, spending = BackgroundSync(study.name), None
         for note in ledger.prepare(study.name):
             view.say(f"Warning: {note}")
         try:
@@ -84,15 +85,17 @@ def launch(
                 if nodes:
                     _check_nodes(workspace, plan, placement, view)
                 parents = Parents(locate_parent, placement.warn_once)
+                costs = CostModel(shape, plan.resources)
                 if options.budget:
-                    plan, spending, timed = within_budget(
-                        plan, options.budget, options.began_at, ledger, inputs, parents, placement
+                    plan, spending = within_budget(
+                        plan, options.budget, options.began_at, ledger, inputs, parents, placement, costs
                     )
                     for note in plan.notes:
                         view.say(note)
-                schedules = open_schedules(ledger, plan, inputs, parents, view.say, view.on_event, options.retry_failed)
+                runners = open_runners(ledger, plan, inputs, parents, view.say, view.on_event, options.retry_failed)
+                schedules = [runner.schedule for runner in runners]
                 _note_small_spaces(schedules, view)
-                execution = Execution(plan, schedules, placement, spending, timed, view)
+                execution = Execution(plan, runners, placement, spending, costs, view)
                 execution.keep_to_budget(stop)
                 sync.start()
                 if any(schedule.has_work() for schedule in schedules):
@@ -113,7 +116,7 @@ def launch(
             if problem := sync.finish(hurry=lambda: bool(stop.exit_code)):
                 view.say(f"Warning: MLflow is behind ({problem}). Catch it up with `orch study sync {study.name}`.")
             if spending:
-                spending.count(0)
+                spending.count()
                 spending.save()
 
         unfinished = any(schedule.has_work() for schedule in schedules)
@@ -128,7 +131,7 @@ def launch(
         return Outcome(status, stopped, failures, exit_code, stop.signal, _links(workspace, searches), met_budget)
 
 
-def open_schedules(
+def open_runners(
     ledger: Ledger,
     plan: Plan,
     inputs: dict[str, Inputs],
@@ -136,11 +139,11 @@ def open_schedules(
     say: Callable[[str], None],
     notify: Notify,
     retry_failed: bool,
-) -> list[Schedule]:
+) -> list[SearchRunner]:
     def warn(warning: str) -> None:
         say(f"Warning: {warning}")
 
-    schedules, plugins = [], plan.plugins()
+    runners, plugins = [], plan.plugins()
     begun = {search.definition.label for search in ledger.searches(plan.name) if search.trials}
     enqueued = [settings_to_enqueue(ledger, search, begun) for search in plan.searches]
     require_resumable_endpoints(ledger.workspace, plan, ledger.searches(plan.name))
@@ -156,10 +159,9 @@ def open_schedules(
         staging = Staging(search, inputs[search_plan.dataset], parents, warn)
         staging.stage()
         stage_plugins(search, plugins)
-        schedule = Schedule(search, search_plan, staging, plan.resources.retries, notify, retry_failed, first_settings)
-        schedule.drop_stale_weights()
-        schedules.append(schedule)
-    return schedules
+        schedule = Schedule(search, search_plan, staging.inputs, notify, retry_failed, first_settings)
+        runners.append(SearchRunner(schedule, staging, plan.resources.retries))
+    return runners
 
 
 def _plan(study: StudyPlanner, capacity: Capacity, ledger: Ledger, view: ProgressView) -> Plan:

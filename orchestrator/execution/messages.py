@@ -1,11 +1,11 @@
 """The job that the driver sends to a worker, and the reports that come back."""
 
-import time
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from orchestrator.cluster.capacity import Shape
-from orchestrator.cost.allowance import Allowance
+from orchestrator.cost.budget import Allowance
+from orchestrator.cost.model import Pulse
 from orchestrator.store.definition import Definition
 from orchestrator.store.search_files import DEV, FINAL_TRAIN, TRAIN
 from semparse_core.base.checksums import Fingerprint
@@ -65,20 +65,6 @@ class Job:
     @property
     def dev(self) -> str | None:
         return DEV if self.definition.final_has_dev or not self.sees_test else None
-
-
-@dataclass(frozen=True)
-class Pulse:
-    """How far a run has got, saved or not. It is only for showing and estimating."""
-
-    epochs: int
-    loss: float
-    epoch_seconds: float  # the mean, with its share of scoring
-    busy_seconds: float
-    received_at: float = 0.0  # by the driver's clock
-
-    def received(self) -> "Pulse":
-        return replace(self, received_at=time.monotonic())
 
 
 @dataclass(frozen=True)

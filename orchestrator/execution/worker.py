@@ -19,9 +19,10 @@ import torch
 
 from orchestrator.addresses import redacted
 from orchestrator.cluster.connection import restore_home
-from orchestrator.cost.allowance import run_as_payer
+from orchestrator.cost.budget import run_as_payer
+from orchestrator.cost.model import Pulse
 from orchestrator.errors import one_line
-from orchestrator.execution.messages import Job, JobUpdate, Pulse
+from orchestrator.execution.messages import Job, JobUpdate
 from orchestrator.formatting import counted
 from orchestrator.provenance import package_versions
 from orchestrator.store.records import progress_fields
