@@ -5,6 +5,7 @@ from orchestrator.search.pausing import Ladder
 from orchestrator.search.policy import pruner_in_effect
 from orchestrator.search.stages import shortlist_length
 from orchestrator.store.definition import Definition
+from orchestrator.store.records import Choice
 from orchestrator.store.standings import Standings
 from orchestrator.study.plan import SearchPlan
 from semparse_core.data.examples import Dataset
@@ -38,7 +39,7 @@ def backlog_of(search: Standings, plan: SearchPlan, dataset: Dataset, new_trials
 
 def backlog_at_start(definition: Definition, plan: SearchPlan, dataset: Dataset) -> Backlog:
     """Return the backlog of a search that has not begun."""
-    return backlog_of(Standings(definition), plan, dataset, plan.trials)
+    return backlog_of(Standings(definition, Choice()), plan, dataset, plan.trials)
 
 
 def _whole_trials(definition: Definition, plan: SearchPlan, trials: int) -> float:

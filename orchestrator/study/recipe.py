@@ -10,6 +10,7 @@ from semparse_core.data.examples import Dataset, forms, pairs
 from semparse_core.data.notation import learn_notation
 from semparse_core.data.splits import HARD_SPLITS, inseparable_rows
 from semparse_core.logic.languages import LANGUAGES
+from semparse_core.transforms.pipeline import in_model_terms
 
 _SAMPLE = 500
 _VERY_FEW_EXAMPLES, _FEW_EXAMPLES, _MANY_EXAMPLES = 300, 1000, 10_000
@@ -65,7 +66,9 @@ class DataProfile:
             language=dataset.language,
             split=dataset.split,
             has_many_databases=known[0].database is not None,
-            survey=Survey.of(pairs(known), dataset.language, with_parsing=are_trees and len(known) < _MANY_EXAMPLES),
+            survey=Survey.of(
+                pairs(known), dataset.language, in_model_terms, with_parsing=are_trees and len(known) < _MANY_EXAMPLES
+            ),
         )
 
 

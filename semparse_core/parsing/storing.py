@@ -166,7 +166,9 @@ def _load_models(checkpoints: Sequence[StoredCheckpoint], device: str) -> tuple[
 def _database_for(manifest: Manifest, given: str | Path | None) -> Database | None:
     """Open the database that was given, or else the data set's, if that is still where it was."""
     if given:
-        return sql_database(Path(given), manifest.language, manifest.skip_columns)
+        return sql_database(
+            Path(given), manifest.language, manifest.skip_columns, one_of_many=manifest.database_is_input
+        )
     if not manifest.database_file:
         return None
     path = Path(manifest.database_file)
