@@ -35,9 +35,9 @@ def _no_outside_settings():
 
 @pytest.fixture(autouse=True)
 def _no_replies_of_another_test():
-    from semparse_core.families.prompted.replies import SURROUNDINGS
+    from semparse_core.families.prompted.environment import CURRENT_ENVIRONMENT
 
-    SURROUNDINGS.storage = None
+    CURRENT_ENVIRONMENT.storage = None
 
 
 # What `make check` leaves out: whatever trains, keeps a ledger, builds something, or reads the public corpora.

@@ -18,8 +18,8 @@ from orchestrator.search.identity import resumed_plan
 from orchestrator.search.parents import Parents
 from orchestrator.search.plan_checks import check_hub_models
 from orchestrator.sqlite_files import sqlite_path
-from orchestrator.store.ledger import Ledger, open_storage
 from orchestrator.store.locks import check_database
+from orchestrator.store.store import Store, open_storage
 from orchestrator.study.planner import StudyPlanner
 from orchestrator.tracking.reachability import check_tracking
 from orchestrator.workspace import Workspace
@@ -39,15 +39,15 @@ def check_cluster(
         yield from Jobs(JobRecord.new(address)).check(add_study, need_tracking)
         return
     storage = open_storage(workspace)
-    ledger = Ledger(workspace)
+    store = Store(workspace)
     check_database(workspace)
-    yield f"ok  ledger: {workspace.database}"
+    yield f"ok  database: {workspace.database}"
     with output_sent_to(workspace.ray_log_file(".check")), ExitStack() as cluster:
         capacity = cluster.enter_context(existing_cluster(address)).capacity() if address else local_capacity()
         plan, shape = None, _ONE_CPU
         warnings: list[str] = []
         if study:
-            stored = ledger.searches(study.name)
+            stored = store.searches(study.name)
             inputs = study_inputs(study, stored, workspace.data_cache)
             plan = resumed_plan(study, choose_profile(study.request.profile, capacity)[0], stored)
             shape = trial_shape(plan, capacity)

@@ -43,7 +43,7 @@ def database_of(workspace: Workspace, model: str, parser: "SemanticParser", name
 def _datasets_and_file(workspace: Workspace, model: str) -> tuple[set[str], str | None]:
     with suppress(InputError):  # it is no STUDY/DATASET
         definition = find_search(workspace, model).definition
-        return {definition.dataset}, definition.database_file
+        return {definition.dataset}, definition.last_launch.database_file
     with ModelFinder(workspace) as finder:
         stored = StoredCheckpoint.read(finder.checkpoint(model))
         lineage = stored.lineage()

@@ -96,7 +96,9 @@ def with_present_database(checkpoint: Folder, search: "Search") -> "StoredCheckp
     """Read a checkpoint of the search, whose database may have moved since it was saved."""
     from semparse_core.parsing.storing import read_checkpoint
 
-    return read_checkpoint(checkpoint).with_database(search.definition.database_file, search.definition.skip_columns)
+    return read_checkpoint(checkpoint).with_database(
+        search.definition.last_launch.database_file, search.definition.data.skip_columns
+    )
 
 
 def champion_checkpoint(search: "Search") -> Folder:
@@ -117,11 +119,11 @@ def whole_checkpoint(search: "Search", run: "Run") -> Folder:
 
 def find_search(workspace: Workspace, model: str) -> "Search":
     """Find the search that STUDY/DATASET[/VARIANT] names, and load the plug-ins that the study's file listed."""
-    from orchestrator.store.ledger import Ledger
+    from orchestrator.store.store import read_searches
 
     study, _, label = model.partition("/")
     try:
-        searches = {search.definition.label: search for search in Ledger.of_study(workspace, study).searches(study)}
+        searches = {search.definition.label: search for search in read_searches(workspace, study)}
     except InputError as error:
         raise InputError(f"'{model}' is not a checkpoint folder, an MLflow URI or STUDY/DATASET. {error}") from None
     if label not in searches:
@@ -134,7 +136,7 @@ def find_search(workspace: Workspace, model: str) -> "Search":
 def _share_with_its_runs(workspace: Workspace, search: "Search") -> None:
     """Let a prompted model use the study's cached replies, and its endpoint if the study was launched from here."""
     from orchestrator.execution.stored_endpoints import trust_own_endpoints
-    from semparse_core.families.prompted.replies import SURROUNDINGS
+    from semparse_core.families.prompted.environment import CURRENT_ENVIRONMENT
 
-    SURROUNDINGS.storage = Folder.at(workspace.storage.reveal())
+    CURRENT_ENVIRONMENT.storage = Folder.at(workspace.storage.reveal())
     trust_own_endpoints(workspace, search)

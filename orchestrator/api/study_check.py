@@ -14,8 +14,8 @@ from orchestrator.search.identity import resumed_plan
 from orchestrator.search.parents import Parents
 from orchestrator.search.plan_checks import check_networks, configs_to_check, inert_keys
 from orchestrator.store.definition import search_label
-from orchestrator.store.ledger import Ledger, open_storage
 from orchestrator.store.search import Search
+from orchestrator.store.store import Store, open_storage
 from orchestrator.study.known_keys import TRIAL_SECTIONS
 from orchestrator.study.objectives import BY_ACCURACY
 from orchestrator.study.plan import Plan, SearchPlan, parent_models
@@ -44,10 +44,10 @@ def check_study(study: StudyPlanner, workspace: Workspace) -> tuple[str, list[st
 
     stored: list[Search] = []
     with warning_if_out_of_reach("It was not compared with any stored trials", warnings.append):
-        storage, ledger = open_storage(workspace), Ledger.if_present(workspace)
-        if ledger and study.name in ledger.studies():
+        storage, store = open_storage(workspace), Store(workspace)
+        if store.has_study(study.name):
             (storage / study.name).files()  # raises where the bucket is out of reach
-            stored = ledger.searches(study.name)
+            stored = store.searches(study.name)
     needs_data = stored or any(parent_models(search.settings) for search in plan.searches)
     at_hand = {name: own for name, own in plan.datasets.items() if own or needs_data or _is_at_hand(name, workspace)}
     if absent := " ".join(name for name in plan.datasets if name not in at_hand):
@@ -60,7 +60,7 @@ def check_study(study: StudyPlanner, workspace: Workspace) -> tuple[str, list[st
     begun = {search.definition.label for search in stored if search.trials}
     warnings += plan.notes
     for search in plan.searches:
-        settings_to_enqueue(Ledger.if_present(workspace) if search.search.settings_from else None, search, begun)
+        settings_to_enqueue(Store(workspace) if search.search.settings_from else None, search, begun)
         check_networks(search, inputs.get(search.dataset), warnings.append)
         warnings += inert_keys(search)
 

@@ -139,7 +139,7 @@ class CostModel:
         final_per_trial = probe.final_seconds / probe.trial_seconds if probe else _final_per_trial(backlog)
         trial_usd, final_usd = (probe.trial_usd, probe.final_usd) if probe else (0.0, 0.0)
         if usd_per_question := highest_usd_per_question(backlog.runs):
-            dev_size = len(backlog.dataset.dev) + backlog.definition.held_out
+            dev_size = len(backlog.dataset.dev) + backlog.definition.split.held_out
             test_size = sum(map(len, backlog.dataset.tests.values()))
             trial_usd = dev_size * usd_per_question
             final_usd = test_size * usd_per_question + (trial_usd if backlog.definition.final_has_dev else 0)
@@ -271,7 +271,7 @@ def _final_per_trial(backlog: Backlog) -> float:
     if folds := backlog.plan.search.folds:
         return 1 / (folds - 1)
     train_size = len(backlog.dataset.train)
-    return train_size / (train_size - backlog.definition.held_out)
+    return train_size / (train_size - backlog.definition.split.held_out)
 
 
 def _whole_trials_left(backlog: Backlog) -> float:

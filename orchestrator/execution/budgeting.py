@@ -20,14 +20,14 @@ from orchestrator.search.backlog import backlog_at_start
 from orchestrator.search.definitions import wanted_definitions
 from orchestrator.search.parents import Parents
 from orchestrator.store.definition import Definition
-from orchestrator.store.ledger import Ledger, open_storage
 from orchestrator.store.records import Run
 from orchestrator.store.search import Search
+from orchestrator.store.store import Store, open_storage
 from orchestrator.study.inputs import Inputs
 from orchestrator.study.limits import Budget, Unit
 from orchestrator.study.plan import Plan, SearchPlan
 from semparse_core.base.errors import InputError
-from semparse_core.families.prompted.replies import sharing
+from semparse_core.families.prompted.environment import study_environment
 
 _MARGIN = 1.2  # on what the remaining runs are expected to take
 _REPORT_SECONDS = 6.0
@@ -40,7 +40,7 @@ def within_budget(
     plan: Plan,
     budget: Budget,
     began_at: float,
-    ledger: Ledger,
+    store: Store,
     inputs: dict[str, Inputs],
     parents: Parents,
     placement: Placement,
@@ -50,15 +50,15 @@ def within_budget(
 
     The notes of the returned plan say only what it gives up.
     """
-    shape, stored = placement.demand.shape, ledger.searches(plan.name)
+    shape, stored = placement.demand.shape, store.searches(plan.name)
     _check_unit(budget, plan, shape)
     definitions = wanted_definitions(stored, plan, inputs, parents)
     round_ = max(definition.round for definition in definitions)
-    spending = Spending(budget, ledger.study_folder(plan.name), round_, began_at, plan.resources.price_per_hour)
+    spending = Spending(budget, store.study_folder(plan.name), round_, began_at, plan.resources.price_per_hour)
 
     can_probe = all(map(find_spec, plan.packages))  # a cluster's head need not have what only its workers use
     not_begun: list[Backlog] = []
-    with sharing(open_storage(ledger.workspace), spending.account("timing")):
+    with study_environment(open_storage(store.workspace), spending.account("timing")):
         for search_plan, definition in zip(plan.searches, definitions, strict=True):
             begun, search_inputs = _search_with_results(definition, stored), inputs[search_plan.dataset]
             if can_probe and _needs_probe(search_plan, begun):

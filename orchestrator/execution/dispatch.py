@@ -97,7 +97,7 @@ class StudyDispatcher:
         job.has_started = True
         search, dataset = job.schedule.search, job.schedule.inputs.dataset
         test_size = sum(map(len, dataset.tests.values())) if search.runs[job.key].sees_test else 0
-        train_size = len(dataset.train) * search.definition.train_fraction
+        train_size = len(dataset.train) * search.definition.split.train_fraction
         self._stalls.start(ticket, search.definition.label, job.key, longest_step=max(1, test_size / train_size))
 
     def on_report(self, ticket: str, report: JobUpdate) -> bool:

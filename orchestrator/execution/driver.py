@@ -26,9 +26,10 @@ from orchestrator.search.parents import Parents
 from orchestrator.search.plan_checks import idle_rerankers, inert_keys
 from orchestrator.search.promotion import promote
 from orchestrator.search.schedule import Notify, Schedule
-from orchestrator.store.ledger import Ledger, holding_study, open_storage
+from orchestrator.store.locks import holding_study
 from orchestrator.store.search import Search
 from orchestrator.store.status import EXPERIMENT, StudyStatus, mlflow_ids, study_status
+from orchestrator.store.store import Store, open_storage
 from orchestrator.study.inputs import Inputs
 from orchestrator.study.limits import LaunchOptions
 from orchestrator.study.plan import Plan
@@ -39,7 +40,7 @@ from orchestrator.tracking.reachability import check_tracking
 from orchestrator.workspace import Workspace
 from semparse_core.base.errors import InputError, OverBudget, Unavailable
 from semparse_core.base.storage import Folder
-from semparse_core.families.prompted.replies import sharing
+from semparse_core.families.prompted.environment import study_environment
 
 
 @dataclass(frozen=True)
@@ -61,16 +62,16 @@ def launch(
     notices: Notices,
 ) -> Outcome:
     deadline = options.time_limit and options.began_at + options.time_limit
-    ledger = Ledger(workspace)
-    inputs = study_inputs(study, ledger.searches(study.name), workspace.data_cache)
+    store = Store(workspace)
+    inputs = study_inputs(study, store.searches(study.name), workspace.data_cache)
     with (
         holding_study(workspace, study.name, "To start another, use --name.") as lock,
         ProgressView(workspace.log_file(study.name)) as view,
-        StopConditions(ledger.study_folder(study.name), lock, deadline) as stop,
+        StopConditions(store.study_folder(study.name), lock, deadline) as stop,
     ):
         workspace.job_file(study.name).unlink(missing_ok=True)  # `status` and the rest now look here, not at a job
         sync, spending = BackgroundSync(study.name), None
-        for note in ledger.prepare(study.name):
+        for note in store.prepare(study.name):
             view.say(f"Warning: {note}")
         try:
             with ExitStack() as cluster:
@@ -79,7 +80,7 @@ def launch(
                 nodes = cluster.enter_context(existing_cluster(options.address)) if options.address else None
                 capacity = nodes.capacity() if nodes else local_capacity()
                 stop.catch_signals()
-                plan = _plan(study, capacity, ledger, view)
+                plan = _plan(study, capacity, store, view)
                 shape = trial_shape(plan, capacity)
                 placement = Placement(shape, plan.resources, nodes.capacity if nodes else lambda: capacity, view.say)
                 if nodes:
@@ -88,11 +89,11 @@ def launch(
                 costs = CostModel(shape, plan.resources)
                 if options.budget:
                     plan, spending = within_budget(
-                        plan, options.budget, options.began_at, ledger, inputs, parents, placement, costs
+                        plan, options.budget, options.began_at, store, inputs, parents, placement, costs
                     )
                     for note in plan.notes:
                         view.say(note)
-                runners = open_runners(ledger, plan, inputs, parents, view.say, view.on_event, options.retry_failed)
+                runners = open_runners(store, plan, inputs, parents, view.say, view.on_event, options.retry_failed)
                 schedules = [runner.schedule for runner in runners]
                 _note_small_spaces(schedules, view)
                 execution = Execution(plan, runners, placement, spending, costs, view)
@@ -108,7 +109,7 @@ def launch(
                         execution.run(workspace, stop, notices)
                 elif not any(map(_failures, schedules)):
                     view.say("Every trial and final run is already done.")
-                with sharing(open_storage(workspace), spending.account("comparison") if spending else None):
+                with study_environment(open_storage(workspace), spending.account("comparison") if spending else None):
                     promotion_failures = _promote_champions(schedules, stop, view)
                 sync.wind_up()  # while Ray shuts down
         finally:
@@ -132,7 +133,7 @@ def launch(
 
 
 def open_runners(
-    ledger: Ledger,
+    store: Store,
     plan: Plan,
     inputs: dict[str, Inputs],
     parents: Parents,
@@ -144,10 +145,10 @@ def open_runners(
         say(f"Warning: {warning}")
 
     runners, plugins = [], plan.plugins()
-    begun = {search.definition.label for search in ledger.searches(plan.name) if search.trials}
-    enqueued = [settings_to_enqueue(ledger, search, begun) for search in plan.searches]
-    require_resumable_endpoints(ledger.workspace, plan, ledger.searches(plan.name))
-    searches = open_searches(ledger, plan, inputs, parents, say)
+    begun = {search.definition.label for search in store.searches(plan.name) if search.trials}
+    enqueued = [settings_to_enqueue(store, search, begun) for search in plan.searches]
+    require_resumable_endpoints(store.workspace, plan, store.searches(plan.name))
+    searches = open_searches(store, plan, inputs, parents, say)
     for search, search_plan, first_settings in zip(searches, plan.searches, enqueued, strict=True):
         for warning in (
             *inert_keys(search_plan),
@@ -164,9 +165,9 @@ def open_runners(
     return runners
 
 
-def _plan(study: StudyPlanner, capacity: Capacity, ledger: Ledger, view: ProgressView) -> Plan:
+def _plan(study: StudyPlanner, capacity: Capacity, store: Store, view: ProgressView) -> Plan:
     profile, why = choose_profile(study.request.profile, capacity)
-    plan = resumed_plan(study, profile, ledger.searches(study.name))
+    plan = resumed_plan(study, profile, store.searches(study.name))
     view.say(f"Study {plan.name}, profile {profile}: {why}.")
     for note in plan.notes:
         view.say(note)

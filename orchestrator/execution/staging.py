@@ -111,7 +111,7 @@ class Staging:
 
 def _as_the_search_began(inputs: Inputs, definition: Definition) -> Inputs:
     """The first release had no key `anonymised`, and went by whether the training forms held markers."""
-    if definition.anonymised is not None or inputs.lexicon is None:
+    if definition.data.anonymised is not None or inputs.lexicon is None:
         return inputs
     has_markers = any(map(inputs.lexicon.has_markers, forms(inputs.dataset.train)))
     return inputs.as_anonymised() if has_markers else inputs
@@ -132,8 +132,8 @@ def data_for(definition: Definition, dataset: Dataset, parents: Lineage, has_tri
         dataset,
         protocol["search.holdout"],
         protocol["search.seed"],
-        definition.train_fraction,
-        by_row=definition.held_out_by == "row",
+        definition.split.train_fraction,
+        by_row=definition.split.rule == "row",
         folds=protocol.get("search.folds", 0),
     )
     try:

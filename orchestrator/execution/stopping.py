@@ -10,8 +10,8 @@ from types import FrameType
 from typing import Self
 
 from orchestrator.errors import RunError
-from orchestrator.store.ledger import Ledger
 from orchestrator.store.locks import Lock
+from orchestrator.store.store import Store
 from orchestrator.workspace import Workspace
 from semparse_core.base.storage import Folder
 
@@ -81,12 +81,12 @@ def _stop_signals() -> tuple[signal.Signals, ...]:
 
 def request_stop(workspace: Workspace, name: str) -> bool:
     """Ask the study's driver to stop, wherever it runs, and wait until it has. Return False if none was running."""
-    ledger = Ledger.of_study(workspace, name)
-    lock = ledger.lock(name)
+    store = Store.of_study(workspace, name)
+    lock = store.lock(name)
     if not lock.is_held():
         return False
     for _ in range(_STOP_WAIT_SECONDS):
-        ledger.study_folder(name).write(STOP_REQUEST, b"stop")  # again each second: a driver clears it as it starts
+        store.study_folder(name).write(STOP_REQUEST, b"stop")  # again each second: a driver clears it as it starts
         if lock.acquire(1):
             lock.release()
             return True

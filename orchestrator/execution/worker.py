@@ -35,8 +35,8 @@ from semparse_core.base.plugins import load_plugin
 from semparse_core.base.storage import Folder, StorageError
 from semparse_core.data.examples import from_table
 from semparse_core.evaluation.metrics import TRAIN_SECONDS
+from semparse_core.families.prompted.environment import StudyEnvironment, study_environment
 from semparse_core.families.prompted.keys import trust
-from semparse_core.families.prompted.replies import Surroundings, sharing
 from semparse_core.neural.device_errors import UnusableGpu, is_gpu_fault, is_gpu_taken, is_out_of_memory, require_device
 from semparse_core.neural.hardware import describe_hardware
 from semparse_core.neural.kernels.library import build_warning
@@ -56,7 +56,10 @@ def run_job(job: Job, node: str = "", between_saves: bool = False) -> Iterator[J
     """Every report but the last is `running` or, if they are wanted `between_saves` too, `training`."""
     try:
         # Where the time of training is a result, every run must have the same cores.
-        with borrowing(0 if TRAIN_SECONDS in job.metrics else job.demand.spare_cores), _sharing(job, node) as shared:
+        with (
+            borrowing(0 if TRAIN_SECONDS in job.metrics else job.demand.spare_cores),
+            _environment_of(job, node) as shared,
+        ):
             for report in _run(job, node, between_saves):
                 if report.outcome == "complete" and shared.warnings:
                     report = replace(report, warning=_prompt_warnings(job, shared))
@@ -75,14 +78,14 @@ def run_job(job: Job, node: str = "", between_saves: bool = False) -> Iterator[J
         yield replace(report, node=node)
 
 
-def _sharing(job: Job, node: str) -> AbstractContextManager[Surroundings]:
+def _environment_of(job: Job, node: str) -> AbstractContextManager[StudyEnvironment]:
     """Give the job's prompted parsers the study's cache of replies, its budget, and this node's part of the rate."""
     storage, payer = Folder.at(job.storage), run_as_payer(job.definition, job.key)
     account = job.allowance.account(storage / job.definition.study, payer) if job.allowance else None
-    return sharing(storage, account, job.demand.machines, node)
+    return study_environment(storage, account, job.demand.machines, node)
 
 
-def _prompt_warnings(job: Job, shared: Surroundings) -> str:
+def _prompt_warnings(job: Job, shared: StudyEnvironment) -> str:
     """The questions are not named, since they may be those of test."""
     return " ".join(
         f"{job.definition.label}, for {counted(count, 'question')}: {warning}"
@@ -216,13 +219,13 @@ def _read_data(job: Job) -> TrialData:
         from_table(folder.read_table(job.dev)) if job.dev else None,
         Anonymiser.from_json(json.loads(lexicon)) if lexicon else None,
         name=definition.dataset,
-        language=definition.language,
-        has_context=definition.has_context,
+        language=definition.data.language,
+        has_context=definition.data.has_context,
         transforms={"context_in_question": definition.context_is_question},
         resources={name: resources.read(name) for name in resources.files()},
-        database_file=definition.database_file,
-        reads_values=definition.reads_values,
-        skip_columns=definition.skip_columns,
+        database_file=definition.last_launch.database_file,
+        reads_values=definition.data.reads_values,
+        skip_columns=definition.data.skip_columns,
         parents={model: StoredCheckpoint.read(folder / PARENTS / key) for key, model in parents.items()},
         hub_revisions=definition.hub_revisions,
         ranking=job.ranking,

@@ -43,6 +43,6 @@ def _name(search: SearchReportData, study: StudyReportData, earlier: list[Search
 
 
 def _overlap(first: SearchReportData, second: SearchReportData) -> bool:
-    if first.definition.language != second.definition.language or not first.seeds or not second.seeds:
+    if first.definition.data.language != second.definition.data.language or not first.seeds or not second.seeds:
         return False
     return bool(shared_rows(first.seeds, second.seeds)[0])

@@ -76,7 +76,7 @@ def _settings_table(search: SearchReportData) -> TextTable:
     rows = [
         (key, with_remarks(str(value), {"searched": key in definition.space})) for key, value in sorted(values.items())
     ]
-    rows += [(f"data.{part}_hash", value) for part, value in definition.data_hashes.items()]
+    rows += [(f"data.{part}_hash", value) for part, value in definition.data.hashes.items()]
     for key in _PROVENANCE:
         if recorded := {progress.environment.get(key, "") for progress in search.progress.values()} - {""}:
             rows.append((key, ", ".join(sorted(recorded))))

@@ -14,12 +14,12 @@ from numpy.typing import NDArray
 from orchestrator.formatting import joined, with_remarks
 from orchestrator.report.status_tables import not_run_sentence, which_test_set
 from orchestrator.store.definition import Definition
-from orchestrator.store.ledger import Ledger
 from orchestrator.store.records import Role, Run, progress_fields, run_key
 from orchestrator.store.run_damage import staged_files
 from orchestrator.store.search import Search
 from orchestrator.store.search_files import DEV, FINAL_TRAIN
 from orchestrator.store.status import FinalStatus, SearchStatus, study_status
+from orchestrator.store.store import Store
 from orchestrator.study.objectives import Objective
 from orchestrator.study.space import covering
 from orchestrator.workspace import Workspace
@@ -87,7 +87,7 @@ class SearchReportData:
     @property
     def test_identity(self) -> tuple[str, str]:
         """Equal for searches that are scored on the same test examples, in the same way."""
-        return self.definition.data_hashes.get("test", self.status.dataset), self.definition.language
+        return self.definition.data.hashes.get("test", self.status.dataset), self.definition.data.language
 
     @property
     def is_finished(self) -> bool:
@@ -139,12 +139,12 @@ class SearchReportData:
     def dev_identity(self) -> tuple[object, ...]:
         """Equal for searches with the same dev examples."""
         definition, protocol = self.definition, self.definition.protocol
-        drawn = (definition.data_hashes["train"], protocol["search.seed"], definition.held_out_by)
+        drawn = (definition.data.hashes["train"], protocol["search.seed"], definition.split.rule)
         return (
-            definition.data_hashes["dev"],
-            definition.held_out,
-            definition.held_out and drawn,
-            protocol.get("search.folds") and (protocol["search.folds"], definition.data_hashes["train"]),
+            definition.data.hashes["dev"],
+            definition.split.held_out,
+            definition.split.held_out and drawn,
+            protocol.get("search.folds") and (protocol["search.folds"], definition.data.hashes["train"]),
         )
 
     @property
@@ -232,9 +232,9 @@ def _grouped(
 
 
 def read_report_data(workspace: Workspace, name: str) -> StudyReportData:
-    ledger = Ledger.of_study(workspace, name)
-    active = ledger.lock(name).is_held()
-    searches = ledger.searches(name)
+    store = Store.of_study(workspace, name)
+    active = store.lock(name).is_held()
+    searches = store.searches(name)
     status = study_status(name, searches, active)
     read = [_read_search(*both, workspace.data_cache) for both in zip(searches, status.searches, strict=True)]
     return StudyReportData(name, active, with_test_remarks(read), status.not_begun)
@@ -278,7 +278,7 @@ def _read_search(search: Search, status: SearchStatus, cache: Path) -> SearchRep
 
 
 def _dev_groups(search: Search, language: str) -> list[int]:
-    dev, split = _table(search.folder, DEV, staged_files(search)), search.definition.held_out_by
+    dev, split = _table(search.folder, DEV, staged_files(search)), search.definition.split.rule
     groups = (
         [] if dev is None else inseparable_rows(from_table(dev), "query" if split == "query" else "question", language)
     )
@@ -310,4 +310,4 @@ def _table(folder: Folder, name: str, saved: Mapping[str, Fingerprint]) -> pa.Ta
 
 def _shown_language(definition: Definition) -> str:
     """For slices and diffs. A report runs no plug-in, so a plug-in's forms are shown as plain tokens."""
-    return definition.language if definition.language in BUILT_IN_LANGUAGES else "tokens"
+    return definition.data.language if definition.data.language in BUILT_IN_LANGUAGES else "tokens"

@@ -139,7 +139,7 @@ def significance_table(searches: list[SearchReportData]) -> TextTable:
 def _comparison_notes(searches: list[SearchReportData]) -> list[str]:
     datasets: dict[str, dict[str, None]] = {}
     for search in searches:
-        language = search.definition.language
+        language = search.definition.data.language
         how = LANGUAGES[language].comparison if language == search.language else "by its plug-in"
         datasets.setdefault(f"({language}) are compared {how}", {})[search.status.dataset] = None
     return [f"The forms of {', '.join(names)} {how}." for how, names in datasets.items()]

@@ -57,7 +57,7 @@ def described_datasets(searches: list[SearchReportData]) -> list[str]:
     return [
         f"{name}: {corpus.description}.{stemmed * corpus.anonymised}"
         for name, group in by_dataset(searches).items()
-        if (corpus := built_in(name, group[0].definition.language))
+        if (corpus := built_in(name, group[0].definition.data.language))
     ]
 
 

@@ -55,7 +55,7 @@ def other_systems(group: list[SearchReportData]) -> list[System]:
     found: dict[str, System] = {}
     for search in group:
         test_set, ours = search.test_set, search.seeds
-        for other in search.definition.other_results:
+        for other in search.definition.last_launch.other_results:
             if other.accuracy is not None:
                 found[other.name] = System(f"{other.name} (published)", test_set, [other.accuracy])
             elif ours or other.name not in found:
@@ -66,7 +66,7 @@ def other_systems(group: list[SearchReportData]) -> list[System]:
 
 def best_known(group: list[SearchReportData]) -> Published | None:
     """Return one test set's highest published figure, of those that orch knows and those that the study file names."""
-    corpus = built_in(group[0].status.dataset, group[0].definition.language)
+    corpus = built_in(group[0].status.dataset, group[0].definition.data.language)
     return _highest([corpus.best_known if corpus else None, *_named_figures(group)])
 
 
@@ -78,7 +78,7 @@ def published_rivals(group: list[SearchReportData]) -> list[Published]:
 
 
 def _named_figures(group: list[SearchReportData]) -> list[Published]:
-    others = (other for search in group for other in search.definition.other_results)
+    others = (other for search in group for other in search.definition.last_launch.other_results)
     return [Published(other.accuracy, other.name) for other in others if other.accuracy is not None]
 
 

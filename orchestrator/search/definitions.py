@@ -14,9 +14,9 @@ from orchestrator.search.plan_checks import check_can_train, configs_to_check
 from orchestrator.search.rounds import earlier_parts, needs_another_round, refuse_another_split
 from orchestrator.store.copies import other_ledger_with, own_ledger_file
 from orchestrator.store.definition import Data, Definition, LastLaunch, PluginModel, Sampling, Split, search_label
-from orchestrator.store.ledger import Ledger
 from orchestrator.store.search import Search
 from orchestrator.store.search_files import PARENTS
+from orchestrator.store.store import Store
 from orchestrator.study.datasets import Datasets
 from orchestrator.study.inputs import Inputs, load_inputs
 from orchestrator.study.other_systems import scored
@@ -46,16 +46,16 @@ def study_inputs(
     )
 
 
-def open_searches(ledger: Ledger, plan: Plan, inputs: dict[str, Inputs], parents: Parents, say: Say) -> list[Search]:
+def open_searches(store: Store, plan: Plan, inputs: dict[str, Inputs], parents: Parents, say: Say) -> list[Search]:
     """Create or resume each of the plan's searches, and return them in its order.
 
     Nothing is written unless all of them can go ahead.
     """
-    stored = {search.definition.label: search for search in ledger.searches(plan.name)}
+    stored = {search.definition.label: search for search in store.searches(plan.name)}
     definitions = wanted_definitions(list(stored.values()), plan, inputs, parents)
     left_out = [search_label(dataset, variant) for dataset, variant in plan.left_out]
     for wanted, search_plan in zip(definitions, plan.searches, strict=True):
-        wanted.last_launch.ledger_file = own_ledger_file(ledger.workspace)
+        wanted.last_launch.ledger_file = own_ledger_file(store.workspace)
         wanted.last_launch.not_begun = [label for label in left_out if label not in stored]
         search = stored.get(wanted.label)
         if not search or not search.has_results or search.definition.round < wanted.round:
@@ -63,8 +63,8 @@ def open_searches(ledger: Ledger, plan: Plan, inputs: dict[str, Inputs], parents
 
     searches = []
     for wanted in definitions:
-        search = _open_search(ledger, stored.get(wanted.label), wanted, say)
-        _record_launch(ledger, search, wanted)
+        search = _open_search(store, stored.get(wanted.label), wanted, say)
+        _record_launch(store, search, wanted)
         searches.append(search)
     return searches
 
@@ -158,15 +158,15 @@ def _check_can_resume(search: Search, wanted: Definition) -> None:
         )
 
 
-def _open_search(ledger: Ledger, search: Search | None, wanted: Definition, say: Say) -> Search:
+def _open_search(store: Store, search: Search | None, wanted: Definition, say: Say) -> Search:
     """Return the search to run, given the stored one of the same label."""
     if search is None:
-        return ledger.create(wanted)
+        return store.create(wanted)
     stored = search.definition
 
     if stored.round < wanted.round:
         say(f"{wanted.label} begins round {wanted.round}. Its present model stays in use until a new one is promoted.")
-        next_round = ledger.create(wanted)
+        next_round = store.create(wanted)
         next_round.earlier = search
         return next_round
 
@@ -174,7 +174,7 @@ def _open_search(ledger: Ledger, search: Search | None, wanted: Definition, say:
     if not search.has_results and (changes.exist or not search.runs):
         if search.runs:
             say(f"{stored.label} has changed and had no score yet, so it starts afresh.")
-        fresh = ledger.create(wanted.model_copy(update={"replaces": [*stored.replaces, stored.uid]}))
+        fresh = store.create(wanted.model_copy(update={"replaces": [*stored.replaces, stored.uid]}))
         search.folder.remove()
         fresh.earlier = search.earlier
         return fresh
@@ -192,10 +192,10 @@ def _open_search(ledger: Ledger, search: Search | None, wanted: Definition, say:
     return search
 
 
-def _record_launch(ledger: Ledger, search: Search, wanted: Definition) -> None:
+def _record_launch(store: Store, search: Search, wanted: Definition) -> None:
     """Store what this launch noted, such as where the database is. A copied workspace goes on naming its original."""
     stored, last_launch = search.definition, wanted.last_launch
-    if original := other_ledger_with(ledger.workspace, stored):
+    if original := other_ledger_with(store.workspace, stored):
         last_launch = last_launch.model_copy(update={"ledger_file": str(original)})
     hub_revisions = wanted.hub_revisions | stored.hub_revisions
     updated = stored.model_copy(update={"last_launch": last_launch, "hub_revisions": hub_revisions})

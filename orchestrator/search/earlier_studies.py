@@ -3,8 +3,8 @@
 from collections.abc import Collection
 
 from orchestrator.store.definition import search_label
-from orchestrator.store.ledger import Ledger
 from orchestrator.store.search import Search
+from orchestrator.store.store import Store
 from orchestrator.study.plan import SearchPlan
 from orchestrator.study.space import Value, holds
 from semparse_core.base.errors import InputError, suggest
@@ -12,22 +12,22 @@ from semparse_core.base.errors import InputError, suggest
 _MOST_SETTINGS = 3
 
 
-def settings_to_enqueue(ledger: Ledger | None, plan: SearchPlan, begun: Collection[str]) -> list[dict[str, Value]]:
+def settings_to_enqueue(store: Store | None, plan: SearchPlan, begun: Collection[str]) -> list[dict[str, Value]]:
     """Best first. A search whose label is among those `begun` goes on even if the earlier study is gone."""
     try:
-        return _earlier_best(ledger, plan.search.settings_from, plan) if plan.search.settings_from else []
+        return _earlier_best(store, plan.search.settings_from, plan) if plan.search.settings_from else []
     except InputError:
         if search_label(plan.dataset, plan.variant) in begun:
             return []
         raise
 
 
-def _earlier_best(ledger: Ledger | None, name: str, plan: SearchPlan) -> list[dict[str, Value]]:
-    studies = ledger.studies() if ledger else []
-    if ledger is None or name not in studies:
+def _earlier_best(store: Store | None, name: str, plan: SearchPlan) -> list[dict[str, Value]]:
+    studies = store.studies() if store else []
+    if store is None or name not in studies:
         hint = suggest(name, studies) if studies else "Run it first."
         raise InputError(f"search.settings_from: there is no study '{name}'. {hint}")
-    searches = [search for search in ledger.searches(name) if search.best]
+    searches = [search for search in store.searches(name) if search.best]
     if not searches:
         raise InputError(f"search.settings_from: the study '{name}' has no complete trial. Run it first.")
     # Its search of this data set and variant, or else the nearest to that.

@@ -125,60 +125,6 @@ class Definition(BaseModel):
             protocol["search.folds"] = self.split.folds
         return protocol
 
-    # The former names, until their readers have moved.
-
-    @property
-    def data_hashes(self) -> dict[str, str]:
-        return self.data.hashes
-
-    @property
-    def language(self) -> str:
-        return self.data.language
-
-    @property
-    def has_context(self) -> bool:
-        return self.data.has_context
-
-    @property
-    def anonymised(self) -> bool | None:
-        return self.data.anonymised
-
-    @property
-    def reads_values(self) -> bool:
-        return self.data.reads_values
-
-    @property
-    def skip_columns(self) -> list[str]:
-        return self.data.skip_columns
-
-    @property
-    def held_out(self) -> int:
-        return self.split.held_out
-
-    @property
-    def held_out_by(self) -> str:
-        return self.split.rule
-
-    @property
-    def train_fraction(self) -> float:
-        return self.split.train_fraction
-
-    @property
-    def database_file(self) -> str | None:
-        return self.last_launch.database_file
-
-    @property
-    def other_results(self) -> list[OtherResult]:
-        return self.last_launch.other_results
-
-    @property
-    def not_begun(self) -> list[str]:
-        return self.last_launch.not_begun
-
-    @property
-    def ledger_file(self) -> str | None:
-        return self.last_launch.ledger_file
-
     @property
     def context_is_question(self) -> bool:
         return self.data.transforms.get("context_in_question", False)

@@ -141,7 +141,7 @@ def read_status(workspace: Workspace, name: str) -> StudyStatus:
 
 def study_status(name: str, searches: list[Search], active: bool) -> StudyStatus:
     begun = {search.definition.label for search in searches}
-    waiting = [label for search in searches for label in search.definition.not_begun if label not in begun]
+    waiting = [label for search in searches for label in search.definition.last_launch.not_begun if label not in begun]
     with ThreadPoolExecutor(READS_AT_ONCE) as pool:
         statuses = list(pool.map(_search_status, searches))
     return StudyStatus(study=name, active=active, searches=statuses, not_begun=list(dict.fromkeys(waiting)))
@@ -188,12 +188,12 @@ def _search_status(search: Search) -> SearchStatus:
         run_id=run_ids.get("search"),
         objectives=definition.objectives,
         pareto_front=[run.number for run in search.pareto_front],
-        train_fraction=definition.train_fraction,
-        language=definition.language,
+        train_fraction=definition.split.train_fraction,
+        language=definition.data.language,
         champion_checkpoint=champion_checkpoint.result() if champion_checkpoint else None,
-        reads_values=definition.reads_values,
+        reads_values=definition.data.reads_values,
         round=definition.round,
-        test_hash=definition.data_hashes.get("test"),
+        test_hash=definition.data.hashes.get("test"),
         winner_chosen=search.winner_chosen,
         handover=search.choice.handover,
         awaits_promotion=search.awaits_promotion,

@@ -229,17 +229,17 @@ def _identity(search: Search) -> dict[str, str]:
     identity = {"dataset": definition.dataset}
     if definition.variant:
         identity["variant"] = definition.variant
-    if definition.train_fraction < 1:
-        identity["train_fraction"] = str(definition.train_fraction)
+    if definition.split.train_fraction < 1:
+        identity["train_fraction"] = str(definition.split.train_fraction)
     return identity
 
 
 def _data_tags(search: Search) -> dict[str, str]:
     definition = search.definition
-    tags = {f"data.{part}_hash": value for part, value in definition.data_hashes.items()}
+    tags = {f"data.{part}_hash": value for part, value in definition.data.hashes.items()}
     if definition.round > 1:
         tags["orch.round"] = str(definition.round)
-    tags["data.language"] = definition.language
+    tags["data.language"] = definition.data.language
     if definition.hub_revisions:
         tags["orch.hub_revisions"] = json.dumps(definition.hub_revisions)
     return tags | {f"{key}_hash": value for key, value in definition.parent_hashes.items()}

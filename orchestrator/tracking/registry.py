@@ -16,7 +16,6 @@ from orchestrator.tracking.model_names import MODEL_NAME, claim_name, versions_o
 from semparse_core.base.plugins import Plugin, listed_plugin_files
 from semparse_core.base.storage import Folder
 from semparse_core.parsing.checkpoint import StoredCheckpoint
-from semparse_core.parsing.manifest import Manifest
 
 ALIAS = "champion"
 _DATABASE = "orch.model_database"  # a digest of the path and the skipped columns that the logged model has
@@ -36,23 +35,24 @@ def register(
             return
         client.set_tag(run_id, MODEL_NAME, name)
         version = client.create_model_version(name, f"{client.get_run(run_id).info.artifact_uri}/model", run_id)
-    elif with_alias and latest.database_file:
+    elif with_alias and latest.last_launch.database_file:
         logged = client.get_run(run_id).data.tags.get(_DATABASE) or _database_in_training(search, run)
-        if logged != _database_digest(latest):
+        if logged != _database_digest(latest.last_launch.database_file, latest.data.skip_columns):
             _log_model(client, search, run, run_id, latest)
     if with_alias:
         client.set_registered_model_alias(name, ALIAS, version.version)
 
 
-def _database_digest(record: Definition | Manifest) -> str:
-    return hashlib.sha256(repr((record.database_file, record.skip_columns)).encode()).hexdigest()[:12]
+def _database_digest(database_file: str | None, skip_columns: list[str]) -> str:
+    return hashlib.sha256(repr((database_file, skip_columns)).encode()).hexdigest()[:12]
 
 
 def _database_in_training(search: Search, run: Run) -> str | None:
     checkpoint = search.checkpoint(run)
     if checkpoint is None or checkpoint_damage(search, run, quick=True):
         return None
-    return _database_digest(StoredCheckpoint.read(checkpoint).manifest)
+    manifest = StoredCheckpoint.read(checkpoint).manifest
+    return _database_digest(manifest.database_file, manifest.skip_columns)
 
 
 def _log_model(client: MlflowClient, search: Search, run: Run, run_id: str, latest: Definition) -> bool:
@@ -61,11 +61,11 @@ def _log_model(client: MlflowClient, search: Search, run: Run, run_id: str, late
         return False
     checkpoint = search.checkpoint(run)
     assert checkpoint is not None
-    stored = StoredCheckpoint.read(checkpoint).with_database(latest.database_file, latest.skip_columns)
+    stored = StoredCheckpoint.read(checkpoint).with_database(latest.last_launch.database_file, latest.data.skip_columns)
     with tempfile.TemporaryDirectory(prefix="orch-model-") as scratch:
         client.log_artifacts(run_id, _save_model(stored, plugins, Path(scratch)), "model")
-    if latest.database_file:
-        client.set_tag(run_id, _DATABASE, _database_digest(latest))
+    if latest.last_launch.database_file:
+        client.set_tag(run_id, _DATABASE, _database_digest(latest.last_launch.database_file, latest.data.skip_columns))
     return True
 
 

@@ -30,9 +30,9 @@ from orchestrator.search import sampling
 from orchestrator.search.schedule import Schedule
 from orchestrator.store.definition import Data, Definition, Sampling, Split
 from orchestrator.store.distributions import distribution
-from orchestrator.store.ledger import Ledger
 from orchestrator.store.records import SearchRecord
 from orchestrator.store.search import Search
+from orchestrator.store.store import read_searches
 from orchestrator.study.objectives import Objective
 from orchestrator.study.plan import SearchPlan
 from orchestrator.study.schema import FinalSettings, SearchSettings
@@ -201,7 +201,7 @@ def tables_in_file(path):
 
 
 def tables_of_study(name):
-    for search in Ledger.of_study(Workspace.from_environment(), name).searches(name):
+    for search in read_searches(Workspace.from_environment(), name):
         histories = (search.files(run).progress().history for run in search.trials)
         curves = [[-epoch.dev_accuracy for epoch in one if epoch.dev_accuracy is not None] for one in histories]
         yield Table.of(search.definition.label.replace("/", "-"), [run.params for run in search.trials], curves)

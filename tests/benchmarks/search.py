@@ -10,7 +10,7 @@ import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor
 
-from orchestrator.store.ledger import Ledger
+from orchestrator.store.store import read_searches
 from orchestrator.workspace import Workspace
 from semparse_core.base.storage import Folder
 from semparse_core.runs.run_files import RunFiles
@@ -70,6 +70,6 @@ if __name__ == "__main__":
         sys.exit(f"{workspace.home} holds {name} already. Set ORCH_HOME to an empty folder.")
     command = [sys.executable, "-m", "orchestrator", "study", "run", name, "--profile", "cpu"]
     taken = seconds(lambda: subprocess.run(command, check=True))
-    found = Ledger.of_study(workspace, name).searches(name)
+    found = read_searches(workspace, name)
     print_time(found, taken, cores)
     print_pruning(found, cores)

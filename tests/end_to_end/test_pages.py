@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from orchestrator.tracking.follower import sync_now
+from orchestrator.tracking.sync import sync_now
 from orchestrator.workspace import Workspace
 from tests.services.servers import answers, free_ports
 from tests.support.browser import browser_page, chart_axes, table_rows

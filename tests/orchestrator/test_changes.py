@@ -9,7 +9,7 @@ import pytest
 
 from orchestrator import InputError, open_study
 from orchestrator.execution.messages import JobUpdate
-from orchestrator.tracking.follower import sync_now
+from orchestrator.tracking.sync import sync_now
 from tests.support.commands import orch
 from tests.support.samples import unpack_sample
 from tests.support.scripted import NO_TRIALS, drain, launch, scripted

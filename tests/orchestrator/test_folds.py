@@ -10,7 +10,7 @@ import pytest
 
 from orchestrator import InputError, load_parser
 from orchestrator.execution.worker import run_job
-from orchestrator.store.ledger import Ledger
+from orchestrator.store.store import Store
 from semparse_core.base.storage import Folder
 from semparse_core.corpora.demo.corpus import demo_dataset
 from semparse_core.data.duplicates import template_key
@@ -115,6 +115,6 @@ def test_a_study_tries_an_earlier_ones_best_settings_first(workspace):
     drain(launch(study="first.yaml"), lambda job: scripted(lambda _: [job.config["model"]["blocks"] / 100])(job))
     drain(launch("search.trials=1", study="second.yaml"), scripted(lambda _: [0.5]))
     drain(launch(study="second.yaml"), scripted(lambda _: [0.5]))
-    (search,) = Ledger(workspace).searches("second")
+    (search,) = Store(workspace).searches("second")
     assert [run.params["model.blocks"] for run in search.trials[:2]] == [29, 28], "30 is outside its space"
     assert all(0.1 <= run.params["model.dropout"] <= 0.3 for run in search.trials)

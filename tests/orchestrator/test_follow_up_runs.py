@@ -6,7 +6,7 @@ import pytest
 
 from orchestrator.execution.worker import run_job
 from orchestrator.store.status import read_status
-from orchestrator.tracking.follower import sync_now
+from orchestrator.tracking.sync import sync_now
 from semparse_core import load_parser
 from semparse_core.base.errors import InputError
 from tests.support.scripted import NO_TRIALS, drain, launch, scripted

@@ -21,7 +21,7 @@ from orchestrator.cli.study import check
 from orchestrator.cluster.bundle import bundle_study
 from orchestrator.execution.worker import run_job
 from orchestrator.study.planner import Request, StudyPlanner
-from orchestrator.tracking.follower import sync_now
+from orchestrator.tracking.sync import sync_now
 from semparse_core import Task
 from semparse_core.logic.languages import LANGUAGES
 from tests.support.documented_plugins import save_documented_files
@@ -254,7 +254,7 @@ def test_shards_and_parallel_files_travel_with_a_job(workspace, tmp_path, monkey
 
 def test_a_study_that_an_earlier_release_began_on_sql_keeps_its_split_and_its_comparison(workspace):
     unpack_sample("workspace_1_sql")
-    assert [job.definition.language for job in drain(launch("final.seeds=1", study="staff.yaml"), run_job)] == [
+    assert [job.definition.data.language for job in drain(launch("final.seeds=1", study="staff.yaml"), run_job)] == [
         "lambda"
     ]
     assert "otherwise token for token" in open_study("staff").report("markdown")

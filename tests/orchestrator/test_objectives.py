@@ -12,7 +12,7 @@ from orchestrator import InputError, open_study
 from orchestrator.execution.messages import JobUpdate
 from orchestrator.execution.worker import run_job
 from orchestrator.store.records import progress_fields
-from orchestrator.tracking.follower import sync_now
+from orchestrator.tracking.sync import sync_now
 from semparse_core.base.storage import Folder
 from semparse_core.runs.run_files import Epoch, Progress, RunFiles
 from tests.support.scripted import EMPTY_CHECKPOINT, drain, launch

@@ -9,7 +9,7 @@ import pytest
 from orchestrator import InputError, open_study
 from orchestrator.execution.worker import run_job
 from orchestrator.study.planner import Request, StudyPlanner
-from orchestrator.tracking.follower import sync_now
+from orchestrator.tracking.sync import sync_now
 from tests.support.documented_plugins import save_documented_files
 from tests.support.scripted import drain, launch
 from tests.support.studies import mlflow_runs

@@ -29,8 +29,8 @@ from orchestrator.report.results import results_table
 from orchestrator.report.status_tables import all_tables
 from orchestrator.report.table_names import TABLE_NAMES
 from orchestrator.store.status import read_status
-from orchestrator.tracking.follower import sync_now
 from orchestrator.tracking.report_page import PageLogger
+from orchestrator.tracking.sync import sync_now
 from orchestrator.workspace import Workspace
 from semparse_core import InputError
 from tests.support.browser import browser_page

@@ -17,7 +17,7 @@ from orchestrator.execution.worker import run_job
 from orchestrator.report.rendering import print_tables
 from orchestrator.report.status_tables import all_tables
 from orchestrator.store.status import read_status
-from orchestrator.tracking.follower import sync_now
+from orchestrator.tracking.sync import sync_now
 from orchestrator.workspace import Workspace
 from semparse_core.base.storage import Folder
 from tests.support.disks import small_disk

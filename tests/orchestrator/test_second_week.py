@@ -10,8 +10,8 @@ import pytest
 from orchestrator import InputError, open_study
 from orchestrator.execution.worker import run_job
 from orchestrator.search.promotion import promote
-from orchestrator.store.ledger import Ledger
-from orchestrator.tracking.follower import sync_now
+from orchestrator.store.store import Store
+from orchestrator.tracking.sync import sync_now
 from tests.support.commands import orch
 from tests.support.scripted import drain, launch
 from tests.support.shop import EXAMPLES, TOWNS, run_sql, write_examples, write_shop
@@ -100,7 +100,7 @@ def test_grown_data_keeps_its_test_and_the_alias_moves_only_to_a_model_that_is_n
     deployed = open_study("shop").status().searches[0].champion_checkpoint
     (workspace.home / "optuna.db").unlink()
     orch("study", "repair", "shop")
-    assert len(Ledger(workspace).rounds("shop")) == 3
+    assert len(Store(workspace).rounds("shop")) == 3
     assert open_study("shop").status().searches[0].champion_checkpoint == deployed
     orch("study", "delete", "shop", "--yes")
     assert not list((workspace.home / "studies").rglob("*.json"))

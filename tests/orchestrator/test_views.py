@@ -5,8 +5,8 @@ import random
 from pathlib import Path
 
 from orchestrator.tracking.contents import descending_text
-from orchestrator.tracking.follower import sync_now
 from orchestrator.tracking.links import FINALS_VIEW, TRIALS_VIEW
+from orchestrator.tracking.sync import sync_now
 from tests.support.scripted import drain, launch
 from tests.support.scripted import scored as work
 from tests.support.studies import mlflow_runs

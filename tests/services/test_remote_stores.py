@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 import pytest
 
 from semparse_core.base.storage import Folder
+from semparse_core.families.prompted.environment import study_environment
 from semparse_core.families.prompted.payments import Account, Payments
-from semparse_core.families.prompted.replies import sharing
 from semparse_core.testing import TOY_EXAMPLES
 from tests.services.servers import MlflowServer, postgres, s3
 from tests.support.chat_server import ChatServer
@@ -69,7 +69,7 @@ def test_runs_that_share_a_bucket_pay_once_for_each_prompt_and_count_it(tmp_path
             monkeypatch.setenv(name, value)
         storage, learners = Folder.at(bucket), []
         for run in "abc":
-            with sharing(storage, Account(storage / "payments", run, most_usd=100)):
+            with study_environment(storage, Account(storage / "payments", run, most_usd=100)):
                 learners.append(prompted(endpoint=server.url, input_price=1e4))
         assert list(pool.map(lambda learner: forms(learner, *questions), learners)) == [gold] * 3
         assert len(server.requests) == 8 == pytest.approx(sum(Payments(storage / "payments").by_payer().values()))

@@ -16,8 +16,8 @@ from orchestrator.execution.stopping import StallWatch
 from orchestrator.search.definitions import study_inputs
 from orchestrator.search.identity import resumed_plan
 from orchestrator.search.parents import Parents
-from orchestrator.store.ledger import Ledger
 from orchestrator.store.records import progress_fields
+from orchestrator.store.store import Store
 from orchestrator.study.planner import Request, StudyPlanner
 from orchestrator.workspace import Workspace
 from semparse_core import Candidate
@@ -50,11 +50,11 @@ def launch(
         Workspace.from_environment(),
         StudyPlanner(Request(study, assignments=assignments, update=update, variants=variants)),
     )
-    ledger = Ledger(workspace)
-    for note in ledger.prepare(study.name):
+    store = Store(workspace)
+    for note in store.prepare(study.name):
         say(note)
-    inputs = study_inputs(study, ledger.searches(study.name), workspace.data_cache)
-    plan = resumed_plan(study, profile, ledger.searches(study.name))
+    inputs = study_inputs(study, store.searches(study.name), workspace.data_cache)
+    plan = resumed_plan(study, profile, store.searches(study.name))
 
     def notify(search, run, event):
         if event != run.state:
@@ -62,7 +62,7 @@ def launch(
 
     with ModelFinder(workspace, study.file.folder) as finder:
         parents = Parents(finder.checkpoint, say)
-        runners = open_runners(ledger, plan, inputs, parents, say, notify, retry_failed)
+        runners = open_runners(store, plan, inputs, parents, say, notify, retry_failed)
     capacity = capacity or Capacity("this machine", NodeKind(slots * plan.resources.cpus, 0))
     placement = Placement(trial_shape(plan, capacity), plan.resources, lambda: capacity, say)
     stalls = stalls or StallWatch(plan.resources.stall_seconds)

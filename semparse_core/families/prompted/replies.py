@@ -4,12 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum, auto
 from typing import Protocol
 
-from semparse_core.families.prompted import environment
 from semparse_core.families.prompted.prompts import Messages
-
-SURROUNDINGS = environment.CURRENT_ENVIRONMENT
-Surroundings = environment.StudyEnvironment
-sharing = environment.study_environment
 
 MAX_THINKING_TOKENS = 32_768
 
