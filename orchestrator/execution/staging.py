@@ -1,9 +1,14 @@
 """Writes what a search's runs read into its folder. Test is not among it: only a final run's own job carries that."""
 
+import io
 import json
+import sqlite3
+import tempfile
+import zipfile
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cache, partial
+from pathlib import Path
 
 from orchestrator.search.parents import Parents, lineage_of
 from orchestrator.store import search_files
@@ -12,20 +17,23 @@ from orchestrator.store.run_damage import staged_files
 from orchestrator.store.search import Search
 from orchestrator.study.inputs import Inputs
 from orchestrator.study.plan import parent_models
-from semparse_core.base.checksums import Fingerprint, checked_json, fingerprint
+from semparse_core.base.checksums import Fingerprint, checked_json, fingerprint, read_checked_json
 from semparse_core.base.content import Content
 from semparse_core.base.damage import file_damage
 from semparse_core.base.errors import InputError
 from semparse_core.base.plugins import Plugin
-from semparse_core.base.storage import parquet_bytes
+from semparse_core.base.storage import Folder, parquet_bytes
 from semparse_core.data.examples import Dataset, Example, forms, from_table, to_table
 from semparse_core.data.lineage import Lineage
 from semparse_core.data.resource_names import DATABASE, LEXICON
 from semparse_core.data.splits import MIN_DEV_EXAMPLES, NothingNewToParent, SearchData, search_data
 from semparse_core.parsing.checkpoint import damage_by_manifest, model_file_names
+from semparse_core.sql.folder import FOLDER_MARKS
+from semparse_core.sql.sqlite_files import read_sqlite, without_rows
 from semparse_core.transforms.markers import as_anonymised
 
 _File = tuple[Fingerprint | None, Callable[[], Content]]  # what it must be, if that is known, and what makes it
+_DATABASE_COPY = f"{search_files.RESOURCES}/{DATABASE}"
 # A search may have begun before any in its study needed them.
 _STAGED_WHEN_NEEDED = [f"{search_files.RESOURCES}/{name}" for name in (DATABASE, LEXICON)]
 
@@ -59,6 +67,7 @@ class Staging:
             folder.write(
                 search_files.STAGED, checked_json({"files": {name: asdict(one) for name, one in saved.items()}})
             )
+        _restrict_database_copies(self._search, self.inputs)
 
     def _flagged_as_anonymised(self, table: str) -> list[Example] | None:
         """Return a staged table's examples with their flag, if it is from a release that did not flag each one."""
@@ -115,6 +124,65 @@ def _as_the_search_began(inputs: Inputs, definition: Definition) -> Inputs:
         return inputs
     has_markers = any(map(inputs.lexicon.has_markers, forms(inputs.dataset.train)))
     return inputs.as_anonymised() if has_markers else inputs
+
+
+def _restrict_database_copies(search: Search, inputs: Inputs) -> None:
+    """Apply `skip_columns` and the file's privacy to every copy of the data set's database in the study's storage.
+
+    Earlier rounds and other variants have copies of their own, which may be from before either was set.
+    """
+    is_private = DATABASE in inputs.private_resources
+    if not inputs.skip_columns and not is_private:
+        return
+    definition = search.definition
+    storage = replace(search.folder, path=search.folder.path.removesuffix(f"/{definition.path}"))
+    searches = storage / definition.study / definition.dataset
+    for name in searches.files():
+        if not name.endswith(f"/{_DATABASE_COPY}"):
+            continue
+        folder = searches / name.removesuffix(f"/{_DATABASE_COPY}")
+        if is_private:
+            folder.make_private(_DATABASE_COPY)
+        if inputs.skip_columns:
+            _remove_columns(folder, inputs.skip_columns, is_private)
+
+
+def _remove_columns(folder: Folder, skipped: Sequence[str], is_private: bool) -> None:
+    """Take columns out of a search's copy of its database, and record the new checksum. Its rows stay as they are."""
+    try:
+        listing = read_checked_json(folder.read_if_present(search_files.STAGED) or b"")
+    except ValueError:  # the search's next launch lists its files again
+        listing = {"files": {}}
+    if set(skipped) <= set(listing.get("skip_columns", ())):  # so that a large copy is read only once
+        return
+    content = folder.read(_DATABASE_COPY)
+    try:
+        restricted = _without_columns(content, skipped)
+    except (InputError, sqlite3.Error, zipfile.BadZipFile):
+        # A damaged copy may still hold the values. Its search writes it again if it is ever run.
+        folder.delete(_DATABASE_COPY)
+        return
+    if restricted != content:
+        folder.write(_DATABASE_COPY, restricted, private=is_private)
+    files = listing["files"] | {_DATABASE_COPY: asdict(fingerprint(restricted))}
+    folder.write(search_files.STAGED, checked_json({"files": files, "skip_columns": list(skipped)}))
+
+
+def _without_columns(content: bytes, skipped: Sequence[str]) -> bytes:
+    """Return a stored database, or an archive of them, without these columns."""
+    if content.startswith(b"PK"):
+        restricted = io.BytesIO()
+        with zipfile.ZipFile(io.BytesIO(content)) as archive, zipfile.ZipFile(restricted, "w") as target:
+            for name in archive.namelist():
+                target.writestr(zipfile.ZipInfo(name), _without_columns(archive.read(name), skipped))
+        return restricted.getvalue()
+    # What is stored of a large folder of databases is only its path.
+    if content.startswith(FOLDER_MARKS) or without_rows(content, skipped) == without_rows(content):
+        return content
+    with tempfile.TemporaryDirectory(prefix="orch-database-") as scratch:
+        copy = Path(scratch, "copy.sqlite")
+        copy.write_bytes(content)
+        return read_sqlite(copy, skipped)
 
 
 def stage_plugins(search: Search, plugins: Sequence[Plugin]) -> None:
