@@ -39,6 +39,7 @@ from semparse_core.families.prompted.environment import StudyEnvironment, study_
 from semparse_core.families.prompted.keys import trust
 from semparse_core.neural.device_errors import UnusableGpu, is_gpu_fault, is_gpu_taken, is_out_of_memory, require_device
 from semparse_core.neural.hardware import describe_hardware
+from semparse_core.neural.kernels import bypass
 from semparse_core.neural.kernels.library import build_warning
 from semparse_core.neural.kernels.spare_cores import borrowing
 from semparse_core.parsing.checkpoint import StoredCheckpoint
@@ -47,7 +48,7 @@ from semparse_core.runs.ensembles import join_runs
 from semparse_core.runs.recovery import checkpoint_damage, recover, state_damage
 from semparse_core.runs.run_files import CONFIG, TRACEBACK, Progress, RunFiles, Superseded
 from semparse_core.runs.scoring import score_tests
-from semparse_core.runs.training import Diverged, Scoring, Unsaved, run_trial
+from semparse_core.runs.training import DevEvaluation, Diverged, Unsaved, run_trial
 from semparse_core.runs.trial_data import TrialData
 from semparse_core.transforms.anonymisation import Anonymiser
 
@@ -155,11 +156,13 @@ def _run(job: Job, node: str, between_saves: bool) -> Iterator[JobUpdate]:
     scored, warning = False, build_warning() if config.uses_gpu and device == "cpu" else None
     if job.members:
         progress = join_runs([_member_checkpoint(job, key) for key in job.members], data, files, device)
-    scoring = Scoring(job.metrics, epoch_objective(job.definition.objectives).name)
-    for progress in run_trial(config, job.seed, data, files, device, scoring, between_saves):
+    evaluation = DevEvaluation(job.metrics, epoch_objective(job.definition.objectives).name)
+    for progress in run_trial(config, job.seed, data, files, device, evaluation, between_saves):
         if isinstance(progress, Unsaved):
             yield JobUpdate("training", pulse=_pulse(progress))
             continue
+        if progress.environment.get("hardware.kernels") == bypass.RECORDED_AS:
+            warning = bypass.WARNING
         scored = progress.history[-1].dev_accuracy is not None
         if not progress.trained:
             yield JobUpdate("running", None, scored, progress_fields(progress), warning=warning, pulse=_pulse(progress))

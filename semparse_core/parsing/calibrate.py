@@ -35,49 +35,69 @@ _MARGIN = 1e-9
 
 @dataclass(frozen=True)
 class Options:
+    """What one question's softmax chooses among."""
+
     features: Numbers  # a row for each distinct meaning, and a last one for none of them
-    rows: list[int]  # each candidate's
+    rows: list[int]  # for each candidate, the row of its meaning
 
     @classmethod
     def of(cls, ranked: Sequence[Candidate], novelty: float, language: str) -> "Options":
-        rules, meanings, scores = LANGUAGES[language], dict[Hashable, int](), list[float]()
-        rows = [meanings.setdefault(meaning(rules, one.form), len(meanings)) for one in ranked]
-        for one, row in zip(ranked, rows, strict=True):
-            if row == len(scores):
-                scores.append(0.0 if math.isnan(one.score) else min(max(one.score, -_LARGEST_SCORE), _LARGEST_SCORE))
+        rules = LANGUAGES[language]
+        row_of_meaning: dict[Hashable, int] = {}
+        scores: list[float] = []  # of the best candidate with each meaning
+        rows = []
+        for candidate in ranked:
+            key = meaning(rules, candidate.form)
+            if key not in row_of_meaning:
+                row_of_meaning[key] = len(scores)
+                scores.append(_bounded(candidate.score))
+            rows.append(row_of_meaning[key])
         length = max(1, len(rules.tokens(ranked[0].form)))
-        features = [[score - scores[0], not row, 0, 0, 0, 0, 0] for row, score in enumerate(scores)]
-        none = [0, 0, 1, scores[0], 10 * scores[0] / length, length / 10, novelty]
-        return cls(np.array([*features, none], float), rows)
+        features = [[score - scores[0], row == 0, 0, 0, 0, 0, 0] for row, score in enumerate(scores)]
+        none_of_them = [0, 0, 1, scores[0], 10 * scores[0] / length, length / 10, novelty]
+        return cls(np.array([*features, none_of_them], float), rows)
 
 
 @dataclass(frozen=True)
 class Calibration:
-    weights: list[float]
+    """The fitted parameters of both stages."""
+
+    weights: list[float]  # of the softmax's features
     beta: list[float]
 
     @classmethod
     def fitted(cls, options: Sequence[Options], right_rows: Sequence[int]) -> "Calibration":
-        weights = fit_choices([one.features for one in options], right_rows, _PRIORS, _PRECISION, _SIGNS)
-        firsts = [_right_or_wrong(chances(one.features @ weights)[0]) for one in options]
+        """Fit it to each question's options, and the row of the right one."""
+        weights = fit_choices([choice.features for choice in options], right_rows, _PRIORS, _PRECISION, _SIGNS)
+        firsts = [_beta_features(chances(choice.features @ weights)[0]) for choice in options]
         outcomes = [min(row, 1) for row in right_rows]
         return cls(weights, fit_choices(firsts, outcomes, _BETA_UNCHANGED, _BETA_PRECISION, _BETA_RISING))
 
     def calibrated(self, ranked: Sequence[Candidate], novelty: float, language: str) -> list[Candidate]:
+        """Return the candidates with their confidences."""
         if not ranked:
             return []
         options = Options.of(ranked, novelty, language)
         shares = chances(options.features @ self.weights)
-        before, after = _short_of_certain(shares[0]), chances(_right_or_wrong(shares[0]) @ self.beta)[0]
+        before = _short_of_certain(shares[0])
+        after = chances(_beta_features(shares[0]) @ self.beta)[0]
         # The rivals shrink, so that none overtakes the best and the sum stays within 1.
         shares = np.array([after, *shares[1:] * min(after / before, (1 - after) / (1 - before))])
-        return [replace(one, confidence=float(shares[row])) for one, row in zip(ranked, options.rows, strict=True)]
+        return [
+            replace(candidate, confidence=float(shares[row]))
+            for candidate, row in zip(ranked, options.rows, strict=True)
+        ]
+
+
+def _bounded(score: float) -> float:
+    return 0.0 if math.isnan(score) else min(max(score, -_LARGEST_SCORE), _LARGEST_SCORE)
 
 
 def _short_of_certain(share: float) -> float:
     return min(max(share, _MARGIN), 1 - _MARGIN)
 
 
-def _right_or_wrong(share: float) -> Numbers:
+def _beta_features(share: float) -> Numbers:
+    """Return the features of two outcomes: that the best candidate is right, and that it is wrong."""
     share = _short_of_certain(share)
     return np.array([[np.log(share), -np.log1p(-share), 1.0], [0.0, 0.0, 0.0]])

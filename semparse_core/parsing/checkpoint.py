@@ -1,4 +1,7 @@
-"""A checkpoint's folder: the family's and the rerankers' files, a manifest and a lineage. It runs no code."""
+"""Reads and writes a checkpoint's folder, without building its model.
+
+The folder has a manifest, a lineage, and the files of the family and the rerankers. None of them holds code.
+"""
 
 import hashlib
 import json
@@ -28,7 +31,7 @@ from semparse_core.parsing.rerankers.contract import RERANKERS
 from semparse_core.parsing.trial_config import TrialConfig
 from semparse_core.transforms.contract import TRANSFORMS
 
-SHARED_FILES = (LINEAGE, DATABASE)  # which an ensemble has once
+SHARED_FILES = (LINEAGE, DATABASE)  # an ensemble has these once, and the others for each member
 _REGISTRIES: dict[str, Registry[Any]] = {
     registry.kind: registry for registry in (FAMILIES, RERANKERS, TRANSFORMS, AUGMENTERS, LANGUAGES)
 }
@@ -36,7 +39,7 @@ _REGISTRIES: dict[str, Registry[Any]] = {
 
 @dataclass(frozen=True)
 class StoredCheckpoint:
-    """In the present format, whichever it was stored in. Reading a file checks its checksum."""
+    """A checkpoint in the present format, whichever it was stored in. Reading a file checks its checksum."""
 
     folder: Folder
     manifest: Manifest
@@ -61,6 +64,7 @@ class StoredCheckpoint:
 
     @cached_property
     def config(self) -> TrialConfig:
+        """Its settings. Raises InputError if it needs a plug-in that has not been loaded."""
         for plugin in self.manifest.plugins:
             if plugin.name not in _REGISTRIES[plugin.kind]:
                 raise InputError(
@@ -70,7 +74,7 @@ class StoredCheckpoint:
         return TrialConfig.model_validate(self.manifest.config)
 
     def reader(self, prefix: str = "") -> ReadFile:
-        """Of the files whose names start with `prefix`, by the rest of their names."""
+        """Return a function that reads the file called `prefix` + name."""
 
         def read_file(name: str) -> bytes:
             if prefix + name not in self.files:
@@ -80,7 +84,7 @@ class StoredCheckpoint:
         return read_file
 
     def with_database(self, file: str | None, skip_columns: Sequence[str]) -> "StoredCheckpoint":
-        """Return it as it is to be used now that its data set has this database. What it skipped stays skipped."""
+        """Return a copy that uses this database file and skips these columns. What it skipped stays skipped."""
         skipped = list(dict.fromkeys([*self.manifest.skip_columns, *skip_columns]))
         update = {"database_file": file or self.manifest.database_file, "skip_columns": skipped}
         return replace(self, manifest=self.manifest.model_copy(update=update))
@@ -89,27 +93,28 @@ class StoredCheckpoint:
         return Parent(self.config.model, self.reader(self.manifest.member_prefixes[0]))
 
     def lineage(self) -> Lineage | None:
-        """None where it does not record what it was trained on."""
+        """Return the record of what it was trained on, if it has one."""
         return Lineage.from_bytes(self.reader()(LINEAGE)) if LINEAGE in self.files else None
 
     def copy_to(self, target: Folder) -> None:
-        for name, content in with_manifest(self.manifest, {name: read() for name, read in self.files.items()}).items():
+        contents = {name: read() for name, read in self.files.items()}
+        for name, content in with_manifest(self.manifest, contents).items():
             target.write(name, content)
 
 
 def with_manifest(manifest: Manifest, files: Mapping[str, Content]) -> dict[str, Content]:
-    """A whole checkpoint. Write its files in order: the manifest comes last, with the checksums of the others."""
-    passing = {name: Fingerprinted(content) for name, content in files.items()}
+    """Add the manifest to a checkpoint's files. Write them in order: it comes last, with the others' checksums."""
+    summed = {name: Fingerprinted(content) for name, content in files.items()}
 
     def manifest_chunks() -> Iterator[bytes]:
-        checksums = {name: one.fingerprint.checksum for name, one in passing.items()}
+        checksums = {name: content.fingerprint.checksum for name, content in summed.items()}
         yield checked_json({**manifest.model_dump(mode="json"), "files": checksums})
 
-    return {**passing, MANIFEST: manifest_chunks()}
+    return {**summed, MANIFEST: manifest_chunks()}
 
 
 def ensemble_files(members: Sequence[StoredCheckpoint], ranking: Ranking) -> dict[str, Content]:
-    """One checkpoint that holds these, which differ only in their seeds."""
+    """Return the files of one checkpoint that holds these members, which differ only in their seeds."""
     manifest = members[0].manifest.model_copy(update={"members": len(members), "ranking": ranking})
     files = {
         prefix + name: read()
@@ -117,13 +122,12 @@ def ensemble_files(members: Sequence[StoredCheckpoint], ranking: Ranking) -> dic
         for name, read in member.files.items()
         if name not in SHARED_FILES
     }
-    return with_manifest(
-        manifest, files | {name: read() for name, read in members[0].files.items() if name in SHARED_FILES}
-    )
+    shared = {name: read() for name, read in members[0].files.items() if name in SHARED_FILES}
+    return with_manifest(manifest, files | shared)
 
 
 def model_file_names(folder: Folder) -> list[str]:
-    """As they are stored."""
+    """List a checkpoint's files as they are stored, leaving out those that only share its folder."""
     return sorted(name for name in folder.files() if name.partition("/")[0] not in BESIDE_THE_MODEL)
 
 
@@ -137,7 +141,7 @@ def checkpoint_hash(folder: Folder) -> str:
 
 
 def damage_by_manifest(folder: Folder, quick: bool = False) -> str | None:
-    """For a checkpoint of which nothing else keeps a record."""
+    """Check a checkpoint's files against its own manifest. Return what is wrong with the first that fails."""
     if damage := file_damage(folder, MANIFEST):
         return damage
     try:
@@ -149,7 +153,7 @@ def damage_by_manifest(folder: Folder, quick: bool = False) -> str | None:
 
 @contextmanager
 def explaining_damage(folder: Folder) -> Iterator[None]:
-    """Turns the errors of reading a damaged checkpoint into one message."""
+    """Turn the errors of reading a damaged checkpoint into one message."""
     try:
         yield
     except InputError:
@@ -169,7 +173,7 @@ def _readers(folder: Folder, checksums: Mapping[str, str | None]) -> Files:
 
 
 def _checked_chunks(folder: Folder, name: str, checksum: str | None) -> Iterator[bytes]:
-    passing = Fingerprinted(folder.read_chunks(name))
-    yield from passing
-    if checksum not in (None, passing.fingerprint.checksum):
+    chunks = Fingerprinted(folder.read_chunks(name))
+    yield from chunks
+    if checksum not in (None, chunks.fingerprint.checksum):
         raise ValueError(f"{name} has changed since it was saved")

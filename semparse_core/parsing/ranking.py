@@ -16,50 +16,72 @@ _FOLDS = 5
 
 @dataclass(frozen=True)
 class Ranking:
+    """The fitted last two steps of parsing."""
+
     weights: dict[str, float] = field(default_factory=dict)
     calibration: Calibration | None = None
 
     def ranked(self, candidates: Sequence[Candidate], novelty: float, language: str) -> list[Candidate]:
+        """Order the candidates by their weighted scores, and give them confidences if it is calibrated."""
         ordered = reranked(candidates, self.weights)
         return self.calibration.calibrated(ordered, novelty, language) if self.calibration else ordered
 
 
 def cross_fitted(predictions: Sequence[Prediction]) -> tuple[Ranking, list[Prediction]]:
-    """The ranking that all of them teach, and each as it is ranked by one that never saw its gold form."""
-    folds = [zlib.crc32(one.gold.encode()) % _FOLDS for one in predictions]
-    rankings = [Ranking()] * (_FOLDS + 1)  # the last leaves out no fold
+    """Fit a ranking to dev predictions, and rank the predictions out of fold.
+
+    Each prediction is ranked by a fit that never saw its gold form, so that dev scores are not flattered.
+    """
+    folds = [zlib.crc32(prediction.gold.encode()) % _FOLDS for prediction in predictions]
+    on_all, without_fold = Ranking(), [Ranking()] * _FOLDS
     if len(predictions) >= FEWEST_EXAMPLES:
-        dev = _Dev(predictions)
-        rankings = [dev.ranking([row for row, own in enumerate(folds) if own != fold]) for fold in range(_FOLDS + 1)]
-    ranked = [
-        replace(one, candidates=rankings[fold].ranked(one.candidates, one.novelty, one.language))
-        for one, fold in zip(predictions, folds, strict=True)
-    ]
-    return rankings[-1], ranked
+        fitter = _RankingFitter(predictions)
+        without_fold = [
+            fitter.fit([row for row, fold in enumerate(folds) if fold != left_out]) for left_out in range(_FOLDS)
+        ]
+        on_all = fitter.fit(range(len(predictions)))
+    ranked = []
+    for prediction, fold in zip(predictions, folds, strict=True):
+        candidates = without_fold[fold].ranked(prediction.candidates, prediction.novelty, prediction.language)
+        ranked.append(replace(prediction, candidates=candidates))
+    return on_all, ranked
 
 
-class _Dev:
-    """Keeps what several fits on parts of one dev set have in common."""
+class _RankingFitter:
+    """Fits rankings to parts of one dev set, and keeps the work that they have in common."""
 
     def __init__(self, predictions: Sequence[Prediction]) -> None:
         self._predictions = predictions
-        self._right_forms = [
-            {own.form for own in one.candidates if is_same_tree(one.gold, own.form, one.language)}
-            for one in predictions
-        ]
+        self._right_forms = [_right_forms(prediction) for prediction in predictions]
         self._options: dict[tuple[int, tuple[Candidate, ...]], Options] = {}
 
-    def ranking(self, rows: Sequence[int]) -> Ranking:
-        parses = {row: found for row in rows if (found := self._predictions[row].candidates)}
-        weights = fit_weights(list(parses.values()), [self._right_forms[row] for row in parses])
+    def fit(self, rows: Sequence[int]) -> Ranking:
+        rows = [row for row in rows if self._predictions[row].candidates]
+        parses = [self._predictions[row].candidates for row in rows]
+        weights = fit_weights(parses, [self._right_forms[row] for row in rows])
         options, right_rows = [], []
-        for row, found in parses.items():
-            one, ranked = self._predictions[row], reranked(found, weights)
-            if (key := (row, tuple(ranked))) not in self._options:
-                self._options[key] = Options.of(ranked, one.novelty, one.language)
-            options.append(own := self._options[key])
-            right = (
-                at for at, candidate in zip(own.rows, ranked, strict=True) if candidate.form in self._right_forms[row]
-            )
-            right_rows.append(next(right, len(own.features) - 1))
+        for row, candidates in zip(rows, parses, strict=True):
+            ranked = reranked(candidates, weights)
+            options.append(self._options_of(row, ranked))
+            right_rows.append(_right_row(options[-1], ranked, self._right_forms[row]))
         return Ranking(weights, Calibration.fitted(options, right_rows))
+
+    def _options_of(self, row: int, ranked: Sequence[Candidate]) -> Options:
+        key = (row, tuple(ranked))
+        if key not in self._options:
+            prediction = self._predictions[row]
+            self._options[key] = Options.of(ranked, prediction.novelty, prediction.language)
+        return self._options[key]
+
+
+def _right_forms(prediction: Prediction) -> set[str]:
+    forms = (candidate.form for candidate in prediction.candidates)
+    return {form for form in forms if is_same_tree(prediction.gold, form, prediction.language)}
+
+
+def _right_row(options: Options, ranked: Sequence[Candidate], right_forms: set[str]) -> int:
+    """Return the row of the first right candidate, or else the last row, which is "none of them"."""
+    for row, candidate in zip(options.rows, ranked, strict=True):
+        if candidate.form in right_forms:
+            return row
+    return len(options.features) - 1

@@ -11,7 +11,7 @@ from semparse_core.data.readers.source import printable
 from semparse_core.logic.answer import Database, NoAnswer
 from semparse_core.parsing.parser import SemanticParser
 
-Described = dict[str, Any]  # a candidate, as JSON can hold it
+CandidateJson = dict[str, Any]
 
 
 def check_min_confidence(parser: SemanticParser, least: float | None) -> None:
@@ -23,26 +23,33 @@ def check_min_confidence(parser: SemanticParser, least: float | None) -> None:
         )
 
 
-def trusted(candidates: Sequence[Candidate], least: float | None, answering: Database | None) -> list[Described]:
-    """Those with at least that confidence, each with its answer where there is a database to give one."""
-    return [_described(one, answering) for one in candidates if (one.confidence or 0) >= (least or 0)]
+def trusted(candidates: Sequence[Candidate], least: float | None, answering: Database | None) -> list[CandidateJson]:
+    """Return the candidates with at least that confidence, each with its answer if there is a database to give one."""
+    confident = [candidate for candidate in candidates if (candidate.confidence or 0) >= (least or 0)]
+    return [_as_json(candidate, answering) for candidate in confident]
 
 
-def printed(question: str, listed: Sequence[Described], as_json: bool, as_list: bool) -> tuple[str, list[str]]:
-    """What goes to standard output, and why any form has no answer."""
+def printed(question: str, listed: Sequence[CandidateJson], as_json: bool, as_list: bool) -> tuple[str, list[str]]:
+    """Return the text for standard output, and a message for each form that has no answer."""
     if as_json:
         # `json` escapes only the first 32 control characters, and a terminal obeys others too.
         line = json.dumps({"question": question, "candidates": listed}, ensure_ascii=False)
-        return "".join(one if one.isprintable() else json.dumps(one)[1:-1] for one in line), []
-    failures = [printable(f"No answer to {one['logical_form']}: {one['error']}.") for one in listed if "error" in one]
+        return "".join(letter if letter.isprintable() else json.dumps(letter)[1:-1] for letter in line), []
+    failures = [
+        printable(f"No answer to {candidate['logical_form']}: {candidate['error']}.")
+        for candidate in listed
+        if "error" in candidate
+    ]
     if as_list:
-        rows = ([f"{one['score']:.4f}", printable(one["logical_form"]), *_answer_line(one)] for one in listed)
-        return "".join("\t".join(row) + "\n" for row in rows), failures
-    return [printable(listed[0]["logical_form"]), *_answer_line(listed[0])][-1] if listed else "", failures
+        return "".join(map(_list_line, listed)), failures
+    if not listed:
+        return "", failures
+    best = listed[0]
+    return _answer_text(best) if "answer" in best else printable(best["logical_form"]), failures
 
 
-def _described(candidate: Candidate, answering: Database | None) -> Described:
-    described: Described = {"logical_form": candidate.form, "score": candidate.score}
+def _as_json(candidate: Candidate, answering: Database | None) -> CandidateJson:
+    described: CandidateJson = {"logical_form": candidate.form, "score": candidate.score}
     if candidate.confidence is not None:
         described["confidence"] = candidate.confidence
     if answering:
@@ -54,16 +61,23 @@ def _described(candidate: Candidate, answering: Database | None) -> Described:
 
 
 def _plain_value(value: Any) -> Any:
+    """Return a database's value as JSON can hold it."""
     if isinstance(value, float):
-        return int(value) if value.is_integer() else value if math.isfinite(value) else str(value)
+        if value.is_integer():
+            return int(value)
+        return value if math.isfinite(value) else str(value)
     if isinstance(value, str):  # a byte that is not UTF-8 is written out, as in \xfc
         return value.encode(errors="surrogateescape").decode(errors="backslashreplace")
     return value.hex() if isinstance(value, bytes) else value
 
 
-def _answer_line(described: Described) -> list[str]:
-    """Empty where no answer was asked for."""
-    if "answer" not in described:
-        return []
-    rows = (", ".join("NULL" if value is None else str(value) for value in row) for row in described["answer"] or ())
-    return [printable("; ".join(rows))]
+def _list_line(candidate: CandidateJson) -> str:
+    cells = [f"{candidate['score']:.4f}", printable(candidate["logical_form"])]
+    if "answer" in candidate:
+        cells.append(_answer_text(candidate))
+    return "\t".join(cells) + "\n"
+
+
+def _answer_text(candidate: CandidateJson) -> str:
+    rows = (", ".join("NULL" if value is None else str(value) for value in row) for row in candidate["answer"] or ())
+    return printable("; ".join(rows))

@@ -19,49 +19,60 @@ _PRIOR_PRECISION = 1.0
 def rescored(
     texts: Sequence[str], parses: Sequence[Sequence[Candidate]], rerankers: Sequence[Reranker]
 ) -> list[list[Candidate]]:
-    """An ensemble has each reranker once for each member, and takes the mean of their scores."""
-    pairs = [(text, one.form) for text, found in zip(texts, parses, strict=True) for one in found]
-    scores: list[dict[str, list[float]]] = [defaultdict(list) for _ in pairs]
+    """Attach every reranker's scores to each candidate.
+
+    An ensemble has each reranker once for each member, and takes the mean of their scores.
+    """
+    pairs = [(text, candidate.form) for text, candidates in zip(texts, parses, strict=True) for candidate in candidates]
+    collected: list[dict[str, list[float]]] = [defaultdict(list) for _ in pairs]
     for reranker in rerankers:
-        for (_, form), own, named in zip(pairs, scores, reranker.scores(pairs), strict=True):
-            for name, score in named.items():
+        for (_, form), by_name, scores in zip(pairs, collected, reranker.scores(pairs), strict=True):
+            for name, score in scores.items():
                 if not math.isfinite(score):
                     raise InputError(f"the reranker's score '{name}' is {score} for `{form}`; make it a finite number")
-                own[name].append(score)
-    means = iter({name: fmean(values) for name, values in own.items()} for own in scores)
-    return [[RescoredCandidate(one.form, one.score, reranker_scores=next(means)) for one in found] for found in parses]
+                by_name[name].append(score)
+    means = ({name: fmean(values) for name, values in by_name.items()} for by_name in collected)
+    return [
+        [RescoredCandidate(candidate.form, candidate.score, reranker_scores=next(means)) for candidate in candidates]
+        for candidates in parses
+    ]
 
 
 def reranked(candidates: Sequence[Candidate], weights: Mapping[str, float]) -> list[Candidate]:
-    if not any(isinstance(one, RescoredCandidate) for one in candidates):
+    """Order the candidates by the weighted sum of their scores, which becomes their score."""
+    if not any(isinstance(candidate, RescoredCandidate) for candidate in candidates):
         return list(candidates)
 
     def total(candidate: Candidate) -> float:
         return sum(weights.get(name, _prior(name)) * score for name, score in _scores(candidate).items())
 
-    return sorted((Candidate(one.form, total(one)) for one in candidates), key=lambda one: -one.score)
+    weighed = [Candidate(candidate.form, total(candidate)) for candidate in candidates]
+    return sorted(weighed, key=lambda candidate: -candidate.score)
 
 
 def fit_weights(parses: Sequence[Sequence[Candidate]], right_forms: Sequence[set[str]]) -> dict[str, float]:
-    """From the candidates of questions that the parser was not trained on."""
-    names = list(dict.fromkeys(name for found in parses for one in found for name in _scores(one)))
+    """Fit each score's weight to the candidates of questions that the parser was not trained on."""
+    all_candidates = (candidate for candidates in parses for candidate in candidates)
+    names = list(dict.fromkeys(name for candidate in all_candidates for name in _scores(candidate)))
     if len(names) < 2:
         return {}
     cases = []
-    for found, right in zip(parses, right_forms, strict=True):
-        # The first right one against the wrong ones. Later right ones only put its conjuncts in another order.
-        if first := next((one for one in found if one.form in right), None):
-            options = map(_scores, [first, *(one for one in found if one.form not in right)])
+    for candidates, right_set in zip(parses, right_forms, strict=True):
+        right = [candidate for candidate in candidates if candidate.form in right_set]
+        wrong = [candidate for candidate in candidates if candidate.form not in right_set]
+        # The first right one competes with the wrong ones. Later right ones only put its conjuncts in another order.
+        if right:
+            options = map(_scores, [right[0], *wrong])
             cases.append(np.array([[scores.get(name, 0.0) for name in names] for scores in options]))
     weights = fit_choices(cases, [0] * len(cases), list(map(_prior, names)), _PRIOR_PRECISION)
     return dict(zip(names, weights, strict=True))
 
 
 def _prior(name: str) -> float:
-    """A reranker counts for nothing until this data set's own dev shows that it should."""
+    """Return a score's weight before fitting. A reranker counts for nothing until dev shows that it should."""
     return float(name == OWN_SCORE)
 
 
 def _scores(candidate: Candidate) -> dict[str, float]:
-    further = candidate.reranker_scores if isinstance(candidate, RescoredCandidate) else {}
-    return {**further, OWN_SCORE: candidate.score}
+    reranker_scores = candidate.reranker_scores if isinstance(candidate, RescoredCandidate) else {}
+    return {**reranker_scores, OWN_SCORE: candidate.score}

@@ -14,7 +14,7 @@ from semparse_core.runs.trial_data import TrialData
 def join_runs(checkpoints: Sequence[Folder], data: TrialData, files: RunFiles, device: str = "cpu") -> Progress:
     """Make `files` a trained run whose checkpoint is the ensemble of these, unless that has been done.
 
-    Its scores are not those of any member, so it learns its own ranking on dev. Without dev it has no confidences.
+    Its scores are not those of any member, so it learns its own ranking on dev. Without dev, it has no confidences.
     """
     progress = files.progress()
     if progress.trained:

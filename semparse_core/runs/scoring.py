@@ -1,4 +1,4 @@
-"""Scores a trained parser: on a run's test sets, or on a file outside any study."""
+"""Evaluates a trained parser: on a run's test sets, or on a file outside any study."""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -27,7 +27,10 @@ def score_tests(
     further_metrics: Sequence[str] = (),
     database: Database | None = None,
 ) -> Progress:
-    """Score a trained run's saved checkpoint, unless that has been done. A lone test set's name may be empty."""
+    """Evaluate a trained run's saved checkpoint on each test set, unless that has been done.
+
+    The first test set gives the run's test score. If it is the only one, its name may be empty.
+    """
     progress = files.progress()
     if progress.test is not None:
         return progress
@@ -36,9 +39,8 @@ def score_tests(
     parser = parser_from([StoredCheckpoint.read(files.folder / str(progress.checkpoint))], device)
     for name, test in tests.items():
         predictions, scores = _evaluate(parser, test, further_metrics, database, progress)
-        written[predictions_file(name) if written else PREDICTIONS] = parquet_bytes(
-            with_gold_runs(predictions_table(predictions, categories(test)), predictions)
-        )
+        table = with_gold_runs(predictions_table(predictions, categories(test)), predictions)
+        written[predictions_file(name) if written else PREDICTIONS] = parquet_bytes(table)
         progress.test = progress.test or scores
         if name:
             progress.named_tests[name] = scores
@@ -69,7 +71,10 @@ def measure_run(
     progress: Progress | None,
     usage: Usage,
 ) -> dict[str, float]:
-    """`seconds` and `usage` are what the predictions took, and `progress` that of the parser's training."""
+    """Compute the named metrics, those of cost among them, and add what was paid to `progress`.
+
+    `seconds` and `usage` are what the predictions took, and `progress` is that of the parser's training.
+    """
     costs = {
         metrics.MS_PER_QUESTION: 1000 * (seconds + usage.saved_seconds) / len(predictions),
         metrics.TOKENS_PER_QUESTION: usage.tokens / len(predictions),

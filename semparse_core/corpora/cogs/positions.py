@@ -6,7 +6,8 @@ Finding those words in the question gives the positions back.
 
 import re
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -20,12 +21,13 @@ from semparse_core.transforms.contract import Question, TrainingData, Transform,
 NESTED = "sexpr"  # the language of what the family learns
 _THING, _EVENT, _BOUND = "thing", "event", "bound"  # the last is an event with an argument that stands elsewhere
 _HEADS = (DEFINITE, _THING, _EVENT, _BOUND)
-_REFERENCE = re.compile(r"\^(\d{1,3})(?:\.(.+))?")  # so many words up, and from there along a role
+_REFERENCE = re.compile(r"\^(\d{1,3})(?:\.(.+))?")  # so many nodes up, and from there along a role
 _UNSAID = "^"  # before an argument that is no word of the question
+_MOST_NODES = MAX_DEPTH // 4 * 3
 
 
 class _DoesNotFit(Exception):
-    pass
+    """A form cannot be converted for this question."""
 
 
 @dataclass
@@ -53,7 +55,7 @@ class WordPositions(Transform):
     model_language = NESTED
     retries = False
 
-    predicates: dict[str, str]  # by a word, after `thing ` or `event `, where the two differ
+    predicates: dict[str, str]  # where a predicate is not its word, as in {"event drew": "draw"}
     spelling: Spelling
 
     @classmethod
@@ -69,6 +71,7 @@ class WordPositions(Transform):
 
     @classmethod
     def learn(cls, examples: Sequence[tuple[str, str]]) -> Self:
+        """Learn the usual predicate of each word, and how the forms are spaced."""
         votes: dict[str, Counter[str]] = defaultdict(Counter)
         for question, form in examples:
             words = question_words(question)
@@ -80,46 +83,67 @@ class WordPositions(Transform):
         return cls(differing, Spelling.learn((form for _, form in examples), LANGUAGES[COGS]))
 
     def taken_out(self, question: str, form: str) -> str:
-        """A form that would not come back exactly keeps its positions, and is only written as an s-expression."""
-        if (flat := _flat_tree(form)) is None:
+        """Return the form as a nested tree without positions.
+
+        A form that would not come back exactly keeps its positions, and is only written as an s-expression.
+        """
+        flat = _flat_tree(form)
+        if flat is None:
             return form
         words = question_words(question)
-        try:
+        with suppress(_DoesNotFit):
             nested = _nested(_nodes(flat), words)
             if self._flat(nested, words) == flat:
                 return write_tree(nested)
-        except _DoesNotFit:
-            pass
         return write_tree(flat)
 
     def put_back(self, question: str, form: str) -> str | None:
-        """None where its words are not in the question in that order."""
+        """Return a nested form as COGS writes it, or None if its words are not in the question in that order."""
         tree = LANGUAGES[NESTED].tree(LANGUAGES[NESTED].tokens(form))
         if tree is None:
             return None
+        is_nested = isinstance(tree, tuple) and tree[0] in _HEADS
         try:
-            flat = self._flat(tree, question_words(question)) if isinstance(tree, tuple) and tree[0] in _HEADS else tree
+            flat = self._flat(tree, question_words(question)) if is_nested else tree
         except _DoesNotFit:
             return None
         return self.spelling.write(LANGUAGES[COGS].tokens_of(flat), LANGUAGES[COGS])
 
     def _flat(self, nested: Tree, words: Sequence[str]) -> Tree:
-        unread, nodes = iter(enumerate(words)), list[_Node]()
+        """Return a nested tree as COGS's flat conjunction, in the order of the question's words."""
+        definites: list[Tree] = []
+        conjuncts: list[Tree] = []
+        for node in sorted(self._placed_nodes(nested, words), key=lambda node: node.place):
+            if node.head == DEFINITE:
+                definites.append((DEFINITE, (NO_ROLE, node.predicate, node.variable)))
+            elif node.head == _THING:
+                conjuncts.append((NO_ROLE, node.predicate, node.variable))
+            for role, argument in node.arguments:
+                conjuncts.append((f".{role}", node.predicate, node.variable, _resolved(node, argument)))
+        return (ALL, *definites, *conjuncts)
 
-        def found(word: str) -> tuple[int, str]:
-            if placed := next((one for one in unread if one[1].casefold() == word.casefold()), None):
-                return placed
+    def _placed_nodes(self, nested: Tree, words: Sequence[str]) -> list[_Node]:
+        """Give each node of a nested tree the place of its word, reading the tree and the question left to right."""
+        unread = iter(enumerate(words))
+        nodes: list[_Node] = []
+
+        def find_next(leaf: str) -> tuple[int, str]:
+            for place, word in unread:
+                if word.casefold() == leaf.casefold():
+                    return place, word
             raise _DoesNotFit
 
         def read(tree: Tree, parent: _Node | None) -> str:
+            """Add the subtree's nodes, and return what stands for it as an argument."""
             if isinstance(tree, str):
-                return tree if tree.startswith(_UNSAID) else found(tree)[1]
+                return tree if tree.startswith(_UNSAID) else find_next(tree)[1]
             if tree[0] not in _HEADS or sum(isinstance(child, str) for child in tree[1:]) != 1:
                 raise _DoesNotFit
-            nodes.append(node := _Node(str(tree[0]), parent=parent))
+            node = _Node(str(tree[0]), parent=parent)
+            nodes.append(node)
             for child in tree[1:]:
                 if isinstance(child, str):
-                    node.place, word = found(child)
+                    node.place, word = find_next(child)
                     node.predicate = self.predicates.get(_key(node.head, word), word.casefold())
                 elif len(child) == 2:
                     node.arguments.append((str(child[0]), read(child[1], node)))
@@ -128,17 +152,7 @@ class WordPositions(Transform):
             return node.variable
 
         read(nested, None)
-        definites: list[Tree] = []
-        conjuncts: list[Tree] = []
-        for node in sorted(nodes, key=lambda one: one.place):
-            if node.head == DEFINITE:
-                definites.append((DEFINITE, (NO_ROLE, node.predicate, node.variable)))
-            elif node.head == _THING:
-                conjuncts.append((NO_ROLE, node.predicate, node.variable))
-            conjuncts += [
-                (f".{role}", node.predicate, node.variable, _meant(node, one)) for role, one in node.arguments
-            ]
-        return (ALL, *definites, *conjuncts)
+        return nodes
 
 
 def _flat_tree(form: str) -> "Tree | None":
@@ -150,7 +164,7 @@ def _key(head: str, word: str) -> str:
 
 
 def _nodes(flat: "Tree | None") -> dict[str, _Node]:
-    """By their variables."""
+    """Return the nodes of a flat form, by their variables."""
     nodes: dict[str, _Node] = {}
     for part in flat[1:] if flat and flat[:1] == (ALL,) else ():
         role, predicate, variable, *arguments = map(str, part[1] if part[0] == DEFINITE else part)
@@ -163,63 +177,81 @@ def _nodes(flat: "Tree | None") -> dict[str, _Node]:
 
 
 def _nested(nodes: dict[str, _Node], words: Sequence[str]) -> Tree:
-    """An argument that several words have goes under the highest of them, and the others refer to it."""
+    """Arrange the nodes as one tree, whose leaves are in the order of the question's words."""
     arguments = {argument for node in nodes.values() for _, argument in node.arguments}
-    tops = [node for variable, node in nodes.items() if variable not in arguments]
-    if len(tops) != 1 or len(nodes) > MAX_DEPTH // 4 * 3 or any(node.place >= len(words) for node in nodes.values()):
+    roots = [node for variable, node in nodes.items() if variable not in arguments]
+    if len(roots) != 1 or len(nodes) > _MOST_NODES or any(node.place >= len(words) for node in nodes.values()):
         raise _DoesNotFit
-    taken, places = {node.place for node in nodes.values()}, defaultdict(list)
-    for place, word in enumerate(words):
-        places[word].append(place)
-    own: dict[tuple[int, int], int] = {}  # by a word's place and an argument's number, the place of that argument
-    waiting = deque(tops)
-    while waiting:
-        node = waiting.popleft()
-        for number, (_, argument) in enumerate(node.arguments):
-            if (child := nodes.get(argument)) and not child.parent:
-                child.parent, own[node.place, number] = node, child.place
-                waiting.append(child)
-            elif argument[0].isalnum() and (free := set(places.get(argument, ())) - taken):
-                own[node.place, number] = min(sorted(free), key=lambda place: abs(place - node.place))
-                taken.add(own[node.place, number])
+    argument_places = _attach_arguments(roots[0], nodes, words)
 
     def tree_of(node: _Node) -> Tree:
         children: list[Tree] = []
-        before, head = 0, node.head
+        before_word, head = 0, node.head
         for number, (role, argument) in enumerate(node.arguments):
-            if (place := own.get((node.place, number))) is None:
-                children.append((role, reference := _reference(node, argument)))
-                head = _BOUND if head == _EVENT and _REFERENCE.fullmatch(reference) else head
+            place = argument_places.get((node.place, number))
+            if place is None:
+                reference = _reference(node, argument)
+                children.append((role, reference))
+                if head == _EVENT and _REFERENCE.fullmatch(reference):
+                    head = _BOUND
             else:
                 children.append((role, tree_of(nodes[argument]) if argument in nodes else argument))
-                before = len(children) if place < node.place else before
-        return (head, *children[:before], words[node.place], *children[before:])
+                if place < node.place:
+                    before_word = len(children)
+        return (head, *children[:before_word], words[node.place], *children[before_word:])
 
-    return tree_of(tops[0])
+    return tree_of(roots[0])
+
+
+def _attach_arguments(root: _Node, nodes: dict[str, _Node], words: Sequence[str]) -> dict[tuple[int, int], int]:
+    """Set each node's parent, and return the place of each attached argument, by its node's place and its number.
+
+    An argument that several nodes have goes under the highest of them, and the others refer to it. A name takes the
+    nearest free place at which the question has it.
+    """
+    taken = {node.place for node in nodes.values()}
+    argument_places: dict[tuple[int, int], int] = {}
+    waiting = deque([root])
+    while waiting:
+        node = waiting.popleft()
+        for number, (_, argument) in enumerate(node.arguments):
+            child = nodes.get(argument)
+            if child and not child.parent:
+                child.parent = node
+                argument_places[node.place, number] = child.place
+                waiting.append(child)
+            elif argument[0].isalnum():
+                free = [place for place, word in enumerate(words) if word == argument and place not in taken]
+                if free:
+                    nearest = min(free, key=lambda place: abs(place - node.place))
+                    argument_places[node.place, number] = nearest
+                    taken.add(nearest)
+    return argument_places
 
 
 def _reference(node: _Node, argument: str) -> str:
+    """Write an argument that stands elsewhere: `^2` is the second ancestor, and `^2.agent` is that one's agent."""
     for distance, ancestor in enumerate(node.ancestors(), 1):
         if ancestor.variable == argument:
             return f"^{distance}"
-        if argument[0].isalnum() and (role := _first(role for role, one in ancestor.arguments if one == argument)):
-            return f"^{distance}.{role}"
+        for role, filler in ancestor.arguments:
+            if filler == argument and role and argument[0].isalnum():
+                return f"^{distance}.{role}"
     return _UNSAID + argument
 
 
-def _meant(node: _Node, argument: str) -> str:
-    if not (reference := _REFERENCE.fullmatch(argument)):
+def _resolved(node: _Node, argument: str) -> str:
+    """Undo `_reference`, and return the variable or the name that an argument stands for."""
+    reference = _REFERENCE.fullmatch(argument)
+    if not reference:
         return argument.removeprefix(_UNSAID)
-    ancestors = node.ancestors()
-    if not 0 < int(reference[1]) <= len(ancestors):
+    distance, wanted_role, ancestors = int(reference[1]), reference[2], node.ancestors()
+    if not 0 < distance <= len(ancestors):
         raise _DoesNotFit
-    ancestor = ancestors[int(reference[1]) - 1]
-    if not reference[2]:
+    ancestor = ancestors[distance - 1]
+    if not wanted_role:
         return ancestor.variable
-    if meant := _first(one for role, one in ancestor.arguments if role == reference[2]):
-        return _meant(ancestor, meant)
+    for role, filler in ancestor.arguments:
+        if role == wanted_role:
+            return _resolved(ancestor, filler)
     raise _DoesNotFit
-
-
-def _first(texts: Iterable[str]) -> str | None:
-    return next(iter(texts), None)

@@ -161,6 +161,7 @@ def _move_rerankers(manifest: Manifest, files: Files, prefix: str) -> None:
 
 
 def _current_codec(read: Callable[[], Content], read_t5_shape: Callable[[], Content] | None) -> bytes:
+    """Add the fields that a vocabulary of formats 1 to 3 lacks."""
     content = whole(read())
     codec = json.loads(content)
     if not isinstance(codec, dict) or "spelling" not in codec:  # a plug-in's own file of that name

@@ -1,4 +1,4 @@
-"""The vocabulary of the former family `t5`, as the family `pretrained` holds one. The weights need no change."""
+"""Converts the vocabulary of the former family `t5` for the family `pretrained`. The weights need no change."""
 
 from typing import Any
 
@@ -9,7 +9,10 @@ _END_ID = 1
 
 
 def as_piece_codec(codec: dict[str, Any], shape: dict[str, Any]) -> dict[str, Any]:
-    """`t5` gave some tokens new ids after the tokeniser's own. Each becomes an alias that has the same id."""
+    """Return the codec of `pretrained`, from the codec and the network's shape that `t5` stored.
+
+    `t5` gave some tokens new ids after the tokeniser's own. Each becomes an alias that has the same id.
+    """
     require_extra("The pretrained family")
     from tokenizers import AddedToken, Tokenizer
 

@@ -16,15 +16,15 @@ from semparse_core.families.contract import ModelConfig, ReadFile, Task
 from semparse_core.logic.languages import LANGUAGES
 from semparse_core.parsing.rerankers.contract import Pair, Reranker, register_reranker
 
-_FLOOR = 0.02
-_MOSTLY = 0.7
-
-
+_FLOOR = 0.02  # added to an association before its logarithm is taken
+_NAME_SHARE = 0.7  # a symbol is a name if it and the same word occur together in this share of either's examples
 _FILE = "agreement.json"
 
 
 @dataclass(frozen=True)
 class _Agreement(Reranker):
+    """Holds how strongly each word goes with each symbol in the training examples."""
+
     language: str
     symbols_of_words: dict[str, dict[str, float]]
     words_of_symbols: dict[str, dict[str, float]]
@@ -34,10 +34,12 @@ class _Agreement(Reranker):
     def learner(cls, task: Task, model: ModelConfig, training: Any, seed: int, device: str) -> Self:
         examples, language = task.examples, task.language
         pairs = [(plain_words(question), _symbols(form, language)) for question, form in examples]
-        uses = Counter(symbol for _, symbols in pairs for symbol in set(symbols))
-        said = Counter(symbol for words, symbols in pairs for symbol in set(symbols) & set(words))
-        heard = Counter(word for words, _ in pairs for word in set(words))
-        names = sorted(symbol for symbol, count in said.items() if count >= _MOSTLY * max(uses[symbol], heard[symbol]))
+        in_forms = Counter(symbol for _, symbols in pairs for symbol in set(symbols))
+        in_questions = Counter(word for words, _ in pairs for word in set(words))
+        in_both = Counter(symbol for words, symbols in pairs for symbol in set(symbols) & set(words))
+        names = sorted(
+            name for name, count in in_both.items() if count >= _NAME_SHARE * max(in_forms[name], in_questions[name])
+        )
         return cls(language, associations(pairs), associations([(symbols, words) for words, symbols in pairs]), names)
 
     @classmethod
@@ -56,10 +58,11 @@ class _Agreement(Reranker):
 
 @register_reranker("matching")
 class Matching(_Agreement):
-    """How far the words account for the symbols, and the symbols for the words."""
+    """Scores how far the words account for the symbols, and the symbols for the words."""
 
     def scores_of(self, question: str, form: str) -> dict[str, float]:
-        (words, explains), symbols = self._read(question), Counter(_symbols(form, self.language))
+        words, explains = self._read(question)
+        symbols = Counter(_symbols(form, self.language))
         return {
             "symbols explained": sum(uses * explains(symbol) for symbol, uses in symbols.items()),
             "words explained": sum(
@@ -70,7 +73,10 @@ class Matching(_Agreement):
 
     @cached_property
     def _read(self) -> Callable[[str], tuple[Counter[str], Callable[[str], float]]]:
-        """A question's words, and how well they explain a symbol. Its candidates share most symbols."""
+        """A function from a question to its words, and to how well they explain a symbol.
+
+        It remembers the last question, whose candidates share most of their symbols.
+        """
 
         def read(question: str) -> tuple[Counter[str], Callable[[str], float]]:
             words = Counter(plain_words(question))
@@ -81,7 +87,7 @@ class Matching(_Agreement):
 
 @register_reranker("coverage")
 class Coverage(_Agreement):
-    """Whether the form has the question's names, and no others."""
+    """Scores whether the form has the question's names, and no others."""
 
     def scores_of(self, question: str, form: str) -> dict[str, float]:
         words, symbols, names = set(plain_words(question)), set(_symbols(form, self.language)), self._names
@@ -101,6 +107,7 @@ def _symbols(form: str, language: str) -> list[str]:
 
 
 def _explained(target: str, sources: Collection[str], table: dict[str, dict[str, float]]) -> float:
+    """Return the logarithm of the target's strongest association with any of the sources."""
     shares = [table[source].get(target, 0.0) for source in sources if source in table]
-    is_repeated = target in sources and target not in table.get(target, ())
-    return math.log(_FLOOR + max([float(is_repeated), *shares]))
+    is_copied = target in sources and target not in table.get(target, ())
+    return math.log(_FLOOR + max([float(is_copied), *shares]))

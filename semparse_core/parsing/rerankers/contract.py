@@ -1,4 +1,4 @@
-"""What a reranker is given and what it provides."""
+"""The interface of a reranker, and the registry of rerankers."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -18,7 +18,7 @@ class Reranker(ABC):
 
     @classmethod
     def learner(cls, task: Task, model: ModelConfig, training: Any, seed: int, device: str) -> Self:
-        """`model` and `training` are the settings of the parser that it serves."""
+        """Make one for a task. `model` and `training` are the settings of the parser that it serves."""
         return cls()
 
     @classmethod
@@ -27,10 +27,10 @@ class Reranker(ABC):
 
     @abstractmethod
     def scores(self, pairs: Sequence[Pair]) -> list[Mapping[str, float]]:
-        """For each pair, one or more scores by name."""
+        """Return, for each pair, one or more scores by name."""
 
     def propose(self, question: str) -> Sequence[str]:
-        """Forms of its own, to stand beside the family's."""
+        """Return forms of its own, to stand beside the family's."""
         return ()
 
     @property
@@ -38,7 +38,7 @@ class Reranker(ABC):
         return 0
 
     def save(self) -> dict[str, Content]:
-        """The files, by name, that `load` needs. None may hold code or a pickle."""
+        """Return the files, by name, that `load` needs. None may hold code or a pickle."""
         return {}
 
     def train_epoch(self) -> float:
@@ -57,7 +57,7 @@ _Decorated = TypeVar("_Decorated", bound=type[Reranker] | _Score)
 
 
 def register_reranker(name: str) -> Callable[[_Decorated], _Decorated]:
-    """Decorates a `Reranker`, or a function that scores one question and one form."""
+    """Return a decorator that registers a `Reranker`, or a function that scores one question and one form."""
 
     def register(decorated: _Decorated) -> _Decorated:
         reranker = decorated if isinstance(decorated, type) else _of_function(name, cast(_Score, decorated))

@@ -16,7 +16,7 @@ from semparse_core.logic.languages import LANGUAGES
 from semparse_core.logic.spelling import Spelling
 from semparse_core.parsing.rerankers.contract import Pair, Reranker, register_reranker
 
-_PROPOSED, _SCORED = 10, 20
+_PROPOSED, _SCORED = 10, 20  # of the grammar's best forms for a question
 _FAR_BEHIND = -15.0  # the score of a form that the grammar does not find, less that of its best
 _FILE = "rules.json"
 
@@ -24,7 +24,9 @@ _FILE = "rules.json"
 @register_reranker("induced_grammar")
 class InducedGrammar(Reranker):
     def __init__(self, rules: Rules) -> None:
-        self._rules, self._language, parser = rules, LANGUAGES[rules.writer.language], ChartParser(rules)
+        self._rules = rules
+        self._language = LANGUAGES[rules.writer.language]
+        parser = ChartParser(rules)
         self._parse = lru_cache(maxsize=4096)(lambda question: parser.parse(question, _SCORED))
 
     @classmethod
@@ -52,10 +54,11 @@ class InducedGrammar(Reranker):
         return [self._scores_of(*pair) for pair in pairs]
 
     def _scores_of(self, question: str, form: str) -> dict[str, float]:
-        found, wanted = self._parse(question), meaning(self._language, form)
-        best = max(found.values(), default=0.0)
-        own = (score - best for other, score in found.items() if meaning(self._language, other) == wanted)
-        return {"induced grammar": max([_FAR_BEHIND, *own])}
+        """Score a form by how far it is behind the grammar's best parse of the question."""
+        parses, wanted = self._parse(question), meaning(self._language, form)
+        best = max(parses.values(), default=0.0)
+        gaps = [score - best for parsed, score in parses.items() if meaning(self._language, parsed) == wanted]
+        return {"induced grammar": max([_FAR_BEHIND, *gaps])}
 
 
 def _as_tuples(value: Any) -> Any:

@@ -13,7 +13,7 @@ class Entry(NamedTuple):
 
 
 class Mention(NamedTuple):
-    start: int
+    start: int  # the index of its first word
     end: int
     constant: str
     type: str
@@ -28,11 +28,11 @@ class Lexicon:
         self._longest = max(map(len, self._meanings), default=0)
 
     def meanings(self, words: Sequence[str]) -> list[Entry]:
-        """The entries for exactly these words, in the order in which they were listed."""
+        """Return the entries for exactly these words, in the order in which they were listed."""
         return self._meanings.get(tuple(map(_word_key, words)), [])
 
     def mentions(self, words: Sequence[str]) -> Iterator[Mention]:
-        """Every reading of every phrase, overlapping ones too. Punctuation inside a phrase is passed over."""
+        """Yield every meaning of every phrase, overlapping ones too. Punctuation inside a phrase is ignored."""
         places = [place for place, word in enumerate(words) if not is_punctuation(word)]
         keys = [_word_key(words[place]) for place in places]
         for first in range(len(keys)):
@@ -42,7 +42,10 @@ class Lexicon:
 
 
 def without_overlaps(mentions: Iterable[Mention]) -> list[Mention]:
-    """In reading order. The longest wins, then the leftmost, then the one that was offered first."""
+    """Choose mentions that do not overlap, and return them in reading order.
+
+    The longest wins, then the leftmost, then the one that was offered first.
+    """
     taken: set[int] = set()
     chosen = []
     for mention in sorted(mentions, key=lambda mention: (mention.start - mention.end, mention.start)):
@@ -54,7 +57,7 @@ def without_overlaps(mentions: Iterable[Mention]) -> list[Mention]:
 
 
 def phrase_key(phrase: str) -> tuple[str, ...]:
-    """Equal for phrases that differ only in letter case, spacing, punctuation or a possessive."""
+    """Return a key that is equal for phrases that differ only in letter case, spacing, punctuation or a possessive."""
     return tuple(_word_key(word) for word in question_words(phrase) if not is_punctuation(word))
 
 

@@ -1,4 +1,4 @@
-"""Reads a lexicon: a delimited file of phrase, constant and type, or either public format."""
+"""Reads a lexicon: a delimited file of phrase, constant and type, a JSON list, or lines of `PHRASE :- NP : ...`."""
 
 import json
 import logging
@@ -30,13 +30,13 @@ _USUAL_HEADING = re.compile(
 )
 _ARROW_LINE = re.compile(r"(?P<phrase>.*):-\s*NP\s*:(?P<constant>.*):(?P<type>[^:]*)")
 
-_Placed = tuple[str, Entry]  # such as "line 7", and what stands there
+_Placed = tuple[str, Entry]  # a place in the file, such as "line 7", and the entry there
 
 log = logging.getLogger(__name__)
 
 
 def read_lexicon(path: Path, *, warn: bool = True) -> list[Entry]:
-    """With `warn`, says so where a phrase is listed with several meanings."""
+    """Read a lexicon file of any format. With `warn`, log a warning if a phrase has several meanings."""
     with reading(path):
         placed = list(_entries(decode(read_bytes(path)), path))
         if not placed:
@@ -106,6 +106,7 @@ def _delimited_entries(text: str, path: Path) -> Iterator[_Placed]:
 
 
 def _entries_under(header: Line, text: str, separator: str, path: Path) -> Iterator[_Placed]:
+    """Read the rows of a delimited file whose header names its columns."""
     names = [column_key(cell) for cell in header.cells]
     # With these two columns alone, forms spell each entity as questions do.
     constant = "phrase" if set(names) <= {"phrase", "type", ""} else "constant"
@@ -116,7 +117,9 @@ def _entries_under(header: Line, text: str, separator: str, path: Path) -> Itera
         if names.count(name) != 1:
             raise Fault(f"{names.count(name)} columns are called `{name}`. {_ADD_HEADER}", header.place)
     for line in filled_lines(text, separator):
-        cells = [*(line.cell(names.index(name)) for name in wanted), _UNTYPED][:3]
+        cells = [line.cell(names.index(name)) for name in wanted]
+        if "type" not in names:
+            cells.append(_UNTYPED)
         if line.number < header.number:
             log.warning("%s, %s: skipped, being above the header.", path, line.place)
         elif line.cells != header.cells:  # files that were joined repeat their header
@@ -125,6 +128,7 @@ def _entries_under(header: Line, text: str, separator: str, path: Path) -> Itera
 
 
 def _headerless_entries(text: str, separator: str) -> list[_Placed]:
+    """Read rows of phrase, constant and type, or a list of names. Refuse a file that looks like neither."""
     lines = list(filled_lines(text, separator))
     first = lines[0]
     if sum(bool(_USUAL_HEADING.fullmatch(column_key(cell))) for cell in first.cells) > 1:
@@ -145,13 +149,16 @@ def _headerless_entries(text: str, separator: str) -> list[_Placed]:
 
 
 def _likeliest_separator(previews: Previews) -> str:
+    """Return the separator that gives the most rows a third cell."""
     fits = {separator: (sum(bool(line.cell(2)) for line in lines),) for separator, lines in previews.items()}
     place = previews["\t"][0].place
-    if not any(map(any, fits.values())):
-        if not any(2 * sum(bool(line.cell(1)) for line in lines) > len(lines) for lines in previews.values()):
-            return "\t"
-        raise Fault(f"of two columns, the second may be the constant or the type. {_ADD_HEADER}", place)
-    return best_separator(fits, place, _ADD_HEADER)
+    if any(count for (count,) in fits.values()):
+        return best_separator(fits, place, _ADD_HEADER)
+    for lines in previews.values():
+        with_second_cell = sum(bool(line.cell(1)) for line in lines)
+        if 2 * with_second_cell > len(lines):
+            raise Fault(f"of two columns, the second may be the constant or the type. {_ADD_HEADER}", place)
+    return "\t"  # it is a list of names, so a comma is part of one
 
 
 def _check_width(line: Line, width: int, separator: str) -> None:
@@ -160,6 +167,7 @@ def _check_width(line: Line, width: int, separator: str) -> None:
 
 
 def _checked(cells: Sequence[str], place: str) -> _Placed:
+    """Make an entry of a phrase, a constant and a type, or raise a Fault if one is missing."""
     phrase, constant, kind = map(clean_text, cells)
     # A marker is the type and a number, and has to stay one token in questions and in forms.
     kind = "_".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", kind).lower()))
