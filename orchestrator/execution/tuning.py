@@ -1,4 +1,8 @@
-"""Ray Tune as the executor: a fresh Tuner for each launch, fed by a Searcher, on reused actors."""
+"""Runs jobs with Ray Tune, which serves only as an executor. Each launch has a fresh Tuner, which reuses its actors.
+
+Each job is one of Tune's trials, whose id is the job's ticket. A Searcher, a Stopper and a Callback pass Tune's
+questions and events on to the dispatcher. Start with `run_jobs`.
+"""
 
 import math
 import os
@@ -21,6 +25,8 @@ _SPARE_WORKER_SECONDS = 10.0
 
 
 class Dispatcher(Protocol):
+    """What Tune's loop calls. dispatch.py implements it."""
+
     @property
     def has_waiting_jobs(self) -> bool: ...
 
@@ -29,7 +35,7 @@ class Dispatcher(Protocol):
     def on_start(self, ticket: str) -> None: ...
 
     def on_report(self, ticket: str, report: JobUpdate) -> bool:
-        """Whether the job goes on."""
+        """Take in a worker's report, and return whether its job goes on."""
 
     def on_death(self, ticket: str, cause: str) -> None: ...
 
@@ -41,14 +47,16 @@ class Dispatcher(Protocol):
 
 
 class _Ended(BaseException):
-    """Leaves Tune's loop at once. Tune would wait for running steps and then save a state that nobody reads."""
+    """Raised to leave Tune's loop at once. Tune itself would wait for running steps, and save a state nobody reads."""
 
 
 class _Retired(Exception):
-    """Tune reuses an actor unless its trial ends in an error, so raising is the way to be rid of one."""
+    """Raised by a worker to end its actor. Tune reuses an actor unless its trial ends in an error."""
 
 
 class _Worker(tune.Trainable):
+    """An actor that runs one job after another. Each step returns the job's next report."""
+
     def setup(self, config: dict[str, Any]) -> None:
         collect_seldom()
         self._job = config["job"]
@@ -72,14 +80,14 @@ class _Worker(tune.Trainable):
         return {"report": report}
 
 
-class _Sealed:
-    """Tune writes each trial's config to its logs. This keeps the job, which may hold credentials and test, out."""
+class _SealedJob:
+    """A reference to a job that hides it from Tune's logs, since it may hold credentials and test examples."""
 
     def __init__(self, reference: Any, demand: Demand) -> None:
         self.reference = reference  # None retires the worker that gets it
         self.demand = demand
 
-    def __deepcopy__(self, _: object) -> "_Sealed":
+    def __deepcopy__(self, _: object) -> "_SealedJob":
         return self
 
     def __repr__(self) -> str:
@@ -87,25 +95,26 @@ class _Sealed:
 
 
 class _SpareWorker:
-    """Tune keeps one finished actor for a next trial, however long that takes, and with it a whole node."""
+    """Tracks the finished actor that Tune keeps for a next trial. Unless it is retired, it holds a node for ever."""
 
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
         self._demand: Demand | None = None
-        self._since = 0.0
+        self._idle_since = 0.0
 
-    def appears(self, demand: Demand) -> None:
-        self._demand, self._since = demand, time.monotonic()
+    def on_idle(self, demand: Demand) -> None:
+        self._demand, self._idle_since = demand, time.monotonic()
 
-    def may_be_taken(self) -> None:
+    def forget(self) -> None:
         self._demand = None
 
     def overdue(self) -> Demand | None:
-        return self._demand if time.monotonic() - self._since > self._seconds else None
+        """Return what the spare worker reserves, if it has been idle for too long."""
+        return self._demand if time.monotonic() - self._idle_since > self._seconds else None
 
 
 class _Link:
-    """Tune pickles its plug-ins for a restore that we never use."""
+    """The state that our plug-ins for Tune share. It is left out when Tune pickles them, since we never restore."""
 
     dispatcher: Dispatcher
     spare: _SpareWorker
@@ -116,17 +125,19 @@ class _Link:
 
 
 class _Searcher(_Link, Searcher):
+    """Gives Tune the next job, or an empty one that retires a spare worker."""
+
     def suggest(self, trial_id: str) -> dict[str, Any] | None:
         with _leaving_on_error():
             if self.dispatcher.should_end():
                 raise _Ended
             if job := self.dispatcher.next_job(trial_id):
-                sealed = _Sealed(ray.put(job), job.demand)
+                sealed = _SealedJob(ray.put(job), job.demand)
             elif (demand := self.spare.overdue()) and not self.dispatcher.has_waiting_jobs:
-                sealed = _Sealed(None, demand)
+                sealed = _SealedJob(None, demand)
             else:
                 return None
-            self.spare.may_be_taken()
+            self.spare.forget()
             return {"job": sealed}
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
@@ -140,10 +151,13 @@ class _Searcher(_Link, Searcher):
 
 
 class _Stopper(_Link, tune.Stopper):
+    """Passes on each report, and does the dispatcher's periodic work in `stop_all`."""
+
     def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
         with _leaving_on_error():
             goes_on = self.dispatcher.on_report(trial_id, result["report"])
-            return not goes_on and not result["report"].spoils_worker  # whose next step retires it
+            # A spoiled worker is left to take one more step, which retires it.
+            return not goes_on and not result["report"].spoils_worker
 
     def stop_all(self) -> bool:
         with _leaving_on_error():
@@ -159,23 +173,21 @@ class _Stopper(_Link, tune.Stopper):
 
 class _Events(_Link, tune.Callback):
     def on_trial_start(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
-        self.spare.may_be_taken()
+        self.spare.forget()
         self.started[trial.trial_id] = trial
         self.dispatcher.on_start(trial.trial_id)
 
     def on_trial_error(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
         with _leaving_on_error():
-            text = trial.get_error() or ""
-            cause = "out of memory" if "OutOfMemoryError" in text or "low on memory" in text else _last_error(text)
-            self.dispatcher.on_death(trial.trial_id, cause)
+            self.dispatcher.on_death(trial.trial_id, _cause_of_death(trial.get_error() or ""))
 
     def on_trial_complete(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
         trial.config["job"].reference = None  # Tune keeps every trial, and this would keep its job too
-        self.spare.appears(trial.config["job"].demand)
+        self.spare.on_idle(trial.config["job"].demand)
 
 
 def run_jobs(dispatcher: Dispatcher, release_idle_nodes: bool) -> None:
-    """Until the dispatcher says to end. Disconnect from Ray afterwards: that is what ends the workers."""
+    """Run jobs until the dispatcher says to end. Disconnect from Ray afterwards: that is what ends the workers."""
     os.environ.update(
         TUNE_MAX_PENDING_TRIALS_PG=str(_MOST_PENDING),
         TUNE_DISABLE_AUTO_CALLBACK_LOGGERS="1",
@@ -219,13 +231,15 @@ def _resources(config: dict[str, Any]) -> tune.PlacementGroupFactory:
 
 @contextmanager
 def _leaving_on_error() -> Iterator[None]:
-    """Tune would blame an error of ours on the trial at hand, and continue."""
+    """Leave Tune's loop on an error of ours, which Tune would otherwise blame on the trial at hand."""
     try:
         yield
     except Exception as error:
         raise _Ended from error
 
 
-def _last_error(text: str) -> str:
-    lines = [line for line in text.splitlines() if "Error: " in line]
+def _cause_of_death(traceback: str) -> str:
+    if "OutOfMemoryError" in traceback or "low on memory" in traceback:
+        return "out of memory"
+    lines = [line for line in traceback.splitlines() if "Error: " in line]
     return one_line(Exception(lines[-1].partition("Error: ")[2])) if lines else "the worker or its node died"

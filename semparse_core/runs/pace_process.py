@@ -23,7 +23,9 @@ from semparse_core.runs.pace import Pace, measure_pace
 from semparse_core.runs.trial_data import TrialData
 
 
-def measure_pace_on_gpu(config: TrialConfig, data: TrialData, asked: list[Example], threads: int) -> tuple[Pace, str]:
+def measure_pace_on_gpu(
+    config: TrialConfig, data: TrialData, questions: list[Example], threads: int
+) -> tuple[Pace, str]:
     """Return the pace and the device that it was measured on, which is the CPU where this machine has no GPU."""
     modules = [registry.module_of(name) for registry, name in config.registered_parts()]
     plugins = [
@@ -31,12 +33,14 @@ def measure_pace_on_gpu(config: TrialConfig, data: TrialData, asked: list[Exampl
     ]
     with tempfile.TemporaryDirectory(prefix="orch-pace-") as folder:
         exchange = Path(folder, "exchange")  # only these two processes of ours ever write it
-        exchange.write_bytes(pickle.dumps((plugins, config.model_dump(), data, asked, threads)))
+        exchange.write_bytes(pickle.dumps((plugins, config.model_dump(), data, questions, threads)))
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
         command = [sys.executable, "-m", __name__, str(exchange)]
-        done = subprocess.run(command, env=environment, capture_output=True, text=True, errors="replace", check=False)
-        if done.returncode:
-            cause = done.stderr.strip().rpartition("\n")[2] or f"exit status {done.returncode}"
+        process = subprocess.run(
+            command, env=environment, capture_output=True, text=True, errors="replace", check=False
+        )
+        if process.returncode:
+            cause = process.stderr.strip().rpartition("\n")[2] or f"exit status {process.returncode}"
             raise InputError(f"A few steps of training could not be timed ({cause}). Run without a budget to see why.")
         result = pickle.loads(exchange.read_bytes())
     if isinstance(result, Exception):
@@ -45,16 +49,17 @@ def measure_pace_on_gpu(config: TrialConfig, data: TrialData, asked: list[Exampl
 
 
 def _measure(exchange: Path) -> tuple[Pace, str]:
-    plugins, settings, data, asked, threads = pickle.loads(exchange.read_bytes())
+    plugins, settings, data, questions, threads = pickle.loads(exchange.read_bytes())
     for spec, folder in plugins:
         load_plugin(spec, folder)
     device = "cuda" if torch.cuda.is_available() else "cpu"
     require_device(device)
     torch.set_num_threads(threads)
-    return measure_pace(TrialConfig.model_validate(settings), data, asked, device), device
+    return measure_pace(TrialConfig.model_validate(settings), data, questions, device), device
 
 
-def _answer(exchange: Path) -> None:
+def _main(exchange: Path) -> None:
+    """Replace the request in the file with the measurement, or with an error that is meant for the user."""
     try:
         exchange.write_bytes(pickle.dumps(_measure(exchange)))
     except (InputError, Unavailable) as error:
@@ -62,4 +67,4 @@ def _answer(exchange: Path) -> None:
 
 
 if __name__ == "__main__":
-    _answer(Path(sys.argv[1]))
+    _main(Path(sys.argv[1]))

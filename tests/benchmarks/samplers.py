@@ -195,15 +195,15 @@ def cost(table, method, seed):
 def tables_in_file(path):
     rows = parquet.read_table(path).to_pylist()
     for name in dict.fromkeys(row["table"] for row in rows):
-        own = [dict(row) for row in rows if row["table"] == name]
-        curves = [row.pop("dev_perplexity") for row in own]
-        yield Table.of(name, own, curves)
+        table_rows = [dict(row) for row in rows if row["table"] == name]
+        curves = [row.pop("dev_perplexity") for row in table_rows]
+        yield Table.of(name, table_rows, curves)
 
 
 def tables_of_study(name):
     for search in read_searches(Workspace.from_environment(), name):
         histories = (search.files(run).progress().history for run in search.trials)
-        curves = [[-epoch.dev_accuracy for epoch in one if epoch.dev_accuracy is not None] for one in histories]
+        curves = [[-epoch.dev_accuracy for epoch in epochs if epoch.dev_accuracy is not None] for epochs in histories]
         yield Table.of(search.definition.label.replace("/", "-"), [run.params for run in search.trials], curves)
 
 
@@ -223,7 +223,7 @@ def main():
                 means[method].append(statistics.mean(costs))
                 cells.append(f"{means[method][-1]:.1f} ± {np.std(costs) / len(costs) ** 0.5:.1f}")
             print(f"{table.name:<18}" + "".join(f"{cell:>16}" for cell in cells), flush=True)
-    overall = {method: statistics.geometric_mean(own) for method, own in means.items()}
+    overall = {method: statistics.geometric_mean(costs) for method, costs in means.items()}
     print(f"{'geometric mean':<18}" + "".join(f"{mean:>16.2f}" for mean in overall.values()))
     peer = min(OPTUNA, key=overall.get)
     losses = sum(ours > theirs for ours, theirs in zip(means["ours"], means["random"], strict=True))
