@@ -84,6 +84,8 @@ class Spending:
         self._paid_usd = 0.0  # the part of the total that has been read from the payments
         self._paid_by: dict[str, float] = {}
         self._payments = Payments(payments_folder(study_folder, round_))
+        # Machine time goes into the payments too, so that a worker's request is checked against all that is spent.
+        self._machines = Account(payments_folder(study_folder, round_), "machines")
         self._load()
         self._read_payments()
 
@@ -108,6 +110,11 @@ class Spending:
     def paid_by_run(self, definition: Definition, key: str) -> float:
         return self._paid_by.get(run_as_payer(definition, key), 0.0)
 
+    def usd_per_request(self, definition: Definition) -> float:
+        """Return the highest mean cost of a request among a search's runs, or 0 if they have paid for none."""
+        means = self._payments.usd_per_request()
+        return max((usd for payer, usd in means.items() if payer.startswith(definition.uid)), default=0.0)
+
     def is_used_up(self, held: Shape) -> bool:
         """Whether what is left only just pays for stopping the runs, which hold these cores and GPUs."""
         stopping = Cost.of_holding(held, CLOSING_SECONDS, self._price_per_hour)
@@ -120,7 +127,8 @@ class Spending:
         self._counted_until = now
         self._totals["seconds"] += cost.seconds
         self._totals["gpu_hours"] += cost.gpu_hours
-        self._totals["usd"] += cost.usd
+        if cost.usd:
+            self._machines.add(cost.usd)
         self._read_payments()
         if now - self._saved_at > _SAVE_SECONDS:
             self.save()

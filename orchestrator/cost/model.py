@@ -55,8 +55,7 @@ class RunCost:
 
     trial_seconds: float
     final_seconds: float
-    trial_usd: float = 0.0  # paid to an endpoint
-    final_usd: float = 0.0
+    usd_per_question: float = 0.0  # paid to an endpoint
     checkpoint_bytes: int = 0  # only a probe measures it
     is_guess: bool = False  # the runs will use a GPU, and the probe had none
 
@@ -90,6 +89,11 @@ class Backlog:
     paid_usd: Mapping[str, float] = field(default_factory=dict)  # to an endpoint, by the run's key
 
     @property
+    def dev_size(self) -> int:
+        """How many questions a trial is evaluated on."""
+        return len(self.dataset.dev) + self.definition.split.held_out
+
+    @property
     def is_searching(self) -> bool:
         return self.new_trials > 0 or any(run.role == "trial" and run.state == "running" for run in self.runs)
 
@@ -104,6 +108,7 @@ class CostModel:
 
     def __init__(self, shape: Shape, resources: Resources) -> None:
         self.probes: dict[str, RunCost] = {}  # by the search's label
+        self.usd_per_request: dict[str, float] = {}  # what its runs have really paid, by the search's label
         self._shape = shape
         self._price_per_hour = resources.price_per_hour
         # Unless the study fixes a run's share of a GPU, runs that are too few to fill the cards take up to one each.
@@ -131,24 +136,13 @@ class CostModel:
 
     def run_cost(self, backlog: Backlog) -> RunCost | None:
         """Return the cost of one of a search's runs: from its runs so far, or until it has any, from its probe."""
-        probe = self.probes.get(backlog.definition.label)
-        trial_seconds = _mean_seconds(backlog, [run for run in backlog.runs if not run.sees_test])
-        final_seconds = _mean_seconds(backlog, [run for run in backlog.runs if run.role == "final"])
-        if not trial_seconds and not final_seconds:
-            return probe
-        final_per_trial = probe.final_seconds / probe.trial_seconds if probe else _final_per_trial(backlog)
-        trial_usd, final_usd = (probe.trial_usd, probe.final_usd) if probe else (0.0, 0.0)
-        if usd_per_question := highest_usd_per_question(backlog.runs):
-            dev_size = len(backlog.dataset.dev) + backlog.definition.split.held_out
-            test_size = sum(map(len, backlog.dataset.tests.values()))
-            trial_usd = dev_size * usd_per_question
-            final_usd = test_size * usd_per_question + (trial_usd if backlog.definition.final_has_dev else 0)
-        return RunCost(
-            trial_seconds or final_seconds / final_per_trial,
-            final_seconds or trial_seconds * final_per_trial,
-            trial_usd,
-            final_usd,
-        )
+        label = backlog.definition.label
+        cost = _timed_by_runs(backlog, self.probes.get(label))
+        if cost is None:
+            return None
+        # A cached reply counts at its old cost in a probe and in a run's metrics, so the payments may know better.
+        usd_per_question = highest_usd_per_question(backlog.runs) or cost.usd_per_question
+        return replace(cost, usd_per_question=max(usd_per_question, self.usd_per_request.get(label, 0.0)))
 
     def _machine_cost(self, job_seconds: list[float], slots: int) -> Cost:
         """Return the cost of what one stage's jobs reserve. Fewer jobs than slots spread over the free GPUs."""
@@ -226,30 +220,45 @@ def _endpoint_usd_left(backlog: Backlog, run_cost: RunCost) -> float:
     def paid(run: Run) -> float:
         return backlog.paid_usd.get(run.key, 0.0)
 
+    trial_usd = backlog.dev_size * run_cost.usd_per_question
     if backlog.whole_trials is None:
-        usd = sum(max(0.0, run_cost.trial_usd - paid(run)) for run in backlog.under_way if run.role == "trial")
+        usd = sum(max(0.0, trial_usd - paid(run)) for run in backlog.under_way if run.role == "trial")
     else:
-        usd = _whole_trials_left(backlog) * run_cost.trial_usd
+        usd = _whole_trials_left(backlog) * trial_usd
+    final_stage_usd = _questions_after_trials(backlog) * run_cost.usd_per_question
     if backlog.is_searching and backlog.new_finals:
-        usd += _final_stage_usd(backlog, run_cost)
+        usd += final_stage_usd
     elif backlog.new_finals or any(run.role == "final" for run in backlog.under_way):
-        paid_so_far = sum(paid(run) for run in backlog.runs if run.role == "final")
-        usd += max(0.0, _final_stage_usd(backlog, run_cost) - paid_so_far)
+        usd += max(0.0, final_stage_usd - sum(paid(run) for run in backlog.runs if run.role == "final"))
     return usd
 
 
-def _final_stage_usd(backlog: Backlog, run_cost: RunCost) -> float:
-    """Return what an endpoint charges for all that follows a search's trials.
+def _questions_after_trials(backlog: Backlog) -> int:
+    """Return how many questions an endpoint is paid for in all that follows a search's trials.
 
     A prompt does not depend on the seed, so reruns and all final seeds but one get their replies from the cache.
     So does a final run's dev part, if a trial has been evaluated on it. A later round also asks the model in use.
     """
-    dev_usd = run_cost.trial_usd if backlog.definition.final_has_dev else 0.0
-    test_usd = run_cost.final_usd - dev_usd
-    usd = test_usd if backlog.plan.trials else test_usd + dev_usd
+    questions = test_size = sum(map(len, backlog.dataset.tests.values()))
+    if backlog.definition.final_has_dev and not backlog.plan.trials:
+        questions += backlog.dev_size
     if backlog.definition.round > 1:
-        usd += max(run_cost.trial_usd, test_usd)  # the comparison is on dev or on test
-    return usd
+        questions += max(backlog.dev_size, test_size)  # the comparison is on dev or on test
+    return questions
+
+
+def _timed_by_runs(backlog: Backlog, probe: RunCost | None) -> RunCost | None:
+    """Return the probe's figures with the seconds that the search's own runs take, once there are any."""
+    trial_seconds = _mean_seconds(backlog, [run for run in backlog.runs if not run.sees_test])
+    final_seconds = _mean_seconds(backlog, [run for run in backlog.runs if run.sees_test])
+    if not trial_seconds and not final_seconds:
+        return probe
+    final_per_trial = probe.final_seconds / probe.trial_seconds if probe else _final_per_trial(backlog)
+    return RunCost(
+        trial_seconds=trial_seconds or final_seconds / final_per_trial,
+        final_seconds=final_seconds or trial_seconds * final_per_trial,
+        usd_per_question=probe.usd_per_question if probe else 0.0,
+    )
 
 
 def _mean_seconds(backlog: Backlog, runs: list[Run]) -> float:

@@ -60,7 +60,10 @@ def within_budget(
     not_begun: list[Backlog] = []
     with study_environment(open_storage(store.workspace), spending.account("timing")):
         for search_plan, definition in zip(plan.searches, definitions, strict=True):
-            begun, search_inputs = _search_with_results(definition, stored), inputs[search_plan.dataset]
+            earlier, search_inputs = _stored_search(definition, stored), inputs[search_plan.dataset]
+            if earlier:
+                costs.usd_per_request[definition.label] = spending.usd_per_request(earlier.definition)
+            begun = earlier if earlier and earlier.has_results else None
             if can_probe and _needs_probe(search_plan, begun):
                 costs.probes[definition.label] = probe_run_cost(
                     search_plan, definition, search_inputs, shape, placement.device
@@ -105,7 +108,7 @@ def cuts_to_fit(not_begun: Sequence[Backlog], costs: CostModel, spending: Spendi
     if needed(cuts) > spending.left and all(plan.final.seeds for plan in plans):
         cuts = cuts._replace(has_trials=False)
     if needed(cuts) > spending.left:
-        pays_endpoint = budget.unit == "usd" and any(probe.final_usd for probe in costs.probes.values())
+        pays_endpoint = budget.unit == "usd" and any(probe.usd_per_question for probe in costs.probes.values())
         setting = "model.examples or decoding.n_best" if pays_endpoint else "training.max_epochs"
         raise InputError(
             f"--budget is {budget}, and {budget.shown(spending.spent)} of it is spent. One run of each search, with "
@@ -146,6 +149,9 @@ class BudgetKeeper:
         self._checked_at, self._trials_at_last_check = time.monotonic(), trial_count
         self._spending.count(held)
         self.is_used_up = self._spending.is_used_up(held)
+        for runner in self._runners:
+            definition = runner.schedule.search.definition
+            self._costs.usd_per_request[definition.label] = self._spending.usd_per_request(definition)
         if not any(runner.schedule.is_cut_short for runner in self._runners):
             self._end_searches_if_due()
 
@@ -183,7 +189,9 @@ class BudgetKeeper:
     def _trial_usd(self, backlog: Backlog) -> float:
         """Return what one trial pays an endpoint, or 0 if the budget does not count money."""
         run_cost = self._costs.run_cost(backlog)
-        return run_cost.trial_usd if run_cost and self._spending.budget.unit == "usd" else 0.0
+        if run_cost is None or self._spending.budget.unit != "usd":
+            return 0.0
+        return backlog.dev_size * run_cost.usd_per_question
 
     def _last_trials(self, runner: SearchRunner, backlog: Backlog) -> list[Run]:
         """Return the trials that would go on if the search ended now.
@@ -214,10 +222,10 @@ def _with_trials(plan: SearchPlan, trials: int) -> SearchPlan:
     return replace(plan, search=search)
 
 
-def _search_with_results(wanted: Definition, stored: list[Search]) -> Search | None:
-    """Return the stored search that this launch will continue, if it has any results."""
+def _stored_search(wanted: Definition, stored: list[Search]) -> Search | None:
+    """Return the stored search that this launch will continue, if there is one."""
     for search in stored:
-        if (search.definition.label, search.definition.round) == (wanted.label, wanted.round) and search.has_results:
+        if (search.definition.label, search.definition.round) == (wanted.label, wanted.round):
             return search
     return None
 

@@ -59,8 +59,7 @@ def probe_run_cost(plan: SearchPlan, definition: Definition, inputs: Inputs, sha
     return RunCost(
         trial_seconds=trial_seconds,
         final_seconds=pace.start_seconds + final_train_seconds + final_questions * question_seconds,
-        trial_usd=dev_questions * pace.question_usd,
-        final_usd=final_questions * pace.question_usd,
+        usd_per_question=pace.question_usd,
         checkpoint_bytes=pace.checkpoint_bytes,
         is_guess=is_guess,
     )

@@ -19,6 +19,7 @@ from orchestrator.search.backlog import backlog_at_start
 from orchestrator.store.status import read_status
 from orchestrator.study.limits import Budget
 from orchestrator.study.schema import Resources
+from semparse_core.base.errors import OverBudget
 from semparse_core.base.storage import Folder
 from tests.support.commands import orch
 from tests.support.receivers import Receiver
@@ -103,9 +104,13 @@ def test_a_run_that_takes_longer_than_planned_is_stopped_within_the_budget(works
 
 def test_requests_and_machine_time_together_are_allowed_no_more_than_the_budget(workspace, clock):
     spending = Spending(Budget.read("4usd"), Folder.at(workspace.home), 1, clock.now, PRICE)
+    account = spending.account("a-worker")
     clock.now += 3600
     spending.count(ONE_GPU)
-    assert spending.allowance.most_usd == 2
+    with account.reserve(1) as charge:
+        charge.usd = 0.5
+    with pytest.raises(OverBudget), account.reserve(1.6):
+        pass
 
 
 def test_the_work_remaining_begins_as_the_estimate_follows_the_runs_and_ends_at_nothing(workspace):

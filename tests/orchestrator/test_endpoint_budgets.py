@@ -93,6 +93,17 @@ def test_requests_that_cost_more_than_was_timed_stop_at_the_budget_and_a_larger_
     assert finals() == ["complete"] * 3 and len(asked) == len(set(asked))
 
 
+def test_a_second_launch_plans_by_what_requests_really_cost_and_not_by_the_cached_probe(server):
+    def more_expensive(request):
+        return completion(nearest_example(request)[1]["choices"][0]["message"]["content"], prompt_tokens=900)
+
+    server.script, server.usual = [nearest_example] * 2, more_expensive
+    run("--budget=0.6usd")
+    sent = len(server.requests)
+    refusal = run("--budget=1.2usd", expect=2).stderr  # at the probe's price, test would cost 0.10 USD
+    assert "takes about 1.08 USD more" in refusal and len(server.requests) == sent
+
+
 def test_what_a_launch_paid_before_it_died_counts_in_the_next(workspace, server, monkeypatch):
     def dies_before_any_report(dispatcher, _):
         list(run_job(dispatcher.next_job(next(tickets))))
