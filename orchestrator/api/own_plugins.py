@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 
 def remember_plugins(workspace: Workspace, study: str, plugins: Sequence[Plugin]) -> None:
+    """Record where each plug-in was loaded from, in a file that only this user can write."""
     record = workspace.plugins_file(study)
     sources = dict(_remembered(record)) | {plugin.spec: plugin.folder for plugin in plugins}
     if sources:
@@ -25,9 +26,10 @@ def remember_plugins(workspace: Workspace, study: str, plugins: Sequence[Plugin]
 
 
 def load_own_plugins(workspace: Workspace, search: "Search") -> None:
-    """Load the files that this user's study file named. Nothing that others may have written has a say in which.
+    """Load the files that this user's study file named.
 
-    That rules out a colleague's workspace, a copy of one, and any file within the storage or the workspace.
+    No file is loaded that someone else could have chosen or written. That rules out a colleague's workspace, a copy
+    of one, and any file within the storage or the workspace.
     """
     from orchestrator.store.copies import was_launched_here
 

@@ -1,6 +1,7 @@
 """`orch study check`: validates a study for this machine, and describes its plan."""
 
 import os
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,9 +14,11 @@ from orchestrator.search.earlier_studies import settings_to_enqueue
 from orchestrator.search.identity import resumed_plan
 from orchestrator.search.parents import Parents
 from orchestrator.search.plan_checks import check_networks, configs_to_check, inert_keys
+from orchestrator.search.rounds import notes_on_kept_test
 from orchestrator.store.definition import search_label
 from orchestrator.store.search import Search
 from orchestrator.store.store import Store, open_storage
+from orchestrator.study.inputs import Inputs
 from orchestrator.study.known_keys import TRIAL_SECTIONS
 from orchestrator.study.objectives import BY_ACCURACY
 from orchestrator.study.plan import Plan, SearchPlan, parent_models
@@ -28,7 +31,10 @@ from semparse_core.evaluation.gold_check import check_gold
 
 
 def check_study(study: StudyPlanner, workspace: Workspace) -> tuple[str, list[str]]:
-    """The plan, and warnings. Raises what `orch study run` would before its first epoch, and stores no trial."""
+    """Return a description of the plan, and warnings.
+
+    Raises what `orch study run` would raise before its first epoch, and stores no trial.
+    """
     warnings: list[str] = []
     capacity = local_capacity()
     profile, why = choose_profile(study.request.profile, capacity)
@@ -42,46 +48,60 @@ def check_study(study: StudyPlanner, workspace: Workspace) -> tuple[str, list[st
             raise
         warnings.append(f"It cannot run on this machine. {error}")
 
-    stored: list[Search] = []
-    with warning_if_out_of_reach("It was not compared with any stored trials", warnings.append):
-        storage, store = open_storage(workspace), Store(workspace)
-        if store.has_study(study.name):
-            (storage / study.name).files()  # raises where the bucket is out of reach
-            stored = store.searches(study.name)
+    stored = _stored_searches(study.name, workspace, warnings.append)
     needs_data = stored or any(parent_models(search.settings) for search in plan.searches)
-    at_hand = {name: own for name, own in plan.datasets.items() if own or needs_data or _is_at_hand(name, workspace)}
+    at_hand = {
+        name: own_data
+        for name, own_data in plan.datasets.items()
+        if own_data or needs_data or _is_at_hand(name, workspace)
+    }
     if absent := " ".join(name for name in plan.datasets if name not in at_hand):
-        warnings.append(f"Nothing that depends on the examples was checked before `orch data fetch {absent}`.")
+        warnings.append(f"The checks that need the examples were left out. For those, run `orch data fetch {absent}`.")
     inputs = study_inputs(study, stored, workspace.data_cache, at_hand)
+
     plan = resumed_plan(study, profile, stored)
     checkable = replace(plan, searches=[search for search in plan.searches if search.dataset in inputs])
     with ModelFinder(workspace, study.file.folder) as finder:
         wanted_definitions(stored, checkable, inputs, Parents(finder.checkpoint, warnings.append))
+    warnings += [*plan.notes, *notes_on_kept_test(plan, inputs)]
     begun = {search.definition.label for search in stored if search.trials}
-    warnings += plan.notes
     for search in plan.searches:
-        settings_to_enqueue(Store(workspace) if search.search.settings_from else None, search, begun)
+        settings_to_enqueue(Store(workspace), search, begun)
         check_networks(search, inputs.get(search.dataset), warnings.append)
         warnings += inert_keys(search)
+    return _describe_plan(plan, why, inputs), list(dict.fromkeys(warnings))
 
+
+def _stored_searches(study: str, workspace: Workspace, warn: Callable[[str], None]) -> list[Search]:
+    with warning_if_out_of_reach("It was not compared with any stored trials", warn):
+        storage, store = open_storage(workspace), Store(workspace)
+        if store.has_study(study):
+            (storage / study).files()  # raises where the bucket is out of reach
+            return store.searches(study)
+    return []
+
+
+def _describe_plan(plan: Plan, why_this_profile: str, inputs: dict[str, Inputs]) -> str:
     lines = [
-        f"Study {plan.name}, profile {plan.profile}: {why}.",
+        f"Study {plan.name}, profile {plan.profile}: {why_this_profile}.",
         f"Each trial takes {plan.resources.cpus:g} CPUs and {_gpus(plan)}.",
     ]
-    for name, own in plan.datasets.items():
-        if own:
-            lines += ["", f"Data set {name}", as_read(inputs[name].dataset, is_stated=own.language is not None)]
-        if own and own.database:
-            lines.append(str(check_gold(inputs[name].dataset, Path(own.database), own.skip_columns)))
+    for name, own_data in plan.datasets.items():
+        if own_data:
+            lines += ["", f"Data set {name}", as_read(inputs[name].dataset, is_stated=own_data.language is not None)]
+        if own_data and own_data.database:
+            lines.append(str(check_gold(inputs[name].dataset, Path(own_data.database), own_data.skip_columns)))
     for search in plan.searches:
-        own = plan.datasets[search.dataset]
-        leaving = (config.model.what_leaves(bool(own and own.database)) for config in configs_to_check(search))
-        lines += ["", *_described(search), *(f"  {one}" for one in dict.fromkeys(leaving) if one)]
-    return "\n".join(lines), list(dict.fromkeys(warnings))
+        own_data = plan.datasets[search.dataset]
+        has_database = bool(own_data and own_data.database)
+        lines += ["", *_describe_search(search)]
+        sent_away = dict.fromkeys(config.model.what_leaves(has_database) for config in configs_to_check(search))
+        lines += [f"  {sentence}" for sentence in sent_away if sentence]
+    return "\n".join(lines)
 
 
 def _is_at_hand(corpus: str, workspace: Workspace) -> bool:
-    """So that a check waits for no download, and works with no network."""
+    """Whether a corpus's files are on this machine. A check waits for no download, and works with no network."""
     places = [workspace.data_cache, Path(os.environ.get("ORCH_DATA_MIRROR") or workspace.data_cache)]
     return any(all((place / file.path).exists() for file in CORPORA[corpus].files.values()) for place in places)
 
@@ -96,13 +116,15 @@ def _gpus(plan: Plan) -> str:
     return "one GPU if there is any"
 
 
-def _described(search: SearchPlan) -> list[str]:
-    how, final = search.search, search.final
-    stages = [f"{search.trials} trials (sampler {how.sampler}, pruner {how.pruner})" if search.trials else "no trials"]
-    if search.trials and how.folds:
-        stages[0] += f" on {how.folds} folds"
+def _describe_search(search: SearchPlan) -> list[str]:
+    options, final = search.search, search.final
+    stages = [
+        f"{search.trials} trials (sampler {options.sampler}, pruner {options.pruner})" if search.trials else "no trials"
+    ]
+    if search.trials and options.folds:
+        stages[0] += f" on {options.folds} folds"
     if search.shortlist:
-        stages.append(f"the best {search.shortlist} again on {how.rerun_seeds} seeds")
+        stages.append(f"the best {search.shortlist} again on {options.rerun_seeds} seeds")
     stages.append(f"then {final.seeds} final seeds")
     if final.ensemble and final.seeds > 1:
         stages[-1] += " and their ensemble"
@@ -115,6 +137,6 @@ def _described(search: SearchPlan) -> list[str]:
         lines.append(f"  train_fraction: {search.train_fraction:g}")
     lines += (f"  search {key}: {describe(dimension)}" for key, dimension in search.space.items())
     for section in TRIAL_SECTIONS:
-        own = {key.partition(".")[2]: value for key, value in search.settings.items() if key.startswith(section)}
-        lines.append(f"  {section}: {' '.join(f'{name}={value}' for name, value in own.items())}")
+        values = {key.partition(".")[2]: value for key, value in search.settings.items() if key.startswith(section)}
+        lines.append(f"  {section}: {' '.join(f'{name}={value}' for name, value in values.items())}")
     return lines

@@ -1,4 +1,4 @@
-"""`orch study init`."""
+"""`orch study init`: writes a study file for a data file."""
 
 import os
 import re
@@ -56,12 +56,15 @@ def init(data_file: str, output: Path | None, **options: Any) -> None:
     config = own_data(_dataset_name(Path(data_file)), data_file, **options)
     output = output or Path(f"{config.name}.yaml")
     dataset = load_own_data(config)
-    relative = {field: _relative(Path(path), output.parent) for field, path in config.paths().items()}
+
+    relative_paths = {field: _relative(Path(path), output.parent) for field, path in config.paths().items()}
     plugins = [_relative(Path(spec), output.parent) if spec.endswith(".py") else spec for spec in options["plugins"]]
     gold = check_gold(dataset, Path(config.database)) if config.database else None
-    recipe = Recipe(DataProfile.of(dataset), gold is not None, int(local_capacity().head.cpus))
-    written = config.with_paths(relative).model_copy(update={"language": dataset.language})
-    _write_new(output, study_text(written, plugins, recipe, find_spec("transformers") is not None))
+    recipe = Recipe(DataProfile.of(dataset), has_database=gold is not None, cores=int(local_capacity().head.cpus))
+    entry = config.with_paths(relative_paths).model_copy(update={"language": dataset.language})
+    has_pretrained_extra = find_spec("transformers") is not None
+    _write_new(output, study_text(entry, plugins, recipe, has_pretrained_extra))
+
     sizes = ", ".join(f"{len(table):,} {part}" for part, table in dataset.parts().items())
     click.echo(output)
     click.echo(as_read(dataset, is_stated=config.language is not None), err=True)

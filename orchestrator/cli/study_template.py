@@ -1,30 +1,35 @@
-"""The study file that `orch study init` writes."""
+"""Lays out the study file that `orch study init` writes, with a comment on each choice."""
 
 import json
 
+from orchestrator.study.migrations import STUDY_FILE_VERSION
 from orchestrator.study.recipe import Choice, Recipe, Section
 from semparse_core.data.own_data_config import OwnData
 
 _COMMENTS = {
-    "name": "names this data set in results",
+    "name": "the data set's name in results",
     "file": "paths are relative to this file",
     "train": "paths are relative to this file",
     "language": "how forms are read and compared: sexpr, sql, prolog, funql, top, cogs or tokens",
-    "database": "a question's values are looked up here, each time that it is asked",
-    "split": "what is new in test: the question, the query's template, the database, its length, or a compound in it",
+    "database": "the parser looks up the values in each question here",
+    "split": "how test differs from train: by question, query template, database, length or compound",
 }
 
 
 def study_text(dataset: OwnData, plugins: list[str], recipe: Recipe, has_pretrained_extra: bool) -> str:
-    own = dataset.model_dump(exclude_defaults=True)
-    entry = [_line(key, Choice(value, _COMMENTS.get(key, ""))) for key, value in own.items()]
+    fields = dataset.model_dump(exclude_defaults=True)
+    entry = [_line(key, Choice(value, _COMMENTS.get(key, ""))) for key, value in fields.items()]
     if dataset.file and not dataset.ids:
         entry.append("# split_seed: 0  # another seed gives another split")
     if dataset.database and not recipe.data.has_many_databases:
-        entry.append("# skip_columns: [TABLE.COLUMN]  # they are never looked up, copied or returned")
+        entry.append("# skip_columns: [TABLE.COLUMN]  # these columns are never looked up, copied or returned")
     lines = [
         "# Check this file with `orch study check FILE`, and run it with `orch study run FILE`.",
-        "# When the examples have grown, add --update.",
+        "# After you add examples, run it again with --update.",
+        _line(
+            "version",
+            Choice(STUDY_FILE_VERSION, "the format of this file, which fixes the meaning of what it leaves out"),
+        ),
         _line("description", Choice(f"A parser for {dataset.name}")),
         *([_line("plugins", Choice(plugins))] if plugins else []),
         "\ndatasets:\n  - " + "\n    ".join(entry) + "\n",
@@ -32,11 +37,18 @@ def study_text(dataset: OwnData, plugins: list[str], recipe: Recipe, has_pretrai
     for name, section in recipe.sections().items():
         lines += _section(f"{name}:", section)
         if name == "search":
-            lines += (f"  {line}" for line in _section("space:  # lists of choices, or {min, max}", recipe.space()))
-    lines += _section("\nprofiles:  # overrides by dotted key; the hardware picks cpu or gpu", recipe.profiles())
+            lines += (
+                f"  {line}"
+                for line in _section(
+                    "space:  # the settings to search, each a list of choices or a range {min, max}", recipe.space()
+                )
+            )
+    lines += _section("\nprofiles:  # overrides for each kind of hardware", recipe.profiles())
     if has_pretrained_extra:
         variants = {"from_scratch": Choice({}), "pretrained": Choice(recipe.pretrained_variant())}
-        lines.append("\n# A frozen pretrained encoder knows more wordings, and is a download of 90 MB. To compare it:")
+        lines.append(
+            "\n# A frozen pretrained encoder (a download of 90 MB) knows more wordings. To compare it, uncomment:"
+        )
         lines += (f"# {line}" for line in _section("variants:", variants))
     return "\n".join(lines) + "\n"
 
@@ -50,7 +62,7 @@ def _line(key: str, choice: Choice) -> str:
 
 
 def _value(value: object) -> str:
-    """JSON is YAML too, once what YAML counts as unprintable is escaped."""
+    """Write a value as YAML. JSON serves, once the characters that YAML counts as unprintable are escaped."""
     if isinstance(value, dict):
         return "{" + ", ".join(f"{key}: {_value(inner)}" for key, inner in value.items()) + "}"
     quoted = json.dumps(value, ensure_ascii=False)

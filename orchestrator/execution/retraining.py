@@ -1,4 +1,4 @@
-"""Trains one trial again in this process, on the data that it had. It needs no Ray, and has no way to test."""
+"""Trains one trial again in this process, on the data that it had. It needs no Ray, and never sees test."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -25,23 +25,28 @@ from semparse_core.runs.run_files import Progress, RunFiles
 
 @dataclass(frozen=True)
 class Retrained:
-    """Its fields are the keys of `orch study retrain --json`."""
+    """The outcome of training a trial again. Its fields are the keys of `orch study retrain --json`."""
 
     trial: int
     seed: int
     epochs: int
     dev_accuracy: float | None
     trial_dev_accuracy: float | None
-    identical: bool | None  # in every epoch's loss and dev score; None for another seed, or where the curve is lost
+    identical: bool | None  # whether each epoch's loss and dev score repeat; None for another seed or a lost curve
     checkpoint: str | None
 
 
 def retrain(
     workspace: Workspace, search: Search, trial: Run, seed: int, show: Callable[[JobUpdate], None]
 ) -> Retrained:
-    """It resumes like any run, and is not in the ledger, so it has no say in the choice of a winner."""
+    """Train a trial's settings again on this seed, in a folder beside the search's runs.
+
+    It resumes like any run, but is not one of the search's, so it cannot become the winner. An exact repeat of the
+    winner replaces that trial's checkpoint if it is damaged.
+    """
     require_trusted_endpoints(workspace, search, [trial])
-    original, is_repeat = search.files(trial).progress(), seed == trial.seed
+    original = search.files(trial).progress()
+    is_repeat = seed == trial.seed
     files = RunFiles(search.folder / f"retrain-{trial.number}-seed-{seed}")
     for report in run_job(_job(workspace, search, trial, seed, files, original)):
         if report.outcome not in ("running", "complete"):
@@ -49,11 +54,12 @@ def retrain(
         show(report)
         if is_repeat and trial.state == "pruned" and report.progress["epochs"] >= trial.epochs:
             break
+
     progress = files.progress()
     identical = _same_curve(original, progress) if is_repeat and original.history else None
     checkpoint = files.folder / progress.checkpoint if progress.checkpoint else None
     if identical and checkpoint and trial == search.best and checkpoint_damage(search, trial):
-        _mend_checkpoint(search.files(trial), original, checkpoint)
+        _replace_checkpoint(search.files(trial), original, checkpoint)
     accuracy = progress.best.dev_accuracy if progress.best else None
     location = str(checkpoint) if checkpoint else None
     return Retrained(trial.number, seed, len(progress.history), accuracy, trial.dev_accuracy, identical, location)
@@ -72,11 +78,13 @@ def _job(workspace: Workspace, search: Search, trial: Run, seed: int, files: Run
 
 
 def _same_curve(original: Progress, again: Progress) -> bool:
-    curves = [[(epoch.train_loss, epoch.dev_accuracy) for epoch in run.history] for run in (original, again)]
-    return curves[0] == curves[1][: len(curves[0])]
+    """Whether the second run repeats every epoch of the first. It may have gone on for longer."""
+    first = [(epoch.train_loss, epoch.dev_accuracy) for epoch in original.history]
+    second = [(epoch.train_loss, epoch.dev_accuracy) for epoch in again.history]
+    return first == second[: len(first)]
 
 
-def _mend_checkpoint(files: RunFiles, progress: Progress, same_weights: Folder) -> None:
+def _replace_checkpoint(files: RunFiles, progress: Progress, same_weights: Folder) -> None:
     files.claim()
     files.commit(
         progress, {f"{progress.checkpoint}/{name}": same_weights.read_chunks(name) for name in same_weights.files()}

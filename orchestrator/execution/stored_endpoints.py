@@ -20,10 +20,10 @@ _KEY_ENDING = "model.endpoint"  # a nested family may have one too
 
 def trust_own_endpoints(workspace: Workspace, search: Search) -> None:
     """Trust the endpoints of each round that this user launched here, with a storage that others do not write to."""
-    for its_round in search.rounds:
-        definition = its_round.definition
+    for search_round in search.rounds:
+        definition = search_round.definition
         if workspace.owns_storage and definition.last_launch.ledger_file and was_launched_here(workspace, definition):
-            for run in its_round.runs.values():
+            for run in search_round.runs.values():
                 _trust_all_in(definition.settings | run.params)
 
 
@@ -52,7 +52,7 @@ def require_resumable_endpoints(workspace: Workspace, plan: Plan, stored: Iterab
 
 
 def _trust_all_in(settings: Mapping[str, Any]) -> None:
-    """A key of a space has a list of values."""
+    """Trust each endpoint in these settings. A searched key has a list of them."""
     for key, value in settings.items():
         if key.endswith(_KEY_ENDING):
             for address in filter(None, value if isinstance(value, list) else [value]):

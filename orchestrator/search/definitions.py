@@ -11,7 +11,7 @@ from orchestrator.formatting import counted
 from orchestrator.search.identity import changes_to, refusal, with_effort_of
 from orchestrator.search.parents import Parents, lineage_of, parent_hashes
 from orchestrator.search.plan_checks import check_can_train, configs_to_check
-from orchestrator.search.rounds import earlier_parts, needs_another_round, refuse_another_split
+from orchestrator.search.rounds import earlier_parts, needs_another_round, notes_on_kept_test, refuse_another_split
 from orchestrator.store.copies import other_ledger_with, own_ledger_file
 from orchestrator.store.definition import Data, Definition, LastLaunch, PluginModel, Sampling, Split, search_label
 from orchestrator.store.search import Search
@@ -61,6 +61,8 @@ def open_searches(store: Store, plan: Plan, inputs: dict[str, Inputs], parents: 
         if not search or not search.has_results or search.definition.round < wanted.round:
             wanted.hub_revisions = _hub_revisions(search_plan, say)
 
+    for note in notes_on_kept_test(plan, inputs):
+        say(note)
     searches = []
     for wanted in definitions:
         search = _open_search(store, stored.get(wanted.label), wanted, say)

@@ -1,4 +1,4 @@
-"""The best settings of the study that `search.settings_from` names, to be tried before any that are sampled."""
+"""Finds the best settings of an earlier study or round, which are tried before any that are sampled."""
 
 from collections.abc import Collection
 
@@ -12,8 +12,11 @@ from semparse_core.base.errors import InputError, suggest
 _MOST_SETTINGS = 3
 
 
-def settings_to_enqueue(store: Store | None, plan: SearchPlan, begun: Collection[str]) -> list[dict[str, Value]]:
-    """Best first. A search whose label is among those `begun` goes on even if the earlier study is gone."""
+def settings_to_enqueue(store: Store, plan: SearchPlan, begun: Collection[str]) -> list[dict[str, Value]]:
+    """Return the best settings of the study that `search.settings_from` names, best first.
+
+    It is an error if that study is missing, unless this search's label is among those that have `begun`.
+    """
     try:
         return _earlier_best(store, plan.search.settings_from, plan) if plan.search.settings_from else []
     except InputError:
@@ -22,23 +25,31 @@ def settings_to_enqueue(store: Store | None, plan: SearchPlan, begun: Collection
         raise
 
 
-def _earlier_best(store: Store | None, name: str, plan: SearchPlan) -> list[dict[str, Value]]:
-    studies = store.studies() if store else []
-    if store is None or name not in studies:
+def _earlier_best(store: Store, name: str, plan: SearchPlan) -> list[dict[str, Value]]:
+    studies = store.studies()
+    if name not in studies:
         hint = suggest(name, studies) if studies else "Run it first."
         raise InputError(f"search.settings_from: there is no study '{name}'. {hint}")
     searches = [search for search in store.searches(name) if search.best]
     if not searches:
         raise InputError(f"search.settings_from: the study '{name}' has no complete trial. Run it first.")
-    # Its search of this data set and variant, or else the nearest to that.
+    # Prefer its search of the same data set, and then that of the same variant.
     search = max(
-        searches, key=lambda one: (one.definition.dataset == plan.dataset, one.definition.variant == plan.variant)
+        searches, key=lambda other: (other.definition.dataset == plan.dataset, other.definition.variant == plan.variant)
     )
     return best_settings(search, plan)
 
 
 def best_settings(search: Search, plan: SearchPlan) -> list[dict[str, Value]]:
-    """A value outside the present space is left out, and so to the sampler."""
+    """Return the settings of a search's winner and next best trials, for the keys that the plan searches.
+
+    A value outside the plan's space is left out, so the sampler chooses that key.
+    """
     leaders = sorted(search.ranking, key=lambda run: run != search.best)[:_MOST_SETTINGS]
-    whole = ({**search.definition.settings, **run.params} for run in leaders)
-    return [{key: one[key] for key in plan.space if key in one and holds(plan.space[key], one[key])} for one in whole]
+    settings = []
+    for trial in leaders:
+        values = {**search.definition.settings, **trial.params}
+        settings.append(
+            {key: values[key] for key in plan.space if key in values and holds(plan.space[key], values[key])}
+        )
+    return settings

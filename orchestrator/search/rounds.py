@@ -1,14 +1,17 @@
 """Rounds: `--update` begins another for each search that has changed. Test questions stay in test across them."""
 
+from orchestrator.formatting import counted
 from orchestrator.search.identity import changes_to
 from orchestrator.store.definition import Definition
 from orchestrator.store.run_damage import staged_files
 from orchestrator.store.search import Search
 from orchestrator.store.search_files import RESOURCES, TABLES
 from orchestrator.study.inputs import Inputs
+from orchestrator.study.plan import Plan
 from semparse_core.base.damage import first_damage
 from semparse_core.base.errors import InputError
 from semparse_core.data.examples import from_table, questions
+from semparse_core.data.own_data import load_own_data
 from semparse_core.data.resource_names import DATABASE
 from semparse_core.data.splits import NO_EARLIER_PARTS, EarlierParts
 from semparse_core.runs.recovery import predictions_damage
@@ -28,6 +31,22 @@ def earlier_parts(stored: list[Search], is_update: bool) -> dict[str, EarlierPar
         if is_update and search.has_results:
             parts[dataset] |= _present_parts(search)
     return parts
+
+
+def notes_on_kept_test(plan: Plan, inputs: dict[str, Inputs]) -> list[str]:
+    """Say how many rows of the user's train and dev files an update leaves out, because they were in test before."""
+    notes = []
+    for name, own_data in plan.datasets.items():
+        if not (plan.update and own_data and inputs[name].earlier_parts.test and inputs[name].split_seed is None):
+            continue
+        used = inputs[name].dataset
+        as_given = load_own_data(own_data.model_copy(update={"language": used.language}))
+        if left_out := len(as_given.train) + len(as_given.dev) - len(used.train) - len(used.dev):
+            notes.append(
+                f"{name}: {counted(left_out, 'row')} of train and dev will not be trained on, because the study has "
+                "already tested on the same questions. To train on them, start another study with --name."
+            )
+    return notes
 
 
 def needs_another_round(search: Search, wanted: Definition, inputs: Inputs) -> bool:

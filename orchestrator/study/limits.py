@@ -18,12 +18,14 @@ _OTHER_UNITS: dict[Unit, str] = {"gpu_hours": rf"{_NUMBER}\s*gpu[-_ ]?h(?:ours?)
 
 @dataclass(frozen=True)
 class Budget:
+    """The most that a study may spend, in time, GPU-hours or money."""
+
     amount: float
     unit: Unit
 
     @classmethod
     def read(cls, given: str | float) -> "Budget":
-        """A number is seconds."""
+        """Read a budget such as `2h` or `50usd`. A number from Python means seconds."""
         text = str(given).strip().lower()
         for unit, pattern in _OTHER_UNITS.items():
             if (found := re.fullmatch(pattern, text)) and float(found[1]):
@@ -36,9 +38,11 @@ class Budget:
         return self.shown(self.amount)
 
     def as_typed(self) -> str:
+        """Return the text that `read` turns into this budget."""
         return f"{self.amount:f}" + {"seconds": "s", "gpu_hours": "gpu-hours", "usd": "usd"}[self.unit]
 
     def shown(self, amount: float) -> str:
+        """Format an amount in this budget's unit."""
         if self.unit == "seconds":
             return duration(amount)
         return dollars(amount) if self.unit == "usd" else f"{amount:,.2f} GPU-hours"
@@ -46,6 +50,8 @@ class Budget:
 
 @dataclass(frozen=True)
 class LaunchOptions:
+    """The options of `orch study run` that bear on this launch, and not on the plan."""
+
     address: str | None = None
     time_limit: float | None = None  # seconds
     retry_failed: bool = False
@@ -60,7 +66,7 @@ class LaunchOptions:
         return cls(address, seconds, retry_failed, None if budget is None else Budget.read(budget))
 
     def as_arguments(self) -> list[str]:
-        """Without the address."""
+        """Return these options as command-line arguments, except the address."""
         return [
             *([f"--time-limit={self.time_limit:f}s"] if self.time_limit else []),
             *([f"--budget={self.budget.as_typed()}"] if self.budget else []),
@@ -75,7 +81,7 @@ def read_duration(given: str | float, option: str) -> float:
 
 
 def _seconds(given: str | float) -> float:
-    """0 where it is no duration."""
+    """Return the seconds in a duration such as `1h30m`, or 0 if it is not one."""
     if not isinstance(given, str):
         return max(0, given)
     text = given.strip().lower()

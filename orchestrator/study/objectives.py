@@ -8,11 +8,11 @@ from semparse_core.evaluation.metrics import ACCURACY, METRICS
 
 @dataclass(frozen=True)
 class Objective:
-    """Stored with the search, so that showing a study needs none of its plug-ins."""
+    """A metric and its direction. It is stored with the search, so that showing a study needs no plug-in."""
 
     name: str
     maximise: bool
-    is_cost: bool = False
+    is_cost: bool = False  # whether it measures a run's size, time or price, and not its predictions
 
     @classmethod
     def of_metric(cls, name: str) -> "Objective":
@@ -23,13 +23,13 @@ class Objective:
 
     @property
     def worst_score(self) -> float:
-        """Stands for a run that has no score."""
+        """The score that stands in for a run that has none."""
         if self.name == ACCURACY:
             return 0.0
         return -math.inf if self.maximise else math.inf
 
     def merit(self, score: float | None) -> float:
-        """Higher is better, whatever the direction."""
+        """Return the score, negated if lower is better, so that a higher value is always the better one."""
         score = self.worst_score if score is None else score
         return score if self.maximise else -score
 
@@ -38,5 +38,5 @@ BY_ACCURACY = Objective(ACCURACY, maximise=True)
 
 
 def epoch_objective(objectives: list[Objective]) -> Objective:
-    """What chooses a run's best epoch. A cost cannot, since it would always choose the first."""
+    """Return the objective that chooses a run's best epoch. A cost cannot, since it would always choose the first."""
     return next((objective for objective in objectives if not objective.is_cost), BY_ACCURACY)

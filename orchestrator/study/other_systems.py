@@ -19,6 +19,8 @@ KEY = "compare_with"
 
 
 class OtherSystem(Config):
+    """One entry of `compare_with`."""
+
     name: Annotated[str, Field(min_length=1, max_length=100)]
     dataset: str | None = None  # which a study of one data set need not name
     accuracy: Annotated[float, Field(ge=0, le=100)] | None = None  # in percent
@@ -34,7 +36,7 @@ class OtherSystem(Config):
 
 
 class OtherResult(BaseModel):
-    """What the ledger keeps of one. It holds no test example."""
+    """Another system's result, as it is stored with a search. It holds no test example."""
 
     name: str
     accuracy: float | None = None  # as a fraction, where it is published
@@ -42,8 +44,9 @@ class OtherResult(BaseModel):
 
 
 def read_other_systems(file: StudyFile, datasets: Collection[str]) -> list[OtherSystem]:
-    """Each with its data set, and with whole paths."""
-    listed, systems = file.content.get(KEY) or [], list[OtherSystem]()
+    """Read `compare_with`. Each system that is returned names its data set, and its paths are absolute."""
+    listed = file.content.get(KEY) or []
+    systems: list[OtherSystem] = []
     for index, entry in enumerate(listed if isinstance(listed, list) else [listed]):
         where = file.where(KEY, index)
         if not isinstance(entry, dict):
@@ -57,18 +60,22 @@ def read_other_systems(file: StudyFile, datasets: Collection[str]) -> list[Other
         if any((other.name, other.dataset) == (system.name, dataset) for other in systems):
             raise InputError(f"{where}: '{system.name}' is listed twice for {dataset}. Keep one.")
         paths = [(file.folder / Path(path).expanduser()).resolve() for path in system.predictions]
-        for path in (path for path in paths if not path.is_file()):
-            raise InputError(f"{where}: there is no file {path}. Paths start from the study file's folder.")
+        if missing := [path for path in paths if not path.is_file()]:
+            raise InputError(f"{where}: there is no file {missing[0]}. Paths start from the study file's folder.")
         systems.append(system.model_copy(update={"dataset": dataset, "predictions": list(map(str, paths))}))
     return systems
 
 
 def scored(system: OtherSystem, dataset: Dataset) -> OtherResult:
-    """On the first test set."""
+    """Score a system's predictions on the first test set, or take its published figure."""
     if system.accuracy is not None:
         return OtherResult(name=system.name, accuracy=system.accuracy / 100)
     correct = []
     for path in system.predictions:
-        both = zip(dataset.test, read_predictions(Path(path), len(dataset.test), dataset.language), strict=True)
-        correct.append("".join("01"[is_same_tree(example.form, form, dataset.language)] for example, form in both))
+        predictions = read_predictions(Path(path), len(dataset.test), dataset.language)
+        matches = [
+            is_same_tree(example.form, predicted, dataset.language)
+            for example, predicted in zip(dataset.test, predictions, strict=True)
+        ]
+        correct.append("".join("1" if is_match else "0" for is_match in matches))
     return OtherResult(name=system.name, correct=correct)

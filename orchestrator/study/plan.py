@@ -1,4 +1,4 @@
-"""What a study will run, as validated values."""
+"""A plan: the searches that a study will run, with all their settings resolved and validated."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -18,11 +18,14 @@ from semparse_core.logic.languages import LANGUAGES
 from semparse_core.parsing.rerankers.contract import RERANKERS
 from semparse_core.parsing.trial_config import TrialConfig
 
-_MOST_RERUN_UNASKED, _TRIALS_FOR_EACH_RERUN = 3, 8
+# Without search.rerun_top, one trial in eight is rerun, up to three.
+_MOST_DEFAULT_RERUNS, _TRIALS_FOR_EACH_RERUN = 3, 8
 
 
 @dataclass(frozen=True)
 class SearchPlan:
+    """The settings of the search on one data set and variant."""
+
     dataset: str
     variant: str | None
     settings: dict[str, Any]  # every setting of a trial that is not searched, by dotted key
@@ -37,15 +40,16 @@ class SearchPlan:
 
     @property
     def trials(self) -> int:
+        """The number of trials to run: those asked for, or fewer if the space is smaller."""
         return int(min(self.search.trials, space_size(self.space)))
 
     @property
     def shortlist(self) -> int:
-        """The most trials that are run again."""
+        """The number of leading trials that are rerun on fresh seeds to choose the winner."""
         if self.search.rerun_top is not None:
             return min(self.search.rerun_top, self.trials)
         # The more trials, the more of the best one's lead is luck. Pausing saves more than this costs.
-        affordable = min(_MOST_RERUN_UNASKED, self.trials // _TRIALS_FOR_EACH_RERUN)
+        affordable = min(_MOST_DEFAULT_RERUNS, self.trials // _TRIALS_FOR_EACH_RERUN)
         is_paused = self.search.pruner == "pause" and len(self.objectives) == 1
         return affordable if is_paused and affordable > 1 else 0
 
@@ -59,10 +63,11 @@ class SearchPlan:
 
     @property
     def first_config(self) -> TrialConfig:
+        """The configuration of a trial with the first value of each searched key."""
         return trial_config(self.settings, first_point(self.space))
 
     def seeds_for(self, dataset: Dataset) -> int:
-        """A data set without a test part still gets its model trained on everything, once."""
+        """Return the number of final runs. A data set without a test part gets one, as the model to deploy."""
         return self.final.seeds if dataset.test else min(1, self.final.seeds)
 
     def _may_switch_on(self, key: str) -> bool:
@@ -71,6 +76,8 @@ class SearchPlan:
 
 @dataclass(frozen=True)
 class Plan:
+    """A study, resolved for one profile and command line."""
+
     name: str
     profile: str
     datasets: Datasets
@@ -84,7 +91,7 @@ class Plan:
 
     @property
     def packages(self) -> list[str]:
-        """What its families need beyond the core's own."""
+        """The optional packages that the plan's families need."""
         return sorted({package for search in self.searches for package in search.first_config.packages})
 
     @property
@@ -92,9 +99,9 @@ class Plan:
         return any(search.first_config.uses_gpu for search in self.searches)
 
     def plugins(self) -> list[Plugin]:
-        """Those that the study lists, and the installed ones whose families, metrics or languages it uses."""
+        """Pack the plug-ins that the study lists, and the installed ones that it uses."""
         modules = list(self.listed_plugins)
-        modules += [LANGUAGES.module_of(own.language) for own in self.datasets.values() if own and own.language]
+        modules += [LANGUAGES.module_of(data.language) for data in self.datasets.values() if data and data.language]
         for name in (name for name, own_data in self.datasets.items() if own_data is None):
             modules += [CORPORA.module_of(name), LANGUAGES.module_of(CORPORA[name].language)]
         for search in self.searches:
@@ -109,5 +116,5 @@ def trial_config(settings: Mapping[str, Any], params: Mapping[str, Value]) -> Tr
 
 
 def parent_models(settings: Mapping[str, Any]) -> dict[str, str]:
-    """The MODEL of each warm start, by its key. A nested family may have one too."""
+    """Return the MODEL of each warm start, by its key. A nested family may have one too."""
     return {key: model for key, model in settings.items() if key.endswith("model.start_from") and model}

@@ -1,4 +1,4 @@
-"""The recipe that `orch study init` proposes, from what the training data looks like. Test has no say in it."""
+"""Chooses the recipe that `orch study init` writes, from the size and the forms of train and dev. It ignores test."""
 
 import math
 from dataclasses import dataclass, field
@@ -12,17 +12,20 @@ from semparse_core.data.splits import HARD_SPLITS, inseparable_rows
 from semparse_core.logic.languages import LANGUAGES
 from semparse_core.transforms.pipeline import in_model_terms
 
-_SAMPLE = 500
+_SAMPLE_SIZE = 500
 _VERY_FEW_EXAMPLES, _FEW_EXAMPLES, _MANY_EXAMPLES = 300, 1000, 10_000
 _FOLDS = 3
 _MOST_TOKENS = 16e6  # that a run reads and writes: some ten minutes of one core
 _LONG_FORM = 30  # tokens
 _LANGUAGES_WITH_TREES = ("lambda", "sexpr", "prolog", "funql", "top", "cogs")
-_ENOUGH = 0.3  # the share of the examples on which a kind of recombination must work
+_LEAST_COVERAGE = 0.3  # the share of the examples on which recombination, or the induced grammar, must work
+_LEAST_COPYING = 0.2  # the share of forms that must repeat a word of their question
 _ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 class Choice(NamedTuple):
+    """A setting's value, and the comment that is written beside it."""
+
     value: Any
     why: str = ""
 
@@ -32,10 +35,12 @@ Section = dict[str, Choice]
 
 @dataclass(frozen=True)
 class DataProfile:
+    """The facts about a data set that a recipe depends on."""
+
     examples: int  # in train and dev
-    separable_groups: int  # into which the split's rule can divide them, counted only where they are few
-    question_tokens: float  # means
-    form_tokens: float
+    separable_groups: int  # the groups that the split's rule keeps together; counted only for few examples
+    question_tokens: float  # the mean number in a question
+    form_tokens: float  # the mean number in a form
     copies_values: bool  # whether forms repeat the questions' words
     are_trees: bool
     language: str
@@ -46,22 +51,23 @@ class DataProfile:
     @classmethod
     def of(cls, dataset: Dataset) -> "DataProfile":
         known = dataset.train + dataset.dev
-        sample = pairs(known[:: 1 + len(known) // _SAMPLE])
+        sample = pairs(known[:: 1 + len(known) // _SAMPLE_SIZE])
         notation = learn_notation(sample, dataset.language)
         words = [[notation.copied(word, ()) for word in notation.words(question)] for question, _ in sample]
         tokens = [notation.tokens(form, question) for question, form in sample]
-        shared = [
-            {word for word in said if word.isalnum()}.intersection(own) for said, own in zip(words, tokens, strict=True)
+        repeats_a_word = [
+            any(word.isalnum() and word in form_tokens for word in question_words)
+            for question_words, form_tokens in zip(words, tokens, strict=True)
         ]
         is_few = len(known) < _FEW_EXAMPLES
         rules = LANGUAGES[dataset.language]
         are_trees = dataset.language in _LANGUAGES_WITH_TREES and all(map(rules.is_well_formed, set(forms(known))))
         return cls(
-            len(known),
-            len(inseparable_rows(known, dataset.split, dataset.language)) if is_few else len(known),
-            fmean(map(len, words)),
-            fmean(map(len, tokens)),
-            copies_values=fmean(map(bool, shared)) > 0.2,
+            examples=len(known),
+            separable_groups=len(inseparable_rows(known, dataset.split, dataset.language)) if is_few else len(known),
+            question_tokens=fmean(map(len, words)),
+            form_tokens=fmean(map(len, tokens)),
+            copies_values=fmean(repeats_a_word) > _LEAST_COPYING,
             are_trees=are_trees,
             language=dataset.language,
             split=dataset.split,
@@ -74,6 +80,8 @@ class DataProfile:
 
 @dataclass(frozen=True)
 class Recipe:
+    """The sections of a study file that suit a data set and this machine."""
+
     data: DataProfile
     has_database: bool
     cores: int
@@ -82,7 +90,7 @@ class Recipe:
         beam = 5 if self.data.examples >= _MANY_EXAMPLES else 10
         decoding = {"beam_size": Choice(beam), "n_best": Choice(beam, "the candidates that the rerankers choose among")}
         if self.has_database:
-            decoding["must_execute"] = Choice(True, "passes over queries that do not run")
+            decoding["must_execute"] = Choice(True, "skip candidate queries that do not run")
         return {
             "model": self._model(),
             "training": self._training(),
@@ -104,7 +112,7 @@ class Recipe:
 
     def profiles(self) -> Section:
         gpu = {"model.width": 128, "training.learning_rate": 2e-3, "search.trials": 8, "resources.gpu_memory": 3}
-        return {"cpu": Choice({"resources.cpus": 1, "resources.gpus": 0}, "for each trial"), "gpu": Choice(gpu)}
+        return {"cpu": Choice({"resources.cpus": 1, "resources.gpus": 0}, "what each trial takes"), "gpu": Choice(gpu)}
 
     @staticmethod
     def pretrained_variant() -> dict[str, Any]:
@@ -118,7 +126,7 @@ class Recipe:
 
     @property
     def _synthetic_pairs(self) -> int:
-        """The fewer the examples, the more shapes of query they lack."""
+        """The number of pairs to synthesise. Fewer examples get more, since they lack more shapes of query."""
         data = self.data
         if data.has_many_databases:
             return 0
@@ -126,55 +134,70 @@ class Recipe:
         if not self.has_database and not (tests_new_shapes and data.examples < _MANY_EXAMPLES):
             return 0
         least = 1500 if tests_new_shapes else 500
-        return min(30 * data.examples, max(least, int(round(3000 * min(1, 200 / data.examples) ** 2, -2))))
+        scarcity = min(1, 200 / data.examples) ** 2
+        wanted = max(least, int(round(3000 * scarcity, -2)))
+        return min(wanted, 30 * data.examples)
 
     @property
     def _recombines_words(self) -> bool:
-        return self.data.survey.with_words >= _ENOUGH and not self._synthetic_pairs and not self.data.has_many_databases
+        return (
+            self.data.survey.with_words >= _LEAST_COVERAGE
+            and not self._synthetic_pairs
+            and not self.data.has_many_databases
+        )
 
     @property
     def _recombines_phrases(self) -> bool:
-        return self.data.are_trees and self.data.survey.with_phrases >= _ENOUGH
+        return self.data.are_trees and self.data.survey.with_phrases >= _LEAST_COVERAGE
 
     @property
     def _epochs(self) -> int:
         data, synthetic = self.data, self._synthetic_pairs
         # More data needs fewer passes, but more steps in all.
-        fresh = 2 if self._recombines_phrases else 1  # new pairs go on teaching for longer
-        seen = min(
-            fresh * 50_000 * (data.examples / 600) ** 0.42, _MOST_TOKENS / (data.question_tokens + data.form_tokens)
-        )
-        in_an_epoch = max(data.examples, synthetic / 2) + synthetic
-        return min(fresh * 150, max(2, round(seen * (1.7 if synthetic > 5 * data.examples else 1) / in_an_epoch)))
+        stretch = 2 if self._recombines_phrases else 1  # recombined pairs are new each epoch, so they teach for longer
+        wanted_pairs = stretch * 50_000 * (data.examples / 600) ** 0.42
+        affordable_pairs = _MOST_TOKENS / (data.question_tokens + data.form_tokens)
+        pairs_in_all = min(wanted_pairs, affordable_pairs)
+        if synthetic > 5 * data.examples:
+            pairs_in_all *= 1.7
+        pairs_in_an_epoch = max(data.examples, synthetic / 2) + synthetic
+        return min(stretch * 150, max(2, round(pairs_in_all / pairs_in_an_epoch)))
+
+    @property
+    def _word_dropout(self) -> float:
+        if self.data.examples >= _MANY_EXAMPLES:
+            return 0.02
+        return 0.1 if self.data.examples < _VERY_FEW_EXAMPLES else 0.05
 
     def _model(self) -> Section:
         data = self.data
         model = {
             "family": Choice("transformer"),
             "width": Choice(64, "a wider model is slower on a CPU, and no better on this much data"),
-            **({"blocks": Choice(2, "enough for so few examples")} if data.examples < _VERY_FEW_EXAMPLES else {}),
+            **(
+                {"blocks": Choice(2, "two blocks are enough for so few examples")}
+                if data.examples < _VERY_FEW_EXAMPLES
+                else {}
+            ),
             "feed_forward_ratio": Choice(2),
             "norm": Choice("pre"),
-            "copy": Choice(True, "lets the parser copy a name that it never saw from the question"),
+            "copy": Choice(True, "copy names from the question, even ones that were never seen in training"),
         }
         if data.has_many_databases or (data.copies_values and not self.has_database):
-            model["copy_spans"] = Choice(
-                True, "the forms repeat words of the questions, so it learns to copy whole names"
-            )
-        hidden = 0.02 if data.examples >= _MANY_EXAMPLES else 0.1 if data.examples < _VERY_FEW_EXAMPLES else 0.05
-        model["word_dropout"] = Choice(hidden, "hides some words in training, so that new wordings do less harm")
+            model["copy_spans"] = Choice(True, "copy names of several words in one step")
+        model["word_dropout"] = Choice(self._word_dropout, "hide some words in training, to cope with new wordings")
         if self._recombines_phrases or (self._recombines_words and data.language != "sql"):
-            model["positions"] = Choice("relative", "a phrase then reads the same wherever it stands")
+            model["positions"] = Choice("relative", "read a phrase the same way wherever it stands in a question")
         if self._recombines_phrases or (data.are_trees and data.examples < _FEW_EXAMPLES):
-            model["grammar"] = Choice(True, "every form is a tree, so it writes only well-formed ones")
+            model["grammar"] = Choice(True, "all your forms are trees, so write only well-formed trees")
         elif data.form_tokens >= _LONG_FORM and not data.has_many_databases:
             most = 60 if data.examples >= _MANY_EXAMPLES or data.examples < _FEW_EXAMPLES else 300
             model["phrases"] = Choice(
-                most, f"forms average {data.form_tokens:.0f} tokens, so common runs take one step"
+                most, f"forms average {data.form_tokens:.0f} tokens, so write common sequences in one step"
             )
         model["rerankers"] = Choice(["matching", "coverage"], "prefer forms that account for the question's words")
-        if data.survey.parsed >= _ENOUGH:
-            why = f"a grammar learned from your examples finds {data.survey.parsed:.0%} of new forms, and proposes too"
+        if data.survey.parsed >= _LEAST_COVERAGE:
+            why = f"add candidates from a learned grammar, which finds {data.survey.parsed:.0%} of held-out forms"
             model["rerankers"] = Choice([*model["rerankers"].value, "induced_grammar"], why)
         return model
 
@@ -184,35 +207,41 @@ class Recipe:
             "learning_rate": Choice(3e-3),
             "batch_size": Choice(32 if data.examples + self._synthetic_pairs > 3000 else 16),
             "bucket_batches": Choice(1, "batches of mixed lengths learn faster"),
-            "max_epochs": Choice(epochs, f"for {data.examples:,} examples; more of them need fewer passes"),
+            "max_epochs": Choice(epochs, f"chosen for {data.examples:,} examples; more examples need fewer epochs"),
             "eval_every": Choice(
                 epochs if self._folds or self._recombines_words else math.ceil(epochs / 2),
-                "the last epoch is nearly always best",
+                "epochs between evaluations on dev; the last epoch is nearly always the best",
             ),
         }
         if data.language == "sql":
             training["plain_sql"] = Choice(True, "it learns queries without table aliases, and puts yours back")
         if self._synthetic_pairs:
-            training["synthetic_pairs"] = Choice(self._synthetic_pairs, "new shapes of query, made from your examples")
+            training["synthetic_pairs"] = Choice(
+                self._synthetic_pairs, "train on this many generated pairs too, for new shapes of query"
+            )
         if self._recombines_words:
-            why = f"{data.survey.with_words:.0%} of the examples have words that others can stand for"
+            why = f"swap words between examples, which works for {data.survey.with_words:.0%} of yours"
             training["recombine_words"] = Choice(0.5, why)
         if self._recombines_phrases:
-            why = f"{data.survey.with_phrases:.0%} have phrases that can be swapped and nested anew"
+            why = f"swap and nest phrases between examples, which works for {data.survey.with_phrases:.0%} of yours"
             training["recombine_phrases"] = Choice(0.5, why)
         return training
 
     def _search(self) -> Section:
         trials = min(8, max(2, self.cores))
-        search = {"trials": Choice(trials, f"for {self.cores} cores; raise it and run again to extend the study")}
+        search = {
+            "trials": Choice(trials, f"chosen for {self.cores} cores; to extend the study, raise it and run again")
+        }
         if self._folds:
-            search["folds"] = Choice(self._folds, "so few examples make a poor dev part, so each takes a turn in it")
+            search["folds"] = Choice(self._folds, "cross-validate, since there are too few examples for a dev part")
         if self.has_database:
-            search["objective"] = Choice("answer_accuracy", "a query is right if it gives the right rows")
+            search["objective"] = Choice("answer_accuracy", "a query counts as right if it returns the right rows")
         return search | {"pruner": Choice("none", "these runs are too short to gain by stopping early")}
 
     def _final(self) -> Section:
-        final = {"seeds": Choice(3, "the winner is trained this many times, and each is scored on test")}
+        final = {"seeds": Choice(3, "train the best settings this many times, and score each run on test")}
         if self._folds:
-            final["train_on_dev"] = Choice(True, "on all that is not test, with the confidences that the folds taught")
+            final["train_on_dev"] = Choice(
+                True, "train on train and dev together; confidence is calibrated on the folds"
+            )
         return final

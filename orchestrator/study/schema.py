@@ -23,7 +23,7 @@ class SearchSettings(Config):
     settings_from: Annotated[str, Field(min_length=1)] | None = None  # a study whose best settings are tried first
     min_accuracy: float = Field(default=0.02, ge=0, le=1)
     keep_checkpoints: int = Field(default=3, ge=1)
-    rerun_top: Annotated[int, Field(ge=0, le=100)] | None = None  # by the number of trials
+    rerun_top: Annotated[int, Field(ge=0, le=100)] | None = None  # None leaves it to the number of trials
     rerun_seeds: int = Field(default=2, ge=1, le=100)
     space: dict[str, Any] = Field(default_factory=dict)
 
@@ -36,7 +36,7 @@ class FinalSettings(Config):
 
 class Resources(Config):
     cpus: float = Field(default=1, gt=0)
-    gpus: Annotated[float, Field(ge=0)] | None = None  # by `gpu_memory`, or else one where there are any
+    gpus: Annotated[float, Field(ge=0)] | None = None  # None leaves it to `gpu_memory`, or else takes one GPU
     gpu_memory: Annotated[float, Field(ge=0.1)] | None = None  # GiB
     device: Literal["auto", "cpu"] = "auto"
     max_concurrent_trials: Annotated[int, Field(ge=1)] | None = None
@@ -49,6 +49,8 @@ class Resources(Config):
 
 
 class Sections(Config):
+    """All that a search has besides the settings of its trials."""
+
     search: SearchSettings = Field(default_factory=SearchSettings)
     final: FinalSettings = Field(default_factory=FinalSettings)
     resources: Resources = Field(default_factory=Resources)

@@ -14,6 +14,8 @@ _MOST_PROBES = 64
 
 
 class Range(Config):
+    """The numbers from `min` to `max`. Without a step, a range of fractions is continuous."""
+
     min: int | float
     max: int | float
     step: int | float | None = None
@@ -27,12 +29,14 @@ class Range(Config):
             raise ValueError("step must be above 0.")
         if self.log and (self.min <= 0 or self.step is not None):
             raise ValueError("a log range needs a min above 0, and no step.")
-        if self.step and ((_exact(self.max) - _exact(self.min)) / _exact(self.step)).as_integer_ratio()[1] != 1:
+        steps = (_exact(self.max) - _exact(self.min)) / _exact(self.step or 1)
+        if self.step and steps != steps.to_integral_value():
             raise ValueError(f"steps of {self.step} from {self.min} do not reach {self.max}. Change max or step.")
         return self
 
     @property
     def whole(self) -> bool:
+        """Whether its values are whole numbers."""
         return all(isinstance(number, int) for number in (self.min, self.max, self.step or 1))
 
 
@@ -41,7 +45,7 @@ Space = dict[str, Dimension]
 
 
 def size(dimension: Dimension) -> float:
-    """Infinite for a continuous range."""
+    """Return the number of values, which is infinite for a continuous range."""
     if isinstance(dimension, list):
         return len(dimension)
     if dimension.step is None and not dimension.whole and dimension.min != dimension.max:
@@ -61,7 +65,7 @@ def space_size(space: Space) -> float:
 
 
 def point_at(space: Space, index: int) -> dict[str, Value]:
-    """The points of a finite space, numbered from 0."""
+    """Return one point of a finite space, whose points are numbered from 0."""
     point = {}
     for key, dimension in space.items():
         index, place = divmod(index, int(size(dimension)))
@@ -70,7 +74,7 @@ def point_at(space: Space, index: int) -> dict[str, Value]:
 
 
 def probes(dimension: Dimension) -> list[Value]:
-    """The values to try when validating: all of them, or the first ones and the last."""
+    """Return the values to validate: all of a list, or the first ones and the last of a range."""
     if isinstance(dimension, list):
         return dimension
     count = size(dimension)
@@ -79,22 +83,25 @@ def probes(dimension: Dimension) -> list[Value]:
 
 
 def holds(dimension: Dimension, value: Value) -> bool:
+    """Whether the value is one that the dimension can take."""
     if isinstance(dimension, list):
         return value in dimension
     if not is_on_axis(dimension, value) or not dimension.min <= float(str(value)) <= dimension.max:
         return False
-    return math.isinf(size(dimension)) or not (_exact(value) - _exact(dimension.min)) % _exact(dimension.step or 1)
+    if math.isinf(size(dimension)):
+        return True
+    return (_exact(value) - _exact(dimension.min)) % _exact(dimension.step or 1) == 0
 
 
 def is_on_axis(dimension: Dimension, value: Value) -> bool:
-    """Whether a sampler or a plot can place it: as a choice, or as a number that may lie beyond the range."""
+    """Whether a sampler or a plot can place the value: as a choice, or as a number that may lie beyond the range."""
     if isinstance(dimension, list):
         return value in dimension
     return isinstance(value, int | float) and not isinstance(value, bool) and (value > 0 or not dimension.log)
 
 
 def covering(dimension: Dimension, values: Sequence[Value]) -> Dimension:
-    """Widened, where it must be, to hold the values that trials took before it was changed."""
+    """Return the dimension, widened if need be to hold these values, which trials took before it was changed."""
     if all(holds(dimension, value) for value in values):
         return dimension
     if isinstance(dimension, list):
@@ -113,16 +120,12 @@ def describe(dimension: Dimension) -> str:
     return f"{dimension.min} to {dimension.max}{extra}"
 
 
-def _exact(number: Any) -> Decimal:
-    return Decimal(str(number))
-
-
 def first_point(space: Space) -> dict[str, Value]:
     return {key: probes(dimension)[0] for key, dimension in space.items()}
 
 
 def middle_point(space: Space) -> dict[str, Value]:
-    """What runs where there are no trials. Of two middle values, the earlier."""
+    """Return the middle value of each key, or the earlier of two. A search with no trials trains these."""
     return {key: _middle(dimension) for key, dimension in space.items()}
 
 
@@ -131,3 +134,8 @@ def _middle(dimension: Dimension) -> Value:
         middle = math.sqrt(dimension.min * dimension.max) if dimension.log else (dimension.min + dimension.max) / 2
         return round(middle) if dimension.whole else float(f"{middle:.4g}")
     return value_at(dimension, (int(size(dimension)) - 1) // 2)
+
+
+def _exact(number: Any) -> Decimal:
+    """Return a number as it was written, so that steps such as 0.1 add up exactly."""
+    return Decimal(str(number))

@@ -1,4 +1,4 @@
-"""Loads plug-ins, and packs them for other machines. Importing one registers its families and metrics."""
+"""Loads plug-ins, and packs them for other machines. Importing a plug-in registers what it adds."""
 
 import hashlib
 import importlib
@@ -29,7 +29,7 @@ _sources: dict[str, bytes] = {}  # of the files among them, as they were run
 
 @dataclass(frozen=True)
 class Plugin:
-    """Written into a folder, its files are all that `load_plugin(spec, folder)` needs."""
+    """A packed plug-in. Once its files are written into a folder, `load_plugin(spec, folder)` loads it."""
 
     spec: str  # FILE.py, MODULE or MODULE:FUNCTION
     files: Mapping[str, bytes]
@@ -41,13 +41,16 @@ class Plugin:
 
 
 def load_plugin(spec: str, folder: Path) -> str:
-    """Returns its module's name. A file's path starts from `folder`, where a module that is not installed may lie."""
+    """Import a plug-in, and return its module's name.
+
+    A file's path starts from `folder`. A module that is not installed is looked for there too.
+    """
     try:
         return _load_file(folder / Path(spec).expanduser()) if spec.endswith(".py") else _load_module(spec, folder)
     except InputError:
         raise
     except (Exception, SystemExit) as error:
-        raise InputError(f"The plug-in {spec} could not be loaded: {_with_place(error)}. Mend it.") from error
+        raise InputError(f"The plug-in {spec} could not be loaded: {_describe_with_line(error)}. Mend it.") from error
 
 
 @cache
@@ -61,18 +64,18 @@ def is_built_in(module: str) -> bool:
 
 
 def plugin_spec(module: str) -> str:
-    """How users name the plug-in that this module belongs to."""
+    """Return the name that users give to the plug-in that this module belongs to."""
     return _spec_and_folder(module)[0]
 
 
 def packed_plugins(modules: Iterable[str]) -> list[Plugin]:
-    """Those that hold these modules, each once."""
+    """Pack the plug-ins that these modules belong to, each once."""
     by_place = {_spec_and_folder(module): module for module in modules if not is_built_in(module)}
     return [Plugin(spec, _files(module.partition(".")[0], spec), folder) for (spec, folder), module in by_place.items()]
 
 
 def listed_plugin_files(plugins: Sequence[Plugin]) -> dict[str, bytes]:
-    """A folder from which `load_listed_plugins` loads them."""
+    """Return the files, by name, of a folder from which `load_listed_plugins` loads these plug-ins."""
     files = {name: content for plugin in plugins for name, content in plugin.files.items()}
     return {**files, _LIST: json.dumps([plugin.spec for plugin in plugins]).encode()}
 
@@ -83,7 +86,7 @@ def load_listed_plugins(folder: Path) -> None:
 
 
 def _spec_and_folder(module: str) -> tuple[str, Path]:
-    """A module that a script has simply imported counts as a plug-in too."""
+    """Return how a module's plug-in was loaded. A module that a script has simply imported counts as one too."""
     return _loaded_as.get(module.partition(".")[0], (module, Path.cwd()))
 
 
@@ -120,6 +123,7 @@ def _load_module(spec: str, folder: Path) -> str:
 
 
 def _files(top: str, spec: str) -> dict[str, bytes]:
+    """Return the files of the plug-in with this top-level module, or none if it is installed and too large."""
     if top in _sources:
         return {spec: _sources[top]}
     if top == "__main__":
@@ -140,23 +144,27 @@ def _files(top: str, spec: str) -> dict[str, bytes]:
 
 
 def _package_files(root: Path) -> list[Path]:
-    """Its code, and the files and folders that its code names. Nothing else beside it travels, and no hidden file."""
-    paths = [path for path in (root, *root.rglob("*")) if path.is_file()]
-    visible = {path: path.relative_to(root.parent).parts for path in paths}
-    visible = {
-        path: parts
-        for path, parts in visible.items()
-        if not any(part.startswith((".", "__pycache__")) for part in parts)
-    }
-    code = [path for path in visible if path.suffix in (".py", ".so")]
-    texts = (
-        text for path in code if path.suffix == ".py" for text in _QUOTED_NAME.findall(path.read_text(errors="replace"))
-    )
-    named = {part for text in texts for part in text.split("/")}
-    return [path for path, parts in visible.items() if path in code or not named.isdisjoint(parts[1:])]
+    """Return a package's code, and the files and folders that its code names in a string. Hidden files never count."""
+    parts_by_file = {}
+    for path in (root, *root.rglob("*")):
+        parts = path.relative_to(root.parent).parts
+        if path.is_file() and not any(part.startswith((".", "__pycache__")) for part in parts):
+            parts_by_file[path] = parts
+
+    named = set()
+    for path in parts_by_file:
+        if path.suffix == ".py":
+            for text in _QUOTED_NAME.findall(path.read_text(errors="replace")):
+                named.update(text.split("/"))
+    return [
+        path
+        for path, parts in parts_by_file.items()
+        if path.suffix in (".py", ".so") or not named.isdisjoint(parts[1:])
+    ]
 
 
-def _with_place(error: BaseException) -> str:
+def _describe_with_line(error: BaseException) -> str:
+    """Describe an error in a plug-in, with the file and line where its import failed."""
     if isinstance(error, SyntaxError):
         return f"{error.filename}, line {error.lineno}: {error.msg}"
     frames = traceback.extract_tb(error.__traceback__)

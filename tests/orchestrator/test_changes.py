@@ -9,11 +9,12 @@ import pytest
 
 from orchestrator import InputError, open_study
 from orchestrator.execution.messages import JobUpdate
+from orchestrator.study import default_recipe
 from orchestrator.tracking.sync import sync_now
 from tests.support.commands import orch
 from tests.support.samples import unpack_sample
 from tests.support.scripted import NO_TRIALS, drain, launch, scripted
-from tests.support.studies import mlflow_runs
+from tests.support.studies import TOY_STUDY, mlflow_runs
 
 NO_FINALS, NO_RERUNS = "final.seeds=0", "search.rerun_top=0"
 
@@ -139,3 +140,37 @@ def test_a_study_with_no_score_does_not_block_its_name(workspace):
     sync_now(workspace, "toy")
     assert [run.info.status for run in mlflow_runs(workspace.tracking_uri.reveal(), "toy")[1]] == ["FINISHED"] * 4
     assert len(list(Path("runs/studies/toy/pets").iterdir())) == 1
+
+
+def test_a_search_keeps_the_defaults_that_it_began_with_and_an_update_takes_todays(workspace, monkeypatch):
+    Path("bare.yaml").write_text("datasets: [demo]\nsearch: {trials: 1, space: {model.heads: [2, 4]}}\nfinal.seeds: 0")
+    (first,) = drain(launch(study="bare.yaml"), flat)
+    monkeypatch.setitem(default_recipe._LAPTOP_RECIPE, "model.width", 48)
+    assert "differs from today's in model.width." in orch("study", "check", "bare.yaml").stderr
+    (second,) = drain(launch("search.trials=2", study="bare.yaml"), flat)
+    assert model([first, second], "width") == [64, 64]
+    assert model(drain(launch(study="bare.yaml", update=True), flat), "width") == [48]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "difference"),
+    [
+        ("norm: pre, ", "", "model.norm: was pre, is now post"),
+        ("decoding: {beam_size: 2}", "", "decoding.beam_size: was 2"),
+        ("final:", "model.rerankers: []\nfinal:", "model.rerankers.matching: was True"),
+    ],
+)
+def test_a_key_that_the_user_takes_out_is_a_change(workspace, old, new, difference):
+    study = Path("toy.yaml")
+    study.write_text(TOY_STUDY + "model.rerankers: [matching]\n" * ("rerankers" in new))
+    drain(launch("search.trials=1", NO_FINALS), flat)
+    study.write_text(TOY_STUDY.replace(old, new))
+    with pytest.raises(InputError, match=difference):
+        launch()
+
+
+def test_another_family_is_refused_as_a_change_and_not_as_a_mistake(workspace):
+    Path("bare.yaml").write_text("datasets: [demo]\nfinal.seeds: 0")
+    drain(launch(study="bare.yaml"), flat)
+    with pytest.raises(InputError, match=r"(?s)model\.family: was transformer, is now seq2seq.*--update"):
+        launch("model.family=seq2seq", study="bare.yaml")

@@ -5,6 +5,7 @@ from click.testing import CliRunner
 from ruamel.yaml import YAML
 
 from orchestrator.cli.init import init
+from orchestrator.study.migrations import STUDY_FILE_VERSION
 from orchestrator.study.planner import Request, StudyPlanner
 from orchestrator.study.recipe import DataProfile, Recipe
 from semparse_core.base.errors import InputError
@@ -28,7 +29,7 @@ def run(*arguments):
 
 def test_a_single_file_gets_a_question_split():
     written, study = run("jobs.csv")
-    assert written == "jobs.yaml"
+    assert written == "jobs.yaml" and study["version"] == STUDY_FILE_VERSION
     assert study["datasets"] == [{"name": "jobs", "file": "jobs.csv", "split": "question", "language": "sexpr"}]
     assert study["model"]["copy"] is True
 

@@ -264,3 +264,57 @@ def test_the_gpu_benchmark_times_the_gpu_profiles_own_recipe():
         one for one in StudyPlanner(Request("geo_query")).plan("gpu").searches if one.dataset == "geo_query_split"
     )
     assert dotted(RECIPE).items() <= dotted(search.first_config.model_dump()).items()
+
+
+def width_of(study, profile="cpu", **request):
+    searches = StudyPlanner(Request({"datasets": ["demo"], **study}, profile=profile, **request)).plan(profile).searches
+    return [search.settings.get("model.width") for search in searches]
+
+
+@pytest.mark.parametrize(
+    ("study", "widths"),
+    [
+        ({}, [64]),
+        ({"training.max_epochs": 3, "search.space.model.dropout": [0.1, 0.2]}, [64]),
+        ({"model.dropout": 0.2}, [1024]),
+        ({"variants": {"plain": {}, "copying": {"model.copy": True}}}, [1024, 1024]),
+        ({"profiles": {"gpu": {"model.blocks": 2}}}, [1024]),
+        *(({"version": version}, [1024]) for version in (1, 2, 3)),
+        ({"version": 4}, [64]),
+        ({"version": 4, "variants": {"plain": {}, "copying": {"model.copy": True}}}, [64, 64]),
+        ({"version": 4, "model.family": "transformer"}, [1024]),
+        ({"version": 4, "model.family": "seq2seq"}, [None]),
+    ],
+)
+def test_only_a_present_file_that_names_no_family_gets_the_default_recipe(study, widths):
+    assert width_of(study) == widths
+
+
+def test_the_default_recipe_lies_under_set_and_the_published_profile_leaves_it_out():
+    assert width_of({}, assignments=("model.dropout=0.2",)) == [64]
+    assert width_of({}, assignments=("model.family=seq2seq",)) == [None]
+    published, former = (
+        StudyPlanner(Request({"version": version, "datasets": ["demo"]}, profile=profile)).plan(profile).searches[0]
+        for version, profile in [(4, "published"), (3, "cpu")]
+    )
+    assert published.first_config.model == former.first_config.model
+    assert published.first_config.training == former.first_config.training
+
+
+@pytest.mark.parametrize("name", built_in_studies())
+def test_no_built_in_study_falls_back_on_the_default_recipe(name, monkeypatch):
+    before = [plan.searches for plan in StudyPlanner(Request(name)).possible_plans()]
+    monkeypatch.setattr("orchestrator.study.planner.default_recipe", lambda *_: {})
+    assert [plan.searches for plan in StudyPlanner(Request(name)).possible_plans()] == before
+
+
+def test_former_key_names_are_read_only_in_an_earlier_file():
+    def rate(study, *assignments):
+        (search,) = StudyPlanner(Request({"datasets": ["demo"], **study}, assignments=assignments)).plan("cpu").searches
+        return search.settings["training.recombine_words"]
+
+    former = {"training.entity_swaps": 0.5}
+    assert rate(former) == rate({"version": 3, **former}) == 0.5
+    for study, assignments in [({"version": 4, **former}, ()), ({"version": 3}, ("training.entity_swaps=0.5",))]:
+        with pytest.raises(InputError, match="not a known setting"):
+            rate(study, *assignments)

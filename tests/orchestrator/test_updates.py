@@ -212,3 +212,14 @@ def test_a_tie_on_the_dev_examples_that_chose_the_new_model_does_not_promote_it(
     decision = run(dataset, update=True)[2]
     assert (status().champion_checkpoint != in_use) == is_promoted
     assert "favour the new model" in decision
+
+
+def test_an_update_says_how_many_rows_it_keeps_out_of_train(workspace, capsys):
+    dataset = "train: train.csv, test: test.csv"
+    write("train.csv", rows(range(30)))
+    write("test.csv", rows(range(30, 40)))
+    run(dataset)
+    write("train.csv", rows(range(34)))
+    said = "4 rows of train and dev will not be trained on"
+    assert said in orch("study", "check", "pairs.yaml", "--update").stderr
+    assert run(dataset, update=True)[1] == [] and said in capsys.readouterr().out
