@@ -1,4 +1,8 @@
-"""One launch of a study: run, resume or extend."""
+"""Conducts one launch of a study, which runs, resumes or extends it.
+
+`launch` plans the study for the hardware at hand, opens its searches, has Ray run whatever is unfinished, and then
+decides any promotions.
+"""
 
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -17,7 +21,7 @@ from orchestrator.execution.runner import SearchRunner
 from orchestrator.execution.staging import Staging, stage_plugins
 from orchestrator.execution.stopping import StopConditions
 from orchestrator.execution.stored_endpoints import require_resumable_endpoints
-from orchestrator.formatting import percent
+from orchestrator.formatting import counted, percent
 from orchestrator.output_capture import output_sent_to
 from orchestrator.search.definitions import open_searches, study_inputs
 from orchestrator.search.earlier_studies import best_settings, settings_to_enqueue
@@ -45,13 +49,15 @@ from semparse_core.families.prompted.environment import study_environment
 
 @dataclass(frozen=True)
 class Outcome:
+    """How a launch ended."""
+
     status: StudyStatus
-    stopped: str | None
+    stopped: str | None  # why it stopped early, if it did
     failures: list[str]
     exit_code: int
-    signal: int | None  # that stopped it
+    signal: int | None  # the one that stopped it
     links: dict[str, str]  # into MLflow's UI
-    met_budget: bool  # whether the budget ended it, or ended its search
+    met_budget: bool  # whether the budget stopped the launch, or cut a search short
 
 
 def launch(
@@ -61,6 +67,7 @@ def launch(
     locate_parent: Callable[[str], Folder],
     notices: Notices,
 ) -> Outcome:
+    """Run the study until it is finished or stopped. `locate_parent` gives the checkpoint folder of a MODEL."""
     deadline = options.time_limit and options.began_at + options.time_limit
     store = Store(workspace)
     inputs = study_inputs(study, store.searches(study.name), workspace.data_cache)
@@ -76,10 +83,12 @@ def launch(
         try:
             with ExitStack() as cluster:
                 cluster.enter_context(output_sent_to(workspace.ray_log_file(study.name)))
+                # Ray replaces the signal handlers when it starts and stops, so they are set again after each.
                 cluster.callback(stop.catch_signals)
                 nodes = cluster.enter_context(existing_cluster(options.address)) if options.address else None
                 capacity = nodes.capacity() if nodes else local_capacity()
                 stop.catch_signals()
+
                 plan = _plan(study, capacity, store, view)
                 shape = trial_shape(plan, capacity)
                 placement = Placement(shape, plan.resources, nodes.capacity if nodes else lambda: capacity, view.say)
@@ -93,6 +102,7 @@ def launch(
                     )
                     for note in plan.notes:
                         view.say(note)
+
                 runners = open_runners(store, plan, inputs, parents, view.say, view.on_event, options.retry_failed)
                 schedules = [runner.schedule for runner in runners]
                 _note_small_spaces(schedules, view)
@@ -109,6 +119,7 @@ def launch(
                         execution.run(workspace, stop, notices)
                 elif not any(map(_failures, schedules)):
                     view.say("Every trial and final run is already done.")
+
                 with study_environment(open_storage(workspace), spending.account("comparison") if spending else None):
                     promotion_failures = _promote_champions(schedules, stop, view)
                 sync.wind_up()  # while Ray shuts down
@@ -120,16 +131,9 @@ def launch(
                 spending.count()
                 spending.save()
 
-        unfinished = any(schedule.has_work() for schedule in schedules)
-        stopped = stop.reason if unfinished or stop.exit_code else None
-        failures = [] if stopped else [failure for schedule in schedules for failure in _failures(schedule)]
-        failures += promotion_failures
-        view.log(stopped or "\n".join(failures) or "Finished.")
-        searches = [schedule.search for schedule in schedules]
-        status = study_status(study.name, searches, active=False)
-        exit_code = stop.exit_code or (1 if failures else 0)
-        met_budget = stopped == OUT_OF_BUDGET or any(schedule.is_cut_short for schedule in schedules)
-        return Outcome(status, stopped, failures, exit_code, stop.signal, _links(workspace, searches), met_budget)
+        outcome = _outcome(study.name, workspace, schedules, stop, promotion_failures)
+        view.log(outcome.stopped or "\n".join(outcome.failures) or "Finished.")
+        return outcome
 
 
 def open_runners(
@@ -141,6 +145,8 @@ def open_runners(
     notify: Notify,
     retry_failed: bool,
 ) -> list[SearchRunner]:
+    """Open each of the plan's searches, write the files that its runs read, and return a runner for it."""
+
     def warn(warning: str) -> None:
         say(f"Warning: {warning}")
 
@@ -149,18 +155,20 @@ def open_runners(
     enqueued = [settings_to_enqueue(store, search, begun) for search in plan.searches]
     require_resumable_endpoints(store.workspace, plan, store.searches(plan.name))
     searches = open_searches(store, plan, inputs, parents, say)
-    for search, search_plan, first_settings in zip(searches, plan.searches, enqueued, strict=True):
+    for search, search_plan, from_other_study in zip(searches, plan.searches, enqueued, strict=True):
         for warning in (
             *inert_keys(search_plan),
             *idle_rerankers(search_plan, search.definition.final_has_dev),
             *search.mend(),
         ):
             warn(warning)
-        first_settings = [*(best_settings(search.earlier, search_plan) if search.earlier else ()), *first_settings]
+        from_last_round = best_settings(search.earlier, search_plan) if search.earlier else []
         staging = Staging(search, inputs[search_plan.dataset], parents, warn)
         staging.stage()
         stage_plugins(search, plugins)
-        schedule = Schedule(search, search_plan, staging.inputs, notify, retry_failed, first_settings)
+        schedule = Schedule(
+            search, search_plan, staging.inputs, notify, retry_failed, from_last_round + from_other_study
+        )
         runners.append(SearchRunner(schedule, staging, plan.resources.retries))
     return runners
 
@@ -186,7 +194,7 @@ def _note_small_spaces(schedules: list[Schedule], view: ProgressView) -> None:
     for schedule in schedules:
         if schedule.trials_wanted < schedule.plan.search.trials:
             label = schedule.search.definition.label
-            view.say(f"{label}: the space is used up after {schedule.trials_wanted} trial(s).")
+            view.say(f"{label}: the space is used up after {counted(schedule.trials_wanted, 'trial')}.")
 
 
 def _promote_champions(schedules: list[Schedule], stop: StopConditions, view: ProgressView) -> list[str]:
@@ -207,6 +215,25 @@ def _promote_champions(schedules: list[Schedule], stop: StopConditions, view: Pr
     return failures
 
 
+def _outcome(
+    name: str, workspace: Workspace, schedules: list[Schedule], stop: StopConditions, promotion_failures: list[str]
+) -> Outcome:
+    is_unfinished = any(schedule.has_work() for schedule in schedules)
+    stopped = stop.reason if is_unfinished or stop.exit_code else None
+    failures = [] if stopped else [failure for schedule in schedules for failure in _failures(schedule)]
+    failures += promotion_failures
+    searches = [schedule.search for schedule in schedules]
+    return Outcome(
+        status=study_status(name, searches, active=False),
+        stopped=stopped,
+        failures=failures,
+        exit_code=stop.exit_code or (1 if failures else 0),
+        signal=stop.signal,
+        links=_links(workspace, searches),
+        met_budget=stopped == OUT_OF_BUDGET or any(schedule.is_cut_short for schedule in schedules),
+    )
+
+
 def _links(workspace: Workspace, searches: list[Search]) -> dict[str, str]:
     ui, experiment = ui_address(workspace), mlflow_ids(searches[0]).get(EXPERIMENT)
     if ui is None or experiment is None:
@@ -217,6 +244,7 @@ def _links(workspace: Workspace, searches: list[Search]) -> dict[str, str]:
 
 
 def _failures(schedule: Schedule) -> list[str]:
+    """Return a message for each failure that keeps the search from its result."""
     search = schedule.search
     label = search.definition.label
     if schedule.stays_near_zero:
@@ -229,7 +257,7 @@ def _failures(schedule: Schedule) -> list[str]:
     if search.best is None and schedule.plan.trials:
         return [
             f"Every trial on {label} failed. The last: {search.trials[-1].reason}\n"
-            "Once the cause is mended, add --retry-failed to run them again."
+            "Once the cause is fixed, add --retry-failed to run them again."
         ]
     failed = (run for run in (*search.finals, *search.ensembles[-1:]) if run.state == "failed")
     return [f"{run.title.capitalize()} on {label} failed: {run.reason}" for run in failed]

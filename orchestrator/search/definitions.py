@@ -3,10 +3,10 @@
 import time
 import uuid
 from collections.abc import Callable
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
-from orchestrator.execution.staging import data_for
 from orchestrator.formatting import counted
 from orchestrator.search.identity import changes_to, refusal, with_effort_of
 from orchestrator.search.parents import Parents, lineage_of, parent_hashes
@@ -24,6 +24,9 @@ from orchestrator.study.plan import Plan, SearchPlan, parent_models
 from orchestrator.study.planner import StudyPlanner
 from semparse_core.base.errors import InputError, Unavailable
 from semparse_core.base.plugins import is_built_in
+from semparse_core.data.examples import Dataset
+from semparse_core.data.lineage import Lineage
+from semparse_core.data.splits import MIN_DEV_EXAMPLES, NothingNewToParent, SearchData, search_data
 from semparse_core.families.contract import FAMILIES
 
 Say = Callable[[str], None]
@@ -99,8 +102,8 @@ def wanted_definitions(
                 check_can_train(search_plan, data, None if resumed else parents)
         except InputError as error:
             raise InputError(f"{wanted.label}: {error}") from None
-        if resumed:
-            _check_can_resume(resumed, wanted)
+        if resumed and (changes := changes_to(resumed, wanted).identity):
+            raise refusal(resumed.definition, wanted, changes)
         definitions.append(wanted)
     return definitions
 
@@ -126,6 +129,7 @@ def definition_of(plan: Plan, search: SearchPlan, inputs: Inputs) -> Definition:
             anonymised=inputs.anonymised,
             reads_values=inputs.reads_values,
             skip_columns=list(inputs.skip_columns),
+            transforms=inputs.transforms,
         ),
         split=Split(
             rule=inputs.dataset.split,
@@ -150,14 +154,28 @@ def definition_of(plan: Plan, search: SearchPlan, inputs: Inputs) -> Definition:
     )
 
 
-def _check_can_resume(search: Search, wanted: Definition) -> None:
-    if changes := changes_to(search, wanted).identity:
-        raise refusal(search.definition, wanted, changes)
-    if not search.folder.files():
-        raise InputError(
-            f"The ledger lists trials of '{search.definition.study}', but their files are not in {search.folder}. "
-            "Set ORCH_STORAGE to where they are, or start afresh with --name."
-        )
+def data_for(definition: Definition, dataset: Dataset, parents: Lineage, has_trials: bool = False) -> SearchData:
+    """Divide a data set into what the search trains on and what it chooses on.
+
+    `parents` holds the questions to keep out of dev. If that leaves none, it is an error unless nothing is chosen on
+    dev anyway, which is so for a search with no trials and too small a dev part of its own.
+    """
+    split = definition.split
+    divide = partial(
+        search_data,
+        dataset,
+        split.holdout,
+        definition.sampling.seed,
+        split.train_fraction,
+        by_row=split.rule == "row",
+        folds=split.folds or 0,
+    )
+    try:
+        return divide(parents=parents)
+    except NothingNewToParent:
+        if has_trials or len(dataset.dev) >= MIN_DEV_EXAMPLES:
+            raise
+        return divide()
 
 
 def _open_search(store: Store, search: Search | None, wanted: Definition, say: Say) -> Search:
@@ -185,7 +203,6 @@ def _open_search(store: Store, search: Search | None, wanted: Definition, say: S
         say(f"Warning: {stored.label}: {warning}")
     if changes.effort:
         search.redefine(with_effort_of(wanted, stored))
-    if changes.effort and not stored.inferred:
         listed = "".join(f"\n  {change}" for change in changes.effort.values())
         say(
             f"{stored.label} resumes with its {counted(len(search.trials), 'trial')}, "

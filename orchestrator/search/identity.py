@@ -106,10 +106,6 @@ def with_effort_of(wanted: Definition, stored: Definition) -> Definition:
         "split": split,
         "former_values": {**newly_searched, "search.seed": stored.sampling.seed, **stored.former_values},
     }
-    if stored.inferred:
-        data = stored.data.model_copy(update={"hashes": wanted.data.hashes, "skip_columns": wanted.data.skip_columns})
-        update |= {"inferred": False, "profile": wanted.profile, "data": data}
-        split.held_out = stored.split.held_out if wanted.split.held_out else 0
     return stored.model_copy(update=update)
 
 
@@ -127,9 +123,6 @@ def _effort_keys(search: Search, wanted: Definition) -> set[str]:
         keys.add("search.seed")
     if not any(run.sees_test for run in search.runs.values()):
         keys.add("final.train_on_dev")
-    if stored.inferred:  # its folder holds the training data alone, which has dev in it where the finals train on that
-        unknown = wanted.data.hashes.keys() - ([] if wanted.split.train_on_dev else ["train"])
-        keys |= {"search.holdout", "final.train_on_dev", "skip_columns", *map(_hash_key, unknown)}
     return keys
 
 

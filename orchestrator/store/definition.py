@@ -95,7 +95,6 @@ class Definition(BaseModel):
 
     plugin_model: PluginModel | None = None
     last_launch: LastLaunch = LastLaunch()
-    inferred: bool = False  # from the runs' files, where the ledger was lost with no copy; a launch completes it
 
     @property
     def label(self) -> str:

@@ -17,7 +17,7 @@ DEFINITION_VERSION = 5
 
 _UNCHANGED_FIELDS = (
     *("uid", "study", "dataset", "variant", "round", "profile", "created_ms", "replaces"),
-    *("parent_hashes", "hub_revisions", "plugin_model", "inferred"),
+    *("parent_hashes", "hub_revisions", "plugin_model"),
 )
 
 
