@@ -92,7 +92,7 @@ def pruner_in_effect(definition: Definition) -> str:
     """
     if len(definition.objectives) > 1 or definition.objectives[0].is_cost:
         return "none"
-    return definition.protocol["search.pruner"]
+    return definition.sampling.pruner
 
 
 def has_begun_to_learn(search: Search, plan: SearchPlan) -> bool:

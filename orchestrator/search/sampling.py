@@ -38,7 +38,7 @@ def propose(
     space = search.definition.space
     tried = {_hashable(trial.params) for trial in search.trials}
     draws = _untried_draws(search, _next_enqueued(search, enqueued), tried)
-    if choose and search.definition.protocol["search.sampler"] == "tpe":
+    if choose and search.definition.sampling.sampler == "tpe":
         candidates = list(islice(draws, _CANDIDATES))
         params = choose(candidates) if candidates else None
     else:
@@ -60,14 +60,14 @@ def _next_enqueued(search: Search, enqueued: Sequence[Params]) -> Params:
 def _untried_draws(search: Search, fixed: Params, tried: set[frozenset[tuple[str, Value]]]) -> Iterator[Params]:
     """Yield untried settings that include `fixed`: at most one from TPE, and then random ones."""
     definition = search.definition
-    space, sampler = definition.space, definition.protocol["search.sampler"]
+    space, sampler = definition.space, definition.sampling.sampler
     if sampler == "grid" and not fixed:
         return
     study = _new_study(search)
     if sampler == "tpe":
         study.add_trials(_past_trials(search))
     # The seed includes the trial's number, so that a resumed search does not start its draws again.
-    rng = random.Random(f"{definition.protocol['search.seed']}/{definition.label}/{len(search.trials)}")
+    rng = random.Random(f"{definition.sampling.seed}/{definition.label}/{len(search.trials)}")
     tpe = TPESampler(seed=rng.getrandbits(32), n_startup_trials=_TPE_STARTUP_TRIALS, constant_liar=False)
     uniform = RandomSampler(seed=rng.getrandbits(32))
     distributions = {key: distribution(dimension) for key, dimension in space.items()}
@@ -143,7 +143,7 @@ def _pruner(definition: Definition) -> BasePruner:
     """Return the search's pruner. It spares the first epochs, whose scores are near zero whatever the settings."""
     epochs = definition.space.get("training.max_epochs") or [definition.settings["training.max_epochs"]]
     most_epochs = int(epochs.max) if isinstance(epochs, Range) else max(int(str(choice)) for choice in epochs)
-    if definition.protocol["search.pruner"] == "hyperband":
+    if definition.sampling.pruner == "hyperband":
         return HyperbandPruner(min_resource=max(1, most_epochs // 9), max_resource=most_epochs, reduction_factor=3)
     return MedianPruner(n_startup_trials=2, n_warmup_steps=most_epochs // 3)
 

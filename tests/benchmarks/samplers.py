@@ -129,7 +129,7 @@ def optuna_search(pruner, replay, seed):
 
 
 def our_search(replay, seed):
-    """The schedule of `orch study run`, on its defaults, with a ledger in memory."""
+    """The schedule of `orch study run`, on its defaults, with its records in a temporary folder."""
     table, rows, real_proposal = replay.table, [], sampling.propose
 
     def proposal_in_the_table(*arguments):

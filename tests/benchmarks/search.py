@@ -33,11 +33,11 @@ def print_time(searches, wall, slots):
     on_dev = sum(epoch.dev_seconds for _, history in runs for epoch in history)
     busy = sum(run.busy_seconds for run, _ in runs)
     print(f"{wall:.0f} s from the command to its exit, with {slots} slots")
-    print(f"slots in epochs or scoring dev: {(training + on_dev) / wall / slots:.1%}")
-    print(f"with setting up, saving and scoring test: {busy / wall / slots:.1%}")
+    print(f"slots in epochs or evaluating on dev: {(training + on_dev) / wall / slots:.1%}")
+    print(f"with setting up, saving and evaluating on test: {busy / wall / slots:.1%}")
     trials = [(sum(e.dev_seconds for e in history), run.busy_seconds) for run, history in runs if run.role == "trial"]
     overall, worst = sum(dev for dev, _ in trials) / sum(whole for _, whole in trials), max(d / w for d, w in trials)
-    print(f"dev scoring's share of the trials: {overall:.1%}, and at most {worst:.1%} of one", flush=True)
+    print(f"dev evaluation's share of the trials: {overall:.1%}, and at most {worst:.1%} of one", flush=True)
 
 
 def print_pruning(searches, slots):

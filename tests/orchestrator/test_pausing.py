@@ -1,4 +1,4 @@
-"""Trials that pause, on the real ledger, with the test in Ray's place."""
+"""Trials that pause, on the real store, with the test in Ray's place."""
 
 import random
 

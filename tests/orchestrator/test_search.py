@@ -1,4 +1,4 @@
-"""The schedule and the real ledger, files and MLflow, with the test in Ray's place."""
+"""The schedule and the real store, files and MLflow, with the test in Ray's place."""
 
 import io
 import json

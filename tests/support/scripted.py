@@ -1,4 +1,4 @@
-"""Drives the schedule and the real ledger without Ray."""
+"""Drives the schedule and the real store without Ray."""
 
 import json
 from itertools import count
