@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def named_database(workspace: Workspace, name: str, language: str) -> Database:
-    """`name` is a SQLite file or a GEO data set."""
+    """Open what `--database` names: a SQLite file, a folder of them, or a corpus that has a database."""
     if has_public_database(name):
         return open_database(load_database(name, workspace.data_cache))
     return sql_database(Path(name), language)
@@ -34,13 +34,14 @@ def database_of(workspace: Workspace, model: str, parser: "SemanticParser", name
     datasets, file = _datasets_and_file(workspace, model)
     if not file and (public := next(filter(has_public_database, datasets), None)):
         return named_database(workspace, public, parser.language)
-    problem = (
-        f"The database of {model} was {file}, which is gone" if file else f"{model} has no database that orch knows of"
-    )
+    problem = f"{model} has no database that orch knows of"
+    if file:
+        problem = f"The database of {model} was {file}, which is gone"
     raise InputError(f"{problem}. Give one: --database FILE.sqlite, or for GeoQuery's facts --database geo.")
 
 
 def _datasets_and_file(workspace: Workspace, model: str) -> tuple[set[str], str | None]:
+    """Return the names of the data sets that a model was trained on, and where its database was."""
     with suppress(InputError):  # it is no STUDY/DATASET
         definition = find_search(workspace, model).definition
         return {definition.dataset}, definition.last_launch.database_file

@@ -1,4 +1,4 @@
-"""Scores every final seed of a search on a file, with the interval that a report would give."""
+"""Evaluates every final seed of a search on a file, with the interval that a report would give."""
 
 import statistics
 from collections.abc import Sequence
@@ -28,7 +28,7 @@ def score_seeds(
     answering: Database | None,
     metrics: Sequence[str],
 ) -> dict[str, Any]:
-    """The keys of one model's scores, as means, and `seeds`, `sd` and `interval`."""
+    """Return the mean of each score over the seeds, with the further keys `seeds`, `sd` and `interval`."""
     try:
         latest = find_search(workspace, model)
     except InputError as error:
@@ -39,24 +39,25 @@ def score_seeds(
         raise InputError(f"{model} has no complete final seed yet. Leave out --all-seeds to score its best trial.")
     if damage := file_damage(search.folder, FINAL_TRAIN, staged_files(search).get(FINAL_TRAIN)):
         raise InputError(f"{damage}. Run the study again, which writes it anew.")
-    each, correct = [], []
+    scores_by_seed, correct = [], []
     for folder in [whole_checkpoint(search, run) for run in finals]:
         parser = load_stored(with_present_database(folder, latest), database=database_file)
         predictions, scores = score_examples(parser.in_language(language), examples, metrics, answering)
-        each.append(scores)
+        scores_by_seed.append(scores)
         correct.append(list(map(tree_match, predictions)))
-    groups = template_groups(pairs(examples), pairs(from_table(search.folder.read_table(FINAL_TRAIN))), language)
+    train = from_table(search.folder.read_table(FINAL_TRAIN))
+    groups = template_groups(pairs(examples), pairs(train), language)
     _, low, high = accuracy_interval(correct, groups=groups)
     return {
-        **_mean(each),
-        "seeds": [{"seed": run.seed, **scores} for run, scores in zip(finals, each, strict=True)],
-        "sd": statistics.stdev(scores[ACCURACY] for scores in each) if len(each) > 1 else None,
+        **_mean(scores_by_seed),
+        "seeds": [{"seed": run.seed, **scores} for run, scores in zip(finals, scores_by_seed, strict=True)],
+        "sd": statistics.stdev(scores[ACCURACY] for scores in scores_by_seed) if len(finals) > 1 else None,
         "interval": [low, high],
     }
 
 
 def _mean(values: list[Any]) -> Any:
-    """Key by key, to any depth. A count stays whole."""
+    """Return the mean of numbers, or of dicts key by key, to any depth. A count stays a whole number."""
     if isinstance(values[0], dict):
         return {key: _mean([value[key] for value in values]) for key in values[0]}
     return statistics.mean(values)

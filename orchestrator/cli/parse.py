@@ -68,13 +68,13 @@ def parse(
     from semparse_core.parsing.replies import check_min_confidence, printed, trusted
 
     parser = _load(model, plugins, database)
-    answering = _database(model, parser, database) if answer else None
+    answering = _answering_database(model, parser, database) if answer else None
     check_min_confidence(parser, min_confidence)
-    for batch in [list(questions)] if questions else _typed_or_piped():
+    for batch in [list(questions)] if questions else _batches_from_stdin():
         contexts = None if context is None else [context] * len(batch)
         parses = parser.parse(batch, n_best=n_best or 1, anonymised=anonymised, contexts=contexts)
-        for question, found in zip(batch, parses, strict=True):
-            text, failures = printed(question, trusted(found, min_confidence, answering), as_json, bool(n_best))
+        for question, candidates in zip(batch, parses, strict=True):
+            text, failures = printed(question, trusted(candidates, min_confidence, answering), as_json, bool(n_best))
             for failure in failures:
                 click.echo(failure, err=True)
             click.echo(text)
@@ -140,11 +140,11 @@ def evaluate(
         examples = as_anonymised(examples)
     elif anonymised is False:
         examples = [replace(example, entities=None) for example in examples]
-    answering = _database(model, parser, database) if folder or needs_database(metrics) else None
+    answering = _answering_database(model, parser, database) if folder or needs_database(metrics) else None
     if all_seeds:
         from orchestrator.api.evaluation import score_seeds
 
-        workspace, database_file = Workspace.from_environment(), _unless_public(database)
+        workspace, database_file = Workspace.from_environment(), _database_path(database)
         scores = score_seeds(workspace, model, examples, language, database_file, answering, metrics)
         print_scores(scores, language, as_json)
         return
@@ -175,22 +175,24 @@ def export(model: str, folder: Path, plugins: tuple[str, ...]) -> None:
 
 
 def _load(model: str, plugins: tuple[str, ...], database: str | None) -> "SemanticParser":
-    return orchestrator.load_parser(model, plugins=plugins, database=_unless_public(database))
+    return orchestrator.load_parser(model, plugins=plugins, database=_database_path(database))
 
 
-def _unless_public(database: str | None) -> str | None:
+def _database_path(database: str | None) -> str | None:
+    """Return what `--database` says, unless that is a corpus's name and so no path."""
     from semparse_core.corpora.catalogue import has_public_database
 
     return None if database and has_public_database(database) else database
 
 
-def _database(model: str, parser: "SemanticParser", named: str | None) -> "Database":
+def _answering_database(model: str, parser: "SemanticParser", named: str | None) -> "Database":
     from orchestrator.api.databases import database_of
 
     return database_of(Workspace.from_environment(), model, parser, named)
 
 
-def _typed_or_piped() -> Iterator[list[str]]:
+def _batches_from_stdin() -> Iterator[list[str]]:
+    """Yield each question as it is typed at a terminal, or all the piped ones as one batch."""
     if sys.stdin.isatty():
         click.echo("Type a question; Ctrl-D ends.\n> ", err=True, nl=False)
         for line in sys.stdin:

@@ -31,9 +31,9 @@ def job_for(
     plugins: Sequence[Plugin] = (),
     tests: Mapping[str, list[Example]] | None = None,
 ) -> Job:
-    """Claims `files` for it."""
+    """Build the job for a new attempt at a run. This claims `files`, so that no earlier attempt can write to them."""
     config = trial_config(search.definition.settings, run.params | run.overrides)
-    its_trial = RunFiles(search.folder / run_key("trial", run.number))
+    trial_files = RunFiles(search.folder / run_key("trial", run.number))
     return Job(
         storage=storage.reveal(),
         definition=search.definition,
@@ -50,7 +50,7 @@ def job_for(
         demand=demand,
         device=device if config.uses_gpu else "cpu",
         code=code_version(),
-        ranking=its_trial.progress().ranking if run.sees_test else Ranking(),
+        ranking=trial_files.progress().ranking if run.sees_test else Ranking(),
         credentials=_credentials(config),
     )
 

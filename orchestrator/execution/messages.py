@@ -1,4 +1,4 @@
-"""The job that the driver sends to a worker, and the reports that come back."""
+"""The job that the driver sends to a worker, and the updates that come back."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -30,6 +30,8 @@ Outcome = Literal[
 
 @dataclass(frozen=True)
 class Demand:
+    """What a job needs of the cluster."""
+
     shape: Shape
     barred_nodes: tuple[str, ...] = ()
     machines: int = field(default=1, compare=False)  # that can run trials now, and so share an endpoint's rate
@@ -38,10 +40,12 @@ class Demand:
 
 @dataclass(frozen=True)
 class Job:
+    """All that a worker needs for one attempt at a run."""
+
     storage: str = field(repr=False)  # may hold credentials
     definition: Definition
-    key: str
-    attempt: str
+    key: str  # the name of the run's folder
+    attempt: str  # the token that lets it write there
     config: dict[str, Any]
     seed: int
     sees_test: bool
@@ -53,25 +57,29 @@ class Job:
     members: list[str]  # for an ensemble, the keys of the runs to join; it trains nothing
     demand: Demand
     device: str
-    code: dict[str, str]
+    code: dict[str, str]  # the driver's version, for the run's record
     ranking: Ranking  # the winner's, for a final run that has no dev to learn its own on
     credentials: dict[str, str] = field(repr=False)  # the driver's variables that the run needs, by name
     allowance: Allowance | None = None  # where the launch has a budget
 
     @property
     def train(self) -> str:
+        """The name of the staged table to train on."""
         return FINAL_TRAIN if self.sees_test else TRAIN
 
     @property
     def dev(self) -> str | None:
+        """The name of the staged table to evaluate on, if the run has one."""
         return DEV if self.definition.final_has_dev or not self.sees_test else None
 
 
 @dataclass(frozen=True)
 class JobUpdate:
+    """What a worker tells the driver of a job."""
+
     outcome: Outcome
     reason: str | None = None
-    scored_dev: bool = False
+    scored_dev: bool = False  # whether its last epoch was evaluated on dev
     progress: dict[str, Any] = field(default_factory=dict)
     node: str = ""  # Ray's id
     spoils_worker: bool = False  # its process can do no more work

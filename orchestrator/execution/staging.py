@@ -1,4 +1,7 @@
-"""Writes what a search's runs read into its folder. Test is not among it: only a final run's own job carries that."""
+"""Writes what a search's runs read into the search's folder.
+
+The test examples are never written. Only a final run's own job carries them.
+"""
 
 import io
 import json
@@ -9,6 +12,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from functools import cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
 from orchestrator.search.parents import Parents, lineage_of
 from orchestrator.store import search_files
@@ -32,13 +36,21 @@ from semparse_core.sql.folder import FOLDER_MARKS
 from semparse_core.sql.sqlite_files import read_sqlite, without_rows
 from semparse_core.transforms.markers import as_anonymised
 
-_File = tuple[Fingerprint | None, Callable[[], Content]]  # what it must be, if that is known, and what makes it
 _DATABASE_COPY = f"{search_files.RESOURCES}/{DATABASE}"
-# A search may have begun before any in its study needed them.
+# These may be missing without any damage, since a search may have begun before any in its study needed them.
 _STAGED_WHEN_NEEDED = [f"{search_files.RESOURCES}/{name}" for name in (DATABASE, LEXICON)]
 
 
+class _File(NamedTuple):
+    """A file to stage."""
+
+    make: Callable[[], Content]
+    expected: Fingerprint | None = None  # if that is known without making it
+
+
 class Staging:
+    """Keeps the files in one search's folder in step with its inputs."""
+
     def __init__(self, search: Search, inputs: Inputs, parents: Parents, warn: Callable[[str], None]) -> None:
         self.inputs = _as_the_search_began(inputs, search.definition)
         self._search = search
@@ -46,27 +58,28 @@ class Staging:
         self._warn = warn
 
     def stage(self) -> None:
-        """Writes every file that is not there whole. The inputs are the search's own, so it comes out the same."""
-        folder, runs, listed = self._search.folder, self._search.runs.values(), staged_files(self._search)
+        """Write every file that is missing or damaged. The inputs are the search's own, so it comes out the same."""
+        folder, runs = self._search.folder, self._search.runs.values()
+        listed = staged_files(self._search)
         saved = dict(listed)
         private = {f"{search_files.RESOURCES}/{name}" for name in self.inputs.private_resources}
-        for name, (known, content) in self._files().items():
-            damage = file_damage(folder, name, known or saved.get(name))
+        has_finals = any(run.sees_test for run in runs)
+        for name, file in self._files().items():
+            damage = file_damage(folder, name, file.expected or saved.get(name))
             # Until a final has run, final.train_on_dev may change.
-            if damage or (name == search_files.FINAL_TRAIN and not any(run.sees_test for run in runs)):
-                saved[name] = folder.write(name, content(), private=name in private)
+            if damage or (name == search_files.FINAL_TRAIN and not has_finals):
+                saved[name] = folder.write(name, file.make(), private=name in private)
             elif name in search_files.TABLES and (flagged := self._flagged_as_anonymised(name)):
                 saved[name] = folder.write(name, parquet_bytes(to_table(flagged)))
-            elif known or name not in saved:
-                saved[name] = known or fingerprint(folder.read_chunks(name))
+            elif file.expected or name not in saved:
+                saved[name] = file.expected or fingerprint(folder.read_chunks(name))
             if name in private:  # its source may have been readable by all when it was written
                 folder.make_private(name)
             if damage and runs and name not in _STAGED_WHEN_NEEDED:
                 self._warn(f"{damage}. It is written again from the study's own files.")
         if saved != listed:
-            folder.write(
-                search_files.STAGED, checked_json({"files": {name: asdict(one) for name, one in saved.items()}})
-            )
+            fingerprints = {name: asdict(saved[name]) for name in saved}
+            folder.write(search_files.STAGED, checked_json({"files": fingerprints}))
         _restrict_database_copies(self._search, self.inputs)
 
     def _flagged_as_anonymised(self, table: str) -> list[Example] | None:
@@ -77,22 +90,27 @@ class Staging:
         return as_anonymised(examples) if any(example.entities is None for example in examples) else None
 
     def _files(self) -> dict[str, _File]:
-        """The parents come first, since dev depends on what they know."""
-        inputs, tables = self.inputs, cache(self._tables)
+        """Return the files to stage, by name. The parents come first, since dev depends on what they know."""
         files: dict[str, _File] = {}
         for key, model in parent_models(self._search.definition.settings).items():
             files |= self._parent_files(key, model)
+        tables = cache(self._tables)
+
+        def table_bytes(name: str) -> bytes:
+            return parquet_bytes(to_table(tables()[name]))
+
         for name in search_files.TABLES:
-            files[name] = (None, partial(lambda name: parquet_bytes(to_table(tables()[name])), name))
-        if lexicon := inputs.lexicon:
-            files[search_files.ANONYMISER] = (None, lambda: json.dumps(lexicon.to_json()).encode())
-        for name, content in inputs.resources.items():
+            files[name] = _File(partial(table_bytes, name))
+        if lexicon := self.inputs.lexicon:
+            files[search_files.ANONYMISER] = _File(lambda: json.dumps(lexicon.to_json()).encode())
+        for name, content in self.inputs.resources.items():
             # The search keeps to its copy of the database, whatever becomes of the rows, so that its scores compare.
-            known = None if name == DATABASE else fingerprint(content)
-            files[f"{search_files.RESOURCES}/{name}"] = (known, partial(bytes, content))
+            expected = None if name == DATABASE else fingerprint(content)
+            files[f"{search_files.RESOURCES}/{name}"] = _File(partial(bytes, content), expected)
         return files
 
     def _parent_files(self, key: str, model: str) -> dict[str, _File]:
+        """Return the files of a warm start's parent, or none if the original is gone and the search's copy is whole."""
         place = f"{search_files.PARENTS}/{key}"
         try:
             if self._parents.hash(model) != self._search.definition.parent_hashes[key]:
@@ -104,22 +122,25 @@ class Staging:
         parent = self._parents.folder(model)
         names = model_file_names(parent)
         return {
-            f"{place}/{name}": (fingerprint(parent.read_chunks(name)), partial(parent.read_chunks, name))
+            f"{place}/{name}": _File(partial(parent.read_chunks, name), fingerprint(parent.read_chunks(name)))
             for name in names
         }
 
     def _tables(self) -> dict[str, list[Example]]:
         definition, dataset = self._search.definition, self.inputs.dataset
-        parents = (self._search.folder / search_files.PARENTS / key for key in parent_models(definition.settings))
+        parents = (self._search.folder / search_files.PARENTS / key for key in definition.split.new_to_parents)
         data = data_for(definition, dataset, lineage_of(parents))
         final_train = data.final_train
-        if definition.protocol["final.train_on_dev"]:
+        if definition.split.train_on_dev:
             final_train = final_train + dataset.dev
         return {search_files.TRAIN: data.train, search_files.FINAL_TRAIN: final_train, search_files.DEV: data.dev}
 
 
 def _as_the_search_began(inputs: Inputs, definition: Definition) -> Inputs:
-    """The first release had no key `anonymised`, and went by whether the training forms held markers."""
+    """Flag the examples as anonymised where a search of the first release took them to be.
+
+    That release had no key `anonymised`, and went by whether the training forms held markers.
+    """
     if definition.data.anonymised is not None or inputs.lexicon is None:
         return inputs
     has_markers = any(map(inputs.lexicon.has_markers, forms(inputs.dataset.train)))
@@ -186,26 +207,32 @@ def _without_columns(content: bytes, skipped: Sequence[str]) -> bytes:
 
 
 def stage_plugins(search: Search, plugins: Sequence[Plugin]) -> None:
-    """At each launch, since a plug-in may be mended in between. A served model takes the version that trained it."""
+    """Store the present version of each plug-in, beside any earlier ones.
+
+    A plug-in may be changed between launches, and a served model takes the version that trained it.
+    """
     for plugin in plugins:
         for name, content in plugin.files.items():
             (search.folder / search_files.PLUGINS / plugin.digest).write(name, content)
 
 
 def data_for(definition: Definition, dataset: Dataset, parents: Lineage, has_trials: bool = False) -> SearchData:
-    """What a search trains on and chooses on. Without trials, nothing is chosen on a share of train."""
-    protocol = definition.protocol
+    """Divide a data set into what a search trains on and what it chooses on.
+
+    Dev holds no question that the `parents` were trained on. If that leaves nothing to hold out, a search without
+    trials goes ahead anyway, since it chooses nothing on a share of train.
+    """
     split = partial(
         search_data,
         dataset,
-        protocol["search.holdout"],
-        protocol["search.seed"],
+        definition.split.holdout,
+        definition.sampling.seed,
         definition.split.train_fraction,
         by_row=definition.split.rule == "row",
-        folds=protocol.get("search.folds", 0),
+        folds=definition.split.folds or 0,
     )
     try:
-        return split(parents=parents) if definition.dev_is_new_to_parents else split()
+        return split(parents=parents)
     except NothingNewToParent:
         if has_trials or len(dataset.dev) >= MIN_DEV_EXAMPLES:
             raise

@@ -54,29 +54,36 @@ from semparse_core.transforms.anonymisation import Anonymiser
 
 
 def run_job(job: Job, node: str = "", between_saves: bool = False) -> Iterator[JobUpdate]:
-    """Every report but the last is `running` or, if they are wanted `between_saves` too, `training`."""
+    """Run a job, and yield an update after each save. The last update says how it ended.
+
+    The others are `running` or, if updates are wanted `between_saves` too, `training`. No error escapes.
+    """
+    # Where the time of training is a result, every run must have the same cores.
+    spare_cores = 0 if TRAIN_SECONDS in job.metrics else job.demand.spare_cores
     try:
-        # Where the time of training is a result, every run must have the same cores.
-        with (
-            borrowing(0 if TRAIN_SECONDS in job.metrics else job.demand.spare_cores),
-            _environment_of(job, node) as shared,
-        ):
-            for report in _run(job, node, between_saves):
-                if report.outcome == "complete" and shared.warnings:
-                    report = replace(report, warning=_prompt_warnings(job, shared))
-                yield replace(report, node=node)
+        with borrowing(spare_cores), _environment_of(job, node) as environment:
+            for update in _run(job, node, between_saves):
+                if update.outcome == "complete" and environment.warnings:
+                    update = replace(update, warning=_prompt_warnings(job, environment))
+                yield replace(update, node=node)
     except (Exception, SystemExit) as error:  # a plug-in may call sys.exit
-        report = _failure(error)
-        with suppress(StorageError, InputError):
-            if report.outcome == "failed" and (damage := _damage(job)):  # which may be what it failed on
-                report = _failure(Damaged(damage))
-        if report.outcome == "failed":
-            with suppress(StorageError, Superseded):
-                files = _files(job)
-                files.write(TRACEBACK, redacted("".join(traceback.format_exception(error))).encode())
-                if not isinstance(error, Diverged | InputError):
-                    report = replace(report, reason=f"{report.reason}; see {files.folder}/{TRACEBACK}")
-        yield replace(report, node=node)
+        yield replace(_report_failure(job, error), node=node)
+
+
+def _report_failure(job: Job, error: BaseException) -> JobUpdate:
+    """Return the last update of a job that raised. If the run itself is at fault, save its traceback."""
+    update = _failure(error)
+    if update.outcome != "failed":
+        return update
+    with suppress(StorageError, InputError):
+        if damage := _damage(job):  # which may be what it failed on
+            return _failure(Damaged(damage))
+    with suppress(StorageError, Superseded):
+        files = _files(job)
+        files.write(TRACEBACK, redacted("".join(traceback.format_exception(error))).encode())
+        if not isinstance(error, Diverged | InputError):
+            return replace(update, reason=f"{update.reason}; see {files.folder}/{TRACEBACK}")
+    return update
 
 
 def _environment_of(job: Job, node: str) -> AbstractContextManager[StudyEnvironment]:
@@ -86,15 +93,16 @@ def _environment_of(job: Job, node: str) -> AbstractContextManager[StudyEnvironm
     return study_environment(storage, account, job.demand.machines, node)
 
 
-def _prompt_warnings(job: Job, shared: StudyEnvironment) -> str:
-    """The questions are not named, since they may be those of test."""
+def _prompt_warnings(job: Job, environment: StudyEnvironment) -> str:
+    """Sum up a prompted parser's warnings. The questions are not named, since they may be those of test."""
     return " ".join(
         f"{job.definition.label}, for {counted(count, 'question')}: {warning}"
-        for warning, count in sorted(shared.warnings.items())
+        for warning, count in sorted(environment.warnings.items())
     )
 
 
 def _failure(error: BaseException) -> JobUpdate:
+    """Classify an error, so that the driver can tell whether the run, its files or its machine is at fault."""
     cause = one_line(error)
     if isinstance(error, StorageError | Superseded | Damaged):
         return JobUpdate("interrupted", f"{socket.gethostname()}: {cause}")
@@ -121,59 +129,73 @@ def _failure(error: BaseException) -> JobUpdate:
 
 
 def _run(job: Job, node: str, between_saves: bool) -> Iterator[JobUpdate]:
-    restore_home()
-    for name, secret in job.credentials.items():
-        os.environ.setdefault(name, secret)
-    torch.set_num_threads(math.ceil(job.demand.shape.cpus))
-    device = job.device
-    if device == "cuda":  # the previous trial's memory is of use to others on the card
-        gc.collect()
-        torch.cuda.empty_cache()
-    require_device(device)
-    for plugin in job.plugins:
-        folder = _plugin_folder(plugin.digest).name
-        for name, content in plugin.files.items():
-            Folder.at(folder).write(name, content)
-        load_plugin(plugin.spec, Path(folder))
+    """Train the run from wherever it left off, and then evaluate it on any test sets."""
+    _prepare_process(job)
     if damage := first_damage(_search_folder(job), job.staged):
         raise Damaged(damage)
-    config, data, files = TrialConfig.model_validate(job.config), _read_data(job), _files(job)
+    config = TrialConfig.model_validate(job.config)
+    data, files = _read_data(job), _files(job)
     for endpoint in config.endpoints:
         trust(endpoint)
     for note in recover(files):
         yield JobUpdate("running", progress=progress_fields(files.progress()), warning=note)
     progress = files.progress()
     if not progress.trained:
-        progress.environment = {
-            **job.code,
-            **{PLUGIN_TAG + plugin.digest: plugin.spec for plugin in job.plugins},
-            **{f"version.{name}": version for name, version in package_versions(config.packages).items()},
-            **{f"hardware.{name}": value for name, value in describe_hardware(device).items()},
-            "hardware.node": node,
-        }
+        progress.environment = _provenance(job, config, node)
         files.commit(progress, {CONFIG: json.dumps({**job.config, "seed": job.seed}, indent=2).encode()})
 
-    scored, warning = False, build_warning() if config.uses_gpu and device == "cpu" else None
+    evaluated = False
+    warning = build_warning() if config.uses_gpu and job.device == "cpu" else None
     if job.members:
-        progress = join_runs([_member_checkpoint(job, key) for key in job.members], data, files, device)
+        progress = join_runs([_member_checkpoint(job, key) for key in job.members], data, files, job.device)
     evaluation = DevEvaluation(job.metrics, epoch_objective(job.definition.objectives).name)
-    for progress in run_trial(config, job.seed, data, files, device, evaluation, between_saves):
+    for progress in run_trial(config, job.seed, data, files, job.device, evaluation, between_saves):
         if isinstance(progress, Unsaved):
             yield JobUpdate("training", pulse=_pulse(progress))
             continue
         if progress.environment.get("hardware.kernels") == bypass.RECORDED_AS:
             warning = bypass.WARNING
-        scored = progress.history[-1].dev_accuracy is not None
+        evaluated = progress.history[-1].dev_accuracy is not None
         if not progress.trained:
-            yield JobUpdate("running", None, scored, progress_fields(progress), warning=warning, pulse=_pulse(progress))
+            fields = progress_fields(progress)
+            yield JobUpdate("running", None, evaluated, fields, warning=warning, pulse=_pulse(progress))
+
     if damage := checkpoint_damage(files, progress):
         raise Damaged(damage)
     if job.tests:
         tests = {
             name: from_table(parquet.ParquetFile(pa.BufferReader(test)).read()) for name, test in job.tests.items()
         }
-        progress = score_tests(tests, files, device, job.metrics, data.database)
-    yield JobUpdate("complete", None, scored, progress_fields(progress), warning=warning)
+        progress = score_tests(tests, files, job.device, job.metrics, data.database)
+    yield JobUpdate("complete", None, evaluated, progress_fields(progress), warning=warning)
+
+
+def _prepare_process(job: Job) -> None:
+    """Give this process, which may have run other jobs, the job's credentials, threads, device and plug-ins."""
+    restore_home()
+    for name, secret in job.credentials.items():
+        os.environ.setdefault(name, secret)
+    torch.set_num_threads(math.ceil(job.demand.shape.cpus))
+    if job.device == "cuda":  # the previous trial's memory is of use to others on the card
+        gc.collect()
+        torch.cuda.empty_cache()
+    require_device(job.device)
+    for plugin in job.plugins:
+        folder = _plugin_folder(plugin.digest).name
+        for name, content in plugin.files.items():
+            Folder.at(folder).write(name, content)
+        load_plugin(plugin.spec, Path(folder))
+
+
+def _provenance(job: Job, config: TrialConfig, node: str) -> dict[str, str]:
+    """Return what a run records of the code, the packages and the hardware that train it."""
+    return {
+        **job.code,
+        **{PLUGIN_TAG + plugin.digest: plugin.spec for plugin in job.plugins},
+        **{f"version.{name}": version for name, version in package_versions(config.packages).items()},
+        **{f"hardware.{name}": value for name, value in describe_hardware(job.device).items()},
+        "hardware.node": node,
+    }
 
 
 def _pulse(progress: Progress) -> Pulse:
@@ -183,6 +205,7 @@ def _pulse(progress: Progress) -> Pulse:
 
 
 def _damage(job: Job) -> str | None:
+    """Return what is wrong with the first damaged file that the job reads, if any is."""
     files = _files(job)
     progress = files.progress()
     inputs = first_damage(_search_folder(job), job.staged)
@@ -200,7 +223,10 @@ def _member_checkpoint(job: Job, key: str) -> Folder:
 
 @cache
 def _plugin_folder(digest: str) -> tempfile.TemporaryDirectory[str]:
-    """Kept for the process's life, since a package may import more of itself in a later job."""
+    """Return the folder for one version of a plug-in.
+
+    It is kept for the process's life, since a package may import more of itself in a later job.
+    """
     return tempfile.TemporaryDirectory(prefix=f"orch-plugin-{digest}-")
 
 
@@ -224,7 +250,7 @@ def _read_data(job: Job) -> TrialData:
         name=definition.dataset,
         language=definition.data.language,
         has_context=definition.data.has_context,
-        transforms={"context_in_question": definition.context_is_question},
+        transforms=definition.data.transforms,
         resources={name: resources.read(name) for name in resources.files()},
         database_file=definition.last_launch.database_file,
         reads_values=definition.data.reads_values,

@@ -1,4 +1,4 @@
-"""What can be known of a search before its first epoch: whether it can train, and which keys it searches in vain."""
+"""Checks a search before its first epoch: whether it can train, and whether it searches any key in vain."""
 
 from collections.abc import Callable, Iterator
 from importlib.util import find_spec
@@ -18,7 +18,7 @@ from semparse_core.parsing.trial_config import TrialConfig
 
 
 def check_can_train(search: SearchPlan, inputs: Inputs, parents: Parents | None) -> None:
-    """Raises InputError. Without `parents`, they are taken to have been checked."""
+    """Raise InputError if the search cannot train on this data. Without `parents`, warm starts are not checked."""
     if search.needs_database and DATABASE not in inputs.resources:
         raise InputError(
             "it runs forms, and the data set has no database. The GEO sets have one; "
@@ -37,32 +37,39 @@ def check_can_train(search: SearchPlan, inputs: Inputs, parents: Parents | None)
 
 
 def configs_to_check(search: SearchPlan) -> Iterator[TrialConfig]:
-    """The first, and those in which a key switches something on or names another thing. Amounts change no check."""
+    """Yield enough of the space's configurations to check all of it.
+
+    Those are the first, and each in which a key switches something on or names another thing. Amounts change no check.
+    """
     return _varied_configs(search, amounts_too=False)
 
 
 def inert_keys(search: SearchPlan) -> list[str]:
-    """A warning for each searched key that has no effect, whatever value any other one takes."""
+    """Return a warning for each searched key that has no effect, whatever value any other one takes."""
+    label = search_label(search.dataset, search.variant)
     searched = [key for key, dimension in search.space.items() if size(dimension) > 1]
-    first, warnings = first_point(search.space), []
-    for key in searched:
-        points = (
-            first | {other: value, key: own}
-            for other in searched
-            for value, own in product(_ends(probes(search.space[other])), _ends(probes(search.space[key])))
-        )
-        reason = None
-        for point in points:
-            if not (reason := _inert_settings(trial_config(search.settings, point), search).get(key)):
-                break
-        if reason:
-            label = search_label(search.dataset, search.variant)
-            warnings.append(f"{label} searches {key}, which has no effect: {reason}. Take it out of search.space.")
-    return warnings
+    return [
+        f"{label} searches {key}, which has no effect: {reason}. Take it out of search.space."
+        for key in searched
+        if (reason := _why_inert(key, searched, search))
+    ]
+
+
+def _why_inert(key: str, searched: list[str], search: SearchPlan) -> str | None:
+    """Return why a key has no effect, or None if it has one beside some value of another searched key."""
+    first = first_point(search.space)
+    reason = None
+    for other_key in searched:
+        for other_value, value in product(_ends(probes(search.space[other_key])), _ends(probes(search.space[key]))):
+            config = trial_config(search.settings, first | {other_key: other_value, key: value})
+            reason = _inert_settings(config, search).get(key)
+            if not reason:
+                return None
+    return reason
 
 
 def idle_rerankers(search: SearchPlan, has_dev: bool) -> list[str]:
-    """A warning where no run will learn their weights."""
+    """Return a warning if the search has rerankers, but no run that would learn their weights."""
     if search.trials or has_dev or not search.first_config.model.reranker_names:
         return []
     label = search_label(search.dataset, search.variant)
@@ -70,6 +77,7 @@ def idle_rerankers(search: SearchPlan, has_dev: bool) -> list[str]:
 
 
 def _inert_settings(config: TrialConfig, search: SearchPlan) -> dict[str, str]:
+    """Return the keys that have no effect in this configuration, each with the reason."""
     inert = config.model.inert_settings(config.training, config.decoding)
     if config.training.patience >= config.training.max_epochs:
         inert["training.patience"] = "it is not below training.max_epochs"
@@ -80,13 +88,13 @@ def _inert_settings(config: TrialConfig, search: SearchPlan) -> dict[str, str]:
 
 
 def _ends(values: list[Value]) -> list[Value]:
-    """Of numbers, the least and the greatest."""
+    """Return the least and the greatest if the values are numbers, and otherwise all of them."""
     numbers = [value for value in values if isinstance(value, int | float)]
     return [min(numbers), max(numbers)] if len(numbers) == len(values) else values
 
 
 def _varied_configs(search: SearchPlan, amounts_too: bool) -> Iterator[TrialConfig]:
-    """One key at a time, with the families that each nests."""
+    """Yield the first configuration, those that differ from it in one key, and the families nested in each."""
     first = first_point(search.space)
     points = [first]
     for key, dimension in search.space.items():
@@ -99,7 +107,10 @@ def _varied_configs(search: SearchPlan, amounts_too: bool) -> Iterator[TrialConf
 
 
 def check_networks(search: SearchPlan, inputs: Inputs | None, warn: Callable[[str], None]) -> None:
-    """What a worker finds as it builds its network. The driver leaves that to it, since a head may lack the means."""
+    """Raise InputError for what a worker would find wrong as it builds its network.
+
+    A launch leaves this check to the workers, since a cluster's head may lack the packages or the memory.
+    """
     task = inputs.task() if inputs else None
     for config in configs_to_check(search):
         try:
@@ -114,6 +125,7 @@ def check_networks(search: SearchPlan, inputs: Inputs | None, warn: Callable[[st
 
 
 def check_hub_models(search: SearchPlan, warn: Callable[[str], None]) -> None:
+    """Raise InputError if a pretrained model that the search names cannot be used."""
     if not any(config.model.hub_models for config in configs_to_check(search)):
         return
     if find_spec("transformers"):

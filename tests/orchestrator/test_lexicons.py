@@ -6,13 +6,14 @@ import pytest
 
 from orchestrator import InputError, load_parser
 from orchestrator.execution.worker import run_job
+from semparse_core.base.storage import parquet_bytes
 from semparse_core.corpora.catalogue import CORPORA
 from semparse_core.corpora.loading import load_corpus
-from semparse_core.data.examples import pairs
+from semparse_core.data.examples import from_table, pairs
 from semparse_core.logic.markers import restore_constants
 from tests.support.commands import orch
 from tests.support.markers import as_trained_on
-from tests.support.scripted import drain, launch
+from tests.support.scripted import drain, launch, scripted
 
 STUDY = """
 datasets: [geo_query_split]
@@ -63,3 +64,15 @@ def test_a_data_set_without_one_is_refused_before_any_trial(workspace, mirror, d
     Path("two.yaml").write_text(STUDY.replace("geo_query_split", dataset))
     with pytest.raises(InputError, match=r"listed: training\.anonymise is for the raw GEO and ATIS sets"):
         launch(study="two.yaml")
+
+
+def test_tables_that_an_earlier_release_staged_are_not_anonymised_a_second_time(workspace, mirror):
+    Path("geo.yaml").write_text("datasets: [geo]\nsearch.trials: 1\nfinal.seeds: 0")
+    dispatcher = launch(study="geo.yaml")
+    drain(dispatcher, scripted(lambda key: [0.5]))
+    folder = dispatcher._schedules[0].search.folder
+    staged = from_table(folder.read_table("train.parquet"))
+    folder.write("train.parquet", parquet_bytes(folder.read_table("train.parquet").drop_columns("entities")))
+    folder.delete("staged.json")
+    launch(study="geo.yaml")
+    assert from_table(folder.read_table("train.parquet")) == staged and staged[0].entities == {}
