@@ -1,9 +1,10 @@
-version: 3
+version: 4
 description: What each option adds to a small parser, cross-validated on train and dev
 datasets: [geo_query_split, geo]
 
+model.family: transformer
 model: {width: 64, blocks: 6, heads: 4, feed_forward_ratio: 2, norm: pre, copy: true, dropout: 0.1, word_dropout: 0.05}
-training: {learning_rate: 2e-3, bucket_batches: 1, max_epochs: 70, eval_every: 70}
+training: {learning_rate: 2e-3, max_epochs: 70, eval_every: 70}
 final: {seeds: 0}
 
 profiles:
@@ -24,5 +25,4 @@ variants:
   entity_swaps: {training.recombine_words: 0.7}
   phrase_swaps: {training.recombine_phrases: 0.1}
   relative_positions: {model.positions: relative}
-  averaging: {training.average_epochs: 10}
   consistency: {training.consistency: 0.5}

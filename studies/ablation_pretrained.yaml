@@ -1,9 +1,10 @@
-version: 3
+version: 4
 description: What a pretrained encoder adds to the plain parser of `ablation`; needs the pretrained extra
 datasets: [geo_query_split, geo]
 
+model.family: transformer
 model: {width: 64, blocks: 4, heads: 4, feed_forward_ratio: 2, norm: pre, copy: true, dropout: 0.1, word_dropout: 0.05}
-training: {learning_rate: 2e-3, batch_size: 16, bucket_batches: 1, max_epochs: 50, eval_every: 70}
+training: {learning_rate: 2e-3, batch_size: 16, max_epochs: 50, eval_every: 70}
 search: {trials: 1, folds: 4}
 final: {seeds: 0}
 

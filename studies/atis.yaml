@@ -1,4 +1,4 @@
-version: 3
+version: 4
 description: Depth, heads and dropout for the two ATIS variants
 datasets: [atis, atis_question_split]
 
@@ -24,7 +24,7 @@ profiles:
     resources: {cpus: 2, gpu_memory: 3}
     model: {width: 64, feed_forward_ratio: 2, norm: pre, copy: true, grammar: true, word_dropout: 0.05}
     model.positions: relative
-    training: {learning_rate: 2e-3, warmup_steps: 100, batch_size: 32, bucket_batches: 1, precision: tf32}
+    training: {learning_rate: 2e-3, warmup_steps: 100, batch_size: 32, precision: tf32}
     training.consistency: 0.5
     training.max_epochs: 40
     training.eval_every: 5
@@ -36,8 +36,7 @@ profiles:
   cpu:  # the same depth, at a width and with a recipe that learn in minutes
     resources: {cpus: 1, gpus: 0}
     model: {width: 64, feed_forward_ratio: 2, norm: pre, copy: true, word_dropout: 0.05}
-    # A CPU computes on no padding at all, and batches of mixed lengths learn faster.
-    training: {learning_rate: 2e-3, warmup_steps: 100, batch_size: 32, bucket_batches: 1}
+    training: {learning_rate: 2e-3, warmup_steps: 100, batch_size: 32}
     training.max_epochs: 24
     training.eval_every: 3
     search.trials: 3

@@ -1,9 +1,9 @@
-version: 3
+version: 4
 description: A minute on synthetic geography questions, with no network
 datasets: [demo]
 
 model: {family: transformer, width: 32, feed_forward_ratio: 2, norm: pre, copy: true}
-training: {learning_rate: 5e-3, warmup_steps: 40, max_epochs: 20, eval_every: 5, bucket_batches: 1}
+training: {learning_rate: 5e-3, warmup_steps: 40, max_epochs: 20, eval_every: 5}
 decoding: {beam_size: 3}
 
 search:

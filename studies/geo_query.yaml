@@ -1,4 +1,4 @@
-version: 3
+version: 4
 description: Depth, heads and dropout for the three GeoQuery variants
 datasets: [geo, geo_question_split, geo_query_split]
 
@@ -24,12 +24,12 @@ profiles:
     resources: {cpus: 2, gpu_memory: 3}
     model: {width: 128, feed_forward_ratio: 2, norm: pre, copy: true, grammar: true, word_dropout: 0.05}
     model.rerankers: [matching, coverage]
-    training: {learning_rate: 1.2e-3, warmup_steps: 100, bucket_batches: 1, precision: tf32}
+    training: {learning_rate: 1.2e-3, warmup_steps: 100, precision: tf32}
     training.consistency: 0.5
     training.recombine_phrases: 0.1
     training.max_epochs: 120
     training.eval_every: 12
-    decoding: {beam_size: 10, n_best: 10}
+    decoding: {beam_size: 10}
     search.rerun_top: 3
     search.space.model.heads: [4, 8, 16]
     search.space.model.dropout: {min: 0.1, max: 0.3, step: 0.05}
@@ -40,12 +40,11 @@ profiles:
     resources: {cpus: 1, gpus: 0}
     model: {width: 64, feed_forward_ratio: 2, norm: pre, copy: true, grammar: true, word_dropout: 0.05}
     model.rerankers: [matching, coverage]
-    # A CPU computes on no padding at all, and batches of mixed lengths learn faster.
-    training: {learning_rate: 2e-3, warmup_steps: 100, batch_size: 32, bucket_batches: 1, precision: bfloat16}
+    training: {learning_rate: 2e-3, warmup_steps: 100, batch_size: 32, precision: bfloat16}
     training.recombine_phrases: 0.1
     training.max_epochs: 62
     training.eval_every: 62  # the first two have too little dev to choose an epoch on
-    decoding: {beam_size: 10, n_best: 10}
+    decoding: {beam_size: 10}
     search.trials: 3
     search.space.model.heads: [4, 8]
     search.space.model.dropout: {min: 0.05, max: 0.15, step: 0.05}

@@ -1,4 +1,4 @@
-version: 3
+version: 4
 description: Every cell of the paper's Tables 4 and 5; the cpu profile is scaled down
 datasets: [geo, geo_question_split, geo_query_split, atis, atis_question_split]
 
@@ -121,11 +121,12 @@ variants:
       atis_question_split: *bi_gru_atis
 
   transformer:  # the paper gives no batch size, warm-up or patience, so those are ours
+    model.family: transformer
     training: {warmup_steps: 1000, patience: 120}
     profiles:
       cpu:  # an eighth of the width, and a higher rate for the shorter schedule
         model.width: 128
-        training: {learning_rate: 1e-3, warmup_steps: 300, bucket_batches: 1, max_epochs: 100}
+        training: {learning_rate: 1e-3, warmup_steps: 300, max_epochs: 100}
     per_dataset:
       atis: &transformer_atis
         model.heads: 16

@@ -1,4 +1,4 @@
-version: 3
+version: 4
 description: T5-small fine-tuned on the GeoQuery query split; needs the pretrained extra
 datasets: [geo_query_split]
 

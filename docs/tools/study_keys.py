@@ -68,9 +68,7 @@ def page():
         "The recurrent baselines": own_keys("bi_gru", "seq2seq", "seq2tree", "coarse_to_fine", "asn"),
         "Training a neural family": rows("training.", TrainingConfig),
         "Decoding with a neural family": rows("decoding.", DecodingConfig),
-        "ZC07 and TISP": own_keys("zc07")
-        | rows("training.", symbolic.training_class)
-        | rows("decoding.", symbolic.decoding_class),
+        "ZC07 and TISP": rows("training.", symbolic.training_class) | rows("decoding.", symbolic.decoding_class),
         "The search": rows("search.", SearchSettings) | rows("", Sections),
         "The final stage": rows("final.", FinalSettings),
         "Resources": rows("resources.", Resources),

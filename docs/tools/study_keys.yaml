@@ -12,7 +12,7 @@ first: [model.family, model.width, model.blocks, model.copy, model.grammar, trai
   training.eval_every, search.trials, search.space, final.seeds, metrics]
 
 notes:
-  The Transformer: The defaults are the paper's. [Parser options](parser-options.md) explains the keys that go beyond it.
+  The Transformer: The defaults are the paper's, and apply where a study says `model.family` is `transformer`. [Parser options](parser-options.md) explains the keys that go beyond it.
   Pretrained models: This family's training defaults to batches of 16, 20 epochs, 30 warm-up steps and no label smoothing.
   Prompted models: "[Prompted models](prompted.md) explains the prompt, and what is sent to an endpoint."
   The recurrent baselines: "[Baselines](baselines.md) has each family's defaults, including those for training."
@@ -20,7 +20,7 @@ notes:
   A data set of your own: These keys go in an entry of `datasets`. [Your own data](own-data.md) has examples.
 
 meanings:
-  model.family: "The kind of parser: `transformer`, [`pretrained`](parser-options.md#pretrained-models), [`prompted`](prompted.md), a [baseline](baselines.md) or [your own](new-family.md)."
+  model.family: "The kind of parser: `transformer`, [`pretrained`](parser-options.md#pretrained-models), [`prompted`](prompted.md), a [baseline](baselines.md) or [your own](new-family.md). Left out, it is the Transformer with the [default recipe](study-files.md)."
   model.rerankers: The [rerankers](parser-options.md#reranking) that reorder the candidates, as in `[matching, coverage]`.
   model.start_from: A trained model whose weights a neural family [starts from](study-files.md#warm-starts).
   model.width: The size of the embeddings and the blocks. The paper also says, once, that its blocks put out 512.
@@ -59,24 +59,20 @@ meanings:
   model.timeout_seconds: A request is sent again after this long.
   model.input_price: The US dollars that a million tokens of prompt cost.
   model.output_price: The same for replies.
-  "Prompted models: decoding.max_length": The room for a reply, in tokens. By default it follows from the longest training form. A model that thinks gets more.
+  "Prompted models: decoding.max_length": The token limit of a reply. By default it follows from the longest training form. A model that thinks gets more.
   model.hidden: The size of the recurrent state.
   model.embedding: The size of the embeddings.
   "The recurrent baselines: model.dropout": The dropout on the embeddings and before the output layer.
   model.token_dropout: Replaces `model.dropout` on the decoder's inputs.
-  model.locked_dropout: Keeps one dropout mask along a sequence, as the authors of coarse-to-fine do.
   model.state_dropout: Drops units of the encoder's last state, so that the decoder must attend to the question.
   model.min_word_count: Question words that are rarer than this in training become unknown.
-  model.init_range: Weights start uniformly between minus and plus this.
   model.cell_dropout: Drops what a step adds to the LSTM's cell, as the authors of Seq2Tree do on GEO. Not for `bi_gru`.
   model.sibling_feeding: In `seq2tree` and `asn`, lets a subtree see its earlier siblings. It is in neither publication.
   model.parent_feeding: In `coarse_to_fine`, `output` puts the parent's state beside the attention's output, as the authors' code does.
   model.supervised_attention: In `asn`, trains the attention on the words that spell a symbol.
-  model.longest_phrase: The most words in a lexical entry.
   training.max_epochs: The most passes over the training examples.
   training.patience: Training stops after this many epochs without a gain on dev.
-  training.eval_every: The number of epochs between scores on dev. Scoring can cost as much as an epoch, so raise it.
-  training.plain_sql: The model learns SQL [without table aliases](databases.md#shapes-that-training-lacks), and orch puts yours back.
+  training.eval_every: The number of epochs between evaluations on dev. One can cost as much as an epoch, so raise it.
   training.synthetic_pairs: The number of further SQL pairs to [make from the schema and the examples](databases.md#shapes-that-training-lacks).
   training.augmenters: Augmenters that a [plug-in](new-family.md) adds, as a list of names or with a switch for each.
   training.transforms: "Further transforms, by name, or a switch for each. `sql_aliases: false` keeps table aliases in the queries that a model learns."
@@ -84,28 +80,21 @@ meanings:
   training.learning_rate: The highest learning rate, which is reached at the end of the warm-up.
   training.warmup_steps: The number of steps over which the rate rises. A short run uses at most half its steps for this.
   training.decay: How the rate falls after the warm-up. `linear` reaches zero at `max_epochs`.
-  training.decay_rate: What `exponential` decay multiplies the rate by after each epoch.
-  training.decay_from_epoch: The epoch after which that begins.
+  training.decay_rate: What `exponential` decay multiplies the rate by after each epoch. `seq2seq` and `seq2tree` begin after their fifth.
   training.weight_decay: The decoupled weight decay.
   training.label_smoothing: The share of each target's probability that is spread over the other tokens.
-  training.clip_norm: The largest norm that the whole gradient may have.
   training.batch_size: The number of examples in a step.
-  training.bucket_batches: This many batches are sorted by length together. That saves padding on a GPU, but 1 learns faster.
   training.precision: Only a GPU heeds `tf32`. [Speed](speed.md#cpu-kernels) says what `bfloat16` does on a CPU.
   training.execution: "`graphed` replays each step as a [CUDA graph](speed.md#gpu)."
   training.anonymise: Reads a raw built-in corpus [through its public lexicon](anonymisation.md#the-raw-corpora).
   training.recombine_words: The share of each epoch's examples that [get other words and symbols](composition.md#recombination).
   training.recombine_phrases: The share that get another phrase, which may be nested more deeply than any in training.
   training.consistency: The weight of the disagreement between two passes with dropout.
-  training.average_epochs: The span, in epochs, of a moving average of the weights.
   training.rate_factors: "Multiples of the rate for parts of the network, as in `{encoder: 0, decoder: 0.1}`. A part is a prefix of the weights' names, the longest prefix applies, and 0 freezes it."
   "ZC07 and TISP: training.max_epochs": The number of passes. It is 4 for `zc07` and 8 for `tisp`, whose authors ran 40.
   "ZC07 and TISP: training.learning_rate": The perceptron's step.
-  training.margin: A right parse that leads by less than this is learned from too.
-  training.beam_size: The beam for parsing a training question.
-  training.gold_beam_size: The beam for deriving its gold form.
-  training.longest_question: Questions of more words are left out of training. One of over 50 words gets no parse.
-  decoding.n_best: The number of candidates that rerankers, metrics and the predictions file get. A neural family gives no more than its beam.
+  decoding.n_best: The number of candidates that rerankers, metrics and the predictions file get.
+  "Decoding with a neural family: decoding.n_best": The number of candidates that rerankers, metrics and the predictions file get. By default, and at most, it is the beam's size.
   decoding.must_execute: Skips the candidates that [cannot run on the database](answers.md#skipping-forms-that-do-not-run).
   decoding.beam_size: The width of the beam, for dev and test alike. 1 is greedy.
   decoding.length_penalty: A score is the log-probability divided by the length to this power.

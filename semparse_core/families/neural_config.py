@@ -37,11 +37,9 @@ class NeuralConfig(ModelConfig):
     def inert_settings(self, training: TrainingConfig, decoding: DecodingConfig) -> dict[str, str]:
         inert: dict[str, str] = {}
         if training.decay != "exponential":
-            reason = f"training.decay is {training.decay}, not exponential"
-            inert |= {"training.decay_rate": reason, "training.decay_from_epoch": reason}
+            inert["training.decay_rate"] = f"training.decay is {training.decay}, not exponential"
         elif training.decay_from_epoch >= training.max_epochs:
-            reason = "training ends before the decay begins"
-            inert |= {"training.decay_rate": reason, "training.decay_from_epoch": reason}
+            inert["training.decay_rate"] = "training ends before the decay begins"
         if decoding.beam_size == 1:
             inert["decoding.length_penalty"] = "decoding.beam_size is 1"
         if not self.has_dropout:

@@ -18,6 +18,8 @@ MASKED = -1e9
 class Network(nn.Module, ABC):
     # Multiples of the learning rate for its parts. `training.rate_factors` overrides them.
     rate_factors: Mapping[str, float] = MappingProxyType({})
+    # Whether batches hold forms of similar length. That saves padding, but batches of mixed lengths learn faster.
+    sorts_batches = False
 
     @abstractmethod
     def loss(self, batch: Batch, label_smoothing: float, consistency: float = 0.0) -> Tensor:

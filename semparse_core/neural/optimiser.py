@@ -37,7 +37,7 @@ class Optimiser:
     A step therefore takes a few operations however deep the network is, and it never waits for the device.
     """
 
-    def __init__(self, network: nn.Module, config: TrainingConfig) -> None:
+    def __init__(self, network: nn.Module, config: TrainingConfig, steps_taken: int = 0) -> None:
         self._config = config
         groups = _group_by_rate_factor(network, config.rate_factors)
         self._parameters = [parameter for group in groups.values() for parameter in group]
@@ -46,11 +46,16 @@ class Optimiser:
         self.weights = nn.utils.parameters_to_vector(self._parameters).detach()
         nn.utils.vector_to_parameters(self.weights, self._parameters)  # they become views of `weights`
         self._gradient, self._mean, self._variance = (torch.zeros_like(self.weights) for _ in range(3))
-        self._steps = self.weights.new_zeros(())
+        self._steps = self.weights.new_full((), steps_taken)
         self.rate = self.weights.new_zeros(())  # a tensor, so that a captured CUDA graph sees it change
 
+    def covers(self, network: nn.Module) -> bool:
+        """Return whether its parameters are still exactly those of the network that take gradients."""
+        trainable = {id(parameter) for parameter in network.parameters() if parameter.requires_grad}
+        return trainable == set(map(id, self._parameters))
+
     def step(self, loss: Tensor) -> None:
-        gradients = torch.autograd.grad(loss, self._parameters)
+        gradients = torch.autograd.grad(loss, self._parameters, materialize_grads=True)  # zeros for an unused one
         torch.cat([gradient.flatten() for gradient in gradients], out=self._gradient)
         del gradients
         squares = [torch.dot(part, part) for part in self._gradient.split(_LONGEST_DOT)]

@@ -1,5 +1,6 @@
-"""The one trainer: an epoch at a time, with all that resuming needs in one snapshot."""
+"""The trainer of every neural family. It runs an epoch at a time, and a snapshot holds all that resuming needs."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import BinaryIO
@@ -16,52 +17,44 @@ from semparse_core.neural.static_batches import StaticBatches
 from semparse_core.neural.tensor_files import fill_tensors, tensor_chunks
 
 _LARGEST_KEPT_BLOCK = 31 * 2**20  # M_MMAP_THRESHOLD in mallopt(3)
+_BATCHES_PER_SORTED_POOL = 8
 
 
 class Trainer:
     def __init__(
-        self,
-        network: Network,
-        examples: Sequence[EncodedExample],
-        config: TrainingConfig,
-        device: torch.device,
+        self, network: Network, examples: Sequence[EncodedExample], config: TrainingConfig, device: torch.device
     ) -> None:
         # Once glibc has freed one block this large, it stops giving each step's memory back to the system.
         torch.empty(_LARGEST_KEPT_BLOCK, dtype=torch.uint8)
         self._network = network
         self._examples = examples
-        self._config = config
+        self._config = config.model_copy(update={"rate_factors": {**network.rate_factors, **config.rate_factors}})
         self._device = device
-        factors = {**network.rate_factors, **config.rate_factors}
-        self._optimiser = Optimiser(network, config.model_copy(update={"rate_factors": factors}))
-        is_graphed = config.execution == "graphed"
-        self._static = StaticBatches(config.batch_size, device) if is_graphed else None
-        self._steps_per_epoch = -(-len(examples) // config.batch_size)
-        self._tokens_per_step = _tokens(examples) / self._steps_per_epoch
-        # With averaging, the network holds the average between epochs, and this holds the weights being trained.
-        self._set_aside = self._optimiser.weights.clone() if config.average_epochs else None
+        self._steps_per_epoch = math.ceil(len(examples) / config.batch_size)
+        self._tokens_per_step = _token_count(examples) / self._steps_per_epoch
         self._step = 0
-        self._loss = torch.zeros((), device=device)
+        self._epoch_loss = torch.zeros((), device=device)
+        self._start_optimising()
 
     def train_epoch(self, examples: Sequence[EncodedExample] = ()) -> float:
-        """The mean loss per token, or NaN once any weight is not finite. `examples` stand in for the usual ones."""
-        examples = examples or self._examples
+        """Train for an epoch, on `examples` or else on the usual ones.
+
+        Return the mean loss per token, or NaN once any weight is not finite.
+        """
+        examples, config = examples or self._examples, self._config
+        self._follow_changed_parameters()
         self._network.train()
-        self._exchange_weights()
-        self._loss.zero_()
-        total_steps = self._steps_per_epoch * self._config.max_epochs
+        self._epoch_loss.zero_()
+        total_steps = self._steps_per_epoch * config.max_epochs
         lengths = [len(form) for _, form in examples]
-        with _tensor_float_32(self._config.precision == "tf32"), without_cudnn_attention(), on_spare_cores():
-            for rows in bucketed_batches(lengths, self._config.batch_size, self._config.bucket_batches):
+        batches_per_pool = _BATCHES_PER_SORTED_POOL if self._network.sorts_batches else 1
+        with _tensor_float_32(config.precision == "tf32"), without_cudnn_attention(), on_spare_cores():
+            for rows in bucketed_batches(lengths, config.batch_size, batches_per_pool):
                 self._step += 1
-                self._optimiser.rate.fill_(learning_rate(self._config, self._step, total_steps))
-                self._run([examples[row] for row in rows])
-                if self._set_aside is not None:
-                    span = min(self._step, self._config.average_epochs * self._steps_per_epoch)
-                    self._set_aside.lerp_(self._optimiser.weights, 1 / span)
-        self._exchange_weights()
-        healthy = self._optimiser.weights.sum().isfinite()
-        return self._loss.where(healthy, torch.nan).item() / _tokens(examples)
+                self._optimiser.rate.fill_(learning_rate(config, self._step, total_steps))
+                self._train_on([examples[row] for row in rows])
+        weights_are_finite = self._optimiser.weights.sum().isfinite()
+        return torch.where(weights_are_finite, self._epoch_loss, torch.nan).item() / _token_count(examples)
 
     def snapshot(self) -> Iterator[bytes]:
         return tensor_chunks(self._state())
@@ -76,42 +69,48 @@ class Trainer:
         if "cuda_random" in state:
             torch.cuda.set_rng_state(state["cuda_random"], self._device)
 
+    def _start_optimising(self) -> None:
+        self._optimiser = Optimiser(self._network, self._config, steps_taken=self._step)
+        is_graphed = self._config.execution == "graphed"
+        self._static_batches = StaticBatches(self._config.batch_size, self._device) if is_graphed else None
+
+    def _follow_changed_parameters(self) -> None:
+        """Start a new optimiser if a plug-in has frozen, added or removed a parameter since this one was made."""
+        if not self._optimiser.covers(self._network):
+            self._start_optimising()
+
     def _state(self) -> dict[str, torch.Tensor]:
-        """The live tensors, and copies of the generators' states."""
+        """Return the optimiser's live tensors, and copies of the random generators' states."""
+        self._follow_changed_parameters()
         state = {**self._optimiser.state(), "cpu_random": torch.get_rng_state()}
-        if self._set_aside is not None:
-            state["set_aside"] = self._set_aside
         if self._device.type == "cuda":
             state["cuda_random"] = torch.cuda.get_rng_state(self._device)
         return state
 
-    def _exchange_weights(self) -> None:
-        if self._set_aside is not None:
-            current = self._optimiser.weights.clone()
-            self._optimiser.weights.copy_(self._set_aside)
-            self._set_aside = current
-
-    def _run(self, examples: list[EncodedExample]) -> None:
+    def _train_on(self, examples: list[EncodedExample]) -> None:
         copies = 2 if self._config.consistency else 1
-        if self._static:
-            self._static.run(examples, copies, self._train_step)
+        if self._static_batches:
+            self._static_batches.run(examples, copies, self._train_step)
         else:
             self._train_step(pack_batch(examples * copies, self._device))
 
     def _train_step(self, batch: Batch) -> None:
-        mixed = self._config.precision == "bfloat16"
-        with self._network.in_bfloat16(self._device) if mixed else nullcontext():
-            loss = self._network.loss(batch, self._config.label_smoothing, self._config.consistency)
-        if self._config.consistency:
+        config = self._config
+        with self._network.in_bfloat16(self._device) if config.precision == "bfloat16" else nullcontext():
+            loss = self._network.loss(batch, config.label_smoothing, config.consistency)
+        if config.consistency:
             loss = loss / 2  # each example ran twice
-        self._loss += loss.detach()
-        # One divisor for every batch, so that a token in a bucket of long forms weighs as much as any other.
+        self._epoch_loss += loss.detach()
+        # Every batch has the same divisor, so that a token in a batch of long forms weighs as much as any other.
         self._optimiser.step(loss / self._tokens_per_step)
 
 
 @contextmanager
 def _tensor_float_32(enabled: bool) -> Iterator[None]:
-    """The setting is the whole process's. Scoring and a reused worker's next trial must not inherit it."""
+    """Allow TF32 products inside the block.
+
+    The setting is the whole process's, and neither evaluation nor a reused worker's next trial may inherit it.
+    """
     matmul = torch.backends.cuda.matmul
     before = matmul.fp32_precision
     if enabled:
@@ -122,5 +121,5 @@ def _tensor_float_32(enabled: bool) -> Iterator[None]:
         matmul.fp32_precision = before
 
 
-def _tokens(examples: Sequence[EncodedExample]) -> int:
+def _token_count(examples: Sequence[EncodedExample]) -> int:
     return sum(len(form) for _, form in examples)

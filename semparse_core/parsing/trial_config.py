@@ -18,17 +18,20 @@ from semparse_core.base.config import BaseDecoding, BaseTraining, Config, Traini
 from semparse_core.base.registry import Registry
 from semparse_core.families.contract import FAMILIES, ModelConfig
 from semparse_core.parsing.rerankers.contract import RERANKERS
+from semparse_core.transforms.contract import TRANSFORMS
 
 DEFAULT_FAMILY = "transformer"
 
 
 class TrialConfig(Config):
+    """The `model`, `training` and `decoding` sections. `model.family` decides which keys each of them has."""
+
     model: SerializeAsAny[ModelConfig] = Field(default={}, validate_default=True)
     training: SerializeAsAny[BaseTraining] = Field(default={}, validate_default=True)
     decoding: SerializeAsAny[BaseDecoding] = Field(default={}, validate_default=True)
 
     def with_nested(self) -> Iterator["TrialConfig"]:
-        """This one, and those that its family holds, to any depth."""
+        """Yield this configuration, and those of the families nested in it, to any depth."""
         yield self
         for _, value in self.model:
             if isinstance(value, TrialConfig):
@@ -48,6 +51,7 @@ class TrialConfig(Config):
         parts += [(RERANKERS, name) for name in self.model.reranker_names]
         # Those that are switched off count too, since a search may switch them on.
         parts += [(AUGMENTERS, name) for config in self.with_nested() for name in config.training.augmenters]
+        parts += [(TRANSFORMS, name) for name in self.training.transforms]
         return parts
 
     @property
@@ -60,16 +64,17 @@ class TrialConfig(Config):
 
     @field_validator("model", mode="before")
     @classmethod
-    def _by_family(cls, value: Any) -> Any:
+    def _validate_model(cls, value: Any) -> Any:
         if not isinstance(value, dict):
             return value
         return FAMILIES[str(value.get("family", DEFAULT_FAMILY))].model_validate(value)
 
     @field_validator("training", "decoding", mode="before")
     @classmethod
-    def _as_the_family_has_it(cls, value: Any, info: ValidationInfo) -> Any:
+    def _validate_section(cls, value: Any, info: ValidationInfo) -> Any:
+        """Validate a section with the family's class for it, over the family's defaults."""
         section, model = str(info.field_name), info.data.get("model")
-        if model is None:  # its own error says all there is to say
+        if model is None:  # `model` is invalid, and that error is the one to report
             return BaseTraining() if section == "training" else BaseDecoding()
         if not isinstance(value, dict):
             return value
@@ -77,12 +82,18 @@ class TrialConfig(Config):
         return section_class.model_validate({**model.recipe.get(section, {}), **value})
 
     @model_validator(mode="after")
-    def _sections_agree(self) -> Self:
+    def _check_across_sections(self) -> Self:
         self.model.check_training(self.training)
         check_augmenters(self.training)
         for name in self.model.rerankers:
             if name not in RERANKERS:
                 raise ValueError(f"model.rerankers.{name}: {RERANKERS.unknown(name)}")
-        if any(nested.model.reranker_names for nested in self.with_nested() if nested is not self):
+        for name in self.training.transforms:
+            if name not in TRANSFORMS:
+                raise ValueError(f"training.transforms.{name}: {TRANSFORMS.unknown(name)}")
+        _, *nested_configs = self.with_nested()
+        if any(config.model.reranker_names for config in nested_configs):
             raise ValueError("a nested family has no rerankers of its own. List them under the outer model.rerankers.")
+        if any(config.training.transforms for config in nested_configs):
+            raise ValueError("a nested family has no transforms. List them under the outer training.transforms.")
         return self

@@ -1,7 +1,7 @@
 description: A grid of whole learning curves, for tests.benchmarks.samplers to replay
 datasets: [geo_query_split]
 model: {width: 32, blocks: 1, heads: 4, feed_forward_ratio: 2, norm: pre, copy: true, word_dropout: 0.05}
-training: {bucket_batches: 1, warmup_steps: 40, max_epochs: 24, eval_every: 3}
+training: {warmup_steps: 40, max_epochs: 24, eval_every: 3}
 decoding.beam_size: 1
 search:
   trials: 60

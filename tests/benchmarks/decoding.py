@@ -24,7 +24,7 @@ _BEAM, _BATCH, _MAX_LENGTH = 5, 64, 120
 
 def trained(name):
     """Trained once and kept, since it takes longer than the measurements."""
-    config = shape(128, learning_rate=1e-3, max_epochs=EPOCHS[name], bucket_batches=1)
+    config = shape(128, learning_rate=1e-3, max_epochs=EPOCHS[name])
     folder = Folder.at(SCRATCH / name)
     if folder.read_if_present("weights.safetensors") is None:
         learner = config.model.learner(Task(pairs(corpus(name).train)), config.training, 0, "cpu")

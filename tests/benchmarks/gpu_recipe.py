@@ -18,7 +18,7 @@ RECIPE = {
         **{"blocks": 6, "heads": 4, "dropout": 0.1},
     },
     "training": {
-        **{"learning_rate": 1.2e-3, "batch_size": 32, "bucket_batches": 1, "precision": "tf32", "consistency": 0.5},
+        **{"learning_rate": 1.2e-3, "batch_size": 32, "precision": "tf32", "consistency": 0.5},
         **{"recombine_words": 0.5, "recombine_phrases": 0.1},
     },
 }

@@ -47,7 +47,7 @@ def work(step, examples):
         TrainingSet(examples, "sql", TrainingConfig(recombine_words=0.5)).draw(0)
     else:
         model = {"width": 64, "blocks": 2, "heads": 4, "feed_forward_ratio": 2, "copy": True}
-        config = TrialConfig.model_validate({"model": model, "training": {"bucket_batches": 1}})
+        config = TrialConfig.model_validate({"model": model})
         config.model.learner(Task(examples, language="sql"), config.training, 0, "cpu").train_epoch()
 
 

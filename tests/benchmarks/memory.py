@@ -26,7 +26,7 @@ def work(task, who):
     elif task == "decode":
         decoding.decode_all(decoding.decoder(who, *decoding.trained("atis")), "atis")
     else:
-        config = shape(32, bucket_batches=1)
+        config = shape(32)
         config = config.model_copy(update={"model": config.model.model_copy(update={"blocks": 2})})
         config.model.learner(Task(pairs(corpus("atis").train) * int(who)), config.training, 0, "cpu").train_epoch()
 

@@ -31,7 +31,7 @@ from tests.support.toy import toy_config, toy_recurrent
 
 RECIPE = """
 model: {width: 32, blocks: 1, heads: 2, dropout: 0, norm: pre, copy: true, word_dropout: 0.2}
-training: {learning_rate: 1e-2, warmup_steps: 20, max_epochs: 8, batch_size: 8, bucket_batches: 1}
+training: {learning_rate: 1e-2, warmup_steps: 20, max_epochs: 8, batch_size: 8}
 search.trials: 0
 final.seeds: 1
 """

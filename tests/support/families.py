@@ -10,7 +10,7 @@ VARIATIONS = {
     "fixed-shapes": toy_config({"copy": True, "copy_spans": True, "phrases": 5}, {"execution": "graphed"}),
     "every-option": toy_config(
         {"copy": True, "positions": "relative", "grammar": True},
-        {"recombine_words": 0.5, "consistency": 0.2, "average_epochs": 2},
+        {"recombine_words": 0.5, "consistency": 0.2},
     ),
     "trees": toy_config({"tree_positions": True, "tree_attention": True}),
     "pretrained-seq2seq": None,
@@ -19,9 +19,7 @@ VARIATIONS = {
     **{family: toy_recurrent(family) for family in ("bi_gru", "seq2seq", "seq2tree", "coarse_to_fine", "asn")},
     "asn-supervised": toy_recurrent("asn", supervised_attention=True, sibling_feeding=True),
     "seq2tree-siblings": toy_recurrent("seq2tree", sibling_feeding=True, cell_dropout=0.05, state_dropout=0.05),
-    "coarse_to_fine-as-published": toy_recurrent(
-        "coarse_to_fine", parent_feeding="output", locked_dropout=True, token_dropout=0.1
-    ),
+    "coarse_to_fine-as-published": toy_recurrent("coarse_to_fine", parent_feeding="output", token_dropout=0.1),
 }
 
 

@@ -18,7 +18,6 @@ def toy_config(model=None, training=None, decoding=None):
                 "warmup_steps": 10,
                 "max_epochs": 30,
                 "batch_size": 16,
-                "bucket_batches": 1,
                 **(training or {}),
             },
             "decoding": decoding or {},
@@ -27,7 +26,7 @@ def toy_config(model=None, training=None, decoding=None):
 
 
 def toy_recurrent(family, **model):
-    model = {"family": family, "hidden": 48, "embedding": 24, "dropout": 0.05, "init_range": 0.3, **model}
+    model = {"family": family, "hidden": 48, "embedding": 24, "dropout": 0.05, **model}
     training = {"learning_rate": 1e-2, "max_epochs": 25, "batch_size": 16, "decay": "linear"}
     return TrialConfig.model_validate({"model": model, "training": training})
 

@@ -17,6 +17,8 @@ _NEVER = -1e4
 
 
 class Pretrained(Network):
+    sorts_batches = True
+
     def __init__(
         self, model: Any, end_id: int, start_id: int, most_positions: int | None, is_saved_whole: bool
     ) -> None:

@@ -4,11 +4,12 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 
 from pydantic import Field
 
-from semparse_core.base.config import TrainingConfig
+from semparse_core.base.config import BaseTraining, TrainingConfig
 from semparse_core.families.contract import Learner, Parser, ReadFile, Recipe, Task, register_family
 from semparse_core.families.recurrent.config import (
     AsnConfig,
     CoarseToFineConfig,
+    DongLapataTraining,
     LstmConfig,
     RecurrentConfig,
     TopDownConfig,
@@ -21,14 +22,13 @@ if TYPE_CHECKING:
     from semparse_core.data.codec import Codec
     from semparse_core.neural.network import Network
 
-_FULL_RUN = {"warmup_steps": 0, "clip_norm": 5.0, "bucket_batches": 1, "patience": 200}
+_FULL_RUN = {"warmup_steps": 0, "patience": 200}
 _DONG_AND_LAPATA = {
     **_FULL_RUN,
     "optimiser": "rmsprop",
     "learning_rate": 0.01,
     "decay": "exponential",
     "decay_rate": 0.98,
-    "decay_from_epoch": 5,
     "label_smoothing": 0.0,
     "batch_size": 20,
     "max_epochs": 90,
@@ -49,7 +49,7 @@ class _Recurrent(RecurrentConfig):
 
 @register_family
 class BiGruFamily(_Recurrent):
-    """The paper gives no settings for it, so these are ours."""
+    """The paper's bidirectional GRU. The paper gives no settings for it, so these are ours."""
 
     recipe: ClassVar[Recipe] = {"training": {**_FULL_RUN, "learning_rate": 5e-3, "batch_size": 20, "max_epochs": 90}}
 
@@ -66,6 +66,7 @@ class BiGruFamily(_Recurrent):
 
 @register_family
 class Seq2SeqFamily(LstmConfig, _Recurrent):
+    training_class: ClassVar[type[BaseTraining]] = DongLapataTraining
     recipe: ClassVar[Recipe] = {"training": _DONG_AND_LAPATA, "decoding": {"beam_size": 1}}
 
     family: Literal["seq2seq"] = "seq2seq"
@@ -80,6 +81,7 @@ class Seq2SeqFamily(LstmConfig, _Recurrent):
 
 @register_family
 class Seq2TreeFamily(TopDownConfig, _Recurrent):
+    training_class: ClassVar[type[BaseTraining]] = DongLapataTraining
     layout: ClassVar[Layout] = BreadthFirst()
     recipe: ClassVar[Recipe] = {"training": {**_DONG_AND_LAPATA, "learning_rate": 0.005}, "decoding": {"beam_size": 1}}
 
@@ -102,7 +104,6 @@ class CoarseToFineFamily(CoarseToFineConfig, _Recurrent):
             **_DONG_AND_LAPATA,
             "learning_rate": 0.005,
             "decay_rate": 0.985,
-            "decay_from_epoch": 1,
             "label_smoothing": 0.1,
             "batch_size": 64,
             "max_epochs": 100,
@@ -121,7 +122,7 @@ class CoarseToFineFamily(CoarseToFineConfig, _Recurrent):
 
 @register_family
 class AsnFamily(AsnConfig, _Recurrent):
-    """ASN has no official code, so the settings are those of its successor, tranX."""
+    """Abstract Syntax Networks. There is no official code, so the settings are those of its successor, tranX."""
 
     layout: ClassVar[Layout] = AbstractSyntax()
     recipe: ClassVar[Recipe] = {"training": {**_FULL_RUN, "learning_rate": 0.0025, "batch_size": 10, "max_epochs": 200}}

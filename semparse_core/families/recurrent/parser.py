@@ -19,10 +19,12 @@ from semparse_core.logic.layouts.layout import Layout
 from semparse_core.logic.tree import tree_tokens
 from semparse_core.neural.network import Network
 
+_INIT_RANGE = 0.08  # Dong and Lapata's
+
 
 @dataclass(frozen=True)
 class ActionCodec:
-    """`inner`'s target tokens are the layout's actions."""
+    """A codec that writes a form as its layout's actions, which are the target tokens of `inner`."""
 
     inner: Codec
     layout: Layout
@@ -64,8 +66,8 @@ def start_learning(
     notation = learn_notation(task.examples, task.language, as_trees=config.layout is not None)
     codec = Codec.learn(task.examples, notation, config.min_word_count)
     if config.layout:
-        written = [config.layout.actions(form_items(notation, *example)) for example in task.examples]
-        codec = replace(codec, target_tokens=sorted(set().union(*written)), longest_form=max(map(len, written)))
+        actions = [config.layout.actions(form_items(notation, *example)) for example in task.examples]
+        codec = replace(codec, target_tokens=sorted(set().union(*actions)), longest_form=max(map(len, actions)))
     data = TrainingSet(task.examples, task.language, training)
     codec = replace(codec, longest_form=codec.longest_form * data.growth)
     if parent := parent_of(config, task):
@@ -74,16 +76,16 @@ def start_learning(
     def build() -> Network:
         network = config.network(codec)
         for parameter in network.parameters():
-            nn.init.uniform_(parameter, -config.init_range, config.init_range)
+            nn.init.uniform_(parameter, -_INIT_RANGE, _INIT_RANGE)
         return with_parent_weights(network, parent)
 
-    return SequenceLearner(build, _whole_codec(config, codec), None, data, training, seed, device)
+    return SequenceLearner(build, _with_layout(config, codec), None, data, training, seed, device)
 
 
 def load(config: RecurrentConfig, read_file: ReadFile, device: str) -> SequenceParser:
     codec = Codec.from_json(json.loads(read_file(CODEC)))
-    return SequenceParser.load(lambda: config.network(codec), _whole_codec(config, codec), None, read_file, device)
+    return SequenceParser.load(lambda: config.network(codec), _with_layout(config, codec), None, read_file, device)
 
 
-def _whole_codec(config: RecurrentConfig, codec: Codec) -> TokenCodec:
+def _with_layout(config: RecurrentConfig, codec: Codec) -> TokenCodec:
     return ActionCodec(codec, config.layout) if config.layout else codec

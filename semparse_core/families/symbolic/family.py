@@ -41,7 +41,7 @@ class _Symbolic(SymbolicConfig):
     def load(self, read_file: ReadFile, device: str) -> Parser:
         from semparse_core.families.symbolic.parser import SymbolicParser
 
-        return SymbolicParser.load(self.grammar(), self, read_file)
+        return SymbolicParser.load(self.grammar(), read_file)
 
 
 @register_family

@@ -17,7 +17,7 @@ from semparse_core.data.association import associations
 from semparse_core.data.words import question_words
 from semparse_core.families.contract import ReadFile, Task
 from semparse_core.families.symbolic.chart import Chart, Gold, Item, Rules
-from semparse_core.families.symbolic.config import LONGEST_QUESTION
+from semparse_core.families.symbolic.config import LONGEST_QUESTION, LONGEST_TRAINING_QUESTION
 from semparse_core.families.symbolic.meanings import Feature, Meaning, Meanings, marker_type
 from semparse_core.families.symbolic.model import (
     REPEAT,
@@ -67,8 +67,10 @@ class Grammar(ABC):
     first_weights: ClassVar[Weights] = {UNSEEN_TYPE: -3.0, REPEAT: -2.0, ROLE: -1.0}
     rules: Rules
 
-    def __init__(self, config: "SymbolicConfig", statistics: Statistics) -> None:
-        self.config, self.statistics, self.meanings = config, statistics, Meanings()
+    def __init__(self, statistics: Statistics) -> None:
+        self.statistics = statistics
+        self.meanings = Meanings()
+        self._longest_phrase = 1  # in words; training learns single words, but a stored lexicon may hold phrases
         self.lexicon: dict[str, dict[Entry, None]] = defaultdict(dict)  # by phrase, in the order of learning
         self.empty_words: dict[str, None] = {}
         self.roles: dict[str, Counter[Term]] = defaultdict(Counter)  # relations, by the type of marker that has them
@@ -83,7 +85,7 @@ class Grammar(ABC):
         """Best first."""
 
     @abstractmethod
-    def learn(self, scorer: Scorer, example: "Example", training: "SymbolicTraining") -> "Lesson": ...
+    def learn(self, scorer: Scorer, example: "Example") -> "Lesson": ...
 
     def entries(self, trigger: Trigger) -> list[Entry]:
         if trigger not in self._entries:
@@ -135,12 +137,13 @@ class Grammar(ABC):
         self.lexicon.clear()
         for phrase, own in stored["lexicon"].items():
             self.lexicon[phrase] = {Entry(kind, self.meanings.kept(term)): None for kind, term in from_json(own)}
+        self._longest_phrase = max((len(phrase.split(" ")) for phrase in self.lexicon), default=1)
         self.empty_words = dict.fromkeys(stored["empty_words"])
         for kind, own in stored["roles"].items():
             self.roles[kind] = Counter(dict(from_json(own)))
 
     def _spans(self, scorer: Scorer) -> list[tuple[int, int]]:
-        length, longest = len(scorer.words), self.config.longest_phrase
+        length, longest = len(scorer.words), self._longest_phrase
         spans = [(start, end) for start in range(length) for end in range(start + 1, min(length, start + longest) + 1)]
         return [span for span in spans if not any(word.endswith(" #") for word in scorer.classes[slice(*span)])]
 
@@ -174,9 +177,9 @@ class SymbolicParser:
         self._grammar, self._stored_weights = grammar, weights
 
     @classmethod
-    def load(cls, kind: type[Grammar], config: "SymbolicConfig", read_file: ReadFile) -> "SymbolicParser":
+    def load(cls, kind: type[Grammar], read_file: ReadFile) -> "SymbolicParser":
         stored = json.loads(read_file(MODEL))
-        grammar = kind(config, Statistics.from_json(stored["statistics"]))
+        grammar = kind(Statistics.from_json(stored["statistics"]))
         grammar.restore(stored)
         return SymbolicParser(grammar, dict(from_json(stored["weights"])))
 
@@ -221,13 +224,13 @@ class SymbolicLearner(SymbolicParser):
         )
         trees = [items[0] if len(items) == 1 else " ".join(map(str, items)) for items in forms]
         questions, terms = [words_of(question) for question, _ in task.examples], list(map(term_of, trees))
-        super().__init__(kind(config, _statistics(questions, list(map(Meaning, terms)), Style.learn(trees))), {})
+        super().__init__(kind(_statistics(questions, list(map(Meaning, terms)), Style.learn(trees))), {})
         self._training, self._seed, self._epochs = training, seed, 0
         self._perceptron = Perceptron(kind.first_weights)
         self._examples = [
             Example(words, self._grammar.meanings.kept(term), triggers(term))
             for words, term in zip(questions, terms, strict=True)
-            if len(words) <= training.longest_question
+            if len(words) <= LONGEST_TRAINING_QUESTION
         ]
         self.coverage = 1.0  # the share of the last epoch's examples whose form had a derivation
         for example in self._examples:
@@ -246,9 +249,7 @@ class SymbolicLearner(SymbolicParser):
             examples.sort(key=lambda example: len(example.words))
         for example in examples:
             grammar.meanings.tidy()
-            lesson = grammar.learn(
-                Scorer(example.words, grammar.statistics, perceptron.weights), example, self._training
-            )
+            lesson = grammar.learn(Scorer(example.words, grammar.statistics, perceptron.weights), example)
             perceptron.update(lesson.right, lesson.wrong, self._training.learning_rate)
             perceptron.steps += 1
             lessons.append(lesson[:2])

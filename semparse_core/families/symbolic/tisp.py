@@ -5,17 +5,15 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from heapq import nlargest
 from operator import itemgetter
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from semparse_core.families.symbolic.chart import Gold, Rule
+from semparse_core.families.symbolic.config import GOLD_BEAM_SIZE, MARGIN, TRAINING_BEAM_SIZE
 from semparse_core.families.symbolic.meanings import Feature, Meaning, Meanings
 from semparse_core.families.symbolic.model import Category, Leaf, Scorer
 from semparse_core.families.symbolic.parser import Example, Grammar, Lesson
 from semparse_core.families.symbolic.triggers import ENTITY, FUNCTION, RELATION, SET, Trigger, call, lambdas
 from semparse_core.logic.lambda_terms import AND, Term
-
-if TYPE_CHECKING:
-    from semparse_core.families.symbolic.config import SymbolicTraining
 
 # A type is a list of words: its arguments, and then its result.
 _TYPES = {ENTITY: ENTITY, SET: SET, FUNCTION: f"{ENTITY} {ENTITY}", RELATION: f"{ENTITY} {SET}"}
@@ -179,18 +177,18 @@ class Tisp(Grammar):
             beam *= 4
         return [(state.score, state.stack.meaning) for state in ends if scorer.words]
 
-    def learn(self, scorer: Scorer, example: Example, training: "SymbolicTraining") -> Lesson:
-        beams = Search(scorer, self.meanings, self.known_leaves(scorer)).beams(training.beam_size)
+    def learn(self, scorer: Scorer, example: Example) -> Lesson:
+        beams = Search(scorer, self.meanings, self.known_leaves(scorer)).beams(TRAINING_BEAM_SIZE)
         was_right = bool(beams[-1]) and beams[-1][0].stack.meaning is example.meaning
         if was_right:
             gold, rival = beams[-1][0], next(iter(beams[-1][1:]), None)
-            if rival is None or gold.score - rival.score > training.margin:
+            if rival is None or gold.score - rival.score > MARGIN:
                 return Lesson(True)
             return Lesson(True, True, _features(scorer, gold), _features(scorer, rival))
-        forced = self._forced(scorer, example, training.gold_beam_size)
+        forced = self._forced(scorer, example, GOLD_BEAM_SIZE)
         if forced is None:
             return Lesson(False, is_reachable=False)
-        beams = Search(scorer, self.meanings, self.known_leaves(scorer)).beams(training.beam_size)
+        beams = Search(scorer, self.meanings, self.known_leaves(scorer)).beams(TRAINING_BEAM_SIZE)
         violations = []
         for prefix in forced.path():
             is_whole = prefix is forced
@@ -200,7 +198,7 @@ class Tisp(Grammar):
             )
             if rival := next(rivals, None):
                 violations.append((rival.score - prefix.score, prefix, rival))
-        if not violations or (worst := max(violations, key=itemgetter(0)))[0] < -training.margin:
+        if not violations or (worst := max(violations, key=itemgetter(0)))[0] < -MARGIN:
             return Lesson(False)
         return Lesson(False, True, _features(scorer, worst[1]), _features(scorer, worst[2]))
 

@@ -3,17 +3,15 @@
 from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import product
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from semparse_core.families.symbolic.chart import Chart, Item, Rule, features_of
+from semparse_core.families.symbolic.config import GOLD_BEAM_SIZE, MARGIN, TRAINING_BEAM_SIZE
 from semparse_core.families.symbolic.meanings import Feature, Meaning
 from semparse_core.families.symbolic.model import SKIP, Category, Scorer, Weights
 from semparse_core.families.symbolic.parser import Example, Grammar, Lesson
 from semparse_core.families.symbolic.triggers import ENTITY, FUNCTION, RELATION, SET, Trigger, call, lambdas
 from semparse_core.logic.lambda_terms import AND, TRUE, Term, applied
-
-if TYPE_CHECKING:
-    from semparse_core.families.symbolic.config import SymbolicTraining
 
 # A category is an atom, or (result, slash, argument).
 NP, N, FORWARD, BACKWARD = "NP", "N", "/", "\\"
@@ -87,17 +85,17 @@ class Zc07(Grammar):
     def parse(self, scorer: Scorer, beam: int) -> list[tuple[float, Meaning]]:
         return [(item.rank, item.meaning) for item in self._derivations(scorer, beam)]
 
-    def learn(self, scorer: Scorer, example: Example, training: "SymbolicTraining") -> Lesson:
-        found = self._derivations(scorer, training.beam_size)
+    def learn(self, scorer: Scorer, example: Example) -> Lesson:
+        found = self._derivations(scorer, TRAINING_BEAM_SIZE)
         was_right = bool(found) and found[0].meaning is example.meaning
         if was_right:
             gold: Item | None = found[0]
-        elif gold := self.gold_derivation(scorer, example, training.gold_beam_size):
-            found = self._derivations(scorer, training.beam_size)
+        elif gold := self.gold_derivation(scorer, example, GOLD_BEAM_SIZE):
+            found = self._derivations(scorer, TRAINING_BEAM_SIZE)
         if gold is None:
             return Lesson(False, is_reachable=False)
         rival = next((item for item in found if item.meaning is not example.meaning), None)
-        if rival is None or gold.rank - rival.rank > training.margin:
+        if rival is None or gold.rank - rival.rank > MARGIN:
             return Lesson(was_right)
         return Lesson(was_right, True, features_of(gold), features_of(rival))
 

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 
 NORM_EPSILON = 1e-5
 _SLOWEST_ROTATION = 0.01  # radians a token; questions and forms are short
+_WIDTH_FOR_SORTED_BATCHES = 512  # a model this wide trains on a GPU, where padding costs time
 _FIRST_CACHE_CAPACITY = 32  # tokens
 
 # The residual stream, and the normalised rows that the next sublayer reads. With post-norm they are the same tensor.
@@ -98,6 +99,10 @@ def linear(inputs: int, outputs: int) -> nn.Linear:
     return layer
 
 
+def activation(rows: Tensor) -> Tensor:
+    return functional.relu(rows)
+
+
 class Embedding(nn.Module):
     """Starts the stream from the tokens' embeddings. Where positions are absolute, it adds sinusoids."""
 
@@ -142,7 +147,7 @@ class Sublayer(nn.Module):
         self.dropout = config.dropout
         self.pre_norm = config.norm == "pre"
 
-    def forward(self, stream: Stream, mix: Mix = torch.relu) -> Stream:
+    def forward(self, stream: Stream, mix: Mix = activation) -> Stream:
         residual, normed = stream
         branch = self.out(mix(self.into(normed)))
         residual = residual + dropout(branch, self.dropout, self.training)
@@ -196,6 +201,7 @@ class Transformer(Network):
     def __init__(self, config: TransformerConfig, codec: Codec, reader: "PretrainedReader | None" = None) -> None:
         super().__init__()
         self.config = config
+        self.sorts_batches = config.width >= _WIDTH_FOR_SORTED_BATCHES
         self.target_size = codec.target_size
         self.source_embedding = Embedding(codec.source_size, config)
         self.target_embedding = Embedding(codec.target_size, config)

@@ -18,13 +18,13 @@ from torch import nn
 
 # The files whose work a kernel repeats, each with a digest of the source that the tests compared the kernels with.
 TESTED_SOURCES = {
-    "semparse_core.families.transformer.model": "c1efb7ecbc95ff06",
+    "semparse_core.families.transformer.model": "d516d285eb8cc333",
     "semparse_core.families.transformer.tree_structure": "adf3fbee7084928f",
     "semparse_core.families.transformer.with_kernels": "316e7cc7ff1c4374",
     "semparse_core.neural.operations": "68d19a6e07968a9b",
 }
 _TORCH_PATHS = (
-    *("relu", "nn.Linear", "nn.Linear.forward", "nn.LayerNorm", "nn.LayerNorm.forward"),
+    *("relu", "nn.functional.relu", "nn.Linear", "nn.Linear.forward", "nn.LayerNorm", "nn.LayerNorm.forward"),
     *("nn.functional.linear", "nn.functional.layer_norm", "nn.functional.scaled_dot_product_attention"),
 )
 _TORCH_NAMES = [path.rpartition(".")[2] for path in _TORCH_PATHS]

@@ -9,9 +9,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from semparse_core.base.config import dotted, nested
+from semparse_core.base.config import DecodingConfig, dotted, nested
 from semparse_core.families.contract import FAMILIES, ModelConfig
 from semparse_core.families.neural_config import NeuralConfig
+from semparse_core.families.prompted.config import PromptedConfig
 from semparse_core.families.recurrent.config import RecurrentConfig
 from semparse_core.families.symbolic.config import SymbolicConfig
 from semparse_core.parsing.trial_config import DEFAULT_FAMILY
@@ -28,6 +29,7 @@ _RERANKER_SWITCHES = {
 _NEW_NAMES = _RERANKER_SWITCHES | {
     "training.entity_swaps": "training.recombine_words",
     "training.phrase_swaps": "training.recombine_phrases",
+    "training.plain_sql": "training.transforms.sql_aliases",
 }
 # The defaults of the former family `t5`, where those of `pretrained` differ.
 _T5_DEFAULTS = {
@@ -38,6 +40,7 @@ _T5_DEFAULTS = {
     "training.max_epochs": 720,
     "training.warmup_steps": 100,
 }
+_FORMER_N_BEST = 5
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,7 @@ _REMOVED_KEYS = {
     "training.decay_from_epoch": _RemovedKey(
         NeuralConfig, "Exponential decay begins after epoch 5 in seq2seq and seq2tree, and after epoch 1 otherwise."
     ),
+    "model.timeout_seconds": _RemovedKey(PromptedConfig, "A request to an endpoint is sent again after 10 minutes."),
     "model.init_range": _RemovedKey(RecurrentConfig, "Weights start uniformly between -0.08 and 0.08."),
     "model.locked_dropout": _RemovedKey(RecurrentConfig, "Each token gets a dropout mask of its own."),
     "model.longest_phrase": _RemovedKey(SymbolicConfig, "Each lexical entry that is learned is for one word."),
@@ -80,6 +84,7 @@ def _equivalent_values(family: type[ModelConfig], widths: Iterable[Any]) -> dict
         "training.average_epochs": 0,
         "training.clip_norm": 5 if is_recurrent else 1,
         "training.decay_from_epoch": 5 if name in ("seq2seq", "seq2tree") else 1,
+        "model.timeout_seconds": 120,  # the former default; waiting longer changes no result
         "model.init_range": 0.08,
         "model.locked_dropout": False,
         "model.longest_phrase": 1,
@@ -103,8 +108,11 @@ def current_settings(settings: Settings, space: Settings) -> dict[str, Any]:
     kept = {}
     for key, value in settings.items():
         prefix, name = _split(key)
-        if name not in _RERANKER_SWITCHES or (value and not prefix):  # a nested family has no rerankers
-            kept[key] = value
+        if name in _RERANKER_SWITCHES and (prefix or not value):  # a nested family has no rerankers
+            continue
+        if name == "training.plain_sql" and (prefix or not value):  # false was the default; a nested one had no effect
+            continue
+        kept[key] = value
     renamed = with_current_keys(kept)
     renamed |= former_defaults(renamed, space)
     return current_values(renamed, renamed)
@@ -126,10 +134,14 @@ def with_current_keys(values: Mapping[str, _Value]) -> dict[str, _Value]:
 
 def former_defaults(settings: Settings, space: Settings) -> dict[str, Any]:
     """Return the settings to lay over old ones, so that they keep their meaning although defaults have changed."""
-    return t5_replacements(settings, space)
+    replacements = _t5_replacements(settings, space)
+    nested_prefixes = [key.removesuffix("model.family") for key in settings if key.endswith(".model.family")]
+    for prefix in ("", *nested_prefixes):
+        replacements |= _former_n_best(prefix, settings, space)
+    return replacements
 
 
-def t5_replacements(settings: Settings, space: Settings) -> dict[str, Any]:
+def _t5_replacements(settings: Settings, space: Settings) -> dict[str, Any]:
     """Return the settings that turn each family `t5`, nested ones too, into `pretrained` with the same recipe."""
     replacements: dict[str, Any] = {}
     for key, family in settings.items():
@@ -153,10 +165,13 @@ def is_removed(key: str, settings: Settings) -> bool:
 
 
 def removed_key_error(key: str, settings: Settings) -> str | None:
-    """Return the message for a present-day study that names a removed key, or None for any other key."""
-    if not is_removed(key, settings):
-        return None
-    return f"'{key}' is no longer a setting. {_REMOVED_KEYS[_split(key)[1]].behaviour} Remove the key."
+    """Return the message for a present-day study that names a removed or renamed key, or None for any other key."""
+    prefix, name = _split(key)
+    if name in _NEW_NAMES:
+        return f"'{key}' is no longer a setting. Write '{prefix}{_NEW_NAMES[name]}' instead."
+    if is_removed(key, settings):
+        return f"'{key}' is no longer a setting. {_REMOVED_KEYS[name].behaviour} Remove the key."
+    return None
 
 
 def lost_settings(settings: Settings, space: Settings) -> dict[str, str]:
@@ -176,6 +191,18 @@ def lost_settings(settings: Settings, space: Settings) -> dict[str, str]:
         elif name not in equivalent or settings[key] != equivalent[name]:
             warnings[key] = f"{key} is no longer a setting, so its value {settings[key]} is ignored. {behaviour}"
     return warnings
+
+
+def _former_n_best(prefix: str, settings: Settings, space: Settings) -> dict[str, int | None]:
+    """Keep a neural family's number of candidates, which was 5 by default and is now its whole beam."""
+    family, key, beam_key = _family(prefix, settings), f"{prefix}decoding.n_best", f"{prefix}decoding.beam_size"
+    if not issubclass(family.decoding_class, DecodingConfig) or key in space:
+        return {}
+    n_best = settings.get(key, _FORMER_N_BEST)
+    beam_size = settings.get(beam_key, DecodingConfig.model_fields["beam_size"].default)
+    if beam_key not in space and isinstance(n_best, int) and isinstance(beam_size, int) and n_best >= beam_size:
+        return {key: None} if key in settings else {}
+    return {key: n_best}
 
 
 def _widths(prefix: str, family: type[ModelConfig], settings: Settings, space: Settings) -> list[Any]:

@@ -14,11 +14,19 @@ from semparse_core.families.transformer.model import Transformer
 from semparse_core.logic.tokens import form_tokens
 from semparse_core.logic.tree import read_tree
 from semparse_core.neural.batching import pack_batch
-from semparse_core.testing import ANIMALS, COLOURS, FamilyContract, saved_files
+from semparse_core.testing import ANIMALS, COLOURS, FamilyContract
 from tests.support.families import VARIATIONS, variation
 from tests.support.toy import EXAMPLES, toy_config, toy_recurrent
 
 QUESTIONS = [question for question, _ in EXAMPLES]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _larger_first_weights():
+    """From the published range, a recurrent network as small as the toy's needs several times the epochs."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("semparse_core.families.recurrent.parser._INIT_RANGE", 0.3)
+        yield
 
 
 def trained(config, epochs=None, seed=0):
@@ -56,11 +64,11 @@ for _name in VARIATIONS:
 
 
 class TestZc07(FamilyContract):
-    settings: ClassVar = {"model": {"family": "zc07", "longest_phrase": 2}}
+    settings: ClassVar = {"model": {"family": "zc07"}}
 
 
 class TestTisp(FamilyContract):
-    settings: ClassVar = {"model": {"family": "tisp", "longest_phrase": 2}}
+    settings: ClassVar = {"model": {"family": "tisp"}}
 
 
 @torch.no_grad()
@@ -108,12 +116,6 @@ def test_only_a_grammar_keeps_every_output_of_a_poor_network_well_formed(grammar
     forms = [one.form for found in learner.parse([*QUESTIONS, "a yak"], DecodingConfig(), 8) for one in found]
     assert len(forms) > len(QUESTIONS)
     assert all(read_tree(form_tokens(form)) for form in forms) == grammar
-
-
-def test_averaging_leaves_training_as_it_is_and_saves_other_weights():
-    plain, averaged = (trained(toy_config(training={"average_epochs": epochs}), 3) for epochs in (0, 2))
-    assert plain[1] == averaged[1]
-    assert saved_files(plain[0]) != saved_files(averaged[0])
 
 
 def test_copying_writes_a_word_that_training_never_saw():

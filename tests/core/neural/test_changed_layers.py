@@ -1,6 +1,7 @@
 """A change to the Python layers takes effect on a CPU, where kernels could stand in for them."""
 
 import copy
+import io
 import shutil
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from torch.nn import functional
 import semparse_core
 from semparse_core import Task
 from semparse_core.base.config import DecodingConfig
+from semparse_core.base.content import whole
 from semparse_core.families.recurrent import cells
 from semparse_core.families.transformer import model
 from semparse_core.families.transformer.with_kernels import KernelTransformer
@@ -102,6 +104,8 @@ CHANGES = {
     "a hook on the output": lambda network, patch: network.output.register_forward_hook(halved),
     "a hook on every module": with_global_hook,
     "a function of the file": with_reversed_attention,
+    "torch.relu": lambda network, patch: patch.setattr(torch, "relu", torch.tanh),
+    "functional.relu": lambda network, patch: patch.setattr(functional, "relu", torch.tanh),
     "a method of torch's": lambda network, patch: patch.setattr(nn.LayerNorm, "forward", lambda self, rows: rows),
 }
 
@@ -125,6 +129,28 @@ def test_a_changed_transformer_trains_and_parses_as_it_does_without_kernels(chan
     assert bypassed.is_set()
     assert changed == pytest.approx(in_torch, rel=1e-5)
     assert all(new != pytest.approx(old, rel=1e-5) for new, old in zip(changed, before, strict=True))
+
+
+@pytest.mark.parametrize("epochs_before", [0, 1])
+def test_parameters_that_are_frozen_removed_or_added_after_the_learner_is_built_train_as_written(epochs_before):
+    def changed_learner():
+        learner = new_learner(toy_config())
+        for _ in range(epochs_before):
+            learner.train_epoch()
+        learner.network.output.weight.requires_grad_(False)
+        learner.network.encoder[0].attention.norm = nn.Identity()
+        learner.network.decoder[0].feed_forward.out.bias = None
+        learner.network.unused = nn.Parameter(torch.ones(3))
+        last_sublayer(learner.network).norm = nn.RMSNorm(32)
+        return learner
+
+    learner, resumed = changed_learner(), changed_learner()
+    frozen = learner.network.output.weight.clone()
+    assert learner.train_epoch() > learner.train_epoch()
+    assert torch.equal(learner.network.output.weight, frozen)
+    assert not torch.equal(last_sublayer(learner.network).norm.weight, torch.ones(32))
+    resumed.restore(io.BytesIO(whole(learner.snapshot())))
+    assert resumed.train_epoch() == learner.train_epoch()
 
 
 def test_a_class_that_was_swapped_only_while_the_network_was_built_counts():
@@ -165,7 +191,7 @@ def test_an_edit_to_the_models_file_takes_effect(tmp_path):
     package = Path(semparse_core.__file__).parent
     shutil.copytree(package, tmp_path / package.name, ignore=shutil.ignore_patterns("__pycache__"))
     edited = tmp_path / Path(model.__file__).relative_to(package.parent)
-    edited.write_text(edited.read_text().replace("torch.relu", "functional.gelu"))
+    edited.write_text(edited.read_text().replace("functional.relu", "functional.gelu"))
     program = (
         f"import sys; sys.path.append({str(package.parent)!r})\n"
         "from tests.core.neural.test_changed_layers import *\n"

@@ -72,7 +72,7 @@ class NearestKink(torch.overrides.TorchFunctionMode):
     distance = float("inf")
 
     def __torch_function__(self, function, types, arguments=(), keywords=None):
-        if function is torch.relu:
+        if function is torch.nn.functional.relu:
             self.distance = min(self.distance, arguments[0].detach().abs().min().item())
         return function(*arguments, **(keywords or {}))
 

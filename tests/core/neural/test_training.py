@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from semparse_core import Task
 from semparse_core.base.config import TrainingConfig
+from semparse_core.families.recurrent.config import DongLapataTraining
 from semparse_core.neural.batching import IGNORED, bucketed_batches, pack_batch
 from semparse_core.neural.network import disagreement
 from semparse_core.neural.optimiser import Optimiser, learning_rate
@@ -34,10 +35,10 @@ def test_warm_up_and_decay(decay, late):
 
 
 def test_exponential_decay_steps_down_after_each_epoch_from_the_given_one():
-    config = TrainingConfig(
-        learning_rate=1.0, warmup_steps=0, decay="exponential", decay_rate=0.5, decay_from_epoch=2, max_epochs=4
-    )
-    assert [learning_rate(config, step, 8) for step in range(1, 9)] == [1, 1, 1, 1, 0.5, 0.5, 0.25, 0.25]
+    settings = {"learning_rate": 1.0, "warmup_steps": 0, "decay": "exponential", "decay_rate": 0.5, "max_epochs": 7}
+    at_once, later = TrainingConfig(**settings), DongLapataTraining(**settings)
+    assert [learning_rate(at_once, step, 14) for step in range(1, 7)] == [1, 1, 0.5, 0.5, 0.25, 0.25]
+    assert [learning_rate(later, step, 14) for step in range(9, 15)] == [1, 1, 0.5, 0.5, 0.25, 0.25]
 
 
 def test_the_flat_rmsprop_equals_torchs():
@@ -59,7 +60,7 @@ def test_the_flat_optimiser_equals_clipped_adamw():
     torch.manual_seed(0)
     ours, theirs = (torch.nn.Linear(4, 3) for _ in range(2))
     theirs.load_state_dict(ours.state_dict())
-    optimiser = Optimiser(ours, TrainingConfig(weight_decay=0.1, clip_norm=1.0))
+    optimiser = Optimiser(ours, TrainingConfig(weight_decay=0.1))
     optimiser.rate.fill_(0.01)
     reference = torch.optim.AdamW(theirs.parameters(), lr=0.01, betas=(0.9, 0.98), weight_decay=0.1)
     for scale in (100, 0.01, 3, 0.1):
