@@ -154,7 +154,9 @@ class SearchReportData:
     @property
     def candidates_kept(self) -> int:
         values = self.winner_settings
-        return min(values.get("decoding.n_best", 1), values.get("decoding.beam_size", values.get("decoding.n_best", 1)))
+        beam_size = values.get("decoding.beam_size")
+        n_best = values.get("decoding.n_best") or beam_size or 1
+        return min(n_best, beam_size or n_best)
 
     @property
     def _deciding_runs(self) -> list[Run]:

@@ -88,7 +88,7 @@ class Recipe:
 
     def sections(self) -> dict[str, Section]:
         beam = 5 if self.data.examples >= _MANY_EXAMPLES else 10
-        decoding = {"beam_size": Choice(beam), "n_best": Choice(beam, "the candidates that the rerankers choose among")}
+        decoding = {"beam_size": Choice(beam, "the candidates that the rerankers choose among")}
         if self.has_database:
             decoding["must_execute"] = Choice(True, "skip candidate queries that do not run")
         return {
@@ -206,15 +206,12 @@ class Recipe:
         training = {
             "learning_rate": Choice(3e-3),
             "batch_size": Choice(32 if data.examples + self._synthetic_pairs > 3000 else 16),
-            "bucket_batches": Choice(1, "batches of mixed lengths learn faster"),
             "max_epochs": Choice(epochs, f"chosen for {data.examples:,} examples; more examples need fewer epochs"),
             "eval_every": Choice(
                 epochs if self._folds or self._recombines_words else math.ceil(epochs / 2),
                 "epochs between evaluations on dev; the last epoch is nearly always the best",
             ),
         }
-        if data.language == "sql":
-            training["plain_sql"] = Choice(True, "it learns queries without table aliases, and puts yours back")
         if self._synthetic_pairs:
             training["synthetic_pairs"] = Choice(
                 self._synthetic_pairs, "train on this many generated pairs too, for new shapes of query"

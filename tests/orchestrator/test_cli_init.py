@@ -76,7 +76,7 @@ def test_the_recipe_follows_the_size_and_the_forms_of_the_data():
 
     few, many = recipe(120, has_database=True), recipe(25_000, form_tokens=50, language="tokens")
     assert few["search.folds"] and few["final.train_on_dev"] and few["training.synthetic_pairs"] > 1000
-    assert not {"search.folds", "training.synthetic_pairs", "training.plain_sql"} & many.keys()
+    assert not {"search.folds", "training.synthetic_pairs"} & many.keys()
     assert many["model.phrases"] and "model.phrases" not in few
     epochs = [recipe(examples)["training.max_epochs"] for examples in (500, 5_000, 50_000)]
     assert epochs[0] > epochs[1] > epochs[2]

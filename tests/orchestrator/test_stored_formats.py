@@ -149,13 +149,13 @@ def test_only_a_built_in_study_whose_recipe_has_changed_resumes_with_other_setti
     drain(launch("search.trials=1", short, study="demo"), scripted(lambda key: [0.5]))
     with pytest.raises(InputError, match=r"training\.max_epochs: was 2"):
         launch(study="demo")
-    Path("demo.yaml").write_text(built_in_studies()["demo"].read_text() + "training.clip_norm: 3.0\n")
+    Path("demo.yaml").write_text(built_in_studies()["demo"].read_text() + "training.label_smoothing: 0.3\n")
     for module in ("source", "planner"):
         monkeypatch.setattr(f"orchestrator.study.{module}.built_in_studies", lambda: {"demo": Path("demo.yaml")})
     assert "resumes with the recipe that it began with" in orch("study", "check", "demo", f"--set={short}").stderr
-    assert launch(short, study="demo").next_job("1").config["training"]["clip_norm"] == 1
-    with pytest.raises(InputError, match=r"training\.clip_norm: was 1"):
-        launch(short, "training.clip_norm=2.0", study="demo")
+    assert launch(short, study="demo").next_job("1").config["training"]["label_smoothing"] == 0.1
+    with pytest.raises(InputError, match=r"training\.label_smoothing: was 0\.1"):
+        launch(short, "training.label_smoothing=0.2", study="demo")
 
 
 @pytest.mark.parametrize("sample", ["workspace_2_rerankers", "workspace_3", "workspace_4"])

@@ -14,7 +14,7 @@ from tests.support.toy import EXAMPLES, write_tsv
 TOY_STUDY = """\
 datasets: [{name: pets, train: train.tsv, test: test.tsv}]
 model: {width: 32, blocks: 1, norm: pre, feed_forward_ratio: 2}
-training: {learning_rate: 1e-2, warmup_steps: 10, batch_size: 16, bucket_batches: 1, max_epochs: 20, eval_every: 5}
+training: {learning_rate: 1e-2, warmup_steps: 10, batch_size: 16, max_epochs: 20, eval_every: 5}
 decoding: {beam_size: 2}
 search:
   trials: 3

@@ -74,7 +74,7 @@ class _NetworkReranker(Reranker):
         else:
             epochs = training.max_epochs * math.ceil(_OWN_EPOCHS / training.max_epochs)
             own = TransformerFamily.model_validate(_OWN_MODEL)
-            recipe = TrainingConfig(learning_rate=_OWN_RATE, bucket_batches=1, max_epochs=epochs)
+            recipe = TrainingConfig(learning_rate=_OWN_RATE, max_epochs=epochs)
         data = _TurnedSet(task, recipe, partial(cls.turned, task.language))
         parser = start_learning(own, Task(data.examples), recipe, seed, device, data)
         return cls(parser, own, task.language, recipe.max_epochs // training.max_epochs)
