@@ -12,8 +12,8 @@ from orchestrator.cost.budget import forget_spending
 from orchestrator.environment import environment_kept
 from orchestrator.errors import RunError
 from orchestrator.sqlite_files import sqlite_path
-from orchestrator.store.copies import lies_within, other_ledger_with, unmark_study
 from orchestrator.store.locks import holding_study, study_lock
+from orchestrator.store.ownership import lies_within, original_sqlite_file, unmark_study
 from orchestrator.store.records import run_key
 from orchestrator.store.search import Search
 from orchestrator.store.store import SearchFolder, Store, read_searches
@@ -49,7 +49,7 @@ def delete_study(workspace: Workspace, name: str, confirm: Callable[[], None]) -
         confirm()
         folders = [found for found in store.search_folders(name) if found.is_own]
         definitions = [found.record.definition for found in folders if found.record]
-        originals = (other_ledger_with(workspace, definition) for definition in definitions)
+        originals = (original_sqlite_file(workspace, definition) for definition in definitions)
         original = next(filter(None, originals), None)
         _delete_searches(store, name, folders, spares_outside=original is not None)
         _delete_workspace_files(workspace, name)

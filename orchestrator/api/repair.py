@@ -8,7 +8,7 @@ from orchestrator.cluster.jobs import detached_job
 from orchestrator.environment import environment_kept
 from orchestrator.errors import RunError
 from orchestrator.sqlite_files import database_damage, set_aside, sqlite_path
-from orchestrator.store.run_damage import every_damaged_file
+from orchestrator.store.checked_files import every_damaged_file
 from orchestrator.store.search import Search
 from orchestrator.store.store import Store
 from orchestrator.study.blocks import checked_name

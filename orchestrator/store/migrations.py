@@ -37,7 +37,7 @@ _CHOICE_ATTRIBUTES = {
     "trials": "orch.settled",
     "rerun_winner": "orch.winner",
     "final_seeds": "orch.final_seeds",
-    "handover": "orch.handover",
+    "promotion": "orch.handover",
 }
 _STATES = {"RUNNING": "running", "COMPLETE": "complete", "PRUNED": "pruned", "FAIL": "failed"}
 
@@ -82,12 +82,13 @@ def migrated_search(
         stored_run, _ = read_record(folder / key, RUN_RECORD)
         if stored_run is None:
             continue
-        run = _current_run(stored_run, definition)
+        run = current_run(stored_run, definition)
         is_behind |= key not in runs  # the database was put back from an older backup
         if key not in runs or (run.ended_ms or 0) >= (runs[key].ended_ms or runs[key].started_ms):
             runs[key] = run  # the copy has a checksum, which the database lacks
     if copy and is_behind:
-        definition, choice = Definition.model_validate(current_definition(copy["definition"])), copy["choice"]
+        definition = Definition.model_validate(current_definition(copy["definition"]))
+        choice = {**copy["choice"], "promotion": copy["choice"].get("handover")}
     record = SearchRecord(
         definition=definition,
         choice=Choice.model_validate(choice),
@@ -142,7 +143,7 @@ def _read_optuna_study(database: Address, study: FormerStudy, definition: Defini
     storage = RDBStorage(url, {"poolclass": sqlalchemy.NullPool}, skip_table_creation=True)
     attributes = storage.get_study_user_attrs(study.study_id)
     runs = [_trial_as_run(trial, definition) for trial in storage.get_all_trials(study.study_id, deepcopy=False)]
-    runs += [_current_run(attributes[name], definition) for name in attributes if name.startswith(_FOLLOW_UP_PREFIX)]
+    runs += [current_run(attributes[name], definition) for name in attributes if name.startswith(_FOLLOW_UP_PREFIX)]
     return runs, {field: attributes[name] for field, name in _CHOICE_ATTRIBUTES.items() if name in attributes}
 
 
@@ -160,10 +161,10 @@ def _trial_as_run(trial: "FrozenTrial", definition: Definition) -> Run:
         "started_ms": _milliseconds(trial.datetime_start),
         "ended_ms": _milliseconds(trial.datetime_complete) if has_ended else None,
     }
-    return _current_run(stored, definition)
+    return current_run(stored, definition)
 
 
-def _current_run(stored: Mapping[str, Any], definition: Definition) -> Run:
+def current_run(stored: Mapping[str, Any], definition: Definition) -> Run:
     """Convert a stored run. Its results are dropped, since its progress.json has them."""
     fields = {name: stored[name] for name in RUN_RECORD_FIELDS if name in stored}
     fields["params"] = current_values(stored["params"], definition.settings)

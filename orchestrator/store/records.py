@@ -32,7 +32,7 @@ class Choice(BaseModel):
     trials: int | None = None  # how many there were
     rerun_winner: int | None = None
     final_seeds: int = 0
-    handover: Promotion | None = None
+    promotion: Promotion | None = None
 
 
 class SearchRecord(BaseModel):

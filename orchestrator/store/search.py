@@ -41,7 +41,7 @@ class Search(Standings):
     @property
     def deployed(self) -> "tuple[Search, Run] | None":
         """The model that STUDY/DATASET names, with its round. A later round's champion must first be promoted."""
-        if promotion := self.choice.handover:
+        if promotion := self.choice.promotion:
             number = self.definition.round if promotion.is_won else promotion.holder_round
             key = promotion.challenger if promotion.is_won else promotion.holder
             for search in self.rounds:
@@ -54,7 +54,7 @@ class Search(Standings):
     @property
     def awaits_promotion(self) -> bool:
         """Whether this round's champion has yet to be compared with the model in use."""
-        champion, last = self.champion, self.choice.handover
+        champion, last = self.champion, self.choice.promotion
         if champion is None or self.earlier is None or self.deployed == (self, champion):
             return False
         return last is None or last.challenger != champion.key
@@ -62,7 +62,7 @@ class Search(Standings):
     @property
     def promotions_on_test(self) -> int:
         """How many times, in all its rounds, test examples have decided which model is in use."""
-        return sum(search.choice.handover.uses_of_test for search in self.rounds if search.choice.handover)
+        return sum(search.choice.promotion.uses_of_test for search in self.rounds if search.choice.promotion)
 
     @property
     def has_results(self) -> bool:
@@ -115,8 +115,8 @@ class Search(Standings):
     def record_winner(self, rerun_winner: int | None, final_seeds: int) -> None:
         self._update_choice(trials=len(self.trials), rerun_winner=rerun_winner, final_seeds=final_seeds)
 
-    def record_handover(self, handover: Promotion) -> None:
-        self._update_choice(handover=handover)
+    def record_promotion(self, promotion: Promotion) -> None:
+        self._update_choice(promotion=promotion)
 
     def redefine(self, definition: Definition) -> None:
         self.definition = definition

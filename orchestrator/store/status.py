@@ -8,11 +8,11 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from orchestrator.store.checked_files import result_damage, with_remedy
 from orchestrator.store.definition import search_label
 from orchestrator.store.locks import study_lock
 from orchestrator.store.promotion import Promotion
 from orchestrator.store.records import Run, State
-from orchestrator.store.run_damage import result_damage, with_remedy
 from orchestrator.store.run_reader import READS_AT_ONCE
 from orchestrator.store.search import Search
 from orchestrator.store.search_files import MLFLOW_IDS
@@ -90,7 +90,7 @@ class SearchStatus(BaseModel):
     round: int = 1
     test_hash: str | None = None  # equal for searches that have the same test examples
     winner_chosen: bool = True  # from among all the present trials
-    handover: Promotion | None = None
+    handover: Promotion | None = None  # the last promotion
     awaits_promotion: bool = False  # whether its champion has yet to be compared with the model in use
     promotions_on_test: int = 0  # each of these is also among the `test_scorings`
     damage: list[str] = []  # each names a file, and what to do
@@ -195,7 +195,7 @@ def _search_status(search: Search) -> SearchStatus:
         round=definition.round,
         test_hash=definition.data.hashes.get("test"),
         winner_chosen=search.winner_chosen,
-        handover=search.choice.handover,
+        handover=search.choice.promotion,
         awaits_promotion=search.awaits_promotion,
         promotions_on_test=search.promotions_on_test,
         damage=[*_record_warnings(search, run_ids), *filter(None, result_warnings)],

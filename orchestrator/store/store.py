@@ -13,10 +13,10 @@ from typing import Self
 from orchestrator.errors import NoSuchStudy
 from orchestrator.sqlite_files import sqlite_path
 from orchestrator.store import migrations
-from orchestrator.store.copies import lies_within, mark, marked_uids
 from orchestrator.store.definition import Definition
 from orchestrator.store.definition_migration import current_definition
 from orchestrator.store.locks import Lock, database_url, study_lock
+from orchestrator.store.ownership import lies_within, mark, marked_uids
 from orchestrator.store.records import WORKSPACE_VERSION, SearchRecord
 from orchestrator.store.run_reader import READS_AT_ONCE, Listing, RunReader, run_keys
 from orchestrator.store.search import Search
@@ -44,6 +44,8 @@ class SearchFolder:
 
 
 class Store:
+    """The studies of one workspace. Opening it creates no file, and contacts no server."""
+
     def __init__(self, workspace: Workspace) -> None:
         database_url(workspace.database)  # refuses a bad address
         self.workspace = workspace
@@ -90,6 +92,8 @@ class Store:
                 f"There is no study '{study}' in this workspace. {self.storage} has one that was run from another. "
                 f"If it is yours, `orch study repair {shlex.quote(study)}` takes it over."
             )
+        if self.has_launched(study):
+            return NoSuchStudy(self._files_are_elsewhere(study))
         known = self.studies()
         hint = suggest(study, known) if known else "Run one with `orch study run`, or set ORCH_HOME or ORCH_STORAGE."
         return NoSuchStudy(f"There is no study '{study}' in {self.storage}. {hint}")
@@ -139,11 +143,7 @@ class Store:
         """
         folders = self.search_folders(study)
         if not folders and self.has_launched(study):
-            raise InputError(
-                f"This workspace has run '{study}', but its files are not in {self.study_folder(study)}. Set "
-                "ORCH_STORAGE to where they are, start afresh with --name, or forget it with "
-                f"`orch study delete {shlex.quote(study)}`."
-            )
+            raise InputError(f"{self._files_are_elsewhere(study)} To start another, use --name.")
         former = migrations.former_studies(self.workspace.database)
         own_labels = {found.label for found in folders if found.is_own}
         for found in folders:
@@ -227,6 +227,12 @@ class Store:
             found.migrated.write(found.folder)
         elif needs_flag:
             write_record(found.folder, SEARCH_RECORD, found.record.model_dump(mode="json"))
+
+    def _files_are_elsewhere(self, study: str) -> str:
+        return (
+            f"This workspace has run '{study}', but its files are not in {self.study_folder(study)}. "
+            f"Set ORCH_STORAGE to where they are, or forget it with `orch study delete {shlex.quote(study)}`."
+        )
 
     def _has_results(self, study: str, definition: Definition) -> bool:
         """Whether the workspace has results of its own for this search's data set, variant and round."""

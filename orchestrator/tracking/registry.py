@@ -8,11 +8,12 @@ from pathlib import Path
 from mlflow import MlflowClient
 
 from orchestrator.provenance import ROOT, requirements
+from orchestrator.store.checked_files import checked_checkpoint, stored_plugins
 from orchestrator.store.definition import Definition
 from orchestrator.store.records import Run
-from orchestrator.store.run_damage import checkpoint_damage, stored_plugins
 from orchestrator.store.search import Search
 from orchestrator.tracking.model_names import MODEL_NAME, claim_name, versions_of
+from semparse_core.base.damage import Damaged
 from semparse_core.base.plugins import Plugin, listed_plugin_files
 from semparse_core.base.storage import Folder
 from semparse_core.parsing.checkpoint import StoredCheckpoint
@@ -48,8 +49,9 @@ def _database_digest(database_file: str | None, skip_columns: list[str]) -> str:
 
 
 def _database_in_training(search: Search, run: Run) -> str | None:
-    checkpoint = search.checkpoint(run)
-    if checkpoint is None or checkpoint_damage(search, run, quick=True):
+    try:
+        checkpoint = checked_checkpoint(search, run, quick=True)
+    except Damaged:
         return None
     manifest = StoredCheckpoint.read(checkpoint).manifest
     return _database_digest(manifest.database_file, manifest.skip_columns)
@@ -57,10 +59,13 @@ def _database_in_training(search: Search, run: Run) -> str | None:
 
 def _log_model(client: MlflowClient, search: Search, run: Run, run_id: str, latest: Definition) -> bool:
     """Log the run's model. Returns False, and logs nothing, if its checkpoint or a plug-in is damaged."""
-    if checkpoint_damage(search, run) or (plugins := stored_plugins(search, run)) is None:
+    try:
+        checkpoint = checked_checkpoint(search, run)
+    except Damaged:
         return False
-    checkpoint = search.checkpoint(run)
-    assert checkpoint is not None
+    plugins = stored_plugins(search, run)
+    if plugins is None:
+        return False
     stored = StoredCheckpoint.read(checkpoint).with_database(latest.last_launch.database_file, latest.data.skip_columns)
     with tempfile.TemporaryDirectory(prefix="orch-model-") as scratch:
         client.log_artifacts(run_id, _save_model(stored, plugins, Path(scratch)), "model")

@@ -9,8 +9,8 @@ from typing import Any
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag, ViewType
 
+from orchestrator.store.checked_files import result_damage, with_remedy
 from orchestrator.store.records import Run
-from orchestrator.store.run_damage import result_damage, with_remedy
 from orchestrator.store.search import Search
 from orchestrator.store.search_files import MLFLOW_IDS
 from orchestrator.store.status import EXPERIMENT

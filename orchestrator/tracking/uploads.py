@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from mlflow import MlflowClient, MlflowException
 
 from orchestrator.errors import RunError, one_line
-from orchestrator.store.run_damage import result_damage
+from orchestrator.store.checked_files import result_damage
 from orchestrator.store.search import Search
 from orchestrator.store.status import mlflow_ids
 from orchestrator.tracking.client import open_client

@@ -125,6 +125,9 @@ def test_a_study_is_not_begun_again_because_the_storage_is_set_wrongly(workspace
     monkeypatch.setenv("ORCH_STORAGE", "empty")
     with pytest.raises(InputError, match="Set ORCH_STORAGE to where they are"):
         launch(*SETTINGS)
+    assert "Set ORCH_STORAGE" in orch("study", "status", "toy", expect=2).stderr
+    orch("study", "delete", "toy", "--yes")
+    assert launch(*SETTINGS).next_job("1").key == "trial-0"
 
 
 def test_a_search_of_a_newer_release_is_refused(workspace):

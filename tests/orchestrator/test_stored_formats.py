@@ -179,8 +179,10 @@ def test_the_former_swaps_are_read_as_recombination_in_settings_spaces_and_trial
     definition = Definition.model_validate(current_definition(stored))
     assert definition.settings["training.recombine_phrases"] == 0.1
     assert definition.space["training.recombine_words"] == [0.2, 0.4]
-    trial = current_run({"role": "trial", "params": {"training.entity_swaps": 0.2}})
-    assert trial["params"] == {"training.recombine_words": 0.2}
+    trial = read_checked_json((file.parent / "trial-0" / "run.json").read_bytes())
+    assert current_run({**trial, "params": {"training.entity_swaps": 0.2}}, definition).params == {
+        "training.recombine_words": 0.2
+    }
 
 
 def recorded_status(study):

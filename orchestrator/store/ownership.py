@@ -30,7 +30,7 @@ def unmark_study(database_file: Path, study: str) -> None:
     shutil.rmtree(_markers(database_file, study), ignore_errors=True)
 
 
-def own_ledger_file(workspace: Workspace) -> str | None:
+def sqlite_file_of(workspace: Workspace) -> str | None:
     """Return the path of the workspace's SQLite file, or None if it uses PostgreSQL."""
     path = sqlite_path(workspace.database)
     return str(path) if path else None
@@ -48,7 +48,7 @@ def was_launched_here(workspace: Workspace, definition: Definition) -> bool:
     )
 
 
-def other_ledger_with(workspace: Workspace, definition: Definition) -> Path | None:
+def original_sqlite_file(workspace: Workspace, definition: Definition) -> Path | None:
     """Return the SQLite file of another workspace that still has the search, if this one is a copy of such a one.
 
     It looks where the search was launched, and beside each place that a link or a setting may share.

@@ -1,29 +1,43 @@
-"""What is damaged among a search's files, and what the user can do about it."""
+"""Hands out a search's checkpoints and tables once their checksums agree, or says what to do about the damage."""
 
 import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+import pyarrow as pa
+
 from orchestrator.store.records import Run
 from orchestrator.store.search import Search
 from orchestrator.store.search_files import ANONYMISER, PARENTS, PLUGIN_TAG, PLUGINS, RESOURCES, STAGED, TABLES
 from semparse_core.base.checksums import Fingerprint, read_checked_json
-from semparse_core.base.damage import file_damage
+from semparse_core.base.damage import Damaged, file_damage
 from semparse_core.base.plugins import Plugin
+from semparse_core.base.storage import Folder
 from semparse_core.parsing.manifest import DEV_PREDICTIONS
 from semparse_core.runs import recovery
 
 
-def checkpoint_damage(search: Search, run: Run, quick: bool = False) -> str | None:
-    """Say why a complete run's checkpoint cannot be used, if it cannot. A `quick` check reads no weights."""
-    if search.lost:  # another run may have been the one to use
-        return search.lost[0]
+def checked_checkpoint(search: Search, run: Run, quick: bool = False) -> Folder:
+    """Return the folder of a complete run's checkpoint, or raise Damaged. A `quick` check reads no weights."""
+    if search.lost:  # the run that is lost may have been the one to use
+        raise Damaged(f"{search.lost[0]}. Run the study again.")
     files = search.files(run)
     progress = files.progress()
     if progress.checkpoint is None:
-        return f"{files.folder} has no whole checkpoint"
-    return recovery.checkpoint_damage(files, progress, quick)
+        raise Damaged(with_remedy(f"{files.folder} has no checkpoint", search, run))
+    if damage := recovery.checkpoint_damage(files, progress, quick):
+        raise Damaged(with_remedy(damage, search, run))
+    return files.folder / progress.checkpoint
+
+
+def checked_table(search: Search, name: str, run: Run | None = None) -> pa.Table:
+    """Read a Parquet file of the search's data, or of a run's predictions, or raise Damaged."""
+    folder = search.files(run).folder if run else search.folder
+    saved = search.files(run).progress().saved if run else staged_files(search)
+    if damage := file_damage(folder, name, saved.get(name)):
+        raise Damaged(f"{damage}. Run the study again, which writes it anew.")
+    return folder.read_table(name)
 
 
 def result_damage(search: Search, run: Run, quick: bool = False) -> str | None:
@@ -31,15 +45,13 @@ def result_damage(search: Search, run: Run, quick: bool = False) -> str | None:
     files = search.files(run)
     progress = files.progress()
     if progress.checkpoint is None:
-        return f"{files.folder} has no whole checkpoint"
+        return f"{files.folder} has no checkpoint"
     return recovery.checkpoint_damage(files, progress, quick) or recovery.predictions_damage(files, progress)
 
 
 def with_remedy(damage: str, search: Search, run: Run) -> str:
     """Add to the description of a run's damage what the user can do about it."""
     definition = search.definition
-    if search.lost:
-        return f"{damage}. Run the study again."
     if run.sees_test and run.number == search.chosen_number:
         return f"{damage}. Run the study again, which redoes that run."
     if run.sees_test:
