@@ -4,11 +4,10 @@ import statistics
 from collections.abc import Sequence
 from typing import Any
 
-from orchestrator.api.models import find_search, whole_checkpoint, with_present_database
-from orchestrator.store.run_damage import staged_files
+from orchestrator.api.models import find_search, with_present_database
+from orchestrator.store.checked_files import checked_checkpoint, checked_table
 from orchestrator.store.search_files import FINAL_TRAIN
 from orchestrator.workspace import Workspace
-from semparse_core.base.damage import file_damage
 from semparse_core.base.errors import InputError
 from semparse_core.data.examples import Example, from_table, pairs
 from semparse_core.evaluation.metrics import ACCURACY, tree_match
@@ -37,15 +36,14 @@ def score_seeds(
     finals = [run for run in search.finals if run.state == "complete"]
     if not finals:
         raise InputError(f"{model} has no complete final seed yet. Leave out --all-seeds to score its best trial.")
-    if damage := file_damage(search.folder, FINAL_TRAIN, staged_files(search).get(FINAL_TRAIN)):
-        raise InputError(f"{damage}. Run the study again, which writes it anew.")
+    train_table = checked_table(search, FINAL_TRAIN)
     scores_by_seed, correct = [], []
-    for folder in [whole_checkpoint(search, run) for run in finals]:
+    for folder in [checked_checkpoint(search, run) for run in finals]:
         parser = load_stored(with_present_database(folder, latest), database=database_file)
         predictions, scores = score_examples(parser.in_language(language), examples, metrics, answering)
         scores_by_seed.append(scores)
         correct.append(list(map(tree_match, predictions)))
-    train = from_table(search.folder.read_table(FINAL_TRAIN))
+    train = from_table(train_table)
     groups = template_groups(pairs(examples), pairs(train), language)
     _, low, high = accuracy_interval(correct, groups=groups)
     return {

@@ -13,7 +13,6 @@ from semparse_core.base.errors import InputError, suggest
 from semparse_core.base.storage import Folder
 
 if TYPE_CHECKING:
-    from orchestrator.store.records import Run
     from orchestrator.store.search import Search
     from semparse_core.parsing.checkpoint import StoredCheckpoint
     from semparse_core.parsing.parser import SemanticParser
@@ -105,16 +104,9 @@ def champion_checkpoint(search: "Search") -> Folder:
     if search.deployed is None:
         study, label = search.definition.study, search.definition.label
         raise InputError(f"{study}/{label} has no complete trial yet. See `orch study status {study}`.")
-    return whole_checkpoint(*search.deployed)
+    from orchestrator.store.checked_files import checked_checkpoint
 
-
-def whole_checkpoint(search: "Search", run: "Run") -> Folder:
-    from orchestrator.store.run_damage import checkpoint_damage, with_remedy
-
-    damage, folder = checkpoint_damage(search, run), search.checkpoint(run)
-    if damage or folder is None:
-        raise InputError(with_remedy(str(damage), search, run))
-    return folder
+    return checked_checkpoint(*search.deployed)
 
 
 def find_search(workspace: Workspace, model: str) -> "Search":

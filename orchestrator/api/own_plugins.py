@@ -31,7 +31,7 @@ def load_own_plugins(workspace: Workspace, search: "Search") -> None:
     No file is loaded that someone else could have chosen or written. That rules out a colleague's workspace, a copy
     of one, and any file within the storage or the workspace.
     """
-    from orchestrator.store.copies import was_launched_here
+    from orchestrator.store.ownership import was_launched_here
 
     if not was_launched_here(workspace, search.definition):
         return

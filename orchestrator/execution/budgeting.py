@@ -203,9 +203,9 @@ class BudgetKeeper:
         unfinished = [trial for trial in search.trials if trial.state == "running"]
         if not unfinished or self._trial_usd(backlog):
             return unfinished
-        leader = max(unfinished, key=lambda trial: (trial.merit(objective), trial.epochs, -trial.number))
+        leader = max(unfinished, key=lambda trial: (trial.signed_score(objective), trial.epochs, -trial.number))
         ranking = search.ranking
-        return [] if ranking and ranking[0].merit(objective) >= leader.merit(objective) else [leader]
+        return [] if ranking and ranking[0].signed_score(objective) >= leader.signed_score(objective) else [leader]
 
 
 def _needed_for(backlogs: Sequence[Backlog], costs: CostModel, slots: int, unit: Unit) -> float:

@@ -126,7 +126,7 @@ def launch(
         finally:
             view.end_table()
             if problem := sync.finish(hurry=lambda: bool(stop.exit_code)):
-                view.say(f"Warning: MLflow is behind ({problem}). Catch it up with `orch study sync {study.name}`.")
+                view.say(f"Warning: A copy is behind ({problem}). Catch it up with `orch study sync {study.name}`.")
             if spending:
                 spending.count()
                 spending.save()

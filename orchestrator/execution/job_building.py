@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from orchestrator.addresses import Address
 from orchestrator.execution.messages import Demand, Job
 from orchestrator.provenance import code_version
+from orchestrator.store.checked_files import staged_files
 from orchestrator.store.records import Run, run_key
-from orchestrator.store.run_damage import staged_files
 from orchestrator.store.search import Search
 from orchestrator.study.plan import trial_config
 from semparse_core.base.plugins import Plugin

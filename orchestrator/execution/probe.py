@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from orchestrator.cluster.capacity import Shape
 from orchestrator.cost.model import RunCost
-from orchestrator.execution.staging import data_for
+from orchestrator.search.definitions import data_for
 from orchestrator.store.definition import Definition
 from orchestrator.study.inputs import Inputs
 from orchestrator.study.plan import SearchPlan, trial_config

@@ -11,8 +11,8 @@ from orchestrator.execution.job_building import job_for
 from orchestrator.execution.messages import Demand, Job, JobUpdate
 from orchestrator.execution.stored_endpoints import require_trusted_endpoints
 from orchestrator.execution.worker import run_job
+from orchestrator.store.checked_files import result_damage, staged_files
 from orchestrator.store.records import Run
-from orchestrator.store.run_damage import checkpoint_damage, staged_files
 from orchestrator.store.search import Search
 from orchestrator.store.search_files import DEV, TRAIN
 from orchestrator.workspace import Workspace
@@ -58,7 +58,7 @@ def retrain(
     progress = files.progress()
     identical = _same_curve(original, progress) if is_repeat and original.history else None
     checkpoint = files.folder / progress.checkpoint if progress.checkpoint else None
-    if identical and checkpoint and trial == search.best and checkpoint_damage(search, trial):
+    if identical and checkpoint and trial == search.best and result_damage(search, trial):
         _replace_checkpoint(search.files(trial), original, checkpoint)
     accuracy = progress.best.dev_accuracy if progress.best else None
     location = str(checkpoint) if checkpoint else None

@@ -14,10 +14,11 @@ from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
+from orchestrator.search.definitions import data_for
 from orchestrator.search.parents import Parents, lineage_of
 from orchestrator.store import search_files
+from orchestrator.store.checked_files import staged_files
 from orchestrator.store.definition import Definition
-from orchestrator.store.run_damage import staged_files
 from orchestrator.store.search import Search
 from orchestrator.study.inputs import Inputs
 from orchestrator.study.plan import parent_models
@@ -27,10 +28,8 @@ from semparse_core.base.damage import file_damage
 from semparse_core.base.errors import InputError
 from semparse_core.base.plugins import Plugin
 from semparse_core.base.storage import Folder, parquet_bytes
-from semparse_core.data.examples import Dataset, Example, forms, from_table, to_table
-from semparse_core.data.lineage import Lineage
+from semparse_core.data.examples import Example, forms, from_table, to_table
 from semparse_core.data.resource_names import DATABASE, LEXICON
-from semparse_core.data.splits import MIN_DEV_EXAMPLES, NothingNewToParent, SearchData, search_data
 from semparse_core.parsing.checkpoint import damage_by_manifest, model_file_names
 from semparse_core.sql.folder import FOLDER_MARKS
 from semparse_core.sql.sqlite_files import read_sqlite, without_rows
@@ -214,26 +213,3 @@ def stage_plugins(search: Search, plugins: Sequence[Plugin]) -> None:
     for plugin in plugins:
         for name, content in plugin.files.items():
             (search.folder / search_files.PLUGINS / plugin.digest).write(name, content)
-
-
-def data_for(definition: Definition, dataset: Dataset, parents: Lineage, has_trials: bool = False) -> SearchData:
-    """Divide a data set into what a search trains on and what it chooses on.
-
-    Dev holds no question that the `parents` were trained on. If that leaves nothing to hold out, a search without
-    trials goes ahead anyway, since it chooses nothing on a share of train.
-    """
-    split = partial(
-        search_data,
-        dataset,
-        definition.split.holdout,
-        definition.sampling.seed,
-        definition.split.train_fraction,
-        by_row=definition.split.rule == "row",
-        folds=definition.split.folds or 0,
-    )
-    try:
-        return split(parents=parents)
-    except NothingNewToParent:
-        if has_trials or len(dataset.dev) >= MIN_DEV_EXAMPLES:
-            raise
-        return split()

@@ -7,8 +7,8 @@ the study may be a colleague's.
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from orchestrator.store.copies import was_launched_here
 from orchestrator.store.definition import search_label
+from orchestrator.store.ownership import was_launched_here
 from orchestrator.store.records import Run
 from orchestrator.store.search import Search
 from orchestrator.study.plan import Plan, trial_config
@@ -22,7 +22,7 @@ def trust_own_endpoints(workspace: Workspace, search: Search) -> None:
     """Trust the endpoints of each round that this user launched here, with a storage that others do not write to."""
     for search_round in search.rounds:
         definition = search_round.definition
-        if workspace.owns_storage and definition.last_launch.ledger_file and was_launched_here(workspace, definition):
+        if workspace.owns_storage and definition.last_launch.sqlite_file and was_launched_here(workspace, definition):
             for run in search_round.runs.values():
                 _trust_all_in(definition.settings | run.params)
 

@@ -30,7 +30,7 @@ def objectives_table(searches: Sequence[SearchStatus], leaders_only: bool = Fals
     rows: list[Row] = []
     for search in (search for search in searches if search.objectives != [BY_ACCURACY]):
         trials = [trial for trial in search.trials if trial.state == "complete"]
-        trials.sort(key=lambda trial: [-one.merit(trial.dev_score(one.name)) for one in search.objectives])
+        trials.sort(key=lambda trial: [-one.signed_score(trial.dev_score(one.name)) for one in search.objectives])
         for trial in trials:
             on_front = trial.number in search.pareto_front
             if leaders_only and not on_front and trial.number != search.best_trial:

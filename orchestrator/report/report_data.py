@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from orchestrator.formatting import joined, with_remarks
 from orchestrator.report.status_tables import not_run_sentence, which_test_set
+from orchestrator.store.checked_files import staged_files
 from orchestrator.store.definition import Definition
 from orchestrator.store.records import Role, Run, progress_fields, run_key
-from orchestrator.store.run_damage import staged_files
 from orchestrator.store.search import Search
 from orchestrator.store.search_files import DEV, FINAL_TRAIN
 from orchestrator.store.status import FinalStatus, SearchStatus, study_status

@@ -25,7 +25,7 @@ def importances(search: SearchReportData) -> dict[str, float]:
         for key, dimension in search.definition.space.items()
         if len({run.params[key] for run in trials}) > 1
     }
-    merits = [run.merit(search.objective) for run in trials]
+    merits = [run.signed_score(search.objective) for run in trials]
     if len(trials) < FEWEST_TRIALS_FOR_IMPORTANCE or len(varied) < 2 or len(set(merits)) < 2:
         return {}
     # A copy in which pruned trials count: Optuna would leave them out, and with them most of what does badly.

@@ -72,7 +72,7 @@ def reruns_table(searches: list[SearchReportData]) -> TextTable:
 def _rerun_rows(search: SearchReportData) -> Iterator[Row]:
     status, objective = search.status, search.objective
     shown = partial(metric_value, objective.name)
-    for trial in sorted(status.trials, key=lambda trial: -objective.merit(trial.dev_score(objective.name))):
+    for trial in sorted(status.trials, key=lambda trial: -objective.signed_score(trial.dev_score(objective.name))):
         if reruns := [run for run in status.reruns if run.trial == trial.number]:
             scores = status.rerun_scores(trial.number, objective)
             mean = statistics.fmean(scores) if scores else None
@@ -114,13 +114,13 @@ def why_it_won(search: SearchReportData) -> str:
             f"{shown(best.dev_score(objective.name))}, of {len(complete)} complete trials (of equals, {tie}). "
             "That rests on one seed each."
         )
-    rival = max(means, key=lambda number: objective.merit(means[number]))
+    rival = max(means, key=lambda number: objective.signed_score(means[number]))
     opening = f"Trial {best.number} has a mean of {shown(own)} over {counted(len(rerun_scores[best.number]), 'rerun')}"
     if math.isclose(own, means[rival], abs_tol=1e-9):
         return f"{opening}, level with trial {rival}. The tie goes to the one that ranked higher in the search."
-    if objective.merit(own) < objective.merit(means[rival]):
+    if objective.signed_score(own) < objective.signed_score(means[rival]):
         return f"{opening}. Trial {rival} has {shown(means[rival])}, on reruns that the last choice did not count."
-    leader = max(complete, key=lambda trial: objective.merit(trial.dev_score(objective.name)))
+    leader = max(complete, key=lambda trial: objective.signed_score(trial.dev_score(objective.name)))
     upset = f" Trial {leader.number} had led the search." if leader is not best else ""
     return f"{opening}, against {shown(means[rival])} for the runner-up, trial {rival}.{upset}"
 

@@ -12,8 +12,8 @@ from orchestrator.search.identity import changes_to, refusal, with_effort_of
 from orchestrator.search.parents import Parents, lineage_of, parent_hashes
 from orchestrator.search.plan_checks import check_can_train, configs_to_check
 from orchestrator.search.rounds import earlier_parts, needs_another_round, notes_on_kept_test, refuse_another_split
-from orchestrator.store.copies import other_ledger_with, own_ledger_file
 from orchestrator.store.definition import Data, Definition, LastLaunch, PluginModel, Sampling, Split, search_label
+from orchestrator.store.ownership import original_sqlite_file, sqlite_file_of
 from orchestrator.store.search import Search
 from orchestrator.store.search_files import PARENTS
 from orchestrator.store.store import Store
@@ -58,7 +58,7 @@ def open_searches(store: Store, plan: Plan, inputs: dict[str, Inputs], parents: 
     definitions = wanted_definitions(list(stored.values()), plan, inputs, parents)
     left_out = [search_label(dataset, variant) for dataset, variant in plan.left_out]
     for wanted, search_plan in zip(definitions, plan.searches, strict=True):
-        wanted.last_launch.ledger_file = own_ledger_file(store.workspace)
+        wanted.last_launch.sqlite_file = sqlite_file_of(store.workspace)
         wanted.last_launch.not_begun = [label for label in left_out if label not in stored]
         search = stored.get(wanted.label)
         if not search or not search.has_results or search.definition.round < wanted.round:
@@ -214,8 +214,8 @@ def _open_search(store: Store, search: Search | None, wanted: Definition, say: S
 def _record_launch(store: Store, search: Search, wanted: Definition) -> None:
     """Store what this launch noted, such as where the database is. A copied workspace goes on naming its original."""
     stored, last_launch = search.definition, wanted.last_launch
-    if original := other_ledger_with(store.workspace, stored):
-        last_launch = last_launch.model_copy(update={"ledger_file": str(original)})
+    if original := original_sqlite_file(store.workspace, stored):
+        last_launch = last_launch.model_copy(update={"sqlite_file": str(original)})
     hub_revisions = wanted.hub_revisions | stored.hub_revisions
     updated = stored.model_copy(update={"last_launch": last_launch, "hub_revisions": hub_revisions})
     if updated != stored:

@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from typing import Any
 
-from orchestrator.store.run_damage import checkpoint_damage
+from orchestrator.store.checked_files import checked_checkpoint
 from orchestrator.store.search import Search
 from orchestrator.study.inputs import Inputs
 from orchestrator.study.plan import parent_models
+from semparse_core.base.damage import Damaged
 from semparse_core.base.errors import InputError
 from semparse_core.base.storage import Folder
 from semparse_core.corpora.catalogue import CORPORA
@@ -87,10 +88,10 @@ def _needs_its_copy(search: Search, model: str, parents: Parents) -> bool:
     if search.deployed is None:
         return False
     deployed_round, run = search.deployed
-    if deployed_round is not search or checkpoint_damage(search, run):
+    try:
+        return deployed_round is search and checkpoint_hash(checked_checkpoint(search, run)) == digest
+    except Damaged:
         return False
-    folder = search.checkpoint(run)
-    return folder is not None and checkpoint_hash(folder) == digest
 
 
 def _refuse_seen_test(model: str, lineage: Lineage, dataset: str, inputs: Inputs) -> None:

@@ -124,7 +124,7 @@ class Rungs:
         """Return the best paused trial if it beats every complete one. Only a complete trial can win the search."""
         leader = max(paused, key=lambda trial: self._scores(trial)[-1], default=None)
         ranking = self._search.ranking
-        if leader and ranking and self._scores(leader)[-1] <= ranking[0].merit(self._objective):
+        if leader and ranking and self._scores(leader)[-1] <= ranking[0].signed_score(self._objective):
             return None
         return leader
 
@@ -156,4 +156,4 @@ class Rungs:
 
     def _scores(self, trial: Run) -> list[float]:
         """Return the trial's best score so far at each evaluation, signed so that higher is better."""
-        return [self._objective.merit(score) for _, score in sorted(self._search.dev_curve(trial).items())]
+        return [self._objective.signed_score(score) for _, score in sorted(self._search.dev_curve(trial).items())]

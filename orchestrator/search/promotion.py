@@ -4,14 +4,13 @@ from dataclasses import replace
 from itertools import chain
 from typing import Literal
 
+from orchestrator.store.checked_files import checked_checkpoint, checked_table
 from orchestrator.store.promotion import Promotion
 from orchestrator.store.records import Run
-from orchestrator.store.run_damage import checkpoint_damage, with_remedy
 from orchestrator.store.search import Search
 from orchestrator.store.search_files import DEV
 from orchestrator.study.inputs import Inputs
 from orchestrator.study.objectives import Objective, epoch_objective
-from semparse_core.base.errors import InputError
 from semparse_core.corpora.databases import open_database
 from semparse_core.data.examples import Example, from_table
 from semparse_core.data.lineage import Lineage
@@ -32,12 +31,13 @@ def promote(search: Search, inputs: Inputs) -> str | None:
     if not (search.awaits_promotion and challenger and deployed):
         return None
     promotion = _compare(search, challenger, *deployed, inputs)
-    search.record_handover(promotion)
+    search.record_promotion(promotion)
     return f"{search.definition.label}: {promotion}"
 
 
 def _compare(search: Search, challenger: Run, holder_round: Search, holder: Run, inputs: Inputs) -> Promotion:
-    new_model, model_in_use = _checkpoint(search, challenger), _checkpoint(holder_round, holder)
+    new_model = StoredCheckpoint.read(checked_checkpoint(search, challenger))
+    model_in_use = StoredCheckpoint.read(checked_checkpoint(holder_round, holder))
     part, examples = _examples_to_compare_on(search, new_model, model_in_use, inputs)
     objective = epoch_objective(search.definition.objectives)
     challenger_score, holder_score, is_won = None, None, False
@@ -45,7 +45,7 @@ def _compare(search: Search, challenger: Run, holder_round: Search, holder: Run,
         challenger_score = _score(new_model, examples, objective.name, inputs)
         holder_score = _score(model_in_use, examples, objective.name, inputs)
         is_won = _wins(challenger_score, holder_score, objective, part)
-    earlier_uses = search.choice.handover.uses_of_test if search.choice.handover else 0
+    earlier_uses = search.choice.promotion.uses_of_test if search.choice.promotion else 0
     return Promotion(
         challenger=challenger.key,
         holder_round=holder_round.definition.round,
@@ -77,7 +77,7 @@ def _examples_to_compare_on(
     earlier = search.definition.split.earlier_parts
     old_lineage, new_lineage = model_in_use.lineage(), new_model.lineage() or Lineage()
     trained_on = new_lineage.question_hashes | (old_lineage.question_hashes if old_lineage else earlier.others)
-    dev = earlier.new_to(trained_on, from_table(search.folder.read_table(DEV)), inputs.dataset)
+    dev = earlier.new_to(trained_on, from_table(checked_table(search, DEV)), inputs.dataset)
     test = earlier.new_to(trained_on, chain(*inputs.dataset.tests.values()), inputs.dataset)
     if len(dev) >= MIN_DEV_EXAMPLES or not test:
         return "dev", dev
@@ -93,10 +93,3 @@ def _score(checkpoint: StoredCheckpoint, examples: list[Example], metric: str, i
         examples = [replace(example, context=None) for example in examples]
     database = open_database(inputs.resources[DATABASE]) if DATABASE in inputs.resources else None
     return measure([metric], parser.predict(examples, database), {})[metric]
-
-
-def _checkpoint(search: Search, run: Run) -> StoredCheckpoint:
-    damage, folder = checkpoint_damage(search, run), search.checkpoint(run)
-    if damage or folder is None:
-        raise InputError(with_remedy(str(damage), search, run))
-    return StoredCheckpoint.read(folder)

@@ -2,8 +2,8 @@
 
 from orchestrator.formatting import counted
 from orchestrator.search.identity import changes_to
+from orchestrator.store.checked_files import staged_files
 from orchestrator.store.definition import Definition
-from orchestrator.store.run_damage import staged_files
 from orchestrator.store.search import Search
 from orchestrator.store.search_files import RESOURCES, TABLES
 from orchestrator.study.inputs import Inputs

@@ -4,8 +4,8 @@ import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from orchestrator.store.checked_files import result_damage
 from orchestrator.store.records import Role, Run, run_key
-from orchestrator.store.run_damage import result_damage
 from orchestrator.store.search import Search
 from orchestrator.store.standings import Standings
 from orchestrator.study.plan import SearchPlan, trial_config
@@ -74,7 +74,9 @@ def _mean_of_reruns(search: Search, trial: Run, seeds: range) -> float:
     """Return the mean score of a trial's reruns. The trial's score is left out, since luck in it made the shortlist."""
     objective = search.definition.objectives[0]
     reruns = (search.runs[run_key("rerun", trial.number, seed)] for seed in seeds)
-    scores = [run.merit(objective) if run.state == "complete" else objective.merit(None) for run in reruns]
+    scores = [
+        run.signed_score(objective) if run.state == "complete" else objective.signed_score(None) for run in reruns
+    ]
     return round(statistics.fmean(scores), 9)
 
 

@@ -57,7 +57,7 @@ class LastLaunch(BaseModel):
     other_results: list[OtherResult] = []  # of the study file's `compare_with`
     not_begun: list[str] = []  # the labels of the study file's searches that no launch has chosen
     warnings: list[str] = []  # for the next launch to show, such as of a setting that no longer exists
-    ledger_file: str | None = None  # the SQLite file that it ran with, by which a copied workspace is recognised
+    sqlite_file: str | None = None  # the SQLite file that it ran with, by which a copied workspace is recognised
 
 
 class PluginModel(BaseModel):
@@ -123,14 +123,6 @@ class Definition(BaseModel):
         if self.split.folds:
             protocol["search.folds"] = self.split.folds
         return protocol
-
-    @property
-    def context_is_question(self) -> bool:
-        return self.data.transforms.get("context_in_question", False)
-
-    @property
-    def dev_is_new_to_parents(self) -> bool:
-        return self.split.new_to_parents != []
 
 
 def search_label(dataset: str, variant: str | None) -> str:

@@ -29,7 +29,8 @@ def current_definition(stored: Mapping[str, Any]) -> dict[str, Any]:
     if version == DEFINITION_VERSION:
         return dict(stored)
     settings, space = stored["settings"], stored["space"]
-    last_launch = _present(stored, "database_file", "other_results", "not_begun", "ledger_file")
+    last_launch = _present(stored, "database_file", "other_results", "not_begun")
+    last_launch["sqlite_file"] = stored.get("ledger_file")
     return {
         **_present(stored, *_UNCHANGED_FIELDS),
         "format_version": DEFINITION_VERSION,

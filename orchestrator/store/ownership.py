@@ -40,11 +40,11 @@ def was_launched_here(workspace: Workspace, definition: Definition) -> bool:
     """Whether this user last launched the search in this workspace, and not in a colleague's or in its original."""
     path = sqlite_path(workspace.database)
     if path is None:
-        return definition.last_launch.ledger_file is None
+        return definition.last_launch.sqlite_file is None
     marker = _markers(path, definition.study) / definition.uid
     witness = marker if marker.exists() else path  # earlier releases made no markers
     return (
-        definition.last_launch.ledger_file == str(path) and witness.exists() and witness.stat().st_uid == os.geteuid()
+        definition.last_launch.sqlite_file == str(path) and witness.exists() and witness.stat().st_uid == os.geteuid()
     )
 
 
@@ -56,7 +56,7 @@ def original_sqlite_file(workspace: Workspace, definition: Definition) -> Path |
     shared_places = [sqlite_path(workspace.tracking_uri), workspace.artifacts]
     if not workspace.storage.scheme:
         shared_places.append(Path(workspace.storage.reveal()))
-    candidates = [Path(definition.last_launch.ledger_file)] if definition.last_launch.ledger_file else []
+    candidates = [Path(definition.last_launch.sqlite_file)] if definition.last_launch.sqlite_file else []
     candidates += [place.resolve().with_name("optuna.db") for place in shared_places if place]
     for path in candidates:
         if path.resolve() != sqlite_path(workspace.database) and _has_search(path, definition):

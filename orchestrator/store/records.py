@@ -99,9 +99,9 @@ class Run:
     def dev_score(self, metric: str) -> float | None:
         return self.dev_accuracy if metric == ACCURACY else self.dev_metrics.get(metric)
 
-    def merit(self, objective: Objective) -> float:
+    def signed_score(self, objective: Objective) -> float:
         """Return its dev score, with the sign that makes higher better."""
-        return objective.merit(self.dev_score(objective.name))
+        return objective.signed_score(self.dev_score(objective.name))
 
     def record(self) -> dict[str, Any]:
         """Return the content of its run.json."""

@@ -81,11 +81,11 @@ class Standings:
         """The run to deploy: the final seed that is best on dev, the first if they had no dev, else the best trial."""
         finals = (run for run in self.finals if run.state == "complete")
         objective = epoch_objective(self.definition.objectives)
-        return max(finals, key=lambda run: run.merit(objective), default=self.best)
+        return max(finals, key=lambda run: run.signed_score(objective), default=self.best)
 
     def _scores(self, run: Run) -> list[float]:
         """Return its score on each objective, with the sign that makes higher better."""
-        return [run.merit(objective) for objective in self.definition.objectives]
+        return [run.signed_score(objective) for objective in self.definition.objectives]
 
     def _of_best(self, role: Role) -> list[Run]:
         chosen = self.chosen_number

@@ -28,7 +28,7 @@ class Objective:
             return 0.0
         return -math.inf if self.maximise else math.inf
 
-    def merit(self, score: float | None) -> float:
+    def signed_score(self, score: float | None) -> float:
         """Return the score, negated if lower is better, so that a higher value is always the better one."""
         score = self.worst_score if score is None else score
         return score if self.maximise else -score

@@ -164,8 +164,8 @@ def _best_so_far(search: Search) -> list[Point]:
     points: list[Point] = []
     peak = -math.inf
     for step, run in enumerate(sorted(search.ranking, key=lambda run: run.ended_ms or 0)):
-        if run.merit(objective) > peak:
-            peak = run.merit(objective)
+        if run.signed_score(objective) > peak:
+            peak = run.signed_score(objective)
             points.append((f"best_dev_{objective.name}", run.dev_score(objective.name) or 0, run.ended_ms or 0, step))
     return points
 
@@ -194,7 +194,7 @@ def listing_tags(search: Search, run: Run, is_winner: bool) -> dict[str, str]:
     """
     definition = search.definition
     if run.role == "trial":
-        score = run.merit(definition.objectives[0]) if run.ended_ms else -math.inf
+        score = run.signed_score(definition.objectives[0]) if run.ended_ms else -math.inf
         place = f"0 {int(not is_winner)} {descending_text(score)} {run.number:06}"
     else:
         place = f"{2 if run.members else 1} {run.members or run.seed:06}"

@@ -75,7 +75,7 @@ def test_a_cluster_at_zero_gets_the_gpu_profile_and_is_ok_only_where_that_is_kno
 
 def test_it_says_what_it_waits_for_and_survives_a_nodes_removal(study):
     assert re.search(r"Waiting for a new node: 2 run\(s\) need 1 CPUs and 0.5 GPUs each, \dm\d\ds so far", study.log)
-    assert study.log.count(LOSS) == 1 and "MLflow is behind" not in study.log, study.log
+    assert study.log.count(LOSS) == 1 and "is behind" not in study.log, study.log
 
 
 def test_each_trial_is_there_once_and_several_workers_trained(study):

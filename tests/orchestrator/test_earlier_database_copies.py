@@ -9,7 +9,7 @@ import pytest
 
 from orchestrator import load_parser
 from orchestrator.execution.worker import run_job
-from orchestrator.store.run_damage import staged_files
+from orchestrator.store.checked_files import staged_files
 from semparse_core.base.damage import first_damage
 from semparse_core.corpora.databases import open_database
 from tests.support.commands import orch

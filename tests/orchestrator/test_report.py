@@ -193,7 +193,8 @@ def without_test():
 
 def with_lost_files():
     drain(launch("search.trials=1"), work)
-    shutil.rmtree("runs/studies")
+    for path in Path("runs/studies").rglob("*.parquet"):
+        path.unlink()
 
 
 @pytest.mark.parametrize(
