@@ -23,6 +23,14 @@ def read(files):
 
 register_corpus(Corpus(name="sums", description="Sums of two digits", read=read, language="sexpr", synthetic=True))
 """
+BACKWARDS = """
+from semparse_core import Transform, register_transform
+
+@register_transform("backwards")
+class Backwards(Transform):
+    def rewrite_question(self, question):
+        return question.with_text(" ".join(reversed(question.text.split())))
+"""
 STUDY = """\
 datasets: [sums]
 plugins: [sums.py]
@@ -51,6 +59,14 @@ def test_a_study_runs_on_it_by_name(workspace):
     [search] = open_study("toy").status().searches
     assert (search.dataset, search.language, len(search.test_accuracies)) == ("sums", "sexpr", 1)
     assert "sums (synthetic" in orch("study", "status", "toy").stdout
+
+
+def test_every_run_on_it_uses_the_transforms_that_it_names(workspace):
+    plugin = Path("sums.py").read_text().replace("synthetic=True", 'transforms=("backwards",)')
+    Path("sums.py").write_text(plugin + BACKWARDS)
+    Path("toy.yaml").write_text(STUDY)
+    drain(launch(), run_job)
+    assert "backwards" in open_study("toy").parser().pipeline.transforms
 
 
 def test_a_study_without_the_plug_in_says_what_is_missing():
