@@ -1,4 +1,4 @@
-"""Makes a study's report. A detached study's is made on its cluster, where its files are."""
+"""Makes a study's report. A detached study's report is made on its cluster, where its files are."""
 
 import base64
 from collections.abc import Callable, Sequence
@@ -27,8 +27,8 @@ from semparse_core.base.storage import parquet_bytes
 @dataclass(frozen=True)
 class RenderedReport:
     text: str
-    made_here: bool
-    # A step of its own, so that the text can be saved before a server that is down is waited for.
+    made_here: bool  # and not on a cluster
+    # Logging is a separate step, so that the caller can save the text before waiting for a server that is down.
     log_to_mlflow: Callable[[], str | None]  # returns what went wrong, if anything
 
 
@@ -50,20 +50,22 @@ def make_report(workspace: Workspace, name: str, kind: str, tables: Sequence[str
 def make_comparison(
     workspace: Workspace, names: Sequence[str], kind: str, tables: Sequence[str]
 ) -> tuple[str, list[TextTable]]:
-    """The report, and the tables of it that a terminal should show."""
+    """Return one report on several studies, and those of its tables that the terminal should show."""
     _check_request(kind, tables)
     if len(set(names)) < max(2, len(names)):
         raise InputError("Name two or more different studies. For one, use `orch study report`.")
     records = [JobRecord.read(workspace.job_file(name)) for name in names]
     if any(records):
-        if len({(str(record.address), repr(record.settings)) if record else None for record in records}) > 1:
+        clusters = {(str(record.address), repr(record.settings)) if record else None for record in records}
+        if len(clusters) > 1:
             raise InputError(
                 "These studies are not all on one cluster. If they share ORCH_DATABASE and ORCH_STORAGE, delete their "
                 f"files in {workspace.job_file('').parent} to read those from here."
             )
         job = detached_job(workspace, names[0])
         assert job is not None
-        return job[0].call("compare", names=list(names), kind=kind, tables=list(tables)), []
+        cluster, _ = job
+        return cluster.call("compare", names=list(names), kind=kind, tables=list(tables)), []
     joined = side_by_side([read_report_data(workspace, name) for name in names])
     shown = [results_table(joined.searches), significance_table(joined.searches), dev_table(joined.searches)]
     shown[0] = replace(shown[0], notes=(*joined.warnings, *shown[0].notes))
@@ -71,18 +73,20 @@ def make_comparison(
 
 
 def make_figures(workspace: Workspace, names: Sequence[str]) -> dict[str, bytes]:
-    """Of one study, or of several side by side. Each file is by its name."""
+    """Return the plots of one study, or of several side by side, as PDF and CSV files by name."""
     if job := detached_job(workspace, names[0]):
-        sent = job[0].call("figures", names=list(names))
+        cluster, _ = job
+        sent = cluster.call("figures", names=list(names))
         return {Path(name).name: base64.b64decode(content) for name, content in sent.items()}
-    from orchestrator.report.figures import figure_files
+    from orchestrator.report.plots import figure_files  # matplotlib takes a second to import
 
     studies = [read_report_data(workspace, name) for name in names]
-    return figure_files(side_by_side(studies) if len(studies) > 1 else studies[0])
+    study = side_by_side(studies) if len(studies) > 1 else studies[0]
+    return figure_files(study.searches)
 
 
 def export_runs(status: StudyStatus, output: Path) -> bytes:
-    """In the format that the file's name asks for."""
+    """Return a table of the study's runs, as Parquet or CSV according to the name of `output`."""
     table, suffix = runs_table(status), output.suffix.lower()
     if suffix == ".parquet":
         return parquet_bytes(table)
@@ -104,7 +108,7 @@ def _check_request(kind: str, tables: Sequence[str]) -> None:
 
 
 def _ask_cluster(jobs: Jobs, job_id: str, name: str, kind: str, tables: Sequence[str]) -> tuple[str, str | None]:
-    """The text, and why it is not in MLflow."""
+    """Have the cluster make the report. Return its text, and any reason why it is not in MLflow."""
     active = jobs.is_active(job_id)
     try:
         answer = jobs.call("report", name=name, kind=kind, tables=list(tables))

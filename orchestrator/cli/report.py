@@ -1,4 +1,4 @@
-"""`orch study report`, `compare` and `export`."""
+"""The commands `orch study report`, `orch study compare` and `orch study export`."""
 
 import tempfile
 from collections.abc import Callable
@@ -18,18 +18,25 @@ _FILE = click.Path(dir_okay=False, allow_dash=True, path_type=Path)
 
 
 def _report_options(command: _Command) -> _Command:
+    """Add the options that `report` and `compare` share."""
     kind = click.option(
-        "--format", "kind", type=click.Choice(FORMAT_NAMES), help="[default: html; latex for the grid alone]"
+        "--format",
+        "kind",
+        type=click.Choice(FORMAT_NAMES),
+        help="The format.  [default: html; latex for the grid alone]",
     )
     tables = click.option(
         "--table",
         "tables",
         type=click.Choice(TABLE_NAMES),
         multiple=True,
-        help="Only this table; repeat for more. Not for html.  [default: all; for csv, results]",
+        help="Write only this table (not in html). Repeat it for more.  [default: all; for csv, results]",
     )
     output = click.option(
-        "--output", "-o", type=_FILE, help="[default: a page in the workspace; other formats are printed]"
+        "--output",
+        "-o",
+        type=_FILE,
+        help="The file to write.  [default: a page in the workspace; other formats are printed]",
     )
     figures = click.option(
         "--figures",
@@ -49,13 +56,14 @@ def report(name: str, kind: str | None, tables: tuple[str, ...], output: Path | 
     from orchestrator.report.paper import paper_tables
     from orchestrator.report.rendering import print_tables
 
-    workspace, kind = Workspace.from_environment(), kind or _default_format(tables)
-    made = make_report(workspace, name, kind, tables)
-    _write(made.text.encode(), output or _default_output(workspace, name, kind))
-    if kind == "html" and made.made_here and str(output) != "-":
+    workspace = Workspace.from_environment()
+    kind = kind or _default_format(tables)
+    rendered = make_report(workspace, name, kind, tables)
+    _write(rendered.text.encode(), output or _default_output(workspace, name, kind))
+    if kind == "html" and rendered.made_here and str(output) != "-":
         print_tables(paper_tables(orchestrator.open_study(name).status().searches))
     _write_figures(workspace, [name], figures)
-    if problem := made.log_to_mlflow():
+    if problem := rendered.log_to_mlflow():
         click.echo(f"Warning: the page is not in MLflow. {problem}", err=True)
 
 
@@ -69,7 +77,8 @@ def compare(
     from orchestrator.api.reports import make_comparison
     from orchestrator.report.rendering import print_tables
 
-    workspace, kind = Workspace.from_environment(), kind or _default_format(tables)
+    workspace = Workspace.from_environment()
+    kind = kind or _default_format(tables)
     text, headline = make_comparison(workspace, names, kind, tables)
     if kind == "html" and str(output) != "-":
         print_tables(headline)
@@ -102,6 +111,7 @@ def _write_figures(workspace: Workspace, names: list[str], folder: Path | None) 
 
 
 def _default_output(workspace: Workspace, name: str, kind: str) -> Path:
+    """Return where a report goes without --output: a page into the workspace, and other formats to the terminal."""
     if kind != "html":
         return Path("-")
     page = workspace.report_file(name)
@@ -109,6 +119,7 @@ def _default_output(workspace: Workspace, name: str, kind: str) -> Path:
 
 
 def _write(content: bytes, output: Path) -> None:
+    """Print the content where `output` is -, and otherwise write it there and print the path."""
     if str(output) == "-":
         click.echo(content.decode(), nl=False)
         return

@@ -7,21 +7,31 @@ import pyarrow as pa
 
 from orchestrator.store.status import FinalStatus, RerunStatus, SearchStatus, StudyStatus, TrialStatus
 
+# The columns that each table has even when it has no rows.
 _SEARCH = {"dataset": pa.string(), "variant": pa.string()}
 _TRIALS = {**_SEARCH, "number": pa.int64(), "state": pa.string(), "dev_accuracy": pa.float64()}
 _RESULTS = {**_SEARCH, "seed": pa.int64(), "test_accuracy": pa.float64()}
 _RUNS = {
-    **{"study": pa.string(), **_SEARCH, "role": pa.string(), "trial": pa.int64(), "seed": pa.int64()},
-    **{"state": pa.string(), "is_winner": pa.bool_(), "epochs": pa.int64(), "seconds": pa.float64()},
-    **{"dev_accuracy": pa.float64(), "test_accuracy": pa.float64()},
+    "study": pa.string(),
+    **_SEARCH,
+    "role": pa.string(),
+    "trial": pa.int64(),
+    "seed": pa.int64(),
+    "state": pa.string(),
+    "is_winner": pa.bool_(),
+    "epochs": pa.int64(),
+    "seconds": pa.float64(),
+    "dev_accuracy": pa.float64(),
+    "test_accuracy": pa.float64(),
 }
 
 
 def trials_table(status: StudyStatus) -> pa.Table:
+    """Return a row for each trial, with its dev scores and searched values."""
     rows = []
     for search in status.searches:
         for trial in search.trials:
-            row = _identity(search, status)
+            row = _search_cells(search, status)
             row |= {"number": trial.number, "state": trial.state, "dev_accuracy": trial.dev_accuracy}
             row |= {f"dev_{name}": score for name, score in trial.dev_metrics.items()}
             if len(search.objectives) > 1:
@@ -31,10 +41,13 @@ def trials_table(status: StudyStatus) -> pa.Table:
 
 
 def results_table(status: StudyStatus) -> pa.Table:
+    """Return a row for each complete final seed, with its test scores."""
     rows = []
     for search in status.searches:
-        for run in (run for run in search.final if run.state == "complete"):
-            row = _identity(search, status)
+        for run in search.final:
+            if run.state != "complete":
+                continue
+            row = _search_cells(search, status)
             row |= {"seed": run.seed, "test_accuracy": run.test_accuracy}
             row |= {"string_accuracy": run.test_string_accuracy, "renamed_accuracy": run.test_renamed_accuracy}
             row |= run.test_metrics
@@ -45,7 +58,7 @@ def results_table(status: StudyStatus) -> pa.Table:
 
 
 def runs_table(status: StudyStatus) -> pa.Table:
-    """A row for each trial, rerun, final seed and ensemble, with one value in each cell."""
+    """Return a row for each trial, rerun, final seed and ensemble, with one value in each cell."""
     rows: list[dict[str, Any]] = []
     for search in status.searches:
         roles: dict[str, Sequence[TrialStatus | RerunStatus | FinalStatus]] = {
@@ -54,27 +67,29 @@ def runs_table(status: StudyStatus) -> pa.Table:
             "final": search.final,
             "ensemble": [search.ensemble] if search.ensemble else [],
         }
-        rows += (
-            {"study": status.study, **_identity(search, status), **_run_row(search, role, run)}
-            for role in roles
-            for run in roles[role]
-        )
+        search_cells = {"study": status.study, **_search_cells(search, status)}
+        for role, runs in roles.items():
+            rows += [search_cells | _run_row(search, role, run) for run in runs]
     return _table(rows, _RUNS)
 
 
-def _identity(search: SearchStatus, status: StudyStatus) -> dict[str, Any]:
+def _search_cells(search: SearchStatus, status: StudyStatus) -> dict[str, Any]:
     """Return the cells that say which search a row is of. An updated study has a column for the round."""
-    is_updated = any(other.round > 1 for other in status.searches)
-    return {"dataset": search.dataset, "variant": search.variant, **({"round": search.round} if is_updated else {})}
+    cells: dict[str, Any] = {"dataset": search.dataset, "variant": search.variant}
+    if any(other.round > 1 for other in status.searches):
+        cells["round"] = search.round
+    return cells
 
 
 def _run_row(search: SearchStatus, role: str, run: TrialStatus | RerunStatus | FinalStatus) -> dict[str, Any]:
-    number = (
-        run.number if isinstance(run, TrialStatus) else run.trial if isinstance(run, RerunStatus) else search.best_trial
-    )
-    row: dict[str, Any] = {"role": role, "trial": number}
+    number = search.best_trial
+    if isinstance(run, TrialStatus):
+        number = run.number
+    elif isinstance(run, RerunStatus):
+        number = run.trial
+    row: dict[str, Any] = {"role": role, "trial": number, "is_winner": number == search.best_trial}
     row |= {name: getattr(run, name) for name in ("seed", "state", "epochs", "seconds", "dev_accuracy")}
-    row |= {"is_winner": number == search.best_trial, **({} if number is None else search.trials[number].params)}
+    row |= next((trial.params for trial in search.trials if trial.number == number), {})
     row |= {f"dev_{name}": score for name, score in run.dev_metrics.items()}
     if isinstance(run, FinalStatus):
         row |= {name: getattr(run, name) for name in ("test_accuracy", "test_string_accuracy", "test_renamed_accuracy")}
@@ -94,5 +109,5 @@ def _table(rows: list[dict[str, Any]], fixed_columns: dict[str, pa.DataType]) ->
 def _column(values: list[Any], kind: pa.DataType | None) -> pa.Array:
     try:
         return pa.array(values, kind)
-    except (pa.ArrowInvalid, pa.ArrowTypeError):  # choices of mixed types
+    except (pa.ArrowInvalid, pa.ArrowTypeError):  # a key's choices may be of mixed types, and are then given as text
         return pa.array([None if value is None else str(value) for value in values])

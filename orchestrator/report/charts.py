@@ -25,7 +25,7 @@ Point = tuple[float, float]
 _WIDTH = 350  # pixels: a phone shows it at its full size, and a paper in one column
 _LONGEST_LABEL = 44
 _PIXELS_AN_INCH = 72  # so that a point is a pixel
-_INK = "#010101"  # stands for the colour that the page gives
+_INK = "#010101"  # a placeholder, which becomes `currentColor` in the page
 _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "orch",
@@ -41,14 +41,13 @@ _STYLE: dict[Any, Any] = {
     "axes.formatter.useoffset": False,
     "grid.alpha": 0.15,
 }
-_PRINTED_INK, _PRINTED_COLOURS = (
-    "#59636e",
-    {  # as the page has them
-        **dict.fromkeys(("winner", "best-known"), "#cc5500"),
-        **dict.fromkeys(("mean", "rerun", "band", "front"), "#1f66b8"),
-        **dict.fromkeys(("final", "paper"), "#187a55"),
-    },
-)
+# A PDF has no style sheet, so the colours of report.css are repeated here, by a mark's style.
+_PRINTED_INK = "#59636e"
+_PRINTED_COLOURS = {
+    **dict.fromkeys(("winner", "best-known"), "#cc5500"),
+    **dict.fromkeys(("mean", "rerun", "band", "front"), "#1f66b8"),
+    **dict.fromkeys(("final", "paper"), "#187a55"),
+}
 _HOLLOW = ("pruned", "seed")
 _DASHED = ("pruned", "paper", "best-known")
 _THICK = ("winner", "mean", "paper", "best-known", "front")
@@ -58,7 +57,7 @@ _THICK = ("winner", "mean", "paper", "best-known", "front")
 class Axis:
     title: str
     log: bool = False
-    whole: bool = False
+    whole: bool = False  # whether only whole numbers get ticks
     categories: Sequence[str] = ()  # category `n` lies at `n`
     most_labels: int | None = None
     covers: Sequence[float] = ()  # values to show, whether or not a mark has them
@@ -66,20 +65,24 @@ class Axis:
 
 @dataclass(frozen=True)
 class _Mark:
-    kind: str
-    style: str
-    tip: str
+    kind: str  # line, area or dot
+    style: str  # its class in report.css
+    tip: str  # its tooltip
     points: Sequence[Point]
     radius: float = 0.0
     label: str = ""  # written beside a dot
 
 
 class Chart:
+    """A chart to which marks are added. `legend` says what each style of mark stands for."""
+
     def __init__(
         self, title: str, x: Axis, y: Axis, legend: Mapping[str, str] | None = None, height: int = 240
     ) -> None:
-        """`legend` says what each style of mark stands for."""
-        self.title, self._x, self._y, self._legend, self._height = title, x, y, legend or {}, height
+        self.title = title
+        self._x, self._y = x, y
+        self._legend = legend or {}
+        self._height = height
         self._marks: list[_Mark] = []
 
     @property
@@ -101,7 +104,7 @@ class Chart:
         self._marks.append(_Mark("dot", style, tip, [point], radius, label))
 
     def rule(self, value: float, style: str, tip: str) -> None:
-        """A vertical line across the rows of a chart whose y axis has categories."""
+        """Add a vertical line across the rows of a chart whose y axis has categories."""
         self.line([(value, -0.5), (value, len(self._y.categories) - 0.5)], style, tip)
 
     def svg(self) -> Markup:
@@ -115,22 +118,19 @@ class Chart:
         with self._figure(lambda style: _PRINTED_COLOURS.get(style, _PRINTED_INK)) as (figure, artists):
             if legend := self.legend:
                 figure.set_figheight(figure.get_figheight() + 0.25 * math.ceil(len(legend) / 2))
-                handles, names = [artists[style] for style in legend], [name for name, _ in legend.values()]
+                handles = [artists[style] for style in legend]
+                names = [name for name, _ in legend.values()]
                 figure.legend(handles, names, loc="outside lower center", ncols=2, frameon=False, fontsize=10)
             figure.savefig(drawn, format="pdf", metadata={"CreationDate": None, "Title": self.title})
         return drawn.getvalue()
 
     def data(self) -> tuple[list[str], list[list[object]]]:
-        """A header, and a row for each point. The points of one line have one number."""
+        """Return a header, and a row for each point. The points of one line share their mark's number."""
 
         def shown(axis: Axis, value: float) -> object:
-            return (
-                axis.categories[int(value)]
-                if axis.categories and value % 1 == 0
-                else None
-                if axis.categories
-                else value
-            )
+            if not axis.categories:
+                return value
+            return axis.categories[int(value)] if value % 1 == 0 else None  # a rule ends between categories
 
         rows: list[list[object]] = [
             [number, self._legend.get(mark.style, mark.style), mark.tip, shown(self._x, x), shown(self._y, y)]
@@ -141,32 +141,37 @@ class Chart:
 
     @contextmanager
     def _figure(self, colour: Callable[[str], str]) -> Iterator[tuple[Figure, dict[str, Artist]]]:
-        """With the last mark of each style."""
-        # A user's matplotlibrc is for their own plots. The browser sets the text, so no glyph is missing there.
+        """Draw the chart. Yield the figure, and one drawn mark of each style for a legend."""
+        # The user's matplotlibrc is ignored. So are warnings of missing glyphs, since the browser sets the text.
         with matplotlib.rc_context(), warnings.catch_warnings(action="ignore"):
             matplotlib.rcdefaults()
             matplotlib.rcParams.update(_STYLE)
             figure = Figure(figsize=(_WIDTH / _PIXELS_AN_INCH, self._height / _PIXELS_AN_INCH), layout="constrained")
-            axes, artists = figure.add_subplot(), {}
+            axes = figure.add_subplot()
+            artists = {}
             for number, mark in enumerate(self._marks):
                 artists[mark.style] = _draw(axes, mark, colour(mark.style))
                 artists[mark.style].set(gid=f"mark-{number}", clip_on=False, in_layout=False, zorder=2)
             _lay_out(axes, self._x, self._y)
-            for mark in (mark for mark in self._marks if mark.label):
-                _label(axes, mark)
+            for mark in self._marks:
+                if mark.label:
+                    _label(axes, mark)
             yield figure, artists
 
     def _for_the_page(self, document: str) -> Markup:
+        """Turn matplotlib's SVG document into an element for the page, whose marks have classes and tooltips."""
+
         def opening(group: re.Match[str]) -> str:
             if not group[1].startswith("mark-"):
-                return "<g>"  # every chart has the same ids, which one page may not
+                return "<g>"  # every chart has the same ids, and a page may not repeat one
             mark = self._marks[int(group[1].removeprefix("mark-"))]
             tip = Markup("<title>{}</title>").format(mark.tip) if mark.tip else ""
             return Markup('<g class="{} {}">{}').format(mark.style, mark.kind, tip)
 
         body = document[document.index('<g id="figure_1">') : document.rindex("</svg>")]
         body = re.sub(r"<[^>]*>", lambda tag: tag[0].replace(_INK, "currentColor"), body)
-        body = re.sub(r'<g id="([^"]*)">', opening, re.sub(r'\s*\n\s*|<g id="[^"]*"/>', " ", body))
+        body = re.sub(r'\s*\n\s*|<g id="[^"]*"/>', " ", body)  # line breaks and empty groups
+        body = re.sub(r'<g id="([^"]*)">', opening, body)
         return Markup('<svg viewBox="0 0 {0} {1}" width="{0}" role="img" aria-label="{2}">{3}</svg>').format(
             _WIDTH, self._height, self.title, Markup(body)
         )
@@ -177,16 +182,16 @@ def _draw(axes: Axes, mark: _Mark, colour: str) -> Artist:
     if mark.kind == "area":
         return axes.fill(xs, ys, color=colour, alpha=0.16, linewidth=0)[0]
     if mark.kind == "dot":
-        face = (
-            (colour, 0.0) if mark.style in _HOLLOW else colour
-        )  # filled with nothing, so its inside shows the tip too
+        # A hollow dot has a transparent fill, so that its inside shows the tooltip too.
+        face = (colour, 0.0) if mark.style in _HOLLOW else colour
         return axes.plot(xs, ys, "o", markeredgecolor=colour, markerfacecolor=face, markersize=2 * mark.radius)[0]
-    dashes, width = "--" if mark.style in _DASHED else "-", 2 if mark.style in _THICK else 1.2
+    dashes = "--" if mark.style in _DASHED else "-"
+    width = 2 if mark.style in _THICK else 1.2
     return axes.plot(xs, ys, dashes, color=colour, linewidth=width)[0]
 
 
 def _label(axes: Axes, mark: _Mark) -> None:
-    """On the side that has more room."""
+    """Write a dot's label beside it, on the side that has more space."""
     is_left = (axes.transData + axes.transAxes.inverted()).transform(mark.points[0])[0] < 0.5
     side, offset = ("left", 7) if is_left else ("right", -7)
     place = {"textcoords": "offset points", "ha": side, "va": "center", "in_layout": False}
@@ -201,7 +206,7 @@ def _lay_out(axes: Axes, x: Axis, y: Axis) -> None:
     if x.categories:
         axes.set_xlim(-0.5, len(x.categories) - 0.5)
     if y.categories:
-        # Above their rows, since beside them they would leave a phone no room for the chart.
+        # The names go above their rows. Beside them, they would leave no space for the chart on a phone.
         axes.set(ylim=(-0.5, len(y.categories) - 0.3), yticks=[])
         for row, name in enumerate(y.categories):
             axes.text(0, row + 0.24, _shortened(name), transform=axes.get_yaxis_transform(), in_layout=False)

@@ -1,4 +1,4 @@
-"""What the winner's runs show on dev, example by example: paired differences, the n best, and confidence."""
+"""The tables that use each dev example's result: paired differences, top-n accuracy and calibration."""
 
 from statistics import fmean
 
@@ -11,11 +11,12 @@ from orchestrator.report.tables import Row, TextTable
 from semparse_core.evaluation.calibration import accuracy_at_coverage, calibration_error
 from semparse_core.evaluation.significance import paired_test
 
-_DEPTHS = (1, 2, 3, 5, 10)
-COVERAGE = 0.8
+_DEPTHS = (1, 2, 3, 5, 10)  # the values of n for top-n accuracy
+COVERAGE = 0.8  # accuracy is also given for this share of the questions, the most confident first
 
 
 def paired_table(searches: list[SearchReportData]) -> TextTable:
+    """Compare each variant on dev with the first variant of its data set."""
     rows: list[Row] = []
     for first, *others in by_dataset(searches).values():
         for search in others:
@@ -26,38 +27,48 @@ def paired_table(searches: list[SearchReportData]) -> TextTable:
                 figures = (percent(after.mean()), points(mean), f"{points(low, 1)} to {points(high, 1)}")
                 rows.append((search.label, first.status.variant or "no variant", str(len(after)), counts, *figures))
     note = (
-        "Paired on the dev examples, or with search.folds on all of train and dev, each averaged over the runs that "
-        "chose the winner. The interval covers other examples, or in a query split other templates, and a seed's "
-        "luck on each."
+        "The variants are paired on the dev examples, or with search.folds on all of train and dev. Each example's "
+        "score is averaged over the runs that chose the winner. The interval covers other examples (in a query split, "
+        "other templates), and a seed's luck on each of them."
     )
     header = ("Search", "Against", "Examples", "Runs", "Dev", "Difference", "95% interval")
     return TextTable("Do the variants differ on dev?", header, rows, (note,))
 
 
 def candidates_table(searches: list[SearchReportData]) -> TextTable:
+    """Give each winner's top-n accuracy on dev, and the quality of its confidences."""
     rows: list[Row] = []
-    for search in (search for search in searches if search.dev_runs):
-        ranks = np.array([run.dev_ranks for run in search.dev_runs])
-        within = (
-            ((ranks > 0) & (ranks <= depth)).mean() if depth <= search.candidates_kept else None for depth in _DEPTHS
-        )
-        judged = confidences(search)
-        error = f"{fmean(calibration_error(*run) for run in judged):.3f}" if judged else MISSING
-        trusted = percent(fmean(accuracy_at_coverage(*run, COVERAGE) for run in judged)) if judged else MISSING
-        rows.append((search.label, *map(percent, within), error, trusted))
+    for search in searches:
+        if not search.dev_runs:
+            continue
+        top_n = [percent(_top_n_accuracy(search, depth)) for depth in _DEPTHS]
+        error = confident_accuracy = MISSING
+        if runs := confidences(search):
+            error = f"{fmean(calibration_error(*run) for run in runs):.3f}"
+            confident_accuracy = percent(fmean(accuracy_at_coverage(*run, COVERAGE) for run in runs))
+        rows.append((search.label, *top_n, error, confident_accuracy))
     note = (
-        "How often the right form comes first, or among the best few. Calibration error is how far the confidences "
-        "are from the share that is right, on average over ten intervals; 0 is perfect. Each confidence comes from a "
-        "calibration that never saw its example."
+        "The first columns say how often the right form comes first, or among the best few. Calibration error is how "
+        "far the confidences are from the share that is right, on average over ten bins; 0 is perfect. Each confidence "
+        "comes from a calibration that never saw its example."
     )
     header = ("Search", *(f"In {depth}" for depth in _DEPTHS), "Calibration error", f"Most confident {COVERAGE:.0%}")
-    return TextTable("Second guesses and confidence, on dev", header, rows, (note,))
+    return TextTable("Top-n accuracy and confidence, on dev", header, rows, (note,))
 
 
 def confidences(search: SearchReportData) -> list[tuple[list[float], list[bool]]]:
-    """For each run that has them, with whether each parse was right."""
+    """For each of the winner's runs, return its confidences on dev and whether each parse was right."""
     return [(run.dev_confidences, [rank == 1 for rank in run.dev_ranks]) for run in search.calibrated_runs]
 
 
+def _top_n_accuracy(search: SearchReportData, depth: int) -> float | None:
+    """Return how often the gold form is among the first `depth` candidates, or None if fewer are kept."""
+    if depth > search.candidates_kept:
+        return None
+    ranks = np.array([run.dev_ranks for run in search.dev_runs])  # 0 where the gold form is no candidate
+    return float(((ranks > 0) & (ranks <= depth)).mean())
+
+
 def _share_right(search: SearchReportData) -> NDArray[np.float64]:
+    """For each dev example, return the share of the runs that got it right."""
     return (np.array([run.dev_ranks for run in search.dev_runs]) == 1).mean(axis=0)

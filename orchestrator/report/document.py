@@ -1,9 +1,9 @@
-"""A study's report in the format that was asked for."""
+"""Renders a study's report in one format. `_TABLES` has the function that builds each table."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from orchestrator.report import dev_quality, metric_tables, mistakes, paper, results, search_cost, selection
+from orchestrator.report import dev_quality, error_analysis, metric_tables, paper, results, search_cost, selection
 from orchestrator.report.grid import grid_table
 from orchestrator.report.rendering import FORMATS, markdown_text
 from orchestrator.report.report_data import SearchReportData, StudyReportData
@@ -11,7 +11,7 @@ from orchestrator.report.summary import summary
 from orchestrator.report.table_names import TABLE_NAMES
 from orchestrator.report.tables import TextTable
 
-_ERRORS_UNLESS_ASKED = 10  # for each search
+_ERRORS_IN_A_FULL_REPORT = 10  # for each search. `--table errors` lists them all
 _TABLES: dict[str, Callable[[list[SearchReportData]], TextTable]] = {
     "table4": lambda searches: paper.table_4([search.status for search in searches]),
     "table5": lambda searches: paper.table_5([search.status for search in searches]),
@@ -23,20 +23,21 @@ _TABLES: dict[str, Callable[[list[SearchReportData]], TextTable]] = {
     "dev": selection.dev_table,
     "paired": dev_quality.paired_table,
     "candidates": dev_quality.candidates_table,
-    "causes": mistakes.causes_table,
+    "causes": error_analysis.causes_table,
     "seeds": results.seeds_table,
     "winners": selection.winners_table,
     "reruns": selection.reruns_table,
     "importance": search_cost.importance_table,
     "expected": search_cost.expected_table,
     "compute": search_cost.compute_table,
-    "slices": mistakes.slices_table,
-    "errors": mistakes.errors_table,
+    "slices": error_analysis.slices_table,
+    "errors": error_analysis.errors_table,
     "runs": selection.runs_table,
 }
 
 
 def render(study: StudyReportData, kind: str, names: Sequence[str] = ()) -> str:
+    """Return the report as text in the format `kind`, with the named tables or else all of them."""
     if kind == "html":
         from orchestrator.report.page import as_page  # matplotlib takes a second to import
 
@@ -44,6 +45,7 @@ def render(study: StudyReportData, kind: str, names: Sequence[str] = ()) -> str:
     if kind == "csv":  # with every column, so that a program can rely on them
         return FORMATS[kind]([_TABLES[names[0] if names else "results"](study.searches)])
     first, *rest = [_TABLES[name](study.searches) for name in names] or _all_tables(study.searches)
+    # The first table carries the study's name and warnings. A table for a paper keeps its own caption.
     title = first.title if first.label else f"{study.name}: {first.title}"
     first = replace(first, title=title, notes=(*study.warnings, *first.notes))
     opening = f"{markdown_text(summary(study.searches))}\n\n" if kind == "markdown" and not names else ""
@@ -51,8 +53,8 @@ def render(study: StudyReportData, kind: str, names: Sequence[str] = ()) -> str:
 
 
 def _all_tables(searches: list[SearchReportData]) -> list[TextTable]:
-    """Those that have something to say."""
-    builders = {**_TABLES, "errors": lambda searches: mistakes.errors_table(searches, _ERRORS_UNLESS_ASKED)}
+    """Build the tables that apply to the study and have rows. There is always at least one."""
+    builders = {**_TABLES, "errors": lambda searches: error_analysis.errors_table(searches, _ERRORS_IN_A_FULL_REPORT)}
     has_finals = any(search.status.final for search in searches)
     compares = paper.compares_systems([search.status for search in searches])
     wanted = {"results": has_finals, "table4": compares, "table5": compares, "grid": False}

@@ -1,4 +1,7 @@
-"""The report as one HTML page, which needs no script and asks for nothing from outside."""
+"""Renders the report as one HTML page, which has no scripts and makes no outside requests.
+
+The page's order is in report.html, each search's section is in search.html, and their macros are in parts.html.
+"""
 
 from collections import Counter
 from datetime import UTC, datetime
@@ -8,8 +11,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from orchestrator.formatting import counted, with_remarks
 from orchestrator.report import (
     dev_quality,
+    error_analysis,
     metric_tables,
-    mistakes,
     paper,
     plots,
     results,
@@ -17,9 +20,10 @@ from orchestrator.report import (
     selection,
     status_tables,
 )
+from orchestrator.report.error_analysis import Mistake
 from orchestrator.report.report_data import SearchReportData, StudyReportData, by_dataset, by_dev_set, by_test_set
 from orchestrator.report.summary import described_datasets, summary
-from orchestrator.report.tables import TextTable
+from orchestrator.report.tables import Row, TextTable
 from semparse_core.evaluation.error_kinds import KINDS
 
 _PROVENANCE = ("code.commit", "code.hash", "version.python", "version.torch", "hardware.system", "hardware.kernels")
@@ -34,8 +38,7 @@ def as_page(study: StudyReportData) -> str:
         lstrip_blocks=True,
     )
     groups = by_test_set(study.searches).values()
-    wrong = [mistakes.by_kind(mistakes.mistakes(search)) for search in study.searches]
-    firsts = {kind: next((own[kind][0] for own in wrong if kind in own), None) for kind in KINDS}
+    mistakes_by_search = [error_analysis.by_kind(error_analysis.mistakes(search)) for search in study.searches]
     return environment.get_template("report.html").render(
         study=study,
         results_plots=map(plots.results_plot, groups),
@@ -45,17 +48,18 @@ def as_page(study: StudyReportData) -> str:
         summary=summary(study.searches),
         described_datasets=described_datasets(study.searches),
         kinds=KINDS,
-        wrong_by_kind=wrong,
-        first_of_each_kind={kind: one for kind, one in firsts.items() if one},
+        mistakes_by_search=mistakes_by_search,
+        first_of_each_kind=_first_of_each_kind(mistakes_by_search),
         compares_on_dev=any(len(group) > 1 for group in by_dataset(study.searches).values()),
         statuses=study.statuses,
         warnings=study.warnings,
         written=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
         paper_tables=paper.paper_tables(study.statuses),
+        # The templates build most tables and plots themselves, with these modules.
         metric_tables=metric_tables,
         dev_quality=dev_quality,
         search_cost=search_cost,
-        mistakes=mistakes,
+        error_analysis=error_analysis,
         plots=plots,
         results=results,
         selection=selection,
@@ -66,18 +70,30 @@ def as_page(study: StudyReportData) -> str:
     )
 
 
+def _first_of_each_kind(mistakes_by_search: list[dict[str, list[Mistake]]]) -> dict[str, Mistake]:
+    """Return one example of each kind of error, from the first search that has it."""
+    firsts: dict[str, Mistake] = {}
+    for kind in KINDS:
+        for by_kind in mistakes_by_search:
+            if kind in by_kind:
+                firsts.setdefault(kind, by_kind[kind][0])
+    return firsts
+
+
 def _tally(names: list[str]) -> str:
+    """Count the names, as in "5 complete, 2 pruned"."""
     return ", ".join(f"{count} {name}" for name, count in Counter(names).most_common())
 
 
 def _settings_table(search: SearchReportData) -> TextTable:
-    definition, best = search.definition, search.status.winner
-    values = {**definition.settings, **(best.params if best else {}), **definition.protocol}
-    rows = [
+    """List the winner's settings, the data's hashes, and the versions that the runs recorded."""
+    definition = search.definition
+    values = {**search.winner_settings, **definition.protocol}
+    rows: list[Row] = [
         (key, with_remarks(str(value), {"searched": key in definition.space})) for key, value in sorted(values.items())
     ]
     rows += [(f"data.{part}_hash", value) for part, value in definition.data.hashes.items()]
     for key in _PROVENANCE:
         if recorded := {progress.environment.get(key, "") for progress in search.progress.values()} - {""}:
             rows.append((key, ", ".join(sorted(recorded))))
-    return TextTable("Settings and versions", ("Key", "Value"), [*rows])
+    return TextTable("Settings and versions", ("Key", "Value"), rows)

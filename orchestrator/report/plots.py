@@ -1,19 +1,22 @@
-"""The report's plots."""
+"""Decides what each of the report's plots shows, and charts.py draws it. A plot with nothing to show is None."""
 
 import math
+import re
 import statistics
-from collections.abc import Callable, Iterator, Sequence
-from operator import itemgetter
+from collections import Counter
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
 from orchestrator.formatting import metric_value, percent, setting, with_remarks
 from orchestrator.report.charts import Axis, Chart, Point
 from orchestrator.report.dev_quality import confidences
+from orchestrator.report.rendering import values_as_csv
 from orchestrator.report.report_data import SearchReportData, by_dev_set, by_test_set
 from orchestrator.report.results import results
-from orchestrator.report.search_cost import budget_scores
+from orchestrator.report.search_cost import trial_scores
 from orchestrator.report.systems import best_known, other_systems
 from orchestrator.store.records import Run
+from orchestrator.store.status import SearchStatus
 from orchestrator.study.objectives import Objective
 from orchestrator.study.space import Dimension, Value
 from semparse_core.evaluation.calibration import accuracy_at_coverage
@@ -23,9 +26,12 @@ from semparse_core.evaluation.significance import Interval
 from semparse_core.runs.run_files import Epoch
 
 # A page of a thousand trials must still open quickly.
-_MOST_CURVES = 40
-_MOST_POINTS = 120
+_MAX_CURVES = 40
+_MAX_POINTS = 120
+_RATIO_FOR_A_LOG_AXIS = 20  # of the highest cost to the lowest
+_LONGEST_FILE_NAME = 150
 _DEV = "dev accuracy (%)"
+# Legends, by the style of a mark.
 _SEEDS = {"seed": "one seed", "mean": "mean"}
 _RUNS = {
     "winner": "winner",
@@ -38,68 +44,71 @@ _Item = TypeVar("_Item")
 
 
 class _Strip(NamedTuple):
+    """One row of a strip plot."""
+
     name: str
     scores: list[float]
     interval: Interval | None = None
 
 
 def results_plot(group: list[SearchReportData]) -> Chart | None:
-    """The searches of one test set, against its published figures."""
-    status, strips = group[0].status, []
+    """Plot the test accuracies of one test set's searches, beside its published figures."""
+    strips = []
     for result in results(group):
-        own = result.search.status
-        kinds = ["pretrained" if own.pretrained else None, "ensemble" if result.members else None]
-        name = ", ".join(filter(None, [own.variant, *kinds])) or "final seeds"
+        status = result.search.status
+        kinds = ["pretrained" if status.pretrained else None, "ensemble" if result.members else None]
+        name = ", ".join(filter(None, [status.variant, *kinds])) or "final seeds"
         strips.append(_Strip(name, result.scores, result.interval))
-    strips += (_Strip(one.name, one.scores) for one in other_systems(group) if one.correct is not None)
+    strips += [_Strip(system.name, system.scores) for system in other_systems(group) if system.correct is not None]
     best = best_known(group)
-    published = {"paper": status.paper_accuracy, "best known": best.accuracy if best else None}
+    published = {"paper": group[0].status.paper_accuracy, "best known": best.accuracy if best else None}
     rules = {name: figure for name, figure in published.items() if figure is not None}
     return _strip_plot(f"test accuracy on {group[0].test_set} (%)", strips, rules)
 
 
 def dev_plot(group: list[SearchReportData]) -> Chart | None:
-    """The searches of one dev set."""
+    """Plot the dev accuracies of two or more searches that share their dev examples."""
     strips = [_Strip(search.status.variant or "no variant", search.dev_scores) for search in group]
     return _strip_plot(f"dev accuracy on {group[0].status.dataset} (%)", strips, {}) if len(group) > 1 else None
 
 
 def train_fraction_plot(group: list[SearchReportData]) -> Chart | None:
-    """The learning curve of one data set's variants: a line through those that differ only in `train_fraction`."""
+    """Plot test accuracy against the share of train, with a line through the variants that differ only in that."""
     scored = [search for search in group if search.status.test_accuracies]
-    curves: dict[str, list[SearchReportData]] = {}
-    for search in sorted(scored, key=lambda search: search.status.train_fraction):
-        curves.setdefault(repr((sorted(search.definition.settings.items()), search.definition.space)), []).append(
-            search
-        )
     if len({search.status.train_fraction for search in scored}) < 2:
         return None
+    curves: dict[str, list[SearchStatus]] = {}
+    for search in sorted(scored, key=lambda search: search.status.train_fraction):
+        other_settings = repr((sorted(search.definition.settings.items()), search.definition.space))
+        curves.setdefault(other_settings, []).append(search.status)
     y = Axis(f"test on {group[0].test_set} (%)")
     chart = Chart(f"Test accuracy by share of {group[0].test_set}'s train", Axis("share of train (%)"), y, _SEEDS)
-    for searches in curves.values():
-        statuses = [search.status for search in searches]
-        means = [(100 * own.train_fraction, 100 * statistics.mean(own.test_accuracies)) for own in statuses]
-        chart.line(means, "mean", ", ".join(own.label for own in statuses))
-        for own in statuses:
-            for score in own.test_accuracies:
-                chart.dot((100 * own.train_fraction, 100 * score), "seed", f"{own.label}: {percent(score)}", radius=3)
+    for statuses in curves.values():
+        means = [(100 * status.train_fraction, 100 * statistics.mean(status.test_accuracies)) for status in statuses]
+        chart.line(means, "mean", ", ".join(status.label for status in statuses))
+        for status in statuses:
+            for score in status.test_accuracies:
+                point = (100 * status.train_fraction, 100 * score)
+                chart.dot(point, "seed", f"{status.label}: {percent(score)}", radius=3)
     return chart
 
 
 def cost_plots(group: list[SearchReportData]) -> list[Chart]:
-    """Test accuracy against each cost that two or more searches of one data set have scored."""
+    """Plot test accuracy against each cost that two or more searches of one test set have scored."""
+    test_set = group[0].test_set
     plots = []
     for cost in COSTS:
-        finals = {one.status.variant: [run for run in one.status.final if cost in run.test_metrics] for one in group}
-        if sum(map(bool, finals.values())) < 2:
+        means: dict[str, Point] = {}  # by variant
+        for search in group:
+            if runs := [run for run in search.status.final if cost in run.test_metrics]:
+                mean_cost = statistics.mean(run.test_metrics[cost] for run in runs)
+                mean_accuracy = statistics.mean(100 * (run.test_accuracy or 0) for run in runs)
+                means[str(search.status.variant)] = (mean_cost, mean_accuracy)
+        if len(means) < 2:
             continue
-        dataset, means = group[0].test_set, {}
-        for variant, runs in filter(itemgetter(1), finals.items()):
-            scores = [100 * (run.test_accuracy or 0) for run in runs]
-            means[str(variant)] = statistics.mean(run.test_metrics[cost] for run in runs), statistics.mean(scores)
-        costs = [point[0] for point in means.values()]
-        x = Axis(cost.replace("_", " "), log=0 < 20 * min(costs) < max(costs))
-        chart = Chart(f"Test accuracy on {dataset} against {cost}", x, Axis(f"test on {dataset} (%)"))
+        costs = [mean_cost for mean_cost, _ in means.values()]
+        x = Axis(cost.replace("_", " "), log=0 < _RATIO_FOR_A_LOG_AXIS * min(costs) < max(costs))
+        chart = Chart(f"Test accuracy on {test_set} against {cost}", x, Axis(f"test on {test_set} (%)"))
         for variant, point in means.items():
             chart.dot(point, "mean", f"{variant}: {point[1]:.2f}, at {metric_value(cost, point[0])}", label=variant)
         plots.append(chart)
@@ -107,17 +116,18 @@ def cost_plots(group: list[SearchReportData]) -> list[Chart]:
 
 
 def parameter_plots(search: SearchReportData) -> list[Chart]:
-    """The first objective against each searched key."""
-    trials, objective, plots = search.scored_trials, search.objective, []
+    """Plot the first objective against each searched key."""
+    trials, objective = search.scored_trials, search.objective
     if len(trials) < 2:
         return []
+    plots = []
     for key, dimension in search.definition.space.items():
         chart = Chart(
             f"Dev {objective.name} against {key}", _parameter_axis(key, dimension), _dev_axis(objective), _RUNS
         )
         for run in sorted(trials, key=lambda run: _drawing_order(search, run)):
-            point = (_place(dimension, run.params[key]), _plotted_score(run, objective))
-            chart.dot(point, _style(search, run), _trial_tip(search, run))
+            point = (_axis_position(dimension, run.params[key]), _plotted_score(run, objective))
+            chart.dot(point, _style(search, run), _tooltip(search, run))
         plots.append(chart)
     return plots
 
@@ -133,18 +143,19 @@ def pareto_plot(search: SearchReportData) -> Chart | None:
     chart.line([points[number] for number in front], "front")
     for run in sorted(complete, key=lambda run: _drawing_order(search, run)):
         on_front = run.number in front and run.number != search.status.best_trial
-        chart.dot(points[run.number], "front" if on_front else _style(search, run), _trial_tip(search, run))
+        chart.dot(points[run.number], "front" if on_front else _style(search, run), _tooltip(search, run))
     return chart
 
 
 def learning_curves(search: SearchReportData) -> list[Chart]:
+    """Plot dev accuracy and training loss by epoch, for the winner's runs and the best other trials."""
     measures: dict[str, Callable[[Epoch], float | None]] = {
         _DEV: lambda epoch: None if epoch.dev_accuracy is None else 100 * epoch.dev_accuracy,
         "training loss": lambda epoch: epoch.train_loss,
     }
     winner, plots = search.chosen_number, []
     runs = [run for run in search.runs if run.role == "trial" or run.number == winner]
-    runs = sorted(runs, key=lambda run: (run.number != winner, -(run.dev_accuracy or 0)))[:_MOST_CURVES]
+    runs = sorted(runs, key=lambda run: (run.number != winner, -(run.dev_accuracy or 0)))[:_MAX_CURVES]
     for title, measure in measures.items():
         curves = [(run, _curve(search.progress[run.key].history, measure)) for run in runs]
         if any(len(curve) > 1 for _, curve in curves):
@@ -157,7 +168,8 @@ def learning_curves(search: SearchReportData) -> list[Chart]:
 
 
 def expected_best_plot(search: SearchReportData) -> Chart | None:
-    scores = [100 * score for score in budget_scores(search)]
+    """Plot the best dev accuracy to expect from each number of trials, with a band of one standard deviation."""
+    scores = [100 * score for score in trial_scores(search)]
     if len(scores) < 2:
         return None
     curve = [(trials, expected_best(scores, trials)) for trials in _thinned(range(1, len(scores) + 1))]
@@ -170,6 +182,7 @@ def expected_best_plot(search: SearchReportData) -> Chart | None:
 
 
 def coverage_plot(search: SearchReportData) -> Chart | None:
+    """Plot dev accuracy against the share of questions that is answered, the most confident first."""
     if not (runs := confidences(search)):
         return None
     chart = Chart("Dev accuracy against coverage", Axis("questions answered (%)"), Axis(_DEV))
@@ -181,18 +194,36 @@ def coverage_plot(search: SearchReportData) -> Chart | None:
     return chart
 
 
-def every_plot(searches: list[SearchReportData]) -> Iterator[tuple[str, Chart]]:
-    """Each with the name of what it is about."""
+def every_plot(searches: list[SearchReportData]) -> list[tuple[str, Chart]]:
+    """Return every plot, each with the label of its search, or with "" where it compares searches."""
+    comparisons: list[Chart | None] = []
     for group in by_test_set(searches).values():
-        charts = (results_plot(group), train_fraction_plot(group), *cost_plots(group))
-        yield from (("", chart) for chart in charts if chart)
-    yield from (("", chart) for chart in map(dev_plot, by_dev_set(searches)) if chart)
+        comparisons += [results_plot(group), train_fraction_plot(group), *cost_plots(group)]
+    comparisons += map(dev_plot, by_dev_set(searches))
+    plots = [("", chart) for chart in comparisons if chart]
     for search in searches:
-        single = (pareto_plot(search), expected_best_plot(search), coverage_plot(search))
-        yield from ((search.label, one) for one in (*single, *parameter_plots(search), *learning_curves(search)) if one)
+        charts = [pareto_plot(search), expected_best_plot(search), coverage_plot(search)]
+        charts += [*parameter_plots(search), *learning_curves(search)]
+        plots += [(search.label, chart) for chart in charts if chart]
+    return plots
+
+
+def figure_files(searches: list[SearchReportData]) -> dict[str, bytes]:
+    """Return each plot as a PDF and its data as CSV, by file name."""
+    files: dict[str, bytes] = {}
+    uses: Counter[str] = Counter()
+    for label, chart in every_plot(searches):
+        name = "-".join(re.findall(r"\w+", f"{label} {chart.title}".lower()))[:_LONGEST_FILE_NAME]
+        uses[name] += 1
+        if uses[name] > 1:
+            name += f"-{uses[name]}"
+        files[f"{name}.pdf"] = chart.pdf()
+        files[f"{name}.csv"] = values_as_csv(*chart.data()).encode()
+    return files
 
 
 def _strip_plot(title: str, strips: list[_Strip], rules: dict[str, float]) -> Chart | None:
+    """Plot a row of scores for each strip, from the top down, and a vertical line for each of the `rules`."""
     if not any(strip.scores for strip in strips):
         return None
     strips = strips[::-1]
@@ -219,7 +250,7 @@ def _parameter_axis(key: str, dimension: Dimension) -> Axis:
     return Axis(key, dimension.log, dimension.whole, covers=(dimension.min, dimension.max))
 
 
-def _place(dimension: Dimension, value: Value) -> float:
+def _axis_position(dimension: Dimension, value: Value) -> float:
     return dimension.index(value) if isinstance(dimension, list) else float(str(value))
 
 
@@ -232,8 +263,8 @@ def _plotted_score(run: Run, objective: Objective) -> float:
     return 100 * score if objective.name == ACCURACY else score
 
 
-def _trial_tip(search: SearchReportData, run: Run) -> str:
-    scores = (metric_value(one.name, run.dev_score(one.name)) for one in search.definition.objectives)
+def _tooltip(search: SearchReportData, run: Run) -> str:
+    scores = [metric_value(objective.name, run.dev_score(objective.name)) for objective in search.definition.objectives]
     return f"{run.title}, {run.state}: {', '.join(scores)} ({setting(run.params)})"
 
 
@@ -242,16 +273,19 @@ def _curve(history: list[Epoch], measure: Callable[[Epoch], float | None]) -> li
 
 
 def _thinned(items: Sequence[_Item]) -> list[_Item]:
-    """An even sample that keeps the first and the last."""
-    return [*items[: -1 : max(1, math.ceil(len(items) / _MOST_POINTS))], *items[-1:]]
+    """Return an even sample of the items, which keeps the first and the last."""
+    step = max(1, math.ceil(len(items) / _MAX_POINTS))
+    return [*items[:-1:step], *items[-1:]]
 
 
 def _style(search: SearchReportData, run: Run) -> str:
     if run.role != "trial":
         return run.role
-    return "winner" if run.number == search.status.best_trial else "pruned" if run.state == "pruned" else "trial"
+    if run.number == search.status.best_trial:
+        return "winner"
+    return "pruned" if run.state == "pruned" else "trial"
 
 
 def _drawing_order(search: SearchReportData, run: Run) -> tuple[bool, bool]:
-    """Leaves the winner on top."""
+    """Return a sort key that draws the winner last, on top of the others."""
     return run.number == search.status.best_trial, run.role == "trial"

@@ -1,4 +1,4 @@
-"""Tables on the terminal and in the text formats. Whatever a cell holds stays text."""
+"""Renders tables for the terminal, Markdown, LaTeX and CSV. Each cell is escaped, so a user's text stays text."""
 
 import csv
 import io
@@ -77,11 +77,13 @@ def as_latex(tables: list[TextTable]) -> str:
 
 
 def as_csv(tables: list[TextTable]) -> str:
-    """The first table only, since a CSV file holds one."""
+    """Render the first table as CSV, which can hold only one."""
 
     def text(cell: str, verbatim: bool) -> str:
-        if not verbatim and (cell == MISSING or _NUMBER.fullmatch(cell)):
-            return "" if cell == MISSING else cell
+        if not verbatim and cell == MISSING:
+            return ""
+        if not verbatim and _NUMBER.fullmatch(cell):
+            return cell
         return _spreadsheet_text(cell)
 
     table, out = tables[0], io.StringIO()
@@ -91,7 +93,7 @@ def as_csv(tables: list[TextTable]) -> str:
 
 
 def values_as_csv(header: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
-    """Numbers keep every digit, and None is an empty cell."""
+    """Render Python values as CSV. Numbers keep every digit, and None is an empty cell."""
     out = io.StringIO()
     cells = ([_spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in row] for row in (header, *rows))
     csv.writer(out, lineterminator="\n").writerows(cells)
@@ -99,13 +101,14 @@ def values_as_csv(header: Sequence[str], rows: Iterable[Iterable[object]]) -> st
 
 
 def _spreadsheet_text(cell: str) -> str:
-    is_formula = _FORMULA.match(cell)  # a spreadsheet would run it
-    return "'" + _one_line(cell) if is_formula else _one_line(cell)
+    """Put a cell on one line, after an apostrophe if a spreadsheet would run it as a formula."""
+    return "'" + _one_line(cell) if _FORMULA.match(cell) else _one_line(cell)
 
 
 def _grid(
     table: TextTable, rows: list[Row], escaped: Callable[[str], str], style: str, bold: Callable[[str], str]
 ) -> str:
+    """Lay out some of a table's rows under its headings, in one of tabulate's styles."""
     cells = [
         [
             bold(escaped(cell)) if (row[0], name) in table.best else escaped(cell)
@@ -131,35 +134,40 @@ def _latex_cell(cell: str) -> str:
 
 
 def _latex_table(table: TextTable) -> str:
-    wide = [any(len(row[index]) > _LATEX_WIDEST_CELL for row in table.rows) for index in range(len(table.header))]
-    columns = "".join(
-        "p{20em}" if wraps else "r" if numeric else "l" for wraps, numeric in zip(wide, table.numeric, strict=True)
-    )
-    pages, floats = _pages(table.rows), []
+    """Render a table as one float for each page that it fills."""
+    pages = _pages(table.rows)
+    floats = []
     for number, rows in enumerate(pages, 1):
         title = with_remarks(table.title, {f"{number} of {len(pages)}": len(pages) > 1})
-        _, _, body = _grid(table, rows, _latex_cell, "latex_raw", "\\textbf{{{}}}".format).partition(
-            "\n"
-        )  # its own columns cannot wrap
-        if table.label:
-            body = (
-                body.replace("\\hline", "\\toprule", 1)
-                .replace("\\hline", "\\midrule", 1)
-                .replace("\\hline", "\\bottomrule")
-            )
-        grid = f"{_LATEX_SHRUNK}{{%\n\\begin{{tabular}}{{{columns}}}\n{body}}}\n"
-        notes = "".join(f"\\par\\smallskip {_latex_text(note)}\n" for note in table.notes if number == len(pages))
         caption = f"\\caption{{{_latex_text(title)}}}\n"
+        tabular = _latex_tabular(table, rows)
+        notes = "".join(f"\\par\\smallskip {_latex_text(note)}\n" for note in table.notes if number == len(pages))
         if table.label:
-            opening = f"\\centering\n{caption}" + (f"\\label{{{table.label}}}\n" if number == 1 else "")
-            floats.append(f"\\begin{{table}}\n{opening}\\small\n{grid}\\footnotesize\n{notes}\\end{{table}}\n")
+            label = f"\\label{{{table.label}}}\n" if number == 1 else ""
+            content = f"\\centering\n{caption}{label}\\small\n{tabular}\\footnotesize\n{notes}"
         else:
-            floats.append(f"\\begin{{table}}\n{caption}\\footnotesize\n{grid}{notes}\\end{{table}}\n")
+            content = f"{caption}\\footnotesize\n{tabular}{notes}"
+        floats.append(f"\\begin{{table}}\n{content}\\end{{table}}\n")
     return "\\clearpage\n".join(floats)  # LaTeX can hold back only so many floats
 
 
+def _latex_tabular(table: TextTable, rows: list[Row]) -> str:
+    columns = ""
+    for index, is_numeric in enumerate(table.numeric):
+        if any(len(row[index]) > _LATEX_WIDEST_CELL for row in table.rows):
+            columns += "p{20em}"
+        else:
+            columns += "r" if is_numeric else "l"
+    # The first line of tabulate's output is replaced, because the columns that it declares cannot wrap.
+    _, _, body = _grid(table, rows, _latex_cell, "latex_raw", "\\textbf{{{}}}".format).partition("\n")
+    if table.label:
+        for rule in ("\\toprule", "\\midrule", "\\bottomrule"):
+            body = body.replace("\\hline", rule, 1)
+    return f"{_LATEX_SHRUNK}{{%\n\\begin{{tabular}}{{{columns}}}\n{body}}}\n"
+
+
 def _pages(rows: list[Row]) -> list[list[Row]]:
-    """A float cannot break across pages."""
+    """Divide rows into pages, since a LaTeX float cannot break across them."""
     pages: list[list[Row]] = [[]]
     used = 0
     for row in rows:

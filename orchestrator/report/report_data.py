@@ -1,6 +1,6 @@
-"""All that a report is made from, read once from the ledger and the runs' files."""
+"""Reads everything that a report is made from, so that building the tables and plots touches no storage."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from orchestrator.formatting import joined, with_remarks
 from orchestrator.report.status_tables import not_run_sentence, which_test_set
-from orchestrator.store.checked_files import staged_files
+from orchestrator.store.checked_files import checked_table
 from orchestrator.store.definition import Definition
-from orchestrator.store.records import Role, Run, progress_fields, run_key
+from orchestrator.store.records import Role, Run, run_key
 from orchestrator.store.search import Search
 from orchestrator.store.search_files import DEV, FINAL_TRAIN
 from orchestrator.store.status import FinalStatus, SearchStatus, study_status
@@ -23,9 +23,7 @@ from orchestrator.store.store import Store
 from orchestrator.study.objectives import Objective
 from orchestrator.study.space import covering
 from orchestrator.workspace import Workspace
-from semparse_core.base.checksums import Fingerprint
-from semparse_core.base.damage import file_damage
-from semparse_core.base.storage import Folder
+from semparse_core.base.damage import Damaged
 from semparse_core.corpora.loading import repaired_test_rows
 from semparse_core.data.examples import SLICE, from_table, pairs
 from semparse_core.data.splits import inseparable_rows
@@ -36,42 +34,51 @@ from semparse_core.logic.languages import BUILT_IN_LANGUAGES, LANGUAGES
 from semparse_core.runs.run_files import PREDICTIONS, Progress
 
 _Key = TypeVar("_Key")
+_UNREADABLE_RUNS = "Some runs' files could not be read, so curves, intervals or errors are missing."
+_UNREADABLE_TRAIN = "The training table could not be read, so slices are missing and intervals may be too narrow."
+_PARALLEL_READS = 8  # each read is a round trip where the files are in a bucket
 
 
 @dataclass(frozen=True)
 class Predictions:
-    """On test, with a row for each run."""
+    """The test predictions of one or more runs. `forms` and `correct` have a row for each run."""
 
-    examples: list[tuple[str, str]]
+    examples: list[tuple[str, str]]  # questions and their gold forms
     forms: list[list[str]]
     correct: NDArray[np.bool_]
-    groups: Sequence[int]  # of examples that are not independent
+    groups: Sequence[int]  # a number for each example. Examples that share one are not independent
     categories: list[str]  # from the user's `slice_column`, if any
-    training_tokens: frozenset[str] | None  # of the training forms
+    training_tokens: frozenset[str] | None  # every token of the training forms, or None where those cannot be read
     failing_gold: frozenset[int] = frozenset()  # the rows whose gold query the database refuses
 
     @cached_property
     def interval(self) -> Interval:
+        """The 95% interval of the accuracy, which covers other seeds and other examples."""
         return accuracy_interval(self.correct, groups=self.groups)
 
     def interval_of(self, rows: Sequence[int]) -> Interval:
-        """Over other examples only. The spread of two or three seeds on a small slice says next to nothing."""
+        """Return the interval of the accuracy on some examples.
+
+        It does not cover other seeds, since the spread of two or three on a small slice says next to nothing.
+        """
         share_right = self.correct[:, list(rows)].mean(axis=0, keepdims=True)
         return accuracy_interval(share_right, groups=[self.groups[row] for row in rows])
 
 
 @dataclass(frozen=True)
 class SearchReportData:
+    """What the report knows of one search."""
+
     status: SearchStatus
     definition: Definition
     winner_chosen: bool
-    runs: list[Run]  # those of earlier winners too
-    progress: dict[str, Progress]
-    seeds: Predictions | None
-    ensemble: Predictions | None
+    runs: list[Run]  # including those of earlier winners
+    progress: dict[str, Progress]  # by run key
+    predictions: Predictions | None  # of the final seeds
+    ensemble_predictions: Predictions | None
     slices: Slices
-    gaps: list[str]  # what could not be read, as sentences
-    dev_groups: Sequence[int] = ()  # of dev examples that are not independent
+    warnings: list[str]  # sentences on what could not be read
+    dev_groups: Sequence[int] = ()  # as `Predictions.groups`, for the dev examples
     paired_as: str | None = None  # where studies are compared: equal for searches that share test examples
     test_remark: str = ""  # which test examples it has, where its data set's searches differ in them
 
@@ -99,53 +106,53 @@ class SearchReportData:
 
     @property
     def objective(self) -> Objective:
-        """The one that chooses the winner."""
+        """The first objective, which chooses the winner."""
         return self.definition.objectives[0]
 
     @property
     def chosen_number(self) -> int:
-        """The number that the current final runs bear."""
+        """The winner's trial number, which its final runs also have. It is 0 where nothing was searched."""
         return self.status.best_trial or 0
 
     @property
     def scored_trials(self) -> list[Run]:
-        """Those that ended with a score. A pruned trial has its peak until then."""
+        """The trials that ended with a dev score. A pruned trial has the best score that it reached."""
         ended = (run for run in self.runs if run.role == "trial" and run.state in ("complete", "pruned"))
         return [run for run in ended if run.dev_accuracy is not None]
 
     @property
     def dev_scores(self) -> list[float]:
+        """The dev accuracy of each run that the winner was chosen on."""
         return [run.dev_accuracy for run in self._deciding_runs if run.dev_accuracy is not None]
 
     @property
     def dev_runs(self) -> list[Progress]:
-        """Those that have recorded each dev example's result."""
+        """The runs that the winner was chosen on, where they recorded a result for each dev example."""
         return [self.progress[run.key] for run in self._deciding_runs if self.progress[run.key].dev_ranks]
 
     @property
     def calibrated_runs(self) -> list[Progress]:
-        """All of the winner's that have confidences on dev."""
+        """The winner's runs that recorded a confidence for each dev example."""
         return [self.progress[run.key] for run in self._winners_runs if self.progress[run.key].dev_confidences]
 
     @property
     def origin(self) -> str:
-        """What the model knew before it was trained here."""
+        """The report's words for what the model knew before it was trained here."""
         if self.status.pretrained:
             return f"pretrained {self.status.pretrained}"
-        # Nothing says that a plug-in which declares no pretrained model has none.
+        # A plug-in may use a pretrained model without declaring it.
         return f"plug-in {self.status.system}" if self.definition.plugin_model else "from scratch"
 
     @property
     def dev_identity(self) -> tuple[object, ...]:
         """Equal for searches with the same dev examples."""
-        definition, protocol = self.definition, self.definition.protocol
-        drawn = (definition.data.hashes["train"], protocol["search.seed"], definition.split.rule)
-        return (
-            definition.data.hashes["dev"],
-            definition.split.held_out,
-            definition.split.held_out and drawn,
-            protocol.get("search.folds") and (protocol["search.folds"], definition.data.hashes["train"]),
-        )
+        hashes, split = self.definition.data.hashes, self.definition.split
+        identity: list[object] = [hashes["dev"], split.held_out, split.folds]
+        if split.held_out or split.folds:  # dev then takes examples from train
+            identity.append(hashes["train"])
+        if split.held_out:
+            identity += [self.definition.sampling.seed, split.rule]
+        return tuple(identity)
 
     @property
     def winner_settings(self) -> dict[str, Any]:
@@ -153,26 +160,30 @@ class SearchReportData:
 
     @property
     def candidates_kept(self) -> int:
-        values = self.winner_settings
-        beam_size = values.get("decoding.beam_size")
-        n_best = values.get("decoding.n_best") or beam_size or 1
+        """The most candidates that the winner gives for a question."""
+        beam_size = self.winner_settings.get("decoding.beam_size")
+        n_best = self.winner_settings.get("decoding.n_best") or beam_size or 1
         return min(n_best, beam_size or n_best)
 
     @property
     def _deciding_runs(self) -> list[Run]:
-        """Those that chose the winner: its reruns, or else its trial. Where nothing was chosen, the final seeds."""
-        by_role = ([run for run in self._winners_runs if run.role == role] for role in ("rerun", "trial", "final"))
-        return next(filter(None, by_role), [])
+        """The runs that the winner was chosen on: its reruns, or else its trial, or else the final seeds."""
+        for role in ("rerun", "trial", "final"):
+            if runs := [run for run in self._winners_runs if run.role == role]:
+                return runs
+        return []
 
     @property
     def _winners_runs(self) -> list[Run]:
-        """The winner's trial, its reruns, and its final seeds."""
-        own = (run for run in self.runs if run.number == self.chosen_number and run.role != "ensemble")
-        return [run for run in own if run.state == "complete"]
+        """The winner's trial, its reruns and its final seeds, where they are complete."""
+        complete = [run for run in self.runs if run.state == "complete"]
+        return [run for run in complete if run.number == self.chosen_number and run.role != "ensemble"]
 
 
 @dataclass(frozen=True)
 class StudyReportData:
+    """What the report knows of a study, or of several that are compared."""
+
     name: str
     active: bool
     searches: list[SearchReportData]
@@ -200,7 +211,7 @@ class StudyReportData:
                     f"{joined(list(test_sets))} do not compare. `orch study run --update` brings every variant to "
                     "the present data."
                 )
-        return [*warnings, *dict.fromkeys(gap for search in self.searches for gap in search.gaps)]
+        return [*warnings, *dict.fromkeys(warning for search in self.searches for warning in search.warnings)]
 
 
 def by_dataset(searches: list[SearchReportData]) -> dict[str, list[SearchReportData]]:
@@ -219,7 +230,7 @@ def by_dev_set(searches: list[SearchReportData]) -> list[list[SearchReportData]]
 
 
 def with_test_remarks(searches: list[SearchReportData]) -> list[SearchReportData]:
-    """Tell apart the test sets of each data set that has several."""
+    """Return the searches, each with a remark that names its test set where its data set has several."""
     statuses = [search.status for search in searches]
     return [replace(search, test_remark=which_test_set(search.status, statuses)) for search in searches]
 
@@ -238,78 +249,105 @@ def read_report_data(workspace: Workspace, name: str) -> StudyReportData:
     active = store.lock(name).is_held()
     searches = store.searches(name)
     status = study_status(name, searches, active)
-    read = [_read_search(*both, workspace.data_cache) for both in zip(searches, status.searches, strict=True)]
-    return StudyReportData(name, active, with_test_remarks(read), status.not_begun)
-
-
-def _read_search(search: Search, status: SearchStatus, cache: Path) -> SearchReportData:
-    with ThreadPoolExecutor(8) as pool:  # each is a round trip where the files are in a bucket
-        each = pool.map(lambda run: search.files(run).progress(), search.runs.values())
-        progress = dict(zip(search.runs, each, strict=True))
-    runs = [
-        replace(run, **progress_fields(progress[key])) if run.state == "running" else run
-        for key, run in search.runs.items()
+    search_data = [
+        _read_search(search, search_status, workspace.data_cache)
+        for search, search_status in zip(searches, status.searches, strict=True)
     ]
+    return StudyReportData(name, active, with_test_remarks(search_data), status.not_begun)
 
-    def tables(role: Role, finals: list[FinalStatus]) -> list[pa.Table | None]:
+
+def _read_search(search: Search, status: SearchStatus, data_cache: Path) -> SearchReportData:
+    with ThreadPoolExecutor(_PARALLEL_READS) as pool:
+        progress_of_runs = pool.map(lambda run: search.files(run).progress(), search.runs.values())
+        progress = dict(zip(search.runs, progress_of_runs, strict=True))
+    runs = list(search.runs.values())
+
+    def prediction_tables(role: Role, finals: list[FinalStatus]) -> list[pa.Table | None]:
         keys = (run_key(role, status.best_trial or 0, run.members or run.seed) for run in finals if run.predictions)
-        return [_table(search.folder / key, PREDICTIONS, progress[key].saved) for key in keys]
+        return [_table(search, PREDICTIONS, search.runs[key]) for key in keys]
 
-    stored = _table(search.folder, FINAL_TRAIN, staged_files(search)) if status.test_accuracies else None
-    train = None if stored is None else pairs(from_table(stored))
+    train_table = _table(search, FINAL_TRAIN) if status.test_accuracies else None
+    train = None if train_table is None else pairs(from_table(train_table))
     language = _shown_language(search.definition)
-    seeds = _predictions(tables("final", status.final), train, language)
-    ensemble = _predictions(tables("ensemble", [status.ensemble] if status.ensemble else []), train, language)
-    gaps, found = list(status.damage), {}
-    if any(run.epochs and not progress[run.key].history for run in runs) or (status.test_accuracies and not seeds):
-        gaps.append("Some runs' files could not be read, so curves, intervals or errors are missing. See ORCH_STORAGE.")
-    if seeds:
-        repaired = repaired_test_rows(status.dataset, cache)
-        found = slices(seeds.examples, train, repaired or (), language)
-        found |= {f"category: {name}": rows for name, rows in category_slices(seeds.categories).items()}
+    predictions = _predictions(prediction_tables("final", status.final), train, language)
+    ensemble_tables = prediction_tables("ensemble", [status.ensemble]) if status.ensemble else []
+
+    warnings = list(status.damage)
+    lacks_history = any(run.epochs and not progress[run.key].history for run in runs)
+    if lacks_history or (status.test_accuracies and not predictions):
+        warnings.append(_UNREADABLE_RUNS)
+    test_slices: Slices = {}
+    if predictions:
+        repaired = repaired_test_rows(status.dataset, data_cache)
+        test_slices = slices(predictions.examples, train, repaired or (), language)
+        test_slices |= {f"category: {name}": rows for name, rows in category_slices(predictions.categories).items()}
         if train is None:
-            gaps.append("The training table could not be read, so slices are missing and intervals may be too narrow.")
+            warnings.append(_UNREADABLE_TRAIN)
         if repaired is None:
-            gaps.append(f"The slice of repaired gold needs the corpus: run `orch data fetch {status.dataset}`.")
-    space = {
-        key: covering(values, [run.params[key] for run in runs]) for key, values in search.definition.space.items()
-    }
-    as_explored = search.definition.model_copy(update={"space": space})
-    read = (runs, progress, seeds, ensemble, found, gaps, _dev_groups(search, language))
-    return SearchReportData(status, as_explored, search.winner_chosen, *read)
+            warnings.append(f"The slice of repaired gold needs the corpus: run `orch data fetch {status.dataset}`.")
+
+    return SearchReportData(
+        status=status,
+        definition=_with_explored_space(search.definition, runs),
+        winner_chosen=search.winner_chosen,
+        runs=runs,
+        progress=progress,
+        predictions=predictions,
+        ensemble_predictions=_predictions(ensemble_tables, train, language),
+        slices=test_slices,
+        warnings=warnings,
+        dev_groups=_dev_groups(search, language),
+    )
+
+
+def _with_explored_space(definition: Definition, runs: list[Run]) -> Definition:
+    """Widen a search's space to every value that its runs have used, since the space may have been narrowed."""
+    space = {key: covering(values, [run.params[key] for run in runs]) for key, values in definition.space.items()}
+    return definition.model_copy(update={"space": space})
 
 
 def _dev_groups(search: Search, language: str) -> list[int]:
-    dev, split = _table(search.folder, DEV, staged_files(search)), search.definition.split.rule
-    groups = (
-        [] if dev is None else inseparable_rows(from_table(dev), "query" if split == "query" else "question", language)
-    )
-    return [number for _, number in sorted((row, number) for number, rows in enumerate(groups) for row in rows)]
+    """Return a number for each dev example, which is equal for examples that the split rule keeps together."""
+    dev = _table(search, DEV)
+    if dev is None:
+        return []
+    is_query_split = search.definition.split.rule == "query"
+    groups = inseparable_rows(from_table(dev), "query" if is_query_split else "question", language)
+    group_of_row = {row: number for number, rows in enumerate(groups) for row in rows}
+    return [group_of_row[row] for row in sorted(group_of_row)]
 
 
 def _predictions(
     stored: list[pa.Table | None], train: list[tuple[str, str]] | None, language: str
 ) -> Predictions | None:
-    """None unless all can be read, since an interval over some of the seeds would not belong to their mean."""
+    """Join the runs' tables of predictions.
+
+    Return None unless all could be read, since an interval over some of the seeds would not belong to their mean.
+    """
     tables = [table.to_pydict() for table in stored if table is not None]
     if not tables or len(tables) < len(stored):
         return None
     examples = list(zip(tables[0]["question"], tables[0]["gold"], strict=True))
+    training_tokens = frozenset(token for _, form in train or () for token in LANGUAGES[language].tokens(form))
     return Predictions(
-        examples,
-        [table["prediction"] for table in tables],
-        np.array([table["correct"] for table in tables], dtype=bool),
-        template_groups(examples, train, language) if train else range(len(examples)),
-        tables[0].get(SLICE, []),
-        frozenset(token for _, form in train for token in LANGUAGES[language].tokens(form)) if train else None,
-        frozenset(row for row, runs in enumerate(tables[0].get(GOLD_RUNS, [])) if not runs),
+        examples=examples,
+        forms=[table["prediction"] for table in tables],
+        correct=np.array([table["correct"] for table in tables], dtype=bool),
+        groups=template_groups(examples, train, language) if train else range(len(examples)),
+        categories=tables[0].get(SLICE, []),
+        training_tokens=training_tokens if train else None,
+        failing_gold=frozenset(row for row, runs in enumerate(tables[0].get(GOLD_RUNS, [])) if not runs),
     )
 
 
-def _table(folder: Folder, name: str, saved: Mapping[str, Fingerprint]) -> pa.Table | None:
-    return None if file_damage(folder, name, saved.get(name)) else folder.read_table(name)
+def _table(search: Search, name: str, run: Run | None = None) -> pa.Table | None:
+    """Read a table of a search or of one of its runs, or return None where it is missing or damaged."""
+    try:
+        return checked_table(search, name, run)
+    except Damaged:
+        return None
 
 
 def _shown_language(definition: Definition) -> str:
-    """For slices and diffs. A report runs no plug-in, so a plug-in's forms are shown as plain tokens."""
+    """Return the language for slices and diffs. A report runs no plug-in, so a plug-in's forms are plain tokens."""
     return definition.data.language if definition.data.language in BUILT_IN_LANGUAGES else "tokens"

@@ -1,4 +1,4 @@
-"""The test results beside the published ones, and whether variants differ."""
+"""The tables of test accuracy: beside the published figures, seed by seed, and with significance tests."""
 
 import statistics
 from collections import Counter
@@ -14,24 +14,25 @@ from orchestrator.formatting import (
     span,
 )
 from orchestrator.report.report_data import SearchReportData, by_dataset, by_test_set
-from orchestrator.report.systems import LEVEL, System, best_known, findings, other_systems
+from orchestrator.report.status_tables import PAPER_NOTE
+from orchestrator.report.systems import SIGNIFICANCE_LEVEL, Finding, System, best_known, findings, other_systems
 from orchestrator.report.tables import Row, TextTable
 from orchestrator.store.status import FinalStatus
 from semparse_core.corpora.catalogue import Published, is_synthetic
 from semparse_core.evaluation.significance import Interval, accuracy_interval
 from semparse_core.logic.languages import LANGUAGES
 
-FALLS_SHORT = "short by"
+FALLS_SHORT = "short by"  # the page highlights cells that start with this
 
 
 @dataclass(frozen=True)
 class Result:
-    """A search's final seeds, or their ensemble."""
+    """One row of the results: a search's final seeds, or their ensemble."""
 
     search: SearchReportData
     runs: list[FinalStatus]
     interval: Interval | None
-    members: int = 0  # of an ensemble
+    members: int = 0  # the size of an ensemble, or 0 for the final seeds
 
     @property
     def scores(self) -> list[float]:
@@ -43,36 +44,44 @@ class Result:
 
 
 def results(searches: list[SearchReportData]) -> list[Result]:
-    """By test set, with pretrained models last, since the published figures had no such help."""
+    """Return the results by test set. Pretrained models come last, since the published figures used none."""
     found = []
     for group in by_test_set(searches).values():
         for search in sorted(group, key=lambda search: bool(search.status.pretrained)):
-            found.append(Result(search, search.status.final, search.seeds.interval if search.seeds else None))
+            found.append(
+                Result(search, search.status.final, search.predictions.interval if search.predictions else None)
+            )
             if run := search.status.ensemble:
-                found.append(Result(search, [run], search.ensemble.interval if search.ensemble else None, run.members))
+                found.append(
+                    Result(
+                        search,
+                        [run],
+                        search.ensemble_predictions.interval if search.ensemble_predictions else None,
+                        run.members,
+                    )
+                )
     return found
 
 
 def results_table(searches: list[SearchReportData]) -> TextTable:
     header: Row = ("Search", "Model", "Test", "SD", "Seeds", "95% interval", "Paper", "Against paper")
     header += ("Best known", "Against best", "Note")
-    groups, rows = by_test_set(searches), list[Row]()
+    groups = by_test_set(searches)
+    rows: list[Row] = []
     for group in groups.values():
         rows += (_result_row(result, best_known(group)) for result in results(group))
         rows += (_other_row(system, group) for system in other_systems(group) if system.correct is not None)
     notes = [
-        "Test is the mean over the final seeds and SD their sample standard deviation. The interval covers both other "
-        "seeds and other test examples like these; for one seed or an ensemble, other examples only."
+        "Test is the mean over the final seeds, and SD is their sample standard deviation. The interval covers both "
+        "other seeds and other test examples like these. For one seed or an ensemble, it covers other examples only."
     ]
     notes += _comparison_notes(searches)
     if any(cell.endswith("*") for row in rows for cell in row):
         notes.append("An asterisk says that the published figure lies inside the interval, so the gap could be chance.")
     if sources := [f"{name}: {best.source}" for name, group in groups.items() if (best := best_known(group))]:
-        paper = (
-            any(search.status.paper_accuracy for search in searches)
-            * "Paper is the Transformer of Ferraro and Suominen (2020). "
-        )
-        notes.append(f"{paper}Best known on {'. On '.join(sources)}.")
+        note = f"Best known on {'. On '.join(sources)}."
+        has_paper = any(search.status.paper_accuracy for search in searches)
+        notes.append(f"{PAPER_NOTE} {note}" if has_paper else note)
     if groups:
         totals = {
             name: sum(search.status.test_scorings for search in group) for name, group in by_dataset(searches).items()
@@ -88,14 +97,15 @@ def seeds_table(searches: list[SearchReportData]) -> TextTable:
     rows: list[Row] = []
     for result in results(searches):
         scored = [run for run in result.runs if run.test_accuracy is not None]
-        triples = [(run.test_accuracy, run.test_string_accuracy, run.test_renamed_accuracy) for run in scored]
-        for run, triple in zip(scored, triples, strict=True):
+        accuracies = [(run.test_accuracy, run.test_string_accuracy, run.test_renamed_accuracy) for run in scored]
+        for run, of_run in zip(scored, accuracies, strict=True):
             name = f"ensemble of {run.members}" if result.members else f"seed {run.seed}"
-            rows.append((result.search.label, name, percent(run.dev_accuracy), *map(percent, triple)))
+            rows.append((result.search.label, name, percent(run.dev_accuracy), *map(percent, of_run)))
         if len(scored) > 1:
-            columns = ((), *zip(*triples, strict=True))  # a mean on dev would be a rival to the winner's own figure
-            means = (mean_percent([score for score in column if score is not None]) for column in columns)
-            rows.append((result.search.label, "mean", *means))
+            columns = zip(*accuracies, strict=True)
+            means = [mean_percent([score for score in column if score is not None]) for column in columns]
+            # Dev gets no mean, which could be mistaken for the score that the winner was chosen on.
+            rows.append((result.search.label, "mean", MISSING, *means))
     note = (
         "Test compares forms as their language does. The next column compares tokens as they stand, and the last also "
         "ignores the names of bound variables, or of SQL's table aliases."
@@ -106,37 +116,47 @@ def seeds_table(searches: list[SearchReportData]) -> TextTable:
 def significance_table(searches: list[SearchReportData]) -> TextTable:
     rows: list[Row] = []
     for finding in findings(searches):
-        first, second, (difference, p_value) = finding.first, finding.second, finding.comparison
-        counts = [len(second.scores), len(first.scores)]
-        verdict = "no clear difference" if not finding.is_clear else "better" if difference.mean > 0 else "worse"
-        is_whole = all(one.test and len(one.test.examples) == finding.examples for one in (first, second))
-        remarks = {
-            verdict: True,
-            "one seed, so its luck is not counted": min(counts) == 1,
-            f"on the {counted(finding.examples, 'test example')} that they share": not is_whole,
-        }
+        first, second = finding.first, finding.second
+        difference, p_value = finding.comparison
         rows.append(
             (
                 first.test_set,
                 second.name + (f" on {second.test_set}" if second.test_set != first.test_set else ""),
                 first.name,
-                "{} and {}".format(*counts),
+                f"{len(second.scores)} and {len(first.scores)}",
                 points(difference.mean),
                 f"{points(difference.low, 1)} to {points(difference.high, 1)}",
                 _probability(p_value),
                 _probability(finding.corrected_p),
-                "; ".join(remark for remark, holds in remarks.items() if holds),
+                _verdict(finding),
             )
         )
     header = ("Data set", "Variant", "Against", "Seeds", "Difference", "95% interval", "p", "Holm p", "Finding")
     note = (
-        "Two-sided, paired on the test examples, and counting the spread between seeds. A finding needs a p under "
-        f"{LEVEL} after Holm's correction for the comparisons on its data set. The interval is not corrected."
+        "Each test is two-sided, is paired on the test examples, and counts the spread between seeds. A difference is "
+        f"clear if p is under {SIGNIFICANCE_LEVEL} after Holm's correction for the comparisons on its data set. "
+        "The interval is not corrected."
     )
     return TextTable("Do they differ on test?", header, rows, (note,))
 
 
+def _verdict(finding: Finding) -> str:
+    """Say how the second system compares with the first, and what limits that."""
+    systems = (finding.first, finding.second)
+    if finding.is_clear:
+        difference, _ = finding.comparison
+        remarks = ["better" if difference.mean > 0 else "worse"]
+    else:
+        remarks = ["no clear difference"]
+    if any(len(system.scores) == 1 for system in systems):
+        remarks.append("one seed, so its luck is not counted")
+    if not all(system.test and len(system.test.examples) == finding.examples for system in systems):
+        remarks.append(f"on the {counted(finding.examples, 'test example')} that they share")
+    return "; ".join(remarks)
+
+
 def _comparison_notes(searches: list[SearchReportData]) -> list[str]:
+    """Return a sentence for each language, on how its forms are compared."""
     datasets: dict[str, dict[str, None]] = {}
     for search in searches:
         language = search.definition.data.language
@@ -165,6 +185,7 @@ def _result_row(result: Result, best: Published | None) -> Row:
 
 
 def _other_row(system: System, group: list[SearchReportData]) -> Row:
+    """Return the row for another system's predictions."""
     assert system.correct is not None
     status, best, scores = group[0].status, best_known(group), system.scores
     interval = accuracy_interval(system.correct, groups=system.test.groups if system.test else ())
@@ -188,11 +209,13 @@ def _against(published: float | None, scores: list[float], interval: Interval | 
     gap = float(percent(statistics.mean(scores))) - float(percent(published))
     if abs(gap) < 0.015:  # some sources round and some cut: 243 of 280 is 86.79 to us and 86.78 to the paper
         return percent(published), "level"
-    inside = interval is not None and interval.low <= published <= interval.high
-    return percent(published), f"{'ahead by' if gap > 0 else FALLS_SHORT} {abs(gap):.2f}{'*' if inside else ''}"
+    direction = "ahead by" if gap > 0 else FALLS_SHORT
+    asterisk = "*" if interval and interval.low <= published <= interval.high else ""
+    return percent(published), f"{direction} {abs(gap):.2f}{asterisk}"
 
 
 def _caveats(result: Result) -> list[str]:
+    """Return what a reader should know about a result, for its row's note."""
     search, status = result.search, result.search.status
     if not search.runs:
         return ["not run yet"]
@@ -213,6 +236,6 @@ def _caveats(result: Result) -> list[str]:
         f"round {status.round}": status.round > 1,
         search.test_remark: bool(search.test_remark),
         "warm start": bool(search.definition.parent_hashes),
-        "trained on dev too": search.definition.protocol["final.train_on_dev"],
+        "trained on dev too": search.definition.split.train_on_dev,
     }
     return [caveat for caveat, holds in applies.items() if holds]

@@ -18,21 +18,21 @@ _TOP_SHARE = 0.25
 
 
 def importances(search: SearchReportData) -> dict[str, float]:
-    """Shares that sum to 1, highest first. Empty where the trials cannot tell."""
+    """Return each searched key's share of the importance, highest first, or nothing where the trials cannot tell."""
     trials = search.scored_trials
     varied = {
         key: distribution(dimension)
         for key, dimension in search.definition.space.items()
         if len({run.params[key] for run in trials}) > 1
     }
-    merits = [run.signed_score(search.objective) for run in trials]
-    if len(trials) < FEWEST_TRIALS_FOR_IMPORTANCE or len(varied) < 2 or len(set(merits)) < 2:
+    scores = [run.signed_score(search.objective) for run in trials]
+    if len(trials) < FEWEST_TRIALS_FOR_IMPORTANCE or len(varied) < 2 or len(set(scores)) < 2:
         return {}
-    # A copy in which pruned trials count: Optuna would leave them out, and with them most of what does badly.
+    # Pruned trials are added as complete ones. Optuna would leave them out, and with them most of what does badly.
     study = optuna.create_study(direction="maximize")
     study.add_trials(
-        optuna.create_trial(params={key: run.params[key] for key in varied}, distributions=varied, value=merit)
-        for run, merit in zip(trials, merits, strict=True)
+        optuna.create_trial(params={key: run.params[key] for key in varied}, distributions=varied, value=score)
+        for run, score in zip(trials, scores, strict=True)
     )
     with warnings.catch_warnings(action="ignore"):
         evaluator = optuna.importance.PedAnovaImportanceEvaluator(target_quantile=max(_TOP_SHARE, 2 / len(trials)))
@@ -54,21 +54,22 @@ def importance_table(searches: list[SearchReportData]) -> TextTable:
         for key, share in importances(search).items()
     ]
     note = (
-        "Optuna's PED-ANOVA: how far the values of the best quarter of the trials stand out from those of all trials, "
-        "as shares of 100. It sees no interactions, and under about 20 trials it is mostly noise."
+        "Optuna's PED-ANOVA measures how far the values of the best quarter of the trials stand out from those of all "
+        "trials. The shares add up to 100. It sees no interactions, and under about 20 trials it is mostly noise."
     )
     return TextTable("Parameter importance", ("Search", "Parameter", "Searched over", "Share", "Trials"), rows, (note,))
 
 
-def budget_scores(search: SearchReportData) -> list[float]:
-    """A failed trial used up a draw and found nothing, so it counts as 0."""
+def trial_scores(search: SearchReportData) -> list[float]:
+    """Return the dev accuracy of every finished trial. A failed one used up a draw, so it counts as 0."""
     failed = sum(run.role == "trial" and run.state == "failed" for run in search.runs)
     scores = [run.dev_accuracy or 0.0 for run in search.scored_trials]
     return scores + [0.0] * failed if scores else []
 
 
-def budget_caveats(searches: list[SearchReportData]) -> tuple[str, ...]:
-    samplers = {search.definition.protocol["search.sampler"] for search in searches}
+def expected_best_caveats(searches: list[SearchReportData]) -> str:
+    """Return the limits of the expected best that apply to these searches."""
+    samplers = {search.definition.sampling.sampler for search in searches}
     states = {run.state for search in searches for run in search.runs if run.role == "trial"}
     applies = {
         "The estimate of Dodge et al. (2019) takes the trials for independent random draws, and errs low as it nears "
@@ -79,44 +80,47 @@ def budget_caveats(searches: list[SearchReportData]) -> tuple[str, ...]:
         "Pruned trials count with their peak when stopped, which understates them.": "pruned" in states,
         "Failed trials count as 0.": "failed" in states,
     }
-    return (" ".join(caveat for caveat, holds in applies.items() if holds),)
+    return " ".join(caveat for caveat, holds in applies.items() if holds)
 
 
 def expected_table(searches: list[SearchReportData]) -> TextTable:
     rows: list[Row] = []
     for search in searches:
-        scores = budget_scores(search)
+        scores = trial_scores(search)
         if len(scores) > 1:
-            for trials in sorted({*(2**power for power in range(len(scores).bit_length())), len(scores)}):
+            powers_of_two = [2**power for power in range(len(scores).bit_length())]
+            for trials in sorted({*powers_of_two, len(scores)}):
                 rows.append((search.label, str(trials), *map(percent, expected_best(scores, trials))))
     header = ("Search", "Trials", "Expected best", "SD")
-    return TextTable("Expected best dev accuracy", header, rows, budget_caveats(searches))
+    return TextTable("Expected best dev accuracy", header, rows, (expected_best_caveats(searches),))
 
 
 def compute_table(searches: list[SearchReportData]) -> TextTable:
-    rows = [(search.label, *_spent(search.runs), "; ".join(hardware(search)) or MISSING) for search in searches]
+    rows = [(search.label, *_compute_cells(search.runs), "; ".join(hardware(search)) or MISSING) for search in searches]
     if len(searches) > 1:
-        rows.append(("all", *_spent([run for search in searches for run in search.runs]), ""))
+        rows.append(("all", *_compute_cells([run for search in searches for run in search.runs]), ""))
     header = ("Search", "Runs", "Epochs", "In trials", "In reruns", "In finals", "Total time", "Hardware")
     note = (
-        "Time spent training, scoring and saving, summed over the runs of each search's present round, those of "
-        "earlier winners included. Runs overlap, so it is not wall-clock time; start-up and work "
-        "lost to interruptions are not in it."
+        "This is the time spent on training, evaluation and saving, summed over the runs of each search's present "
+        "round, including those of earlier winners. Runs overlap, so it is not wall-clock time. It leaves out "
+        "start-up, and work that was lost to interruptions."
     )
     return TextTable("Compute", header, rows, (note,))
 
 
 def hardware(search: SearchReportData) -> list[str]:
-    """Each kind of machine that was used, the commonest first."""
-    machines = Counter(
-        found.get("hardware.gpu") or f"{found['hardware.cpu']}, {counted(int(found['hardware.threads']), 'thread')}"
-        for found in (progress.environment for progress in search.progress.values())
-        if "hardware.cpu" in found
-    )
+    """Name each kind of machine that a search ran on, the commonest first."""
+    machines: Counter[str] = Counter()
+    for progress in search.progress.values():
+        recorded = progress.environment
+        if "hardware.cpu" in recorded:
+            threads = counted(int(recorded["hardware.threads"]), "thread")
+            machines[recorded.get("hardware.gpu") or f"{recorded['hardware.cpu']}, {threads}"] += 1
     return [with_remarks(name, {counted(runs, "run"): len(machines) > 1}) for name, runs in machines.most_common()]
 
 
-def _spent(runs: list[Run]) -> Row:
+def _compute_cells(runs: list[Run]) -> Row:
+    """Return the cells for the runs, their epochs, and the time in trials, reruns, finals and all together."""
     stages = [[run for run in runs if run.role == role] for role in ("trial", "rerun")]
     stages += [[run for run in runs if run.sees_test], runs]
     times = (duration(sum(run.busy_seconds for run in stage)) if stage else MISSING for stage in stages)

@@ -1,4 +1,4 @@
-"""What was decided on dev: how the variants compare there, and why each winner won."""
+"""The tables on model selection: how the variants compare on dev, and why each winner won."""
 
 import math
 import statistics
@@ -19,6 +19,7 @@ from orchestrator.formatting import (
 from orchestrator.report.report_data import SearchReportData, by_dataset
 from orchestrator.report.status_tables import RUN_COLUMNS, run_rows
 from orchestrator.report.tables import Row, TextTable
+from orchestrator.store.status import TrialStatus
 from orchestrator.study.objectives import BY_ACCURACY
 
 
@@ -36,8 +37,9 @@ def dev_table(searches: list[SearchReportData]) -> TextTable:
         for search in group
     ]
     notes = [
-        "That of the runs that each winner was chosen on: the mean of its reruns, or else its own trial's, at the "
-        "best epoch. Being chosen flatters it. Where nothing was searched, it is the mean of the final seeds."
+        "Dev is the accuracy that each winner was chosen on, at the best epoch: the mean of its reruns, or else that "
+        "of its trial. It is optimistic, because the winner was chosen for it. Where nothing was searched, it is the "
+        "mean of the final seeds."
     ]
     if len(searches) > len(by_dataset(searches)):
         notes.append(
@@ -63,8 +65,8 @@ def reruns_table(searches: list[SearchReportData]) -> TextTable:
     by_accuracy = all(search.objective == BY_ACCURACY for search in searches)
     scored, failure = ("Dev accuracy", "0") if by_accuracy else ("The first objective on dev", "the worst score")
     note = (
-        f"{scored} of the leading trials, trained again on fresh seeds. The score in the search is left out of "
-        f"the mean, since luck in it is what made the shortlist. A failed rerun counts as {failure}."
+        f"{scored} is given for the leading trials, which were trained again on fresh seeds. The mean leaves out a "
+        f"trial's own score, since a lucky score is what made it lead. A failed rerun counts as {failure}."
     )
     return TextTable("Reruns", header, rows, (note,))
 
@@ -88,6 +90,7 @@ def runs_table(searches: list[SearchReportData]) -> TextTable:
 
 
 def why_it_won(search: SearchReportData) -> str:
+    """Explain how a search chose its winner, or why it has none."""
     status, best = search.status, search.status.winner
     if not search.runs:
         return "It has not run yet."
@@ -99,13 +102,18 @@ def why_it_won(search: SearchReportData) -> str:
         return "No trial is complete."
     if not search.winner_chosen or any(run.state == "running" for run in status.reruns):
         return f"Trial {best.number} leads so far; the choice is not made yet."
-    objective = search.objective
+    return _explain_choice(search, best)
+
+
+def _explain_choice(search: SearchReportData, best: TrialStatus) -> str:
+    """Explain a finished choice, which rests on the reruns if there were any, and otherwise on the trials' scores."""
+    status, objective = search.status, search.objective
     shown = partial(metric_value, objective.name)
     complete = [trial for trial in status.trials if trial.state == "complete"]
     rerun_scores = {trial.number: status.rerun_scores(trial.number, objective) for trial in complete}
     means = {number: statistics.fmean(scores) for number, scores in rerun_scores.items() if scores}
-    own = means.pop(best.number, None)
-    if own is None or not means:
+    winner_mean = means.pop(best.number, None)
+    if winner_mean is None or not means:
         if len(complete) == 1:
             return f"Trial {best.number} is the only complete trial."
         tie = "the second objective decides" if len(status.objectives) > 1 else "the earliest wins"
@@ -115,10 +123,11 @@ def why_it_won(search: SearchReportData) -> str:
             "That rests on one seed each."
         )
     rival = max(means, key=lambda number: objective.signed_score(means[number]))
-    opening = f"Trial {best.number} has a mean of {shown(own)} over {counted(len(rerun_scores[best.number]), 'rerun')}"
-    if math.isclose(own, means[rival], abs_tol=1e-9):
+    reruns = counted(len(rerun_scores[best.number]), "rerun")
+    opening = f"Trial {best.number} has a mean of {shown(winner_mean)} over {reruns}"
+    if math.isclose(winner_mean, means[rival], abs_tol=1e-9):
         return f"{opening}, level with trial {rival}. The tie goes to the one that ranked higher in the search."
-    if objective.signed_score(own) < objective.signed_score(means[rival]):
+    if objective.signed_score(winner_mean) < objective.signed_score(means[rival]):
         return f"{opening}. Trial {rival} has {shown(means[rival])}, on reruns that the last choice did not count."
     leader = max(complete, key=lambda trial: objective.signed_score(trial.dev_score(objective.name)))
     upset = f" Trial {leader.number} had led the search." if leader is not best else ""
@@ -132,10 +141,12 @@ def _dev_set_remark(search: SearchReportData, group: list[SearchReportData]) -> 
 
 
 def _against_first(search: SearchReportData, first: SearchReportData) -> tuple[str, str]:
-    ours, theirs = search.dev_scores, first.dev_scores
-    if search is first or not ours or not theirs or search.dev_identity != first.dev_identity:
+    """Return the cells for the difference on dev from the first variant, and for its standard error."""
+    scores, first_scores = search.dev_scores, first.dev_scores
+    if search is first or not scores or not first_scores or search.dev_identity != first.dev_identity:
         return MISSING, MISSING
-    difference = points(statistics.mean(ours) - statistics.mean(theirs))
-    if min(len(ours), len(theirs)) < 2:
+    difference = points(statistics.mean(scores) - statistics.mean(first_scores))
+    if min(len(scores), len(first_scores)) < 2:
         return difference, MISSING
-    return difference, percent(math.sqrt(sum(statistics.variance(scores) / len(scores) for scores in (ours, theirs))))
+    variance = statistics.variance(scores) / len(scores) + statistics.variance(first_scores) / len(first_scores)
+    return difference, percent(math.sqrt(variance))

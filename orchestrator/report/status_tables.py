@@ -18,15 +18,16 @@ from orchestrator.store.status import FinalStatus, RerunStatus, SearchStatus, St
 from semparse_core.corpora.catalogue import is_synthetic
 from semparse_core.data.splits import MIN_DEV_EXAMPLES
 
+PAPER_NOTE = "Paper is the Transformer of Ferraro and Suominen (2020)."
 RUN_COLUMNS = ("Run", "State", "Setting", "Epochs", "Dev", "Test", "Time", "Reason")
 
 
 def results_table(status: StudyStatus) -> TextTable:
     header = ("Search", "Best setting", "Dev", "Reruns", "Test", "SD", "Seeds", "Paper")
-    rows = [row for search in status.searches for row in _results(search, status)]
+    rows = [row for search in status.searches for row in _result_rows(search, status)]
     notes = []
     if any(search.paper_accuracy for search in status.searches):
-        notes.append("Paper is the Transformer of Ferraro and Suominen (2020).")
+        notes.append(PAPER_NOTE)
     if status.not_begun:
         notes.append(not_run_sentence(status.not_begun))
     if mixed := dict.fromkeys(search.dataset for search in status.searches if which_test_set(search, status.searches)):
@@ -37,7 +38,7 @@ def results_table(status: StudyStatus) -> TextTable:
 
 
 def results_as_sentences(status: StudyStatus) -> list[str]:
-    """For a notice, which may be read on a phone."""
+    """Return a sentence on each search's result, for a notification that may be read on a phone."""
     sentences = []
     for search in status.searches:
         scores, best = search.test_accuracies, search.winner
@@ -56,6 +57,7 @@ def runs_table(search: SearchStatus) -> TextTable:
 
 
 def summary_tables(status: StudyStatus) -> list[TextTable]:
+    """Return the results, and the further metrics and objectives where the study has any."""
     further = (metrics_table(status.searches), objectives_table(status.searches, leaders_only=True))
     return [results_table(status), *(table.compact() for table in further if table.rows)]
 
@@ -65,15 +67,15 @@ def all_tables(status: StudyStatus) -> list[TextTable]:
 
 
 def run_rows(search: SearchStatus) -> list[Row]:
-    rows = [_run(search.trial_title(run.number), run, setting(run.params)) for run in search.trials]
-    rows += [_run(f"rerun of {run.trial}", run, f"seed {run.seed}") for run in search.reruns]
-    rows += [_run(f"final seed {run.seed}", run) for run in search.final]
+    rows = [_run_row(search.trial_title(run.number), run, setting(run.params)) for run in search.trials]
+    rows += [_run_row(f"rerun of {run.trial}", run, f"seed {run.seed}") for run in search.reruns]
+    rows += [_run_row(f"final seed {run.seed}", run) for run in search.final]
     if search.ensemble:
-        rows.append(_run(f"ensemble of {search.ensemble.members}", search.ensemble))
+        rows.append(_run_row(f"ensemble of {search.ensemble.members}", search.ensemble))
     return rows
 
 
-def _run(name: str, run: TrialStatus | RerunStatus | FinalStatus, described: str = "") -> Row:
+def _run_row(name: str, run: TrialStatus | RerunStatus | FinalStatus, described: str = "") -> Row:
     test = run.test_accuracy if isinstance(run, FinalStatus) else None
     figures = (str(run.epochs or MISSING), percent(run.dev_accuracy), percent(test), duration(run.seconds))
     state = "paused" if isinstance(run, TrialStatus) and run.paused else run.state
@@ -103,6 +105,7 @@ def which_test_set(search: SearchStatus, searches: list[SearchStatus]) -> str:
     if len(test_sets) < 2:
         return ""
     rounds = {other.round for other in siblings}
+    # The rounds tell the test sets apart only if each round has a single one, which is its own.
     pairings = {(other.round, other.test_hash, other.language) for other in siblings}
     if len(rounds) == len(test_sets) == len(pairings):
         return f"round {search.round}"
@@ -110,7 +113,9 @@ def which_test_set(search: SearchStatus, searches: list[SearchStatus]) -> str:
 
 
 def _progress_remarks(search: SearchStatus, status: StudyStatus) -> dict[str, object]:
-    has_runs, test_set = bool(search.trials or search.final), which_test_set(search, status.searches)
+    """Return the remarks that may follow a search's label, each with whether it applies."""
+    has_runs = bool(search.trials or search.final)
+    test_set = which_test_set(search, status.searches)
     all_failed = bool(search.trials) and all(trial.state == "failed" for trial in search.trials)
     return {
         test_set: test_set,
@@ -119,16 +124,19 @@ def _progress_remarks(search: SearchStatus, status: StudyStatus) -> dict[str, ob
     }
 
 
-def _results(search: SearchStatus, status: StudyStatus) -> list[Row]:
+def _result_rows(search: SearchStatus, status: StudyStatus) -> list[Row]:
+    """Return the row for a search's final seeds, and one for their ensemble if it has one."""
     best, scores, ensemble = search.winner, search.test_accuracies, search.ensemble
     remarks = {"synthetic": is_synthetic(search.dataset), "pretrained": search.pretrained}
     label = with_remarks(search.label, {**remarks, **_progress_remarks(search, status)})
     paper = percent(search.paper_accuracy)
-    chosen = setting(best.params) if best else setting({}) if search.as_given else None
+    chosen = MISSING
+    if best or search.as_given:
+        chosen = " ".join(filter(None, [search.pretrained, setting(best.params if best else {})]))
     dev_scores = [run.dev_accuracy for run in search.final if run.state == "complete" and run.dev_accuracy is not None]
-    seeds = (
+    seeds_row = (
         label,
-        " ".join(filter(None, [search.pretrained, chosen])) if chosen else MISSING,
+        chosen,
         percent(best.dev_accuracy) if best else mean_percent(dev_scores),
         mean_percent(search.rerun_scores(search.best_trial)),
         mean_percent(scores),
@@ -137,6 +145,6 @@ def _results(search: SearchStatus, status: StudyStatus) -> list[Row]:
         paper,
     )
     if ensemble is None:
-        return [seeds]
+        return [seeds_row]
     dev, test = percent(ensemble.dev_accuracy), percent(ensemble.test_accuracy)
-    return [seeds, (label, f"ensemble of {ensemble.members}", dev, MISSING, test, MISSING, MISSING, paper)]
+    return [seeds_row, (label, f"ensemble of {ensemble.members}", dev, MISSING, test, MISSING, MISSING, paper)]

@@ -6,32 +6,42 @@ from typing import NamedTuple
 
 from orchestrator.formatting import MOST_NAMED, counted, joined, listed, percent, span, with_remarks
 from orchestrator.report.report_data import SearchReportData, by_dataset, by_dev_set, by_test_set
-from orchestrator.report.systems import LEVEL_GAP, findings, other_systems, own_system, published_rivals, tested
+from orchestrator.report.systems import (
+    TIE_TOLERANCE,
+    findings,
+    other_systems,
+    paired_tests,
+    published_rivals,
+    system_of,
+)
 from semparse_core.corpora.catalogue import built_in
 
 _CLEAR = ", by more than chance explains"
 _CLEAR_WITH_ONE_SEED = ", by more than the choice of questions explains, though that may be a single seed's luck"
 _UNCLEAR = ", by a gap that could be chance"
 _NO_GAP = ""
+_ANONYMISED = "Its names are replaced by markers such as s0, and its words are cut to their stems, as in 'citi'."
 
 Group = list[SearchReportData]  # the searches that have the same test examples
 
 
 class _Gap(NamedTuple):
+    """How far the leading variant is from one rival."""
+
     rival: str
-    lead: float
-    is_clear: bool
+    lead: float  # negative where the rival is ahead
+    is_clear: bool  # whether it is more than chance explains
     has_one_seed: bool
 
     @property
     def side(self) -> str:
-        if abs(self.lead) < LEVEL_GAP:
+        if abs(self.lead) < TIE_TOLERANCE:
             return "level with"
         return "ahead of" if self.lead > 0 else "behind"
 
     @property
     def verdict(self) -> str:
-        if abs(self.lead) < LEVEL_GAP:
+        if abs(self.lead) < TIE_TOLERANCE:
             return _NO_GAP
         if not self.is_clear:
             return _UNCLEAR
@@ -46,19 +56,19 @@ def summary(searches: list[SearchReportData]) -> str:
     if not groups:
         sentences.append(_on_dev(searches))
     else:
-        sentences.append(_only_result(groups[0], searches) if len(groups) == 1 else _several_results(groups))
-        sentences += [_chance(groups), _unscored(searches)]
+        result = _only_result(groups[0], searches) if len(groups) == 1 else _several_results(groups)
+        sentences += [result, _against_rivals(groups), _unscored(searches)]
     return " ".join(filter(None, sentences))
 
 
 def described_datasets(searches: list[SearchReportData]) -> list[str]:
-    """A sentence for each built-in one."""
-    stemmed = " Its names are replaced by markers such as s0, and its words are cut to their stems, as in 'citi'."
-    return [
-        f"{name}: {corpus.description}.{stemmed * corpus.anonymised}"
-        for name, group in by_dataset(searches).items()
-        if (corpus := built_in(name, group[0].definition.data.language))
-    ]
+    """Describe each of the data sets that is a built-in corpus."""
+    descriptions = []
+    for name, group in by_dataset(searches).items():
+        if corpus := built_in(name, group[0].definition.data.language):
+            description = f"{name}: {corpus.description}."
+            descriptions.append(f"{description} {_ANONYMISED}" if corpus.anonymised else description)
+    return descriptions
 
 
 def _scored(group: Group) -> Group:
@@ -85,16 +95,15 @@ def _studied(searches: list[SearchReportData]) -> str:
     else:
         verb = "ran" if "prompted" in families else "trained"
         what = f"{verb} a {families[0]} parser" if len(families) == 1 else f"{verb} {joined(families)} parsers"
-    tried = [search for search in begun if len(search.status.trials) > 1]
-    keys = dict.fromkeys(
-        key.rpartition(".")[2].replace("_", " ") for search in tried for key in search.definition.space
-    )
+    keys = [key for search in begun if len(search.status.trials) > 1 for key in search.definition.space]
+    names = list(dict.fromkeys(key.rpartition(".")[2].replace("_", " ") for key in keys))
     trials = sum(len(search.status.trials) for search in begun)
-    searched = f", and searched {listed(list(keys), 'settings')} in {counted(trials, 'trial')}" if keys else ""
+    searched = f", and searched {listed(names, 'settings')} in {counted(trials, 'trial')}" if keys else ""
     return f"This study {what} on {listed(list(by_dataset(begun)), 'data sets')}{searched}."
 
 
 def _on_dev(searches: list[SearchReportData]) -> str:
+    """Give the best dev accuracies, for a study that has no test score."""
     figures = []
     for group in by_dev_set(searches):
         leader = max(group, key=lambda search: statistics.mean(search.dev_scores))
@@ -110,6 +119,7 @@ def _on_dev(searches: list[SearchReportData]) -> str:
 
 
 def _several_results(groups: list[Group]) -> str:
+    """Give the leader's accuracy on each of several test sets."""
     figures = []
     for group in groups:
         leader = _leader(group)
@@ -147,13 +157,14 @@ def _only_result(group: Group, searches: list[SearchReportData]) -> str:
 
 def _subject(leader: SearchReportData, group: Group) -> str:
     """Name the leader. It is called the best only where it has beaten another variant's score."""
-    status, remark = leader.status, {"pretrained": leader.status.pretrained}
+    status = leader.status
+    remark = {"pretrained": status.pretrained}
     rivals = [search for search in _scored(group) if search is not leader]
-    if rivals and _test_mean(leader) - max(map(_test_mean, rivals)) >= LEVEL_GAP:
+    if rivals and _test_mean(leader) - max(map(_test_mean, rivals)) >= TIE_TOLERANCE:
         best = "The best" if all(search.is_finished for search in group) else "The best so far"
-        return f"{best}, {own_system(leader).name},"
+        return f"{best}, {system_of(leader).name},"
     if status.variant:
-        return f"The variant {own_system(leader).name}"
+        return f"The variant {system_of(leader).name}"
     if status.winner and status.winner.params:
         settings = [f"{key.rpartition('.')[2]} {value}" for key, value in status.winner.params.items()]
         trial = "The winner" if leader.winner_chosen else "The leading trial so far"
@@ -168,52 +179,58 @@ def _unscored(searches: list[SearchReportData]) -> str:
     return f"There is no test score for {listed(labels, 'other searches')}."
 
 
-def _chance(groups: list[Group]) -> str:
-    """Set each leader against its rivals, or where none has any, give their own intervals."""
+def _against_rivals(groups: list[Group]) -> str:
+    """Compare each leader with its rivals. Where no leader has a rival, give the leaders' intervals instead."""
+    # The rivals' names, by verdict and then by side.
     rivals: dict[str, dict[str, list[str]]] = {_CLEAR: {}, _CLEAR_WITH_ONE_SEED: {}, _UNCLEAR: {}, _NO_GAP: {}}
     for group in groups:
         where = f" on {group[0].test_set}" if len(groups) > 1 else ""
         for gap in _gaps(group):
             rivals[gap.verdict].setdefault(gap.side, []).append(gap.rival + where)
-    clauses = [
-        ", and ".join(f"{side} {joined(names)}" for side, names in sorted(by_side.items())) + verdict
-        for verdict, by_side in rivals.items()
-        if by_side
-    ]
-    return f"That is {'; and '.join(clauses)}." if clauses else _intervals([_leader(group) for group in groups])
+    clauses = []
+    for verdict, by_side in rivals.items():
+        if by_side:
+            comparisons = [f"{side} {joined(names)}" for side, names in sorted(by_side.items())]
+            clauses.append(", and ".join(comparisons) + verdict)
+    if not clauses:
+        return _intervals([_leader(group) for group in groups])
+    return f"That is {'; and '.join(clauses)}."
 
 
 def _gaps(group: Group) -> Iterator[_Gap]:
     """Yield the leader's gaps to the strongest rival that has predictions, and to the published figures."""
     leader = _leader(group)
-    if leader.seeds is None:
+    if leader.predictions is None:
         return
-    system = own_system(leader)
+    system = system_of(leader)
     has_one_seed = len(system.scores) == 1
-    variants = [own_system(search) for search in group if search is not leader]
+    variants = [system_of(search) for search in group if search is not leader]
     if rivals := [rival for rival in (*variants, *other_systems(group)) if rival.test]:
-        nearest = max(rivals, key=lambda rival: rival.mean)
-        # The table's own finding, so that the two agree. Among many systems, the table may lack this pair.
-        candidates = [*findings(group), *tested([(system, rival) for rival in rivals])]
-        pair = {system.name, nearest.name}
+        strongest = max(rivals, key=lambda rival: rival.mean)
+        # The significance table's finding is preferred, so that the two agree. A large table may lack this pair.
+        candidates = [*findings(group), *paired_tests([(system, rival) for rival in rivals])]
+        pair = {system.name, strongest.name}
         finding = next(found for found in candidates if {found.first.name, found.second.name} == pair)
-        yield _Gap(nearest.name, system.mean - nearest.mean, finding.is_clear, has_one_seed or len(nearest.scores) == 1)
-    _, low, high = leader.seeds.interval
+        yield _Gap(
+            strongest.name, system.mean - strongest.mean, finding.is_clear, has_one_seed or len(strongest.scores) == 1
+        )
+    _, low, high = leader.predictions.interval
     for published in published_rivals(group):
         is_clear = not low <= published.accuracy <= high
         yield _Gap(published.source, system.mean - published.accuracy, is_clear, has_one_seed)
 
 
 def _intervals(leaders: list[SearchReportData]) -> str:
-    spans = [
-        f"{span(leader.seeds.interval.low, leader.seeds.interval.high)}%"
-        + (f" on {leader.test_set}" if len(leaders) > 1 else "")
-        for leader in leaders
-        if leader.seeds
-    ]
+    """Say how far each leader's accuracy could be from the measured one."""
+    spans = []
+    for leader in leaders:
+        if leader.predictions:
+            _, low, high = leader.predictions.interval
+            where = f" on {leader.test_set}" if len(leaders) > 1 else ""
+            spans.append(f"{span(low, high)}%{where}")
     if not spans:
         return ""
-    one_seed = [leader.test_set for leader in leaders if leader.seeds and len(leader.seeds.correct) == 1]
+    one_seed = [leader.test_set for leader in leaders if leader.predictions and len(leader.predictions.correct) == 1]
     if not one_seed:
         return f"With other seeds and other questions like these, it could be {joined(spans)}."
     where = f" on {joined(one_seed)}" if len(one_seed) < len(spans) else ""

@@ -1,4 +1,7 @@
-"""Each system that has a test result, ours and others', and the paired tests between them."""
+"""The systems that a report compares on test, and the paired significance tests between them.
+
+A system is one of the study's variants, another parser's predictions, or a published figure.
+"""
 
 import statistics
 from collections.abc import Sequence
@@ -14,9 +17,9 @@ from orchestrator.report.report_data import Predictions, SearchReportData, by_te
 from semparse_core.corpora.catalogue import Published, built_in
 from semparse_core.evaluation.significance import Comparison, holm, paired_test
 
-LEVEL = 0.05
-LEVEL_GAP = 1e-4  # accuracies nearer than this are called level, since some sources round and some cut
-_MOST_FOR_ALL_PAIRS = 4
+SIGNIFICANCE_LEVEL = 0.05
+TIE_TOLERANCE = 1e-4  # accuracies nearer than this are called level, since some sources round and some cut
+_MAX_FOR_ALL_PAIRS = 4  # systems. Among more, correcting for every pair would leave the tests no power
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,8 +27,8 @@ class System:
     name: str
     test_set: str
     scores: list[float]  # on test, by seed
-    correct: NDArray[np.bool_] | None = None  # None for a figure without predictions
-    test: Predictions | None = None  # ours, which say what the examples are
+    correct: NDArray[np.bool_] | None = None  # by seed and example. None for a figure without predictions
+    test: Predictions | None = None  # the study's own predictions, which say what the test examples are
 
     @property
     def mean(self) -> float:
@@ -33,35 +36,40 @@ class System:
 
 
 class Finding(NamedTuple):
+    """The result of a paired test between two systems."""
+
     first: System
     second: System
-    examples: int  # that both were scored on
-    comparison: Comparison  # of the second, less the first
+    examples: int  # the number that both were scored on
+    comparison: Comparison  # the second's accuracy minus the first's
     corrected_p: float
 
     @property
     def is_clear(self) -> bool:
-        return self.corrected_p < LEVEL
+        return self.corrected_p < SIGNIFICANCE_LEVEL
 
 
-def own_system(search: SearchReportData) -> System:
-    status, seeds = search.status, search.seeds
+def system_of(search: SearchReportData) -> System:
+    """Return a search's final seeds as a system."""
+    status, predictions = search.status, search.predictions
     name = with_remarks(status.variant or status.system, {"pretrained": status.pretrained})
-    return System(name, search.test_set, status.test_accuracies, seeds.correct if seeds else None, seeds)
+    return System(
+        name, search.test_set, status.test_accuracies, predictions.correct if predictions else None, predictions
+    )
 
 
 def other_systems(group: list[SearchReportData]) -> list[System]:
-    """Those that the study file names for one test set."""
-    found: dict[str, System] = {}
+    """Return the systems that the study file's `compare_with` names for one test set."""
+    systems: dict[str, System] = {}
     for search in group:
-        test_set, ours = search.test_set, search.seeds
+        test_set, predictions = search.test_set, search.predictions
         for other in search.definition.last_launch.other_results:
             if other.accuracy is not None:
-                found[other.name] = System(f"{other.name} (published)", test_set, [other.accuracy])
-            elif ours or other.name not in found:
+                systems[other.name] = System(f"{other.name} (published)", test_set, [other.accuracy])
+            elif predictions or other.name not in systems:
                 correct = np.array([[mark == "1" for mark in seed] for seed in other.correct])
-                found[other.name] = System(other.name, test_set, correct.mean(axis=1).tolist(), correct, ours)
-    return list(found.values())
+                systems[other.name] = System(other.name, test_set, correct.mean(axis=1).tolist(), correct, predictions)
+    return list(systems.values())
 
 
 def best_known(group: list[SearchReportData]) -> Published | None:
@@ -87,37 +95,42 @@ def _highest(figures: Sequence[Published | None]) -> Published | None:
 
 
 def findings(searches: list[SearchReportData]) -> list[Finding]:
-    """Among many systems, correcting for every pair would leave no power, so each then meets only the first."""
+    """Test each data set's systems against each other: every pair of a few, or else each against the first."""
     groups: dict[str, list[SearchReportData]] = {}
     for search in searches:
         groups.setdefault(search.paired_as or search.status.dataset, []).append(search)
     found = []
     for group in groups.values():
         others = [system for alike in by_test_set(group).values() for system in other_systems(alike)]
-        systems = [one for one in (*map(own_system, group), *others) if one.test]
-        is_few = len(systems) <= _MOST_FOR_ALL_PAIRS
-        found += tested(list(combinations(systems, 2)) if is_few else [(systems[0], one) for one in systems[1:]])
+        systems = [system for system in (*map(system_of, group), *others) if system.test]
+        if len(systems) <= _MAX_FOR_ALL_PAIRS:
+            pairs = list(combinations(systems, 2))
+        else:
+            pairs = [(systems[0], system) for system in systems[1:]]
+        found += paired_tests(pairs)
     return found
 
 
-def tested(pairs: Sequence[tuple[System, System]]) -> list[Finding]:
-    """Each pair on the test examples that it shares, with Holm's correction over them all."""
+def paired_tests(pairs: Sequence[tuple[System, System]]) -> list[Finding]:
+    """Test each pair on the test examples that it shares, with Holm's correction over all the pairs."""
     results = []
     for first, second in pairs:
         if first.test and second.test and first.correct is not None and second.correct is not None:
-            ours, theirs = shared_rows(first.test, second.test)
-            if ours:
-                groups = [first.test.groups[row] for row in ours]
-                comparison = paired_test(first.correct[:, ours], second.correct[:, theirs], groups=groups)
-                results.append((first, second, len(ours), comparison))
+            first_rows, second_rows = shared_rows(first.test, second.test)
+            if first_rows:
+                groups = [first.test.groups[row] for row in first_rows]
+                comparison = paired_test(first.correct[:, first_rows], second.correct[:, second_rows], groups=groups)
+                results.append((first, second, len(first_rows), comparison))
     corrected = holm([comparison.p_value for *_, comparison in results])
     return [Finding(*result, p_value) for result, p_value in zip(results, corrected, strict=True)]
 
 
 def shared_rows(first: Predictions, second: Predictions) -> tuple[list[int], list[int]]:
-    """Where each has the examples that both have."""
+    """Return the rows of the examples that both have: first their rows in `first`, and then those in `second`."""
     if first.examples == second.examples:
-        return (rows := list(range(len(first.examples)))), rows
-    ours, theirs = ({example: row for row, example in enumerate(one.examples)} for one in (first, second))
-    shared = [example for example in ours if example in theirs]
-    return [ours[example] for example in shared], [theirs[example] for example in shared]
+        rows = list(range(len(first.examples)))
+        return rows, rows
+    first_rows = {example: row for row, example in enumerate(first.examples)}
+    second_rows = {example: row for row, example in enumerate(second.examples)}
+    shared = [example for example in first_rows if example in second_rows]
+    return [first_rows[example] for example in shared], [second_rows[example] for example in shared]

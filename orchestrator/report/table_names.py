@@ -1,4 +1,7 @@
-"""The report's formats, and its tables in order. Apart from their code, so that `orch --help` need not import it."""
+"""The names of the report's formats and of its tables, in order.
+
+They are kept apart from the tables' code, so that `orch --help` need not import that.
+"""
 
 FORMAT_NAMES = ("html", "markdown", "latex", "csv")
 TABLE_NAMES = (

@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 from orchestrator.formatting import MISSING
 
 Row = tuple[str, ...]
+# A number, a duration, an interval, or a mean with its deviation.
 _FIGURE = re.compile(r"[-+<]?\d[\d.hms]*(e[-+]\d+)?( to [-+]?[\d.]+| ± [\d.]+)?†?")
+# Headings for people, by the column's name in CSV. Programs rely on those names, so they do not change.
 _PLAIN_HEADINGS = {
     "In 1": "Right first",
     **{f"In {depth}": f"Among best {depth}" for depth in (2, 3, 5, 10)},
@@ -27,11 +29,11 @@ class TextTable:
     notes: tuple[str, ...] = ()
     verbatim: tuple[str, ...] = ()  # the columns that hold questions and forms
     best: frozenset[tuple[str, str]] = frozenset()  # the cells to set in bold, by their row's first cell and column
-    label: str = ""  # for LaTeX. A table that has one is set as a paper would have it
+    label: str = ""  # LaTeX's label. A table that has one is typeset for a paper
 
     @property
     def headings(self) -> Row:
-        """For people. The header's own names stay in CSV, where programs rely on them."""
+        """The header as people see it, in every format but CSV."""
         has_variants = "Search" in self.header and any("/" in row[self.header.index("Search")] for row in self.rows)
         plain = {**_PLAIN_HEADINGS, "Search": "Data set/variant" if has_variants else "Data set"}
         return tuple(plain.get(name, name) for name in self.header)
@@ -40,7 +42,7 @@ class TextTable:
     def numeric(self) -> list[bool]:
         """For each column, whether it holds only figures."""
         return [
-            name not in self.verbatim and all(_FIGURE.fullmatch(cell) for cell in self._filled(index))
+            name not in self.verbatim and all(_FIGURE.fullmatch(cell) for cell in self._filled_cells(index))
             for index, name in enumerate(self.header)
         ]
 
@@ -50,9 +52,9 @@ class TextTable:
         return replace(self, header=header, rows=rows)
 
     def compact(self) -> "TextTable":
-        """Without the columns that say nothing."""
-        empty = [name for index, name in enumerate(self.header) if self.rows and not self._filled(index)]
+        """Return the table without its empty columns."""
+        empty = [name for index, name in enumerate(self.header) if self.rows and not self._filled_cells(index)]
         return self.without(*(name for name in empty if name not in self.verbatim))
 
-    def _filled(self, index: int) -> list[str]:
+    def _filled_cells(self, index: int) -> list[str]:
         return [row[index] for row in self.rows if row[index] not in ("", MISSING)]

@@ -193,8 +193,8 @@ def without_test():
 
 def with_lost_files():
     drain(launch("search.trials=1"), work)
-    for path in Path("runs/studies").rglob("*.parquet"):
-        path.unlink()
+    for table in Path("runs/studies").rglob("*.parquet"):
+        table.unlink()
 
 
 @pytest.mark.parametrize(
@@ -357,14 +357,17 @@ def test_the_latex_compiles(with_others, packages):
 def test_studies_are_paired_on_the_test_examples_that_they_share(study):
     plain, tuned = study.searches
     part = replace(
-        tuned.seeds, examples=tuned.seeds.examples[:15], correct=tuned.seeds.correct[:, :15], groups=range(15)
+        tuned.predictions,
+        examples=tuned.predictions.examples[:15],
+        correct=tuned.predictions.correct[:, :15],
+        groups=range(15),
     )
     other_test = tuned.definition.model_copy(
         update={"data": tuned.definition.data.model_copy(update={"hashes": {"test": "other"}})}
     )
     studies = [
         StudyReportData("a", False, [plain]),
-        StudyReportData("b", False, [replace(tuned, seeds=part, definition=other_test)]),
+        StudyReportData("b", False, [replace(tuned, predictions=part, definition=other_test)]),
     ]
     (row,) = table(side_by_side(studies), "significance")
     assert "on the 15 test examples that they share" in row["Finding"]

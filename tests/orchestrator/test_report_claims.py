@@ -94,9 +94,11 @@ def defined(search, **fields):
 
 def scoring(search, variant, *right_by_seed):
     """A copy whose seeds get their first so many test examples right."""
-    correct = np.array([np.arange(len(search.seeds.examples)) < right for right in right_by_seed])
+    correct = np.array([np.arange(len(search.predictions.examples)) < right for right in right_by_seed])
     finals = [search.status.final[0].model_copy(update={"test_accuracy": float(row.mean())}) for row in correct]
-    return changed(replace(search, seeds=replace(search.seeds, correct=correct)), variant=variant, final=finals)
+    return changed(
+        replace(search, predictions=replace(search.predictions, correct=correct)), variant=variant, final=finals
+    )
 
 
 def plot_data(study):
@@ -126,7 +128,7 @@ def test_a_variant_that_has_not_run_is_shown_everywhere(stopped):
     assert all("pets/tuned has not run" in render(study, kind) for kind in ("html", "markdown", "latex"))
     assert [(row["System"], row["pets"]) for row in table(study, "grid")] == [("plain", "30.77"), ("tuned", "")]
     assert table(study, "results")[1]["Note"] == "not run yet"
-    assert "tuned (no score)" in next(every_plot(study.searches))[1].svg()
+    assert "tuned (no score)" in every_plot(study.searches)[0][1].svg()
     labels = [row[0] for row in status_tables.results_table(status).rows]
     assert labels == ["pets/plain (unfinished)", "pets/tuned (not run yet)"]
 
