@@ -1,4 +1,4 @@
-"""Two rerankers that are Transformers of their own, trained beside the parser on its examples turned round."""
+"""Two rerankers that each train a Transformer of their own beside the parser, on reversed examples."""
 
 import json
 import math
@@ -21,13 +21,17 @@ if TYPE_CHECKING:
     from semparse_core.families.transformer.scoring import TransformerParser
 
 SETTINGS = "network.json"
-# These need forms in their own order, or serve the parser alone.
+# The parser's settings that a reranker goes without. They need forms in the usual order, or serve the parser alone.
 LEFT_OUT: dict[str, Any] = {
-    **dict.fromkeys(("grammar", "tree_positions", "tree_attention"), False),
-    **{"encoder": None, "start_from": None, "rerankers": {}},
+    "grammar": False,
+    "tree_positions": False,
+    "tree_attention": False,
+    "encoder": None,
+    "start_from": None,
+    "rerankers": {},
 }
 # Beside a Transformer, a reranker has the parser's size and recipe. Beside any other family it has these.
-_OWN_MODEL = {
+_DEFAULT_MODEL = {
     "width": 64,
     "blocks": 3,
     "heads": 4,
@@ -36,48 +40,56 @@ _OWN_MODEL = {
     "dropout": 0.1,
     "copy": True,
 }
-_OWN_RATE, _OWN_EPOCHS = 2e-3, 60
+_DEFAULT_RATE, _DEFAULT_EPOCHS = 2e-3, 60
 
 
-class _TurnedSet(TrainingSet):
-    """Recombined as the parser's examples are, and then turned round."""
+class _ReversedSet(TrainingSet):
+    """The examples, augmented as the parser's are and then reversed."""
 
-    def __init__(self, task: Task, training: TrainingConfig, turn: Callable[[str, str], Pair]) -> None:
-        self._plain, self._turn = TrainingSet(task.examples, task.language, training), turn
-        self.examples, self.varies = [turn(*example) for example in task.examples], self._plain.varies
-        self.growth = self._plain.growth
+    def __init__(self, task: Task, training: TrainingConfig, reverse: Callable[[str, str], Pair]) -> None:
+        self._forward = TrainingSet(task.examples, task.language, training)
+        self._reverse = reverse
+        self.examples = [reverse(*example) for example in task.examples]
+        self.varies = self._forward.varies
+        self.growth = self._forward.growth
 
     def draw(self, seed: int) -> list[Pair]:
-        return [self._turn(*example) for example in self._plain.draw(seed)]
+        return [self._reverse(*example) for example in self._forward.draw(seed)]
 
 
 class _NetworkReranker(Reranker):
+    """Scores a pair by the log-probability that its network gives to the reversed pair."""
+
     trains = True
-    name: ClassVar[str]
+    name: ClassVar[str]  # of its score
 
     def __init__(
         self, parser: "TransformerParser", model: TransformerFamily, language: str, epochs_per_epoch: int = 1
     ) -> None:
-        self._parser, self._model, self._language, self._epochs_per_epoch = parser, model, language, epochs_per_epoch
+        self._parser = parser
+        self._model = model
+        self._language = language
+        self._epochs_per_epoch = epochs_per_epoch  # that it trains for each of the parser's
 
     @staticmethod
     @abstractmethod
-    def turned(language: str, question: str, form: str) -> Pair:
-        """What its network reads, and what it writes."""
+    def reverse(language: str, question: str, form: str) -> Pair:
+        """Return the text that its network reads, and the one that it writes."""
 
     @classmethod
     def learner(cls, task: Task, model: ModelConfig, training: Any, seed: int, device: str) -> Self:
         from semparse_core.families.transformer.parser import start_learning
 
         if isinstance(model, TransformerFamily):
-            own, recipe = model.model_copy(update=LEFT_OUT), training.model_copy(update={"rate_factors": {}})
+            network = model.model_copy(update=LEFT_OUT)
+            recipe = training.model_copy(update={"rate_factors": {}})
         else:
-            epochs = training.max_epochs * math.ceil(_OWN_EPOCHS / training.max_epochs)
-            own = TransformerFamily.model_validate(_OWN_MODEL)
-            recipe = TrainingConfig(learning_rate=_OWN_RATE, max_epochs=epochs)
-        data = _TurnedSet(task, recipe, partial(cls.turned, task.language))
-        parser = start_learning(own, Task(data.examples), recipe, seed, device, data)
-        return cls(parser, own, task.language, recipe.max_epochs // training.max_epochs)
+            epochs = training.max_epochs * math.ceil(_DEFAULT_EPOCHS / training.max_epochs)
+            network = TransformerFamily.model_validate(_DEFAULT_MODEL)
+            recipe = TrainingConfig(learning_rate=_DEFAULT_RATE, max_epochs=epochs)
+        data = _ReversedSet(task, recipe, partial(cls.reverse, task.language))
+        parser = start_learning(network, Task(data.examples), recipe, seed, device, data)
+        return cls(parser, network, task.language, recipe.max_epochs // training.max_epochs)
 
     @classmethod
     def load(cls, read_file: ReadFile, device: str) -> Self:
@@ -86,8 +98,8 @@ class _NetworkReranker(Reranker):
         return cls(cast("TransformerParser", model.load(read_file, device)), model, stored["language"])
 
     def scores(self, pairs: Sequence[Pair]) -> list[Mapping[str, float]]:
-        turned = [self.turned(self._language, *pair) for pair in pairs]
-        return [{self.name: score} for score in self._parser.scores(turned)]
+        reversed_pairs = [self.reverse(self._language, *pair) for pair in pairs]
+        return [{self.name: score} for score in self._parser.scores(reversed_pairs)]
 
     @property
     def parameter_count(self) -> int:
@@ -109,17 +121,21 @@ class _NetworkReranker(Reranker):
 
 @register_reranker("question")
 class QuestionGivenForm(_NetworkReranker):
+    """Scores how likely the question is, given the form."""
+
     name = "question"
 
     @staticmethod
-    def turned(language: str, question: str, form: str) -> Pair:
+    def reverse(language: str, question: str, form: str) -> Pair:
         return " ".join(LANGUAGES[language].tokens(form)), " ".join(plain_words(question)) or "?"
 
 
 @register_reranker("right_to_left")
 class RightToLeft(_NetworkReranker):
+    """Scores how likely the form is when it is written from its last token to its first."""
+
     name = "right to left"
 
     @staticmethod
-    def turned(language: str, question: str, form: str) -> Pair:
+    def reverse(language: str, question: str, form: str) -> Pair:
         return question, " ".join(reversed(LANGUAGES[language].tokens(form)))
