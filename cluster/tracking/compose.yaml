@@ -1,4 +1,4 @@
-# MLflow and the ledger's database. ../README.md says how to make the .env file with the secrets.
+# MLflow and Optuna's database. ../README.md says how to make the .env file with the secrets.
 name: orch-tracking
 
 services:

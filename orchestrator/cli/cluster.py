@@ -19,7 +19,7 @@ def cluster() -> None:
 @study_options
 @address_option
 def check(address: str | None, **request: Any) -> None:
-    """Check the token, nodes, storage, ledger and tracking server, and that STUDY's trials would fit."""
+    """Check the token, nodes, storage, database and tracking server, and that STUDY's trials would fit."""
     from orchestrator.api.cluster_check import check_cluster
     from orchestrator.study.planner import Request, StudyPlanner
 
