@@ -42,7 +42,6 @@ class PromptedConfig(ModelConfig):
     request: dict[str, JsonValue] = Field(default_factory=dict)  # further fields, such as `reasoning_effort`
     parallel_requests: int = Field(default=4, ge=1, le=256)
     requests_per_minute: float = Field(default=300, gt=0)
-    timeout_seconds: float = Field(default=120, gt=0)
     input_price: _Price = 0  # US dollars for a million tokens
     output_price: _Price = 0
 

@@ -20,6 +20,8 @@ from semparse_core.families.prompted.rate import RateLimiter
 from semparse_core.families.prompted.refusals import SYSTEM_ROLE, Cause, Refusal, read_refusal
 from semparse_core.families.prompted.replies import Failure
 
+_TIMEOUT_SECONDS = 600  # long, since a model may think for minutes, and a request that is given up may still be billed
+_CONNECT_TIMEOUT_SECONDS = 20
 _RETRY_PAUSES = (1, 2, 4, 8, 15, 30)  # seconds, after each failure in a row
 _RETRIES_OF_AN_EMPTY_REPLY = 2
 _MAX_RETRY_AFTERS, _LONGEST_RETRY_AFTER = 30, 600  # how often, and for how many seconds, that header is obeyed
@@ -39,8 +41,9 @@ class Connection:
         self._address = str(config.endpoint)
         self._account = environment.account if config.has_price else None
         self._key = key_for(self._address)
+        timeout = openai.Timeout(_TIMEOUT_SECONDS, connect=_CONNECT_TIMEOUT_SECONDS)
         self._client = openai.OpenAI(
-            base_url=self._address, api_key=self._key or "none", timeout=config.timeout_seconds, max_retries=0
+            base_url=self._address, api_key=self._key or "none", timeout=timeout, max_retries=0
         )
         self._rate = RateLimiter(self._address, config.requests_per_minute, environment)
         self._unsupported: set[str] = set()  # what the server has refused, and later requests leave out

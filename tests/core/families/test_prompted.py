@@ -53,8 +53,9 @@ def test_a_timeout_a_broken_body_and_a_server_error_are_tried_again_and_an_outag
         return completion("( late )")
 
     monkeypatch.setattr(connection, "_RETRY_PAUSES", (0.01,) * 5)
+    monkeypatch.setattr(connection, "_TIMEOUT_SECONDS", 0.5)
     with ChatServer(late, (200, b'{"choices": [{"mess', {}), failure(503)) as server:
-        assert forms(prompted(endpoint=server.url, timeout_seconds=0.5)) == [FORM]
+        assert forms(prompted(endpoint=server.url)) == [FORM]
     with pytest.raises(Unavailable, match="the connection failed"):
         forms(prompted(endpoint=server.url))
 
