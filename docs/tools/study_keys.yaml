@@ -56,7 +56,6 @@ meanings:
   model.request: "Further fields for each request to the endpoint, as in `{reasoning_effort: low}`."
   model.parallel_requests: The most requests that one run has open at once.
   model.requests_per_minute: The most that all the trials together send to the endpoint.
-  model.timeout_seconds: A request is sent again after this long.
   model.input_price: The US dollars that a million tokens of prompt cost.
   model.output_price: The same for replies.
   "Prompted models: decoding.max_length": The token limit of a reply. By default it follows from the longest training form. A model that thinks gets more.
