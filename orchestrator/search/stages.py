@@ -35,6 +35,8 @@ def follow_up_stages(search: Search, plan: SearchPlan, final_seeds: int) -> Iter
     A stage depends on the results of the one before, so ask for it only when that has ended.
     """
     shortlist = search.ranking[: shortlist_length(search, plan)]
+    if len(shortlist) == 1 and plan.search.rerun_top is None and not search.reruns:
+        shortlist = []  # there is nothing to choose between, and the study has not asked for reruns
     rerun_seeds = range(_FIRST_RERUN_SEED, _FIRST_RERUN_SEED + plan.search.rerun_seeds)
     yield Stage("rerun", [_new_run(search, "rerun", trial.number, seed) for seed in rerun_seeds for trial in shortlist])
 

@@ -102,6 +102,13 @@ def test_a_run_that_takes_longer_than_planned_is_stopped_within_the_budget(works
     assert 7200 - 60 < clock.now - 1 <= 7200 - CLOSING_SECONDS + 1
 
 
+def test_a_search_that_is_cut_down_to_one_trial_spends_nothing_on_reruns(workspace):
+    dispatcher, work = launch("search.trials=24"), scripted(lambda _: [0.5])
+    dispatcher.on_report("only", next(work(dispatcher.next_job("only"))))
+    dispatcher._schedules[0].cut_short([], "the budget is short")
+    assert [job.key for job in drain(dispatcher, work)] == ["final-0-seed-1", "final-0-seed-2"]
+
+
 def test_requests_and_machine_time_together_are_allowed_no_more_than_the_budget(workspace, clock):
     spending = Spending(Budget.read("4usd"), Folder.at(workspace.home), 1, clock.now, PRICE)
     account = spending.account("a-worker")
