@@ -28,6 +28,7 @@ _CORRECTION = re.compile(
     r"|(correct|final) (query|sql|form|answer|version))\b",
     re.IGNORECASE,
 )
+_OFFERED_INLINE = re.compile(r"(?::|\b(?:use|try|be|is))[*\s]*`([^`]+)`", re.IGNORECASE)
 _ALTERNATIVE = re.compile(r"^\W*(or|question)\b|\b(if|alternative(ly)?|optional(ly)?|also|another)\b", re.IGNORECASE)
 
 _LOOKAHEAD_LINES = 100  # the most lines that are tried as the rest of a query
@@ -88,16 +89,22 @@ class _Extractor:
         prose = list(self._prose(reply))
         has_alternatives = any(_ALTERNATIVE.search(text) for _, text in prose)
         for start, text in reversed(prose):
-            if start and _CORRECTION.search(text) and not _ALTERNATIVE.search(text):
-                later_groups = self._snippet_groups(reply[start:])
-                form = self._choose(later_groups, has_alternatives)
-                is_inline = form in later_groups[-1]
-                if form and not self._is_part_of(form, snippets, prefix_counts=is_inline):
+            if start and _CORRECTION.search(text) and not _ALTERNATIVE.match(text):
+                form = self._corrected_form(reply[start:], snippets, has_alternatives)
+                if form:
                     return form
         if any(map(self._starts_like_a_form, snippets)):
             return self._choose(groups, has_alternatives)
         fenced, unfenced, _ = groups
         return next(filter(None, [*fenced, *unfenced, self._tidied(reply)]), "")
+
+    def _corrected_form(self, correction: str, all_snippets: list[str], has_alternatives: bool) -> str:
+        """Return the form that the end of a reply offers in place of a draft, or "" where it only explains."""
+        fenced, unfenced, _ = self._snippet_groups(correction)
+        unfenced = [snippet for snippet in unfenced if self._starts_as_code(snippet) or self._is_form(snippet)]
+        inline = [self._tidied(span) for span in _OFFERED_INLINE.findall(_FENCED.sub("", correction))]
+        form = self._choose((fenced, unfenced, inline), has_alternatives)
+        return "" if self._is_part_of(form, all_snippets, prefix_counts=form in inline) else form
 
     def _choose(self, groups: Sequence[list[str]], has_alternatives: bool) -> str:
         """Return the first snippet that is no part of a longer form. Within a group, a well-formed one is preferred.
@@ -194,6 +201,8 @@ class _Extractor:
         limit = min(end + _LOOKAHEAD_LINES, len(lines))
         limit = next((index for index in range(end, limit) if lines[index].kind is _Kind.LABEL), limit)
         query = self._joined(lines[start:end])
+        if not self._starts_like_a_form(query.lstrip(_QUOTES)):
+            return end
         for later_end in range(limit, end, -1):
             longer = self._joined(lines[start:later_end])
             if self._is_form(longer) and not self._adds_a_stray_word(query, longer):

@@ -152,7 +152,7 @@ LAYOUTS = ["\n```sql\n{}\n```\n", "\n{}\n", " `{}`\n"]
 @pytest.mark.parametrize("draft_layout", LAYOUTS)
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("draft", ["SELECT a FROM b", "SELECT z FROM b"])
-@pytest.mark.parametrize("correction", ["Wait, that misses the filter. Corrected:", "Oops. The final query:"])
+@pytest.mark.parametrize("correction", ["Wait, that misses the filter. Corrected:", "Oops, I also need c:"])
 def test_a_corrected_query_replaces_its_draft(draft_layout, layout, draft, correction):
     assert taken(f"Try this:{draft_layout.format(draft)}{correction}{layout.format(QUERY)}") == QUERY
 
@@ -164,6 +164,8 @@ def test_a_corrected_query_replaces_its_draft(draft_layout, layout, draft, corre
         f"Read the table:\n```\nSELECT a FROM b\n```\nThen add the filter:\n```\n{QUERY}\n```",
         f"```\n{QUERY}\n```\nIf you actually want five rows:\n```\n{QUERY} LIMIT 5\n```",
         f"```\n{QUERY}\n```\nActually, `SELECT a FROM b` does most of the work.",
+        f"```\n{QUERY}\n```\nThe corrected query has `WHERE` and `SELECT z`.",
+        f"```\n{QUERY}\n```\nActually this is simple.\nWith this you get a",
         f"{QUERY}\nQuestion: And five of them?\nAnswer: {QUERY} LIMIT 5",
     ],
 )
