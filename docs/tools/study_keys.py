@@ -18,16 +18,18 @@ KINDS = {"integer": "whole number", "number": "number", "boolean": "switch", "st
 
 
 def rows(prefix, *configs):
-    """A row for each key that any of them has, by that key."""
-    found = {}
+    """Return the values and the defaults of each key that any of these classes has."""
+    rows_by_key = {}
     for config in configs:
         schemas = config.model_json_schema()["properties"]
         for name, field in config.model_fields.items():
             if config is not Sections or name in ("metrics", "train_fraction"):
-                row = found.setdefault(prefix + (field.alias or name), {"values": set(), "defaults": set()})
+                row = rows_by_key.setdefault(prefix + (field.alias or name), {"values": set(), "defaults": set()})
                 row["values"].add(values_of(field.annotation, schemas[field.alias or name]))
-                row["defaults"].add("" if field.is_required() else shown(field.get_default(call_default_factory=True)))
-    return found
+                row["defaults"].add(
+                    "" if field.is_required() else as_code(field.get_default(call_default_factory=True))
+                )
+    return rows_by_key
 
 
 def values_of(annotation, schema):
@@ -38,14 +40,14 @@ def values_of(annotation, schema):
     return f"{KINDS.get(schema.get('type'), 'list or mapping')} {bounds}".strip()
 
 
-def shown(default):
+def as_code(default):
     return "" if default in (None, [], {}) else f"`{default if isinstance(default, str) else json.dumps(default)}`"
 
 
-def table(title, found):
+def table(title, rows_by_key):
     lines = [f"## {title}", "", *([TEXT["notes"][title], ""] if title in TEXT["notes"] else [])]
     lines += ["| Key | Values | Default | Meaning |", "|---|---|---|---|"]
-    for key, row in found.items():
+    for key, row in rows_by_key.items():
         meaning = TEXT["meanings"].get(f"{title}: {key}") or TEXT["meanings"][key]
         default = next(iter(row["defaults"])) if len(row["defaults"]) == 1 else "by family"
         lines.append(f"| `{key}` | {min(row['values']) if key != 'model.family' else 'text'} | {default} | {meaning} |")
@@ -53,7 +55,7 @@ def table(title, found):
 
 
 def page():
-    def own_keys(*families):
+    def model_keys(*families):
         return {
             key: row for key, row in rows("model.", *map(FAMILIES.__getitem__, families)).items() if key not in shared
         }
@@ -62,10 +64,10 @@ def page():
     default = rows("model.", type(TrialConfig().model))
     sections = {
         "Every family": {key: default[key] for key in shared},
-        "The Transformer": own_keys("transformer"),
-        "Pretrained models": own_keys("pretrained"),
-        "Prompted models": own_keys("prompted") | rows("decoding.", FAMILIES["prompted"].decoding_class),
-        "The recurrent baselines": own_keys("bi_gru", "seq2seq", "seq2tree", "coarse_to_fine", "asn"),
+        "The Transformer": model_keys("transformer"),
+        "Pretrained models": model_keys("pretrained"),
+        "Prompted models": model_keys("prompted") | rows("decoding.", FAMILIES["prompted"].decoding_class),
+        "The recurrent baselines": model_keys("bi_gru", "seq2seq", "seq2tree", "coarse_to_fine", "asn"),
         "Training a neural family": rows("training.", TrainingConfig),
         "Decoding with a neural family": rows("decoding.", DecodingConfig),
         "ZC07 and TISP": rows("training.", symbolic.training_class) | rows("decoding.", symbolic.decoding_class),
@@ -74,7 +76,7 @@ def page():
         "Resources": rows("resources.", Resources),
         "A data set of your own": rows("", OwnData),
     }
-    every = {key: row for found in reversed(sections.values()) for key, row in found.items()}
+    every = {key: row for rows_by_key in reversed(sections.values()) for key, row in rows_by_key.items()}
     unused = {key.rpartition(": ")[2] for key in TEXT["meanings"]} - every.keys()
     assert not unused, f"these are no keys any more: {unused}"
     first = table("The keys that most studies need", {key: every[key] for key in TEXT["first"]})

@@ -21,7 +21,7 @@ ReadFile = Callable[[str], bytes]
 
 @dataclass(frozen=True)
 class Parent:
-    """A checkpoint to start from. Of an ensemble, the first member."""
+    """A checkpoint to start from. For an ensemble, it is the first member."""
 
     model: "ModelConfig"
     read_file: ReadFile
@@ -41,13 +41,16 @@ class Task:
 
 
 class Parser(Protocol):
-    """It may also be a `CountsParameters`, and has `joined(others)` where its family `ensembles`."""
+    """A trained model, which proposes forms.
+
+    It may also follow the three protocols below. Where its family sets `ensembles`, it has a method `joined(others)`.
+    """
 
     def parse(self, questions: Sequence[str], decoding: Any, n_best: int) -> list[list[Candidate]]:
-        """For each question, at most `n_best` candidates, best first."""
+        """Return, for each question, at most `n_best` candidates, best first."""
 
     def save(self) -> dict[str, Content]:
-        """The files, by name, that `ModelConfig.load` needs. None may hold code or a pickle."""
+        """Return the files, by name, that `ModelConfig.load` needs. None may hold code or a pickle."""
 
 
 @runtime_checkable
@@ -59,7 +62,7 @@ class CountsParameters(Protocol):
 @runtime_checkable
 class ScoresForms(Protocol):
     def scores(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
-        """For each question and form, the score that the form would have as a candidate."""
+        """Return, for each question and form, the score that the form would have as a candidate."""
 
 
 @dataclass
@@ -83,17 +86,17 @@ class Usage:
 @runtime_checkable
 class Metered(Protocol):
     def take_usage(self) -> Usage:
-        """Since it was last taken."""
+        """Return the usage since the last call."""
 
 
 class Learner(Parser, Protocol):
-    """`snapshot` and `restore` are used only where `training.max_epochs` is above 1."""
+    """A parser that is being trained. `snapshot` and `restore` are used only where it has more than one epoch."""
 
     def train_epoch(self) -> float:
-        """The mean loss."""
+        """Train for one epoch, and return the mean loss."""
 
     def snapshot(self) -> Content:
-        """All that `restore` needs to carry on as if never interrupted."""
+        """Return all that `restore` needs to carry on as if never interrupted."""
 
     def restore(self, snapshot: BinaryIO) -> None: ...
 
@@ -107,12 +110,12 @@ class ModelConfig(Config):
 
     training_class: ClassVar[type[BaseTraining]] = BaseTraining
     decoding_class: ClassVar[type[BaseDecoding]] = BaseDecoding
-    recipe: ClassVar[Recipe] = {}  # its own defaults for `training` and `decoding`
-    packages: ClassVar[tuple[str, ...]] = ()  # what it needs beyond the core's own
-    ensembles: ClassVar[bool] = False
+    recipe: ClassVar[Recipe] = {}  # the family's defaults for `training` and `decoding`
+    packages: ClassVar[tuple[str, ...]] = ()  # the Python packages that it needs beyond the core's
+    ensembles: ClassVar[bool] = False  # whether several of its parsers can be joined into one
     uses_gpu: ClassVar[bool] = False
     reads_database: ClassVar[bool] = False  # whether it is told of the schema and values, in place of markers
-    more_candidates_are_cheap: ClassVar[bool] = True  # so that it is asked for many where all its first are refused
+    more_candidates_are_cheap: ClassVar[bool] = True  # if so, it is asked for more when all are rejected
 
     family: str
     rerankers: Switches = Field(default_factory=dict)
@@ -123,7 +126,7 @@ class ModelConfig(Config):
 
     @property
     def parent_model(self) -> str | None:
-        """The checkpoint that it starts from, where its family has the field for that."""
+        """The checkpoint that it starts from, if the family has a field `start_from`."""
         return dict(self).get("start_from")
 
     @property
@@ -138,17 +141,17 @@ class ModelConfig(Config):
 
     @property
     def pretrained_model(self) -> str | None:
-        """What it has learned from besides the training examples, which reports name beside its figures."""
+        """The models that it builds on, which reports name beside its figures."""
         return " and ".join(filter(None, (*self.hub_models.values(), self.parent_model))) or None
 
     @property
     def needed_packages(self) -> tuple[str, ...]:
-        """`packages`, where those do not depend on its settings."""
+        """The packages that it needs with these settings. Override this where `packages` depends on them."""
         return self.packages
 
     @property
     def own_metrics(self) -> tuple[str, ...]:
-        """Those that are always scored."""
+        """The metrics that are always measured for this family, whatever the study lists."""
         return ()
 
     @property
@@ -161,34 +164,39 @@ class ModelConfig(Config):
         return ()
 
     def what_leaves(self, has_database: bool) -> str | None:
-        """What it sends off the machine, and where to, as sentences."""
+        """Return sentences that say what it sends off the machine, and where to."""
         return None
 
     def check_hub_models(self) -> None:
-        """Raises InputError or Unavailable on one that it could not use. Downloads no weights."""
+        """Raise InputError or Unavailable if one of `hub_models` cannot be used. This downloads no weights."""
 
     def check_training(self, training: Any) -> None:
-        """Raises ValueError on `training` settings that do not go with these."""
+        """Raise ValueError if the `training` settings do not go with the model's."""
 
     def inert_settings(self, training: Any, decoding: Any) -> dict[str, str]:
-        """The dotted keys that have no effect beside the other settings, each with the reason."""
+        """Return the dotted keys that have no effect beside the other settings, each with the reason."""
         return {}
 
     def check_task(self, task: Task, training: Any) -> None:
-        """Raises InputError, before any trial, on examples that it cannot learn from. They are not anonymised yet."""
+        """Raise InputError, before any trial, if it cannot learn from the examples. They are not transformed yet."""
 
     def check_parent(self, parent: "ModelConfig") -> None:
-        """Raises InputError, before any trial, on a model that it cannot start from."""
+        """Raise InputError, before any trial, if it cannot start from this model."""
 
     def problem_with(self, parser: Parser, question: str) -> str | None:
-        """Why its parser cannot read a question, as the rest of a sentence such as "has over 50 words. Shorten it."."""
+        """Return why the parser cannot read a question, or None if it can.
+
+        The text completes a sentence about the question, as in "has over 50 words. Shorten it."
+        """
         return None
 
     @abstractmethod
-    def learner(self, task: Task, training: Any, seed: int, device: str) -> Learner: ...
+    def learner(self, task: Task, training: Any, seed: int, device: str) -> Learner:
+        """Return an untrained learner for a task."""
 
     @abstractmethod
-    def load(self, read_file: ReadFile, device: str) -> Parser: ...
+    def load(self, read_file: ReadFile, device: str) -> Parser:
+        """Return a parser from the files that `Parser.save` gave."""
 
 
 _Family = TypeVar("_Family", bound=ModelConfig)
@@ -196,7 +204,7 @@ FAMILIES: Registry[type[ModelConfig]] = Registry("family")
 
 
 def register_family(family: type[_Family]) -> type[_Family]:
-    """Decorates a `ModelConfig`. The default of its field `family` is the name that studies use."""
+    """Register a `ModelConfig`, as a decorator. The default of its field `family` is the name that studies use."""
     if family.__abstractmethods__:
         raise TypeError(f"{family.__name__} lacks {' and '.join(sorted(family.__abstractmethods__))}")
     FAMILIES.add(family.model_fields["family"].default, family, family.__module__)

@@ -17,7 +17,7 @@ class NeuralConfig(ModelConfig):
     decoding_class: ClassVar[type[BaseDecoding]] = DecodingConfig
     ensembles: ClassVar[bool] = True
     uses_gpu: ClassVar[bool] = True
-    fixed_shapes: ClassVar[bool] = True  # whether it can train on padded batches with no help from the host
+    fixed_shapes: ClassVar[bool] = True  # whether it can train on padded batches, as CUDA graphs need
     shared_with_parent: ClassVar[tuple[str, ...]] = ()  # the fields that decide the shapes of its weights
 
     start_from: Annotated[str, Field(min_length=1)] | None = None
@@ -27,7 +27,7 @@ class NeuralConfig(ModelConfig):
         return True
 
     def needs_trees(self) -> str | None:
-        """What in it needs forms that are trees, if anything."""
+        """Return the name of the setting or family that needs forms to be trees, if there is one."""
         return None
 
     def check_training(self, training: TrainingConfig) -> None:
@@ -56,7 +56,7 @@ class NeuralConfig(ModelConfig):
             require_trees(task.examples, task.language, purpose)
 
     def check_network(self, task: Task | None, training: Any) -> None:
-        """Raises what building the network would, or Unavailable. It may import torch, and ask a model hub."""
+        """Raise any error that building the network would, or Unavailable. It may import torch, and ask a model hub."""
         self.check_hub_models()
         if task and training.rate_factors:
             self.model_copy(update={"start_from": None}).learner(task, training, 0, "cpu")

@@ -32,6 +32,8 @@ _WIDEST_BEAM = 256
 
 
 class TokenCodec(Protocol):
+    """Turns questions and forms into ids, and ids back into forms."""
+
     @property
     def longest_form(self) -> int: ...
 
@@ -53,6 +55,8 @@ class TokenCodec(Protocol):
 
 
 class SequenceParser:
+    """Parses by beam search over one network, or over an ensemble of them."""
+
     def __init__(self, network: Network, codec: TokenCodec, grammar: Grammar | None, device: str) -> None:
         self.device = torch.device(device)
         self.network = network.to(self.device)
@@ -85,7 +89,9 @@ class SequenceParser:
             CODEC: json.dumps(self.codec.to_json()).encode(),
             WEIGHTS: tensor_chunks(self.network.saved_weights()),
         }
-        return files | ({GRAMMAR: json.dumps(self._grammar.to_json()).encode()} if self._grammar else {})
+        if self._grammar:
+            files[GRAMMAR] = json.dumps(self._grammar.to_json()).encode()
+        return files
 
     def joined(self, others: Sequence[Parser]) -> "SequenceParser":
         ensemble = copy.copy(self)
@@ -93,19 +99,21 @@ class SequenceParser:
         return ensemble
 
     def parse(self, questions: Sequence[str], decoding: DecodingConfig, n_best: int) -> list[list[Candidate]]:
-        parses, beam_size = self.parse_once(questions, decoding, n_best), max(decoding.beam_size, n_best)
+        """Return each question's candidates. One that the grammar leaves with none is retried with a wider beam."""
+        parses = self.parse_once(questions, decoding, n_best)
+        beam_size = max(decoding.beam_size, n_best)
         # A grammar of tokens cannot see all of a language's syntax, so a whole beam may end in refused forms.
-        unparsed = [row for row, found in enumerate(parses) if not found]
+        unparsed = [row for row, candidates in enumerate(parses) if not candidates]
         if self._grammar and unparsed and beam_size < _WIDEST_BEAM:
             wider = decoding.model_copy(update={"beam_size": min(4 * beam_size, _WIDEST_BEAM)})
-            for row, found in zip(
-                unparsed, self.parse([questions[row] for row in unparsed], wider, n_best), strict=True
-            ):
-                parses[row] = found
+            retried = self.parse([questions[row] for row in unparsed], wider, n_best)
+            for row, candidates in zip(unparsed, retried, strict=True):
+                parses[row] = candidates
         return parses
 
     @torch.inference_mode()
     def parse_once(self, questions: Sequence[str], decoding: DecodingConfig, n_best: int) -> list[list[Candidate]]:
+        """Search once, in batches of questions of similar length. A batch that runs out of memory is halved."""
         for network in self._members:
             if network.training:
                 network.eval()
@@ -146,7 +154,7 @@ class SequenceParser:
             accepts=is_well_formed if self._grammar else None,
         )
         return [
-            [Candidate(self.codec.decode_form(one.tokens, question), one.score) for one in hypotheses]
+            [Candidate(self.codec.decode_form(result.tokens, question), result.score) for result in hypotheses]
             for question, hypotheses in zip(questions, found, strict=True)
         ]
 
@@ -154,14 +162,17 @@ class SequenceParser:
         packed = pack_questions(questions, self.device)
         states = [network.start_decoding(packed) for network in self._members]
         state = EnsembleState(states) if len(states) > 1 else states[0]
-        return self.held_to(self._grammar, state, questions) if self._grammar else state
+        return self.constrain(self._grammar, state, questions) if self._grammar else state
 
-    def held_to(self, grammar: Grammar, state: DecoderState, questions: Sequence[EncodedQuestion]) -> DecoderState:
+    def constrain(self, grammar: Grammar, state: DecoderState, questions: Sequence[EncodedQuestion]) -> DecoderState:
+        """Wrap a decoder state so that it keeps to the grammar."""
         self._automaton = self._automaton or GrammarAutomaton(grammar, self.codec.target_tokens)
         return GrammarState(state, self._automaton)
 
 
 class SequenceLearner(SequenceParser):
+    """A `SequenceParser` that builds a new network and trains it."""
+
     def __init__(
         self,
         build: Callable[[], Network],
@@ -179,16 +190,16 @@ class SequenceLearner(SequenceParser):
         with self._randomness.drawing():
             super().__init__(build(), codec, grammar, device)
         self._data = data
-        self._examples = [self._encoded(*example) for example in data.examples]
+        self._examples = [self._encode(*example) for example in data.examples]
         self._trainer = Trainer(self.network, self._examples, training, self.device)
 
     def train_epoch(self) -> float:
         with self._randomness.drawing():
             if not self._data.varies:
                 return self._trainer.train_epoch()
-            # Seeded from the stream, which a snapshot holds.
+            # The seed comes from the random stream, so a resumed run draws the same examples.
             drawn = self._data.draw(int(torch.randint(2**62, ())))
-            return self._trainer.train_epoch(list(map(self._encoded_in_place_of, drawn, range(len(drawn)))))
+            return self._trainer.train_epoch([self._encode_drawn(pair, row) for row, pair in enumerate(drawn)])
 
     def snapshot(self) -> Content:
         with self._randomness.drawing():
@@ -198,12 +209,13 @@ class SequenceLearner(SequenceParser):
         with self._randomness.drawing():
             self._trainer.restore(snapshot)
 
-    def _encoded(self, question: str, form: str) -> EncodedExample:
+    def _encode(self, question: str, form: str) -> EncodedExample:
         return self.codec.encode_question(question), self.codec.encode_form(form, question)
 
-    def _encoded_in_place_of(self, drawn: tuple[str, str], row: int) -> EncodedExample:
+    def _encode_drawn(self, drawn: tuple[str, str], row: int) -> EncodedExample:
+        """Encode an augmented pair. Where the network could not read or write it, return the original at `row`."""
         if drawn == self._data.examples[row] or self.codec.problem_with(drawn[0]):
             return self._examples[row]
-        encoded = self._encoded(*drawn)
-        is_writable = UNKNOWN not in encoded[1] and len(encoded[1]) <= self.codec.longest_form + 1
-        return encoded if is_writable else self._examples[row]
+        question, form = self._encode(*drawn)
+        is_writable = UNKNOWN not in form and len(form) <= self.codec.longest_form + 1
+        return (question, form) if is_writable else self._examples[row]

@@ -13,6 +13,7 @@ from semparse_core.neural.network import Network
 
 
 def parent_of(config: NeuralConfig, task: Task) -> Parent | None:
+    """Return the checkpoint that `model.start_from` names, after checking that its weights fit."""
     if config.start_from is None:
         return None
     parent = task.parents[config.start_from]
@@ -26,10 +27,13 @@ def stored_codec(parent: Parent) -> dict[str, Any]:
 
 @torch.no_grad()
 def with_parent_weights(network: Network, parent: Parent | None) -> Network:
-    """What the parent lacks, such as a further block or a new token's row, keeps its fresh values."""
+    """Copy the parent's weights into the network, and return the network.
+
+    What the parent lacks, such as a further block or a new token's row, keeps its fresh values.
+    """
     if parent is not None:
-        theirs = safetensors.torch.load(parent.read_file(WEIGHTS))
+        parent_weights = safetensors.torch.load(parent.read_file(WEIGHTS))
         for name, parameter in network.named_parameters():
-            if name in theirs:
-                parameter[: len(theirs[name])] = theirs[name]
+            if name in parent_weights:
+                parameter[: len(parent_weights[name])] = parent_weights[name]
     return network

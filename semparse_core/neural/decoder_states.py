@@ -1,4 +1,4 @@
-"""Decoder states made of others: an ensemble, and one that keeps to a grammar."""
+"""Decoder states that wrap others: an ensemble, and a state that keeps to a grammar."""
 
 import math
 from collections.abc import Sequence
@@ -15,18 +15,18 @@ from semparse_core.neural.beam_search import DecoderState
 from semparse_core.neural.packing import on_device
 
 _COPIED = "copied word"  # stands for any word outside the vocabulary; no token holds a space
-_MOST_REMEMBERED_PREFIXES = 20_000
+_MAX_CACHED_PREFIXES = 20_000
 
 
 class EnsembleState:
-    """The mean of the members' probabilities."""
+    """Decodes with the mean of its members' probabilities."""
 
     def __init__(self, members: Sequence[DecoderState]) -> None:
         self._members = members
 
     def step(self, tokens: Tensor) -> Tensor:
-        each = torch.stack([member.step(tokens) for member in self._members])
-        return each.logsumexp(dim=0) - math.log(len(self._members))
+        log_probabilities = torch.stack([member.step(tokens) for member in self._members])
+        return log_probabilities.logsumexp(dim=0) - math.log(len(self._members))
 
     def reorder(self, rows: Tensor) -> None:
         for member in self._members:
@@ -34,61 +34,65 @@ class EnsembleState:
 
 
 @dataclass(eq=False)
-class _Place:
-    """A prefix of a form, with what has been worked out about it."""
+class _Node:
+    """A prefix of a form, with the tokens that may follow it."""
 
     prefix: Prefix | None  # None for a beam that had only forbidden tokens left
-    mask: NDArray[np.float32]
-    after: dict[int, "_Place"] = field(default_factory=dict)
+    mask: NDArray[np.float32]  # by id: 0 where the token is allowed, and minus infinity elsewhere
+    successors: dict[int, "_Node"] = field(default_factory=dict)
 
 
 class GrammarAutomaton:
-    """A grammar over token ids, built as far as searches have walked it and kept between them."""
+    """A grammar over token ids. It is built as far as searches have walked it, and is kept between them."""
 
     def __init__(self, grammar: Grammar, vocabulary: Sequence[str]) -> None:
-        """`vocabulary` holds the tokens after END; higher ids copy words of the question."""
+        """Wrap a grammar. `vocabulary` holds the tokens whose ids follow END, and higher ids copy a word."""
         self._grammar = grammar
         self._tokens = [*vocabulary, _COPIED]
         self.last_id = END + len(self._tokens)
-        self._places: dict[Prefix | None, _Place] = {}
+        self._nodes: dict[Prefix | None, _Node] = {}
         self._masks: dict[Choices, NDArray[np.float32]] = {}
 
-    def start(self) -> _Place:
-        if len(self._places) > _MOST_REMEMBERED_PREFIXES:
-            self._places = {}
-        return self._place(START)
+    def start(self) -> _Node:
+        if len(self._nodes) > _MAX_CACHED_PREFIXES:
+            self._nodes = {}
+        return self._node(START)
 
-    def advance(self, place: _Place, id_: int) -> _Place:
-        alive = place.prefix and id_ > END and place.mask[id_] == 0
-        prefix = self._grammar.advance(place.prefix, self._tokens[id_ - END - 1]) if place.prefix and alive else None
-        return place.after.setdefault(id_, self._place(prefix))
+    def advance(self, node: _Node, id_: int) -> _Node:
+        prefix = None
+        if node.prefix and id_ > END and node.mask[id_] == 0:
+            prefix = self._grammar.advance(node.prefix, self._tokens[id_ - END - 1])
+        return node.successors.setdefault(id_, self._node(prefix))
 
-    def _place(self, prefix: Prefix | None) -> _Place:
-        if known := self._places.get(prefix):
+    def _node(self, prefix: Prefix | None) -> _Node:
+        if known := self._nodes.get(prefix):
             return known
         choices = self._grammar.choices(prefix) if prefix else Choices()
         if choices not in self._masks:
             allowed = [False, choices.ending, *(self._grammar.permits(choices, token) for token in self._tokens)]
             self._masks[choices] = np.where(allowed, 0, -np.inf).astype(np.float32)
-        return self._places.setdefault(prefix, _Place(prefix, self._masks[choices]))
+        return self._nodes.setdefault(prefix, _Node(prefix, self._masks[choices]))
 
 
 class GrammarState:
-    """Rules out what the grammar forbids. The rest is not renormalised, so scores stay the network's own."""
+    """Rules out the tokens that a grammar forbids. The rest are not renormalised, so scores stay the network's."""
 
     def __init__(self, inner: DecoderState, automaton: GrammarAutomaton) -> None:
         self._inner = inner
         self._automaton = automaton
-        self._places: list[_Place] = []
+        self._nodes: list[_Node] = []  # one for each beam, from the first step on
 
     def step(self, tokens: Tensor) -> Tensor:
         scores, automaton = self._inner.step(tokens), self._automaton
-        steps = zip(self._places, tokens.clamp(max=automaton.last_id).tolist(), strict=False)
-        self._places = [place.after.get(id_) or automaton.advance(place, id_) for place, id_ in steps]
-        self._places = self._places or [automaton.start()] * len(tokens)
-        masks = np.array([place.mask for place in self._places]).take(np.arange(scores.shape[1]), axis=1, mode="clip")
+        if self._nodes:
+            steps = zip(self._nodes, tokens.clamp(max=automaton.last_id).tolist(), strict=True)
+            self._nodes = [node.successors.get(id_) or automaton.advance(node, id_) for node, id_ in steps]
+        else:
+            self._nodes = [automaton.start()] * len(tokens)
+        masks = np.array([node.mask for node in self._nodes])
+        masks = masks.take(np.arange(scores.shape[1]), axis=1, mode="clip")  # all copied words share the last column
         return scores + on_device(masks, scores.device)
 
     def reorder(self, rows: Tensor) -> None:
         self._inner.reorder(rows)
-        self._places = [self._places[row] for row in rows.tolist()]
+        self._nodes = [self._nodes[row] for row in rows.tolist()]

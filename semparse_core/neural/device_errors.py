@@ -21,7 +21,10 @@ class UnusableGpu(InputError):
 
 
 def require_device(device: str) -> None:
-    """Runs a first operation there, since `torch.cuda.is_available` gives no cause and passes an unsupported card."""
+    """Raise UnusableGpu, with the cause, if torch cannot work on this device.
+
+    It runs a first operation there, since `torch.cuda.is_available` gives no cause and passes an unsupported card.
+    """
     if torch.device(device).type != "cuda":
         return
     _let_memory_segments_grow()
@@ -44,7 +47,7 @@ def _let_memory_segments_grow() -> None:
 
 
 def mismatch(message: str, torch_version: str, cuda_version: str | None) -> str | None:
-    """What is wrong with the installation and how to mend it, where torch's message shows that."""
+    """Return what is wrong with the installation and how to fix it, where torch's message shows that."""
     build = f"torch {torch_version}"
     if cuda_version is None:
         return f"{build} is a CPU build. Install a CUDA build of torch."
@@ -66,12 +69,12 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 
 def is_gpu_taken(error: BaseException) -> bool:
-    """Whether the card admits one process at a time, and another has it."""
+    """Return whether the card admits one process at a time, and another has it."""
     return isinstance(error, RuntimeError) and _BUSY in str(error)
 
 
 def is_gpu_fault(error: BaseException) -> bool:
-    """After most of these, every later CUDA call in the process fails too."""
+    """Return whether the GPU or its driver failed. After most such errors, every later CUDA call fails too."""
     if not isinstance(error, RuntimeError) or is_out_of_memory(error):
         return False
     return isinstance(error, torch.AcceleratorError) or any(phrase in str(error) for phrase in _FAULTS)

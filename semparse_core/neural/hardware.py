@@ -10,14 +10,14 @@ from semparse_core.neural.kernels.library import compiled_kernels
 
 
 def describe_hardware(device: str) -> dict[str, str]:
-    listing = Path("/proc/cpuinfo")
-    named = re.search(r"model name\s*: (.*)", listing.read_text()) if listing.exists() else None
-    described = {
+    cpuinfo = Path("/proc/cpuinfo")
+    model_name = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
+    description = {
         "device": device,
-        "cpu": named[1] if named else platform.processor() or platform.machine(),
+        "cpu": model_name[1] if model_name else platform.processor() or platform.machine(),
         "threads": str(torch.get_num_threads()),
         "system": platform.platform(),
     }
     if device == "cpu":
-        return {**described, "kernels": "compiled" if compiled_kernels() else "torch"}
-    return {**described, "gpu": torch.cuda.get_device_name(device)}
+        return {**description, "kernels": "compiled" if compiled_kernels() else "torch"}
+    return {**description, "gpu": torch.cuda.get_device_name(device)}

@@ -1,4 +1,4 @@
-"""A learner's own random stream."""
+"""Gives each learner its own stream of random numbers."""
 
 import threading
 from collections.abc import Iterator
@@ -10,13 +10,15 @@ _GLOBAL_GENERATORS = threading.RLock()
 
 
 class RandomStream:
-    """Dropout and initialisers draw only from torch's global generators, so the stream is lent to those."""
+    """The states of torch's random generators, for one learner.
+
+    Dropout and initialisers draw only from the global generators, so `drawing` swaps these states into them.
+    """
 
     def __init__(self, seed: int, device: torch.device) -> None:
         self._gpus = [device] if device.type == "cuda" else []
-        self._states = [
-            torch.Generator(one).manual_seed(seed).get_state() for one in (torch.device("cpu"), *self._gpus)
-        ]
+        generators = map(torch.Generator, (torch.device("cpu"), *self._gpus))
+        self._states = [generator.manual_seed(seed).get_state() for generator in generators]
 
     @contextmanager
     def drawing(self) -> Iterator[None]:

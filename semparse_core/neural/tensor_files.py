@@ -18,7 +18,7 @@ _LENGTH_BYTES = 8
 
 
 def tensor_chunks(tensors: Mapping[str, Tensor]) -> Iterator[bytes]:
-    """The file's bytes. The tensors are read as it is written, so they must not change until then."""
+    """Yield the file's bytes. The tensors are read as the chunks are taken, so they must not change until the last."""
     names = sorted(tensors, key=lambda name: (-tensors[name].element_size(), name))  # keeps each aligned
     entries, offset = {}, 0
     for name in names:
@@ -30,12 +30,12 @@ def tensor_chunks(tensors: Mapping[str, Tensor]) -> Iterator[bytes]:
     header += b" " * (-len(header) % _LENGTH_BYTES)
     yield len(header).to_bytes(_LENGTH_BYTES, "little") + header
     for name in names:
-        for piece in _pieces(tensors[name].detach().contiguous()):
-            yield piece.cpu().numpy().tobytes()
+        for chunk in _byte_chunks(tensors[name].detach().contiguous()):
+            yield chunk.cpu().numpy().tobytes()
 
 
 def fill_tensors(file: BinaryIO, targets: Mapping[str, Tensor]) -> set[str]:
-    """Read the file's tensors into the `targets` of the same names. Returns the names that it filled."""
+    """Read the file's tensors into the `targets` of the same names, and return the names that it filled."""
     entries = json.loads(_read(file, int.from_bytes(_read(file, _LENGTH_BYTES), "little")))
     for name, entry in sorted(entries.items(), key=lambda item: item[1]["data_offsets"]):
         start, end = entry["data_offsets"]
@@ -44,12 +44,12 @@ def fill_tensors(file: BinaryIO, targets: Mapping[str, Tensor]) -> set[str]:
             continue
         if targets[name].nbytes != end - start:
             raise StateDoesNotFit(f"its tensor '{name}' does not fit the settings")
-        for piece in _pieces(targets[name]):
-            piece.copy_(torch.frombuffer(bytearray(_read(file, len(piece))), dtype=torch.uint8))
+        for chunk in _byte_chunks(targets[name]):
+            chunk.copy_(torch.frombuffer(bytearray(_read(file, len(chunk))), dtype=torch.uint8))
     return entries.keys() & targets.keys()
 
 
-def _pieces(tensor: Tensor) -> tuple[Tensor, ...]:
+def _byte_chunks(tensor: Tensor) -> tuple[Tensor, ...]:
     return tensor.view(-1).view(torch.uint8).split(CHUNK_BYTES)
 
 

@@ -1,4 +1,4 @@
-"""Reaching a model on Hugging Face or in a folder: its revision, and what each failure means. Needs no torch."""
+"""Finds a model's revision on Hugging Face or in a folder, and explains what goes wrong. It needs no torch."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,7 +25,7 @@ def unloadable(key: str, name: str, cause: str) -> InputError:
 
 @contextmanager
 def explaining_failure(key: str, name: str) -> Iterator[None]:
-    """Raises Unavailable where the hub is down, and InputError where the model is at fault."""
+    """Turn an error in the block into Unavailable if the hub is down, or InputError if the model is at fault."""
     try:
         yield
     except (InputError, Unavailable, MemoryError):
@@ -35,7 +35,10 @@ def explaining_failure(key: str, name: str) -> Iterator[None]:
 
 
 def current_revision(key: str, name: str) -> str | None:
-    """The commit that its name stands for, or None for a folder. Also checks that it has weights, but fetches none."""
+    """Return the commit that a model's name stands for, or None for a folder.
+
+    This also checks that the model has weights, but downloads none. `key` is the setting that names it, for messages.
+    """
     if (folder := Path(name)).is_dir():
         if not (folder / _SETTINGS).is_file():
             raise unloadable(key, name, f"it has no readable {_SETTINGS}")
@@ -45,10 +48,10 @@ def current_revision(key: str, name: str) -> str | None:
     try:
         with explaining_failure(key, name):
             # These ask once, where a download would retry for half a minute.
-            found = huggingface_hub.get_hf_file_metadata(huggingface_hub.hf_hub_url(name, _SETTINGS))
+            metadata = huggingface_hub.get_hf_file_metadata(huggingface_hub.hf_hub_url(name, _SETTINGS))
             if not any(huggingface_hub.file_exists(name, weights) for weights in _WEIGHTS):
                 raise unloadable(key, name, f"it has no {_WEIGHTS[0]}")
-            return found.commit_hash
+            return metadata.commit_hash
     except Unavailable:
         if isinstance(cached := huggingface_hub.try_to_load_from_cache(name, _SETTINGS), str):
             return Path(cached).parent.name
@@ -56,21 +59,21 @@ def current_revision(key: str, name: str) -> str | None:
 
 
 def download(key: str, name: str) -> None:
-    """Into Hugging Face's cache, for a machine that shares it and cannot reach the hub."""
+    """Download a model into Hugging Face's cache, for a machine that shares it and cannot reach the hub."""
     if current_revision(key, name):
         with explaining_failure(key, name):
             huggingface_hub.snapshot_download(name, allow_patterns=_NEEDED, ignore_patterns="*/*")
 
 
 def nearest_source(name: str, revision: str | None) -> str:
-    """The folder of a revision that this machine already has whole, so that loading it asks no hub. Else its name."""
+    """Return the revision's folder if the cache holds all of it, so that loading asks no hub, or else the name."""
     if revision is None:
         return name
-    found = [
+    paths = [
         huggingface_hub.try_to_load_from_cache(name, file, revision=revision)
         for file in (_SETTINGS, _WEIGHTS[0], "tokenizer.json")
     ]
-    return str(Path(found[0]).parent) if all(isinstance(path, str) for path in found) else name
+    return str(Path(paths[0]).parent) if all(isinstance(path, str) for path in paths) else name
 
 
 def _explained(key: str, name: str, error: BaseException) -> Exception:
@@ -88,19 +91,18 @@ def _explained(key: str, name: str, error: BaseException) -> Exception:
         status >= HTTPStatus.INTERNAL_SERVER_ERROR or status == HTTPStatus.TOO_MANY_REQUESTS for status in statuses
     )
     if is_overloaded or (not statuses and any(map(_is_a_network_error, causes))):
-        return Unavailable(
-            f"Hugging Face did not answer for {key} '{name}' ({statuses[0] if statuses else type(causes[0]).__name__})"
-        )
+        detail = statuses[0] if statuses else type(error).__name__
+        return Unavailable(f"Hugging Face did not answer for {key} '{name}' ({detail})")
     return unloadable(key, name, next(iter(str(error).strip().splitlines()), type(error).__name__))
 
 
 def _is_a_network_error(error: BaseException) -> bool:
-    """The hub's HTTP library changes between its releases, and each has its own classes."""
+    # The hub's HTTP library changes between its releases, so its errors are recognised by their module's name.
     return isinstance(error, _NO_CONNECTION) or type(error).__module__.startswith(("httpx", "httpcore"))
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    """`transformers` wraps all that the hub raises in an OSError."""
+    """Yield an error and the chain of its causes, since `transformers` wraps the hub's errors in an OSError."""
     while error is not None:
         yield error
         error = error.__cause__ or error.__context__

@@ -20,12 +20,16 @@ _PLAIN_WORD = re.compile(r"[\w.-]*")
 def fetch_model(
     kind: Any, key: str, name: str, revision: str | None, settings: Any, dtype: torch.dtype = torch.float32
 ) -> Any:
-    """Never from a pickle, and never with the model's own code."""
+    """Load a model with the `transformers` class `kind`. It never reads a pickle, or runs code from the model."""
     try:
         with explaining_failure(key, name):
-            safely = {"use_safetensors": True, "trust_remote_code": False}
             return kind.from_pretrained(
-                nearest_source(name, revision), revision=revision, config=settings, dtype=dtype, **safely
+                nearest_source(name, revision),
+                revision=revision,
+                config=settings,
+                dtype=dtype,
+                use_safetensors=True,
+                trust_remote_code=False,
             )
     except InputError as error:
         if error.__cause__ and is_out_of_memory(error.__cause__):
@@ -38,7 +42,10 @@ def generator_kind(is_encoder_decoder: bool) -> Any:
 
 
 def weight_type(settings: Any, device: str) -> torch.dtype:
-    """For weights that are not trained. A large model's take half the memory; a small one is quicker whole on a CPU."""
+    """Return the type in which to hold weights that are not trained.
+
+    A large model gets half precision, to save memory. A small one stays in float32, which is quicker on a CPU.
+    """
     with torch.device("meta"):
         model = generator_kind(settings.is_encoder_decoder).from_config(
             copy.deepcopy(settings), trust_remote_code=False
@@ -62,11 +69,13 @@ def most_positions(shape: Mapping[str, Any]) -> int | None:
     return shape.get("max_position_embeddings") or shape.get("n_positions") or shape.get("max_seq_len")
 
 
-def too_long(pieces: int, most: int) -> str | None:
-    return f"is {pieces:,} subwords long, and the model reads {most:,}. Shorten it." if pieces > most else None
+def too_long(pieces: int, limit: int) -> str | None:
+    """Return the rest of a sentence that says a text is over the model's limit, or None if it fits."""
+    return f"is {pieces:,} subwords long, and the model reads {limit:,}. Shorten it." if pieces > limit else None
 
 
 def plain_tokeniser(stored: str) -> Tokenizer:
+    """Build a tokeniser from its JSON, with no padding or truncation."""
     tokeniser = Tokenizer.from_str(stored)
     tokeniser.encode_special_tokens = True  # a user's `</s>` is text
     tokeniser.no_padding()
@@ -75,17 +84,18 @@ def plain_tokeniser(stored: str) -> Tokenizer:
 
 
 def shape_of(model: Any) -> dict[str, Any]:
+    """Return the settings from which `built` makes the same architecture."""
     return _harmless(model.config.to_dict())
 
 
 def built(kind: Any, shape: dict[str, Any]) -> Any:
-    """With random weights."""
+    """Build a model of this shape, with random weights."""
     config = transformers.AutoConfig.for_model(**_harmless(shape))
     return kind.from_config(config, dtype=torch.float32, trust_remote_code=False)
 
 
 def _harmless(settings: dict[str, Any]) -> dict[str, Any]:
-    """Some settings of `transformers` can name code to fetch. These hold numbers and plain words only."""
+    """Return the settings that hold only numbers and plain words, since the others can name code to fetch."""
 
     def is_plain(value: Any) -> bool:
         if isinstance(value, dict):

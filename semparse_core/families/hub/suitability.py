@@ -1,4 +1,4 @@
-"""Whether a pretrained model is of a kind that orch can use, told from its settings and its tokeniser."""
+"""Checks that a pretrained model is of a kind that orch can use, from its settings and its tokeniser."""
 
 from typing import Any
 
@@ -23,7 +23,7 @@ def check_generator(name: str) -> None:
 
 
 def encoder_parts(name: str, revision: str | None) -> tuple[Any, Any]:
-    """Its settings and its tokeniser."""
+    """Return the settings and the tokeniser of an encoder."""
     with explaining_failure(ENCODER, name):
         settings = _settings(name, revision)
         if settings.is_encoder_decoder:
@@ -32,7 +32,7 @@ def encoder_parts(name: str, revision: str | None) -> tuple[Any, Any]:
 
 
 def generator_parts(name: str, revision: str | None) -> tuple[Any, Any]:
-    """The settings and the tokeniser of a model that writes text."""
+    """Return the settings and the tokeniser of a model that writes text."""
     with explaining_failure(PRETRAINED, name):
         settings = _settings(name, revision)
         if not _writes_text(settings):

@@ -1,10 +1,11 @@
-"""Questions and forms in a pretrained model's subwords. Ids here are the model's own, moved up past UNKNOWN and END."""
+"""Questions and forms in a pretrained model's subwords. Our ids are the model's, shifted past UNKNOWN and END."""
 
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cache, cached_property
+from itertools import count
 from typing import Any
 
 from tokenizers import Tokenizer
@@ -21,9 +22,11 @@ _ESCAPE = re.compile(r"_u(\d{1,6})_")  # a character by its code point, in lette
 
 @dataclass(frozen=True)
 class PieceCodec:
+    """The codec of a pretrained model. Its JSON holds the tokeniser and the model's shape, so loading needs no hub."""
+
     tokeniser: str  # its JSON
-    shape: dict[str, Any]  # the model's
-    end_id: int  # the model's own
+    shape: dict[str, Any]  # the model's settings
+    end_id: int  # of the model's end-of-text token, before the shift
     target_tokens: list[str]  # of the training forms
     aliases: dict[str, str]  # words that stand for tokens which the tokeniser would lose even when escaped
     longest_form: int
@@ -36,39 +39,40 @@ class PieceCodec:
     revision: str | None = None
 
     def learned(self, examples: Sequence[tuple[str, str]]) -> "PieceCodec":
+        """Return a codec that also has these examples' tokens, with an alias for each that the tokeniser would lose."""
         forms = [self.notation.tokens(form, question) for question, form in examples]
-        tokens, aliases = sorted(set(self.target_tokens).union(*forms)), dict(self.aliases)
-        free = (
-            alias
-            for number in range(2 * len(tokens))
-            if (alias := f"symbol{number}") not in {*tokens, *self.aliases.values()}
-        )
+        tokens = sorted(set(self.target_tokens).union(*forms))
+        taken = {*tokens, *self.aliases.values()}
+        free_aliases = (f"symbol{number}" for number in count() if f"symbol{number}" not in taken)
+        aliases = dict(self.aliases)
         for token in tokens:
             if token not in aliases and self._words(self.pieces(token)) != [self._escaped(token)]:
-                aliases[token] = next(free)
-        spelt = replace(self, target_tokens=tokens, aliases=aliases)
-        return replace(spelt, longest_form=max(self.longest_form, *(len(spelt._encoded(form)) for form in forms)))
+                aliases[token] = next(free_aliases)
+        codec = replace(self, target_tokens=tokens, aliases=aliases)
+        return replace(codec, longest_form=max(self.longest_form, *(len(codec._encoded(form)) for form in forms)))
 
     def pieces(self, token: str) -> tuple[int, ...]:
-        if token not in self._pieces:
-            ids = self._tokeniser.encode(
-                f" {self.aliases.get(token) or self._escaped(token)}", add_special_tokens=False
-            ).ids
-            if token not in self._vocabulary:  # a question's words are without end
-                return tuple(id_ + SHIFT for id_ in ids)
-            self._pieces[token] = tuple(id_ + SHIFT for id_ in ids)
-        return self._pieces[token]
+        """Return the ids of the subwords that spell one token of a form."""
+        if token in self._piece_cache:
+            return self._piece_cache[token]
+        spelling = self.aliases.get(token) or self._escaped(token)
+        pieces = tuple(id_ + SHIFT for id_ in self._tokeniser.encode(f" {spelling}", add_special_tokens=False).ids)
+        if token in self._vocabulary:  # caching the words of questions too would grow without end
+            self._piece_cache[token] = pieces
+        return pieces
 
     def problem_with(self, question: str) -> str | None:
-        most = most_positions(self.shape)
-        return too_long(len(self.encode_question(question).ids), most) if most else None
+        limit = most_positions(self.shape)
+        return too_long(len(self.encode_question(question).ids), limit) if limit else None
 
     def check_lengths(self, examples: Sequence[tuple[str, str]]) -> None:
-        """A causal model reads a question and its form in one run of positions."""
-        most = most_positions(self.shape)
-        for row, (question, form) in enumerate(examples if most else (), 1):
-            read = 0 if self.shape["is_encoder_decoder"] else len(self.encode_question(question).ids) - 1
-            if problem := too_long(read + len(self.encode_form(form, question)), most or 0):
+        """Raise InputError if an example is too long. In a causal model the question and the form share the limit."""
+        limit = most_positions(self.shape)
+        if not limit:
+            return
+        for row, (question, form) in enumerate(examples, 1):
+            prompt_length = 0 if self.shape["is_encoder_decoder"] else len(self.encode_question(question).ids) - 1
+            if problem := too_long(prompt_length + len(self.encode_form(form, question)), limit):
                 raise InputError(f"Training example {row}, '{question[:60]}...', {problem}")
 
     def encode_question(self, question: str) -> EncodedQuestion:
@@ -82,10 +86,9 @@ class PieceCodec:
         return self._encoded(self.notation.tokens(form, question))
 
     def decode_form(self, ids: Sequence[int], question: EncodedQuestion) -> str:
-        meant = {alias: token for token, alias in self.aliases.items()}
-        return self.notation.form(
-            [meant.get(word) or self._unescaped(word) for word in self._words(ids)], question.text
-        )
+        token_of = {alias: token for token, alias in self.aliases.items()}
+        tokens = [token_of.get(word) or self._unescaped(word) for word in self._words(ids)]
+        return self.notation.form(tokens, question.text)
 
     def to_json(self) -> dict[str, Any]:
         stored = asdict(self)
@@ -93,8 +96,8 @@ class PieceCodec:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "PieceCodec":
-        own = {one.name: stored[one.name] for one in fields(cls) if one.name != "notation" and one.name in stored}
-        return cls(**own, notation=stored_notation(stored))
+        names = {declared.name for declared in fields(cls)} - {"notation"}
+        return cls(**{name: stored[name] for name in names & stored.keys()}, notation=stored_notation(stored))
 
     @cached_property
     def _tokeniser(self) -> Tokenizer:
@@ -105,7 +108,7 @@ class PieceCodec:
         return frozenset(self.target_tokens)
 
     @cached_property
-    def _pieces(self) -> dict[str, tuple[int, ...]]:
+    def _piece_cache(self) -> dict[str, tuple[int, ...]]:
         return {}
 
     @cached_property
@@ -118,24 +121,29 @@ class PieceCodec:
         return spelling
 
     def _escaped(self, word: str) -> str:
+        """Spell each character that the tokeniser would lose by its code point."""
         if not self.escapes:
             return word
-        # An underscore that would be read as the start of an escape is escaped itself.
-        return "".join(
-            "_u95_" if re.match(r"_u\d", word[at : at + 3]) else self._spelling_of(one) for at, one in enumerate(word)
-        )
+        spellings = []
+        for position, character in enumerate(word):
+            looks_like_an_escape = re.match(r"_u\d", word[position : position + 3])
+            spellings.append("_u95_" if looks_like_an_escape else self._spelling_of(character))
+        return "".join(spellings)
 
     def _explained(self, word: str) -> str:
-        """Escaped, and followed by the names of its lost symbols, since a code point alone tells the model nothing."""
-        symbols = (one for one in word if self.escapes and unicodedata.category(one).startswith("S"))
-        names = (unicodedata.name(one, "").lower() for one in symbols if self._spelling_of(one) != one)
+        """Escape a word and add the names of its escaped symbols, since a code point alone tells the model nothing."""
+        if not self.escapes:
+            return word
+        symbols = [character for character in word if unicodedata.category(character).startswith("S")]
+        names = [unicodedata.name(symbol, "").lower() for symbol in symbols if self._spelling_of(symbol) != symbol]
         return " ".join([self._escaped(word), *names])
 
     def _unescaped(self, word: str) -> str:
-        def character(found: re.Match[str]) -> str:
-            return chr(int(found[1])) if chr(int(found[1])).isprintable() else found[0]
+        def unescape(match: re.Match[str]) -> str:
+            character = chr(int(match[1]))
+            return character if character.isprintable() else match[0]
 
-        return _ESCAPE.sub(character, word) if self.escapes else word
+        return _ESCAPE.sub(unescape, word) if self.escapes else word
 
     def _encoded(self, tokens: Sequence[str]) -> list[int]:
         return [*(id_ for token in tokens for id_ in self.pieces(token)), END]

@@ -31,7 +31,7 @@ _NOT_FOR_TEXT = re.compile("vision|audio|multi_modal")  # in the names of the pa
 
 
 class PieceParser(SequenceParser):
-    def held_to(self, grammar: Grammar, state: DecoderState, questions: Sequence[EncodedQuestion]) -> DecoderState:
+    def constrain(self, grammar: Grammar, state: DecoderState, questions: Sequence[EncodedQuestion]) -> DecoderState:
         return PieceGrammarState(state, grammar, cast(PieceCodec, self.codec), questions)
 
 
@@ -44,20 +44,21 @@ def start_learning(
 ) -> PieceLearner:
     if config.grammar:
         require_trees(task.examples, task.language, "model.grammar")
-    notation, parent = learn_notation(task.examples, task.language, as_trees=config.grammar), parent_of(config, task)
+    notation = learn_notation(task.examples, task.language, as_trees=config.grammar)
+    parent, model = parent_of(config, task), None
     if parent:
         codec = replace(PieceCodec.from_json(stored_codec(parent)), target_tokens=[], longest_form=0, notation=notation)
-        codec, model = replace(codec, shape=_with_dropouts(config, codec.shape)), None
+        codec = replace(codec, shape=_with_dropouts(config, codec.shape))
     else:
-        codec, model = _fetched(config, task.hub_revisions.get(config.pretrained), notation, device)
+        codec, model = _fetch(config, task.hub_revisions.get(config.pretrained), notation, device)
     codec = codec.learned(task.examples)
     codec.check_lengths(task.examples)
-    grammar = (
-        notation.grammar([form_items(notation, *example) for example in task.examples]) if config.grammar else None
-    )
+    grammar = None
+    if config.grammar:
+        grammar = notation.grammar([form_items(notation, *example) for example in task.examples])
 
     def build() -> Network:
-        return with_parent_weights(_network(config, model or _to_load_into(config, codec, device), codec), parent)
+        return with_parent_weights(_network(config, model or _base_model(config, codec, device), codec), parent)
 
     data = TrainingSet(task.examples, task.language, training)
     return PieceLearner(build, codec, grammar, data, training, seed, device)
@@ -67,12 +68,14 @@ def load(config: PretrainedConfig, read_file: ReadFile, device: str) -> Sequence
     codec = PieceCodec.from_json(json.loads(read_file(CODEC)))
     grammar = Grammar.from_json(json.loads(read_file(GRAMMAR))) if config.grammar else None
 
-    return PieceParser.load(
-        lambda: _network(config, _to_load_into(config, codec, device), codec), codec, grammar, read_file, device
-    )
+    def build() -> Network:
+        return _network(config, _base_model(config, codec, device), codec)
+
+    return PieceParser.load(build, codec, grammar, read_file, device)
 
 
-def _fetched(config: PretrainedConfig, revision: str | None, notation: Notation, device: str) -> tuple[PieceCodec, Any]:
+def _fetch(config: PretrainedConfig, revision: str | None, notation: Notation, device: str) -> tuple[PieceCodec, Any]:
+    """Load the pretrained model, and return it with a codec that has no target tokens yet."""
     revision = revision or (current_revision(PRETRAINED, config.pretrained) if config.lora_rank else None)
     settings, tokeniser = generator_parts(config.pretrained, revision)
     for part in (settings, settings.get_text_config()):
@@ -85,14 +88,15 @@ def _fetched(config: PretrainedConfig, revision: str | None, notation: Notation,
     return replace(codec, holds_model=not config.lora_rank, revision=revision), model
 
 
-def _to_load_into(config: PretrainedConfig, codec: PieceCodec, device: str) -> Any:
+def _base_model(config: PretrainedConfig, codec: PieceCodec, device: str) -> Any:
+    """Return the model that a checkpoint's weights go into. Under an adapter it has to be fetched again."""
     if codec.holds_model:
         return _with_random_weights(codec.shape)
-    return _fetched(config, codec.revision, codec.notation, device)[1]
+    return _fetch(config, codec.revision, codec.notation, device)[1]
 
 
 def _dropouts(config: PretrainedConfig, shape: dict[str, Any]) -> dict[str, float]:
-    """Each kind of model has its own names for them."""
+    """Return the settings that put `model.dropout` in place of the model's rates, whose names vary by model."""
     names = (name for name, rate in shape.items() if re.search("dropout|pdrop", name) and isinstance(rate, float))
     return {} if config.dropout is None else dict.fromkeys(names, config.dropout)
 
@@ -117,6 +121,7 @@ def _has_own_output(model: Any) -> bool:
 
 
 def _network(config: PretrainedConfig, model: Any, codec: PieceCodec) -> Pretrained:
+    """Add any adapters to the model, freeze its parts that do not read text, and wrap it."""
     if config.lora_rank:
         import peft
 
@@ -131,7 +136,8 @@ def _network(config: PretrainedConfig, model: Any, codec: PieceCodec) -> Pretrai
         )
         model = peft.inject_adapter_in_model(adapter, model)
         for parameter in model.parameters():
-            parameter.data = parameter.data.float() if parameter.requires_grad else parameter.data
+            if parameter.requires_grad:  # adapters train in float32, even over a model in half precision
+                parameter.data = parameter.data.float()
     for name, parameter in model.named_parameters():
         if _NOT_FOR_TEXT.search(name):
             parameter.requires_grad_(False)
@@ -145,13 +151,10 @@ def _unadaptable(model: Any) -> list[str]:
     A router of experts returns a pair, and Mamba reads the weights of two of its layers without calling them.
     """
     is_mamba = model.config.model_type in ("mamba", "mamba2", "falcon_mamba", "falcon_h1", "nemotron_h")
-    return [
-        name
-        for name, module in model.named_modules()
-        if isinstance(module, torch.nn.Linear)
-        and (
-            _NOT_FOR_TEXT.search(name)
-            or type(module).__name__.endswith("Router")
-            or (is_mamba and name.endswith(("out_proj", "dt_proj")))
-        )
-    ]
+    names = []
+    for name, module in model.named_modules():
+        is_router = type(module).__name__.endswith("Router")
+        is_never_called = is_mamba and name.endswith(("out_proj", "dt_proj"))
+        if isinstance(module, torch.nn.Linear) and (_NOT_FOR_TEXT.search(name) or is_router or is_never_called):
+            names.append(name)
+    return names

@@ -12,10 +12,12 @@ Category = Any  # each parser has its own
 Weights = dict[Feature, float]
 SKIP, UNSEEN_TYPE, REPEAT = ("skip",), ("unseen type",), ("repeat",)
 _PRIOR_SCALE, _PRIOR_OFFSET = 8.0, 0.45
-_LONGER_PHRASE = -1.0
+_EXTRA_WORD_SCORE = -1.0  # for each word of an entry after its first
 
 
 class Entry(NamedTuple):
+    """What the lexicon lists for a word."""
+
     category: Category
     meaning: Meaning
 
@@ -45,11 +47,11 @@ class Statistics:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Statistics":
-        sets = frozenset(from_json(stored["slot_types"])), frozenset(stored["marker_types"])
-        return cls(stored["associations"], *sets, Style(**stored["style"]))
+        slot_types = frozenset(from_json(stored["slot_types"]))
+        return cls(stored["associations"], slot_types, frozenset(stored["marker_types"]), Style(**stored["style"]))
 
     def word_class(self, word: str) -> str:
-        """Markers of one type share their weights."""
+        """Return the word under which features are kept. All the markers of a type share one, such as `ci #`."""
         kind = marker_type(word)
         return f"{kind} #" if kind in self.marker_types else word
 
@@ -59,6 +61,7 @@ class Scorer:
 
     def __init__(self, words: Sequence[str], statistics: Statistics, weights: Weights) -> None:
         self.words = words
+        # The padding gives the first and last words neighbours: index -1 is " start".
         self.classes = [*map(statistics.word_class, words), " end", " end", " start"]
         self.statistics = statistics
         self.weights = weights
@@ -69,11 +72,14 @@ class Scorer:
         return sum([get(feature, 0.0) for feature in features])
 
     def association(self, start: int, end: int, symbol: str) -> float:
+        """Return how strongly the span's most closely associated word goes with a symbol."""
         table = self.statistics.associations
         return max(table.get(word, {}).get(symbol, 0.0) for word in self.classes[start:end])
 
     def leaf(self, start: int, end: int, entry: Entry, rule: Feature | None = None) -> Leaf:
-        classes, (category, meaning) = self.classes, entry
+        """Score an entry over a span. Its prior rewards the symbols that the span's words are associated with."""
+        classes = self.classes
+        category, meaning = entry
         phrase, lexeme, template = " ".join(classes[start:end]), meaning.lexeme, (category, meaning.template)
         features = [
             ("entry", phrase, category, meaning.name),
@@ -88,12 +94,12 @@ class Scorer:
         if not classes[start].endswith(" #"):
             features += [("with", word, lexeme) for word in dict.fromkeys(classes[max(0, start - 3) : end + 3])]
         symbols = [symbol for symbol in meaning.symbols if symbol != "exists" and not marker_type(symbol)]
-        prior = sum(_PRIOR_SCALE * (self.association(start, end, one) ** 0.5 - _PRIOR_OFFSET) for one in symbols)
-        return Leaf(start, end, entry, features, prior + _LONGER_PHRASE * (end - start - 1) + self.score(features))
+        prior = sum(_PRIOR_SCALE * (self.association(start, end, symbol) ** 0.5 - _PRIOR_OFFSET) for symbol in symbols)
+        return Leaf(start, end, entry, features, prior + _EXTRA_WORD_SCORE * (end - start - 1) + self.score(features))
 
-    def empty_features(self, place: int) -> list[Feature]:
-        """Of a word that means nothing here."""
-        before, word, after = (self.classes[place + step] for step in (-1, 0, 1))
+    def empty_features(self, position: int) -> list[Feature]:
+        """Return the features of leaving out the word at a position."""
+        before, word, after = (self.classes[position + step] for step in (-1, 0, 1))
         return [("empty", word), ("empty after", before, word), ("empty before", word, after)]
 
     def meaning_features(self, meaning: Meaning) -> list[Feature]:
@@ -111,14 +117,21 @@ class Scorer:
 
     def root_features(self, category: Category, meaning: Meaning) -> list[Feature]:
         term = meaning.term
-        head = "" if type(term) is str else term[1] if type(term[1]) is str and len(term) > 2 else term[0]
+        if type(term) is str:
+            head = ""
+        elif type(term[1]) is str and len(term) > 2:  # a binder, such as argmax, has its name in second place
+            head = term[1]
+        else:
+            head = term[0]
         return [("root", category), ("root", self.classes[0], head), ("root", *self.classes[:2], head)]
 
 
 class Perceptron:
+    """An averaged perceptron. It trains with `weights`, and parses with their mean over all the steps."""
+
     def __init__(self, weights: Weights) -> None:
         self.weights = dict(weights)
-        self._weighted_changes: Weights = {}  # each times its step, which is all that averaging needs
+        self._weighted_changes: Weights = {}  # each change times its step, which is all that averaging needs
         self.steps = 0
 
     def update(self, right: Iterable[Feature], wrong: Iterable[Feature], rate: float) -> None:
@@ -130,15 +143,13 @@ class Perceptron:
                 self._weighted_changes[feature] = self._weighted_changes.get(feature, 0.0) + rate * count * self.steps
 
     def averaged(self) -> Weights:
-        late, steps = self._weighted_changes, max(1, self.steps)
-        return {feature: weight - late.get(feature, 0.0) / steps for feature, weight in self.weights.items()}
+        changes, steps = self._weighted_changes, max(1, self.steps)
+        return {feature: weight - changes.get(feature, 0.0) / steps for feature, weight in self.weights.items()}
 
     def to_json(self) -> list[Any]:
         return [list(self.weights.items()), list(self._weighted_changes.items()), self.steps]
 
     def restore(self, stored: list[Any]) -> None:
-        self.weights, self._weighted_changes, self.steps = (
-            dict(from_json(stored[0])),
-            dict(from_json(stored[1])),
-            stored[2],
-        )
+        weights, weighted_changes, self.steps = stored
+        self.weights = dict(from_json(weights))
+        self._weighted_changes = dict(from_json(weighted_changes))

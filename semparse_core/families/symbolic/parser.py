@@ -41,7 +41,7 @@ MODEL = "model.json"
 ROLE: Feature = ("role hypothesised",)
 _WEAKEST_ASSOCIATION = 0.015
 _ENTRIES_PER_PHRASE, _CANDIDATES_PER_PHRASE = 10, 24
-_UNSAID = 0.1  # no word is associated with such a symbol as strongly as this
+_UNSAID = 0.1  # a symbol counts as unsaid if no word of the question is associated with it this strongly
 _ROLES_PER_MARKER = 8
 
 
@@ -50,8 +50,8 @@ def words_of(question: str) -> list[str]:
 
 
 @contextmanager
-def _without_collection() -> Iterator[None]:
-    """A search makes millions of tuples and no cycles, so looking for cycles would only take time."""
+def _without_garbage_collection() -> Iterator[None]:
+    """Turn off the garbage collector. A search makes millions of tuples and no cycles, so it would only take time."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -62,7 +62,7 @@ def _without_collection() -> Iterator[None]:
 
 
 class Grammar(ABC):
-    """One system's categories, search and update."""
+    """A lexicon. Each of the two systems adds its categories, its search and its update."""
 
     first_weights: ClassVar[Weights] = {UNSEEN_TYPE: -3.0, REPEAT: -2.0, ROLE: -1.0}
     rules: Rules
@@ -78,14 +78,15 @@ class Grammar(ABC):
 
     @abstractmethod
     def categorised(self, trigger: Trigger) -> Sequence[tuple[Any, Term]]:
-        """Each category that it may have, with its term there."""
+        """Return each category that a trigger may have, with its term in that category."""
 
     @abstractmethod
     def parse(self, scorer: Scorer, beam: int) -> list[tuple[float, Meaning]]:
-        """Best first."""
+        """Return the question's meanings with their scores, best first."""
 
     @abstractmethod
-    def learn(self, scorer: Scorer, example: "Example") -> "Lesson": ...
+    def learn(self, scorer: Scorer, example: "Example") -> "Update":
+        """Parse a training example, extend the lexicon if need be, and return the perceptron's update."""
 
     def entries(self, trigger: Trigger) -> list[Entry]:
         if trigger not in self._entries:
@@ -93,6 +94,7 @@ class Grammar(ABC):
         return self._entries[trigger]
 
     def known_leaves(self, scorer: Scorer) -> list[Leaf]:
+        """Return the lexicon's best entries for each span of the question."""
         leaves = self._marker_leaves(scorer)
         for start, end in self._spans(scorer):
             entries = self.lexicon.get(" ".join(scorer.classes[start:end]), ())
@@ -100,62 +102,73 @@ class Grammar(ABC):
         return leaves
 
     def gold_derivation(self, scorer: Scorer, example: "Example", beam: int) -> Item | None:
-        """The best with any entries that the form triggers, as in GENLEX. Its entries join the lexicon."""
+        """Return the best derivation of the gold form, and add its entries to the lexicon.
+
+        As in GENLEX, it may use any entry that the form triggers.
+        """
         gold = Gold(example.meaning)
-        triggered = [entry for one in example.triggers for entry in self.entries(one)]
+        triggered = [entry for trigger in example.triggers for entry in self.entries(trigger)]
         triggered = [entry for entry in dict.fromkeys(triggered) if gold.use(entry.meaning) is not None]
         leaves = [leaf for leaf in self._marker_leaves(scorer) if gold.use(leaf.entry.meaning) is not None]
         for start, end in self._spans(scorer):
             symbols = example.meaning.symbols
-            linked = {one for one in symbols if scorer.association(start, end, one) >= _WEAKEST_ASSOCIATION}
+            linked = {symbol for symbol in symbols if scorer.association(start, end, symbol) >= _WEAKEST_ASSOCIATION}
             likely = [entry for entry in triggered if linked.intersection(entry.meaning.symbols)]
             leaves += _best(
                 [scorer.leaf(start, end, entry) for entry in likely], _CANDIDATES_PER_PHRASE // (end - start)
             )
-        found = Chart(scorer, self.rules, self.meanings, beam, gold).parse(leaves, scorer.empty_features)
-        if not found:
+        derivations = Chart(scorer, self.rules, self.meanings, beam, gold).parse(leaves, scorer.empty_features)
+        if not derivations:
             return None
         covered: set[int] = set()
-        for leaf in found[0].leaves:
+        for leaf in derivations[0].leaves:
             covered.update(range(leaf.start, leaf.end))
             if not scorer.classes[leaf.start].endswith(" #"):
                 self.add_entry(" ".join(scorer.classes[leaf.start : leaf.end]), leaf.entry)
-        self.empty_words |= {scorer.classes[place]: None for place in range(len(scorer.words)) if place not in covered}
-        return found[0]
+        for position in range(len(scorer.words)):
+            if position not in covered:
+                self.empty_words[scorer.classes[position]] = None
+        return derivations[0]
 
     def add_entry(self, phrase: str, entry: Entry) -> None:
         self.lexicon[phrase][entry] = None
 
     def to_json(self) -> dict[str, Any]:
         return {
-            "lexicon": {phrase: [[kind, one.term] for kind, one in own] for phrase, own in self.lexicon.items()},
+            "lexicon": {
+                phrase: [[category, meaning.term] for category, meaning in entries]
+                for phrase, entries in self.lexicon.items()
+            },
             "empty_words": list(self.empty_words),
-            "roles": {kind: list(own.items()) for kind, own in self.roles.items()},
+            "roles": {kind: list(counts.items()) for kind, counts in self.roles.items()},
         }
 
     def restore(self, stored: dict[str, Any]) -> None:
         self.lexicon.clear()
-        for phrase, own in stored["lexicon"].items():
-            self.lexicon[phrase] = {Entry(kind, self.meanings.kept(term)): None for kind, term in from_json(own)}
+        for phrase, entries in stored["lexicon"].items():
+            self.lexicon[phrase] = {Entry(kind, self.meanings.kept(term)): None for kind, term in from_json(entries)}
         self._longest_phrase = max((len(phrase.split(" ")) for phrase in self.lexicon), default=1)
         self.empty_words = dict.fromkeys(stored["empty_words"])
-        for kind, own in stored["roles"].items():
-            self.roles[kind] = Counter(dict(from_json(own)))
+        for kind, counts in stored["roles"].items():
+            self.roles[kind] = Counter(dict(from_json(counts)))
 
     def _spans(self, scorer: Scorer) -> list[tuple[int, int]]:
+        """Return the spans that an entry could cover. None of them holds a marker."""
         length, longest = len(scorer.words), self._longest_phrase
         spans = [(start, end) for start in range(length) for end in range(start + 1, min(length, start + longest) + 1)]
         return [span for span in spans if not any(word.endswith(" #") for word in scorer.classes[slice(*span)])]
 
     def _marker_leaves(self, scorer: Scorer) -> list[Leaf]:
-        """A marker is its entity, or a modifier through a relation that no word says."""
+        """Return each marker's readings: as its entity, and as a modifier through a relation that no word says."""
         leaves = []
-        for place, word in enumerate(scorer.words):
-            if scorer.classes[place].endswith(" #"):
-                leaves += [scorer.leaf(place, place + 1, entry) for entry in self.entries(Trigger((), ENTITY, word))]
+        for position, word in enumerate(scorer.words):
+            if scorer.classes[position].endswith(" #"):
+                leaves += [
+                    scorer.leaf(position, position + 1, entry) for entry in self.entries(Trigger((), ENTITY, word))
+                ]
                 for role, _ in self.roles.get(str(marker_type(word)), Counter()).most_common(_ROLES_PER_MARKER):
                     modifier = self.entries(Trigger((), SET, applied(role, word)))[-1]
-                    leaves.append(scorer.leaf(place, place + 1, modifier, ROLE))
+                    leaves.append(scorer.leaf(position, position + 1, modifier, ROLE))
         return leaves
 
 
@@ -165,9 +178,11 @@ class Example(NamedTuple):
     triggers: list[Trigger]
 
 
-class Lesson(NamedTuple):
+class Update(NamedTuple):
+    """What one example teaches the perceptron: to raise the `right` features, and lower the `wrong` ones."""
+
     was_right: bool
-    is_reachable: bool = True
+    is_reachable: bool = True  # whether the gold form has a derivation
     right: Sequence[Feature] = ()
     wrong: Sequence[Feature] = ()
 
@@ -191,18 +206,15 @@ class SymbolicParser:
     def parameter_count(self) -> int:
         return len(self.weights)
 
-    @_without_collection()
+    @_without_garbage_collection()
     def parse(self, questions: Sequence[str], decoding: "SymbolicDecoding", n_best: int) -> list[list[Candidate]]:
         grammar, parses = self._grammar, []
         for words in map(words_of, questions):
-            grammar.meanings.tidy()
-            is_readable = len(words) <= LONGEST_QUESTION
-            found = (
-                grammar.parse(Scorer(words, grammar.statistics, self.weights), decoding.beam_size)
-                if is_readable
-                else []
-            )
-            parses.append([Candidate(grammar.statistics.style.form(one.term), score) for score, one in found[:n_best]])
+            grammar.meanings.trim_cache()
+            best = []
+            if len(words) <= LONGEST_QUESTION:
+                best = grammar.parse(Scorer(words, grammar.statistics, self.weights), decoding.beam_size)[:n_best]
+            parses.append([Candidate(grammar.statistics.style.form(meaning.term), score) for score, meaning in best])
         return parses
 
     def save(self) -> dict[str, Content]:
@@ -240,23 +252,23 @@ class SymbolicLearner(SymbolicParser):
     def weights(self) -> Weights:
         return self._perceptron.averaged()
 
-    @_without_collection()
+    @_without_garbage_collection()
     def train_epoch(self) -> float:
-        """The share of the examples that were parsed wrongly before their update."""
-        grammar, perceptron, lessons = self._grammar, self._perceptron, []
+        """Make one pass, and return the share of the examples that were parsed wrongly before their update."""
+        grammar, perceptron, updates = self._grammar, self._perceptron, []
         examples = random.Random(f"{self._seed} {self._epochs}").sample(self._examples, len(self._examples))
         if not self._epochs:  # short questions show what words mean with the least doubt
             examples.sort(key=lambda example: len(example.words))
         for example in examples:
-            grammar.meanings.tidy()
-            lesson = grammar.learn(Scorer(example.words, grammar.statistics, perceptron.weights), example)
-            perceptron.update(lesson.right, lesson.wrong, self._training.learning_rate)
+            grammar.meanings.trim_cache()
+            update = grammar.learn(Scorer(example.words, grammar.statistics, perceptron.weights), example)
+            perceptron.update(update.right, update.wrong, self._training.learning_rate)
             perceptron.steps += 1
-            lessons.append(lesson[:2])
+            updates.append(update[:2])
         self._epochs += 1
-        vars(self).pop("weights", None)
-        self.coverage = sum(is_reachable for _, is_reachable in lessons) / max(1, len(lessons))
-        return sum(not was_right for was_right, _ in lessons) / max(1, len(lessons))
+        vars(self).pop("weights", None)  # so that they are averaged again
+        self.coverage = sum(is_reachable for _, is_reachable in updates) / max(1, len(updates))
+        return sum(not was_right for was_right, _ in updates) / max(1, len(updates))
 
     def snapshot(self) -> Content:
         return json.dumps([self._grammar.to_json(), self._perceptron.to_json(), self._seed, self._epochs]).encode()
@@ -268,31 +280,38 @@ class SymbolicLearner(SymbolicParser):
         vars(self).pop("weights", None)
 
     def _find_roles(self, example: Example) -> None:
-        """A type of marker may take any role that it has in a form, also with a noun that no word says."""
-        grammar, whole = self._grammar, example.meaning
+        """Count the relations that each type of marker has in a form, alone and with a noun that no word says."""
+        grammar, gold = self._grammar, example.meaning
         scorer = Scorer(example.words, grammar.statistics, {})
-        said = [place for place, word in enumerate(example.words) if scorer.classes[place] == word]
-        nouns = [one.term for one in example.triggers if one[:2] == ((), SET) and len(one.term[1]) == 2]
-        unsaid = [one for one in nouns if all(scorer.association(at, at + 1, one[1][0]) < _UNSAID for at in said)]
-        for marker in dict.fromkeys(whole.symbols):
-            for role in example.triggers if marker_type(marker) in grammar.statistics.marker_types else ():
-                meaning = Meaning(applied(role.term, marker)) if role[:2] == ((ENTITY,), SET) else None
-                if meaning and len(meaning.symbols) == 2 and set(meaning.arguments) <= set(whole.arguments):
-                    with_nouns = [applied(lambdas(2, (AND, call(role.term, 1, 0), call(one, 0)))) for one in unsaid]
-                    grammar.roles[str(marker_type(marker))].update([role.term, *with_nouns[:1]])
+        positions = [position for position, word in enumerate(example.words) if scorer.classes[position] == word]
+
+        def is_unsaid(symbol: str) -> bool:
+            return all(scorer.association(position, position + 1, symbol) < _UNSAID for position in positions)
+
+        sets = [term for arguments, result, term in example.triggers if (arguments, result) == ((), SET)]
+        relations = [term for arguments, result, term in example.triggers if (arguments, result) == ((ENTITY,), SET)]
+        # A noun is `(LAMBDA, (predicate, variable))`.
+        unsaid_noun = next((term for term in sets if len(term[1]) == 2 and is_unsaid(term[1][0])), None)
+        for marker in dict.fromkeys(gold.symbols):
+            if marker_type(marker) not in grammar.statistics.marker_types:
+                continue
+            for relation in relations:
+                meaning = Meaning(applied(relation, marker))
+                if len(meaning.symbols) == 2 and set(meaning.arguments) <= set(gold.arguments):
+                    roles = grammar.roles[str(marker_type(marker))]
+                    roles[relation] += 1
+                    if unsaid_noun is not None:
+                        roles[applied(lambdas(2, (AND, call(relation, 1, 0), call(unsaid_noun, 0))))] += 1
 
 
 def _statistics(questions: Sequence[list[str]], meanings: Sequence[Meaning], style: Style) -> Statistics:
-    both = list(zip(questions, meanings, strict=True))
-    kinds = frozenset(
-        filter(None, (marker_type(one) for words, meaning in both for one in meaning.symbols if one in words))
-    )
-    unlinked = Statistics({}, frozenset(filling for meaning in meanings for filling in meaning.fillings), kinds, style)
-    pairs = [
-        (list(map(unlinked.word_class, words)), list(map(unlinked.word_class, meaning.symbols)))
-        for words, meaning in both
-    ]
-    return Statistics(associations(pairs), unlinked.slot_types, kinds, style)
+    examples = list(zip(questions, meanings, strict=True))
+    copied_symbols = (symbol for words, meaning in examples for symbol in meaning.symbols if symbol in words)
+    marker_types = frozenset(filter(None, map(marker_type, copied_symbols)))
+    slot_types = frozenset(filling for meaning in meanings for filling in meaning.fillings)
+    word_class = Statistics({}, slot_types, marker_types, style).word_class
+    pairs = [(list(map(word_class, words)), list(map(word_class, meaning.symbols))) for words, meaning in examples]
+    return Statistics(associations(pairs), slot_types, marker_types, style)
 
 
 def _best(leaves: list[Leaf], count: int) -> list[Leaf]:

@@ -27,22 +27,27 @@ _MOST_SLOTS = 3
 
 
 class Trigger(NamedTuple):
+    """A term that a word might mean, with the types of its arguments and its result."""
+
     arguments: tuple[str, ...]
     result: str
     term: Term
 
 
 def lambdas(count: int, body: Term) -> Term:
+    """Wrap a body in `count` lambdas. A variable is an integer, which counts lambdas outwards from 0."""
     return lambdas(count - 1, (LAMBDA, body)) if count else body
 
 
 def call(function: Term, *arguments: Term) -> Term:
+    """Apply a function to arguments, without reducing the result."""
     return call((CALL, function, arguments[0]), *arguments[1:]) if arguments else function
 
 
 def triggers(form: Term) -> list[Trigger]:
-    found = _truth(form[1]) if _is(form, LAMBDA) else _value(form)
-    return list(dict.fromkeys(one._replace(term=applied(one.term)) for one in found))
+    """Return each distinct meaning that a word of the form's question might have."""
+    suggested = _truth(form[1]) if _is(form, LAMBDA) else _value(form)
+    return list(dict.fromkeys(trigger._replace(term=applied(trigger.term)) for trigger in suggested))
 
 
 def _is(term: Term, *heads: str) -> bool:
@@ -50,6 +55,7 @@ def _is(term: Term, *heads: str) -> bool:
 
 
 def _value(term: Term) -> Iterator[Trigger]:
+    """Yield the triggers of a term that stands for an entity or a number."""
     if type(term) is str and not marker_type(term):
         yield Trigger((), ENTITY, term)
     elif _is(term, BINDER):
@@ -63,6 +69,7 @@ def _value(term: Term) -> Iterator[Trigger]:
 
 
 def _binder(term: Term) -> Iterator[Trigger]:
+    """Yield the triggers of a term such as `count` or `argmax`."""
     _, name, body, *measures = term
     yield from _truth(body)
     if not measures:
@@ -87,11 +94,12 @@ def _binder(term: Term) -> Iterator[Trigger]:
 
 
 def _links(body: Term) -> list[Term]:
-    """The conjuncts that relate a binder's variable to the one outside it."""
-    return [one for one in conjuncts_of(body) if free_variables(one) == {0, 1} and not _is(one, BINDER, OR, "not")]
+    """Return the conjuncts that relate a binder's variable to the one outside it."""
+    return [part for part in conjuncts_of(body) if free_variables(part) == {0, 1} and not _is(part, BINDER, OR, "not")]
 
 
 def _truth(term: Term) -> Iterator[Trigger]:
+    """Yield the triggers of a term that is true or false."""
     if type(term) is not tuple or _is(term, LAMBDA):
         return
     if not _is(term, AND, OR, "not", BINDER):
@@ -112,7 +120,11 @@ def _truth(term: Term) -> Iterator[Trigger]:
 
 
 def _literal(term: Term) -> Iterator[Trigger]:
-    """A function of one argument, as in `( > ( size $0 ) 9 )`, stays a part of its literal, or is left to the word."""
+    """Yield the triggers of a predicate with its arguments.
+
+    A function of one argument, as in `( > ( size $0 ) 9 )`, either stays in the trigger or is left to another word.
+    Constants likewise either stay or become arguments.
+    """
     for argument in term[1:]:
         yield from _value(argument)
     for keeps_functions in (True, False):
@@ -127,7 +139,7 @@ def _literal(term: Term) -> Iterator[Trigger]:
 def _abstracted(
     literal: Term, slots: list[Term], keeps_functions: bool, keeps_constants: bool
 ) -> Callable[[tuple[int, ...]], Term]:
-    """Lists the literal's open places in `slots`, and returns what fills them with variables."""
+    """Append the literal's open arguments to `slots`, and return a function that puts given variables in them."""
 
     def shape(term: Term) -> Callable[[tuple[int, ...]], Term]:
         if type(term) is str and keeps_constants and not marker_type(term):
@@ -137,8 +149,8 @@ def _abstracted(
             inner = shape(term[1])
             return lambda order: (term[0], inner(order))
         slots.append(term)
-        place = len(slots) - 1
-        return lambda order: order[place]
+        slot = len(slots) - 1
+        return lambda order: order[slot]
 
     parts = [shape(argument) for argument in literal[1:]]
     return lambda order: (literal[0], *(part(order) for part in parts))

@@ -9,7 +9,7 @@ from semparse_core.families.symbolic.chart import Chart, Item, Rule, features_of
 from semparse_core.families.symbolic.config import GOLD_BEAM_SIZE, MARGIN, TRAINING_BEAM_SIZE
 from semparse_core.families.symbolic.meanings import Feature, Meaning
 from semparse_core.families.symbolic.model import SKIP, Category, Scorer, Weights
-from semparse_core.families.symbolic.parser import Example, Grammar, Lesson
+from semparse_core.families.symbolic.parser import Example, Grammar, Update
 from semparse_core.families.symbolic.triggers import ENTITY, FUNCTION, RELATION, SET, Trigger, call, lambdas
 from semparse_core.logic.lambda_terms import AND, TRUE, Term, applied
 
@@ -42,6 +42,7 @@ class CombinatoryRules:
 
 
 def _function_rules(function: Category, other: Category, is_left: bool) -> Iterator[Rule]:
+    """Yield the rules by which `function` takes its neighbour. One that goes against its slash gets a feature."""
     if isinstance(function, str):
         return
     result, slash, argument = function
@@ -65,54 +66,55 @@ class Zc07(Grammar):
     def categorised(self, trigger: Trigger) -> Sequence[tuple[Category, Term]]:
         arguments, result, term = trigger
         count = len(arguments)
-        found: list[tuple[Category, Term]] = []
-        lowered = [_lowered(kind, count - 1 - place) for place, kind in enumerate(arguments)]
+        results: list[tuple[Category, Term]] = []
+        lowered = [_lowered(kind, count - 1 - position) for position, kind in enumerate(arguments)]
         if result == ENTITY or (RELATION not in arguments and ENTITY not in arguments and count < 2):
-            found.append((NP if result == ENTITY else N, applied(lambdas(count, call(term, *lowered)))))
+            results.append((NP if result == ENTITY else N, applied(lambdas(count, call(term, *lowered)))))
         if result == SET:
-            lowered = [_lowered(kind, count + 1 - place) for place, kind in enumerate(arguments)]
+            lowered = [_lowered(kind, count + 1 - position) for position, kind in enumerate(arguments)]
             modifier = applied(lambdas(count + 2, (AND, call(1, 0), call(term, *lowered, 0))))
-            found.append((_AFTER_NOUN if count else _BEFORE_NOUN, modifier))
-        # The first argument follows the word, or for a relation's may precede it. Later ones are found before it.
+            results.append((_AFTER_NOUN if count else _BEFORE_NOUN, modifier))
+        # The first argument follows the word, or for a relation's may precede it. Later ones come before it.
         slashes = [[FORWARD, BACKWARD] if result == SET and arguments == (ENTITY,) else [FORWARD]]
         slashes += [[FORWARD if kind == FUNCTION else BACKWARD] for kind in arguments[1:]]
         return [
             (_taking(category, arguments, chosen), meaning)
-            for category, meaning in found
+            for category, meaning in results
             for chosen in product(*slashes[:count])
         ]
 
     def parse(self, scorer: Scorer, beam: int) -> list[tuple[float, Meaning]]:
         return [(item.rank, item.meaning) for item in self._derivations(scorer, beam)]
 
-    def learn(self, scorer: Scorer, example: Example) -> Lesson:
-        found = self._derivations(scorer, TRAINING_BEAM_SIZE)
-        was_right = bool(found) and found[0].meaning is example.meaning
+    def learn(self, scorer: Scorer, example: Example) -> Update:
+        derivations = self._derivations(scorer, TRAINING_BEAM_SIZE)
+        was_right = bool(derivations) and derivations[0].meaning is example.meaning
         if was_right:
-            gold: Item | None = found[0]
+            gold: Item | None = derivations[0]
         elif gold := self.gold_derivation(scorer, example, GOLD_BEAM_SIZE):
-            found = self._derivations(scorer, TRAINING_BEAM_SIZE)
+            derivations = self._derivations(scorer, TRAINING_BEAM_SIZE)
         if gold is None:
-            return Lesson(False, is_reachable=False)
-        rival = next((item for item in found if item.meaning is not example.meaning), None)
+            return Update(False, is_reachable=False)
+        rival = next((item for item in derivations if item.meaning is not example.meaning), None)
         if rival is None or gold.rank - rival.rank > MARGIN:
-            return Lesson(was_right)
-        return Lesson(was_right, True, features_of(gold), features_of(rival))
+            return Update(was_right)
+        return Update(was_right, True, features_of(gold), features_of(rival))
 
     def _derivations(self, scorer: Scorer, beam: int) -> list[Item]:
-        def empty(place: int) -> list[Feature]:
-            """A word that the lexicon does not have as empty is skipped, at a cost."""
-            return [*scorer.empty_features(place), *([] if scorer.classes[place] in self.empty_words else [SKIP])]
+        def empty(position: int) -> list[Feature]:
+            """Return the features of leaving out a word. One that training never left out costs a skip too."""
+            return [*scorer.empty_features(position), *([] if scorer.classes[position] in self.empty_words else [SKIP])]
 
         return Chart(scorer, self.rules, self.meanings, beam).parse(self.known_leaves(scorer), empty)
 
 
 def _lowered(kind: str, variable: int) -> Term:
-    """A relation comes as a word that makes a modifier, and the trigger wants it plain."""
+    """Return the argument to pass to a trigger. A relation arrives as a modifier, and is made a plain relation."""
     return lambdas(2, call(variable + 2, 1, _ANYTHING, 0)) if kind == RELATION else variable
 
 
 def _taking(category: Category, arguments: Sequence[str], slashes: Sequence[str]) -> Category:
+    """Return the category of a function that takes these arguments, from these sides, and gives `category`."""
     for kind, slash in reversed(list(zip(arguments, slashes, strict=True))):
         category = (category, slash, _ARGUMENTS[kind])
     return category

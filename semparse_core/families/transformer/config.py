@@ -35,7 +35,7 @@ class TransformerConfig(NeuralConfig):
     grammar: bool = False
     tree_positions: bool = False
     tree_attention: bool = False
-    encoder: HubModel | None = None  # a pretrained one, whose reading of each word joins its embedding
+    encoder: HubModel | None = None  # a pretrained one, whose output for each word is added to the word's embedding
     encoder_rate: float = Field(default=0.05, ge=0)  # times the learning rate; 0 freezes it
 
     @property
@@ -81,9 +81,11 @@ class TransformerConfig(NeuralConfig):
         return next((f"model.{key}" for key, is_on in switches.items() if is_on), None)
 
     def inert_settings(self, training: TrainingConfig, decoding: DecodingConfig) -> dict[str, str]:
-        own = {} if self.encoder else {"model.encoder_rate": "there is no model.encoder"}
+        inert = super().inert_settings(training, decoding)
+        if not self.encoder:
+            inert["model.encoder_rate"] = "there is no model.encoder"
         if not self.copies:
-            own["model.copy_spans"] = "model.copy is off"
+            inert["model.copy_spans"] = "model.copy is off"
         if purpose := self.needs_trees():
-            own["model.phrases"] = f"{purpose} follows a form token by token"
-        return super().inert_settings(training, decoding) | own
+            inert["model.phrases"] = f"{purpose} follows a form token by token"
+        return inert

@@ -30,23 +30,25 @@ def start_learning(
     device: str,
     data: TrainingSet | None = None,
 ) -> TransformerLearner:
+    """Learn the vocabulary and the grammar from the task, and return a learner with a new network."""
     if purpose := config.needs_trees():
         require_trees(task.examples, task.language, purpose)
     notation = learn_notation(task.examples, task.language, as_trees=purpose is not None)
-    codec, encoder = Codec.learn(task.examples, notation, most_phrases=0 if purpose else config.phrases), None
+    codec = Codec.learn(task.examples, notation, most_phrases=0 if purpose else config.phrases)
     data = data or TrainingSet(task.examples, task.language, training)
     codec = replace(codec, longest_form=codec.longest_form * data.growth)
     if parent := parent_of(config, task):
         codec = codec.after(Codec.from_json(stored_codec(parent)))
     codec = replace(codec, has_shapes=config.copies_spans)
+    encoder = None
     if config.encoder:
         require_extra("model.encoder")
         from semparse_core.families.transformer.reader import fetch_encoder
 
         encoder, codec = fetch_encoder(config.encoder, task.hub_revisions.get(config.encoder), codec)
-    grammar = (
-        notation.grammar([form_items(notation, *example) for example in task.examples]) if config.grammar else None
-    )
+    grammar = None
+    if config.grammar:
+        grammar = notation.grammar([form_items(notation, *example) for example in task.examples])
 
     def build() -> Network:
         network = _network(config, codec, encoder)

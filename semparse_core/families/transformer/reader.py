@@ -15,29 +15,32 @@ from semparse_core.families.hub.suitability import ENCODER, encoder_parts
 from semparse_core.neural.batching import IGNORED, Questions
 
 _RESERVED_POSITIONS = 2  # RoBERTa and its kin number their positions from 2
-_MOST_REMEMBERED = 10_000  # questions: about 200 MB for MiniLM
+_MAX_CACHED = 10_000  # questions: about 200 MB for MiniLM
 
 
 @dataclass(frozen=True)
 class ReaderCodec(Codec):
-    """Also splits each word as the encoder does. Its JSON holds all that it takes to build the encoder again."""
+    """A codec that also splits words into the encoder's subwords. Its JSON is enough to build the encoder again."""
 
     tokeniser: str = ""
     encoder_shape: str = ""
 
     def problem_with(self, question: str) -> str | None:
-        pieces = len(self._whole_tokeniser.encode(self.notation.words(question), is_pretokenized=True))
+        pieces = len(self._untruncated_tokeniser.encode(self.notation.words(question), is_pretokenized=True))
         return too_long(pieces, self._positions - _RESERVED_POSITIONS) if self._positions else None
 
     def encode_question(self, question: str) -> EncodedQuestion:
         words = self.notation.words(question)
         split = self._tokeniser.encode(words, is_pretokenized=True)
-        firsts = {word: place for place, word in reversed(list(enumerate(split.word_ids)))}
-        starts = [firsts.get(word, 0) for word in range(len(words) + 1)]  # the end mark takes the whole question's
+        first_piece_of: dict[int | None, int] = {}
+        for piece, word in enumerate(split.word_ids):
+            first_piece_of.setdefault(word, piece)
+        # The end mark, which follows the words, gets piece 0, which stands for the whole question.
+        starts = [first_piece_of.get(word, 0) for word in range(len(words) + 1)]
         return replace(super().encode_question(question), pieces=split.ids or [0], piece_starts=starts)
 
     @cached_property
-    def _whole_tokeniser(self) -> Tokenizer:
+    def _untruncated_tokeniser(self) -> Tokenizer:
         return plain_tokeniser(self.tokeniser)
 
     @cached_property
@@ -53,15 +56,17 @@ class ReaderCodec(Codec):
 
 
 class PretrainedReader(nn.Module):
+    """Runs the pretrained encoder, and projects its output to the Transformer's width."""
+
     def __init__(self, model: Any, width: int) -> None:
         super().__init__()
         model.pooler = None  # unused, so it would get no gradient
         self.model = model
         self.into = nn.Sequential(nn.LayerNorm(model.config.hidden_size), nn.Linear(model.config.hidden_size, width))
-        self._remembered: dict[bytes, Tensor] = {}
+        self._cache: dict[bytes, Tensor] = {}
 
     def forward(self, questions: Questions) -> Tensor:
-        """For each word, from its first piece."""
+        """Return a row for each word, from the encoder's output for its first subword."""
         pieces, starts = cast(Tensor, questions.pieces), cast(Tensor, questions.piece_starts)
         is_frozen = not any(parameter.requires_grad for parameter in self.model.parameters())
         if is_frozen and self.model.training:
@@ -74,23 +79,31 @@ class PretrainedReader(nn.Module):
         return self.into(states.flatten(0, 1).index_select(0, rows))
 
     def _read_once(self, pieces: Tensor) -> Tensor:
-        """Alone, so that the rounding does not depend on the batch, and a resumed run comes out the same."""
+        """Return the frozen encoder's output for one question, from the cache if it is there.
+
+        The question is encoded alone, so that rounding does not depend on its batch and a resumed run is the same.
+        """
         key = pieces.numpy().tobytes()
-        if (states := self._remembered.get(key)) is None:
+        if (states := self._cache.get(key)) is None:
             states = self.model(input_ids=pieces[None]).last_hidden_state[0]
-            if len(self._remembered) < _MOST_REMEMBERED:
-                self._remembered[key] = states
+            if len(self._cache) < _MAX_CACHED:
+                self._cache[key] = states
         return states
 
 
 def fetch_encoder(name: str, revision: str | None, codec: Codec) -> tuple[Any, ReaderCodec]:
     settings, tokeniser = encoder_parts(name, revision)
     model = fetch_model(transformers.AutoModel, ENCODER, name, revision, settings)
-    return model, _extended(codec, for_split_words(tokeniser.backend_tokenizer.to_str()), json.dumps(shape_of(model)))
+    return model, _reader_codec(
+        codec, for_split_words(tokeniser.backend_tokenizer.to_str()), json.dumps(shape_of(model))
+    )
 
 
 def for_split_words(stored: str) -> str:
-    """A byte-level tokeniser, such as RoBERTa's, takes a word with no space before it for the end of another."""
+    """Return a tokeniser's JSON, adapted to questions that are already split into words.
+
+    A byte-level tokeniser, such as RoBERTa's, would take a word with no space before it for the end of another.
+    """
     tokeniser = plain_tokeniser(stored)
     if tokeniser.encode(["is", "the"], is_pretokenized=True).ids == tokeniser.encode("is the").ids:
         return stored
@@ -99,11 +112,11 @@ def for_split_words(stored: str) -> str:
 
 
 def stored_encoder(stored: dict[str, Any]) -> tuple[Any, ReaderCodec]:
-    codec = _extended(Codec.from_json(stored), stored["tokeniser"], stored["encoder_shape"])
+    codec = _reader_codec(Codec.from_json(stored), stored["tokeniser"], stored["encoder_shape"])
     return built(transformers.AutoModel, json.loads(codec.encoder_shape)), codec
 
 
-def _extended(codec: Codec, tokeniser: str, shape: str) -> ReaderCodec:
+def _reader_codec(codec: Codec, tokeniser: str, shape: str) -> ReaderCodec:
     return ReaderCodec(
         codec.source_words,
         codec.target_tokens,

@@ -17,9 +17,10 @@ _BATCH_SIZE = 128
 
 class TransformerParser(SequenceParser):
     def scores(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
-        """Of an ensemble, its members' mean."""
-        own = (_log_probabilities(cast(Transformer, one), cast(Codec, self.codec), pairs) for one in self._members)
-        return list(map(fmean, zip(*own, strict=True)))
+        """Return the log-probability of each form given its question. An ensemble gives its members' mean."""
+        codec = cast(Codec, self.codec)
+        by_member = [_log_probabilities(cast(Transformer, network), codec, pairs) for network in self._members]
+        return list(map(fmean, zip(*by_member, strict=True)))
 
 
 class TransformerLearner(SequenceLearner, TransformerParser):
@@ -37,7 +38,9 @@ def _log_probabilities(network: Transformer, codec: Codec, pairs: Sequence[tuple
             ids = codec.encode_tokens(tokens)
             copies = dict(zip(question.words, question.copy_ids, strict=False)) if network.config.copies else {}
             examples.append((question, ids))
-            targets += [id_ or copies.get(token, UNKNOWN) for id_, token in zip(ids, tokens, strict=False)] + [END]
+            for id_, token in zip(ids, tokens, strict=False):
+                targets.append(copies.get(token, UNKNOWN) if id_ == UNKNOWN else id_)
+            targets.append(END)
         batch = pack_batch(examples, network.output.weight.device)
         scores = network.token_log_probabilities(*network.teacher_forced(batch))
         chosen = scores.gather(1, torch.tensor(targets, device=scores.device)[:, None])[:, 0].clamp(min=_UNWRITABLE)
