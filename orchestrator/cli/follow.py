@@ -4,6 +4,7 @@ import click
 
 import orchestrator
 from orchestrator.cli.completion import name_argument
+from orchestrator.workspace import Workspace
 
 
 @click.command()
@@ -11,10 +12,11 @@ from orchestrator.cli.completion import name_argument
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with accuracies as fractions.")
 def status(name: str, as_json: bool) -> None:
     """Show a study's trials and results."""
+    from orchestrator.api.study import Study
     from orchestrator.report.rendering import print_tables
     from orchestrator.report.status_tables import all_tables
 
-    found = orchestrator.open_study(name).status()
+    found = Study(name, Workspace.from_environment()).status()  # `open_study` would list the storage once more
     for search in found.searches:
         for warning in search.damage:
             click.echo(f"Warning: {warning}", err=True)
@@ -47,4 +49,4 @@ def stop(name: str) -> None:
 def sync(name: str) -> None:
     """Bring a study's copies in MLflow and Optuna up to date, making them again if need be."""
     synced = orchestrator.open_study(name).sync()
-    click.echo(f"MLflow is up to date with {name}." if synced else f"{name} is running, and syncs by itself.")
+    click.echo(f"The copies of {name} are up to date." if synced else f"{name} is running, and syncs by itself.")

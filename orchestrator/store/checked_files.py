@@ -75,6 +75,8 @@ def every_damaged_file(search: Search) -> Iterator[str]:
             yield from _unfinished_run_damage(search, run)
         elif run.state == "complete":
             yield from _complete_run_damage(search, run)
+        elif damage := search.files(run).read_progress()[1]:
+            yield f"{damage}, and its backup is lost too. That run has ended, and its scores are not known."
 
 
 def _unfinished_run_damage(search: Search, run: Run) -> Iterator[str]:

@@ -129,7 +129,7 @@ class Search(Standings):
         Unless it is `thorough`, it compares a record with its backup only where their sizes differ.
         """
         sizes = self.folder.sizes()
-        records = [SEARCH_RECORD] if self._stored else []
+        records = [SEARCH_RECORD]
         suspects = set(records)
         for key, found in self._stored.items():
             if found.lost:

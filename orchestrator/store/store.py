@@ -173,6 +173,7 @@ class Store:
         folders = [
             SearchFolder(label, uid, self.study_folder(study) / label / uid, listing)
             for (label, uid), listing in listings.items()
+            if SEARCH_RECORD in listing or run_keys(listing)
         ]
         self._read_records(folders, study)
         definitions = [found.record.definition for found in folders if found.record]

@@ -220,6 +220,15 @@ def test_a_trial_whose_settings_are_lost_is_left_out_and_its_number_is_not_used_
     assert optuna.load_study(study_name="toy/pets", storage=workspace.database.reveal()).best_trial.number == 1
 
 
+def test_repair_names_the_lost_progress_of_a_pruned_trial(workspace):
+    drain(launch("search.trials=8", "training.max_epochs=3", "final.seeds=0"), falling)
+    pruned = next(trial for trial in open_study("toy").status().searches[0].trials if trial.state == "pruned")
+    lose(f"trial-{pruned.number}/progress")
+    assert f"trial-{pruned.number}/progress.json is cut short" in orch("study", "repair", "toy").stdout
+    trial = open_study("toy").status().searches[0].trials[pruned.number]
+    assert (trial.state, trial.dev_accuracy) == ("pruned", None)
+
+
 def test_a_search_whose_record_is_lost_with_its_backup_is_never_begun_again_unasked(finished):
     lose("search")
     for command in ("status toy", "repair toy", "run toy.yaml"):

@@ -1,4 +1,4 @@
-"""With the ledger in PostgreSQL, files in S3 and a remote MLflow, the workspace can be lost."""
+"""With the locks in PostgreSQL, the folders in S3 and a remote MLflow, the workspace can be lost."""
 
 import os
 import shutil
@@ -6,6 +6,7 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
+import optuna
 import pytest
 
 from semparse_core.base.storage import Folder
@@ -55,6 +56,13 @@ def test_a_study_loses_its_workspace_halfway_and_resumes(tmp_path, monkeypatch):
         assert not list(second.workspace.glob("*.db"))
         for model in ("toy/pets", "models:/toy.pets@champion"):
             assert second("parse", model, "is the cat red").stdout == "( colour cat red )\n"
+
+        address = database.replace("postgresql://", "postgresql+psycopg://")
+        optuna.delete_study(study_name="toy/pets", storage=address)
+        assert second.status() == status
+        second("study", "sync", "toy")
+        copied = optuna.load_study(study_name="toy/pets", storage=address).trials
+        assert [trial.value for trial in copied] == [trial["dev_accuracy"] for trial in status["searches"][0]["trials"]]
 
         logged = [run.to_dictionary() for run in mlflow_runs(server.url, "toy")[1]]
         logs = [path.read_text() for path in second.workspace.rglob("*.log")]
