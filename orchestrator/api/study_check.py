@@ -17,7 +17,7 @@ from orchestrator.search.plan_checks import check_networks, configs_to_check, in
 from orchestrator.search.rounds import notes_on_kept_test
 from orchestrator.store.definition import search_label
 from orchestrator.store.search import Search
-from orchestrator.store.store import Store, open_storage
+from orchestrator.store.store import Store
 from orchestrator.study.inputs import Inputs
 from orchestrator.study.known_keys import TRIAL_SECTIONS
 from orchestrator.study.objectives import BY_ACCURACY
@@ -74,10 +74,13 @@ def check_study(study: StudyPlanner, workspace: Workspace) -> tuple[str, list[st
 
 def _stored_searches(study: str, workspace: Workspace, warn: Callable[[str], None]) -> list[Search]:
     with warning_if_out_of_reach("It was not compared with any stored trials", warn):
-        storage, store = open_storage(workspace), Store(workspace)
+        store = Store(workspace)
         if store.has_study(study):
-            (storage / study).files()  # raises where the bucket is out of reach
             return store.searches(study)
+        # The study may have run with another storage. Only the database can tell, and a check does not depend on it.
+        with warning_if_out_of_reach("", warn=lambda _: None):
+            if not store.search_folders(study) and store.has_launched(study):
+                raise store.no_such_study(study)
     return []
 
 

@@ -2,12 +2,14 @@
 
 import json
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
 from orchestrator.study.planner import Request, StudyPlanner
 from orchestrator.study.space import Range
 from tests.support.commands import orch
+from tests.support.scripted import launch
 from tests.support.tiny_models import write_tiny_t5
 
 
@@ -95,8 +97,14 @@ def test_check_and_list_still_work_where_the_database_or_the_storage_is_out_of_r
     workspace.log_file("toy").touch()
     assert "not compared" not in check(), "it reads only the storage"
     with monkeypatch.context() as patch:
-        patch.setenv("ORCH_STORAGE", "toy.yaml")
+        patch.setattr("semparse_core.base.storage.Folder.listing", Mock(side_effect=OSError("the bucket is down")))
         assert "not compared with any stored trials" in check()
     assert [(one["name"], one["state"]) for one in json.loads(orch("study", "list", "--json").stdout)] == [
         ("toy", "unknown")
     ]
+
+
+def test_check_refuses_a_study_whose_files_are_elsewhere_as_run_does(workspace, monkeypatch):
+    launch()
+    monkeypatch.setenv("ORCH_STORAGE", "elsewhere")
+    assert "its files are not in" in check(expect=2)

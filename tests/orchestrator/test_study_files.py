@@ -316,5 +316,15 @@ def test_former_key_names_are_read_only_in_an_earlier_file():
     former = {"training.entity_swaps": 0.5}
     assert rate(former) == rate({"version": 3, **former}) == 0.5
     for study, assignments in [({"version": 4, **former}, ()), ({"version": 3}, ("training.entity_swaps=0.5",))]:
-        with pytest.raises(InputError, match="not a known setting"):
+        with pytest.raises(InputError, match=r"Write 'training\.recombine_words' instead"):
             rate(study, *assignments)
+
+
+def test_a_file_of_version_4_keeps_its_default_recipe():
+    (search,) = (
+        StudyPlanner(Request(str(Path(__file__).parents[1] / "formats/studies_4/bare.yaml"))).plan("cpu").searches
+    )
+    model = {"width": 64, "blocks": 2, "heads": 4, "feed_forward_ratio": 2, "norm": "pre", "copy": True}
+    model |= {"dropout": 0.1, "word_dropout": 0.05}
+    training = {"learning_rate": 3e-3, "batch_size": 16, "max_epochs": 60, "eval_every": 10}
+    assert dotted({"model": model, "training": training}).items() <= search.settings.items()

@@ -1,0 +1,2 @@
+version: 4
+datasets: [demo]
