@@ -1,5 +1,6 @@
 """What is particular to ZC07 and TISP. The contract suite covers the rest."""
 
+import json
 from itertools import product
 
 import pytest
@@ -7,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from semparse_core import InputError, Task, TrialConfig
+from semparse_core.base.content import whole
 from semparse_core.data.association import associations
 from semparse_core.families.symbolic.triggers import call, lambdas
 from semparse_core.logic.lambda_terms import LAMBDA, Style, applied, term_of
@@ -93,3 +95,16 @@ def test_a_form_comes_back_from_its_term_whatever_its_variables_were_called(form
 def test_a_word_is_associated_with_the_symbol_that_it_alone_brings():
     table = associations([(["the", word], [word.upper()]) for word in "abc" * 3])
     assert table["a"]["A"] > 0.5 > 0.1 > table["the"].get("A", 0)
+
+
+@pytest.mark.parametrize("family", ["zc07", "tisp"])
+def test_a_stored_entry_of_several_words_is_still_used(family):
+    """Training learns entries for single words, but earlier releases could learn longer ones."""
+    config = TrialConfig.model_validate({"model": {"family": family}})
+    learner = config.model.learner(Task(EXAMPLES), config.training, 0, "cpu")
+    learner.train_epoch()
+    stored = json.loads(whole(learner.save()["model.json"]))
+    stored["lexicon"]["body of water"] = stored["lexicon"]["lake"]
+    parser = config.model.load(lambda name: json.dumps(stored).encode(), "cpu")
+    (candidates,) = parser.parse(["list every body of water near pl0"], config.decoding, 5)
+    assert any("( lake $0 )" in candidate.form for candidate in candidates)
