@@ -1,4 +1,4 @@
-"""A search space's dimensions as Optuna stores them."""
+"""Converts the dimensions of a search space to Optuna's distributions."""
 
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 

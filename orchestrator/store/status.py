@@ -89,7 +89,7 @@ class SearchStatus(BaseModel):
     reads_values: bool = False  # whether the parser looks up values in the data set's database
     round: int = 1
     test_hash: str | None = None  # equal for searches that have the same test examples
-    winner_chosen: bool = True  # from among all the present trials
+    winner_chosen: bool = True  # whether it was chosen from among all the present trials
     handover: Promotion | None = None  # the last promotion
     awaits_promotion: bool = False  # whether its champion has yet to be compared with the model in use
     promotions_on_test: int = 0  # each of these is also among the `test_scorings`
@@ -114,6 +114,7 @@ class SearchStatus(BaseModel):
 
     @property
     def unfinished(self) -> bool:
+        """Whether another launch would have work to do."""
         runs = (*self.trials, *self.reruns, *self.final, self.ensemble)
         return self.seeds_to_start > 0 or self.awaits_promotion or any(run and run.state == "running" for run in runs)
 
@@ -140,6 +141,7 @@ def read_status(workspace: Workspace, name: str) -> StudyStatus:
 
 
 def study_status(name: str, searches: list[Search], active: bool) -> StudyStatus:
+    """Describe searches that have been read. `active` says whether a driver holds the study's lock."""
     begun = {search.definition.label for search in searches}
     waiting = [label for search in searches for label in search.definition.last_launch.not_begun if label not in begun]
     with ThreadPoolExecutor(READS_AT_ONCE) as pool:
@@ -251,6 +253,7 @@ def _result_warning(search: Search, run: Run) -> str | None:
 
 
 def _system_and_pretrained_model(search: Search) -> tuple[str, str | None]:
+    """Return the name of the winner's model, and of the pretrained model that it uses, if any."""
     definition, best = search.definition, search.best
     if definition.plugin_model:
         return definition.plugin_model.system, definition.plugin_model.pretrained

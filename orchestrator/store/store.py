@@ -26,7 +26,7 @@ from semparse_core.base.damage import Damaged, read_record, write_record
 from semparse_core.base.errors import InputError, suggest
 from semparse_core.base.storage import Folder, Stamp
 
-_SEARCH_FILE = re.compile(r"(?P<label>[^/]+(?:/[^/]+)?)/(?P<uid>[\da-f]{8})/(?P<name>.+)")
+_SEARCH_FILE = re.compile(r"(?P<label>[^/.][^/]*(?:/[^/]+)?)/(?P<uid>[\da-f]{8})/(?P<name>.+)")
 
 
 @dataclass
@@ -41,6 +41,15 @@ class SearchFolder:
     damage: str | None = None  # of search.json
     migrated: migrations.MigratedSearch | None = None  # if an earlier release stored it
     is_own: bool = False  # otherwise it may be a colleague's
+
+    def holds_search_of(self, study: str) -> bool:
+        """Whether it has a search of this study, or the runs of one whose record is lost.
+
+        A folder that was renamed by hand does not count, since its workers would write under the former name.
+        """
+        if self.record is None:
+            return bool(run_keys(self.listing))
+        return self.record.definition.path == f"{study}/{self.label}/{self.uid}"
 
 
 class Store:
@@ -80,6 +89,8 @@ class Store:
 
     def has_launched(self, study: str) -> bool:
         """Whether the workspace remembers running the study, wherever its folders now are."""
+        if not _can_name_a_study(study):
+            return False
         if self._database_file and marked_uids(self._database_file, study):
             return True
         former = migrations.former_studies(self.workspace.database)
@@ -164,7 +175,7 @@ class Store:
 
     def search_folders(self, study: str) -> list[SearchFolder]:
         """Find the folders of the study's searches, colleagues' too, in the order in which they began."""
-        if not study or study.startswith(".") or "/" in study:
+        if not _can_name_a_study(study):
             return []
         listings: dict[tuple[str, str], dict[str, Stamp]] = defaultdict(dict)
         for path, stamp in self.study_folder(study).listing().items():
@@ -173,15 +184,11 @@ class Store:
         folders = [
             SearchFolder(label, uid, self.study_folder(study) / label / uid, listing)
             for (label, uid), listing in listings.items()
-            if SEARCH_RECORD in listing or run_keys(listing)
         ]
         self._read_records(folders, study)
         definitions = [found.record.definition for found in folders if found.record]
         replaced = {uid for definition in definitions for uid in definition.replaces}
-        # A folder that was renamed by hand is ignored, since its workers would write under the former name.
-        renamed = {definition.uid for definition in definitions if definition.study != study}
-        folders = [found for found in folders if found.uid not in replaced | renamed]
-        folders = [found for found in folders if found.record or run_keys(found.listing)]
+        folders = [found for found in folders if found.uid not in replaced and found.holds_search_of(study)]
         return sorted(folders, key=lambda found: found.record.position if found.record else 0)
 
     def _read_records(self, folders: list[SearchFolder], study: str) -> None:
@@ -258,6 +265,11 @@ def read_searches(workspace: Workspace, study: str) -> list[Search]:
     if not searches:
         raise store.no_such_study(study)
     return searches
+
+
+def _can_name_a_study(name: str) -> bool:
+    """Whether a name is that of a folder directly in the storage, and not of a hidden one such as a cache."""
+    return bool(name) and not name.startswith(".") and "/" not in name
 
 
 def _search_record(stored: dict, study: str) -> SearchRecord:

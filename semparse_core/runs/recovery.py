@@ -29,7 +29,7 @@ def recover(files: RunFiles) -> list[str]:
         progress.resume_state = None
         progress.epochs_since_state = len(progress.history)
     if damage := predictions_damage(files, progress):
-        notes.append(f"{damage}. Test is scored again, from the same checkpoint.")
+        notes.append(f"{damage}. Test is evaluated again, from the same checkpoint.")
         progress.test = None
         progress.named_tests = {}
     if notes:

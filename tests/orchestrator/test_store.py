@@ -130,6 +130,21 @@ def test_a_study_is_not_begun_again_because_the_storage_is_set_wrongly(workspace
     assert launch(*SETTINGS).next_job("1").key == "trial-0"
 
 
+def test_a_folder_that_was_copied_under_another_name_is_not_run_as_the_original(workspace):
+    drain(launch(*SETTINGS), rising)
+    shutil.copytree("runs/studies/toy", "runs/studies/other")
+    shutil.copytree("runs/studies/toy/pets", "runs/studies/toy/animals")
+    assert Store(workspace).studies() == ["toy"]
+    assert [search.folder for search in Store(workspace).searches("toy")] == [folder_of("")]
+
+
+@pytest.mark.parametrize("name", ["", "..", "toy/pets"])
+def test_a_path_is_not_taken_for_a_study(workspace, name):
+    launch(*SETTINGS)
+    with pytest.raises(InputError, match="There is no study"):
+        open_study(name)
+
+
 def test_a_search_of_a_newer_release_is_refused(workspace):
     launch(*SETTINGS)
     record, _ = read_record(folder_of(""), "search.json")

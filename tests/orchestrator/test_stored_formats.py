@@ -3,6 +3,8 @@
 import csv
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 from unittest.mock import patch
 
@@ -262,6 +264,17 @@ def test_a_released_study_in_a_storage_elsewhere_stays_this_workspaces_without_i
     launch()
     Path("runs/optuna.db").unlink()
     assert open_study("toy").status() == before
+
+
+def test_a_search_of_format_1_that_has_no_run_yet_is_still_listed(workspace):
+    unpack_sample("workspace_1")
+    for folder in Path("runs").glob("studies/toy/pets/*/*/"):
+        shutil.rmtree(folder)
+    with closing(sqlite3.connect("runs/optuna.db")) as database, database:
+        database.execute("DELETE FROM trials")
+        database.execute("DELETE FROM study_user_attributes WHERE key != 'orch.definition'")
+    assert [(search.label, search.trials) for search in open_study("toy").status().searches] == [("pets", [])]
+    assert launch().next_job("1").key == "trial-0"
 
 
 def test_the_database_that_format_1_put_in_another_folder_is_fetched(workspace, monkeypatch):

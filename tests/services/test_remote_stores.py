@@ -27,7 +27,9 @@ from tests.support.studies import (
 )
 
 pytestmark = pytest.mark.services
-COMMAND = ("study", "run", "toy.yaml", "--trials=4", "--set=training.max_epochs=150", "--set=training.patience=150")
+# No trial pauses, so one is complete by the time that the third starts.
+SETTINGS = ("training.max_epochs=150", "training.patience=150", "search.pruner=none")
+COMMAND = ("study", "run", "toy.yaml", "--trials=4", *(f"--set={setting}" for setting in SETTINGS))
 
 
 def test_a_study_loses_its_workspace_halfway_and_resumes(tmp_path, monkeypatch):
