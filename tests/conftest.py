@@ -64,3 +64,11 @@ def pytest_collection_modifyitems(items):
         is_in_slow_file = any(name in item.location[0] for name in _SLOW_FILES)
         if is_in_slow_file or _SLOW_FIXTURES & set(item.fixturenames) or item.get_closest_marker("long"):
             item.add_marker("slow")
+
+
+@pytest.fixture(scope="module")
+def larger_first_weights():
+    """From the published range, a recurrent network as small as the toy's needs several times the epochs."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("semparse_core.families.recurrent.parser._INIT_RANGE", 0.3)
+        yield

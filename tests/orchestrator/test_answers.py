@@ -68,6 +68,7 @@ def test_decoding_passes_over_candidates_that_do_not_run(workspace, pets):
     drain(
         launch(
             "decoding.must_execute=true",
+            "training.transforms.sql_aliases=false",  # which would respell the forms below
             "training.max_epochs=1",
             "final.seeds=2",
             "final.ensemble=true",

@@ -107,7 +107,7 @@ def test_a_model_without_confidences_says_so(workspace):
 
 def test_a_study_tries_an_earlier_ones_best_settings_first(workspace):
     space = "datasets: [demo]\nfinal.seeds: 0\nsearch: {trials: %d, space: {model.blocks: {min: 1, max: %d}}}\n"
-    Path("first.yaml").write_text(space % (30, 30))
+    Path("first.yaml").write_text(space % (30, 30) + "model.dropout: 0.4\n")
     Path("second.yaml").write_text(
         space % (4, 29) + "search.settings_from: first\nsearch.space.model.dropout: {min: 0.1, max: 0.3}\n"
     )

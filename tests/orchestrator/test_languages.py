@@ -106,6 +106,7 @@ def test_new_values_reach_the_form_exactly(workspace):
         *zip(PATTERNS, map(toy_recurrent, ["seq2tree", "coarse_to_fine", "asn", "seq2tree"]), strict=True),
     ],
 )
+@pytest.mark.usefixtures("larger_first_weights")
 def test_the_grammar_swaps_and_tree_decoders_work_in_each_language(language, config):
     rows, rules = examples(language, ["Bo", "Ely East", "Kim"]), LANGUAGES[language]
     learner = config.model.learner(Task(rows * 6, language=language), config.training, 0, "cpu")

@@ -19,14 +19,7 @@ from tests.support.families import VARIATIONS, variation
 from tests.support.toy import EXAMPLES, toy_config, toy_recurrent
 
 QUESTIONS = [question for question, _ in EXAMPLES]
-
-
-@pytest.fixture(scope="module", autouse=True)
-def _larger_first_weights():
-    """From the published range, a recurrent network as small as the toy's needs several times the epochs."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("semparse_core.families.recurrent.parser._INIT_RANGE", 0.3)
-        yield
+pytestmark = pytest.mark.usefixtures("larger_first_weights")
 
 
 def trained(config, epochs=None, seed=0):
