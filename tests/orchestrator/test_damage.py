@@ -316,11 +316,19 @@ def test_a_damaged_mlflow_store_is_named_and_rebuilt(workspace, finished):
     assert len(mlflow_runs(workspace.tracking_uri.reveal(), "toy")[1]) == 3
 
 
-@pytest.mark.parametrize("free", [0, 8, 40, 120])
-def test_a_disk_that_is_full_from_the_start_is_a_message(workspace, tmp_path, monkeypatch, free):
+@pytest.mark.parametrize(
+    ("free", "exit_code", "remedy"),
+    [
+        (0, 1, "run the same command again"),
+        (8, 1, "run the same command again"),
+        (16, 1, "run the same command again"),
+        (120, 0, "orch study sync toy"),  # the record fits, and its copies do not
+    ],
+)
+def test_a_disk_that_is_full_from_the_start_is_a_message(workspace, tmp_path, monkeypatch, free, exit_code, remedy):
     with small_disk(tmp_path / "disk", "1m") as disk:
         filler = fill(disk)
         os.truncate(filler, filler.stat().st_size - free * 1024)
         monkeypatch.setenv("ORCH_HOME", str(disk / "runs"))
-        said = orch("study", "run", "toy.yaml", "--time-limit=0.001s", expect=1).stderr
-        assert "space" in said and "run the same command again" in said
+        said = orch("study", "run", "toy.yaml", "--time-limit=0.001s", expect=exit_code).stderr
+        assert re.search("space|disk is full", said) and remedy in said

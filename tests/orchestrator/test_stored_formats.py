@@ -83,7 +83,8 @@ def test_the_studies_behind_the_results_carry_on_with_their_released_recipes_too
             launch_as_built_in(name, capacity=machine) for name in (released, str(built_in_studies()[study]))
         )
     )
-    assert len(first) >= 14 and first <= again
+    retired = {work for work in first if "/averaging/" in work[0]}  # the present ablation has no such variant
+    assert len(first) >= 14 and len(retired) == (2 if study == "ablation" else 0) and first - retired <= again
     assert "Warning" not in capsys.readouterr().out
 
 
@@ -169,7 +170,8 @@ def test_a_stopped_search_of_rerankers_with_a_context_resumes(workspace, sample)
     said = []
     assert drain(launch(study="farm.yaml", say=said.append), run_job)[0].key == "trial-1"
     after = read_status(workspace, "farm").searches[0]
-    assert not said and after.trials[0] == before.trials[0] and after.ensemble.test_accuracy > 0.5
+    assert len(said) == 1 and "training.bucket_batches is no longer a setting" in said[0]
+    assert after.trials[0] == before.trials[0] and after.ensemble.test_accuracy > 0.5
 
 
 def test_the_former_swaps_are_read_as_recombination_in_settings_spaces_and_trials():
@@ -191,7 +193,8 @@ def recorded_status(study):
     """What the release that wrote the sample said, with its paths in the present workspace."""
     status = json.loads(Path(f"{study}.status.json").read_text().replace('"runs/', f'"{Path.cwd()}/runs/'))
     for search in status["searches"]:
-        search["test_scorings"] += search["handover"] is not None  # it did not count its promotion's use of test
+        if "promotions_on_test" not in search:  # that release did not count a promotion's use of test
+            search["test_scorings"] += search["handover"] is not None
     return status
 
 
@@ -211,7 +214,7 @@ def result_figures(table):
     return [[row[key] for key in ("Test", "SD", "Seeds", "95% interval")] for row in csv.DictReader(table.splitlines())]
 
 
-RECORDED = [("workspace_4_finished", "done"), ("workspace_4_stopped", "finals"), ("workspace_4_stopped", "paused")]
+RECORDED = [(path.parent.name, path.name.partition(".")[0]) for path in sorted(FORMATS.glob("*/*.status.json"))]
 
 
 @pytest.mark.parametrize(("sample", "study"), RECORDED)
@@ -224,7 +227,7 @@ def test_a_released_study_reads_as_it_did_before_and_after_a_launch_stores_it_an
 
     assert not list(Store(workspace).prepare(study))
     assert study not in {former.definition["study"] for former in former_studies(workspace.database).values()}
-    Path("runs/optuna.db").unlink()
+    Path("runs/optuna.db").unlink(missing_ok=True)
     assert_holds(open_study(study).status().model_dump(mode="json"), recorded_status(study))
 
 
@@ -240,8 +243,16 @@ def test_released_studies_with_a_paused_trial_and_an_unfinished_final_resume_and
         assert copy.best_value == search.winner.dev_accuracy and len(copy.trials) == trials
 
 
-def test_a_released_study_that_has_finished_has_nothing_left_to_run(workspace):
-    unpack_sample("workspace_4_finished")
+def test_a_paused_trial_of_format_5_resumes_from_its_folder_alone(workspace):
+    unpack_sample("workspace_5")
+    assert drain(launch(study="paused.yaml"), run_job)[0].key == "trial-1"
+    (search,) = open_study("paused").status().searches
+    assert not search.unfinished and len(search.trials) == 6 and min(search.test_accuracies) > 0.5
+
+
+@pytest.mark.parametrize("sample", ["workspace_4_finished", "workspace_5"])
+def test_a_released_study_that_has_finished_has_nothing_left_to_run(workspace, sample):
+    unpack_sample(sample)
     assert drain(launch(study="done.yaml"), run_job) == []
     assert_holds(open_study("done").status().model_dump(mode="json"), recorded_status("done"))
 

@@ -315,6 +315,7 @@ if __name__ == "__main__":
     arguments.add_argument("--kind", dest="kinds", action="append", choices=FAULTS, help="only these; repeatable")
     options = arguments.parse_args()
     os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+    os.environ["MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR"] = "false"
     for name in ("ORCH_HOME", "ORCH_STORAGE", "ORCH_DATABASE"):
         os.environ.pop(name, None)
     scratch = Path(tempfile.mkdtemp(prefix="orch-faults-"))

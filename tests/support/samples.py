@@ -9,5 +9,6 @@ def unpack_sample(name):
     shutil.copytree(Path(__file__).parents[1] / "formats" / name, ".", dirs_exist_ok=True)
     Path("runs").mkdir(exist_ok=True)
     shutil.move("studies", "runs")
-    with closing(sqlite3.connect("runs/optuna.db")) as database:
-        database.executescript(Path("optuna.sql").read_text())
+    if Path("optuna.sql").exists():  # from format 5 the folders are the whole record
+        with closing(sqlite3.connect("runs/optuna.db")) as database:
+            database.executescript(Path("optuna.sql").read_text())
