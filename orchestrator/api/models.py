@@ -44,7 +44,7 @@ class ModelFinder:
                 return Folder.at(download_checkpoint(self._workspace, model, target))
         if folder := self._as_folder(model):
             return folder
-        return champion_checkpoint(find_search(self._workspace, model))
+        return deployed_checkpoint(find_search(self._workspace, model))
 
     def stored(self, model: str) -> "StoredCheckpoint":
         """Read a model's checkpoint. That of STUDY/DATASET gets the database of the study's last launch."""
@@ -53,7 +53,7 @@ class ModelFinder:
         if model.startswith(_MLFLOW_SCHEMES) or self._as_folder(model):
             return read_checkpoint(self.checkpoint(model))
         search = find_search(self._workspace, model)
-        return with_present_database(champion_checkpoint(search), search)
+        return with_present_database(deployed_checkpoint(search), search)
 
     def is_only_here(self, model: str) -> bool:
         """Whether a cluster would be unable to find it by the same name."""
@@ -100,7 +100,7 @@ def with_present_database(checkpoint: Folder, search: "Search") -> "StoredCheckp
     )
 
 
-def champion_checkpoint(search: "Search") -> Folder:
+def deployed_checkpoint(search: "Search") -> Folder:
     if search.deployed is None:
         study, label = search.definition.study, search.definition.label
         raise InputError(f"{study}/{label} has no complete trial yet. See `orch study status {study}`.")

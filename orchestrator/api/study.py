@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from orchestrator.api.models import champion_checkpoint, find_search, with_present_database
+from orchestrator.api.models import deployed_checkpoint, find_search, with_present_database
 from orchestrator.cluster.jobs import JobRecord, detached_job
 from orchestrator.cluster.slurm.queue import cancel, queued_jobs
 from orchestrator.environment import environment_kept
@@ -74,7 +74,7 @@ class Study:
             raise InputError(f"Name one of the searches of '{self.name}'. {suggest(label, searches)}")
         if not self._is_detached:
             found = find_search(self._workspace, f"{self.name}/{label}")
-            stored = with_present_database(champion_checkpoint(found), found)
+            stored = with_present_database(deployed_checkpoint(found), found)
         else:
             stored = read_checkpoint(self._checkpoint_on_cluster(label, searches[label].champion_checkpoint))
         return load_stored(stored, device, plugins, database)

@@ -65,7 +65,7 @@ def parse(
 
     MODEL is a checkpoint folder, STUDY/DATASET or an MLflow URI.
     """
-    from semparse_core.parsing.replies import check_min_confidence, printed, trusted
+    from semparse_core.parsing.replies import check_min_confidence, confident_candidates, format_reply
 
     parser = _load(model, plugins, database)
     answering = _answering_database(model, parser, database) if answer else None
@@ -74,7 +74,9 @@ def parse(
         contexts = None if context is None else [context] * len(batch)
         parses = parser.parse(batch, n_best=n_best or 1, anonymised=anonymised, contexts=contexts)
         for question, candidates in zip(batch, parses, strict=True):
-            text, failures = printed(question, trusted(candidates, min_confidence, answering), as_json, bool(n_best))
+            text, failures = format_reply(
+                question, confident_candidates(candidates, min_confidence, answering), as_json, bool(n_best)
+            )
             for failure in failures:
                 click.echo(failure, err=True)
             click.echo(text)

@@ -81,7 +81,7 @@ class Backlog:
     runs: list[Run]  # those that have begun, but not the final runs of a former winner
     under_way: list[Run]  # those that are neither finished nor paused
     new_trials: int
-    # What all the trials will come to in whole runs, past ones included. None if only those under way are left.
+    # The expected cost of all trials, past ones included, in full-length runs. None if only those under way are left.
     whole_trials: float | None
     new_reruns: int
     new_finals: int

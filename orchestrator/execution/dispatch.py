@@ -39,6 +39,8 @@ class _IssuedJob:
 
 
 class StudyDispatcher:
+    """Hands out the jobs of all of a study's searches, and keeps track of those that are under way."""
+
     def __init__(
         self,
         runners: list[SearchRunner],

@@ -13,6 +13,7 @@ from orchestrator.cluster.connection import existing_cluster, local_cluster
 from orchestrator.cluster.preflight import check_nodes, untried_storage
 from orchestrator.cost.model import CostModel
 from orchestrator.execution.budgeting import within_budget
+from orchestrator.execution.database_copies import restrict_database_copies
 from orchestrator.execution.monitoring import OUT_OF_BUDGET, Execution
 from orchestrator.execution.notices import Notices
 from orchestrator.execution.placement import Placement
@@ -170,6 +171,11 @@ def open_runners(
             search, search_plan, staging.inputs, notify, retry_failed, from_last_round + from_other_study
         )
         runners.append(SearchRunner(schedule, staging, plan.resources.retries))
+
+    every_round = store.rounds(plan.name)  # of this workspace alone, since the storage may hold a colleague's too
+    for dataset in dict.fromkeys(search_plan.dataset for search_plan in plan.searches):
+        of_dataset = (search for search in every_round if search.definition.dataset == dataset)
+        restrict_database_copies(of_dataset, inputs[dataset])
     return runners
 
 

@@ -19,6 +19,8 @@ OUT_OF_BUDGET = "The budget is used up"
 
 
 class Execution:
+    """The part of a launch in which Ray Tune runs its jobs. `run` starts Tune, and returns when that ends."""
+
     def __init__(
         self,
         plan: Plan,

@@ -13,8 +13,9 @@ from orchestrator.search.schedule import Schedule
 
 
 class SearchRunner:
-    """A setback is a lost worker, files out of reach or a service that is down. The run resumes from its last save.
+    """Passes the reports of one search's runs on to its schedule, and retries a run after a setback.
 
+    A setback is a lost worker, files out of reach or a service that is down. The run resumes from its last save.
     Only setbacks with no new epoch between them count towards `retries`, so a night of pre-emptions fails nothing.
     """
 

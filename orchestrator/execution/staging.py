@@ -3,39 +3,30 @@
 The test examples are never written. Only a final run's own job carries them.
 """
 
-import io
 import json
-import sqlite3
-import tempfile
-import zipfile
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import cache, partial
-from pathlib import Path
 from typing import NamedTuple
 
 from orchestrator.search.definitions import data_for
+from orchestrator.search.migrations import as_the_search_began, current_table
 from orchestrator.search.parents import Parents, lineage_of
 from orchestrator.store import search_files
 from orchestrator.store.checked_files import staged_files
-from orchestrator.store.definition import Definition
 from orchestrator.store.search import Search
 from orchestrator.study.inputs import Inputs
 from orchestrator.study.plan import parent_models
-from semparse_core.base.checksums import Fingerprint, checked_json, fingerprint, read_checked_json
+from semparse_core.base.checksums import Fingerprint, checked_json, fingerprint
 from semparse_core.base.content import Content
 from semparse_core.base.damage import file_damage
 from semparse_core.base.errors import InputError
 from semparse_core.base.plugins import Plugin
-from semparse_core.base.storage import Folder, parquet_bytes
-from semparse_core.data.examples import Example, forms, from_table, to_table
+from semparse_core.base.storage import parquet_bytes
+from semparse_core.data.examples import Example, to_table
 from semparse_core.data.resource_names import DATABASE, LEXICON
 from semparse_core.parsing.checkpoint import damage_by_manifest, model_file_names
-from semparse_core.sql.folder import FOLDER_MARKS
-from semparse_core.sql.sqlite_files import read_sqlite, without_rows
-from semparse_core.transforms.markers import as_anonymised
 
-_DATABASE_COPY = f"{search_files.RESOURCES}/{DATABASE}"
 # These may be missing without any damage, since a search may have begun before any in its study needed them.
 _STAGED_WHEN_NEEDED = [f"{search_files.RESOURCES}/{name}" for name in (DATABASE, LEXICON)]
 
@@ -51,7 +42,7 @@ class Staging:
     """Keeps the files in one search's folder in step with its inputs."""
 
     def __init__(self, search: Search, inputs: Inputs, parents: Parents, warn: Callable[[str], None]) -> None:
-        self.inputs = _as_the_search_began(inputs, search.definition)
+        self.inputs = as_the_search_began(inputs, search.definition)
         self._search = search
         self._parents = parents
         self._warn = warn
@@ -68,7 +59,7 @@ class Staging:
             # Until a final has run, final.train_on_dev may change.
             if damage or (name == search_files.FINAL_TRAIN and not has_finals):
                 saved[name] = folder.write(name, file.make(), private=name in private)
-            elif name in search_files.TABLES and (flagged := self._flagged_as_anonymised(name)):
+            elif name in search_files.TABLES and (flagged := current_table(self._search, name, self.inputs)):
                 saved[name] = folder.write(name, parquet_bytes(to_table(flagged)))
             elif file.expected or name not in saved:
                 saved[name] = file.expected or fingerprint(folder.read_chunks(name))
@@ -79,14 +70,6 @@ class Staging:
         if saved != listed:
             fingerprints = {name: asdict(saved[name]) for name in saved}
             folder.write(search_files.STAGED, checked_json({"files": fingerprints}))
-        _restrict_database_copies(self._search, self.inputs)
-
-    def _flagged_as_anonymised(self, table: str) -> list[Example] | None:
-        """Return a staged table's examples with their flag, if it is from a release that did not flag each one."""
-        if not self.inputs.anonymised:
-            return None
-        examples = from_table(self._search.folder.read_table(table))
-        return as_anonymised(examples) if any(example.entities is None for example in examples) else None
 
     def _files(self) -> dict[str, _File]:
         """Return the files to stage, by name. The parents come first, since dev depends on what they know."""
@@ -133,76 +116,6 @@ class Staging:
         if definition.split.train_on_dev:
             final_train = final_train + dataset.dev
         return {search_files.TRAIN: data.train, search_files.FINAL_TRAIN: final_train, search_files.DEV: data.dev}
-
-
-def _as_the_search_began(inputs: Inputs, definition: Definition) -> Inputs:
-    """Flag the examples as anonymised where a search of the first release took them to be.
-
-    That release had no key `anonymised`, and went by whether the training forms held markers.
-    """
-    if definition.data.anonymised is not None or inputs.lexicon is None:
-        return inputs
-    has_markers = any(map(inputs.lexicon.has_markers, forms(inputs.dataset.train)))
-    return inputs.as_anonymised() if has_markers else inputs
-
-
-def _restrict_database_copies(search: Search, inputs: Inputs) -> None:
-    """Apply `skip_columns` and the file's privacy to every copy of the data set's database in the study's storage.
-
-    Earlier rounds and other variants have copies of their own, which may be from before either was set.
-    """
-    is_private = DATABASE in inputs.private_resources
-    if not inputs.skip_columns and not is_private:
-        return
-    definition = search.definition
-    storage = replace(search.folder, path=search.folder.path.removesuffix(f"/{definition.path}"))
-    searches = storage / definition.study / definition.dataset
-    for name in searches.files():
-        if not name.endswith(f"/{_DATABASE_COPY}"):
-            continue
-        folder = searches / name.removesuffix(f"/{_DATABASE_COPY}")
-        if is_private:
-            folder.make_private(_DATABASE_COPY)
-        if inputs.skip_columns:
-            _remove_columns(folder, inputs.skip_columns, is_private)
-
-
-def _remove_columns(folder: Folder, skipped: Sequence[str], is_private: bool) -> None:
-    """Take columns out of a search's copy of its database, and record the new checksum. Its rows stay as they are."""
-    try:
-        listing = read_checked_json(folder.read_if_present(search_files.STAGED) or b"")
-    except ValueError:  # the search's next launch lists its files again
-        listing = {"files": {}}
-    if set(skipped) <= set(listing.get("skip_columns", ())):  # so that a large copy is read only once
-        return
-    content = folder.read(_DATABASE_COPY)
-    try:
-        restricted = _without_columns(content, skipped)
-    except (InputError, sqlite3.Error, zipfile.BadZipFile):
-        # A damaged copy may still hold the values. Its search writes it again if it is ever run.
-        folder.delete(_DATABASE_COPY)
-        return
-    if restricted != content:
-        folder.write(_DATABASE_COPY, restricted, private=is_private)
-    files = listing["files"] | {_DATABASE_COPY: asdict(fingerprint(restricted))}
-    folder.write(search_files.STAGED, checked_json({"files": files, "skip_columns": list(skipped)}))
-
-
-def _without_columns(content: bytes, skipped: Sequence[str]) -> bytes:
-    """Return a stored database, or an archive of them, without these columns."""
-    if content.startswith(b"PK"):
-        restricted = io.BytesIO()
-        with zipfile.ZipFile(io.BytesIO(content)) as archive, zipfile.ZipFile(restricted, "w") as target:
-            for name in archive.namelist():
-                target.writestr(zipfile.ZipInfo(name), _without_columns(archive.read(name), skipped))
-        return restricted.getvalue()
-    # What is stored of a large folder of databases is only its path.
-    if content.startswith(FOLDER_MARKS) or without_rows(content, skipped) == without_rows(content):
-        return content
-    with tempfile.TemporaryDirectory(prefix="orch-database-") as scratch:
-        copy = Path(scratch, "copy.sqlite")
-        copy.write_bytes(content)
-        return read_sqlite(copy, skipped)
 
 
 def stage_plugins(search: Search, plugins: Sequence[Plugin]) -> None:

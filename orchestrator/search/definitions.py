@@ -201,6 +201,8 @@ def _open_search(store: Store, search: Search | None, wanted: Definition, say: S
 
     for warning in stored.last_launch.warnings:
         say(f"Warning: {stored.label}: {warning}")
+    if wanted.data.reads_values and not stored.data.reads_values:
+        say(f"{stored.label} began without its database, and does not look values up. To train it to, add --update.")
     if changes.effort:
         search.redefine(with_effort_of(wanted, stored))
         listed = "".join(f"\n  {change}" for change in changes.effort.values())

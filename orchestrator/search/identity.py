@@ -65,8 +65,8 @@ def changes_to(search: Search, wanted: Definition) -> Changes:
     """Compare the stored search with the one that the plan asks for."""
     stored = search.definition
     before, after = _compared_values(stored, wanted), _compared_values(wanted, stored)
-    if stored.data.anonymised is None:
-        del before["anonymised"], after["anonymised"]
+    for key in _keys_without_bearing(stored):
+        del before[key], after[key]
     effort_keys = _effort_keys(search, wanted)
     changes = Changes({}, {})
     for key in sorted(before.keys() | after.keys()):
@@ -104,9 +104,21 @@ def with_effort_of(wanted: Definition, stored: Definition) -> Definition:
         "space": space,
         "sampling": wanted.sampling,
         "split": split,
-        "former_values": {**newly_searched, "search.seed": stored.sampling.seed, **stored.former_values},
+        "former_values": {**newly_searched, **stored.former_values},
     }
     return stored.model_copy(update=update)
+
+
+def _keys_without_bearing(stored: Definition) -> list[str]:
+    """Return the keys that the stored search did not record, or that have had no effect on it."""
+    keys = []
+    if stored.data.anonymised is None:
+        keys.append("anonymised")
+    if stored.split.rule == "row" or not stored.split.held_out:
+        keys.append("split")
+    if not stored.data.reads_values:  # a database may be added just to score answers
+        keys.append("database")
+    return keys
 
 
 def _effort_keys(search: Search, wanted: Definition) -> set[str]:
@@ -138,6 +150,8 @@ def _compared_values(definition: Definition, other: Definition) -> dict[str, Any
         **{key: f"the checkpoint with hash {digest}" for key, digest in definition.parent_hashes.items()},
         **definition.protocol,
         **{_hash_key(part): digest for part, digest in data.hashes.items() if part != "database"},
+        "split": definition.split.rule,
+        "database": "used to look up values" if data.reads_values else "not used for that",
         "skip_columns": data.skip_columns,
         "search.objective": " and ".join(map(str, definition.objectives)),
         "train_fraction": definition.split.train_fraction,

@@ -101,4 +101,10 @@ def _tested_questions(search: Search) -> dict[str, list[str]]:
             first, *further = list(progress.named_tests) or [""]
             file_names = {first: PREDICTIONS, **{name: predictions_file(name) for name in further}}
             return {name: files.folder.read_table(file)["question"].to_pylist() for name, file in file_names.items()}
+    if any(run.test_evaluations for run in search.runs.values()):
+        raise InputError(
+            f"The predictions of {search.definition.label}'s final runs are damaged, so it is not known which "
+            "questions were in test. Run the study with its earlier data, which writes them anew, or start another "
+            "with --name."
+        )
     return {}

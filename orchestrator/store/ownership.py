@@ -17,17 +17,17 @@ from semparse_core.base.storage import Folder
 
 
 def marked_uids(database_file: Path, study: str) -> set[str]:
-    return {marker.name for marker in _markers(database_file, study).glob("*")}
+    return {mark_file.name for mark_file in _marks_folder(database_file, study).glob("*")}
 
 
 def mark(database_file: Path, study: str, uid: str) -> None:
-    folder = _markers(database_file, study)
+    folder = _marks_folder(database_file, study)
     folder.mkdir(parents=True, exist_ok=True)
     (folder / uid).touch()
 
 
 def unmark_study(database_file: Path, study: str) -> None:
-    shutil.rmtree(_markers(database_file, study), ignore_errors=True)
+    shutil.rmtree(_marks_folder(database_file, study), ignore_errors=True)
 
 
 def sqlite_file_of(workspace: Workspace) -> str | None:
@@ -41,8 +41,8 @@ def was_launched_here(workspace: Workspace, definition: Definition) -> bool:
     path = sqlite_path(workspace.database)
     if path is None:
         return definition.last_launch.sqlite_file is None
-    marker = _markers(path, definition.study) / definition.uid
-    witness = marker if marker.exists() else path  # earlier releases made no markers
+    mark_file = _marks_folder(path, definition.study) / definition.uid
+    witness = mark_file if mark_file.exists() else path  # earlier releases made no marks
     return (
         definition.last_launch.sqlite_file == str(path) and witness.exists() and witness.stat().st_uid == os.geteuid()
     )
@@ -71,7 +71,7 @@ def lies_within(workspace: Workspace, place: Folder | Path | None) -> bool:
     return Path(str(place)).resolve().is_relative_to(workspace.home)
 
 
-def _markers(database_file: Path, study: str) -> Path:
+def _marks_folder(database_file: Path, study: str) -> Path:
     return database_file.parent / "searches" / database_file.name / study
 
 

@@ -47,6 +47,8 @@ class _Index(BaseModel):
 
 
 class RunReader:
+    """Reads the runs of one search, and remembers them for the next reading."""
+
     def __init__(self, folder: Folder, objective: str, migrated: Mapping[str, dict[str, Any]] | None = None) -> None:
         """`migrated` stands in for each run.json of a search that an earlier release stored."""
         self._folder = folder

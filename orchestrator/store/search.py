@@ -108,6 +108,7 @@ class Search(Standings):
         return self._save_run(replace(trial, paused=paused))
 
     def finish(self, run: Run, state: State, reason: str | None = None) -> Run:
+        """End a run. A `reason` says why it did not end of its own accord: it failed, or the driver stopped it."""
         if reason:  # it is ended from outside, so a worker may still be alive, and must not change its results
             self.files(run).claim()
         return self._save_run(replace(run, state=state, reason=reason, ended_ms=_now_ms(), paused=False))

@@ -105,9 +105,12 @@ def _corpus_inputs(name: str, cache: Path, needed: Collection[tuple[str, str]]) 
     # A raw corpus's lexicon is a resource, since only the trials that set training.anonymise use it.
     if corpus.lexicon and not corpus.anonymised and (name, LEXICON) in needed:
         resources[LEXICON] = json.dumps(corpus.lexicon(cache).to_json()).encode()
+    hashes = _part_hashes(dataset)
+    if corpus.transforms:
+        hashes["transforms"] = _hash(" ".join(corpus.transforms).encode())
     inputs = Inputs(
         dataset,
-        _part_hashes(dataset),
+        hashes,
         resources,
         lexicon=corpus.lexicon(cache) if corpus.lexicon and corpus.anonymised else None,
         transforms=dict.fromkeys(corpus.transforms, True),

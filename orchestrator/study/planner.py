@@ -160,21 +160,22 @@ class StudyPlanner:
             search = self._resolve(laid_over(base, *users))
             return replace(search, dataset=dataset, variant=variant.name, user_keys=user_keys)
 
-        todays = resolved_over(supplied)
-        # To ask for another of the study's profiles is to ask for another recipe.
+        from_scratch = resolved_over(supplied)
+        # A search that has begun keeps each stored value that orch supplied, from a built-in file or a default,
+        # although today's may differ. The user's own keys always win. Another profile is a request for another recipe.
         is_same_profile = stored and (stored.profile == profile or stored.profile not in self._profiles)
-        if stored and is_same_profile and not stored.matches(todays):
+        if stored and is_same_profile and not stored.matches(from_scratch):
             with suppress(InputError):  # the user's settings do not go with the stored ones, as with another family
                 resumed = resolved_over(stored.in_place_of(supplied, user_keys))
-                kept_keys = differing_keys(resumed, todays)
+                kept_keys = differing_keys(resumed, from_scratch)
                 if kept_keys and (stored.has_results or stored.matches(resumed)):
                     return resumed, [*notes, _kept_recipe_note(stored.label, kept_keys)]
 
         if recipe and "version" not in self.file.content:
             notes.append(_DEFAULT_RECIPE)
-        if profile == "cpu" and not recipe and _has_the_papers_width(todays, written):
+        if profile == "cpu" and not recipe and _has_the_papers_width(from_scratch, written):
             notes.append(_TOO_WIDE)
-        return todays, notes
+        return from_scratch, notes
 
     def _file_layer(self, profile: str, dataset: str, variant: Variant) -> tuple[Layer, list[str]]:
         """Return all that the file sets for one search, and the migration's warnings."""

@@ -82,12 +82,12 @@ class ServedParser(mlflow.pyfunc.PythonModel):
         return None
 
     def _reply(self, row: dict[str, Any], found: list[Any], min_confidence: float) -> dict[str, Any]:
-        from semparse_core.parsing.replies import trusted
+        from semparse_core.parsing.replies import confident_candidates
 
         if not found:
             return _refusal("has no parse." if row["question"].strip() else "is blank.")
         database = self._parser.database
-        if listed := trusted(found, min_confidence, database and database.named(str(row.get("database")))):
+        if listed := confident_candidates(found, min_confidence, database and database.named(str(row.get("database")))):
             return {**_EMPTY_REPLY, **listed[0], "candidates": listed}
         return {**_refusal("has no parse that is likely enough to be right."), "confidence": found[0].confidence}
 

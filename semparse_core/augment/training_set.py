@@ -71,7 +71,7 @@ def check_augmenters(training: BaseTraining) -> None:
 def _fitted(task: AugmenterTask, each_epoch: bool) -> list[Augmenter]:
     """Fit the task's augmenters of one sort. The built-in ones come first, and then the others by name."""
     training, names = task.training, []
-    if task.grounding:
+    if task.grounding:  # even without synthetic_pairs, it adds some examples with their values left unmarked
         names.append(SYNTHESIS)
     if isinstance(training, TrainingConfig) and (training.recombine_words or training.recombine_phrases):
         names.append(RECOMBINATION)

@@ -53,8 +53,10 @@ class Options:
                 scores.append(_bounded(candidate.score))
             rows.append(row_of_meaning[key])
         length = max(1, len(rules.tokens(ranked[0].form)))
+        # The columns are those of _PRIORS, in its order.
         features = [[score - scores[0], row == 0, 0, 0, 0, 0, 0] for row, score in enumerate(scores)]
-        none_of_them = [0, 0, 1, scores[0], 10 * scores[0] / length, length / 10, novelty]
+        tens_of_tokens = length / 10  # which keeps the features on like scales, since they share one prior precision
+        none_of_them = [0, 0, 1, scores[0], scores[0] / tens_of_tokens, tens_of_tokens, novelty]
         return cls(np.array([*features, none_of_them], float), rows)
 
 
@@ -82,7 +84,8 @@ class Calibration:
         before = _short_of_certain(shares[0])
         after = chances(_beta_features(shares[0]) @ self.beta)[0]
         # The rivals shrink, so that none overtakes the best and the sum stays within 1.
-        shares = np.array([after, *shares[1:] * min(after / before, (1 - after) / (1 - before))])
+        shrinkage = min(after / before, (1 - after) / (1 - before))
+        shares = np.array([after, *shares[1:] * shrinkage])
         return [
             replace(candidate, confidence=float(shares[row]))
             for candidate, row in zip(ranked, options.rows, strict=True)

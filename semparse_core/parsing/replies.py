@@ -14,22 +14,24 @@ from semparse_core.parsing.parser import SemanticParser
 CandidateJson = dict[str, Any]
 
 
-def check_min_confidence(parser: SemanticParser, least: float | None) -> None:
-    if least is not None and not 0 <= least <= 1:
-        raise InputError(f"The least confidence is {least:g}. Give a chance from 0 to 1.")
-    if least and not parser.is_calibrated:
+def check_min_confidence(parser: SemanticParser, min_confidence: float | None) -> None:
+    if min_confidence is not None and not 0 <= min_confidence <= 1:
+        raise InputError(f"The least confidence is {min_confidence:g}. Give a chance from 0 to 1.")
+    if min_confidence and not parser.is_calibrated:
         raise InputError(
             "This model has no confidences, which are learned on dev. Train it again, with dev or with search.folds."
         )
 
 
-def trusted(candidates: Sequence[Candidate], least: float | None, answering: Database | None) -> list[CandidateJson]:
+def confident_candidates(
+    candidates: Sequence[Candidate], min_confidence: float | None, database: Database | None
+) -> list[CandidateJson]:
     """Return the candidates with at least that confidence, each with its answer if there is a database to give one."""
-    confident = [candidate for candidate in candidates if (candidate.confidence or 0) >= (least or 0)]
-    return [_as_json(candidate, answering) for candidate in confident]
+    confident = [candidate for candidate in candidates if (candidate.confidence or 0) >= (min_confidence or 0)]
+    return [_as_json(candidate, database) for candidate in confident]
 
 
-def printed(question: str, listed: Sequence[CandidateJson], as_json: bool, as_list: bool) -> tuple[str, list[str]]:
+def format_reply(question: str, listed: Sequence[CandidateJson], as_json: bool, as_list: bool) -> tuple[str, list[str]]:
     """Return the text for standard output, and a message for each form that has no answer."""
     if as_json:
         # `json` escapes only the first 32 control characters, and a terminal obeys others too.
@@ -48,13 +50,13 @@ def printed(question: str, listed: Sequence[CandidateJson], as_json: bool, as_li
     return _answer_text(best) if "answer" in best else printable(best["logical_form"]), failures
 
 
-def _as_json(candidate: Candidate, answering: Database | None) -> CandidateJson:
+def _as_json(candidate: Candidate, database: Database | None) -> CandidateJson:
     described: CandidateJson = {"logical_form": candidate.form, "score": candidate.score}
     if candidate.confidence is not None:
         described["confidence"] = candidate.confidence
-    if answering:
+    if database:
         try:
-            described["answer"] = [list(map(_plain_value, row)) for row in answering.run(candidate.form).rows]
+            described["answer"] = [list(map(_plain_value, row)) for row in database.run(candidate.form).rows]
         except NoAnswer as error:
             described |= {"answer": None, "error": str(error)}
     return described

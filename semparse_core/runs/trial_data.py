@@ -107,6 +107,8 @@ class TrialData:
             )
         if config.model.reads_database or self.database_is_input:
             raise InputError("training.synthetic_pairs needs one database, and a family that is trained. Remove it.")
+        if "markers" not in names:
+            raise InputError("training.synthetic_pairs needs the transform markers. Switch that on, or remove it.")
         for name in names:
             transform = TRANSFORMS[name]
             if transform.rewrite_form is not Transform.rewrite_form and not transform.writes_valid_forms:

@@ -18,18 +18,22 @@ Pair = tuple[str, str]  # the text that a model reads, and the form that it writ
 
 
 def chosen_transforms(
-    language: str, of_data: Mapping[str, bool], of_study: Mapping[str, bool], describes: bool, drops_aliases: bool
+    language: str,
+    dataset_switches: Mapping[str, bool],
+    study_switches: Mapping[str, bool],
+    describes: bool,
+    drops_aliases: bool,
 ) -> list[str]:
     """Return the names of a run's transforms, in the order in which they rewrite an example.
 
     The data set's come first, then the built-in ones and the language's, and last those that only the study lists.
     `describes` and `drops_aliases` are defaults, which the data set's switches overrule, and the study's in turn.
     """
-    switches = {**of_data, **of_study}
+    switches = {**dataset_switches, **study_switches}
     describes = switches.get("description", describes)
     defaults = {"markers": not describes, "description": describes, "sql_aliases": drops_aliases and language == "sql"}
     defaults |= dict.fromkeys(LANGUAGES[language].transforms, True)
-    order = [*(name for name in of_data if name not in defaults), *defaults, *sorted(of_study)]
+    order = [*(name for name in dataset_switches if name not in defaults), *defaults, *sorted(study_switches)]
     is_on = defaults | switches
     return [name for name in dict.fromkeys(order) if is_on[name]]
 
