@@ -5,7 +5,8 @@ from outside: the orchestrator's `Spending` tracks the whole budget, and gives e
 job opens its account.
 
 A bucket can neither append to a file nor lock one. So each account keeps one empty file whose name holds its balance,
-and one listing of the folder gives everything that has been paid.
+and a listing of the folder gives everything that has been paid. A listing can miss a file that is being replaced, so
+each account also has a file that never changes, by which a reader knows to look again.
 """
 
 import random
@@ -25,6 +26,8 @@ _FILE_NAME = re.compile(
     r"(?P<payer>.+)_(?P<account>[0-9a-f]+)_(?P<version>\d+)_(?P<highest>[\d.]+)_(?P<paid>[\d.]+)usd"
     r"(_(?P<requests>\d+)requests)?(_(?P<reserved>[\d.]+)reserved(?P<time>\d+))?"
 )
+_OPENED = ".opened"  # ends the name of an account's unchanging file
+_MOST_LISTINGS = 50  # in one reading; a balance that all of them lack was deleted by hand
 _RENEWAL_SECONDS = 5.0
 _ABANDONED_SECONDS = 30.0  # a reservation that is not renewed for this long was left by a process that died
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.02, 2.0  # seconds
@@ -50,13 +53,12 @@ class Payments:
 
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
-        # By payer and account. They are remembered, since a listing can miss a file that is being replaced.
-        self._balances: dict[tuple[str, str], _Balance] = {}
+        self._balances: dict[tuple[str, str], _Balance] = {}  # the latest that has been seen, by payer and account
         self.highest_charge_usd = 0.0  # for any one request, as of the last reading
 
     def by_payer(self) -> dict[str, float]:
         """Read the record, and return the US dollars that each payer has spent. Open requests are not among them."""
-        for name in filter(None, map(_FILE_NAME.fullmatch, self._folder.files())):
+        for name in self._balance_files():
             account = (name["payer"], name["account"])
             balance = _Balance(
                 version=int(name["version"]),
@@ -71,6 +73,17 @@ class Payments:
         for (payer, _), balance in self._balances.items():
             spent[payer] += balance.spent_usd
         return dict(spent)
+
+    def _balance_files(self) -> list[re.Match[str]]:
+        """List the folder until a balance has been seen for every account, and return the names of those seen."""
+        balances: list[re.Match[str]] = []
+        for _ in range(_MOST_LISTINGS):
+            names = self._folder.files()
+            balances += filter(None, map(_FILE_NAME.fullmatch, names))
+            opened = {name.removesuffix(_OPENED) for name in names if name.endswith(_OPENED)}
+            if opened <= {f"{balance['payer']}_{balance['account']}" for balance in balances}:
+                break
+        return balances
 
     def usd_per_request(self) -> dict[str, float]:
         """Return the mean cost of a request for each payer that has paid for any, as of the last reading."""
@@ -194,3 +207,5 @@ class Account:
         replaced, self._file = self._file, name
         if replaced:
             self._folder.delete(replaced)
+        else:
+            self._folder.write(self._name + _OPENED, b"")

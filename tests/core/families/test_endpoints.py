@@ -260,6 +260,16 @@ def test_a_request_is_counted_before_its_reply_comes_and_a_refused_one_costs_not
     assert seen[0] >= 2 and paid() == pytest.approx(2)
 
 
+def test_a_balance_that_one_listing_misses_still_counts(tmp_path, monkeypatch):
+    """A folder on a disk is listed in two steps, so a file that is replaced between them is not listed at all."""
+    folder = Folder.at(tmp_path)
+    Account(folder, "other").add(1.0)
+    whole = folder.files()
+    listings = iter([[name for name in whole if "usd" not in name]])
+    monkeypatch.setattr(Folder, "files", lambda _: next(listings, whole))
+    assert Payments(folder).by_payer() == {"other": 1.0}
+
+
 def spend_until_refused(folder):
     account, requests = Account(Folder.at(folder), "run", most_usd=40), 0
     while True:
