@@ -36,7 +36,7 @@ def list_studies(as_json: bool) -> None:
         return
     click.echo("Built in:")
     for name, path in built_in_studies().items():
-        click.echo(f"  {name:<12}{read_study_file(path).content['description']}")
+        click.echo(f"  {name:<20} {read_study_file(path).content['description']}")
     rows = [
         (
             summary.name,

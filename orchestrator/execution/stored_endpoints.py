@@ -11,7 +11,7 @@ from orchestrator.store.definition import search_label
 from orchestrator.store.ownership import was_launched_here
 from orchestrator.store.records import Run
 from orchestrator.store.search import Search
-from orchestrator.study.plan import Plan, trial_config
+from orchestrator.study.plan import Plan, stored_trial_config
 from orchestrator.workspace import Workspace
 from semparse_core.families.prompted.keys import key_for, trust
 
@@ -31,7 +31,7 @@ def require_trusted_endpoints(workspace: Workspace, search: Search, runs: Iterab
     """Raise InputError if one of these runs has an endpoint that the user has not named."""
     trust_own_endpoints(workspace, search)
     for run in runs:
-        for endpoint in trial_config(search.definition.settings, run.params | run.overrides).endpoints:
+        for endpoint in stored_trial_config(search.definition.settings, run.params | run.overrides).endpoints:
             key_for(endpoint)
 
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from orchestrator.store.definition import Definition
 from orchestrator.store.search import Search
-from orchestrator.study.plan import Plan, trial_config
+from orchestrator.study.plan import Plan, stored_trial_config
 from orchestrator.study.planner import StudyPlanner
 from orchestrator.study.resuming import StoredStudy, resolved_values
 from orchestrator.study.space import describe, first_point, size
@@ -166,8 +166,11 @@ def _trial_settings(definition: Definition, other: Definition) -> dict[str, Any]
     A setting that did not exist when the search was stored has its default. A reranker that only `other` names is off.
     """
     rerankers_off = {key: False for key in (*other.settings, *other.space) if key.startswith("model.rerankers.")}
-    config = trial_config(definition.settings, first_point(definition.space))
-    return rerankers_off | dotted(config.model_dump())
+    config = stored_trial_config(definition.settings, first_point(definition.space))
+    settings = rerankers_off | dotted(config.model_dump())
+    if "decoding.n_best" not in definition.space.keys() | other.space.keys():
+        settings["decoding.n_best"] = config.decoding.candidates_kept  # leaving it out is the same as the whole beam
+    return settings
 
 
 def _hash_key(part: str) -> str:

@@ -18,7 +18,7 @@ from orchestrator.store.search import Search
 from orchestrator.store.search_files import MLFLOW_IDS
 from orchestrator.store.store import read_searches
 from orchestrator.study.objectives import BY_ACCURACY, Objective
-from orchestrator.study.plan import trial_config
+from orchestrator.study.plan import stored_trial_config
 from orchestrator.study.space import Value, middle_point
 from orchestrator.workspace import Workspace
 from semparse_core.base.checksums import read_checked_json
@@ -257,5 +257,5 @@ def _system_and_pretrained_model(search: Search) -> tuple[str, str | None]:
     definition, best = search.definition, search.best
     if definition.plugin_model:
         return definition.plugin_model.system, definition.plugin_model.pretrained
-    model = trial_config(definition.settings, best.params if best else middle_point(definition.space)).model
+    model = stored_trial_config(definition.settings, best.params if best else middle_point(definition.space)).model
     return model.system, model.pretrained_model

@@ -6,6 +6,7 @@ from typing import Any, get_args, get_origin
 from pydantic import BaseModel
 
 from orchestrator.study.datasets import TRAIN_FRACTION
+from orchestrator.study.migrations import NEW_NAMES
 from orchestrator.study.schema import FinalSettings, Resources, SearchSettings
 from orchestrator.study.settings import LIST_KEYS, SPACE, Layer, Setting, field_names
 from semparse_core.base.errors import InputError, suggest
@@ -35,6 +36,8 @@ def check_keys(layer: Layer) -> None:
             )
         if name in allowed or name.startswith(mappings):
             continue
+        if name in NEW_NAMES:
+            raise InputError(f"{setting.origin}: '{name}' is no longer a setting. Write '{NEW_NAMES[name]}' instead.")
         if message := removed_key_error(name, {key: setting.value for key, setting in layer.items()}):
             raise InputError(f"{setting.origin}: {message}")
         if name.rpartition(".")[2] == "seed" and not name.startswith("final."):
@@ -55,6 +58,8 @@ def _family(layer: Layer, prefix: str) -> Setting:
 def _trial_keys(layer: Layer, prefix: str) -> Iterator[tuple[str, Any]]:
     """Yield each key of the family that the layer names, with its type. Those of nested families are included."""
     family = _family(layer, prefix)
+    if family.value == "t5" and "t5" not in FAMILIES:
+        raise InputError(f"{family.origin}: the family 't5' is now called 'pretrained'. Set model.pretrained too.")
     if str(family.value) not in FAMILIES:
         raise InputError(f"{family.origin}: {FAMILIES.unknown(str(family.value))}")
     model = FAMILIES[family.value]

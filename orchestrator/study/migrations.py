@@ -16,7 +16,7 @@ from semparse_core.parsing.migrations.settings import former_defaults, is_remove
 from semparse_core.parsing.trial_config import DEFAULT_FAMILY
 
 STUDY_FILE_VERSION = 4
-_NEW_NAMES = {"search.start_from": "search.settings_from"}
+NEW_NAMES = {"search.start_from": "search.settings_from"}
 _REMOVED_TOP_LEVEL_KEYS = ("former_profiles",)
 
 
@@ -46,9 +46,11 @@ class Migration:
 
         if self._version is not None or file_sets_model:
             layer.setdefault("model.family", Setting(DEFAULT_FAMILY, self._origin))
-            layer |= {key: Setting(value, self._origin) for key, value in former_defaults(fixed, space).items()}
+            for key, value in former_defaults(fixed, space).items():
+                if value is not None:  # the file's own n_best stays, since the command line may widen the beam
+                    layer[key] = Setting(value, self._origin)
         return layer, warnings
 
 
 def _with_present_names(layer: Layer) -> Layer:
-    return {_NEW_NAMES.get(key, key): setting for key, setting in with_current_keys(layer).items()}
+    return {NEW_NAMES.get(key, key): setting for key, setting in with_current_keys(layer).items()}

@@ -16,7 +16,7 @@ from semparse_core.data.examples import Dataset
 from semparse_core.evaluation.metrics import METRICS, needs_database
 from semparse_core.logic.languages import LANGUAGES
 from semparse_core.parsing.rerankers.contract import RERANKERS
-from semparse_core.parsing.trial_config import TrialConfig
+from semparse_core.parsing.trial_config import WITHOUT_PLUGINS, TrialConfig
 
 # Without search.rerun_top, one trial in eight is rerun, up to three.
 _MOST_DEFAULT_RERUNS, _TRIALS_FOR_EACH_RERUN = 3, 8
@@ -113,6 +113,11 @@ class Plan:
 
 def trial_config(settings: Mapping[str, Any], params: Mapping[str, Value]) -> TrialConfig:
     return TrialConfig.model_validate(nested({**settings, **params}))
+
+
+def stored_trial_config(settings: Mapping[str, Any], params: Mapping[str, Value]) -> TrialConfig:
+    """Return a stored trial's configuration, to read and not to train with. Only its family need be loaded."""
+    return TrialConfig.model_validate(nested({**settings, **params}), context=WITHOUT_PLUGINS)
 
 
 def parent_models(settings: Mapping[str, Any]) -> dict[str, str]:

@@ -68,7 +68,7 @@ class StoredCheckpoint:
         for plugin in self.manifest.plugins:
             if plugin.name not in _REGISTRIES[plugin.kind]:
                 raise InputError(
-                    f"{self.folder} is of the {plugin.kind} '{plugin.name}', which the plug-in {plugin.spec} adds. "
+                    f"{self.folder} uses the {plugin.kind} '{plugin.name}', which the plug-in {plugin.spec} adds. "
                     f"If you trust that, name it: --plugin {plugin.spec}, or from Python, plugins=['{plugin.spec}']."
                 )
         return TrialConfig.model_validate(self.manifest.config)

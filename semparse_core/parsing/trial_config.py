@@ -21,6 +21,8 @@ from semparse_core.parsing.rerankers.contract import RERANKERS
 from semparse_core.transforms.contract import TRANSFORMS
 
 DEFAULT_FAMILY = "transformer"
+# A validation context in which the rerankers, transforms and augmenters that are named need not be registered.
+WITHOUT_PLUGINS = {"plugins": False}
 
 
 class TrialConfig(Config):
@@ -64,10 +66,10 @@ class TrialConfig(Config):
 
     @field_validator("model", mode="before")
     @classmethod
-    def _validate_model(cls, value: Any) -> Any:
+    def _validate_model(cls, value: Any, info: ValidationInfo) -> Any:
         if not isinstance(value, dict):
             return value
-        return FAMILIES[str(value.get("family", DEFAULT_FAMILY))].model_validate(value)
+        return FAMILIES[str(value.get("family", DEFAULT_FAMILY))].model_validate(value, context=info.context)
 
     @field_validator("training", "decoding", mode="before")
     @classmethod
@@ -82,8 +84,10 @@ class TrialConfig(Config):
         return section_class.model_validate({**model.recipe.get(section, {}), **value})
 
     @model_validator(mode="after")
-    def _check_across_sections(self) -> Self:
+    def _check_across_sections(self, info: ValidationInfo) -> Self:
         self.model.check_training(self.training)
+        if info.context == WITHOUT_PLUGINS:
+            return self
         check_augmenters(self.training)
         for name in self.model.rerankers:
             if name not in RERANKERS:

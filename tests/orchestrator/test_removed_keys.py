@@ -9,6 +9,7 @@ from semparse_core import BaseTraining, InputError, ModelConfig, Task, TrialConf
 from semparse_core.families.contract import FAMILIES
 from semparse_core.neural import trainer
 from semparse_core.parsing.migrations.settings import current_config, current_values, lost_settings
+from tests.support.scripted import drain, launch, scripted
 from tests.support.toy import EXAMPLES, toy_config
 
 
@@ -104,3 +105,22 @@ def test_only_a_wide_transformer_sorts_its_batches(width, pool, monkeypatch):
     config.model.learner(Task(EXAMPLES), config.training, 0, "cpu").train_epoch()
     assert pools == [pool]
     assert not lost_settings({"model.width": width, "training.bucket_batches": pool}, {})
+
+
+def test_an_old_files_own_n_best_stays_when_the_beam_is_widened():
+    plan = plan_of(3, "decoding.beam_size=20", **{"decoding.beam_size": 10, "decoding.n_best": 10})
+    assert plan.searches[0].first_config.decoding.candidates_kept == 10
+
+
+def test_naming_the_whole_beam_as_n_best_is_no_change_of_a_search(workspace):
+    drain(launch("search.trials=1", "final.seeds=0", "decoding.beam_size=3"), scripted(lambda _: [0.5]))
+    assert launch("search.trials=2", "decoding.beam_size=3", "decoding.n_best=3").next_job("ticket")
+
+
+@pytest.mark.parametrize(
+    ("assignment", "remedy"),
+    [("search.start_from=earlier", "search.settings_from"), ("model.family=t5", "now called 'pretrained'")],
+)
+def test_a_former_name_on_the_command_line_is_told_its_present_one(assignment, remedy):
+    with pytest.raises(InputError, match=remedy):
+        plan_of(4, assignment)
