@@ -83,6 +83,4 @@ _MODULES = {
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'semparse_core' has no attribute '{name}'")
-    if _MODULES[name].startswith(("families", "parsing")):
-        import_module("semparse_core.parsing.trial_config")  # registers the built-in families and rerankers first
     return getattr(import_module(f"semparse_core.{_MODULES[name]}"), name)

@@ -200,7 +200,21 @@ class ModelConfig(Config):
 
 
 _Family = TypeVar("_Family", bound=ModelConfig)
-FAMILIES: Registry[type[ModelConfig]] = Registry("family")
+FAMILIES: Registry[type[ModelConfig]] = Registry(
+    "family",
+    built_in={
+        "transformer": "semparse_core.families.transformer.family",
+        "pretrained": "semparse_core.families.pretrained.family",
+        "prompted": "semparse_core.families.prompted.family",
+        "bi_gru": "semparse_core.families.recurrent.family",
+        "seq2seq": "semparse_core.families.recurrent.family",
+        "seq2tree": "semparse_core.families.recurrent.family",
+        "coarse_to_fine": "semparse_core.families.recurrent.family",
+        "asn": "semparse_core.families.recurrent.family",
+        "zc07": "semparse_core.families.symbolic.family",
+        "tisp": "semparse_core.families.symbolic.family",
+    },
+)
 
 
 def register_family(family: type[_Family]) -> type[_Family]:

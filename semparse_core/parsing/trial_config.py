@@ -5,14 +5,6 @@ from typing import Any, Self
 
 from pydantic import Field, SerializeAsAny, ValidationInfo, field_validator, model_validator
 
-# Importing a built-in family or reranker registers it.
-import semparse_core.families.pretrained.family
-import semparse_core.families.prompted.family
-import semparse_core.families.recurrent.family
-import semparse_core.families.symbolic.family
-import semparse_core.parsing.rerankers.agreement
-import semparse_core.parsing.rerankers.induced_grammar
-import semparse_core.parsing.rerankers.networks  # noqa: F401
 from semparse_core.augment import AUGMENTERS, check_augmenters
 from semparse_core.base.config import BaseDecoding, BaseTraining, Config, TrainingConfig
 from semparse_core.base.registry import Registry

@@ -51,7 +51,16 @@ class Reranker(ABC):
         raise NotImplementedError
 
 
-RERANKERS: Registry[type[Reranker]] = Registry("reranker")
+RERANKERS: Registry[type[Reranker]] = Registry(
+    "reranker",
+    built_in={
+        "matching": "semparse_core.parsing.rerankers.agreement",
+        "coverage": "semparse_core.parsing.rerankers.agreement",
+        "induced_grammar": "semparse_core.parsing.rerankers.induced_grammar",
+        "question": "semparse_core.parsing.rerankers.networks",
+        "right_to_left": "semparse_core.parsing.rerankers.networks",
+    },
+)
 _Score = Callable[[str, str], float]
 _Decorated = TypeVar("_Decorated", bound=type[Reranker] | _Score)
 
