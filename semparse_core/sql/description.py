@@ -25,7 +25,7 @@ class Description:
     context: str | None = None
     tables: Sequence[str] = ()  # each as `orders(id, customer_id -> customers.id, total)`
     values: Sequence[str] = ()  # each as `customers.name = 'Acme'`
-    in_database_spelling: str = ""  # the question with those values as the database spells them
+    respelt: str = ""  # the question with those values as the database spells them
     shape: str = ""  # the question with a marker for each value
 
 
@@ -50,14 +50,14 @@ class Described(str):
 
 def description_of(text: str) -> Description:
     """Return the description that a question's text carries. Any other text describes only itself."""
-    return text.description if isinstance(text, Described) else Description(text, in_database_spelling=text, shape=text)
+    return text.description if isinstance(text, Described) else Description(text, respelt=text, shape=text)
 
 
 def describe(question: str, context: str | None, database: SqlDatabase, linker: ValueLinker | None) -> Description:
     """Describe a question's database. Without a `linker` that training has taught, every text column is looked in."""
     known = _known_schema(database)
     linker = linker or known.untrained_linker(database)
-    values, notes, in_database_spelling = linker.values_in(database), list[str](), question
+    values, notes, respelt = linker.values_in(database), list[str](), question
     for mention in reversed(linker.mentions(question, values)):
         holders = [
             (known.schema.fields[column], value)
@@ -70,10 +70,8 @@ def describe(question: str, context: str | None, database: SqlDatabase, linker: 
             for field, value in holders[:_MOST_COLUMNS_FOR_A_VALUE]
         ]
         spelling = next(iter(mention.values.values()))
-        in_database_spelling = in_database_spelling[: mention.start] + spelling + in_database_spelling[mention.end :]
-    return Description(
-        question, context, known.tables, notes, in_database_spelling, linker.marked(question, values).question
-    )
+        respelt = respelt[: mention.start] + spelling + respelt[mention.end :]
+    return Description(question, context, known.tables, notes, respelt, linker.marked(question, values).question)
 
 
 @dataclass

@@ -101,7 +101,7 @@ def test_a_description_has_the_tables_their_keys_and_the_values_that_are_mention
     described = describe("is bjorn o'neill in zurich?", None, shop.database, None)
     assert described.tables == ["clients(id, name, town, country)", "orders(id, client_id -> clients.id, total)"]
     assert described.values == ["clients.name = 'Björn O''Neill'", "clients.town = 'Zürich'"]
-    assert described.in_database_spelling == "is Björn O'Neill in Zürich?"
+    assert described.respelt == "is Björn O'Neill in Zürich?"
 
 
 ALIASED = [

@@ -25,7 +25,7 @@ def read(files):
     examples = [Example(f"add {{a}} and {{b}}", f"( + {{a}} {{b}} )") for a in range(6) for b in range(6)]
     return {{"train": examples[4:], "test": examples[:4]}}
 
-register_corpus(Corpus(name="sums", description="Sums", read=read, language="sexpr", transforms={transforms}))
+register_corpus(Corpus(name="additions", description="Sums", read=read, language="sexpr", transforms={transforms}))
 """
 
 
@@ -73,13 +73,13 @@ def test_a_database_that_is_added_later_is_said_to_need_an_update(workspace, sho
 
 
 def test_a_corpus_that_asks_for_other_transforms_needs_an_update(workspace):
-    Path("sums.yaml").write_text(f"plugins: [sums.py]\ndatasets: [sums]{RECIPE}search.trials: 0")
-    Path("sums.py").write_text(CORPUS.format(transforms=()))
-    drain(launch(study="sums.yaml"), run_job)
+    Path("additions.yaml").write_text(f"plugins: [additions.py]\ndatasets: [additions]{RECIPE}search.trials: 0")
+    Path("additions.py").write_text(CORPUS.format(transforms=()))
+    drain(launch(study="additions.yaml"), run_job)
 
-    Path("sums.py").write_text(CORPUS.format(transforms=("idle",)))
+    Path("additions.py").write_text(CORPUS.format(transforms=("idle",)))
     with pytest.raises(InputError, match="transforms"):
-        launch(study="sums.yaml")
+        launch(study="additions.yaml")
 
 
 def test_an_update_is_refused_where_the_earlier_test_questions_are_lost(workspace):

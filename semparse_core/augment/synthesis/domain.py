@@ -124,10 +124,8 @@ class Domain:
     def keywords(self, template: str, *parts: str) -> str:
         """Fill a template with the parts, and write its keywords, which are in capitals, as the examples do."""
         usual_case = str.lower if self._keywords_in_lower_case else str.upper
-        in_database_spelling = re.sub(
-            "[A-Z]+", lambda word: self._spellings.get(word[0].lower(), usual_case(word[0])), template
-        )
-        return in_database_spelling.format(*parts)
+        respelt = re.sub("[A-Z]+", lambda word: self._spellings.get(word[0].lower(), usual_case(word[0])), template)
+        return respelt.format(*parts)
 
     def finished(self, form: str) -> str:
         """Return the query spaced as plain SQL is, and with a semicolon if the examples have one."""

@@ -68,7 +68,7 @@ class PromptedParser:
             if revision := task.hub_revisions.get(name) or _revision(key, name):
                 revisions[name] = revision
         # An example's form shows its values, so they need no line of their own.
-        unused: dict[str, Any] = {"values": ()} if config.shows_values else {"values": (), "in_database_spelling": ""}
+        unused: dict[str, Any] = {"values": ()} if config.shows_values else {"values": (), "respelt": ""}
         examples = [(replace(description_of(question), **unused), form) for question, form in task.examples]
         return cls(config, examples, task.language, revisions, device)
 

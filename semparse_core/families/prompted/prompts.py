@@ -36,7 +36,7 @@ class Prompt:
                 lines.append(f"Context: {description.context}")
             if config.shows_values and description.values:
                 lines.append(f"Values: {'; '.join(description.values)}")
-            question = description.in_database_spelling if config.shows_values else description.question
+            question = description.respelt if config.shows_values else description.question
             return "\n".join([*lines, f"Question: {question}"])
 
         if config.template == "list":
