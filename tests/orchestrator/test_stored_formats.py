@@ -134,7 +134,12 @@ def test_a_study_file_of_version_1_means_what_it_did():
     before, now = (
         StudyPlanner(Request(name)).plan("cpu") for name in (str(released / "best_pretrained.yaml"), "best_pretrained")
     )
-    assert [search.settings for search in before.searches] == [search.settings for search in now.searches]
+
+    def meaning(search):
+        """The released file names the whole beam as its n_best, and today's leaves it out."""
+        return search.settings | {"decoding.n_best": search.first_config.decoding.candidates_kept}
+
+    assert list(map(meaning, before.searches)) == list(map(meaning, now.searches))
 
 
 def test_the_plug_ins_of_an_earlier_manual_run_unchanged(workspace):
