@@ -248,7 +248,7 @@ def _questions_after_trials(backlog: Backlog) -> int:
 
 
 def _timed_by_runs(backlog: Backlog, probe: RunCost | None) -> RunCost | None:
-    """Return the probe's figures with the seconds that the search's own runs take, once there are any."""
+    """Return the cost of a run as the search's own runs have timed it, or the probe's figures if none has yet."""
     trial_seconds = _mean_seconds(backlog, [run for run in backlog.runs if not run.sees_test])
     final_seconds = _mean_seconds(backlog, [run for run in backlog.runs if run.sees_test])
     if not trial_seconds and not final_seconds:

@@ -21,7 +21,7 @@ ReadFile = Callable[[str], bytes]
 
 @dataclass(frozen=True)
 class Parent:
-    """A checkpoint to start from. For an ensemble, it is the first member."""
+    """The trained model whose weights a warm start begins with. Of an ensemble, it is the first member."""
 
     model: "ModelConfig"
     read_file: ReadFile

@@ -82,7 +82,7 @@ def other_head(pair: SqlPair, domain: Domain, random: Random) -> SqlPair | None:
 
 
 def other_aggregate(pair: SqlPair, domain: Domain, random: Random) -> SqlPair | None:
-    """Swap the aggregate: an average becomes a total, or the highest."""
+    """Replace a pair's one aggregate function in both its query and its question, as an average by a total."""
     places = [index for index in pair.selected if pair.query.word(index) in english.AGGREGATES]
     if len(places) != 1 or not (word := _only(pair.question, english.AGGREGATES[pair.query.word(places[0])])):
         return None

@@ -142,7 +142,7 @@ def _grouped(tokens: Iterator[str]) -> Iterator[Tree]:
 
 
 def _copy_case(examples: Sequence[tuple[str, str]], language: Language) -> str:
-    """Choose the letter case in which words are copied: the one that explains the most different values.
+    """Choose the letter case in which a question's words are copied into a form: the one that fits most values.
 
     Values in literals decide where there are any, since other tokens may be keywords.
     """
