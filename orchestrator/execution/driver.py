@@ -152,9 +152,10 @@ def open_runners(
         say(f"Warning: {warning}")
 
     runners, plugins = [], plan.plugins()
-    begun = {search.definition.label for search in store.searches(plan.name) if search.trials}
+    stored = store.searches(plan.name)
+    begun = {search.definition.label for search in stored if search.trials}
     enqueued = [settings_to_enqueue(store, search, begun) for search in plan.searches]
-    require_resumable_endpoints(store.workspace, plan, store.searches(plan.name))
+    require_resumable_endpoints(store.workspace, plan, stored)
     searches = open_searches(store, plan, inputs, parents, say)
     for search, search_plan, from_other_study in zip(searches, plan.searches, enqueued, strict=True):
         for warning in (
@@ -172,8 +173,10 @@ def open_runners(
         )
         runners.append(SearchRunner(schedule, staging, plan.resources.retries))
 
-    every_round = store.rounds(plan.name)  # of this workspace alone, since the storage may hold a colleague's too
-    for dataset in dict.fromkeys(search_plan.dataset for search_plan in plan.searches):
+    with_database = {search.dataset for search in plan.searches if inputs[search.dataset].database_file}
+    # These are this workspace's alone. The storage may hold a colleague's searches too.
+    every_round = store.rounds(plan.name) if with_database else []
+    for dataset in sorted(with_database):
         of_dataset = (search for search in every_round if search.definition.dataset == dataset)
         restrict_database_copies(of_dataset, inputs[dataset])
     return runners

@@ -1,15 +1,16 @@
 """A folder of SQLite files, one for each name, as Spider and BIRD ship them."""
 
 import io
+import tempfile
 import zipfile
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 from pathlib import Path
 
 from semparse_core.base.errors import InputError, suggest
 from semparse_core.logic.answer import Answer, Database, NoAnswer
 from semparse_core.sql.executor import SqlDatabase
-from semparse_core.sql.sqlite_files import file_stamp, read_sqlite, require_columns
+from semparse_core.sql.sqlite_files import file_stamp, read_sqlite, require_columns, without_rows
 
 _ZIP_MARK, _PATH_MARK = b"PK", b"folder\0"
 FOLDER_MARKS = (_ZIP_MARK, _PATH_MARK)
@@ -27,6 +28,30 @@ def sqlite_files(folder: Path) -> dict[str, Path]:
     in_folders = {path.parent.name: path for path in files if path.parent != folder}
     named_files = {path.stem: path for path in files if path.parent == folder or path.parent.name == path.stem}
     return in_folders | named_files
+
+
+def without_columns(stored: bytes, skipped: Collection[str]) -> bytes:
+    """Return a stored database, or what `SqlFolder.packed` made of several, without these columns."""
+    if stored.startswith(_ZIP_MARK):
+        with zipfile.ZipFile(io.BytesIO(stored)) as archive:
+            return _archive((name, without_columns(archive.read(name), skipped)) for name in archive.namelist())
+    # What is stored of a large folder is only its path.
+    if stored.startswith(_PATH_MARK) or without_rows(stored, skipped) == without_rows(stored):
+        return stored
+    with tempfile.TemporaryDirectory(prefix="orch-database-") as scratch:
+        copy = Path(scratch, "copy.sqlite")
+        copy.write_bytes(stored)
+        return read_sqlite(copy, skipped)
+
+
+def _archive(databases: Iterable[tuple[str, bytes]]) -> bytes:
+    """Return a zip archive of databases, each given by its name and its content."""
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for name, database in databases:
+            # A ZipInfo has a fixed date, so the same databases give the same bytes.
+            archive.writestr(zipfile.ZipInfo(name), database)
+    return content.getvalue()
 
 
 class SqlFolder(Database):
@@ -71,12 +96,7 @@ class SqlFolder(Database):
         files = {name: Path(str(self.named(name).source)) for name in sorted(names)}
         if sum(path.stat().st_size for path in files.values()) > most_bytes:
             return _PATH_MARK + "\0".join([str(Path(str(self.source)).resolve()), *self._skipped]).encode()
-        content = io.BytesIO()
-        with zipfile.ZipFile(content, "w") as archive:
-            for name, path in files.items():
-                # A ZipInfo has a fixed date, so the same databases give the same bytes.
-                archive.writestr(zipfile.ZipInfo(name), read_sqlite(path, self._skipped))
-        return content.getvalue()
+        return _archive((name, read_sqlite(path, self._skipped)) for name, path in files.items())
 
     def _open(self, name: str) -> SqlDatabase:
         if isinstance(self.source, bytes):
