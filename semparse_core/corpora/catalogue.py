@@ -67,6 +67,8 @@ class Corpus:
     best_known: Published | None = None
     # Test accuracy in percent, by `ModelConfig.system`, in the paper that `published.py` describes.
     paper_accuracies: Mapping[str, float] = field(default_factory=dict)
+    # The settings behind those figures, by system and dotted key, where they are not the family's published ones.
+    paper_settings: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
 
 
 CORPORA: Registry[Corpus] = Registry(

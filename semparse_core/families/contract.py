@@ -11,6 +11,7 @@ from semparse_core.base.candidate import Candidate
 from semparse_core.base.config import BaseDecoding, BaseTraining, Config, Switches
 from semparse_core.base.content import Content
 from semparse_core.base.registry import Registry
+from semparse_core.families.published import PublishedForm
 
 if TYPE_CHECKING:
     from semparse_core.transforms.anonymisation.lexicon import Entry
@@ -111,6 +112,7 @@ class ModelConfig(Config):
     training_class: ClassVar[type[BaseTraining]] = BaseTraining
     decoding_class: ClassVar[type[BaseDecoding]] = BaseDecoding
     recipe: ClassVar[Recipe] = {}  # the family's defaults for `training` and `decoding`
+    published: ClassVar[PublishedForm | None] = None  # for a built-in family that is one of the paper's systems
     packages: ClassVar[tuple[str, ...]] = ()  # the Python packages that it needs beyond the core's
     ensembles: ClassVar[bool] = False  # whether several of its parsers can be joined into one
     uses_gpu: ClassVar[bool] = False

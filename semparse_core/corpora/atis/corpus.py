@@ -5,6 +5,15 @@ from semparse_core.corpora.catalogue import Corpus, Published, register_corpus
 from semparse_core.corpora.paper_data import BRANCH_ORDER_SYSTEM, paper_files, read_paper_files, rows_with_bad_brackets
 
 SOURCE = "ATIS"
+_ASN_SETTINGS = {"model.dropout": 0.3, "training.learning_rate": 0.001}
+_PAPER_SETTINGS: dict[str, dict[str, float]] = {
+    "seq2seq": {"model.hidden": 200, "model.embedding": 200, "model.dropout": 0.4, "training.max_epochs": 80},
+    "seq2tree": {"model.dropout": 0.3, "training.learning_rate": 0.007, "training.max_epochs": 130},
+    "asn": _ASN_SETTINGS,
+    "asn_attention": _ASN_SETTINGS,
+    "coarse_to_fine": {"model.hidden": 250, "model.embedding": 200},
+    "transformer": {"model.heads": 16},
+}
 
 register_corpus(
     Corpus(
@@ -33,6 +42,7 @@ register_corpus(
             "bi_gru": 85.93,
             "transformer": 87.95,
         },
+        paper_settings=_PAPER_SETTINGS,
     )
 )
 
@@ -52,5 +62,6 @@ register_corpus(
         lexicon=raw_anonymiser,
         best_known=Published(0.791, "coarse2fine, in Table 5 of the paper"),
         paper_accuracies={"seq2seq": 72.02, "coarse_to_fine": 79.1, "bi_gru": 73.41, "transformer": 75.99},
+        paper_settings=_PAPER_SETTINGS,
     )
 )

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from semparse_core.base.config import BaseTraining, TrainingConfig
 from semparse_core.families.contract import Learner, Parser, ReadFile, Recipe, Task, register_family
+from semparse_core.families.published import HYPERPARAMETERS, SIZES, PublishedForm
 from semparse_core.families.recurrent.config import (
     AsnConfig,
     CoarseToFineConfig,
@@ -36,6 +37,8 @@ _DONG_AND_LAPATA = {
 
 
 class _Recurrent(RecurrentConfig):
+    published: ClassVar[PublishedForm] = PublishedForm()
+
     def learner(self, task: Task, training: TrainingConfig, seed: int, device: str) -> Learner:
         from semparse_core.families.recurrent.parser import start_learning
 
@@ -51,6 +54,7 @@ class _Recurrent(RecurrentConfig):
 class BiGruFamily(_Recurrent):
     """The paper's bidirectional GRU. The paper gives no settings for it, so these are ours."""
 
+    published: ClassVar[PublishedForm] = PublishedForm(left_open=(*SIZES, *HYPERPARAMETERS))
     recipe: ClassVar[Recipe] = {"training": {**_FULL_RUN, "learning_rate": 5e-3, "batch_size": 20, "max_epochs": 90}}
 
     family: Literal["bi_gru"] = "bi_gru"
@@ -99,6 +103,10 @@ class Seq2TreeFamily(TopDownConfig, _Recurrent):
 @register_family
 class CoarseToFineFamily(CoarseToFineConfig, _Recurrent):
     shared_with_parent: ClassVar[tuple[str, ...]] = ("hidden", "embedding", "parent_feeding")
+    # Its authors' code keeps every word and decodes greedily, and feeds the parent otherwise than their paper says.
+    published: ClassVar[PublishedForm] = PublishedForm(
+        {"model.min_word_count": [1], "decoding.beam_size": [1], "model.parent_feeding": ["mixed", "output"]}
+    )
     recipe: ClassVar[Recipe] = {
         "training": {
             **_DONG_AND_LAPATA,

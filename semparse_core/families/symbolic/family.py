@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 
 from semparse_core.base.errors import InputError
 from semparse_core.families.contract import Learner, Parser, ReadFile, Recipe, Task, register_family
+from semparse_core.families.published import HYPERPARAMETERS, SIZES, PublishedForm
 from semparse_core.families.symbolic.config import LONGEST_QUESTION, SymbolicConfig, SymbolicTraining
 
 if TYPE_CHECKING:
@@ -12,6 +13,8 @@ if TYPE_CHECKING:
 
 
 class _Symbolic(SymbolicConfig):
+    published: ClassVar[PublishedForm] = PublishedForm(left_open=(*SIZES, *HYPERPARAMETERS))  # the defaults are ours
+
     @abstractmethod
     def grammar(self) -> "type[Grammar]": ...
 
