@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from semparse_core.data.examples import Example
     from semparse_core.evaluation.metrics import Prediction, register_metric
     from semparse_core.families.contract import ModelConfig, Task, register_family
+    from semparse_core.families.transformer.family import TransformerFamily
     from semparse_core.logic.languages import Language, register_language
     from semparse_core.parsing.parser import SemanticParser
     from semparse_core.parsing.rerankers.contract import Reranker, register_reranker
@@ -39,6 +40,7 @@ __all__ = [
     "Task",
     "TrainingData",
     "Transform",
+    "TransformerFamily",
     "TrialConfig",
     "load_parser",
     "register_augmenter",
@@ -68,6 +70,7 @@ _MODULES = {
     "Task": "families.contract",
     "TrainingData": "transforms.contract",
     "Transform": "transforms.contract",
+    "TransformerFamily": "families.transformer.family",
     "TrialConfig": "parsing.trial_config",
     "load_parser": "parsing.storing",
     "register_augmenter": "augment.contract",

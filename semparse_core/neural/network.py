@@ -8,8 +8,10 @@ from types import MappingProxyType
 import torch
 from torch import Tensor, nn
 
+from semparse_core.base.config import TrainingConfig
 from semparse_core.neural.batching import IGNORED, Batch, Questions
 from semparse_core.neural.beam_search import DecoderState
+from semparse_core.neural.optimiser import FlatOptimiser, Optimiser
 
 # The logit of a choice that is ruled out. It is finite, so that a row with no choice left has no NaN in its gradient.
 MASKED = -1e9
@@ -35,6 +37,10 @@ class Network(nn.Module, ABC):
     def in_bfloat16(self, device: torch.device) -> AbstractContextManager[object]:
         """Return the context in which the loss is computed when `training.precision` is bfloat16."""
         return torch.autocast(device.type, torch.bfloat16, cache_enabled=False)
+
+    def optimiser(self, training: TrainingConfig, steps_taken: int) -> Optimiser:
+        """Return a new optimiser for its weights."""
+        return FlatOptimiser(self, training, steps_taken)
 
     def saved_weights(self) -> dict[str, Tensor]:
         """Return the weights to save, by name. A tied tensor appears once."""

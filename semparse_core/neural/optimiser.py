@@ -1,5 +1,6 @@
-"""The learning rate's schedule, and AdamW or RMSprop with gradient clipping."""
+"""The learning rate's schedule, what the trainer needs of an optimiser, and AdamW or RMSprop with gradient clipping."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 
 import torch
@@ -31,7 +32,37 @@ def learning_rate(config: TrainingConfig, step: int, total_steps: int) -> float:
     return config.learning_rate * factors[config.decay]
 
 
-class Optimiser:
+class Optimiser(ABC):
+    """Takes the trainer's steps. Before each one, the trainer writes the schedule's learning rate into `rate`."""
+
+    rate: Tensor
+    _parameters: list[nn.Parameter]  # those that it trains
+
+    @abstractmethod
+    def step(self, loss: Tensor) -> None:
+        """Compute the loss's gradient, clip it, and update the weights."""
+
+    @abstractmethod
+    def weights_are_finite(self) -> Tensor: ...
+
+    @abstractmethod
+    def state(self) -> dict[str, Tensor]:
+        """Return the tensors that a snapshot holds, with the weights and `steps`. They are live, not copies."""
+
+    def extra_state(self) -> bytes:
+        """Return any state that cannot be restored in place, because a new optimiser has no tensors for it yet."""
+        return b""
+
+    def load_extra_state(self, saved: bytes) -> None:  # noqa: B027
+        """Restore what `extra_state` returned."""
+
+    def covers(self, network: nn.Module) -> bool:
+        """Return whether its parameters are still exactly those of the network that take gradients."""
+        trainable = {id(parameter) for parameter in network.parameters() if parameter.requires_grad}
+        return trainable == set(map(id, self._parameters))
+
+
+class FlatOptimiser(Optimiser):
     """Updates a network's weights, which it moves into one flat tensor.
 
     A step therefore takes a few operations however deep the network is, and it never waits for the device.
@@ -39,7 +70,7 @@ class Optimiser:
 
     def __init__(self, network: nn.Module, config: TrainingConfig, steps_taken: int = 0) -> None:
         self._config = config
-        groups = _group_by_rate_factor(network, config.rate_factors)
+        groups = group_by_rate_factor(network, config.rate_factors)
         self._parameters = [parameter for group in groups.values() for parameter in group]
         self._factors = list(groups)
         self._group_sizes = [sum(parameter.numel() for parameter in group) for group in groups.values()]
@@ -48,11 +79,6 @@ class Optimiser:
         self._gradient, self._mean, self._variance = (torch.zeros_like(self.weights) for _ in range(3))
         self._steps = self.weights.new_full((), steps_taken)
         self.rate = self.weights.new_zeros(())  # a tensor, so that a captured CUDA graph sees it change
-
-    def covers(self, network: nn.Module) -> bool:
-        """Return whether its parameters are still exactly those of the network that take gradients."""
-        trainable = {id(parameter) for parameter in network.parameters() if parameter.requires_grad}
-        return trainable == set(map(id, self._parameters))
 
     def step(self, loss: Tensor) -> None:
         gradients = torch.autograd.grad(loss, self._parameters, materialize_grads=True)  # zeros for an unused one
@@ -72,8 +98,10 @@ class Optimiser:
                 self._adamw(weights, gradient, mean, variance, rate, clip_divisor)
         self._steps += 1
 
+    def weights_are_finite(self) -> Tensor:
+        return self.weights.sum().isfinite()
+
     def state(self) -> dict[str, Tensor]:
-        """Return the tensors that a snapshot holds, weights included. They are the live ones, not copies."""
         return {"weights": self.weights, "mean": self._mean, "variance": self._variance, "steps": self._steps}
 
     def _adamw(
@@ -108,7 +136,7 @@ class Optimiser:
         weights.addcmul_(change, rate, value=-1)
 
 
-def _group_by_rate_factor(network: nn.Module, factors: Mapping[str, float]) -> dict[float, list[nn.Parameter]]:
+def group_by_rate_factor(network: nn.Module, factors: Mapping[str, float]) -> dict[float, list[nn.Parameter]]:
     """Return the parameters to train, by their multiple of the learning rate, and freeze those whose multiple is 0.
 
     The longest prefix of a parameter's name that `factors` lists decides its multiple.

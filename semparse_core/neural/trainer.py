@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from itertools import chain
 from typing import BinaryIO
 
 import torch
@@ -12,7 +13,7 @@ from semparse_core.neural.batching import Batch, EncodedExample, bucketed_batche
 from semparse_core.neural.kernels.bindings import on_spare_cores
 from semparse_core.neural.network import Network
 from semparse_core.neural.operations import without_cudnn_attention
-from semparse_core.neural.optimiser import Optimiser, learning_rate
+from semparse_core.neural.optimiser import learning_rate
 from semparse_core.neural.static_batches import StaticBatches
 from semparse_core.neural.tensor_files import fill_tensors, tensor_chunks
 
@@ -53,24 +54,25 @@ class Trainer:
                 self._step += 1
                 self._optimiser.rate.fill_(learning_rate(config, self._step, total_steps))
                 self._train_on([examples[row] for row in rows])
-        weights_are_finite = self._optimiser.weights.sum().isfinite()
+        weights_are_finite = self._optimiser.weights_are_finite()
         return torch.where(weights_are_finite, self._epoch_loss, torch.nan).item() / _token_count(examples)
 
     def snapshot(self) -> Iterator[bytes]:
-        return tensor_chunks(self._state())
+        return chain(tensor_chunks(self._state()), [self._optimiser.extra_state()])
 
     def restore(self, snapshot: BinaryIO) -> None:
         state = self._state()
         # A run that was begun on a CPU has no state for CUDA's generator.
         if missing := state.keys() - fill_tensors(snapshot, state) - {"cuda_random"}:
             raise ValueError(f"the saved state lacks {', '.join(sorted(missing))}")
+        self._optimiser.load_extra_state(snapshot.read())
         self._step = int(state["steps"])
         torch.set_rng_state(state["cpu_random"])
         if "cuda_random" in state:
             torch.cuda.set_rng_state(state["cuda_random"], self._device)
 
     def _start_optimising(self) -> None:
-        self._optimiser = Optimiser(self._network, self._config, steps_taken=self._step)
+        self._optimiser = self._network.optimiser(self._config, steps_taken=self._step)
         is_graphed = self._config.execution == "graphed"
         self._static_batches = StaticBatches(self._config.batch_size, self._device) if is_graphed else None
 

@@ -1,12 +1,16 @@
 """The Transformer's settings. The defaults are the paper's."""
 
-from typing import ClassVar, Literal, Self
+from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
 from semparse_core.base.config import DecodingConfig, TrainingConfig
 from semparse_core.families.hub.names import HubModel
 from semparse_core.families.neural_config import NeuralConfig
+
+if TYPE_CHECKING:
+    from torch import nn
+    from torch.optim import Optimizer
 
 
 class TransformerConfig(NeuralConfig):
@@ -20,7 +24,7 @@ class TransformerConfig(NeuralConfig):
         "copy_spans",
     )
 
-    family: Literal["transformer"] = "transformer"
+    family: str = "transformer"
     width: int = Field(default=1024, ge=2, le=8192)
     blocks: int = Field(default=6, ge=1, le=64)
     heads: int = Field(default=8, ge=1)
@@ -37,6 +41,14 @@ class TransformerConfig(NeuralConfig):
     tree_attention: bool = False
     encoder: HubModel | None = None  # a pretrained one, whose output for each word is added to the word's embedding
     encoder_rate: float = Field(default=0.05, ge=0)  # times the learning rate; 0 freezes it
+
+    def build_optimiser(self, network: "nn.Module", training: TrainingConfig) -> "Optimizer | list[Optimizer]":
+        """Return a torch optimiser for the network's weights, or several that share them out."""
+        raise NotImplementedError
+
+    def overrides(self, method: str) -> bool:
+        """Return whether a plug-in's subclass has this method of its own."""
+        return getattr(type(self), method) is not getattr(TransformerConfig, method)
 
     @property
     def reads_tree(self) -> bool:
@@ -80,8 +92,18 @@ class TransformerConfig(NeuralConfig):
         }
         return next((f"model.{key}" for key, is_on in switches.items() if is_on), None)
 
+    def check_training(self, training: TrainingConfig) -> None:
+        super().check_training(training)
+        if training.execution == "graphed" and self.overrides("build_optimiser"):
+            raise ValueError(
+                f"training.execution graphed cannot capture the optimiser of the family {self.family}, "
+                "since its rate is set from Python at each step. Use eager."
+            )
+
     def inert_settings(self, training: TrainingConfig, decoding: DecodingConfig) -> dict[str, str]:
         inert = super().inert_settings(training, decoding)
+        if self.overrides("build_optimiser"):
+            inert["training.optimiser"] = f"the family {self.family} builds its own"
         if not self.encoder:
             inert["model.encoder_rate"] = "there is no model.encoder"
         if not self.copies:

@@ -16,6 +16,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from semparse_core.base.config import TrainingConfig
 from semparse_core.data.codec import END, SHAPES, UNKNOWN, Codec
 from semparse_core.families.transformer.config import TransformerConfig
 from semparse_core.families.transformer.span_copying import SpanCopying, selective_read
@@ -25,7 +26,9 @@ from semparse_core.neural.beam_search import DecoderState
 from semparse_core.neural.kernels import guard
 from semparse_core.neural.network import MASKED, Network, disagreement
 from semparse_core.neural.operations import dropout
+from semparse_core.neural.optimiser import Optimiser
 from semparse_core.neural.packing import Packing
+from semparse_core.neural.torch_optimiser import TorchOptimiser
 
 if TYPE_CHECKING:
     from semparse_core.families.transformer.reader import PretrainedReader
@@ -321,6 +324,11 @@ class Transformer(Network):
 
     def start_decoding(self, questions: Questions) -> DecoderState:
         return CachedState(self, questions)
+
+    def optimiser(self, training: TrainingConfig, steps_taken: int) -> Optimiser:
+        if self.config.overrides("build_optimiser"):
+            return TorchOptimiser(self.config.build_optimiser(self, training), self, training, steps_taken)
+        return super().optimiser(training, steps_taken)
 
     def _drop_words(self, batch: Batch, word_ids: Tensor, copy_ids: Tensor) -> tuple[Tensor, Tensor]:
         """Turn random words into the unknown one. Return the new inputs of the encoder and of the decoder."""

@@ -12,7 +12,7 @@ from semparse_core.augment.training_set import TrainingSet
 from semparse_core.base.config import TrainingConfig
 from semparse_core.base.content import Content
 from semparse_core.data.words import plain_words
-from semparse_core.families.contract import Learner, ModelConfig, ReadFile, Task
+from semparse_core.families.contract import FAMILIES, Learner, ModelConfig, ReadFile, Task
 from semparse_core.families.transformer.family import TransformerFamily
 from semparse_core.logic.languages import LANGUAGES
 from semparse_core.parsing.rerankers.contract import Pair, Reranker, register_reranker
@@ -94,7 +94,8 @@ class _NetworkReranker(Reranker):
     @classmethod
     def load(cls, read_file: ReadFile, device: str) -> Self:
         stored = json.loads(read_file(SETTINGS))
-        model = TransformerFamily.model_validate(stored["model"])
+        family = FAMILIES[stored["model"].get("family", "transformer")]  # a plug-in's, beside that plug-in's parser
+        model = cast(TransformerFamily, family.model_validate(stored["model"]))
         return cls(cast("TransformerParser", model.load(read_file, device)), model, stored["language"])
 
     def scores(self, pairs: Sequence[Pair]) -> list[Mapping[str, float]]:

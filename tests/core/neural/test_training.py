@@ -8,7 +8,7 @@ from semparse_core.base.config import TrainingConfig
 from semparse_core.families.recurrent.config import DongLapataTraining
 from semparse_core.neural.batching import IGNORED, bucketed_batches, pack_batch
 from semparse_core.neural.network import disagreement
-from semparse_core.neural.optimiser import Optimiser, learning_rate
+from semparse_core.neural.optimiser import FlatOptimiser, learning_rate
 from semparse_core.neural.static_batches import StaticBatches
 from tests.support.toy import EXAMPLES, toy_config
 
@@ -44,7 +44,7 @@ def test_exponential_decay_steps_down_after_each_epoch_from_the_given_one():
 def test_the_flat_rmsprop_equals_torchs():
     ours, theirs = (torch.nn.Linear(4, 3) for _ in range(2))
     theirs.load_state_dict(ours.state_dict())
-    optimiser = Optimiser(ours, TrainingConfig(optimiser="rmsprop"))
+    optimiser = FlatOptimiser(ours, TrainingConfig(optimiser="rmsprop"))
     optimiser.rate.fill_(0.01)
     reference = torch.optim.RMSprop(theirs.parameters(), lr=0.01, alpha=0.95)
     for inputs in torch.randn(5, 8, 4, generator=torch.Generator().manual_seed(0)):
@@ -60,7 +60,7 @@ def test_the_flat_optimiser_equals_clipped_adamw():
     torch.manual_seed(0)
     ours, theirs = (torch.nn.Linear(4, 3) for _ in range(2))
     theirs.load_state_dict(ours.state_dict())
-    optimiser = Optimiser(ours, TrainingConfig(weight_decay=0.1))
+    optimiser = FlatOptimiser(ours, TrainingConfig(weight_decay=0.1))
     optimiser.rate.fill_(0.01)
     reference = torch.optim.AdamW(theirs.parameters(), lr=0.01, betas=(0.9, 0.98), weight_decay=0.1)
     for scale in (100, 0.01, 3, 0.1):
