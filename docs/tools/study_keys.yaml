@@ -100,7 +100,7 @@ meanings:
   decoding.max_length: The most tokens in a form. By default it is 1.25 times the longest training form, plus 5.
   search.trials: The number of trials in each search, pruned and failed ones included. With 0, the final stage runs the middle of the space.
   search.objective: The [metric](study-files.md#metrics-and-objectives) that ranks the trials, or a list of two.
-  search.sampler: How settings are proposed. `tpe` draws its first six at random.
+  search.sampler: How settings are proposed. `tpe` begins with a [balanced opening](study-files.md#the-first-trials).
   search.pruner: How poor trials are stopped early. `pause` [can resume them](cost.md#pausing). `median` starts at a third of `max_epochs`, once two trials are complete.
   search.seed: Seeds the sampler, the trials and the held-out share.
   search.holdout: The share of train that joins dev where dev has fewer than 50 examples.

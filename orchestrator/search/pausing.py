@@ -9,12 +9,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from orchestrator.search.forecast import Numbers, Observation, optimistic_scores
-from orchestrator.search.sampling import Params
 from orchestrator.store.definition import Definition
 from orchestrator.store.records import Run
 from orchestrator.store.search import Search
 from orchestrator.study.plan import trial_config
-from orchestrator.study.space import middle_point
+from orchestrator.study.space import Params, middle_point
 
 _FEWEST_FINISHERS = 2
 _LARGEST_REDUCTION_FACTOR = 1.6

@@ -9,12 +9,12 @@ from typing import Literal
 
 from orchestrator.search import sampling
 from orchestrator.search.pausing import Rungs
-from orchestrator.search.sampling import Params
 from orchestrator.store.definition import Definition
 from orchestrator.store.records import Run
 from orchestrator.store.search import Search
 from orchestrator.study.objectives import BY_ACCURACY, epoch_objective
 from orchestrator.study.plan import SearchPlan
+from orchestrator.study.space import Params
 
 Decision = Literal["continue", "pause", "prune"]
 

@@ -1,6 +1,7 @@
 """Proposes the settings of new trials with Optuna's samplers, and stops poor trials with its pruners.
 
-Optuna sees the search's history through a study in memory, so it stores nothing. No settings are proposed twice.
+TPE starts from the balanced trials of opening.py. Optuna sees the search's history through a study in memory,
+so it stores nothing. No settings are proposed twice.
 """
 
 import math
@@ -13,15 +14,14 @@ from optuna.pruners import BasePruner, HyperbandPruner, MedianPruner
 from optuna.samplers import RandomSampler, TPESampler
 from optuna.trial import FrozenTrial, TrialState, create_trial
 
+from orchestrator.search.opening import Opening
 from orchestrator.store.definition import Definition
 from orchestrator.store.distributions import distribution
 from orchestrator.store.records import Run
 from orchestrator.store.search import Search
-from orchestrator.study.space import Dimension, Range, Value, covering, is_on_axis, point_at, space_size
+from orchestrator.study.space import Dimension, Params, Range, Value, covering, is_on_axis, point_at, space_size
 
-Params = dict[str, Value]
-
-_TPE_STARTUP_TRIALS = 6
+_FEWEST_TRIALS_FOR_TPE = 6  # that have a score. Until then the opening goes on, however many trials are under way
 _TPE_DRAWS = 3  # if all of these have been tried, the draws are random
 _MOST_DRAWS = 200
 _CANDIDATES = 16
@@ -33,12 +33,16 @@ def propose(
     """Return settings that no trial has had, or None when the space is used up.
 
     As in Optuna, `enqueued` settings come first, and the keys that they lack are sampled. If the sampler is TPE,
-    `choose` picks from its proposal and some random ones.
+    the opening design comes first, and after it `choose` picks from TPE's proposal and some random ones.
     """
     space = search.definition.space
     tried = {_hashable(trial.params) for trial in search.trials}
-    draws = _untried_draws(search, _next_enqueued(search, enqueued), tried)
-    if choose and search.definition.sampling.sampler == "tpe":
+    fixed = _next_enqueued(search, enqueued)
+    is_tpe = search.definition.sampling.sampler == "tpe"
+    if is_tpe and (params := _next_in_opening(search, fixed, tried)) is not None:
+        return params
+    draws = _untried_draws(search, fixed, tried)
+    if choose and is_tpe:
         candidates = list(islice(draws, _CANDIDATES))
         params = choose(candidates) if candidates else None
     else:
@@ -57,6 +61,25 @@ def _next_enqueued(search: Search, enqueued: Sequence[Params]) -> Params:
     return {}
 
 
+def _next_in_opening(search: Search, fixed: Params, tried: set[frozenset[tuple[str, Value]]]) -> Params | None:
+    """Return the opening design's next untried settings, or None once TPE can take over."""
+    space = search.definition.space
+    opening = Opening(space, [trial.params for trial in search.trials])
+    if opening.is_complete and sum(map(_teaches_tpe, search.trials)) >= _FEWEST_TRIALS_FOR_TPE:
+        return None
+    for proposal in opening.proposals(fixed, _random(search)):
+        params = {key: _rounded(proposal[key], space[key]) for key in space} | fixed
+        if _hashable(params) not in tried:
+            return params
+    return None
+
+
+def _random(search: Search) -> random.Random:
+    """Return the next trial's generator. Its seed includes the trial's number, so a resumed search draws anew."""
+    definition = search.definition
+    return random.Random(f"{definition.sampling.seed}/{definition.label}/{len(search.trials)}")
+
+
 def _untried_draws(search: Search, fixed: Params, tried: set[frozenset[tuple[str, Value]]]) -> Iterator[Params]:
     """Yield untried settings that include `fixed`: at most one from TPE, and then random ones."""
     definition = search.definition
@@ -66,9 +89,8 @@ def _untried_draws(search: Search, fixed: Params, tried: set[frozenset[tuple[str
     study = _new_study(search)
     if sampler == "tpe":
         study.add_trials(_past_trials(search))
-    # The seed includes the trial's number, so that a resumed search does not start its draws again.
-    rng = random.Random(f"{definition.sampling.seed}/{definition.label}/{len(search.trials)}")
-    tpe = TPESampler(seed=rng.getrandbits(32), n_startup_trials=_TPE_STARTUP_TRIALS, constant_liar=False)
+    rng = _random(search)
+    tpe = TPESampler(seed=rng.getrandbits(32), n_startup_trials=_FEWEST_TRIALS_FOR_TPE, constant_liar=False)
     uniform = RandomSampler(seed=rng.getrandbits(32))
     distributions = {key: distribution(dimension) for key, dimension in space.items()}
     varied = {key: distributions[key] for key in space if not distributions[key].single()}
@@ -92,9 +114,7 @@ def _past_trials(search: Search) -> Iterator[FrozenTrial]:
     A paused trial counts as pruned, so TPE ranks it by how far it got.
     """
     space, objectives = search.definition.space, search.definition.objectives
-    for trial in search.trials:
-        if trial.state not in ("complete", "pruned") and not trial.paused:
-            continue
+    for trial in filter(_teaches_tpe, search.trials):
         params = {key: value for key, value in trial.params.items() if is_on_axis(space[key], value)}
         yield create_trial(
             state=TrialState.COMPLETE if trial.state == "complete" else TrialState.PRUNED,
@@ -103,6 +123,10 @@ def _past_trials(search: Search) -> Iterator[FrozenTrial]:
             params=params,
             distributions={key: distribution(covering(space[key], [params[key]])) for key in params},
         )
+
+
+def _teaches_tpe(trial: Run) -> bool:
+    return trial.state in ("complete", "pruned") or trial.paused
 
 
 class OptunaPruning:

@@ -10,14 +10,13 @@ from typing import Any
 
 from orchestrator.search.pausing import Ladder, Rungs
 from orchestrator.search.policy import has_begun_to_learn, policy_for
-from orchestrator.search.sampling import Params
 from orchestrator.search.stages import follow_up_stages
 from orchestrator.search.weights import WeightCleaner, most_paused_trials
 from orchestrator.store.records import Run, State, progress_fields
 from orchestrator.store.search import Search
 from orchestrator.study.inputs import Inputs
 from orchestrator.study.plan import SearchPlan
-from orchestrator.study.space import holds, space_size
+from orchestrator.study.space import Params, holds, space_size
 
 _FAILURES_BEFORE_GIVING_UP = 5
 # What it takes to judge that a search learns nothing. A smoke test of a few epochs shows nothing either way.

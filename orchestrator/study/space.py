@@ -10,6 +10,7 @@ from pydantic import model_validator
 from semparse_core.base.config import Config
 
 Value = bool | int | float | str | None
+Params = dict[str, Value]  # a point of the space
 _MOST_PROBES = 64
 
 
