@@ -110,7 +110,7 @@ meanings:
   search.keep_checkpoints: This many of the best trials keep their weights.
   search.rerun_top: This many of the best trials are [trained again](data-and-scoring.md#protocol) before the winner is chosen. By default that is 2 from 16 trials and 3 from 24, where trials pause.
   search.rerun_seeds: The number of fresh seeds for each of them.
-  search.space: The `model`, `training` or `decoding` keys to search. Each has a list of values, or `min` and `max` with an optional `step` or `log`.
+  search.space: The `model`, `training` or `decoding` keys to search. Each has a list of values, or `min` and `max` with an optional `step` or `log`. A range, or a list under `values`, may have a [`when`](study-files.md#conditional-keys).
   metrics: Further [metrics](study-files.md#metrics-and-objectives) to score on dev and test.
   train_fraction: The [share of train](study-files.md#learning-curves) to use.
   final.seeds: How many times the winner is trained again and scored on test. With 0, test is never read.

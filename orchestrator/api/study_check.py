@@ -138,8 +138,11 @@ def _describe_search(search: SearchPlan) -> list[str]:
         lines.append(f"  metrics: {' '.join(search.metrics)}")
     if search.train_fraction < 1:
         lines.append(f"  train_fraction: {search.train_fraction:g}")
-    lines += (f"  search {key}: {describe(dimension)}" for key, dimension in search.space.items())
+    for key, dimension in search.space.items():
+        otherwise = f"; otherwise {search.settings[key]}" if key in search.settings else ""
+        lines.append(f"  search {key}: {describe(dimension, search.conditions.get(key))}{otherwise}")
+    fixed = {key: value for key, value in search.settings.items() if key not in search.space}
     for section in TRIAL_SECTIONS:
-        values = {key.partition(".")[2]: value for key, value in search.settings.items() if key.startswith(section)}
+        values = {key.partition(".")[2]: value for key, value in fixed.items() if key.startswith(section)}
         lines.append(f"  {section}: {' '.join(f'{name}={value}' for name, value in values.items())}")
     return lines

@@ -25,7 +25,7 @@ def probe_run_cost(plan: SearchPlan, definition: Definition, inputs: Inputs, sha
     from semparse_core.runs.pace import measure_pace
     from semparse_core.runs.pace_process import measure_pace_on_gpu
 
-    config = trial_config(plan.settings, middle_point(plan.space))
+    config = trial_config(plan.settings, middle_point(plan.space, plan.conditions))
     if config.model.parent_model:
         config = config.model_copy(update={"model": config.model.model_copy(update={"start_from": None})})
     parts = data_for(definition, inputs.dataset, Lineage())

@@ -43,7 +43,8 @@ def require_resumable_endpoints(workspace: Workspace, plan: Plan, stored: Iterab
     by_label = {search.definition.label: search for search in stored}
     for wanted in plan.searches:
         search = by_label.get(search_label(wanted.dataset, wanted.variant))
-        _trust_all_in(wanted.settings | wanted.space)
+        _trust_all_in(wanted.settings)
+        _trust_all_in(wanted.space)
         if search is None:
             continue
         trust_own_endpoints(workspace, search)

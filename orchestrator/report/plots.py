@@ -125,7 +125,7 @@ def parameter_plots(search: SearchReportData) -> list[Chart]:
         chart = Chart(
             f"Dev {objective.name} against {key}", _parameter_axis(key, dimension), _dev_axis(objective), _RUNS
         )
-        for run in sorted(trials, key=lambda run: _drawing_order(search, run)):
+        for run in sorted((run for run in trials if key in run.params), key=lambda run: _drawing_order(search, run)):
             point = (_axis_position(dimension, run.params[key]), _plotted_score(run, objective))
             chart.dot(point, _style(search, run), _tooltip(search, run))
         plots.append(chart)

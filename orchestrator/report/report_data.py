@@ -302,7 +302,10 @@ def _read_search(search: Search, status: SearchStatus, data_cache: Path) -> Sear
 
 def _with_explored_space(definition: Definition, runs: list[Run]) -> Definition:
     """Widen a search's space to every value that its runs have used, since the space may have been narrowed."""
-    space = {key: covering(values, [run.params[key] for run in runs]) for key, values in definition.space.items()}
+    space = {
+        key: covering(values, [run.params[key] for run in runs if key in run.params])
+        for key, values in definition.space.items()
+    }
     return definition.model_copy(update={"space": space})
 
 

@@ -23,7 +23,7 @@ def importances(search: SearchReportData) -> dict[str, float]:
     varied = {
         key: distribution(dimension)
         for key, dimension in search.definition.space.items()
-        if len({run.params[key] for run in trials}) > 1
+        if all(key in run.params for run in trials) and len({run.params[key] for run in trials}) > 1
     }
     scores = [run.signed_score(search.objective) for run in trials]
     if len(trials) < FEWEST_TRIALS_FOR_IMPORTANCE or len(varied) < 2 or len(set(scores)) < 2:

@@ -144,7 +144,13 @@ def definition_of(plan: Plan, search: SearchPlan, inputs: Inputs) -> Definition:
         settings=search.settings,
         objectives=search.objectives,
         space=search.space,
-        sampling=Sampling(sampler=search.search.sampler, pruner=search.search.pruner, seed=search.search.seed),
+        conditions=search.conditions,
+        sampling=Sampling(
+            sampler=search.search.sampler,
+            pruner=search.search.pruner,
+            seed=search.search.seed,
+            position=plan.position_of(search.dataset),
+        ),
         plugin_model=plugin_model,
         last_launch=LastLaunch(
             user_keys=list(search.user_keys),

@@ -23,6 +23,7 @@ _INDEPENDENT_SHARE = 0.15  # the part of the variance that a trial does not shar
 _CORRELATION_PER_RUNG = 0.7
 # All trials also follow one common curve over the rungs: a constant, a random walk and a slope, with these variances.
 _LEVEL_VARIANCE, _WALK_VARIANCE, _SLOPE_VARIANCE = 1, 0.3, 0.1
+_NOT_SEARCHED = "\0"  # a value that lies on no axis
 
 
 class Observation(NamedTuple):
@@ -75,14 +76,17 @@ def _kernel(first: Numbers, second: Numbers) -> Numbers:
 def _coordinates(space: Space, points: Sequence[Mapping[str, Value]]) -> Numbers:
     """Return a row of coordinates for each point, scaled so that opposite corners of any space are 2 apart."""
     varied = {key: dimension for key, dimension in space.items() if size(dimension) > 1}
-    rows = [[coordinate for key in varied for coordinate in _encoded(varied[key], point[key])] for point in points]
+    rows = [
+        [coordinate for key in varied for coordinate in _encoded(varied[key], point.get(key, _NOT_SEARCHED))]
+        for point in points
+    ]
     return np.array(rows, float).reshape(len(points), -1) * 2 / math.sqrt(max(1, len(varied)))
 
 
 def _encoded(dimension: Dimension, value: Value) -> list[float]:
     """Encode a number as its place from 0 to 1 on its axis, and any other choice as a one-hot vector.
 
-    A number that the space no longer has goes in the middle.
+    A number goes in the middle if the space no longer has it, or if the trial does not search its key.
     """
     if isinstance(dimension, list):
         numbers = sorted(choice for choice in dimension if isinstance(choice, int | float))

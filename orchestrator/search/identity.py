@@ -46,7 +46,7 @@ def resumed_plan(study: StudyPlanner, profile: str, stored: list[Search]) -> Pla
 
 def _stored_study(search: Search) -> StoredStudy:
     definition, choice = search.definition, search.choice
-    values = resolved_values(definition.settings, definition.space)
+    values = resolved_values(definition.settings, definition.space, definition.conditions)
     values |= {"search.folds": None, **definition.protocol}
     values["search.objective"] = [objective.name for objective in definition.objectives]
     values["train_fraction"] = definition.split.train_fraction
@@ -73,6 +73,11 @@ def changes_to(search: Search, wanted: Definition) -> Changes:
         if before.get(key) != after.get(key):
             kind = changes.effort if key in effort_keys else changes.identity
             kind[key] = f"{key}: was {before.get(key, _UNSET)}, is now {after.get(key, _UNSET)}"
+    # A trial does not store a key that it did not search, so that key's value must stay as it is.
+    unsearched = _unsearched_values(stored, wanted)
+    for key in wanted.conditions.keys() & unsearched.keys():
+        if unsearched[key] != (now := wanted.settings.get(key, _UNSET)):
+            changes.identity[key] = f"{key}, where it is not searched: was {unsearched[key]}, is now {now}"
     return changes
 
 
@@ -95,18 +100,36 @@ def refusal(stored: Definition, wanted: Definition, changes: Mapping[str, str]) 
 
 def with_effort_of(wanted: Definition, stored: Definition) -> Definition:
     """Return the stored definition with the wanted effort. Every trial so far keeps the values that it ran with."""
-    before, after = _trial_settings(stored, wanted), _trial_settings(wanted, stored)
+    after = _trial_settings(wanted, stored)
     space = {key: wanted.space.get(key, [after[key]]) for key in sorted(stored.space.keys() | wanted.space.keys())}
-    newly_searched = {key: before[key] for key in space.keys() - stored.space.keys()}
+    settings = {key: value for key, value in stored.settings.items() if key not in space}
+    settings |= {key: value for key, value in wanted.settings.items() if key in wanted.conditions}
+    unsearched = _unsearched_values(stored, wanted)
     split = stored.split.model_copy(update={"holdout": wanted.split.holdout, "train_on_dev": wanted.split.train_on_dev})
     update: dict[str, Any] = {
-        "settings": {key: value for key, value in stored.settings.items() if key not in space},
+        "settings": settings,
         "space": space,
+        "conditions": wanted.conditions,
         "sampling": wanted.sampling,
         "split": split,
-        "former_values": {**newly_searched, **stored.former_values},
+        "former_values": {key: value for key, value in unsearched.items() if key in space and value != _UNSET},
     }
     return stored.model_copy(update=update)
+
+
+def _unsearched_values(stored: Definition, wanted: Definition) -> dict[str, Any]:
+    """Return the value that each key had in the stored trials that did not search it."""
+    fixed = {key: value for key, value in _trial_settings(stored, wanted).items() if key not in stored.space}
+    return fixed | {key: stored.settings.get(key, _UNSET) for key in stored.conditions} | stored.former_values
+
+
+def _searched(definition: Definition) -> dict[str, str]:
+    """Describe each key whose value differs between the points of the space."""
+    return {
+        key: f"searched over {describe(dimension, definition.conditions.get(key))}"
+        for key, dimension in definition.space.items()
+        if size(dimension) > 1 or key in definition.conditions
+    }
 
 
 def _keys_without_bearing(stored: Definition) -> list[str]:
@@ -125,7 +148,7 @@ def _effort_keys(search: Search, wanted: Definition) -> set[str]:
     """Return the keys that can change while the trials so far stay comparable with new ones."""
     stored = search.definition
     split = stored.split
-    searched = {key for space in (stored.space, wanted.space) for key in space if size(space[key]) > 1}
+    searched = _searched(stored).keys() | _searched(wanted).keys()
     shared = _trial_settings(stored, wanted).keys() & _trial_settings(wanted, stored).keys()
     keys = {"search.sampler", "search.pruner", *(searched & shared)}
     # A setting of the split belongs to the identity only once it has had an effect.
@@ -146,7 +169,7 @@ def _compared_values(definition: Definition, other: Definition) -> dict[str, Any
     data = definition.data
     return {
         **_trial_settings(definition, other),
-        **{key: f"searched over {describe(values)}" for key, values in definition.space.items() if size(values) > 1},
+        **_searched(definition),
         **{key: f"the checkpoint with hash {digest}" for key, digest in definition.parent_hashes.items()},
         **definition.protocol,
         **{_hash_key(part): digest for part, digest in data.hashes.items() if part != "database"},
@@ -166,8 +189,8 @@ def _trial_settings(definition: Definition, other: Definition) -> dict[str, Any]
     A setting that did not exist when the search was stored has its default. A reranker that only `other` names is off.
     """
     rerankers_off = {key: False for key in (*other.settings, *other.space) if key.startswith("model.rerankers.")}
-    config = stored_trial_config(definition.settings, first_point(definition.space))
-    settings = rerankers_off | dotted(config.model_dump())
+    config = stored_trial_config(definition.settings, first_point(definition.space, definition.conditions))
+    settings = dict.fromkeys(definition.conditions, _UNSET) | rerankers_off | dotted(config.model_dump())
     if "decoding.n_best" not in definition.space.keys() | other.space.keys():
         settings["decoding.n_best"] = config.decoding.candidates_kept  # leaving it out is the same as the whole beam
     return settings

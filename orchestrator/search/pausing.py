@@ -42,7 +42,7 @@ class Ladder:
 
     @classmethod
     def of_search(cls, definition: Definition, trials: int, finishers: int) -> "Ladder":
-        training = trial_config(definition.settings, middle_point(definition.space)).training
+        training = trial_config(definition.settings, middle_point(definition.space, definition.conditions)).training
         return cls(trials, math.ceil(training.max_epochs / training.eval_every), finishers)
 
     def reaching(self, rung: int, trials: int) -> int:

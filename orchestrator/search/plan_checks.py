@@ -8,7 +8,7 @@ from orchestrator.search.parents import Parents
 from orchestrator.store.definition import search_label
 from orchestrator.study.inputs import Inputs
 from orchestrator.study.plan import SearchPlan, trial_config
-from orchestrator.study.space import Value, first_point, probes, size
+from orchestrator.study.space import Value, first_point, point_with, probes, size
 from semparse_core.base.errors import InputError, Unavailable
 from semparse_core.base.plugins import is_built_in
 from semparse_core.data.resource_names import DATABASE, LEXICON, NO_PUBLIC_LEXICON
@@ -57,12 +57,13 @@ def inert_keys(search: SearchPlan) -> list[str]:
 
 def _why_inert(key: str, searched: list[str], search: SearchPlan) -> str | None:
     """Return why a key has no effect, or None if it has one beside some value of another searched key."""
-    first = first_point(search.space)
     reason = None
     for other_key in searched:
         for other_value, value in product(_ends(probes(search.space[other_key])), _ends(probes(search.space[key]))):
-            config = trial_config(search.settings, first | {other_key: other_value, key: value})
-            reason = _inert_settings(config, search).get(key)
+            point = point_with({other_key: other_value, key: value}, search.space, search.conditions)
+            if key not in point:
+                continue
+            reason = _inert_settings(trial_config(search.settings, point), search).get(key)
             if not reason:
                 return None
     return reason
@@ -95,13 +96,14 @@ def _ends(values: list[Value]) -> list[Value]:
 
 def _varied_configs(search: SearchPlan, amounts_too: bool) -> Iterator[TrialConfig]:
     """Yield the first configuration, those that differ from it in one key, and the families nested in each."""
-    first = first_point(search.space)
+    first = first_point(search.space, search.conditions)
     points = [first]
     for key, dimension in search.space.items():
         values = probes(dimension)
         is_amount = all(isinstance(value, int | float) and not isinstance(value, bool) and value for value in values)
-        if amounts_too or not is_amount:
-            points += (first | {key: value} for value in _ends(values) if value != first[key])
+        if amounts_too or not is_amount or key not in first:
+            others = (value for value in _ends(values) if key not in first or value != first[key])
+            points += (point_with({key: value}, search.space, search.conditions) for value in others)
     for point in points:
         yield from trial_config(search.settings, point).with_nested()
 

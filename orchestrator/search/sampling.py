@@ -10,16 +10,17 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
 import optuna
+from optuna.distributions import BaseDistribution
 from optuna.pruners import BasePruner, HyperbandPruner, MedianPruner
 from optuna.samplers import RandomSampler, TPESampler
 from optuna.trial import FrozenTrial, TrialState, create_trial
 
-from orchestrator.search.opening import Opening
+from orchestrator.search.opening import Opening, fraction_count
 from orchestrator.store.definition import Definition
 from orchestrator.store.distributions import distribution
 from orchestrator.store.records import Run
 from orchestrator.store.search import Search
-from orchestrator.study.space import Dimension, Params, Range, Value, covering, is_on_axis, point_at, space_size
+from orchestrator.study.space import Dimension, Params, Range, Value, active, covering, grid, is_on_axis, space_size
 
 _FEWEST_TRIALS_FOR_TPE = 6  # that have a score. Until then the opening goes on, however many trials are under way
 _TPE_DRAWS = 3  # if all of these have been tried, the draws are random
@@ -35,11 +36,11 @@ def propose(
     As in Optuna, `enqueued` settings come first, and the keys that they lack are sampled. If the sampler is TPE,
     the opening design comes first, and after it `choose` picks from TPE's proposal and some random ones.
     """
-    space = search.definition.space
+    space, conditions = search.definition.space, search.definition.conditions
     tried = {_hashable(trial.params) for trial in search.trials}
     fixed = _next_enqueued(search, enqueued)
     is_tpe = search.definition.sampling.sampler == "tpe"
-    if is_tpe and (params := _next_in_opening(search, fixed, tried)) is not None:
+    if is_tpe and (params := _next_in_opening(search, fixed)) is not None:
         return params
     draws = _untried_draws(search, fixed, tried)
     if choose and is_tpe:
@@ -47,37 +48,51 @@ def propose(
         params = choose(candidates) if candidates else None
     else:
         params = next(draws, None)
-    if params is not None or math.isinf(space_size(space)):
+    if params is not None or math.isinf(space_size(space, conditions)):
         return params
-    grid = (point_at(space, index) for index in range(int(space_size(space))))
-    return next((point for point in grid if _hashable(point) not in tried), None)
+    return next((point for point in grid(space, conditions) if _hashable(point) not in tried), None)
 
 
 def _next_enqueued(search: Search, enqueued: Sequence[Params]) -> Params:
     """Return the first enqueued settings that no trial has had, or an empty dict."""
-    for params in enqueued:
+    for settings in enqueued:
+        params = active(settings, search.definition.conditions)
         if params and not any(params.items() <= trial.params.items() for trial in search.trials):
             return params
     return {}
 
 
-def _next_in_opening(search: Search, fixed: Params, tried: set[frozenset[tuple[str, Value]]]) -> Params | None:
-    """Return the opening design's next untried settings, or None once TPE can take over."""
-    space = search.definition.space
-    opening = Opening(space, [trial.params for trial in search.trials])
+def _next_in_opening(search: Search, fixed: Params) -> Params | None:
+    """Return the opening design's next untried settings, or None once TPE can take over.
+
+    Where the space holds several openings, the data sets of a study share it out. Each avoids the openings of those
+    listed before it, which it works out from the seed, so that the order in which they run does not matter.
+    """
+    definition, tried = search.definition, [trial.params for trial in search.trials]
+    space, conditions = definition.space, definition.conditions
+    opening = Opening(space, conditions, tried)
     if opening.is_complete and sum(map(_teaches_tpe, search.trials)) >= _FEWEST_TRIALS_FOR_TPE:
         return None
-    for proposal in opening.proposals(fixed, _random(search)):
-        params = {key: _rounded(proposal[key], space[key]) for key in space} | fixed
-        if _hashable(params) not in tried:
+    position, elsewhere = definition.sampling.position, list[Params]()
+    for earlier in range(position - position % fraction_count(space, conditions), position):
+        fraction: list[Params] = []
+        while len(fraction) < opening.length and (params := _balanced(definition, earlier, fraction, elsewhere, {})):
+            fraction.append(params)
+        elsewhere += fraction
+    return _balanced(definition, position, tried, elsewhere, fixed)
+
+
+def _balanced(
+    definition: Definition, position: int, tried: list[Params], elsewhere: list[Params], fixed: Params
+) -> Params | None:
+    """Return the best untried settings in the opening of the data set at that position."""
+    space = definition.space
+    rng = random.Random(f"{definition.sampling.seed}/{position}/{len(tried)}")
+    for proposal in Opening(space, definition.conditions, tried, elsewhere).proposals(fixed, rng):
+        params = {key: fixed.get(key, _rounded(proposal[key], space[key])) for key in space if key in proposal}
+        if params not in tried:
             return params
     return None
-
-
-def _random(search: Search) -> random.Random:
-    """Return the next trial's generator. Its seed includes the trial's number, so a resumed search draws anew."""
-    definition = search.definition
-    return random.Random(f"{definition.sampling.seed}/{definition.label}/{len(search.trials)}")
 
 
 def _untried_draws(search: Search, fixed: Params, tried: set[frozenset[tuple[str, Value]]]) -> Iterator[Params]:
@@ -89,23 +104,35 @@ def _untried_draws(search: Search, fixed: Params, tried: set[frozenset[tuple[str
     study = _new_study(search)
     if sampler == "tpe":
         study.add_trials(_past_trials(search))
-    rng = _random(search)
+    # The seed includes the trial's number, so that a resumed search does not start its draws again.
+    rng = random.Random(f"{definition.sampling.seed}/{definition.label}/{len(search.trials)}")
     tpe = TPESampler(seed=rng.getrandbits(32), n_startup_trials=_FEWEST_TRIALS_FOR_TPE, constant_liar=False)
     uniform = RandomSampler(seed=rng.getrandbits(32))
     distributions = {key: distribution(dimension) for key, dimension in space.items()}
-    varied = {key: distributions[key] for key in space if not distributions[key].single()}
+    groups = _jointly_searched(definition)
     new_trial = create_trial(state=TrialState.RUNNING)
     tpe_draws = _TPE_DRAWS if sampler == "tpe" else 0
 
     for draw in range(_MOST_DRAWS):
-        params = tpe.sample_relative(study, new_trial, varied) if draw < tpe_draws else {}
+        params: Params = {}
+        for group in groups if draw < tpe_draws else ():
+            params |= tpe.sample_relative(study, new_trial, group)
         for key in space:
             if key not in params:
                 params[key] = uniform.sample_independent(study, new_trial, key, distributions[key])
-        params = {key: _rounded(params[key], space[key]) for key in space} | fixed
+        params = active({key: _rounded(params[key], space[key]) for key in space} | fixed, definition.conditions)
         if _hashable(params) not in tried:
             tpe_draws = 0
             yield params
+
+
+def _jointly_searched(definition: Definition) -> list[dict[str, BaseDistribution]]:
+    """Group the keys that vary by their conditions. TPE models a group from the trials that have all its keys."""
+    groups: dict[str, dict[str, BaseDistribution]] = {}
+    for key, dimension in definition.space.items():
+        if not distribution(dimension).single():
+            groups.setdefault(repr(definition.conditions.get(key)), {})[key] = distribution(dimension)
+    return list(groups.values())
 
 
 def _past_trials(search: Search) -> Iterator[FrozenTrial]:
@@ -165,8 +192,10 @@ class OptunaPruning:
 
 def _pruner(definition: Definition) -> BasePruner:
     """Return the search's pruner. It spares the first epochs, whose scores are near zero whatever the settings."""
-    epochs = definition.space.get("training.max_epochs") or [definition.settings["training.max_epochs"]]
+    fixed_epochs = definition.settings.get("training.max_epochs", 1)
+    epochs = definition.space.get("training.max_epochs") or [fixed_epochs]
     most_epochs = int(epochs.max) if isinstance(epochs, Range) else max(int(str(choice)) for choice in epochs)
+    most_epochs = max(most_epochs, fixed_epochs)  # a conditional key has both
     if definition.sampling.pruner == "hyperband":
         return HyperbandPruner(min_resource=max(1, most_epochs // 9), max_resource=most_epochs, reduction_factor=3)
     return MedianPruner(n_startup_trials=2, n_warmup_steps=most_epochs // 3)

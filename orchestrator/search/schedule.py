@@ -16,7 +16,7 @@ from orchestrator.store.records import Run, State, progress_fields
 from orchestrator.store.search import Search
 from orchestrator.study.inputs import Inputs
 from orchestrator.study.plan import SearchPlan
-from orchestrator.study.space import Params, holds, space_size
+from orchestrator.study.space import Params, is_in_space, space_size
 
 _FAILURES_BEFORE_GIVING_UP = 5
 # What it takes to judge that a search learns nothing. A smoke test of a few epochs shows nothing either way.
@@ -234,10 +234,10 @@ def _trials_wanted(search: Search, plan: SearchPlan) -> int:
 
     Trials from before the space was narrowed count towards that number, but use up none of the space.
     """
-    space = search.definition.space
+    space, conditions = search.definition.space, search.definition.conditions
     begun = [run for run in search.trials or search.finals[:1] if run.retry_of is None]
-    outside = [run for run in begun if not all(holds(space[key], run.params[key]) for key in space)]
-    return int(min(plan.search.trials, space_size(space) + len(outside)))
+    outside = [run for run in begun if not is_in_space(run.params, space, conditions)]
+    return int(min(plan.search.trials, space_size(space, conditions) + len(outside)))
 
 
 def _failed_trials(search: Search) -> list[Run]:

@@ -89,7 +89,7 @@ def _new_run(search: Search, role: Role, number: int, seed: int = 0, members: in
     elif search.finals:  # in a search without trials, every seed has the settings of the first
         params = search.finals[0].params
     else:
-        params = middle_point(search.definition.space)
+        params = middle_point(search.definition.space, search.definition.conditions)
     overrides: dict[str, Value] = {}
     if role != "rerun" and not search.definition.final_has_dev:
         overrides["training.max_epochs"] = _epochs_without_dev(search, number, params)

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from orchestrator.store.definition_migration import DEFINITION_VERSION
 from orchestrator.study.objectives import Objective
 from orchestrator.study.other_systems import OtherResult
-from orchestrator.study.space import Space, Value
+from orchestrator.study.space import Conditions, Space, Value
 from semparse_core.data.splits import NO_EARLIER_PARTS, EarlierParts
 
 
@@ -47,6 +47,7 @@ class Sampling(BaseModel):
     sampler: str
     pruner: str
     seed: int  # it also draws the held-out share and the training fraction
+    position: int = 0  # of the data set in the study, which decides its share of the opening design
 
 
 class LastLaunch(BaseModel):
@@ -83,13 +84,14 @@ class Definition(BaseModel):
     # The identity.
     data: Data
     split: Split
-    settings: dict[str, Any]  # every setting of a trial that is not searched, by dotted key
+    settings: dict[str, Any]  # every setting of a trial that is not searched in all trials, by dotted key
     objectives: list[Objective]
     parent_hashes: dict[str, str] = {}  # of each warm start's checkpoint, by the key that names it
     hub_revisions: dict[str, str] = {}  # the commit of each model from Hugging Face, by its name
 
     # The effort. A key that has been searched stays in the space, with one value if it has been pinned since.
     space: Space
+    conditions: Conditions = {}  # a trial that does not meet a key's condition takes its value from `settings`
     sampling: Sampling
     former_values: dict[str, Value] = {}  # the value that each key had in the trials from before it was searched
 

@@ -10,7 +10,7 @@ from orchestrator.store.records import Run, SearchRecord, State, trial_seed
 from orchestrator.store.run_reader import LEFT_OUT, StoredRun
 from orchestrator.store.search_files import MLFLOW_IDS, RUN_RECORD, SEARCH_RECORD, STAGED
 from orchestrator.store.standings import Standings
-from orchestrator.study.space import Value
+from orchestrator.study.space import Value, active
 from semparse_core.base.damage import backup_name, file_damage, mend_record, write_record
 from semparse_core.base.storage import Folder
 from semparse_core.runs.run_files import PROGRESS, RunFiles
@@ -159,9 +159,17 @@ class Search(Standings):
         return 1 + max(*stored, *(run.number for run in self.runs.values()), 0)
 
     def _in_present_space(self, run: Run) -> Run:
-        """Give a run the values that it had for keys that were not yet searched when it ran."""
-        values = self.definition.former_values | run.params
-        return replace(run, params={key: values[key] for key in self.definition.space})
+        """Give a run the values that it had for keys that were not yet searched when it ran.
+
+        It lacks a key whose condition it does not meet, unless it ran with another value than such trials now have.
+        """
+        definition = self.definition
+        values = definition.settings | definition.former_values | run.params
+        point = {key: values[key] for key in definition.space if key in values}
+        for key in point.keys() - active(point, definition.conditions).keys():
+            if key in definition.settings and point[key] == definition.settings[key]:
+                del point[key]
+        return replace(run, params=point)
 
     def _update_choice(self, **decided: object) -> None:
         choice = self.choice.model_copy(update=decided)

@@ -257,5 +257,6 @@ def _system_and_pretrained_model(search: Search) -> tuple[str, str | None]:
     definition, best = search.definition, search.best
     if definition.plugin_model:
         return definition.plugin_model.system, definition.plugin_model.pretrained
-    model = stored_trial_config(definition.settings, best.params if best else middle_point(definition.space)).model
+    params = best.params if best else middle_point(definition.space, definition.conditions)
+    model = stored_trial_config(definition.settings, params).model
     return model.system, model.pretrained_model

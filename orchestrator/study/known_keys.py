@@ -51,6 +51,15 @@ def check_keys(layer: Layer) -> None:
         raise InputError(f"{setting.origin}: '{name}' is not {kind}. {_hint(name, allowed)}")
 
 
+def why_not_searchable(name: str, layer: Layer) -> str | None:
+    """Return what is wrong with searching this key beside the layer's settings, or None if nothing is."""
+    try:
+        check_keys(layer | {SPACE + name: Setting(None, "")})
+    except InputError as error:
+        return str(error).removeprefix(": ")
+    return None
+
+
 def _family(layer: Layer, prefix: str) -> Setting:
     return layer.get(f"{prefix}model.family", Setting(DEFAULT_FAMILY, ""))
 

@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from orchestrator.study.conditions import IdleCondition
 from orchestrator.study.datasets import Datasets
 from orchestrator.study.objectives import Objective
 from orchestrator.study.other_systems import OtherSystem
 from orchestrator.study.schema import FinalSettings, Resources, SearchSettings
-from orchestrator.study.space import Space, Value, first_point, space_size
+from orchestrator.study.space import Conditions, Space, Value, first_point, space_size
 from semparse_core.base.config import TrainingConfig, nested
 from semparse_core.base.plugins import Plugin, packed_plugins
 from semparse_core.corpora.catalogue import CORPORA
@@ -28,7 +29,7 @@ class SearchPlan:
 
     dataset: str
     variant: str | None
-    settings: dict[str, Any]  # every setting of a trial that is not searched, by dotted key
+    settings: dict[str, Any]  # every setting of a trial that is not searched in all trials, by dotted key
     space: Space
     search: SearchSettings
     final: FinalSettings
@@ -37,11 +38,13 @@ class SearchPlan:
     train_fraction: float
     resources: Resources = field(default_factory=Resources)  # all the searches of a plan have the same
     user_keys: Sequence[str] = ()  # the keys that the user's own study file or command line sets
+    conditions: Conditions = field(default_factory=dict)
+    idle_conditions: Sequence[IdleCondition] = ()
 
     @property
     def trials(self) -> int:
         """The number of trials to run: those asked for, or fewer if the space is smaller."""
-        return int(min(self.search.trials, space_size(self.space)))
+        return int(min(self.search.trials, space_size(self.space, self.conditions)))
 
     @property
     def shortlist(self) -> int:
@@ -64,7 +67,7 @@ class SearchPlan:
     @property
     def first_config(self) -> TrialConfig:
         """The configuration of a trial with the first value of each searched key."""
-        return trial_config(self.settings, first_point(self.space))
+        return trial_config(self.settings, first_point(self.space, self.conditions))
 
     def seeds_for(self, dataset: Dataset) -> int:
         """Return the number of final runs. A data set without a test part gets one, as the model to deploy."""
@@ -88,6 +91,11 @@ class Plan:
     update: bool = False  # whether a search whose data or settings have changed begins another round
     other_systems: Sequence[OtherSystem] = ()
     left_out: Sequence[tuple[str, str | None]] = ()  # each data set and variant that the command line did not choose
+    listed_datasets: Sequence[str] = ()  # the names of all in the file
+
+    def position_of(self, dataset: str) -> int:
+        """Return a data set's place in the study file, whichever the command line chose."""
+        return self.listed_datasets.index(dataset) if dataset in self.listed_datasets else 0
 
     @property
     def packages(self) -> list[str]:

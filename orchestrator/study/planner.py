@@ -7,6 +7,7 @@ from itertools import product
 from typing import Any
 
 from orchestrator.study.blocks import Variant, checked_name, read_block, read_variants
+from orchestrator.study.conditions import has_condition
 from orchestrator.study.datasets import Datasets, read_datasets
 from orchestrator.study.default_recipe import PUBLISHED, default_recipe
 from orchestrator.study.known_keys import KEYS_OUTSIDE_SECTIONS, SECTIONS
@@ -106,10 +107,11 @@ class StudyPlanner:
             begun = (stored or {}).get((dataset, variant.name))
             search, search_notes = self._plan_search(profile, dataset, variant, self._command_line, begun)
             searches.append(search)
-            notes += search_notes
+            notes += [*search_notes, *_notes_on_keys_left_out(search)]
         for other in self._file_profiles - {profile}:  # a mistake there should not wait for other hardware
             for dataset, variant in self._chosen_searches():
                 self._plan_search(other, dataset, variant, {}, None)
+        self._refuse_dead_conditions(profile)
         return Plan(
             name=self.name,
             profile=profile,
@@ -121,6 +123,7 @@ class StudyPlanner:
             update=self.request.update,
             other_systems=self.other_systems,
             left_out=self._searches_left_out(),
+            listed_datasets=list(self.listed_datasets),
         )
 
     def possible_plans(self) -> list[Plan]:
@@ -177,6 +180,28 @@ class StudyPlanner:
             notes.append(_TOO_WIDE)
         return from_scratch, notes
 
+    def _refuse_dead_conditions(self, profile: str) -> None:
+        """Refuse a value in a `when` that is idle in every search that has it, under any profile."""
+        cases = [(profile, *search, self._command_line) for search in self._chosen_searches()]
+        profiles = sorted({profile, *self._file_profiles, "cpu", "gpu"})
+        for other, dataset, variant in product(profiles, self.listed_datasets, self._listed_variants):
+            if dataset in variant.datasets:
+                cases.append((other, dataset, variant, {}))
+
+        searches: list[tuple[Layer, SearchPlan]] = []
+        for case_profile, dataset, variant, command_line in cases:
+            written = laid_over(self._file_layer(case_profile, dataset, variant)[0], command_line)
+            if any(map(has_condition, written.values())):
+                layer = laid_over(default_recipe(written, case_profile, self.file.where()), written)
+                with suppress(InputError):  # a search that has not been asked for may be invalid
+                    searches.append((layer, self._resolve(layer)))
+
+        for layer, search in searches:
+            for idle in search.idle_conditions:
+                key = SPACE + idle.key
+                if all(idle in other.idle_conditions for theirs, other in searches if theirs.get(key) == layer[key]):
+                    raise InputError(f"{idle}. Correct the `when`, or let search.space give {idle.parent} that value.")
+
     def _file_layer(self, profile: str, dataset: str, variant: Variant) -> tuple[Layer, list[str]]:
         """Return all that the file sets for one search, and the migration's warnings."""
         layers = [
@@ -222,6 +247,12 @@ class StudyPlanner:
             if name not in run_on:
                 raise InputError(f"--dataset: no chosen variant runs on '{name}'. Choose from: {', '.join(run_on)}.")
         return {name: listed[name] for name in run_on if name in (self.request.datasets or run_on)}
+
+
+def _notes_on_keys_left_out(search: SearchPlan) -> list[str]:
+    reasons = {idle.key: idle.reason for idle in search.idle_conditions if idle.key not in search.space}
+    label = "/".join(filter(None, (search.dataset, search.variant)))
+    return [f"{label} does not search {key}, since {reason}." for key, reason in reasons.items()]
 
 
 def _kept_recipe_note(label: str, keys: list[str]) -> str:

@@ -11,7 +11,7 @@ from typing import Any
 from orchestrator.study.known_keys import TRIAL_SECTIONS
 from orchestrator.study.plan import SearchPlan
 from orchestrator.study.settings import SPACE, Layer, Setting
-from orchestrator.study.space import Range, Space, first_point, size
+from orchestrator.study.space import Conditions, Range, Space, first_point, size
 
 
 @dataclass(frozen=True)
@@ -41,12 +41,15 @@ class StoredStudy:
         return plan_values(search) == self.values
 
 
-def resolved_values(settings: Mapping[str, Any], space: Space) -> dict[str, Any]:
+def resolved_values(settings: Mapping[str, Any], space: Space, conditions: Conditions) -> dict[str, Any]:
     """Return a trial's settings and the space as a study file would give them. A key with one value is fixed."""
     values = dict(settings)
     for key, dimension in space.items():
-        if size(dimension) == 1:
-            values |= first_point({key: dimension})
+        if key in conditions:
+            written = dimension.model_dump() if isinstance(dimension, Range) else {"values": dimension}
+            values[SPACE + key] = written | {"when": conditions[key]}
+        elif size(dimension) == 1:
+            values |= first_point({key: dimension}, {})
         else:
             values[SPACE + key] = dimension.model_dump() if isinstance(dimension, Range) else dimension
     return values
@@ -54,7 +57,7 @@ def resolved_values(settings: Mapping[str, Any], space: Space) -> dict[str, Any]
 
 def plan_values(search: SearchPlan) -> dict[str, Any]:
     """Return the values of a planned search, by the same keys as `StoredStudy.values`."""
-    values = resolved_values(search.settings, search.space)
+    values = resolved_values(search.settings, search.space, search.conditions)
     for name in ("objective", "sampler", "pruner", "seed", "holdout", "folds"):
         values[f"search.{name}"] = getattr(search.search, name)
     return values | {"final.train_on_dev": search.final.train_on_dev, "train_fraction": search.train_fraction}

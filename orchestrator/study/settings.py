@@ -116,14 +116,16 @@ def _leaves(mapping: dict[str, Any], above: tuple[str, ...]) -> Iterator[tuple[t
     for name, value in mapping.items():
         keys = (*above, name)
         key = ".".join(keys)
-        if isinstance(value, dict) and value and not _is_range(key, value):
+        if isinstance(value, dict) and value and not _is_dimension(key, value):
             yield from _leaves(value, keys)
         elif "." in key or value not in (None, {}):  # an empty section sets nothing
             yield keys, value
 
 
-def _is_range(key: str, mapping: dict[str, Any]) -> bool:
-    """Whether a mapping is a searched key's range, and not a section of the space that holds ranges and lists."""
+def _is_dimension(key: str, mapping: dict[str, Any]) -> bool:
+    """Whether a mapping describes one searched key, and is not a section of the space that holds several."""
     if not key.startswith(SPACE) or "." not in key.removeprefix(SPACE):
         return False
-    return "min" in mapping or not any(isinstance(value, dict | list) for value in mapping.values())
+    return bool(mapping.keys() & {"min", "values", "when"}) or not any(
+        isinstance(value, dict | list) for value in mapping.values()
+    )

@@ -1,7 +1,11 @@
-"""The search space: for each dotted key, a list of choices or a range."""
+"""The search space: for each dotted key, a list of choices or a range.
+
+A conditional key is searched only where other keys, its parents, have certain values. Elsewhere a point of the space
+lacks it, and the trial takes the key's value from the fixed settings.
+"""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 from typing import Any, Self
 
@@ -43,6 +47,10 @@ class Range(Config):
 
 Dimension = Range | list[Value]
 Space = dict[str, Dimension]
+When = dict[
+    str, list[Value]
+]  # for each parent, the values at which a key is searched. It names its parents' parents too
+Conditions = dict[str, When]  # by the conditional key
 
 
 def size(dimension: Dimension) -> float:
@@ -61,17 +69,58 @@ def value_at(dimension: Dimension, index: int) -> Value:
     return int(value) if dimension.whole else float(value)
 
 
-def space_size(space: Space) -> float:
-    return math.prod(size(dimension) for dimension in space.values())
+def active(point: Mapping[str, Value], conditions: Conditions) -> Params:
+    """Return the point without the keys whose conditions it does not meet."""
+    return {
+        key: value
+        for key, value in point.items()
+        if all(parent in point and point[parent] in values for parent, values in conditions.get(key, {}).items())
+    }
 
 
-def point_at(space: Space, index: int) -> dict[str, Value]:
-    """Return one point of a finite space, whose points are numbered from 0."""
-    point = {}
-    for key, dimension in space.items():
-        index, place = divmod(index, int(size(dimension)))
-        point[key] = value_at(dimension, place)
-    return point
+def parent_keys(conditions: Conditions) -> set[str]:
+    return {parent for when in conditions.values() for parent in when}
+
+
+def space_size(space: Space, conditions: Conditions) -> float:
+    return sum(math.prod(map(size, branch.values())) for branch in _branches(space, conditions))
+
+
+def grid(space: Space, conditions: Conditions) -> Iterator[Params]:
+    """Yield every point of a finite space."""
+    for branch in _branches(space, conditions):
+        for index in range(int(space_size(branch, {}))):
+            point = {}
+            for key, dimension in branch.items():
+                index, place = divmod(index, int(size(dimension)))
+                point[key] = value_at(dimension, place)
+            yield point
+
+
+def _branches(space: Space, conditions: Conditions) -> Iterator[Space]:
+    """Divide the space into parts that have no conditions, by the values of the parents."""
+    if not conditions:
+        yield space
+        return
+    parent = min(parent_keys(conditions) - conditions.keys())
+    values_by_kept_keys: dict[tuple[str, ...], list[Value]] = {}
+    for index in range(int(size(space[parent]))):
+        value = value_at(space[parent], index)
+        kept_keys = tuple(key for key in space if value in conditions.get(key, {}).get(parent, [value]))
+        values_by_kept_keys.setdefault(kept_keys, []).append(value)
+    for kept_keys, values in values_by_kept_keys.items():
+        unsettled = {
+            key: {other: wanted for other, wanted in when.items() if other != parent}
+            for key, when in conditions.items()
+            if key in kept_keys and when.keys() != {parent}
+        }
+        yield from _branches({key: space[key] for key in kept_keys} | {parent: values}, unsettled)
+
+
+def is_in_space(point: Params, space: Space, conditions: Conditions) -> bool:
+    """Whether a sampler could propose the point. A trial from before the space was changed may lie outside it."""
+    searched = active(dict.fromkeys(space) | point, conditions)
+    return searched.keys() == point.keys() and all(holds(space[key], value) for key, value in point.items())
 
 
 def probes(dimension: Dimension) -> list[Value]:
@@ -114,20 +163,36 @@ def covering(dimension: Dimension, values: Sequence[Value]) -> Dimension:
     return Range(min=kind(min(numbers)), max=kind(max(numbers)), log=dimension.log)
 
 
-def describe(dimension: Dimension) -> str:
+def describe(dimension: Dimension, when: When | None = None) -> str:
+    if when:
+        return f"{describe(dimension)}, when {describe_condition(when)}"
     if isinstance(dimension, list):
         return " or ".join(map(str, dimension))
     extra = " (log)" if dimension.log else f" by {dimension.step}" if dimension.step else ""
     return f"{dimension.min} to {dimension.max}{extra}"
 
 
-def first_point(space: Space) -> dict[str, Value]:
-    return {key: probes(dimension)[0] for key, dimension in space.items()}
+def describe_condition(when: When) -> str:
+    return " and ".join(f"{parent} is {describe(values)}" for parent, values in when.items())
 
 
-def middle_point(space: Space) -> dict[str, Value]:
+def first_point(space: Space, conditions: Conditions) -> Params:
+    return point_with({}, space, conditions)
+
+
+def point_with(values: Params, space: Space, conditions: Conditions) -> Params:
+    """Return the first point that has these values. It lacks a key that cannot be searched beside the others."""
+    point = {key: probes(dimension)[0] for key, dimension in space.items()}
+    allowed: When = {}
+    for key in values:
+        for parent, wanted in conditions.get(key, {}).items():
+            allowed[parent] = [value for value in allowed.get(parent, wanted) if value in wanted] or wanted
+    return active(point | {parent: wanted[0] for parent, wanted in allowed.items()} | values, conditions)
+
+
+def middle_point(space: Space, conditions: Conditions) -> Params:
     """Return the middle value of each key, or the earlier of two. A search with no trials trains these."""
-    return {key: _middle(dimension) for key, dimension in space.items()}
+    return active({key: _middle(dimension) for key, dimension in space.items()}, conditions)
 
 
 def _middle(dimension: Dimension) -> Value:

@@ -121,7 +121,7 @@ def search_contents(search: Search, live: bool) -> Contents:
     definition, best, runs = search.definition, search.best, search.runs.values()
     latest_ms = max((run.ended_ms or run.started_ms for run in runs), default=definition.created_ms)
     is_done = search.winner_chosen and not search.seeds_to_start and not any(run.state == "running" for run in runs)
-    space = {key: describe(dimension) for key, dimension in definition.space.items()}
+    space = {key: describe(dimension, definition.conditions.get(key)) for key, dimension in definition.space.items()}
 
     tags = {"orch.role": "search", "orch.profile": definition.profile, **_data_tags(search)}
     if best:

@@ -133,7 +133,7 @@ def _optuna_trials(search: Search) -> list[FrozenTrial]:
     by_number = {run.number: run for run in search.trials}
     # Optuna takes one set of choices for a key, so each has those of every trial, whatever the space was then.
     distributions = {
-        key: distribution(covering(dimension, [run.params[key] for run in search.trials]))
+        key: distribution(covering(dimension, [run.params[key] for run in search.trials if key in run.params]))
         for key, dimension in search.definition.space.items()
     }
     return [
@@ -151,7 +151,7 @@ def _optuna_trial(search: Search, run: Run, distributions: Mapping[str, BaseDist
         state=_STATES[run.state],
         values=[score or 0.0 for score in scores] if has_scores else None,
         params=dict(run.params),
-        distributions=dict(distributions),
+        distributions={key: distributions[key] for key in run.params},
         intermediate_values=dict(search.dev_curve(run)),
         user_attrs={"seed": run.seed, "epochs": run.epochs, "paused": run.paused, "reason": run.reason},
     )

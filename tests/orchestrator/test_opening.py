@@ -15,15 +15,18 @@ from orchestrator.search.sampling import propose
 from orchestrator.store.definition import Sampling
 from orchestrator.store.records import Run
 from orchestrator.study.objectives import BY_ACCURACY
+from orchestrator.study.planner import Request, StudyPlanner
 from orchestrator.study.space import Range, space_size
 from tests.support.scripted import drain, launch, scripted
 
 MAIN = {"blocks": Range(min=6, max=8), "heads": [4, 8], "dropout": Range(min=0.05, max=0.15, step=0.05)}
 
 
-def search_of(space, seed=0, sampler="tpe", **more):
-    sampling = Sampling(sampler=sampler, pruner="none", seed=seed)
-    definition = SimpleNamespace(space=space, sampling=sampling, label="pets", objectives=[BY_ACCURACY], **more)
+def search_of(space, seed=0, position=0, conditions=None):
+    sampling = Sampling(sampler="tpe", pruner="none", seed=seed, position=position)
+    definition = SimpleNamespace(
+        space=space, conditions=conditions or {}, sampling=sampling, label="pets", objectives=[BY_ACCURACY]
+    )
     return SimpleNamespace(definition=definition, trials=[], optuna_name="pets", dev_curve=lambda trial: {})
 
 
@@ -54,12 +57,38 @@ def test_six_trials_of_depth_heads_and_dropout_are_even_and_uncorrelated(seed):
     assert correlations(trials) == pytest.approx(np.eye(3), abs=1e-9)
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_three_data_sets_share_out_all_eighteen_settings_and_each_is_uncorrelated(seed):
+    fractions = [extend(search_of(MAIN, seed, position), 6) for position in range(3)]
+    assert len({tuple(params.values()) for trials in fractions for params in trials}) == 18
+    for trials in fractions:
+        assert correlations(trials) == pytest.approx(np.eye(3), abs=1e-9)
+
+
+def test_a_data_set_keeps_its_share_whichever_are_chosen_and_its_variants_have_the_same(workspace):
+    def positions(**chosen):
+        study = {"datasets": ["geo", "atis"], "variants": {"a": {}, "b": {}}}
+        plan = StudyPlanner(Request(study, **chosen)).plan("cpu")
+        return [plan.position_of(search.dataset) for search in plan.searches]
+
+    assert positions() == [0, 0, 1, 1] and positions(datasets=("atis",)) == [1, 1]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_conditional_key_is_balanced_among_the_trials_that_search_it(seed):
+    space = {"a_rate": Range(min=0.0, max=0.9), "blocks": [6, 7, 8], "decay": ["linear", "exponential"]}
+    trials = extend(search_of(space, seed, conditions={"a_rate": {"decay": ["exponential"]}}), 6)
+    assert spread(trials, "decay", space["decay"]) == spread(trials, "blocks", space["blocks"]) == 0
+    assert all(("a_rate" in params) == (params["decay"] == "exponential") for params in trials)
+    assert sorted(int(params["a_rate"] / 0.3) for params in trials if "a_rate" in params) == [0, 1, 2]
+
+
 @settings(max_examples=30)
 @given(st.lists(st.tuples(st.integers(1, 6), st.booleans()), min_size=1, max_size=4), st.integers(0, 99))
 def test_the_counts_differ_by_at_most_one_at_every_length_and_nothing_repeats(keys, seed):
     space = {f"key{n}": list(range(count) if ordered else "abcdef"[:count]) for n, (count, ordered) in enumerate(keys)}
-    trials = extend(search_of(space, seed), opening_length(space))
-    assert len({tuple(params.values()) for params in trials}) == opening_length(space) <= space_size(space)
+    trials = extend(search_of(space, seed), opening_length(space, {}))
+    assert len({tuple(params.values()) for params in trials}) == opening_length(space, {}) <= space_size(space, {})
     for length in range(1, len(trials) + 1):
         assert all(spread(trials[:length], key, values) <= 1 for key, values in space.items())
 
@@ -70,7 +99,7 @@ def test_the_counts_differ_by_at_most_one_at_every_length_and_nothing_repeats(ke
 )
 def test_every_keys_slope_can_be_fitted_from_the_opening(values, keys):
     space = {f"key{number}": values for number in range(keys)}
-    variance_inflation = np.diag(np.linalg.inv(correlations(extend(search_of(space), opening_length(space)))))
+    variance_inflation = np.diag(np.linalg.inv(correlations(extend(search_of(space), opening_length(space, {})))))
     assert variance_inflation.max() < 2
 
 
@@ -93,7 +122,7 @@ def test_long_ranges_get_one_trial_in_each_slice():
     [((3, 2, 3), 6), ((2, 2), 4), ((4, 2, 2), 8), ((5, 2, 50), 10), ((3, 2, 9), 9), ((2,) * 40, 24)],
 )
 def test_the_opening_is_as_long_as_its_keys_need(sizes, length):
-    assert opening_length({f"key{number}": list(range(count)) for number, count in enumerate(sizes)}) == length
+    assert opening_length({f"key{number}": list(range(count)) for number, count in enumerate(sizes)}, {}) == length
 
 
 def test_the_forecast_chooses_only_after_the_opening_and_once_six_trials_have_scores():
