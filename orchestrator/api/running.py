@@ -183,6 +183,9 @@ def _submit(
         f"{checked}Submitted {study.name} as the Ray job {job_id}. It runs on without this machine.\n"
         f"  orch study status {name}\n  orch study logs {name} --follow\n  orch study stop {name}"
     )
+    if not study.request.profile:
+        say("The job takes the profile gpu if the cluster can give a GPU, and otherwise cpu. Its log says which.")
+        say(study.list_profiles("Profiles"))
     return job_id
 
 

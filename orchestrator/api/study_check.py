@@ -13,7 +13,7 @@ from orchestrator.search.definitions import study_inputs, wanted_definitions
 from orchestrator.search.earlier_studies import settings_to_enqueue
 from orchestrator.search.identity import resumed_plan
 from orchestrator.search.parents import Parents
-from orchestrator.search.plan_checks import check_networks, configs_to_check, inert_keys
+from orchestrator.search.plan_checks import check_networks, configs_to_check, idle_pruner, inert_keys, why_never_pruned
 from orchestrator.search.rounds import notes_on_kept_test
 from orchestrator.store.definition import search_label
 from orchestrator.store.search import Search
@@ -68,8 +68,8 @@ def check_study(study: StudyPlanner, workspace: Workspace) -> tuple[str, list[st
     for search in plan.searches:
         settings_to_enqueue(Store(workspace), search, begun)
         check_networks(search, inputs.get(search.dataset), warnings.append)
-        warnings += inert_keys(search)
-    return _describe_plan(plan, why, inputs), list(dict.fromkeys(warnings))
+        warnings += [*inert_keys(search), *idle_pruner(search)]
+    return _describe_plan(plan, study.describe_profile(profile, why), inputs), list(dict.fromkeys(warnings))
 
 
 def _stored_searches(study: str, workspace: Workspace, warn: Callable[[str], None]) -> list[Search]:
@@ -84,9 +84,9 @@ def _stored_searches(study: str, workspace: Workspace, warn: Callable[[str], Non
     return []
 
 
-def _describe_plan(plan: Plan, why_this_profile: str, inputs: dict[str, Inputs]) -> str:
+def _describe_plan(plan: Plan, choice_of_profile: str, inputs: dict[str, Inputs]) -> str:
     lines = [
-        f"Study {plan.name}, profile {plan.profile}: {why_this_profile}.",
+        choice_of_profile,
         f"Each trial takes {plan.resources.cpus:g} CPUs and {_gpus(plan)}.",
     ]
     for name, own_data in plan.datasets.items():
@@ -121,9 +121,9 @@ def _gpus(plan: Plan) -> str:
 
 def _describe_search(search: SearchPlan) -> list[str]:
     options, final = search.search, search.final
-    stages = [
-        f"{search.trials} trials (sampler {options.sampler}, pruner {options.pruner})" if search.trials else "no trials"
-    ]
+    reason = why_never_pruned(search) if options.pruner != "none" else None
+    pruning = f"no pruning, since {reason}" if reason else f"pruner {options.pruner}"
+    stages = [f"{search.trials} trials (sampler {options.sampler}, {pruning})" if search.trials else "no trials"]
     if search.trials and options.folds:
         stages[0] += f" on {options.folds} folds"
     if search.shortlist:

@@ -28,7 +28,7 @@ from orchestrator.search.definitions import open_searches, study_inputs
 from orchestrator.search.earlier_studies import best_settings, settings_to_enqueue
 from orchestrator.search.identity import resumed_plan
 from orchestrator.search.parents import Parents
-from orchestrator.search.plan_checks import idle_rerankers, inert_keys
+from orchestrator.search.plan_checks import idle_pruner, idle_rerankers, inert_keys
 from orchestrator.search.promotion import promote
 from orchestrator.search.schedule import Notify, Schedule
 from orchestrator.store.locks import holding_study
@@ -160,6 +160,7 @@ def open_runners(
     for search, search_plan, from_other_study in zip(searches, plan.searches, enqueued, strict=True):
         for warning in (
             *inert_keys(search_plan),
+            *idle_pruner(search_plan),
             *idle_rerankers(search_plan, search.definition.final_has_dev),
             *search.mend(),
         ):
@@ -185,7 +186,7 @@ def open_runners(
 def _plan(study: StudyPlanner, capacity: Capacity, store: Store, view: ProgressView) -> Plan:
     profile, why = choose_profile(study.request.profile, capacity)
     plan = resumed_plan(study, profile, store.searches(study.name))
-    view.say(f"Study {plan.name}, profile {profile}: {why}.")
+    view.say(study.describe_profile(profile, why))
     for note in plan.notes:
         view.say(note)
     return plan

@@ -16,6 +16,8 @@ from semparse_core.evaluation.metrics import METRICS
 from semparse_core.families.neural_config import NeuralConfig
 from semparse_core.parsing.trial_config import TrialConfig
 
+_EVALUATED_ONCE = "each trial is evaluated only once"
+
 
 def check_can_train(search: SearchPlan, inputs: Inputs, parents: Parents | None) -> None:
     """Raise InputError if the search cannot train on this data. Without `parents`, warm starts are not checked."""
@@ -75,6 +77,30 @@ def idle_rerankers(search: SearchPlan, has_dev: bool) -> list[str]:
         return []
     label = search_label(search.dataset, search.variant)
     return [f"{label} has no dev part and no trial, so its rerankers count for nothing. Set search.trials to 1."]
+
+
+def idle_pruner(search: SearchPlan) -> list[str]:
+    """Return a warning if the user has asked for a pruner that can stop no trial."""
+    is_asked_for = "search.pruner" in search.user_keys and search.search.pruner != "none"
+    if not is_asked_for or not search.trials or not (reason := why_never_pruned(search)):
+        return []
+    remedy = "Lower training.eval_every, or set" if reason == _EVALUATED_ONCE else "Set"
+    label = search_label(search.dataset, search.variant)
+    return [f"{label} stops no trial early, since {reason}. {remedy} search.pruner to none."]
+
+
+def why_never_pruned(search: SearchPlan) -> str | None:
+    """Return why every trial must run to its end whatever the pruner, or None if some may not."""
+    if len(search.objectives) > 1:
+        return "there are two objectives"
+    if search.objectives[0].is_cost:
+        return "the objective is a cost"
+
+    def values_of(key: str) -> list[int]:
+        searched = probes(search.space[key]) if key in search.space else []
+        return [value for value in (*searched, search.settings.get(key)) if isinstance(value, int)]
+
+    return _EVALUATED_ONCE if max(values_of("training.max_epochs")) <= min(values_of("training.eval_every")) else None
 
 
 def _inert_settings(config: TrialConfig, search: SearchPlan) -> dict[str, str]:

@@ -20,6 +20,7 @@ class Block:
     layer: Layer
     profiles: dict[str, "Block"]
     per_dataset: dict[str, "Block"]
+    description: str = ""  # what a profile is for
 
     def layers(self, profile: str, dataset: str) -> Iterator[Layer]:
         """Yield the layers that apply to a profile and a data set. Later ones win."""
@@ -29,6 +30,15 @@ class Block:
 
     def profile_names(self) -> set[str]:
         return {name for block in self._with_inner_blocks() for name in block.profiles}
+
+    def profile_descriptions(self) -> dict[str, str]:
+        """Return what each profile is for, where the file says. The outermost block that says so wins."""
+        descriptions: dict[str, str] = {}
+        for block in self._with_inner_blocks():
+            for name, profile in block.profiles.items():
+                if profile.description:
+                    descriptions.setdefault(name, profile.description)
+        return descriptions
 
     def setting_keys(self) -> set[str]:
         """Return the keys that it sets for any profile or data set."""
@@ -50,6 +60,11 @@ class Variant:
 def read_block(file: StudyFile, content: Any, at: KeyPath, datasets: Collection[str]) -> Block:
     """Read the block whose `content` is at the place `at` in the file."""
     layer = file_layer(file, _without(content, *_OVERRIDES), at)
+    description = ""
+    if at[-2:-1] == ("profiles",) and (described := layer.pop("description", None)):
+        if not isinstance(described.value, str):
+            raise InputError(f"{described.origin}: a profile's description must be text. Put it in quotes.")
+        description = " ".join(described.value.split())
     if "variants" in at or "per_dataset" in at:
         for key in layer:
             if key.startswith("resources."):
@@ -62,7 +77,7 @@ def read_block(file: StudyFile, content: Any, at: KeyPath, datasets: Collection[
     profiles, per_dataset = read_overrides("profiles"), read_overrides("per_dataset")
     for name in per_dataset:
         _check_listed(name, datasets, file.where(*at, "per_dataset", name))
-    return Block(layer, profiles, per_dataset)
+    return Block(layer, profiles, per_dataset, description)
 
 
 def read_variants(file: StudyFile, datasets: Collection[str]) -> list[Variant]:

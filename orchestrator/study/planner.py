@@ -1,5 +1,6 @@
 """Resolves a study file, a profile and the command line into a validated plan."""
 
+from collections import ChainMap
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -35,6 +36,7 @@ _DEFAULT_RECIPE = (
     "The study sets no model, so it trains a small Transformer that learns on a laptop. For the paper's, add "
     f"--profile {PUBLISHED}. Write `version: {STUDY_FILE_VERSION}` in the file to keep this meaning in later releases."
 )
+_WITHOUT_THE_RECIPE = "The paper's Transformer, wherever the study does not set another value"
 
 StoredStudies = Mapping[tuple[str, str | None], StoredStudy]  # by data set and variant
 
@@ -93,8 +95,11 @@ class StudyPlanner:
         self._sets_model = any(key.startswith("model.") for block in blocks for key in block.setting_keys())
         self._file_profiles = {name for block in blocks for name in block.profile_names()}
         self._profiles = {"cpu", "gpu", *self._file_profiles}
+        self._profile_descriptions = dict(ChainMap(*(block.profile_descriptions() for block in blocks)))
         if any("model.family" not in self._file_layer("cpu", *pair)[0] for pair in self._chosen_searches()):
             self._profiles.add(PUBLISHED)
+            if PUBLISHED not in self._file_profiles:
+                self._profile_descriptions[PUBLISHED] = _WITHOUT_THE_RECIPE
         if request.profile and request.profile not in self._profiles:
             hint = suggest(request.profile, self._profiles)
             raise InputError(f"--profile: {file} has no profile '{request.profile}'. {hint}")
@@ -125,6 +130,22 @@ class StudyPlanner:
             left_out=self._searches_left_out(),
             listed_datasets=list(self.listed_datasets),
         )
+
+    def describe_profile(self, profile: str, why: str) -> str:
+        """Say which profile the study runs with and why, what that is for, and which others there are."""
+        lines = [f"Study {self.name}, profile {profile}: {why}."]
+        if description := self._profile_descriptions.get(profile):
+            lines.append(f"  {description}")
+        return "\n".join([*lines, self.list_profiles("Other profiles", but=profile)])
+
+    def list_profiles(self, heading: str, but: str | None = None) -> str:
+        """List the profiles that --profile takes, with a line for each if any has a description."""
+        descriptions = {name: self._profile_descriptions.get(name, "") for name in sorted(self._profiles - {but})}
+        if not any(descriptions.values()):
+            return f"{heading}, for --profile: {', '.join(descriptions)}."
+        width = max(map(len, descriptions))
+        lines = (f"  {name:<{width}}  {description}".rstrip() for name, description in descriptions.items())
+        return "\n".join([f"{heading}, for --profile:", *lines])
 
     def possible_plans(self) -> list[Plan]:
         """Return the plans that a cluster's hardware may choose between. Raises unless at least one is valid."""

@@ -6,10 +6,14 @@ from unittest.mock import Mock
 
 import pytest
 
+from orchestrator.cluster.capacity import Capacity, NodeKind
+from orchestrator.execution.driver import _plan
+from orchestrator.store.store import Store
 from orchestrator.study.planner import Request, StudyPlanner
 from orchestrator.study.space import Range
 from tests.support.commands import orch
 from tests.support.scripted import launch
+from tests.support.studies import TOY_STUDY
 from tests.support.tiny_models import write_tiny_t5
 
 
@@ -108,3 +112,65 @@ def test_check_refuses_a_study_whose_files_are_elsewhere_as_run_does(workspace, 
     launch()
     monkeypatch.setenv("ORCH_STORAGE", "elsewhere")
     assert "its files are not in" in check(expect=2)
+
+
+PROFILES = """\
+  cpu: {}
+  published:
+    description: >
+      As in the paper,
+      and untuned
+variants:
+  one: {profiles: {gpu: {description: Tuned on dev, model.width: 64}}}
+"""
+
+
+@pytest.mark.parametrize(
+    ("options", "gpus", "said"),
+    [
+        ((), 1, "gpu: this machine can give 1 GPU(s).\n  Tuned on dev\nOther profiles, for --profile:\n  cpu\n"),
+        ((), 1, "\n  published  As in the paper, and untuned\n"),
+        ((), 0, "cpu: this machine has no GPU.\nOther profiles, for --profile:\n  gpu        Tuned on dev\n"),
+        (("--profile=published",), 1, "published: chosen with --profile.\n  As in the paper, and untuned\nOther"),
+    ],
+)
+def test_the_profile_is_named_with_its_reason_its_purpose_and_the_others(workspace, monkeypatch, options, gpus, said):
+    monkeypatch.setattr(
+        "orchestrator.api.study_check.local_capacity", lambda: Capacity("this machine", NodeKind(2, gpus))
+    )
+    Path("toy.yaml").write_text(TOY_STUDY + PROFILES)
+    assert said in orch("study", "check", "toy.yaml", *options).stdout
+
+
+def test_a_launch_says_the_same_of_its_profile(workspace):
+    Path("toy.yaml").write_text(TOY_STUDY + PROFILES)
+    view = Mock()
+    _plan(StudyPlanner(Request("toy.yaml")), Capacity("the cluster", NodeKind(2, 1)), Store(workspace), view)
+    said = view.say.call_args_list[0].args[0]
+    assert "profile gpu: the cluster can give 1 GPU(s).\n  Tuned on dev" in said and "published  As in the" in said
+
+
+def test_a_description_that_is_not_text_is_refused(workspace):
+    Path("toy.yaml").write_text(TOY_STUDY + "  cpu: {description: [a]}\n")
+    assert "line 13: a profile's description must be text" in check(expect=2)
+
+
+@pytest.mark.parametrize(
+    ("setting", "reason"),
+    [
+        ("training.eval_every=20", "each trial is evaluated only once"),
+        ("search.space.training.max_epochs=[4, 5]", "each trial is evaluated only once"),
+        ("search.objective=[accuracy, parameters]", "there are two objectives"),
+    ],
+)
+def test_a_search_that_cannot_prune_says_so_and_warns_if_a_pruner_was_asked_for(workspace, setting, reason):
+    checked = orch("study", "check", "toy.yaml", f"--set={setting}")
+    assert f"no pruning, since {reason}" in checked.stdout and not checked.stderr
+    assert f"pets stops no trial early, since {reason}" in check(setting, "search.pruner=median")
+    said = []
+    launch(setting, "search.pruner=pause", say=said.append)
+    assert any(reason in line for line in said)
+
+
+def test_a_search_with_a_second_evaluation_in_some_trial_can_prune(workspace):
+    assert check("search.space.training.max_epochs=[5, 6]", "search.pruner=median") == ""
