@@ -68,7 +68,7 @@ def make_comparison(
         return cluster.call("compare", names=list(names), kind=kind, tables=list(tables)), []
     joined = side_by_side([read_report_data(workspace, name) for name in names])
     shown = [results_table(joined.searches), significance_table(joined.searches), dev_table(joined.searches)]
-    shown[0] = replace(shown[0], notes=(*joined.warnings, *shown[0].notes))
+    shown[0] = replace(shown[0], caveats=(*joined.warnings, *shown[0].caveats))
     return render(joined, kind, tables), [table.compact() for table in shown if table.rows]
 
 

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from orchestrator.report.report_data import SearchReportData, StudyReportData, with_test_remarks
-from orchestrator.report.systems import shared_rows
+from orchestrator.report.report_data import SearchReportData, StudyReportData, by_test_set, with_test_remarks
+from orchestrator.report.systems import beside_published, shared_rows
 
 
 def side_by_side(studies: list[StudyReportData]) -> StudyReportData:
@@ -16,14 +16,49 @@ def side_by_side(studies: list[StudyReportData]) -> StudyReportData:
     for study in studies:
         earlier = list(searches)
         shown_names: dict[str, str] = {}  # by the name that the data set has in this study
-        for search in study.searches:
+        for search in (_with_shared_test_hash(search, earlier) for search in study.searches):
             dataset = search.status.dataset
             if dataset not in shown_names:
                 shown_names[dataset] = _shown_name(search, study, earlier, taken=set(shown_names.values()))
             searches.append(_as_variant(search, study.name, shown_names[dataset], earlier))
+    searches = _with_published_figures(with_test_remarks(searches))
     title = " and ".join(study.name for study in studies)
     not_begun = [f"{study.name}/{label}" for study in studies for label in study.not_begun]
-    return StudyReportData(title, any(study.active for study in studies), with_test_remarks(searches), not_begun)
+    return StudyReportData(title, any(study.active for study in studies), searches, not_begun)
+
+
+def _with_shared_test_hash(search: SearchReportData, earlier: list[SearchReportData]) -> SearchReportData:
+    """Give a search the hash of an earlier search that has the same test examples in another order."""
+    if search.predictions:
+        examples = sorted(search.predictions.examples)
+        for other in earlier:
+            is_alike = other.predictions and sorted(other.predictions.examples) == examples
+            if is_alike and other.status.language == search.status.language:
+                return replace(search, status=search.status.model_copy(update={"test_hash": other.status.test_hash}))
+    return search
+
+
+def _with_published_figures(searches: list[SearchReportData]) -> list[SearchReportData]:
+    """Give each search the published figures of its test set, though only another study may have named the corpus.
+
+    Warn where a search without figures has the name or some of the test examples of one that has them.
+    """
+    groups = by_test_set(searches)
+    with_figures = beside_published(searches)
+    completed = []
+    for search in searches:
+        status = next((other.status for other in groups[search.test_set] if other.status.corpus), search.status)
+        figures = {"corpus": status.corpus, "paper_accuracy": status.paper_accuracy}
+        warnings = list(search.warnings)
+        if not any(other.test_set == search.test_set for other in with_figures):
+            warnings += (
+                f"The published figures for {other.test_set} are not set beside {search.test_set}, whose test "
+                "examples or language differ."
+                for other in with_figures
+                if other.paired_as == search.paired_as or other.definition.dataset == search.definition.dataset
+            )
+        completed.append(replace(search, status=search.status.model_copy(update=figures), warnings=warnings))
+    return completed
 
 
 def _shown_name(

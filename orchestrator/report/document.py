@@ -47,7 +47,7 @@ def render(study: StudyReportData, kind: str, names: Sequence[str] = ()) -> str:
     first, *rest = [_TABLES[name](study.searches) for name in names] or _all_tables(study.searches)
     # The first table carries the study's name and warnings. A table for a paper keeps its own caption.
     title = first.title if first.label else f"{study.name}: {first.title}"
-    first = replace(first, title=title, notes=(*study.warnings, *first.notes))
+    first = replace(first, title=title, caveats=(*study.warnings, *first.caveats))
     opening = f"{markdown_text(summary(study.searches))}\n\n" if kind == "markdown" and not names else ""
     return opening + FORMATS[kind]([table.compact() for table in (first, *rest)])
 

@@ -8,17 +8,19 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
 from orchestrator.formatting import metric_value, percent, setting, with_remarks
+from orchestrator.report import departures
 from orchestrator.report.charts import Axis, Chart, Point
 from orchestrator.report.dev_quality import confidences
 from orchestrator.report.rendering import values_as_csv
 from orchestrator.report.report_data import SearchReportData, by_dev_set, by_test_set
 from orchestrator.report.results import results
 from orchestrator.report.search_cost import trial_scores
-from orchestrator.report.systems import best_known, other_systems
+from orchestrator.report.systems import best_known, other_systems, system_of
 from orchestrator.store.records import Run
 from orchestrator.store.status import SearchStatus
 from orchestrator.study.objectives import Objective
 from orchestrator.study.space import Dimension, Value
+from semparse_core.corpora.catalogue import Published
 from semparse_core.evaluation.calibration import accuracy_at_coverage
 from semparse_core.evaluation.expected_best import expected_best
 from semparse_core.evaluation.metrics import ACCURACY, COSTS
@@ -30,13 +32,14 @@ _MAX_CURVES = 40
 _MAX_POINTS = 120
 _RATIO_FOR_A_LOG_AXIS = 20  # of the highest cost to the lowest
 _LONGEST_FILE_NAME = 150
+_PAPER = "the Transformer of Ferraro and Suominen (2020)"
 _DEV = "dev accuracy (%)"
 # Legends, by the style of a mark.
 _SEEDS = {"seed": "one seed", "mean": "mean"}
 _RUNS = {
     "winner": "winner",
-    "rerun": "its reruns",
-    "final": "its final seeds",
+    "rerun": "reruns of the winner",
+    "final": "final runs",
     "trial": "other trials",
     "pruned": "stopped early",
 }
@@ -49,26 +52,33 @@ class _Strip(NamedTuple):
     name: str
     scores: list[float]
     interval: Interval | None = None
+    token_scores: Sequence[float] = ()
+    remark: str = ""  # for the mean's tooltip, and its row of the data
 
 
 def results_plot(group: list[SearchReportData]) -> Chart | None:
     """Plot the test accuracies of one test set's searches, beside its published figures."""
+    best, paper = best_known(group), group[0].status.paper_accuracy
+    published = {"paper": Published(paper, _PAPER) if paper else None, "best known": best}
+    rules = {name: figure for name, figure in published.items() if figure}
     strips = []
     for result in results(group):
-        status = result.search.status
-        kinds = ["pretrained" if status.pretrained else None, "ensemble" if result.members else None]
-        name = ", ".join(filter(None, [status.variant, *kinds])) or "final seeds"
-        strips.append(_Strip(name, result.scores, result.interval))
+        strip = _Strip(result.system_name, result.scores, result.interval)
+        if rules:
+            remark = departures.in_brief([result.search.status], bool(result.members))
+            strip = strip._replace(token_scores=result.token_scores, remark=remark)
+        strips.append(strip)
     strips += [_Strip(system.name, system.scores) for system in other_systems(group) if system.correct is not None]
-    best = best_known(group)
-    published = {"paper": group[0].status.paper_accuracy, "best known": best.accuracy if best else None}
-    rules = {name: figure for name, figure in published.items() if figure is not None}
-    return _strip_plot(f"test accuracy on {group[0].test_set} (%)", strips, rules)
+    chart = _strip_plot(f"test accuracy on {group[0].test_set} (%)", strips, rules)
+    if chart and rules:
+        sources = [f"{name.capitalize()}: {percent(rule.accuracy)}, {rule.source}." for name, rule in rules.items()]
+        chart.notes = [" ".join(sources), *departures.notes([search.status for search in group])]
+    return chart
 
 
 def dev_plot(group: list[SearchReportData]) -> Chart | None:
     """Plot the dev accuracies of two or more searches that share their dev examples."""
-    strips = [_Strip(search.status.variant or "no variant", search.dev_scores) for search in group]
+    strips = [_Strip(system_of(search).name, search.dev_scores) for search in group]
     return _strip_plot(f"dev accuracy on {group[0].status.dataset} (%)", strips, {}) if len(group) > 1 else None
 
 
@@ -81,12 +91,15 @@ def train_fraction_plot(group: list[SearchReportData]) -> Chart | None:
     for search in sorted(scored, key=lambda search: search.status.train_fraction):
         other_settings = repr((sorted(search.definition.settings.items()), search.definition.space))
         curves.setdefault(other_settings, []).append(search.status)
-    y = Axis(f"test on {group[0].test_set} (%)")
-    chart = Chart(f"Test accuracy by share of {group[0].test_set}'s train", Axis("share of train (%)"), y, _SEEDS)
+    x, y = Axis("share of train (%)"), Axis(f"test accuracy on {group[0].test_set} (%)")
+    chart = Chart(f"Test accuracy by share of {group[0].test_set}'s train", x, y, _SEEDS)
     for statuses in curves.values():
         means = [(100 * status.train_fraction, 100 * statistics.mean(status.test_accuracies)) for status in statuses]
-        chart.line(means, "mean", ", ".join(status.label for status in statuses))
-        for status in statuses:
+        if len(means) > 1:
+            chart.line(means, "mean", ", ".join(status.label for status in statuses))
+        for status, mean in zip(statuses, means, strict=True):
+            label = (status.variant or status.system) if len(curves) > 1 and status is statuses[-1] else ""
+            chart.dot(mean, "mean", f"{status.label}: mean {mean[1]:.2f}", label=label)
             for score in status.test_accuracies:
                 point = (100 * status.train_fraction, 100 * score)
                 chart.dot(point, "seed", f"{status.label}: {percent(score)}", radius=3)
@@ -108,7 +121,7 @@ def cost_plots(group: list[SearchReportData]) -> list[Chart]:
             continue
         costs = [mean_cost for mean_cost, _ in means.values()]
         x = Axis(cost.replace("_", " "), log=0 < _RATIO_FOR_A_LOG_AXIS * min(costs) < max(costs))
-        chart = Chart(f"Test accuracy on {test_set} against {cost}", x, Axis(f"test on {test_set} (%)"))
+        chart = Chart(f"Test accuracy on {test_set} against {cost}", x, Axis(f"test accuracy on {test_set} (%)"))
         for variant, point in means.items():
             chart.dot(point, "mean", f"{variant}: {point[1]:.2f}, at {metric_value(cost, point[0])}", label=variant)
         plots.append(chart)
@@ -175,7 +188,9 @@ def expected_best_plot(search: SearchReportData) -> Chart | None:
     curve = [(trials, expected_best(scores, trials)) for trials in _thinned(range(1, len(scores) + 1))]
     lower = [(trials, max(min(scores), best.mean - best.deviation)) for trials, best in curve]
     upper = [(trials, min(max(scores), best.mean + best.deviation)) for trials, best in curve]
-    chart = Chart("Expected best dev accuracy by trials", Axis("trials", whole=True), Axis("expected best dev (%)"))
+    x, y = Axis("trials", whole=True), Axis("best dev accuracy (%)")
+    legend = {"mean": "expected", "band": "± one standard deviation"}
+    chart = Chart("Expected best dev accuracy by trials", x, y, legend)
     chart.band(lower, upper)
     chart.line([(trials, best.mean) for trials, best in curve], "mean")
     return chart
@@ -185,7 +200,7 @@ def coverage_plot(search: SearchReportData) -> Chart | None:
     """Plot dev accuracy against the share of questions that is answered, the most confident first."""
     if not (runs := confidences(search)):
         return None
-    chart = Chart("Dev accuracy against coverage", Axis("questions answered (%)"), Axis(_DEV))
+    chart = Chart("Dev accuracy against coverage", Axis("questions answered, surest first (%)"), Axis(_DEV))
     curve = [
         (share, statistics.fmean(accuracy_at_coverage(*run, share / 100) for run in runs))
         for share in range(10, 101, 5)
@@ -217,30 +232,34 @@ def figure_files(searches: list[SearchReportData]) -> dict[str, bytes]:
         uses[name] += 1
         if uses[name] > 1:
             name += f"-{uses[name]}"
-        files[f"{name}.pdf"] = chart.pdf()
+        files[f"{name}.pdf"] = chart.pdf(heading=label)
         files[f"{name}.csv"] = values_as_csv(*chart.data()).encode()
     return files
 
 
-def _strip_plot(title: str, strips: list[_Strip], rules: dict[str, float]) -> Chart | None:
+def _strip_plot(title: str, strips: list[_Strip], rules: dict[str, Published]) -> Chart | None:
     """Plot a row of scores for each strip, from the top down, and a vertical line for each of the `rules`."""
     if not any(strip.scores for strip in strips):
         return None
     strips = strips[::-1]
     rows = Axis("", categories=[with_remarks(strip.name, {"no score": not strip.scores}) for strip in strips])
     mean_is = "mean and 95% interval" if any(strip.interval for strip in strips) else "mean"
-    legend = {**_SEEDS, "mean": mean_is, "paper": "the paper", "best-known": "best known"}
+    legend = {**_SEEDS, "mean": mean_is, "tokens": "mean, token for token"}
+    legend |= {"paper": "the paper's Transformer", "best-known": "best known"}
     chart = Chart(title, Axis(title), rows, legend, height=56 + 38 * len(strips))
-    for name, figure in rules.items():
-        chart.rule(100 * figure, name.replace(" ", "-"), f"{name} {percent(figure)}")
-    for row, (_, scores, interval) in enumerate(strips):
+    for name, rule in rules.items():
+        chart.rule(100 * rule.accuracy, name.replace(" ", "-"), f"{name} {percent(rule.accuracy)}, {rule.source}")
+    for row, (_, scores, interval, token_scores, remark) in enumerate(strips):
         if interval:
             chart.line([(100 * interval.low, row), (100 * interval.high, row)], "mean")
-        for score in scores:
-            chart.dot((100 * score, row), "seed", percent(score), radius=3)
         if scores:
             mean = statistics.fmean(scores)
-            chart.dot((100 * mean, row), "mean", f"mean {percent(mean)}", radius=4.5)
+            chart.dot((100 * mean, row), "mean", with_remarks(f"mean {percent(mean)}", {remark: remark}), radius=4.5)
+        for score in scores:
+            chart.dot((100 * score, row), "seed", percent(score), radius=3)
+        if token_scores:
+            mean = statistics.fmean(token_scores)
+            chart.dot((100 * mean, row), "tokens", f"token for token {percent(mean)}", radius=2.5)
     return chart
 
 

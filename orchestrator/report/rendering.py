@@ -53,7 +53,7 @@ def print_tables(tables: list[TextTable]) -> None:
             drawn.add_row(*row)
         console.print(table.title, style="bold")
         console.print(drawn)
-        for note in table.notes:
+        for note in table.all_notes:
             console.print(note)
         console.print()
 
@@ -61,7 +61,7 @@ def print_tables(tables: list[TextTable]) -> None:
 def as_markdown(tables: list[TextTable]) -> str:
     def lines(table: TextTable) -> str:
         grid = _grid(table, table.rows, markdown_text, "pipe", "**{}**".format)
-        notes = "".join(f"\n{markdown_text(note)}\n" for note in table.notes)
+        notes = "".join(f"\n{markdown_text(note)}\n" for note in table.all_notes)
         return f"## {markdown_text(table.title)}\n\n{grid}\n{notes}"
 
     return "\n".join(map(lines, tables))
@@ -86,7 +86,7 @@ def as_csv(tables: list[TextTable]) -> str:
             return cell
         return _spreadsheet_text(cell)
 
-    table, out = tables[0], io.StringIO()
+    table, out = tables[0].for_csv or tables[0], io.StringIO()
     verbatim = [name in table.verbatim for name in table.header]
     csv.writer(out, lineterminator="\n").writerows(map(text, row, verbatim) for row in (table.header, *table.rows))
     return out.getvalue()
@@ -141,7 +141,7 @@ def _latex_table(table: TextTable) -> str:
         title = with_remarks(table.title, {f"{number} of {len(pages)}": len(pages) > 1})
         caption = f"\\caption{{{_latex_text(title)}}}\n"
         tabular = _latex_tabular(table, rows)
-        notes = "".join(f"\\par\\smallskip {_latex_text(note)}\n" for note in table.notes if number == len(pages))
+        notes = "".join(f"\\par\\smallskip {_latex_text(note)}\n" for note in table.all_notes if number == len(pages))
         if table.label:
             label = f"\\label{{{table.label}}}\n" if number == 1 else ""
             content = f"\\centering\n{caption}{label}\\small\n{tabular}\\footnotesize\n{notes}"

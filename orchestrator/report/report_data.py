@@ -94,7 +94,7 @@ class SearchReportData:
     @property
     def test_identity(self) -> tuple[str, str]:
         """Equal for searches that are scored on the same test examples, in the same way."""
-        return self.definition.data.hashes.get("test", self.status.dataset), self.definition.data.language
+        return self.status.test_hash or self.status.dataset, self.definition.data.language
 
     @property
     def is_finished(self) -> bool:

@@ -2,7 +2,7 @@
 
 import statistics
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from orchestrator.formatting import (
     MISSING,
@@ -13,16 +13,31 @@ from orchestrator.formatting import (
     points,
     span,
 )
+from orchestrator.report import departures
 from orchestrator.report.report_data import SearchReportData, by_dataset, by_test_set
 from orchestrator.report.status_tables import PAPER_NOTE
-from orchestrator.report.systems import SIGNIFICANCE_LEVEL, Finding, System, best_known, findings, other_systems
+from orchestrator.report.systems import (
+    SIGNIFICANCE_LEVEL,
+    Finding,
+    System,
+    beside_published,
+    best_known,
+    findings,
+    other_systems,
+    system_of,
+)
 from orchestrator.report.tables import Row, TextTable
 from orchestrator.store.status import FinalStatus
-from semparse_core.corpora.catalogue import Published, is_synthetic
+from semparse_core.corpora.catalogue import is_synthetic
 from semparse_core.evaluation.significance import Interval, accuracy_interval
 from semparse_core.logic.languages import LANGUAGES
 
 FALLS_SHORT = "short by"  # the page highlights cells that start with this
+_SPREAD = ("SD", "Seeds", "95% interval")
+_PUBLISHED = ("Paper", "Against paper", "Best known", "Against best")
+_SHOWN_HEADER = ("Search", "Model", "Test", *_SPREAD, "String", *_PUBLISHED, "Note")
+# Programs rely on the order of these, so a new one goes last.
+_CSV_HEADER = ("Search", "Model", "Test", *_SPREAD, *_PUBLISHED, "Note", "String", *departures.CSV_COLUMNS)
 
 
 @dataclass(frozen=True)
@@ -37,6 +52,14 @@ class Result:
     @property
     def scores(self) -> list[float]:
         return [run.test_accuracy for run in self.runs if run.test_accuracy is not None]
+
+    @property
+    def token_scores(self) -> list[float]:
+        return [run.test_string_accuracy for run in self.runs if run.test_string_accuracy is not None]
+
+    @property
+    def system_name(self) -> str:
+        return system_of(self.search).name + (", ensemble" if self.members else "")
 
     @property
     def model(self) -> str:
@@ -64,18 +87,19 @@ def results(searches: list[SearchReportData]) -> list[Result]:
 
 
 def results_table(searches: list[SearchReportData]) -> TextTable:
-    header: Row = ("Search", "Model", "Test", "SD", "Seeds", "95% interval", "Paper", "Against paper")
-    header += ("Best known", "Against best", "Note")
     groups = by_test_set(searches)
     rows: list[Row] = []
     for group in groups.values():
-        rows += (_result_row(result, best_known(group)) for result in results(group))
+        rows += (_result_row(result, group) for result in results(group))
         rows += (_other_row(system, group) for system in other_systems(group) if system.correct is not None)
+    compared = [search.status for search in beside_published(searches)]
     notes = [
         "Test is the mean over the final seeds, and SD is their sample standard deviation. The interval covers both "
         "other seeds and other test examples like these. For one seed or an ensemble, it covers other examples only."
     ]
     notes += _comparison_notes(searches)
+    if compared:
+        notes.append(departures.TOKEN_NOTE)
     if any(cell.endswith("*") for row in rows for cell in row):
         notes.append("An asterisk says that the published figure lies inside the interval, so the gap could be chance.")
     if sources := [f"{name}: {best.source}" for name, group in groups.items() if (best := best_known(group))]:
@@ -90,7 +114,9 @@ def results_table(searches: list[SearchReportData]) -> TextTable:
         notes.append(
             f"Test has been scored {scored}: once for each final seed and ensemble, of any winner and any round."
         )
-    return TextTable("Test accuracy in percent", header, rows, tuple(notes))
+    whole = TextTable("Test accuracy in percent", _CSV_HEADER, rows, tuple(notes))
+    shown = whole.with_columns(*(name for name in _SHOWN_HEADER if compared or name != "String"))
+    return replace(shown, for_csv=whole, caveats=tuple(departures.notes(compared)))
 
 
 def seeds_table(searches: list[SearchReportData]) -> TextTable:
@@ -133,6 +159,7 @@ def significance_table(searches: list[SearchReportData]) -> TextTable:
         )
     header = ("Data set", "Variant", "Against", "Seeds", "Difference", "95% interval", "p", "Holm p", "Finding")
     note = (
+        "The difference is the variant's test accuracy minus that of the one it is set against, in points. "
         "Each test is two-sided, is paired on the test examples, and counts the spread between seeds. A difference is "
         f"clear if p is under {SIGNIFICANCE_LEVEL} after Holm's correction for the comparisons on its data set. "
         "The interval is not corrected."
@@ -148,6 +175,8 @@ def _verdict(finding: Finding) -> str:
         remarks = ["better" if difference.mean > 0 else "worse"]
     else:
         remarks = ["no clear difference"]
+        if finding.comparison.p_value < SIGNIFICANCE_LEVEL:  # the interval then leaves out zero, which would puzzle
+            remarks.append("p is too high once corrected")
     if any(len(system.scores) == 1 for system in systems):
         remarks.append("one seed, so its luck is not counted")
     if not all(system.test and len(system.test.examples) == finding.examples for system in systems):
@@ -169,8 +198,11 @@ def _probability(value: float) -> str:
     return "<0.001" if value < 0.001 else f"{value:.3f}"
 
 
-def _result_row(result: Result, best: Published | None) -> Row:
-    status, scores = result.search.status, result.scores
+def _result_row(result: Result, group: list[SearchReportData]) -> Row:
+    status, scores, best = result.search.status, result.scores, best_known(group)
+    remarks, is_ensemble = _remarks(result), bool(result.members)
+    if scores and beside_published(group):
+        remarks.append(departures.in_brief([status], is_ensemble))
     return (
         status.label,
         result.model,
@@ -180,7 +212,9 @@ def _result_row(result: Result, best: Published | None) -> Row:
         span(result.interval.low, result.interval.high) if result.interval else MISSING,
         *_against(status.paper_accuracy, scores, result.interval),
         *_against(best.accuracy if best else None, scores, result.interval),
-        "; ".join(_caveats(result)),
+        "; ".join(remarks),
+        mean_percent(result.token_scores),
+        *departures.csv_cells([status], is_ensemble),
     )
 
 
@@ -199,6 +233,8 @@ def _other_row(system: System, group: list[SearchReportData]) -> Row:
         *_against(status.paper_accuracy, scores, interval),
         *_against(best.accuracy if best else None, scores, interval),
         group[0].test_remark,
+        MISSING,
+        *("" for _ in departures.CSV_COLUMNS),
     )
 
 
@@ -214,7 +250,7 @@ def _against(published: float | None, scores: list[float], interval: Interval | 
     return percent(published), f"{direction} {abs(gap):.2f}{asterisk}"
 
 
-def _caveats(result: Result) -> list[str]:
+def _remarks(result: Result) -> list[str]:
     """Return what a reader should know about a result, for its row's note."""
     search, status = result.search, result.search.status
     if not search.runs:
@@ -238,4 +274,4 @@ def _caveats(result: Result) -> list[str]:
         "warm start": bool(search.definition.parent_hashes),
         "trained on dev too": search.definition.split.train_on_dev,
     }
-    return [caveat for caveat, holds in applies.items() if holds]
+    return [remark for remark, holds in applies.items() if holds]

@@ -12,6 +12,7 @@ from orchestrator.formatting import (
     setting,
     with_remarks,
 )
+from orchestrator.report import departures
 from orchestrator.report.metric_tables import metrics_table, objectives_table
 from orchestrator.report.tables import Row, TextTable
 from orchestrator.store.status import FinalStatus, RerunStatus, SearchStatus, StudyStatus, TrialStatus
@@ -23,17 +24,18 @@ RUN_COLUMNS = ("Run", "State", "Setting", "Epochs", "Dev", "Test", "Time", "Reas
 
 
 def results_table(status: StudyStatus) -> TextTable:
-    header = ("Search", "Best setting", "Dev", "Reruns", "Test", "SD", "Seeds", "Paper")
+    header = ("Search", "Best setting", "Dev", "Reruns", "Test", "SD", "Seeds", "Tokens", "Paper")
     rows = [row for search in status.searches for row in _result_rows(search, status)]
     notes = []
-    if any(search.paper_accuracy for search in status.searches):
-        notes.append(PAPER_NOTE)
+    if compared := [search for search in status.searches if search.paper_accuracy]:
+        notes += [f"Tokens is the test accuracy token for token. {PAPER_NOTE}", *departures.notes(compared)]
     if status.not_begun:
         notes.append(not_run_sentence(status.not_begun))
     if mixed := dict.fromkeys(search.dataset for search in status.searches if which_test_set(search, status.searches)):
         notes.append(f"The variants of {joined(list(mixed))} have different test sets, whose scores do not compare.")
     notes += [sentence for search in status.searches for sentence in promotion_sentences(search)]
     table = TextTable(f"{status.study}: accuracy in percent", header, rows, tuple(notes))
+    table = table if compared else table.without("Tokens")
     return table if any(search.reruns for search in status.searches) else table.without("Reruns")
 
 
@@ -142,9 +144,11 @@ def _result_rows(search: SearchStatus, status: StudyStatus) -> list[Row]:
         mean_percent(scores),
         deviation_percent(scores),
         str(len(scores)),
+        mean_percent(search.token_accuracies),
         paper,
     )
     if ensemble is None:
         return [seeds_row]
     dev, test = percent(ensemble.dev_accuracy), percent(ensemble.test_accuracy)
-    return [seeds_row, (label, f"ensemble of {ensemble.members}", dev, MISSING, test, MISSING, MISSING, paper)]
+    figures = (dev, MISSING, test, MISSING, MISSING, percent(ensemble.test_string_accuracy), paper)
+    return [seeds_row, (label, f"ensemble of {ensemble.members}", *figures)]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from orchestrator.formatting import MOST_NAMED, counted, joined, listed, percent, span, with_remarks
+from orchestrator.report import departures
 from orchestrator.report.report_data import SearchReportData, by_dataset, by_dev_set, by_test_set
 from orchestrator.report.systems import (
     TIE_TOLERANCE,
@@ -57,7 +58,7 @@ def summary(searches: list[SearchReportData]) -> str:
         sentences.append(_on_dev(searches))
     else:
         result = _only_result(groups[0], searches) if len(groups) == 1 else _several_results(groups)
-        sentences += [result, _against_rivals(groups), _unscored(searches)]
+        sentences += [result, _against_rivals(groups), _unlike_published(groups), _unscored(searches)]
     return " ".join(filter(None, sentences))
 
 
@@ -195,6 +196,22 @@ def _against_rivals(groups: list[Group]) -> str:
     if not clauses:
         return _intervals([_leader(group) for group in groups])
     return f"That is {'; and '.join(clauses)}."
+
+
+def _unlike_published(groups: list[Group]) -> str:
+    """Say what the leaders that have a published rival add, and what they score token for token."""
+    leaders = [(_leader(group).status, rivals) for group in groups if (rivals := published_rivals(group))]
+    if not leaders:
+        return ""
+    figures = []
+    for status, rivals in leaders:
+        if status.token_accuracies:
+            tokens, test = statistics.mean(status.token_accuracies), statistics.mean(status.test_accuracies)
+            passed = [rival.source for rival in rivals if tokens < rival.accuracy - TIE_TOLERANCE <= test]
+            where = f" on {status.dataset}" if len(groups) > 1 else ""
+            figures.append(with_remarks(f"{percent(tokens)}%{where}", {f"behind {joined(passed)}": passed}))
+    sentence = departures.in_a_summary([status for status, _ in leaders])
+    return f"{sentence} Token for token it gets {joined(figures)}." if figures else sentence
 
 
 def _gaps(group: Group) -> Iterator[_Gap]:

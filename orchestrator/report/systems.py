@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from orchestrator.formatting import with_remarks
 from orchestrator.report.report_data import Predictions, SearchReportData, by_test_set
-from semparse_core.corpora.catalogue import Published, built_in
+from semparse_core.corpora.catalogue import Published, find_corpus
 from semparse_core.evaluation.significance import Comparison, holm, paired_test
 
 SIGNIFICANCE_LEVEL = 0.05
@@ -74,8 +74,17 @@ def other_systems(group: list[SearchReportData]) -> list[System]:
 
 def best_known(group: list[SearchReportData]) -> Published | None:
     """Return one test set's highest published figure, of those that orch knows and those that the study file names."""
-    corpus = built_in(group[0].status.dataset, group[0].definition.data.language)
+    corpus = find_corpus(group[0].status.corpus or "")
     return _highest([corpus.best_known if corpus else None, *_named_figures(group)])
+
+
+def beside_published(searches: list[SearchReportData]) -> list[SearchReportData]:
+    """Return the searches whose test sets have a published figure."""
+    groups = by_test_set(searches).values()
+    compared = [
+        group for group in groups if any(search.status.paper_accuracy or best_known([search]) for search in group)
+    ]
+    return [search for group in compared for search in group]
 
 
 def published_rivals(group: list[SearchReportData]) -> list[Published]:

@@ -30,6 +30,8 @@ class TextTable:
     verbatim: tuple[str, ...] = ()  # the columns that hold questions and forms
     best: frozenset[tuple[str, str]] = frozenset()  # the cells to set in bold, by their row's first cell and column
     label: str = ""  # LaTeX's label. A table that has one is typeset for a paper
+    for_csv: "TextTable | None" = None  # in its place in CSV, which has no notes and so may need more columns
+    caveats: tuple[str, ...] = ()  # notes that a reader must not miss. They come first, and are never folded away
 
     @property
     def headings(self) -> Row:
@@ -37,6 +39,10 @@ class TextTable:
         has_variants = "Search" in self.header and any("/" in row[self.header.index("Search")] for row in self.rows)
         plain = {**_PLAIN_HEADINGS, "Search": "Data set/variant" if has_variants else "Data set"}
         return tuple(plain.get(name, name) for name in self.header)
+
+    @property
+    def all_notes(self) -> tuple[str, ...]:
+        return (*self.caveats, *self.notes)
 
     @property
     def numeric(self) -> list[bool]:
@@ -47,7 +53,13 @@ class TextTable:
         ]
 
     def without(self, *names: str) -> "TextTable":
-        kept = [index for index, name in enumerate(self.header) if name not in names]
+        return self._with_indices([index for index, name in enumerate(self.header) if name not in names])
+
+    def with_columns(self, *names: str) -> "TextTable":
+        """Return the table with only these columns, in this order."""
+        return self._with_indices([self.header.index(name) for name in names])
+
+    def _with_indices(self, kept: list[int]) -> "TextTable":
         header, *rows = (tuple(row[index] for index in kept) for row in (self.header, *self.rows))
         return replace(self, header=header, rows=rows)
 

@@ -27,7 +27,7 @@ from semparse_core.base.plugins import is_built_in
 from semparse_core.data.examples import Dataset
 from semparse_core.data.lineage import Lineage
 from semparse_core.data.splits import MIN_DEV_EXAMPLES, NothingNewToParent, SearchData, search_data
-from semparse_core.families.contract import FAMILIES
+from semparse_core.families.contract import FAMILIES, built_in_ancestor
 
 Say = Callable[[str], None]
 
@@ -113,7 +113,8 @@ def definition_of(plan: Plan, search: SearchPlan, inputs: Inputs) -> Definition:
     model = search.first_config.model
     plugin_model = None
     if not is_built_in(FAMILIES.module_of(model.family)):
-        plugin_model = PluginModel(system=model.system, pretrained=model.pretrained_model)
+        extends = built_in_ancestor(type(model))
+        plugin_model = PluginModel(system=model.system, pretrained=model.pretrained_model, extends=extends)
     other_systems = [system for system in plan.other_systems if system.dataset == search.dataset]
     return Definition(
         uid=uuid.uuid4().hex[:8],

@@ -66,6 +66,7 @@ class PluginModel(BaseModel):
 
     system: str
     pretrained: str | None
+    extends: str | None = None  # the built-in family that it is a subclass of
 
 
 class Definition(BaseModel):

@@ -9,7 +9,8 @@ from typing import Any
 from pydantic import BaseModel
 
 from orchestrator.store.checked_files import result_damage, with_remedy
-from orchestrator.store.definition import search_label
+from orchestrator.store.definition import Definition, search_label
+from orchestrator.store.departures import departures_of
 from orchestrator.store.locks import study_lock
 from orchestrator.store.promotion import Promotion
 from orchestrator.store.records import Run, State
@@ -23,8 +24,10 @@ from orchestrator.study.space import Value, middle_point
 from orchestrator.workspace import Workspace
 from semparse_core.base.checksums import read_checked_json
 from semparse_core.base.damage import file_damage
+from semparse_core.corpora.catalogue import built_in
 from semparse_core.corpora.published import published_accuracy
 from semparse_core.evaluation.metrics import ACCURACY, THE_THREE_ACCURACIES
+from semparse_core.families.published import Departures
 from semparse_core.runs.run_files import PREDICTIONS
 
 EXPERIMENT = "experiment"  # the key under which the experiment's id is kept beside those of the runs
@@ -80,6 +83,8 @@ class SearchStatus(BaseModel):
     pretrained: str | None  # the model that was fine-tuned; None when trained from scratch
     test_scorings: int  # how many times test has been evaluated, by earlier winners and rounds too
     paper_accuracy: float | None
+    corpus: str | None = None  # the built-in corpus whose published figures hold for its test examples
+    departures: Departures = Departures()  # of the winner, from the published form of its family
     run_id: str | None
     objectives: list[Objective] = [BY_ACCURACY]
     pareto_front: list[int] = []  # trials, where there are two objectives
@@ -111,6 +116,11 @@ class SearchStatus(BaseModel):
     @property
     def test_accuracies(self) -> list[float]:
         return [run.test_accuracy for run in self.final if run.test_accuracy is not None]
+
+    @property
+    def token_accuracies(self) -> list[float]:
+        """The final seeds' test accuracies, token for token."""
+        return [run.test_string_accuracy for run in self.final if run.test_string_accuracy is not None]
 
     @property
     def unfinished(self) -> bool:
@@ -172,7 +182,9 @@ def _search_status(search: Search) -> SearchStatus:
         for run in search.trials
     ]
     test_evaluations = sum(run.test_evaluations for its_round in search.rounds for run in its_round.runs.values())
-    system, pretrained = _system_and_pretrained_model(search)
+    params = best.params if best else middle_point(definition.space, definition.conditions)
+    system, pretrained = _system_and_pretrained_model(definition, params)
+    corpus = built_in(definition.dataset, definition.data.language)
     return SearchStatus(
         dataset=definition.dataset,
         variant=definition.variant,
@@ -187,6 +199,8 @@ def _search_status(search: Search) -> SearchStatus:
         pretrained=pretrained,
         test_scorings=test_evaluations + search.promotions_on_test,
         paper_accuracy=published_accuracy("transformer", definition.dataset),
+        corpus=corpus.name if corpus else None,
+        departures=departures_of(definition, params),
         run_id=run_ids.get("search"),
         objectives=definition.objectives,
         pareto_front=[run.number for run in search.pareto_front],
@@ -252,11 +266,9 @@ def _result_warning(search: Search, run: Run) -> str | None:
     return with_remedy(damage, search, run) if damage else None
 
 
-def _system_and_pretrained_model(search: Search) -> tuple[str, str | None]:
+def _system_and_pretrained_model(definition: Definition, params: dict[str, Value]) -> tuple[str, str | None]:
     """Return the name of the winner's model, and of the pretrained model that it uses, if any."""
-    definition, best = search.definition, search.best
     if definition.plugin_model:
         return definition.plugin_model.system, definition.plugin_model.pretrained
-    params = best.params if best else middle_point(definition.space, definition.conditions)
     model = stored_trial_config(definition.settings, params).model
     return model.system, model.pretrained_model

@@ -10,6 +10,7 @@ from pydantic import Field
 from semparse_core.base.candidate import Candidate
 from semparse_core.base.config import BaseDecoding, BaseTraining, Config, Switches
 from semparse_core.base.content import Content
+from semparse_core.base.plugins import is_built_in
 from semparse_core.base.registry import Registry
 from semparse_core.families.published import PublishedForm
 
@@ -225,3 +226,22 @@ def register_family(family: type[_Family]) -> type[_Family]:
         raise TypeError(f"{family.__name__} lacks {' and '.join(sorted(family.__abstractmethods__))}")
     FAMILIES.add(family.model_fields["family"].default, family, family.__module__)
     return family
+
+
+def built_in_families() -> list[str]:
+    return [name for name in FAMILIES if is_built_in(FAMILIES.module_of(name))]
+
+
+def built_in_ancestor(family: type[ModelConfig]) -> str | None:
+    """Return the name of the built-in family that a plug-in's family is a subclass of, if any."""
+    return next((name for name in built_in_families() if issubclass(family, FAMILIES[name])), None)
+
+
+def setting_keys(family: type[ModelConfig]) -> list[str]:
+    """Return the dotted keys of a family's `model`, `training` and `decoding` settings."""
+    sections = {"model": family, "training": family.training_class, "decoding": family.decoding_class}
+    return [
+        f"{section}.{setting.alias or name}"
+        for section, config in sections.items()
+        for name, setting in config.model_fields.items()
+    ]

@@ -1,7 +1,6 @@
 """Finds how a run's settings depart from the published form of its family.
 
-Each setting of a published family is in one of the four tables below, and a test fails for a new one that is in none.
-Until it is placed, a value other than the published one is still reported, under the setting's key.
+Each setting of a built-in family is in one of the five tables below, and a test fails for a new one that is in none.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -24,10 +23,8 @@ ADDITIONS = {
     "training.synthetic_pairs": "synthetic pairs",
     "training.augmenters": "the augmenter {}",
     "training.transforms": "the transform {}",
-    "model.rerankers": "reranking",
+    "model.rerankers": "rerankers",
     "decoding.must_execute": "a database check",
-    "model.norm": "{}-norm",
-    "model.positions": "{} positions",
     "model.tree_positions": "tree positions",
     "model.tree_attention": "tree attention",
     "model.phrases": "phrase tokens",
@@ -35,7 +32,12 @@ ADDITIONS = {
     "model.word_dropout": "word dropout",
     "model.state_dropout": "state dropout",
     "training.consistency": "consistency training",
-    "training.optimiser": "the optimiser {}",
+}
+# Choices among techniques. Any but the published one counts as an addition.
+CHOICES = {
+    "model.norm": "{}-norm",
+    "model.positions": "{} positions",
+    "training.optimiser": "the {} optimiser",
 }
 # Sizes. A run with less than the published value is scaled down.
 SIZES = {
@@ -43,12 +45,12 @@ SIZES = {
     "model.hidden": "hidden size",
     "model.embedding": "embedding size",
     "model.blocks": "blocks",
-    "model.feed_forward_ratio": "feed-forward ratio",
     "training.max_epochs": "epochs",
 }
 # Hyperparameters, which a run may have tuned away from the published values.
 HYPERPARAMETERS = {
     "model.heads": "heads",
+    "model.feed_forward_ratio": "feed-forward ratio",
     "model.dropout": "dropout",
     "model.token_dropout": "token dropout",
     "model.cell_dropout": "cell dropout",
@@ -67,10 +69,16 @@ HYPERPARAMETERS = {
 }
 # Settings that make no departure of their own.
 NEUTRAL = (
-    *("model.family", "model.supervised_attention"),  # these choose which published system it is
-    "model.encoder_rate",  # a detail of an addition
+    # These choose which system it is.
+    *("model.family", "model.supervised_attention"),
+    # These say how a run is carried out.
     *("training.patience", "training.eval_every", "training.precision", "training.execution"),
     *("decoding.n_best", "decoding.max_length"),
+    # These are details of a pretrained model, which is an addition already.
+    *("model.encoder_rate", "model.lora_rank", "model.endpoint", "model.examples", "model.retriever", "model.embedder"),
+    *("model.cover_structures", "model.template", "model.instructions", "model.show_values", "model.prompt_tokens"),
+    *("model.request", "model.parallel_requests", "model.requests_per_minute"),
+    *("model.input_price", "model.output_price"),
 )
 
 
@@ -85,51 +93,51 @@ class PublishedForm:
 class Difference(BaseModel):
     """A setting whose value is not the published one."""
 
-    key: str
+    name: str  # in words, such as "learning rate"
     ours: Any
     published: Any
-
-    @property
-    def name(self) -> str:
-        return {**SIZES, **HYPERPARAMETERS}.get(self.key, self.key)
 
 
 class Departures(BaseModel):
     """How a trained system differs from the published one of its family."""
 
+    published_system: str | None = None  # the `ModelConfig.system` that it is held against. None if there is none
     adds: list[str] = []  # each in words, such as "copying"
     scaled_down: list[Difference] = []
     changed: list[Difference] = []
 
 
-def departures(settings: Mapping[str, Any], published: Mapping[str, Sequence[Any]]) -> Departures:
-    """Compare a run's settings with the published values of each, both by dotted key.
-
-    `published` lacks the keys that are open, and is empty for a family that was never published.
-    """
-    found = Departures(adds=_additions(settings, published))
-    for key, ours in settings.items():
-        values = published.get(key)
-        if not values or ours in values or key in ADDITIONS or key in NEUTRAL:
-            continue
-        if key in SIZES and ours < values[0]:
-            found.scaled_down.append(Difference(key=key, ours=ours, published=values[0]))
-        else:
-            found.changed.append(Difference(key=key, ours=ours, published=values[-1 if key in SIZES else 0]))
-    for key, ours in settings.items():
-        if key.startswith("training.rate_factors.") and published and ours != 1:
-            found.changed.append(Difference(key=key, ours=ours, published=1))
-    return found
-
-
-def _additions(settings: Mapping[str, Any], published: Mapping[str, Sequence[Any]]) -> list[str]:
+def additions(settings: Mapping[str, Any], published: Mapping[str, Sequence[Any]]) -> list[str]:
+    """Name the techniques that a run adds. `published` has the published values of each dotted key that has any."""
     names = []
     for key, name in ADDITIONS.items():
-        value = settings.get(key)
-        # A choice among alternatives, such as an optimiser, is an addition only beside a published choice.
-        is_choice = key in ("model.norm", "model.positions", "training.optimiser")
-        if value and value not in published.get(key, [value] if is_choice else []):
+        if value := settings.get(key):
             names.append(name.format(value))
-        parts = (part for part, is_on in settings.items() if part.startswith(f"{key}.") and is_on)
-        names += [name.format(part.removeprefix(f"{key}.")) for part in parts]
+        names += [name.format(part) for part, is_on in _parts(settings, key).items() if is_on]
+    for key, name in CHOICES.items():
+        if key in settings and key in published and settings[key] not in published[key]:
+            names.append(name.format(settings[key]))
     return list(dict.fromkeys(names))
+
+
+def differences(
+    settings: Mapping[str, Any], published: Mapping[str, Sequence[Any]]
+) -> tuple[list[Difference], list[Difference]]:
+    """Return the sizes that are below the published ones, and then all other sizes and hyperparameters that differ."""
+    scaled_down, changed = [], []
+    for key, name in {**SIZES, **HYPERPARAMETERS}.items():
+        values = published.get(key)
+        ours = settings[key] if key in settings else _parts(settings, key)
+        # A search that is older than a key has no value for it.
+        if not values or ours in values or ours == {}:
+            continue
+        if key in SIZES and ours < values[0]:
+            scaled_down.append(Difference(name=name, ours=ours, published=values[0]))
+        else:
+            changed.append(Difference(name=name, ours=ours, published=values[-1 if key in SIZES else 0]))
+    return scaled_down, changed
+
+
+def _parts(settings: Mapping[str, Any], key: str) -> dict[str, Any]:
+    """Return the entries of a setting that is a mapping, such as the rerankers, by name."""
+    return {name.removeprefix(f"{key}."): value for name, value in settings.items() if name.startswith(f"{key}.")}

@@ -30,5 +30,5 @@ def test_the_report_prints_our_figures_beside_the_published_ones(workspace, mirr
     ours = 100 * read_status(workspace, "two").searches[0].test_accuracies[0]
     assert f"Seq2Seq + attention - 72.02 - 67.39 {ours:.2f} (1) 41.94" in printed
     assert "ZC07 (published only) - 84.60 - 86.07" in printed
-    assert "Ours ran with the cpu profile" in printed
+    assert "lstm adds nothing. It is scaled down: hidden size 8 of 150, embedding size 8 of 150 and epochs 1" in printed
     assert "Table 5" in (workspace.home / "reports" / "two.html").read_text()

@@ -76,5 +76,6 @@ def test_a_chart_keeps_names_and_tips_as_text(name, log):
     svg = ElementTree.fromstring(chart.svg().replace("xlink:", ""))
     texts = [text.text for text in svg.iter("text")]
     assert svg.get("aria-label") == svg.find(".//g[@class='winner dot']/title").text == name
-    assert texts.count(name) == 2 and len(texts) > 2, "a title, a category and at least one tick"
+    assert texts[-2:] == [f"{name} (log scale)" if log else name, name], "a title and a category"
+    assert len(texts) > 2, "at least one tick"
     assert all("#" not in element.get("style", "") for element in svg.iter()), "colours are the page's to give"

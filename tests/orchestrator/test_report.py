@@ -108,9 +108,9 @@ def test_results_have_the_seeds_and_the_ensemble_in_rows_of_their_own(study):
 
 
 def test_a_result_below_a_published_one_says_so_and_pretrained_models_come_last(study):
-    plain, tuned = (changed(search, dataset="geo", paper_accuracy=0.9499) for search in study.searches)
-    rows = results_table([changed(tuned, pretrained="some/model"), plain]).rows
-    assert [(row[1], row[7], row[8], row[9]) for row in rows] == [
+    plain, tuned = (changed(search, dataset="geo", corpus="geo", paper_accuracy=0.9499) for search in study.searches)
+    shown = results_table([changed(tuned, pretrained="some/model"), plain])
+    assert shown.with_columns("Model", "Against paper", "Best known", "Against best").rows == [
         ("from scratch", "short by 44.99", "90.35", "short by 40.35"),
         ("ensemble of 3, from scratch", "level", "90.35", "ahead by 4.65*"),
         ("pretrained some/model", "level", "90.35", "ahead by 4.65*"),
@@ -301,7 +301,7 @@ def test_the_page_opens_with_what_was_studied_what_won_and_whether_that_is_chanc
 
 @pytest.mark.skipif(shutil.which("chromium") is None, reason="needs Chromium")
 def test_on_a_phone_the_comparison_is_on_the_screen_and_the_charts_can_be_read(study):
-    searches = [changed(search, dataset="geo", paper_accuracy=0.8678) for search in study.searches]
+    searches = [changed(search, dataset="geo", corpus="geo", paper_accuracy=0.8678) for search in study.searches]
     with browser_page(width=390) as page:
         page.set_content(render(replace(study, searches=searches), "html"))
         assert page.evaluate("document.documentElement.scrollWidth") <= 390

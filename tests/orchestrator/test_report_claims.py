@@ -212,9 +212,13 @@ def test_a_published_figure_is_kept_beside_a_rival_with_predictions(finished):
         plain,
         defined(tuned, last_launch=LastLaunch(other_results=others)),
     ]  # as after a launch of that variant alone
-    assert summary(searches).endswith(
-        "That is ahead of the paper, by more than chance explains; "
-        "and ahead of rules, and behind Smith, by a gap that could be chance."
+    assert (
+        summary(searches)
+        .partition(" Beside the published")[0]
+        .endswith(
+            "That is ahead of the paper, by more than chance explains; "
+            "and ahead of rules, and behind Smith, by a gap that could be chance."
+        )
     )
     rows = table(replace(finished, searches=searches), "results")
     assert [(row["Search"], row["Best known"]) for row in rows] == [

@@ -1,13 +1,23 @@
 """Registers the Transformer. Its heavy code is imported only to train or load one."""
 
+from typing import ClassVar
+
 from semparse_core.base.config import TrainingConfig
 from semparse_core.families.contract import Learner, Parser, ReadFile, Task, register_family
 from semparse_core.families.hub.names import require_extra
+from semparse_core.families.published import PublishedForm
 from semparse_core.families.transformer.config import TransformerConfig
+
+_NOT_IN_THE_PAPER = (
+    *("model.feed_forward_ratio", "training.batch_size", "training.warmup_steps", "training.decay"),
+    *("training.decay_rate", "training.label_smoothing", "decoding.beam_size", "decoding.length_penalty"),
+)
 
 
 @register_family
 class TransformerFamily(TransformerConfig):
+    published: ClassVar[PublishedForm] = PublishedForm({"model.blocks": [6, 7, 8]}, left_open=_NOT_IN_THE_PAPER)
+
     def check_hub_models(self) -> None:
         if self.encoder:
             require_extra("model.encoder")
