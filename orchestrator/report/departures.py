@@ -134,17 +134,22 @@ def _scaled_down(searches: Sequence[SearchStatus]) -> _Placed:
 def _with_values(
     searches: Sequence[SearchStatus], differences: Callable[[SearchStatus], list[Difference]], link: str
 ) -> _Placed:
-    """Describe each difference with our values and the published ones, as in "epochs 24 or 100 of 720"."""
+    """Describe each difference with our values and the published ones, as in "epochs 24 to 100 of 720"."""
 
     def described(name: str) -> str:
-        found = [difference for search in searches for difference in differences(search) if difference.name == name]
-        ours, published = [difference.ours for difference in found], [difference.published for difference in found]
-        return f"{name} {_values(ours)} {link} {_values(published)}"
+        ours: dict[str, list[Any]] = {}  # by the published value, which may depend on the data set
+        for difference in (difference for search in searches for difference in differences(search)):
+            if difference.name == name:
+                ours.setdefault(_values([difference.published]), []).append(difference.ours)
+        return f"{name} " + " or ".join(f"{_values(values)} {link} {published}" for published, values in ours.items())
 
     return _placed(searches, lambda search: [described(difference.name) for difference in differences(search)])
 
 
 def _values(values: list[Any]) -> str:
+    """Write numbers as their range, and other values one by one."""
+    if all(isinstance(value, int | float) for value in values):
+        return " to ".join(dict.fromkeys(map(str, (min(values), max(values)))))
     return " or ".join(dict.fromkeys("none" if value in (None, {}) else str(value) for value in values))
 
 

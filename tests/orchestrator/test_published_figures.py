@@ -25,7 +25,7 @@ from orchestrator.study.planner import Request, StudyPlanner
 from orchestrator.study.space import first_point
 from orchestrator.workspace import Workspace
 from semparse_core.families.contract import FAMILIES
-from semparse_core.families.published import Departures
+from semparse_core.families.published import Departures, Difference
 from tests.support.scripted import drain, launch, scored
 from tests.support.studies import write_toy_study
 
@@ -171,6 +171,15 @@ def test_an_addition_on_some_data_sets_is_placed(study):
     ]
     assert departures.notes(statuses) == ["Beside the published ASN, plain adds copying; and rerankers on a."]
     assert departures.csv_cells(statuses) == ("copying; rerankers (on a)", "", "")
+
+
+def test_sizes_that_differ_by_data_set_stay_with_their_published_values(study):
+    def trained_for(*epochs):
+        sizes = [Difference(name="epochs", ours=ours, published=published) for ours, published in epochs]
+        return [study.statuses[0].model_copy(update={"departures": Departures(scaled_down=[size])}) for size in sizes]
+
+    assert departures.csv_cells(trained_for((70, 90), (28, 130)))[1] == "epochs 70 of 90 or 28 of 130"
+    assert departures.csv_cells(trained_for((100, 720), (24, 720), (60, 720)))[1] == "epochs 24 to 100 of 720"
 
 
 def without_figures(search, **fields):
