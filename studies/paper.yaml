@@ -9,9 +9,15 @@ final: {seeds: 3}
 training.eval_every: 10
 
 profiles:
-  gpu: &full_size {resources: {cpus: 2, gpu_memory: 10}, search.trials: 1}  # the trial finds the epoch to stop at
-  published: *full_size
+  published: &full_size
+    description: The published settings at full size, with nothing tuned
+    resources: {cpus: 2, gpu_memory: 10}
+    search.trials: 1  # the trial finds the epoch to stop at
+  gpu:
+    <<: *full_size
+    description: Full size, but not the published settings, since several systems use ones that we chose on dev
   cpu:
+    description: Scaled down for a CPU, and several systems use settings that we chose on dev
     resources.gpus: 0
     per_dataset:
       atis: &one_seed {final.seeds: 1, training.eval_every: 3}
@@ -60,10 +66,13 @@ variants:
         profiles:
           gpu: {model: {sibling_feeding: true, state_dropout: 0.3}, decoding.beam_size: 5}
           cpu:
-            model: {sibling_feeding: true, state_dropout: 0.3, cell_dropout: 0.1, embedding: 100}
-            training: {optimiser: adamw, learning_rate: 0.008, weight_decay: 0.05, warmup_steps: 100, decay: linear}
+            model: {sibling_feeding: true, embedding: 100, min_word_count: 1}
+            model.state_dropout: 0.7
+            model.token_dropout: 0.4
+            model.cell_dropout: 0.1
+            training: {optimiser: muon, learning_rate: 0.012, weight_decay: 0.05, warmup_steps: 100, decay: linear}
             training.label_smoothing: 0.1
-            training.batch_size: 32
+            training.batch_size: 64
             training.max_epochs: 28
             training.eval_every: 7
             decoding: {beam_size: 5, length_penalty: 1.0}

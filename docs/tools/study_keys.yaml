@@ -75,7 +75,7 @@ meanings:
   training.synthetic_pairs: The number of further SQL pairs to [make from the schema and the examples](databases.md#shapes-that-training-lacks).
   training.augmenters: Augmenters that a [plug-in](new-family.md) adds, as a list of names or with a switch for each.
   training.transforms: "Further transforms, by name, or a switch for each. `sql_aliases: false` keeps table aliases in the queries that a model learns."
-  training.optimiser: AdamW has betas 0.9 and 0.98, and RMSprop a smoothing constant of 0.95.
+  training.optimiser: AdamW has betas 0.9 and 0.98, and RMSprop a smoothing constant of 0.95. `muon` trains the matrices of blocks and recurrent layers with [Muon](parser-options.md#muon), and the other weights with AdamW.
   training.learning_rate: The highest learning rate, which is reached at the end of the warm-up.
   training.warmup_steps: The number of steps over which the rate rises. A short run uses at most half its steps for this.
   training.decay: How the rate falls after the warm-up. `linear` reaches zero at `max_epochs`.

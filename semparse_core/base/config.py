@@ -82,7 +82,7 @@ class TrainingConfig(BaseTraining):
     clip_norm: ClassVar[float] = 1.0  # the largest norm of the whole gradient
     decay_from_epoch: ClassVar[int] = 1  # exponential decay begins after this epoch
 
-    optimiser: Literal["adamw", "rmsprop"] = "adamw"
+    optimiser: Literal["adamw", "muon", "rmsprop"] = "adamw"
     learning_rate: float = Field(default=3e-4, gt=0)
     warmup_steps: int = Field(default=100, ge=0)
     decay: Literal["linear", "inverse_sqrt", "exponential", "none"] = "linear"

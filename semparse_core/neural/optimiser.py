@@ -1,7 +1,8 @@
-"""The learning rate's schedule, what the trainer needs of an optimiser, and AdamW or RMSprop with gradient clipping."""
+"""The learning rate's schedule, what the trainer needs of an optimiser, and the built-in AdamW, Muon and RMSprop."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -9,6 +10,7 @@ from torch.optim.adamw import adamw
 
 from semparse_core.base.config import TrainingConfig
 from semparse_core.base.errors import InputError, suggest
+from semparse_core.neural.muon import hidden_matrices, muon_step
 
 _LONGEST_DOT = 2**30  # on CUDA, torch.dot takes fewer than 2**31 elements
 _EPSILON = 1e-8
@@ -62,6 +64,13 @@ class Optimiser(ABC):
         return trainable == set(map(id, self._parameters))
 
 
+class _Group(NamedTuple):
+    """What the weights of one stretch of the flat tensor have in common."""
+
+    rate_factor: float
+    muon_shape: torch.Size | None  # the shape of each of its matrices, if Muon trains them
+
+
 class FlatOptimiser(Optimiser):
     """Updates a network's weights, which it moves into one flat tensor.
 
@@ -70,9 +79,9 @@ class FlatOptimiser(Optimiser):
 
     def __init__(self, network: nn.Module, config: TrainingConfig, steps_taken: int = 0) -> None:
         self._config = config
-        groups = group_by_rate_factor(network, config.rate_factors)
+        groups = _group_for_flat_steps(network, config)
         self._parameters = [parameter for group in groups.values() for parameter in group]
-        self._factors = list(groups)
+        self._groups = list(groups)
         self._group_sizes = [sum(parameter.numel() for parameter in group) for group in groups.values()]
         self.weights = nn.utils.parameters_to_vector(self._parameters).detach()
         nn.utils.vector_to_parameters(self.weights, self._parameters)  # they become views of `weights`
@@ -90,9 +99,12 @@ class FlatOptimiser(Optimiser):
 
         flat_tensors = (self.weights, self._gradient, self._mean, self._variance)
         by_group = [tensor.split(self._group_sizes) for tensor in flat_tensors]
-        for factor, weights, gradient, mean, variance in zip(self._factors, *by_group, strict=True):
+        for (factor, muon_shape), weights, gradient, mean, variance in zip(self._groups, *by_group, strict=True):
             rate = self.rate if factor == 1 else self.rate * factor
-            if self._config.optimiser == "rmsprop":
+            if muon_shape:
+                stacks = [flat.view(-1, *muon_shape) for flat in (weights, gradient.div_(clip_divisor), mean)]
+                muon_step(stacks[0], stacks[1], stacks[2], rate, self._config.weight_decay)
+            elif self._config.optimiser == "rmsprop":
                 self._rmsprop(weights, gradient.div_(clip_divisor), variance, rate)
             else:
                 self._adamw(weights, gradient, mean, variance, rate, clip_divisor)
@@ -134,6 +146,17 @@ class FlatOptimiser(Optimiser):
         if self._config.weight_decay:
             change.add_(weights, alpha=self._config.weight_decay)
         weights.addcmul_(change, rate, value=-1)
+
+
+def _group_for_flat_steps(network: nn.Module, config: TrainingConfig) -> dict[_Group, list[nn.Parameter]]:
+    """Return the parameters to train, in groups that can each take their step as one tensor."""
+    for_muon = hidden_matrices(network) if config.optimiser == "muon" else set()
+    groups: dict[_Group, list[nn.Parameter]] = {}
+    for factor, parameters in group_by_rate_factor(network, config.rate_factors).items():
+        for parameter in parameters:
+            group = _Group(factor, parameter.shape if parameter in for_muon else None)
+            groups.setdefault(group, []).append(parameter)
+    return groups
 
 
 def group_by_rate_factor(network: nn.Module, factors: Mapping[str, float]) -> dict[float, list[nn.Parameter]]:

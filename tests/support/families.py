@@ -12,7 +12,7 @@ VARIATIONS = {
         {"copy": True, "positions": "relative", "grammar": True},
         {"recombine_words": 0.5, "consistency": 0.2},
     ),
-    "trees": toy_config({"tree_positions": True, "tree_attention": True}),
+    "trees-muon": toy_config({"tree_positions": True, "tree_attention": True}, {"optimiser": "muon"}),
     "pretrained-seq2seq": None,
     "pretrained-causal": None,
     "pretrained-encoder": None,
