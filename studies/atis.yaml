@@ -19,8 +19,12 @@ search:
 final: {seeds: 3}
 
 profiles:
-  published: {resources: {cpus: 2, gpu_memory: 10}, search.rerun_top: 3}
-  gpu:  # the recipe of the study `best`
+  published:
+    description: The paper's recipe and size
+    resources: {cpus: 2, gpu_memory: 10}
+    search.rerun_top: 3
+  gpu:  # as in the study `best`
+    description: Our recipe, not the paper's, at width 64 with copying, the grammar and consistency training
     resources: {cpus: 2, gpu_memory: 3}
     model: {width: 64, feed_forward_ratio: 2, norm: pre, copy: true, grammar: true, word_dropout: 0.05}
     model.positions: relative
@@ -34,6 +38,7 @@ profiles:
     per_dataset:
       atis_question_split: {training.recombine_words: 0.5}
   cpu:  # the same depth, at a width and with a recipe that learn in minutes
+    description: Our recipe, not the paper's, at width 64 with copying
     resources: {cpus: 1, gpus: 0}
     model: {width: 64, feed_forward_ratio: 2, norm: pre, copy: true, word_dropout: 0.05}
     training: {learning_rate: 2e-3, warmup_steps: 100, batch_size: 32}
