@@ -129,16 +129,26 @@ variants:
       atis: &bi_gru_atis {profiles: {cpu: {training.max_epochs: 24}}}
       atis_question_split: *bi_gru_atis
 
-  transformer:  # the paper gives no batch size, warm-up or patience, so those are ours
+  transformer:  # the paper gives no feed-forward size, batch size, warm-up or patience, so those are ours
     model.family: transformer
     training: {warmup_steps: 1000, patience: 120}
     profiles:
-      cpu:  # an eighth of the width, and a higher rate for the shorter schedule
-        model.width: 128
-        training: {learning_rate: 1e-3, warmup_steps: 300, max_epochs: 100}
+      gpu:  # the published width and rate, for fewer epochs
+        model.feed_forward_ratio: 2
+        training.warmup_steps: 400
+        training.max_epochs: 150
+        training.eval_every: 50
+        training.precision: bfloat16
+        training.execution: graphed
+        search.trials: 0
+      cpu:  # a quarter of the width, and a higher rate to suit it
+        model: {width: 256, feed_forward_ratio: 2}
+        training: {learning_rate: 1e-3, warmup_steps: 400, max_epochs: 150, eval_every: 50}
     per_dataset:
       atis: &transformer_atis
         model.heads: 16
+        decoding.length_penalty: 1.0
         profiles:
-          cpu: {training.max_epochs: 24, training.eval_every: 6}
+          gpu: {training: {batch_size: 128, max_epochs: 50, eval_every: 25}}
+          cpu: {training: {max_epochs: 40, eval_every: 20}}
       atis_question_split: *transformer_atis

@@ -1,4 +1,4 @@
-"""Checks the GPU path against the CPU's results, times it, measures its memory, and trains the paper's recipe.
+"""Checks the GPU path against the CPU's results, times it, measures its memory, and trains the paper's model.
 
     python -m tests.benchmarks.gpu [check] [families] [recipe] [time] [decode] [paper]
 
@@ -11,7 +11,6 @@ import importlib.util
 import io
 import json
 import sys
-import tempfile
 import traceback
 from functools import partial
 from itertools import product
@@ -22,23 +21,17 @@ import torch
 from semparse_core import Task
 from semparse_core.base.config import DecodingConfig
 from semparse_core.base.content import whole
-from semparse_core.base.storage import Folder
-from semparse_core.corpora.published import published_accuracy
 from semparse_core.data.codec import END, Codec
 from semparse_core.data.examples import pairs
 from semparse_core.data.notation import learn_notation
-from semparse_core.data.splits import MIN_DEV_EXAMPLES
 from semparse_core.neural.batching import pack_batch
 from semparse_core.neural.device_errors import require_device
 from semparse_core.neural.hardware import describe_hardware
 from semparse_core.parsing.rerankers.contract import RERANKERS
 from semparse_core.parsing.trial_config import TrialConfig
-from semparse_core.runs.run_files import RunFiles
-from semparse_core.runs.scoring import score_tests
-from semparse_core.runs.training import run_trial
-from semparse_core.runs.trial_data import TrialData
 from semparse_core.testing import saved_files
 from tests.benchmarks.gpu_families import agrees_with_the_cpu
+from tests.benchmarks.gpu_paper import PROFILES, train_papers_transformer
 from tests.benchmarks.gpu_recipe import time_recipe
 from tests.benchmarks.measuring import SCRATCH, corpus, medians_in_turns, seconds, shape
 from tests.benchmarks.training import our_epoch, sorted_batches
@@ -136,8 +129,10 @@ def decode(options):
 
 
 def paper(options):
+    changes = {key: json.loads(value) for key, value in (change.split("=") for change in options.set)}
     for seed in options.seeds:
-        yield f"{options.dataset}, {options.epochs} epochs, seed {seed}", partial(train_papers_recipe, options, seed)
+        name = ", ".join([options.dataset, f"profile {options.profile}", *options.set, f"seed {seed}"])
+        yield name, partial(train_papers_transformer, options.dataset, options.profile, seed, options.device, changes)
 
 
 def time_papers_size(options):
@@ -182,25 +177,6 @@ def measure_decoding(options):
     }
 
 
-def train_papers_recipe(options, seed):
-    """A data set with too little dev to choose an epoch on trains for all of them."""
-    dataset = corpus(options.dataset)
-    data = TrialData(dataset.train, dataset.dev if len(dataset.dev) >= MIN_DEV_EXAMPLES else None)
-    recipe = {"warmup_steps": 1000, "max_epochs": options.epochs, "patience": 120, "eval_every": 20}
-    config = shape(options.width, 0.4, precision="bfloat16", execution="graphed", **recipe)
-    heads = 16 if options.dataset.startswith("atis") else 8
-    config = config.model_copy(update={"model": config.model.model_copy(update={"heads": heads})})
-    with tempfile.TemporaryDirectory() as folder:
-        files = RunFiles(Folder.at(folder))
-        files.claim()
-        for progress in run_trial(config, seed, data, files, options.device):
-            print(progress.history[-1], flush=True)
-        test = score_tests(dataset.tests, files, options.device).test
-    best = progress.best or progress.history[-1]
-    chosen = {"epoch": best.number, "dev": best.dev_accuracy}
-    return {**chosen, "test": test, "published": published_accuracy("transformer", options.dataset)}
-
-
 def run(options, parts):
     """Whether all went well."""
     is_well = True
@@ -224,9 +200,11 @@ if __name__ == "__main__":
     arguments.add_argument("parts", nargs="*", metavar="|".join(PARTS))
     arguments.add_argument("--dataset", default="geo_query_split", help="one of the paper's five, or demo")
     arguments.add_argument("--seeds", type=int, nargs="+", default=[1])
+    arguments.add_argument("--profile", choices=PROFILES, default="gpu", help="of the study `paper`, for that part")
+    arguments.add_argument("--set", nargs="+", default=[], metavar="KEY=JSON", help="changes to that profile")
     arguments.add_argument("--device", default="cuda", help="cpu tries the command itself, with a small --width")
     arguments.add_argument("--width", type=int, default=1024)
-    arguments.add_argument("--epochs", type=int, default=720)
+    arguments.add_argument("--epochs", type=int, default=720, help="over which `time` spreads the warm-up")
     arguments.add_argument("--runs-per-card", type=int, nargs="+", default=[1, 4, 8])
     arguments.add_argument("--results", type=Path, default=SCRATCH / "gpu.jsonl")
     chosen = arguments.parse_args()

@@ -22,7 +22,6 @@ def plan_of(version, *assignments, **settings):
     "settings",
     [
         {"training.bucket_batches": 1, "training.average_epochs": 0, "training.clip_norm": 1.0},
-        {"model.width": 512, "training.bucket_batches": 8},
         {"search.space.model.width": [32, 128], "training.bucket_batches": 1},
     ],
 )
@@ -36,7 +35,6 @@ def test_an_old_file_that_asks_for_what_happens_anyway_gets_no_warning(settings)
     [
         ({"training.average_epochs": 10}, "its value 10 is ignored. Weights are never averaged"),
         ({"training.bucket_batches": 8}, "its value 8 is ignored"),
-        ({"search.space.model.width": {"min": 64, "max": 1024, "step": 64}, "training.bucket_batches": 1}, "ignored"),
         ({"search.space.training.clip_norm": [1.0, 5.0]}, "it is not searched"),
     ],
 )
@@ -97,14 +95,13 @@ def test_the_migration_knows_each_familys_constants(family):
     assert not lost_settings({"model.family": family, **settings}, {})
 
 
-@pytest.mark.parametrize(("width", "pool"), [(504, 1), (512, 8)])
-def test_only_a_wide_transformer_sorts_its_batches(width, pool, monkeypatch):
+def test_even_a_wide_transformer_trains_on_batches_of_mixed_lengths(monkeypatch):
     pools = []
     monkeypatch.setattr(trainer, "bucketed_batches", lambda lengths, size, pool: pools.append(pool) or [])
-    config = toy_config({"width": width, "blocks": 1, "feed_forward_ratio": 1})
+    config = toy_config({"width": 512, "blocks": 1, "feed_forward_ratio": 1})
     config.model.learner(Task(EXAMPLES), config.training, 0, "cpu").train_epoch()
-    assert pools == [pool]
-    assert not lost_settings({"model.width": width, "training.bucket_batches": pool}, {})
+    assert pools == [1]
+    assert not lost_settings({"model.width": 512, "training.bucket_batches": 1}, {})
 
 
 def test_an_old_files_own_n_best_stays_when_the_beam_is_widened():

@@ -16,9 +16,11 @@ from orchestrator.study.plan import trial_config
 from orchestrator.study.planner import Request, StudyPlanner
 from orchestrator.study.source import built_in_studies
 from orchestrator.study.space import Range, probes
-from semparse_core.base.config import dotted
+from semparse_core.base.config import dotted, nested
 from semparse_core.base.errors import InputError
 from semparse_core.corpora.published import SYSTEM_NAMES, TABLE_4, TABLE_5, published_accuracy
+from semparse_core.parsing.trial_config import TrialConfig
+from tests.benchmarks.gpu_paper import PROFILES, papers_settings
 from tests.benchmarks.gpu_recipe import RECIPE
 
 GOOD = """\
@@ -264,6 +266,14 @@ def test_the_gpu_benchmark_times_the_gpu_profiles_own_recipe():
         one for one in StudyPlanner(Request("geo_query")).plan("gpu").searches if one.dataset == "geo_query_split"
     )
     assert dotted(RECIPE).items() <= dotted(search.first_config.model_dump()).items()
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+def test_the_gpu_benchmark_trains_the_transformer_of_the_study_paper(profile):
+    searches = StudyPlanner(Request("paper", variants=("transformer",))).plan(profile).searches
+    assert len(searches) == 5
+    for search in searches:
+        assert search.first_config == TrialConfig.model_validate(nested(papers_settings(search.dataset, profile)))
 
 
 def width_of(study, profile="cpu", **request):

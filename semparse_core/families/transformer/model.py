@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 
 NORM_EPSILON = 1e-5
 _SLOWEST_ROTATION = 0.01  # radians a token; questions and forms are short
-_WIDTH_FOR_SORTED_BATCHES = 512  # a model this wide trains on a GPU, where padding costs time
+_POST_NORM_BRANCH_SCALE = 0.1  # of torch's usual initial weights
 _FIRST_CACHE_CAPACITY = 32  # tokens
 
 # The residual stream, and the normalised rows that the next sublayer reads. With post-norm they are the same tensor.
@@ -149,6 +149,11 @@ class Sublayer(nn.Module):
         self.norm = nn.LayerNorm(config.width, NORM_EPSILON)
         self.dropout = config.dropout
         self.pre_norm = config.norm == "pre"
+        if not self.pre_norm:
+            # Post-norm dilutes the embeddings at every sublayer, and a deep encoder can then give all words the same
+            # vector. Small branches make it start near the identity, as in Fixup (Zhang et al. 2019).
+            with torch.no_grad():
+                self.out.get_parameter("weight").mul_(_POST_NORM_BRANCH_SCALE)
 
     def forward(self, stream: Stream, mix: Mix = activation) -> Stream:
         residual, normed = stream
@@ -204,7 +209,6 @@ class Transformer(Network):
     def __init__(self, config: TransformerConfig, codec: Codec, reader: "PretrainedReader | None" = None) -> None:
         super().__init__()
         self.config = config
-        self.sorts_batches = config.width >= _WIDTH_FOR_SORTED_BATCHES
         self.target_size = codec.target_size
         self.source_embedding = Embedding(codec.source_size, config)
         self.target_embedding = Embedding(codec.target_size, config)

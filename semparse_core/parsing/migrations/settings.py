@@ -5,7 +5,7 @@ here is by dotted key. The keys of a nested family have a prefix, as in `model.b
 """
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -52,8 +52,7 @@ class _RemovedKey:
 _REMOVED_KEYS = {
     "training.bucket_batches": _RemovedKey(
         NeuralConfig,
-        "Batches are sorted by length in pools of 8 for a pretrained model and for a Transformer of width 512 or more, "
-        "and are of mixed lengths otherwise.",
+        "Batches are sorted by length in pools of 8 for a pretrained model, and are of mixed lengths otherwise.",
     ),
     "training.average_epochs": _RemovedKey(
         NeuralConfig, "Weights are never averaged, because that gained nothing in the ablation."
@@ -75,12 +74,12 @@ _REMOVED_KEYS = {
 }
 
 
-def _equivalent_values(family: type[ModelConfig], widths: Iterable[Any]) -> dict[str, Any]:
-    """Return the value of each removed key that trained a family as it trains now, where there is one such value."""
+def _equivalent_values(family: type[ModelConfig]) -> dict[str, Any]:
+    """Return the value of each removed key that trained a family as it trains now."""
     name = family.model_fields["family"].default
     is_recurrent = issubclass(family, RecurrentConfig)
-    is_large = {name == "pretrained" or (isinstance(width, int | float) and width >= 512) for width in widths}
-    values = {
+    return {
+        "training.bucket_batches": 8 if name == "pretrained" else 1,
         "training.average_epochs": 0,
         "training.clip_norm": 5 if is_recurrent else 1,
         "training.decay_from_epoch": 5 if name in ("seq2seq", "seq2tree") else 1,
@@ -93,9 +92,6 @@ def _equivalent_values(family: type[ModelConfig], widths: Iterable[Any]) -> dict
         "training.gold_beam_size": 32,
         "training.longest_question": 30,
     }
-    if len(is_large) == 1:
-        values["training.bucket_batches"] = 8 if is_large == {True} else 1
-    return values
 
 
 def current_config(config: Mapping[str, Any]) -> dict[str, Any]:
@@ -185,7 +181,7 @@ def lost_settings(settings: Settings, space: Settings) -> dict[str, str]:
             continue
         prefix, name = _split(key)
         family, behaviour = _family(prefix, settings), _REMOVED_KEYS[name].behaviour
-        equivalent = _equivalent_values(family, _widths(prefix, family, settings, space))
+        equivalent = _equivalent_values(family)
         if key in space:
             warnings[key] = f"{key} is no longer a setting, so it is not searched. {behaviour}"
         elif name not in equivalent or settings[key] != equivalent[name]:
@@ -203,18 +199,6 @@ def _former_n_best(prefix: str, settings: Settings, space: Settings) -> dict[str
     if beam_key not in space and isinstance(n_best, int) and isinstance(beam_size, int) and n_best >= beam_size:
         return {key: None} if key in settings else {}
     return {key: n_best}
-
-
-def _widths(prefix: str, family: type[ModelConfig], settings: Settings, space: Settings) -> list[Any]:
-    """Return a family's width, or those that bound the searched ones. A family without a width gives `[None]`."""
-    key = f"{prefix}model.width"
-    if key not in space:
-        field = family.model_fields.get("width")
-        return [settings.get(key, field and field.default)]
-    searched = space[key]
-    if isinstance(searched, Mapping):
-        return [searched.get("min"), searched.get("max")]
-    return searched if isinstance(searched, list) else [searched]
 
 
 def _family(prefix: str, settings: Settings) -> type[ModelConfig]:
