@@ -9,7 +9,6 @@ import click
 
 from orchestrator.cli.completion import complete_study
 from orchestrator.cli.study_options import address_option, budget_option, study_options
-from orchestrator.cli.ui import print_links
 from orchestrator.workspace import Workspace
 from semparse_core.base.errors import InputError
 
@@ -97,5 +96,4 @@ def _conclude(outcome: "Outcome", workspace: Workspace) -> None:
             err=True,
         )
         if outcome.links:
-            served = workspace.tracking_uri.is_http
-            print_links("In MLflow:" if served else "In MLflow, while `orch ui` runs:", outcome.links)
+            click.echo(outcome.links, err=True)

@@ -29,11 +29,7 @@ def ui(port: int) -> None:
     studies = study_links(workspace, address)
     if not served:
         click.echo(f"MLflow is starting at {address} (Ctrl-C ends it). Its log is {workspace.ui_log_file}", err=True)
-    for name, links in studies.items():
-        print_links(f"{name}:", links)
+    for links in studies:
+        click.echo(links, err=True)
     if not served:
         become_ui(workspace, port)
-
-
-def print_links(heading: str, links: dict[str, str]) -> None:
-    click.echo("\n".join([heading, *(f"  {shows}:\n    {link}" for shows, link in links.items())]), err=True)

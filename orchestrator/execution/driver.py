@@ -32,15 +32,14 @@ from orchestrator.search.plan_checks import idle_pruner, idle_rerankers, inert_k
 from orchestrator.search.promotion import promote
 from orchestrator.search.schedule import Notify, Schedule
 from orchestrator.store.locks import holding_study
-from orchestrator.store.search import Search
-from orchestrator.store.status import EXPERIMENT, StudyStatus, mlflow_ids, study_status
+from orchestrator.store.status import StudyStatus, study_status
 from orchestrator.store.store import Store, open_storage
 from orchestrator.study.inputs import Inputs
 from orchestrator.study.limits import LaunchOptions
 from orchestrator.study.plan import Plan
 from orchestrator.study.planner import StudyPlanner
 from orchestrator.tracking.background import BackgroundSync
-from orchestrator.tracking.links import comparison_links, ui_address
+from orchestrator.tracking.launch_links import launch_links
 from orchestrator.tracking.reachability import check_tracking
 from orchestrator.workspace import Workspace
 from semparse_core.base.errors import InputError, OverBudget, Unavailable
@@ -57,7 +56,7 @@ class Outcome:
     failures: list[str]
     exit_code: int
     signal: int | None  # the one that stopped it
-    links: dict[str, str]  # into MLflow's UI
+    links: str | None  # a message with the links into MLflow's UI
     met_budget: bool  # whether the budget stopped the launch, or cut a search short
 
 
@@ -239,18 +238,9 @@ def _outcome(
         failures=failures,
         exit_code=stop.exit_code or (1 if failures else 0),
         signal=stop.signal,
-        links=_links(workspace, searches),
+        links=launch_links(workspace, searches),
         met_budget=stopped == OUT_OF_BUDGET or any(schedule.is_cut_short for schedule in schedules),
     )
-
-
-def _links(workspace: Workspace, searches: list[Search]) -> dict[str, str]:
-    ui, experiment = ui_address(workspace), mlflow_ids(searches[0]).get(EXPERIMENT)
-    if ui is None or experiment is None:
-        return {}
-    varied = (search.definition for search in searches if search.trials and search.definition.space)
-    roles = {run.role for search in searches for run in search.runs.values()}
-    return comparison_links(ui, experiment, roles, {definition.label: definition.uid for definition in varied})
 
 
 def _failures(schedule: Schedule) -> list[str]:

@@ -13,6 +13,7 @@ from orchestrator.execution.runner import SearchRunner
 from orchestrator.execution.stopping import StallWatch, StopConditions
 from orchestrator.formatting import counted
 from orchestrator.study.plan import Plan
+from orchestrator.tracking.launch_links import FirstLinks
 from orchestrator.workspace import Workspace
 
 OUT_OF_BUDGET = "The budget is used up"
@@ -54,10 +55,12 @@ class Execution:
         from orchestrator.execution.tuning import run_jobs
 
         stalls = StallWatch(self._plan.resources.stall_seconds)
+        links = FirstLinks(workspace, [runner.schedule.search for runner in self._runners], self._view.say)
 
         def should_stop() -> bool:
             """Do the periodic work too, since Tune's loop calls this several times a second."""
             self._view.refresh()
+            links.say_once_known()
             if stalls.overdue:
                 notices.stalled(f"{counted(stalls.overdue, 'run')} made no progress for much longer than usual.")
             self.keep_to_budget(stop, dispatcher.held, dispatcher.is_over_budget)

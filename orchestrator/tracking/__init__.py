@@ -1,7 +1,7 @@
 """The copies of a study in MLflow and in Optuna's database, which are made from its folders and can be made again.
 
-Start with sync.py, which makes a pass over a study. replay.py writes to MLflow what contents.py describes, and
-optuna_copy.py writes to Optuna. No other package imports MLflow.
+Start with sync.py, which makes a pass over a study. replay.py writes to MLflow what contents.py and listing.py
+describe, views.py lays out its pages, and optuna_copy.py writes to Optuna. No other package imports MLflow.
 """
 
 import os

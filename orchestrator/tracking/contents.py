@@ -1,32 +1,24 @@
 """What each MLflow run should hold."""
 
-import colorsys
 import json
 import math
 import statistics
-import zlib
 from dataclasses import dataclass, field
-from decimal import Decimal
 from typing import Any
 
-from orchestrator.formatting import counted, with_remarks
 from orchestrator.provenance import code_version
 from orchestrator.store.records import Run
 from orchestrator.store.search import Search
 from orchestrator.study.space import describe
+from orchestrator.tracking.listing import RUN_NAME, appearance, is_superseded, round_label
+from semparse_core.evaluation.metrics import ACCURACY
 from semparse_core.parsing.manifest import DEV_PREDICTIONS
 from semparse_core.runs.recovery import dev_predictions_damage
-from semparse_core.runs.run_files import PREDICTIONS, TRACEBACK, Progress, predictions_file
+from semparse_core.runs.run_files import PREDICTIONS, TRACEBACK, Epoch, Progress, predictions_file
 
 OBJECTIVES = "orch.objectives"  # a tag: whether each objective is maximised, by its name
 RESTARTED = "orch.restarted_ms"  # a tag: when a run began again from its first epoch, after damage
 SPACE = "orch.space"  # a tag: the search's present space, since its params keep the first
-ORDER = "orch.order"  # a tag: sorting by it lists each search's runs together
-MEAN_TEST_ACCURACY = "orch.mean_test_accuracy"  # a tag of each final seed; a metric could not be taken back
-RUN_NAME = "mlflow.runName"
-_LARGEST_SORTED = 10**16
-_LAST_ROUND = 9999
-_GOLDEN_ANGLE = 137.508  # degrees of hue, by which neighbouring runs differ most
 _STATUSES = {"complete": "FINISHED", "pruned": "FINISHED", "failed": "FAILED"}
 
 Point = tuple[str, float, int, int]  # name, value, timestamp, step
@@ -76,19 +68,31 @@ def _run_metrics(run: Run, progress: Progress) -> list[Point]:
         metrics += [
             (f"dev_{name}", value, epoch.timestamp_ms, epoch.number) for name, value in epoch.dev_metrics.items()
         ]
+    metrics += _best_scores_by_epoch(progress)
     if run.ended_ms:
-        summary = {
-            "best_dev_accuracy": run.dev_accuracy,
-            "best_epoch": run.best_epoch,
-            "epochs": run.epochs,
-            "seconds": run.busy_seconds,
-        }
-        summary |= {f"best_dev_{name}": value for name, value in run.dev_metrics.items()}
+        summary = {"best_epoch": run.best_epoch, "epochs": run.epochs, "seconds": run.busy_seconds}
+        if progress.best is None:  # its curve is lost, but its record may still have its scores
+            summary["best_dev_accuracy"] = run.dev_accuracy
+            summary |= {f"best_dev_{name}": value for name, value in run.dev_metrics.items()}
         summary |= {f"test_{name}": value for name, value in (run.test or {}).items()}
         for test, scores in run.named_tests.items():
             summary |= {f"test_{name}.{test}": value for name, value in scores.items()}
         metrics += [(name, value, run.ended_ms, 0) for name, value in summary.items() if value is not None]
     return metrics
+
+
+def _best_scores_by_epoch(progress: Progress) -> list[Point]:
+    """Return, at each evaluation, the scores of the best epoch so far. MLflow's tables show the last of them."""
+    points: list[Point] = []
+    contenders: list[Epoch] = []
+    for epoch in progress.history:
+        if epoch.dev_accuracy is None:
+            continue
+        best = progress.model_copy(update={"history": [*contenders, epoch]}).best or epoch
+        contenders = [best]
+        scores = {ACCURACY: best.dev_accuracy or 0.0, **best.dev_metrics}
+        points += [(f"best_dev_{name}", value, epoch.timestamp_ms, epoch.number) for name, value in scores.items()]
+    return points
 
 
 def _run_tags(search: Search, run: Run, progress: Progress) -> dict[str, str]:
@@ -148,7 +152,7 @@ def search_contents(search: Search, live: bool) -> Contents:
     else:
         status = "KILLED"
     return Contents(
-        name=f"{_round_label(search)} search",
+        name=f"{round_label(search)} search",
         status=status,
         started_ms=definition.created_ms,
         ended_ms=None if live else latest_ms,
@@ -168,60 +172,6 @@ def _best_so_far(search: Search) -> list[Point]:
             peak = run.signed_score(objective)
             points.append((f"best_dev_{objective.name}", run.dev_score(objective.name) or 0, run.ended_ms or 0, step))
     return points
-
-
-def appearance(search: Search, run: Run) -> dict[str, str]:
-    """Return the tags for a run's name and colour. A narrow list cuts names short, so what differs comes first."""
-    is_winner = run.role == "trial" and search.winner_chosen and run == search.best
-    remarks = {
-        "winner": is_winner,
-        "superseded": is_superseded(search, run),
-        "paused": run.paused,
-        run.state: run.state in ("pruned", "failed"),
-    }
-    title = with_remarks(run.title, remarks)
-    place = {"trial": run.number, "rerun": 50 + run.number + run.seed, "final": 29 + run.seed, "ensemble": 28}[run.role]
-    hue = (zlib.crc32(search.definition.label.encode()) % 360 + place * _GOLDEN_ANGLE) % 360
-    colour = "#" + "".join(f"{round(255 * part):02x}" for part in colorsys.hls_to_rgb(hue / 360, 0.45, 0.7))
-    return {RUN_NAME: f"{title}, {_round_label(search)}", "mlflow.runColor": colour}
-
-
-def listing_tags(search: Search, run: Run, is_winner: bool) -> dict[str, str]:
-    """Return the tags by which the prepared tables sort a run, and show its seeds' mean.
-
-    MLflow sorts by one column only, so one text holds the search, its round (the latest first) and the run's place.
-    It does not depend on the other runs' scores, or each new trial would rewrite the tags of all that it beats.
-    """
-    definition = search.definition
-    if run.role == "trial":
-        score = run.signed_score(definition.objectives[0]) if run.ended_ms else -math.inf
-        place = f"0 {int(not is_winner)} {descending_text(score)} {run.number:06}"
-    else:
-        place = f"{2 if run.members else 1} {run.members or run.seed:06}"
-    tags = {ORDER: f"{definition.label} {_LAST_ROUND - definition.round} {definition.uid} {place}"}
-    if run.role == "final":
-        scores = [final.test["accuracy"] for final in search.finals if final.test]
-        is_counted = run.test and not is_superseded(search, run)
-        tags[MEAN_TEST_ACCURACY] = (
-            f"{statistics.mean(scores):.4f} over {counted(len(scores), 'seed')}" if is_counted else ""
-        )
-    return tags
-
-
-def descending_text(number: float) -> str:
-    """Return digits that sort as text in the opposite order to the numbers, to 12 decimal places."""
-    bounded = max(-_LARGEST_SORTED, min(number, _LARGEST_SORTED))
-    return f"{_LARGEST_SORTED - Decimal(bounded):030.12f}"
-
-
-def _round_label(search: Search) -> str:
-    definition = search.definition
-    return definition.label + (f" round {definition.round}" if definition.round > 1 else "")
-
-
-def is_superseded(search: Search, run: Run) -> bool:
-    """Whether it is a final or an ensemble of a trial that has since been beaten."""
-    return run.sees_test and run not in (*search.finals, *search.ensembles)
 
 
 def _identity(search: Search) -> dict[str, str]:

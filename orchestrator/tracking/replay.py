@@ -14,17 +14,8 @@ from orchestrator.store.records import Run
 from orchestrator.store.search import Search
 from orchestrator.store.search_files import MLFLOW_IDS
 from orchestrator.store.status import EXPERIMENT
-from orchestrator.tracking.contents import (
-    RESTARTED,
-    RUN_NAME,
-    Contents,
-    Point,
-    appearance,
-    is_superseded,
-    listing_tags,
-    run_contents,
-    search_contents,
-)
+from orchestrator.tracking.contents import RESTARTED, Contents, Point, run_contents, search_contents
+from orchestrator.tracking.listing import RUN_NAME, appearance, is_superseded, listing_tags
 from orchestrator.tracking.registry import register
 from orchestrator.tracking.views import KEY, save_views
 from orchestrator.workspace import Workspace
@@ -66,7 +57,26 @@ class Replay:
                 )
 
     def sync(self, search: Search, live: bool) -> None:
-        """Bring one search's runs up to date. Unfinished runs are RUNNING if a driver is `live`, or else KILLED."""
+        """Bring a search's rounds up to date. Unfinished runs are RUNNING if a driver is `live`, or else KILLED."""
+        deployed_round, deployed_run = search.deployed or (None, None)
+        for its_round in search.rounds:
+            # Until the latest round has ended, its champion is only the best run so far.
+            may_change = its_round is search and (search.seeds_to_start or not _is_settled(search))
+            champion = deployed_run if its_round is deployed_round and not may_change else None
+            self._sync_round(its_round, champion, live)
+
+    def register_champion(self, search: Search) -> None:
+        """Register each round's champion as a version of the model, and give the alias to the deployed one."""
+        deployed = search.deployed
+        for its_round in search.rounds:
+            champion = its_round.champion if _is_settled(its_round) else None
+            for run in its_round.runs.values():
+                is_deployed = deployed == (its_round, run)
+                if run == champion or (is_deployed and search.earlier):
+                    run_id = self._copies[f"{its_round.definition.uid}/{run.key}"].run_id
+                    register(self._client, its_round, run, run_id, self._model_schema, is_deployed, search.definition)
+
+    def _sync_round(self, search: Search, champion: Run | None, live: bool) -> None:
         for key in [key for key in self._copies if key.partition("/")[0] in search.definition.replaces]:
             self._client.delete_run(self._copies.pop(key).run_id)
         if not search.runs:
@@ -78,32 +88,21 @@ class Replay:
         for run in search.runs.values():
             self._sync_run(search, run, winner, on_front, live, parent)
             copy = self._copies[f"{uid}/{run.key}"]
-            tags, looks = listing_tags(search, run, run == winner), appearance(search, run)
+            tags = listing_tags(search, run, run == winner, run == champion)
+            looks = appearance(search, run, run == champion)
             if copy.tags.get(_SHOWN_AS) != looks[RUN_NAME]:  # otherwise a name or a colour that a user chose stays
                 tags |= {**looks, _SHOWN_AS: looks[RUN_NAME]}
             self._update_tags(copy, tags)
+        roles = {(uid, run.role) for run in search.runs.values()}
+        if not roles <= self._viewed:
+            save_views(self._client, self._client.get_experiment(self._experiment))
+            self._viewed |= roles
+        # These come last, since the driver takes them to mean that the links to the views work.
         ids = {key: self._copies[f"{uid}/{key}"].run_id for key in ("search", *search.runs)}
         ids[EXPERIMENT] = self._experiment
         if self._stored_ids.get(uid) != ids:
             search.folder.write(MLFLOW_IDS, checked_json(ids))
             self._stored_ids[uid] = ids
-        roles = {(uid, run.role) for run in search.runs.values()}
-        if not roles <= self._viewed:
-            save_views(self._client, self._client.get_experiment(self._experiment))
-            self._viewed |= roles
-
-    def register_champion(self, search: Search) -> None:
-        """Register each round's champion as a version of the model, and give the alias to the deployed one."""
-        deployed = search.deployed
-        for its_round in search.rounds:
-            runs = its_round.runs.values()
-            is_settled = its_round.winner_chosen and not any(run.state == "running" for run in runs)
-            champion = its_round.champion if is_settled else None
-            for run in runs:
-                is_deployed = deployed == (its_round, run)
-                if run == champion or (is_deployed and search.earlier):
-                    run_id = self._copies[f"{its_round.definition.uid}/{run.key}"].run_id
-                    register(self._client, its_round, run, run_id, self._model_schema, is_deployed, search.definition)
 
     def _sync_run(
         self, search: Search, run: Run, winner: Run | None, on_front: set[str], live: bool, parent: str
@@ -191,6 +190,10 @@ def all_runs(client: MlflowClient, experiment: str, view: int = ViewType.ACTIVE_
         token = page.token
         if not token:
             return runs
+
+
+def _is_settled(search: Search) -> bool:
+    return search.winner_chosen and not any(run.state == "running" for run in search.runs.values())
 
 
 def _digest(state: object) -> str:

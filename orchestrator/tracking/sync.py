@@ -63,8 +63,7 @@ class Sync:
         try:
             self._mlflow = self._mlflow or Replay(open_client(self._workspace), self._workspace, self._study)
             for search in searches:
-                for its_round in search.rounds:
-                    self._mlflow.sync(its_round, live)
+                self._mlflow.sync(search, live)
             if not live:
                 for search in searches:
                     self._mlflow.register_champion(search)

@@ -11,7 +11,7 @@ from mlflow import MlflowException
 
 from orchestrator.output_capture import output_sent_to
 from orchestrator.tracking.client import open_client
-from orchestrator.tracking.links import comparison_links
+from orchestrator.tracking.links import listed_links
 from orchestrator.tracking.views import save_views
 from orchestrator.workspace import Workspace
 from semparse_core.base.errors import InputError
@@ -26,17 +26,18 @@ def check_port(port: int) -> None:
         raise InputError(f"Port {port} cannot be used ({error.strerror}). Choose another with --port.") from None
 
 
-def study_links(workspace: Workspace, ui: str) -> dict[str, dict[str, str]]:
-    """Return the links to the prepared views of each of the latest studies, by the study's name."""
+def study_links(workspace: Workspace, ui: str) -> list[str]:
+    """Return a message for each of the latest studies, with the links to its prepared views."""
     client = open_client(workspace)
-    links: dict[str, dict[str, str]] = {}
+    links: list[str] = []
     for experiment in client.search_experiments():
         if len(links) == _MOST_STUDIES:
             break
         # A shared server holds other people's experiments too, and we may not be allowed to tag a colleague's study.
         with suppress(MlflowException):
             if client.search_runs([experiment.experiment_id], "tags.`orch.role` = 'search'", max_results=1):
-                links[experiment.name] = comparison_links(ui, experiment.experiment_id, *save_views(client, experiment))
+                views = save_views(client, experiment)
+                links.append(listed_links(f"{experiment.name}:", ui, experiment.experiment_id, views))
     return links
 
 

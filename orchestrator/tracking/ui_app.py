@@ -1,4 +1,4 @@
-"""MLflow's own app, as `orch ui` serves it: with a script in its page that keeps the prepared views in place."""
+"""MLflow's own app, as `orch ui` serves it: with a script in its page that keeps the user's changes to the views."""
 
 from pathlib import Path
 from typing import Any

@@ -1,9 +1,10 @@
 """Saved views of MLflow's runs page, made from MLflow's own runs so that any study there can have them.
 
-A view is an experiment tag, as the UI's Share button writes it. The browser test holds us to that format.
+A view is an experiment tag, as the UI's "Save as new view" writes it. The browser tests hold us to that format.
 No view uses MLflow's grouping: a group's row aggregates each column on its own, and so shows a run that never was.
 """
 
+import hashlib
 import json
 from typing import Any
 
@@ -11,8 +12,9 @@ from mlflow import MlflowClient
 from mlflow.entities import Experiment, Run
 
 from orchestrator.store.definition import search_label
-from orchestrator.tracking.contents import MEAN_TEST_ACCURACY, OBJECTIVES, ORDER, SPACE
-from orchestrator.tracking.links import CURVES_VIEW, FINALS_VIEW, TRIALS_VIEW, settings_view
+from orchestrator.tracking.contents import OBJECTIVES, SPACE
+from orchestrator.tracking.links import FINALS_VIEW, TRIALS_VIEW, View, curves_view, settings_view, study_views
+from orchestrator.tracking.listing import MEAN_TEST_ACCURACY, ORDER, REMARK
 
 KEY = "orch.key"
 _ACCURACY = "best_dev_accuracy"
@@ -20,14 +22,16 @@ _SEARCHED = "search.space."
 _BY_SEARCH = {"orderByKey": f"tags.`{ORDER}`", "orderByAsc": True}
 # The ids of MLflow's own columns.
 _NAME, _CREATED, _DURATION = "attributes.`Run Name`", "runDateAndNestInfo", "duration"
-_LETTER_WIDTH, _MARGINS, _WIDEST_NAME = 7, 34, 380  # pixels
+# Widths in pixels, by which a table of three searched keys fits a screen of 1280.
+_LETTER_WIDTH, _MARGINS, _WIDEST_NAME, _STATUS_WIDTH, _REMARK_WIDTH = 7, 22, 330, 42, 200
+_REMARK_COLUMN = f"tags.`{REMARK}`"
+_DESCRIPTION = "mlflow.note.content"
+_SIGNATURE = "\n[orch]: #"  # Markdown that shows nothing. A digest of the text before it follows
+_MOST_LISTED = 30  # MLflow lets no one save a view once its menu has 40
 
 
-def save_views(client: MlflowClient, experiment: Experiment) -> tuple[set[str], dict[str, str]]:
-    """Save the prepared views of an experiment.
-
-    Returns the roles that its runs have, and the uid of each search that has a chart, by its label.
-    """
+def save_views(client: MlflowClient, experiment: Experiment) -> list[View]:
+    """Save the prepared views of an experiment, and link to them from its description. Returns those worth a link."""
 
     def runs(role: str, **options: Any) -> list[Run]:
         return list(client.search_runs([experiment.experiment_id], f"tags.`orch.role` = '{role}'", **options))
@@ -35,19 +39,57 @@ def save_views(client: MlflowClient, experiment: Experiment) -> tuple[set[str], 
     searches = runs("search", order_by=["start_time"])  # one for each round
     latest_rounds = {_label(search): search for search in searches}.values()
     roles = {role for role in ("trial", "final") if runs(role, max_results=1)}
-    views = {FINALS_VIEW: _finals(searches), CURVES_VIEW: _curves()}
+    datasets = {search.data.params["dataset"] for search in searches}
+    layouts = {curves_view(dataset): _curves(dataset) for dataset in datasets}
+    layouts[FINALS_VIEW] = _finals(searches)
+    layouts[TRIALS_VIEW] = _trials(searches) if "trial" in roles else layouts[FINALS_VIEW]  # a study opens on this
     charted = {}
-    views[TRIALS_VIEW] = _trials(searches) if "trial" in roles else views[FINALS_VIEW]
     for search in filter(_searched_keys, latest_rounds if "trial" in roles else []):
         uid = search.data.tags[KEY].partition("/")[0]
-        views[settings_view(uid)] = _charts(search)
+        layouts[settings_view(uid)] = _charts(search)
         charted[_label(search)] = uid
-    tags = {f"mlflow.sharedViewState.{name}": json.dumps(view, separators=(",", ":")) for name, view in views.items()}
+    views = study_views(roles, charted, datasets)
+
+    tags = _view_tags(experiment, layouts, views[:_MOST_LISTED])
+    is_on_databricks = client.tracking_uri.startswith("databricks")  # whose pages have other addresses
+    if not is_on_databricks and not _is_users_text(experiment.tags.get(_DESCRIPTION, "")):
+        tags[_DESCRIPTION] = _description(experiment.experiment_id, views[:_MOST_LISTED])
     tags["mlflow.experimentKind"] = "custom_model_development"
     for name, value in tags.items():
         if experiment.tags.get(name) != value:
             client.set_experiment_tag(experiment.experiment_id, name, value)
-    return roles, charted
+    return views
+
+
+def _view_tags(experiment: Experiment, layouts: dict[str, dict[str, Any]], listed: list[View]) -> dict[str, str]:
+    """Return a tag for each layout. Those that are `listed` get a name, which puts them in the Views menu."""
+    saved = {view_id: json.dumps(layout, separators=(",", ":")) for view_id, layout in layouts.items()}
+    for place, view in enumerate(listed):
+        created_ms = (experiment.creation_time or 0) - place  # the menu has the newest first
+        saved[view.id] = json.dumps({"name": view.title, "createdAt": created_ms, "state": saved[view.id]})
+    return {f"mlflow.sharedViewState.{view_id}": text for view_id, text in saved.items()}
+
+
+def _description(experiment_id: str, views: list[View]) -> str:
+    """Return a line of Markdown that links to the views. Addresses come last, as MLflow also lists it as text."""
+    links_by_heading: dict[str, list[str]] = {}
+    for view in views:
+        if view.subject:
+            subject = view.subject.replace("_", r"\_")  # of the characters in a name, Markdown reads only this
+            links_by_heading.setdefault(f"{view.kind}: ", []).append(f"[{subject}][{view.id}]")
+        else:
+            links_by_heading.setdefault("", []).append(f"[{view.kind}][{view.id}]")
+    line = " · ".join(heading + ", ".join(links) for heading, links in links_by_heading.items())
+    return _signed("\n".join([line, "", *(f"[{view.id}]: {view.route(experiment_id)}" for view in views)]))
+
+
+def _signed(text: str) -> str:
+    return text + _SIGNATURE + hashlib.sha256(text.encode()).hexdigest()[:12]
+
+
+def _is_users_text(description: str) -> bool:
+    """Whether someone has written or edited the description, so that it must be left alone."""
+    return bool(description) and description != _signed(description.rpartition(_SIGNATURE)[0])
 
 
 def _label(search: Run) -> str:
@@ -59,66 +101,69 @@ def _searched_keys(search: Run) -> list[str]:
     return sorted({*at_first, *json.loads(search.data.tags.get(SPACE, "{}"))})
 
 
-def _objectives(search: Run) -> dict[str, bool]:
-    """Return whether each objective is maximised, by the name of its metric in MLflow."""
-    stored = json.loads(search.data.tags.get(OBJECTIVES, "{}"))
-    return {f"best_dev_{name}": maximise for name, maximise in stored.items()} or {_ACCURACY: True}
+def _objectives(search: Run) -> list[str]:
+    """Return the name of each objective's metric in MLflow."""
+    return [f"best_dev_{name}" for name in json.loads(search.data.tags.get(OBJECTIVES, "{}"))] or [_ACCURACY]
 
 
 def _trials(searches: list[Run]) -> dict[str, Any]:
-    """List the trials, best first. Scores on different data do not compare, so several searches are kept apart."""
+    """List each search's winner and then its other trials, best first. Scores on different data do not compare."""
     keys = sorted({key for search in searches for key in _searched_keys(search)})
-    objectives = {name: maximise for search in searches for name, maximise in _objectives(search).items()}
+    objectives = [name for search in searches for name in _objectives(search)]
     metrics = list(dict.fromkeys([*objectives, _ACCURACY]))
     columns = [*(f"metrics.`{name}`" for name in metrics), *(f"params.`{key}`" for key in keys)]
     if any(len(_objectives(search)) > 1 for search in searches):
         columns.append("tags.`orch.pareto`")
-    by_score = {"orderByKey": columns[0], "orderByAsc": not objectives.get(metrics[0], True)}
-    order = _BY_SEARCH if len(searches) > 1 else by_score
-    return {**_table(searches, "tags.`orch.role` = 'trial'", columns), **order}
+    return {
+        **_table(searches, "tags.`orch.role` = 'trial'", [*columns, _REMARK_COLUMN], "trial 00 (winner)"),
+        **_BY_SEARCH,
+    }
 
 
 def _finals(searches: list[Run]) -> dict[str, Any]:
     further = {name.replace("best_dev_", "test_") for search in searches for name in _objectives(search)}
     metrics = dict.fromkeys(["test_accuracy", *sorted(further), _ACCURACY])
-    columns = [*(f"metrics.`{name}`" for name in metrics), f"tags.`{MEAN_TEST_ACCURACY}`"]
-    return {**_table(searches, "tags.`orch.superseded` = 'false'", columns), **_BY_SEARCH}
+    columns = [*(f"metrics.`{name}`" for name in metrics), f"tags.`{MEAN_TEST_ACCURACY}`", _REMARK_COLUMN]
+    return {**_table(searches, "tags.`orch.superseded` = 'false'", columns, "final seed 1 (champion)"), **_BY_SEARCH}
 
 
-def _table(searches: list[Run], search_filter: str, columns: list[str]) -> dict[str, Any]:
+def _table(searches: list[Run], search_filter: str, columns: list[str], longest_title: str) -> dict[str, Any]:
     """Lay out a table of runs, with the columns that say least at its end."""
     order = [_NAME, _CREATED, *columns, _DURATION]
-    widths = {column: _MARGINS + _LETTER_WIDTH * len(column.partition("`")[2]) for column in columns}
+    widths = {column: _MARGINS + _LETTER_WIDTH * len(column.split("`")[1]) for column in columns}
     labels = (search.info.run_name.removesuffix(" search") for search in searches)  # with their rounds
-    longest = max(map(len, labels), default=0) + len("trial 00 (winner), ")
-    widths |= {_NAME: min(_WIDEST_NAME, 2 * _MARGINS + _LETTER_WIDTH * longest), _CREATED: 60}
+    longest = max(map(len, labels), default=0) + len(f"{longest_title}, ")
+    widths |= {_NAME: min(_WIDEST_NAME, _MARGINS + _LETTER_WIDTH * longest), _CREATED: _STATUS_WIDTH}
+    widths[_REMARK_COLUMN] = _REMARK_WIDTH
     return {"searchFilter": search_filter, "selectedColumns": columns, "columnOrder": order, "columnWidths": widths}
 
 
 def _charts(search: Run) -> dict[str, Any]:
     """Chart one search's scores against its settings. Scores on different data do not compare."""
-    keys, objectives = _searched_keys(search), list(_objectives(search))
+    keys, objectives = _searched_keys(search), _objectives(search)
     first, *second = ({"key": name, "type": "METRIC"} for name in objectives)
     parallel = {"type": "PARALLEL", "selectedParams": keys, "selectedMetrics": objectives, "showAllRuns": True}
     scatters = [{"type": "SCATTER", "xaxis": {"key": key, "type": "PARAM"}, "yaxis": first} for key in keys]
     sections: dict[str, list[dict[str, Any]]] = {"All searched settings": [parallel], "Each on its own": scatters}
     if second:
         sections = {"The two objectives": [{"type": "SCATTER", "xaxis": second[0], "yaxis": first}], **sections}
+    ended_trials = "tags.`orch.role` = 'trial' and tags.`orch.state` != 'running'"
     return {
         **_trials([search]),
-        "searchFilter": f"tags.`orch.role` = 'trial' and tags.`mlflow.parentRunId` = '{search.info.run_id}'",
+        "searchFilter": f"{ended_trials} and tags.`mlflow.parentRunId` = '{search.info.run_id}'",
         **_with_charts(sections),
     }
 
 
-def _curves() -> dict[str, Any]:
+def _curves(dataset: str) -> dict[str, Any]:
+    """Chart the runs on one data set by epoch."""
     line = {"type": "LINE", "xAxisKey": "step", "scaleType": "linear", "xAxisScaleType": "linear", "lineSmoothness": 0}
     charts = [
         {**line, "metricKey": name, "selectedMetricKeys": [name], "displayPoints": name == "dev_accuracy"}
         for name in ("dev_accuracy", "train_loss")
     ]
-    order = {"orderByKey": f"metrics.`{_ACCURACY}`", "orderByAsc": False}  # by date, MLflow would fold runs away
-    return {"searchFilter": "tags.`orch.role` != 'search'", **order, **_with_charts({"By epoch": charts})}
+    search_filter = f"params.dataset = '{dataset}' and tags.`orch.role` != 'search'"
+    return {"searchFilter": search_filter, **_BY_SEARCH, **_with_charts({"By epoch": charts})}
 
 
 def _with_charts(sections: dict[str, list[dict[str, Any]]]) -> dict[str, Any]:

@@ -101,15 +101,18 @@ def test_the_laptop_fetches_the_report(study):
 
 @pytest.mark.skipif(shutil.which("chromium") is None, reason="needs Chromium")
 def test_on_a_server_that_is_not_ours_the_first_printed_link_opens_on_the_trials(study):
-    links = re.findall(r"http://\S+viewStateShareKey\S+", study.log)
-    assert len(links) == 4 and re.findall(r"http://\S+viewStateShareKey\S+", study.orch("ui").stderr) == links
+    printed = re.findall(r"http://\S+viewStateShareKey\S+", study.log)
+    links = re.findall(r"http://\S+viewStateShareKey\S+", study.orch("ui").stderr)
+    assert len(links) == 4 and printed[-4:] == links and printed[0] == links[0]
     trials = study.status["searches"][0]["trials"]
     assert len({trial["dev_accuracy"] for trial in trials}) > 1, "or any order would pass"
     with browser_page(width=1800) as page:  # there, the Assistant opens
         page.goto(links[0])
         rows = table_rows(page, TRIALS)
+    winner = study.status["searches"][0]["best_trial"]
+    ranked = sorted(trials, key=lambda trial: (trial["number"] != winner, -trial["dev_accuracy"]))
     assert [float(row["best_dev_accuracy"]) for row in rows] == pytest.approx(
-        sorted((trial["dev_accuracy"] for trial in trials), reverse=True), abs=1e-3
+        [trial["dev_accuracy"] for trial in ranked], abs=1e-3
     )
     assert {row["Run Name"][:7]: {key: json.loads(row[key]) for key in SEARCHED} for row in rows} == {
         f"trial {trial['number']}": trial["params"] for trial in trials
