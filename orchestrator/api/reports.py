@@ -10,6 +10,7 @@ from orchestrator.errors import NoSuchStudy
 from orchestrator.report.arrow_tables import runs_table
 from orchestrator.report.comparison import side_by_side
 from orchestrator.report.document import render
+from orchestrator.report.effect_text import answer, question, searched_effects
 from orchestrator.report.rendering import values_as_csv
 from orchestrator.report.report_data import StudyReportData, read_report_data
 from orchestrator.report.results import results_table, significance_table
@@ -85,6 +86,12 @@ def make_figures(workspace: Workspace, names: Sequence[str]) -> dict[str, bytes]
     return figure_files(study.searches)
 
 
+def what_mattered(workspace: Workspace, name: str) -> str:
+    """Ask and answer whether a study's searched keys matter. The text is empty if it searched none."""
+    effects = searched_effects(read_report_data(workspace, name).searches)
+    return f"{question(effects)} {answer(effects)}" if effects else ""
+
+
 def export_runs(status: StudyStatus, output: Path) -> bytes:
     """Return a table of the study's runs, as Parquet or CSV according to the name of `output`."""
     table, suffix = runs_table(status), output.suffix.lower()
@@ -111,10 +118,10 @@ def _ask_cluster(jobs: Jobs, job_id: str, name: str, kind: str, tables: Sequence
     """Have the cluster make the report. Return its text, and any reason why it is not in MLflow."""
     active = jobs.is_active(job_id)
     try:
-        answer = jobs.call("report", name=name, kind=kind, tables=list(tables))
+        reply = jobs.call("report", name=name, kind=kind, tables=list(tables))
     except NoSuchStudy:
         if not active:
             raise
         text = render(StudyReportData(name, active=True, searches=[]), kind, tables)
         return text, "The study has not reached its first trial." if kind == "html" else None
-    return answer["text"], answer["problem"]
+    return reply["text"], reply["problem"]

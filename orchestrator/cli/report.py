@@ -23,7 +23,7 @@ def _report_options(command: _Command) -> _Command:
         "--format",
         "kind",
         type=click.Choice(FORMAT_NAMES),
-        help="The format.  [default: html; latex for the grid alone]",
+        help="The format.  [default: html; with --table, markdown, or latex for the grid alone]",
     )
     tables = click.option(
         "--table",
@@ -97,7 +97,9 @@ def export(name: str, output: Path) -> None:
 
 
 def _default_format(tables: tuple[str, ...]) -> str:
-    return "latex" if tables == ("grid",) else "html"
+    if tables == ("grid",):
+        return "latex"
+    return "markdown" if tables else "html"
 
 
 def _write_figures(workspace: Workspace, names: list[str], folder: Path | None) -> None:

@@ -88,6 +88,7 @@ def _conclude(outcome: "Outcome", workspace: Workspace) -> None:
         steps = {
             "orch ui": "compare the runs in MLflow",
             f"orch study status {name}": "every trial",
+            f"orch study report {name}": "a page of effects, intervals and errors",
             f"orch parse {model}": "ask it a question",
         }
         width = max(map(len, steps))
@@ -97,3 +98,7 @@ def _conclude(outcome: "Outcome", workspace: Workspace) -> None:
         )
         if outcome.links:
             click.echo(outcome.links, err=True)
+        if any(len(search.trials) > 1 for search in status.searches):
+            from orchestrator.api.reports import what_mattered
+
+            click.echo(f"\n{what_mattered(workspace, status.study)}")

@@ -4,10 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from orchestrator.report import dev_quality, error_analysis, metric_tables, paper, results, search_cost, selection
+from orchestrator.report.effect_text import answer, effects_table, searched_effects
 from orchestrator.report.grid import grid_table
 from orchestrator.report.rendering import FORMATS, markdown_text
 from orchestrator.report.report_data import SearchReportData, StudyReportData
-from orchestrator.report.summary import summary
+from orchestrator.report.summary import TERMS, summary
 from orchestrator.report.table_names import TABLE_NAMES
 from orchestrator.report.tables import TextTable
 
@@ -27,7 +28,7 @@ _TABLES: dict[str, Callable[[list[SearchReportData]], TextTable]] = {
     "seeds": results.seeds_table,
     "winners": selection.winners_table,
     "reruns": selection.reruns_table,
-    "importance": search_cost.importance_table,
+    "effects": effects_table,
     "expected": search_cost.expected_table,
     "compute": search_cost.compute_table,
     "slices": error_analysis.slices_table,
@@ -48,7 +49,10 @@ def render(study: StudyReportData, kind: str, names: Sequence[str] = ()) -> str:
     # The first table carries the study's name and warnings. A table for a paper keeps its own caption.
     title = first.title if first.label else f"{study.name}: {first.title}"
     first = replace(first, title=title, caveats=(*study.warnings, *first.caveats))
-    opening = f"{markdown_text(summary(study.searches))}\n\n" if kind == "markdown" and not names else ""
+    opening = ""
+    if kind == "markdown" and not names:
+        paragraphs = (summary(study.searches), answer(searched_effects(study.searches)), TERMS)
+        opening = "".join(f"{markdown_text(paragraph)}\n\n" for paragraph in paragraphs if paragraph)
     return opening + FORMATS[kind]([table.compact() for table in (first, *rest)])
 
 
@@ -58,5 +62,6 @@ def _all_tables(searches: list[SearchReportData]) -> list[TextTable]:
     has_finals = any(search.status.final for search in searches)
     compares = paper.compares_systems([search.status for search in searches])
     wanted = {"results": has_finals, "table4": compares, "table5": compares, "grid": False}
+    wanted["effects"] = any(len(search.status.trials) > 1 for search in searches)
     tables = [builders[name](searches) for name in TABLE_NAMES if wanted.get(name, True)]
     return [table for table in tables if table.rows] or tables[:1]

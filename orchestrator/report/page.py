@@ -11,6 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from orchestrator.formatting import counted, with_remarks
 from orchestrator.report import (
     dev_quality,
+    effect_text,
     error_analysis,
     metric_tables,
     paper,
@@ -22,7 +23,7 @@ from orchestrator.report import (
 )
 from orchestrator.report.error_analysis import Mistake
 from orchestrator.report.report_data import SearchReportData, StudyReportData, by_dataset, by_dev_set, by_test_set
-from orchestrator.report.summary import described_datasets, summary
+from orchestrator.report.summary import TERMS, described_datasets, summary
 from orchestrator.report.tables import Row, TextTable
 from semparse_core.evaluation.error_kinds import KINDS
 
@@ -46,6 +47,8 @@ def as_page(study: StudyReportData) -> str:
         train_fraction_plots=list(filter(None, map(plots.train_fraction_plot, groups))),
         cost_plots=[chart for group in groups for chart in plots.cost_plots(group)],
         summary=summary(study.searches),
+        terms=TERMS,
+        effects=effect_text.searched_effects(study.searches),
         described_datasets=described_datasets(study.searches),
         kinds=KINDS,
         mistakes_by_search=mistakes_by_search,
@@ -58,6 +61,7 @@ def as_page(study: StudyReportData) -> str:
         # The templates build most tables and plots themselves, with these modules.
         metric_tables=metric_tables,
         dev_quality=dev_quality,
+        effect_text=effect_text,
         search_cost=search_cost,
         error_analysis=error_analysis,
         plots=plots,

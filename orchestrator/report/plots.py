@@ -11,6 +11,8 @@ from orchestrator.formatting import metric_value, percent, setting, with_remarks
 from orchestrator.report import departures
 from orchestrator.report.charts import Axis, Chart, Point
 from orchestrator.report.dev_quality import confidences
+from orchestrator.report.effect_text import change, searched_effects, signed, where
+from orchestrator.report.effects import Effect, complete_runs, seed_margin
 from orchestrator.report.rendering import values_as_csv
 from orchestrator.report.report_data import SearchReportData, by_dev_set, by_test_set
 from orchestrator.report.results import results
@@ -30,6 +32,7 @@ from semparse_core.runs.run_files import Epoch
 # A page of a thousand trials must still open quickly.
 _MAX_CURVES = 40
 _MAX_POINTS = 120
+_FEWEST_DOTS_WITHOUT_A_BAND = 10
 _RATIO_FOR_A_LOG_AXIS = 20  # of the highest cost to the lowest
 _LONGEST_FILE_NAME = 150
 _PAPER = "the Transformer of Ferraro and Suominen (2020)"
@@ -43,6 +46,8 @@ _RUNS = {
     "trial": "other trials",
     "pruned": "stopped early",
 }
+_EFFECTS = {"mean": "effect on dev and its 95% interval", "winner": "more than chance explains", "pruned": "no effect"}
+_SEED_BAND = "how far luck alone may reach (95%)"
 _Item = TypeVar("_Item")
 
 
@@ -128,17 +133,53 @@ def cost_plots(group: list[SearchReportData]) -> list[Chart]:
     return plots
 
 
+def effect_plots(effects: Sequence[Effect]) -> list[Chart]:
+    """Plot each change of a setting, with a row for its effect and interval on each data set."""
+    by_change: dict[tuple[str, Objective], list[tuple[Effect, Interval]]] = {}
+    for effect in effects:
+        if effect.estimate:
+            by_change.setdefault((change(effect), effect.objective), []).append((effect, effect.estimate.interval))
+    plots = []
+    for (name, objective), rows in by_change.items():
+        scale, unit = (100, "points") if objective.name == ACCURACY else (1, objective.name)
+        # Plots of one objective share their axis, so that the effects compare at a glance.
+        peers = [interval for (_, other), rows in by_change.items() if other == objective for _, interval in rows]
+        ends = [scale * end for interval in peers for end in interval]
+        x = Axis(f"{name} ({unit})", covers=(min(ends), max(ends)))
+        y = Axis("", categories=[where(effect, effects) for effect, _ in reversed(rows)])
+        chart = Chart(f"Effect of {name}", x, y, _EFFECTS, height=56 + 38 * len(rows))
+        chart.rule(0, "pruned", "no effect")
+        for row, (effect, (value, low, high)) in enumerate(reversed(rows)):
+            style = "winner" if effect.is_clear else "mean"
+            tip = f"{signed(objective, value)} ({signed(objective, low)} to {signed(objective, high)})"
+            chart.line([(scale * low, row), (scale * high, row)], style, tip)
+            chart.dot((scale * value, row), style, tip)
+        plots.append(chart)
+    return plots
+
+
 def parameter_plots(search: SearchReportData) -> list[Chart]:
-    """Plot the first objective against each searched key."""
+    """Plot the first objective against each searched key, over a band that the seeds' luck alone would fill.
+
+    A few dots without that band would suggest effects that are noise, so they are not plotted.
+    """
     trials, objective = search.scored_trials, search.objective
-    if len(trials) < 2:
+    margin = seed_margin(complete_runs(search))
+    if margin is None and len(trials) < _FEWEST_DOTS_WITHOUT_A_BAND:
         return []
     plots = []
     for key, dimension in search.definition.space.items():
-        chart = Chart(
-            f"Dev {objective.name} against {key}", _parameter_axis(key, dimension), _dev_axis(objective), _RUNS
-        )
-        for run in sorted((run for run in trials if key in run.params), key=lambda run: _drawing_order(search, run)):
+        with_key = [run for run in trials if key in run.params]
+        if not with_key:
+            continue
+        axes = _parameter_axis(key, dimension), _dev_axis(objective)
+        chart = Chart(f"Dev {objective.name} against {key}", *axes, {**_RUNS, "band": _SEED_BAND})
+        if margin is not None:
+            mean = statistics.fmean(_plotted_score(run, objective) for run in trials if run.state == "complete")
+            reach = 100 * margin if objective.name == ACCURACY else margin
+            ends = (-0.5, len(dimension) - 0.5) if isinstance(dimension, list) else (dimension.min, dimension.max)
+            chart.band([(end, mean - reach) for end in ends], [(end, mean + reach) for end in ends])
+        for run in sorted(with_key, key=lambda run: _drawing_order(search, run)):
             point = (_axis_position(dimension, run.params[key]), _plotted_score(run, objective))
             chart.dot(point, _style(search, run), _tooltip(search, run))
         plots.append(chart)
@@ -214,7 +255,7 @@ def every_plot(searches: list[SearchReportData]) -> list[tuple[str, Chart]]:
     comparisons: list[Chart | None] = []
     for group in by_test_set(searches).values():
         comparisons += [results_plot(group), train_fraction_plot(group), *cost_plots(group)]
-    comparisons += map(dev_plot, by_dev_set(searches))
+    comparisons += [*map(dev_plot, by_dev_set(searches)), *effect_plots(searched_effects(searches))]
     plots = [("", chart) for chart in comparisons if chart]
     for search in searches:
         charts = [pareto_plot(search), expected_best_plot(search), coverage_plot(search)]

@@ -1,63 +1,12 @@
-"""What a search cost, what it would have found with fewer trials, and which settings mattered."""
+"""What a search cost, and what it would have found with fewer trials."""
 
-import warnings
 from collections import Counter
-
-import optuna
 
 from orchestrator.formatting import MISSING, counted, duration, percent, with_remarks
 from orchestrator.report.report_data import SearchReportData
 from orchestrator.report.tables import Row, TextTable
-from orchestrator.store.distributions import distribution
 from orchestrator.store.records import Run
-from orchestrator.study.space import describe
 from semparse_core.evaluation.expected_best import expected_best
-
-FEWEST_TRIALS_FOR_IMPORTANCE = 4
-_TOP_SHARE = 0.25
-
-
-def importances(search: SearchReportData) -> dict[str, float]:
-    """Return each searched key's share of the importance, highest first, or nothing where the trials cannot tell."""
-    trials = search.scored_trials
-    varied = {
-        key: distribution(dimension)
-        for key, dimension in search.definition.space.items()
-        if all(key in run.params for run in trials) and len({run.params[key] for run in trials}) > 1
-    }
-    scores = [run.signed_score(search.objective) for run in trials]
-    if len(trials) < FEWEST_TRIALS_FOR_IMPORTANCE or len(varied) < 2 or len(set(scores)) < 2:
-        return {}
-    # Pruned trials are added as complete ones. Optuna would leave them out, and with them most of what does badly.
-    study = optuna.create_study(direction="maximize")
-    study.add_trials(
-        optuna.create_trial(params={key: run.params[key] for key in varied}, distributions=varied, value=score)
-        for run, score in zip(trials, scores, strict=True)
-    )
-    with warnings.catch_warnings(action="ignore"):
-        evaluator = optuna.importance.PedAnovaImportanceEvaluator(target_quantile=max(_TOP_SHARE, 2 / len(trials)))
-        shares = optuna.importance.get_param_importances(study, evaluator=evaluator, normalize=False)
-    total = sum(shares.values())
-    return {key: float(share / total) for key, share in shares.items()} if total > 1e-12 else {}
-
-
-def importance_table(searches: list[SearchReportData]) -> TextTable:
-    rows: list[Row] = [
-        (
-            search.label,
-            key,
-            describe(search.definition.space[key]),
-            f"{100 * share:.0f}",
-            str(len(search.scored_trials)),
-        )
-        for search in searches
-        for key, share in importances(search).items()
-    ]
-    note = (
-        "Optuna's PED-ANOVA measures how far the values of the best quarter of the trials stand out from those of all "
-        "trials. The shares add up to 100. It sees no interactions, and under about 20 trials it is mostly noise."
-    )
-    return TextTable("Parameter importance", ("Search", "Parameter", "Searched over", "Share", "Trials"), rows, (note,))
 
 
 def trial_scores(search: SearchReportData) -> list[float]:

@@ -22,6 +22,11 @@ _CLEAR_WITH_ONE_SEED = ", by more than the choice of questions explains, though 
 _UNCLEAR = ", by a gap that could be chance"
 _NO_GAP = ""
 _ANONYMISED = "Its names are replaced by markers such as s0, and its words are cut to their stems, as in 'citi'."
+TERMS = (
+    "A trial trains one choice of settings. A seed fixes a run's random numbers, so runs on other seeds show how much "
+    "is luck. Dev questions are kept out of training, to choose the winner. Test questions are kept out of both, and "
+    "score only the winner's final seeds. A question's gold form is the one that the data gives as right."
+)
 
 Group = list[SearchReportData]  # the searches that have the same test examples
 

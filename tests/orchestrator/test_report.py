@@ -142,7 +142,7 @@ def test_the_reruns_explain_a_winner_that_did_not_lead_the_search(study):
 
 
 def test_the_search_is_accounted_for(study):
-    assert [row["Parameter"] for row in table(study, "importance")] == ["model.dropout", "model.heads"]
+    assert {row["Parameter"] for row in table(study, "effects")} == {"model.dropout", "model.heads"}
     assert [row["Trials"] for row in table(study, "expected")] == ["1", "2", "4", "8"]
     plain, _, both = table(study, "compute")
     assert list(plain.values())[1:] == ["16", "30", "8m00s", "4m00s", "4m00s", "16m00s", "Abacus <1>, 1 thread"]
@@ -270,7 +270,7 @@ def test_tables_are_chosen_by_name(finished):
     printed = orch(report, "toy", "--format=markdown", "--table=dev", "--table=compute", **home).stdout
     assert re.findall("## (.*)", printed) == ["toy: Dev accuracy in percent", "Compute"]
     with pytest.raises(InputError, match="The page has every table"):
-        orch(report, "toy", "--table=dev", **home)
+        orch(report, "toy", "--format=html", "--table=dev", **home)
     with pytest.raises(InputError, match="holds one table"):
         orch(report, "toy", "--format=csv", "--table=dev", "--table=runs", **home)
 
@@ -296,7 +296,7 @@ def test_the_page_opens_with_what_was_studied_what_won_and_whether_that_is_chanc
         "This study compared plain and tuned on pets, and searched dropout and heads in 9 trials."
     )
     assert "The best, tuned, gives the right form for 95.00%" in opening[:250]
-    assert "ahead of plain, by more than chance explains. The winning settings" in opening[:400]
+    assert "ahead of plain, by more than chance explains. A trial trains" in opening[:400]
 
 
 @pytest.mark.skipif(shutil.which("chromium") is None, reason="needs Chromium")
