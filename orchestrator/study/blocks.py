@@ -44,6 +44,10 @@ class Block:
         """Return the keys that it sets for any profile or data set."""
         return {key for block in self._with_inner_blocks() for key in block.layer}
 
+    def values_of(self, key: str) -> list[Any]:
+        """Return the values that it gives to a key for any profile or data set."""
+        return [block.layer[key].value for block in self._with_inner_blocks() if key in block.layer]
+
     def _with_inner_blocks(self) -> Iterator["Block"]:
         yield self
         for block in (*self.profiles.values(), *self.per_dataset.values()):

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
-from orchestrator.study.blocks import Variant, checked_name, read_block, read_variants
+from orchestrator.study.blocks import Block, Variant, checked_name, read_block, read_variants
 from orchestrator.study.conditions import has_condition
 from orchestrator.study.datasets import Datasets, read_datasets
-from orchestrator.study.default_recipe import PUBLISHED, default_recipe
+from orchestrator.study.default_recipe import PUBLISHED, default_recipe, is_transformer
 from orchestrator.study.known_keys import KEYS_OUTSIDE_SECTIONS, SECTIONS
 from orchestrator.study.migrations import STUDY_FILE_VERSION, Migration
 from orchestrator.study.other_systems import read_other_systems
@@ -18,14 +18,14 @@ from orchestrator.study.plan import Plan, SearchPlan
 from orchestrator.study.resuming import StoredStudy, differing_keys
 from orchestrator.study.search_settings import resolve_search
 from orchestrator.study.settings import SPACE, Layer, Setting, command_line_layer, laid_over
-from orchestrator.study.source import StudyFile, built_in_studies, read_study
+from orchestrator.study.source import EXTENDS, StudyFile, built_in_studies, read_extended_study, read_study
 from semparse_core.base.errors import InputError, suggest
 from semparse_core.base.plugins import load_plugin
 from semparse_core.data.resource_names import DATABASE, LEXICON
 from semparse_core.parsing.trial_config import DEFAULT_FAMILY
 
 BUILT_IN = "built_in"  # marks the copy of a built-in study that a job takes to a cluster
-_FILE_KEYS = ("version", "description", "datasets", "variants", BUILT_IN, "plugins", "compare_with")
+_FILE_KEYS = ("version", "description", EXTENDS, "datasets", "variants", BUILT_IN, "plugins", "compare_with")
 _BLOCK_KEYS = (*KEYS_OUTSIDE_SECTIONS, "profiles", "per_dataset")
 
 _TOO_WIDE = (
@@ -71,7 +71,10 @@ class StudyPlanner:
 
     def __init__(self, request: Request) -> None:
         self.request = request
-        self.file = file = read_study(request.study)
+        file = read_study(request.study)
+        if extended := read_extended_study(file):
+            file = replace(file, content={"datasets": extended.content["datasets"], **file.content})
+        self.file = file
         self._migration = Migration(file)
         self.name = checked_name(request.name or file.default_name, "--name" if request.name else str(file))
         self.is_built_in = file.path in built_in_studies().values() or file.content.get(BUILT_IN) is True
@@ -82,6 +85,7 @@ class StudyPlanner:
 
         self.listed_datasets, self._dataset_layers = read_datasets(file)
         self.other_systems = read_other_systems(file, self.listed_datasets)
+        self._extended = _extended_block(extended)
         self._base = read_block(file, top_level, (), self.listed_datasets)
         self._listed_variants = read_variants(file, self.listed_datasets)
         self._variants = self._chosen_variants()
@@ -91,12 +95,15 @@ class StudyPlanner:
         if request.trials is not None:
             self._command_line["search.trials"] = Setting(request.trials, "--trials")
 
-        blocks = [self._base, *(variant.block for variant in self._listed_variants)]
+        blocks = [self._base, *(variant.block for variant in self._listed_variants), self._extended]
         self._sets_model = any(key.startswith("model.") for block in blocks for key in block.setting_keys())
+        self._names_transformer = self._migration.means_papers_transformer(self._sets_model) or any(
+            DEFAULT_FAMILY in block.values_of("model.family") for block in blocks
+        )
         self._file_profiles = {name for block in blocks for name in block.profile_names()}
         self._profiles = {"cpu", "gpu", *self._file_profiles}
         self._profile_descriptions = dict(ChainMap(*(block.profile_descriptions() for block in blocks)))
-        if any("model.family" not in self._file_layer("cpu", *pair)[0] for pair in self._chosen_searches()):
+        if any(self._default_recipe(self._file_layer("cpu", *pair)[0], "cpu") for pair in self._chosen_searches()):
             self._profiles.add(PUBLISHED)
             if PUBLISHED not in self._file_profiles:
                 self._profile_descriptions[PUBLISHED] = _WITHOUT_THE_RECIPE
@@ -173,12 +180,17 @@ class StudyPlanner:
         """Return one search's plan, and what the user should know of it."""
         from_file, notes = self._file_layer(profile, dataset, variant)
         written = laid_over(from_file, command_line)
-        recipe = default_recipe(written, profile, self.file.where())
+        recipe = self._default_recipe(written, profile)
         if self.is_built_in:
             supplied, users = laid_over(recipe, from_file), [command_line]
         else:
-            supplied, users = recipe, [from_file, command_line]
-        user_keys = sorted({key.removeprefix(SPACE) for layer in users for key in layer})
+            extended = laid_over(*self._extended.layers(profile, dataset))
+            inherited = {key: setting for key, setting in from_file.items() if extended.get(key) == setting}
+            own = {key: setting for key, setting in from_file.items() if key not in inherited}
+            supplied, users = laid_over(recipe, inherited), [own, command_line]
+        # A key that only takes something out of an extended study leaves no trace in the merged layers.
+        as_written = self._own_layers(profile, dataset, variant) if EXTENDS in self.file.content else []
+        user_keys = sorted({key.removeprefix(SPACE) for layer in (*users, *as_written) for key in layer})
 
         def resolved_over(base: Layer) -> SearchPlan:
             search = self._resolve(laid_over(base, *users))
@@ -195,7 +207,7 @@ class StudyPlanner:
                 if kept_keys and (stored.has_results or stored.matches(resumed)):
                     return resumed, [*notes, _kept_recipe_note(stored.label, kept_keys)]
 
-        if recipe and "version" not in self.file.content:
+        if recipe and not self.file.content.keys() & {"version", EXTENDS} and "model.family" not in written:
             notes.append(_DEFAULT_RECIPE)
         if profile == "cpu" and not recipe and _has_the_papers_width(from_scratch, written):
             notes.append(_TOO_WIDE)
@@ -213,7 +225,7 @@ class StudyPlanner:
         for case_profile, dataset, variant, command_line in cases:
             written = laid_over(self._file_layer(case_profile, dataset, variant)[0], command_line)
             if any(map(has_condition, written.values())):
-                layer = laid_over(default_recipe(written, case_profile, self.file.where()), written)
+                layer = laid_over(self._default_recipe(written, case_profile), written)
                 with suppress(InputError):  # a search that has not been asked for may be invalid
                     searches.append((layer, self._resolve(layer)))
 
@@ -223,14 +235,21 @@ class StudyPlanner:
                 if all(idle in other.idle_conditions for theirs, other in searches if theirs.get(key) == layer[key]):
                     raise InputError(f"{idle}. Correct the `when`, or let search.space give {idle.parent} that value.")
 
+    def _default_recipe(self, written: Layer, profile: str) -> Layer:
+        return default_recipe(written, profile, self.file.where(), self._names_transformer)
+
     def _file_layer(self, profile: str, dataset: str, variant: Variant) -> tuple[Layer, list[str]]:
         """Return all that the file sets for one search, and the migration's warnings."""
-        layers = [
+        layers = [*self._extended.layers(profile, dataset), *self._own_layers(profile, dataset, variant)]
+        return self._migration.merged(layers, self._sets_model)
+
+    def _own_layers(self, profile: str, dataset: str, variant: Variant) -> list[Layer]:
+        """Return the layers that the file itself has for one search, without those of a study that it extends."""
+        return [
             *self._base.layers(profile, dataset),
             self._dataset_layers[dataset],
             *variant.block.layers(profile, dataset),
         ]
-        return self._migration.merged(layers, self._sets_model)
 
     def _resolve(self, layer: Layer) -> SearchPlan:
         """Validate a search's settings. That is slow for a large space, so equal settings are validated once."""
@@ -284,8 +303,16 @@ def _kept_recipe_note(label: str, keys: list[str]) -> str:
 
 
 def _has_the_papers_width(search: SearchPlan, written: Layer) -> bool:
-    is_transformer = search.settings["model.family"] == DEFAULT_FAMILY
-    return is_transformer and "model.width" in search.settings and "model.width" not in written
+    settings = search.settings
+    return is_transformer(settings["model.family"]) and "model.width" in settings and "model.width" not in written
+
+
+def _extended_block(extended: StudyFile | None) -> Block:
+    """Return the settings of the built-in study that a file extends. They are empty if there is none."""
+    if extended is None:
+        return Block({}, {}, {})
+    settings = {key: value for key, value in extended.content.items() if key not in _FILE_KEYS}
+    return read_block(extended, settings, (), read_datasets(extended)[0])
 
 
 def _check_top_level(file: StudyFile, settings: Mapping[str, Any]) -> None:

@@ -14,6 +14,7 @@ from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
 from semparse_core.base.errors import InputError, suggest
 
+EXTENDS = "extends"
 MAX_FILE_BYTES = 128 * 2**10
 MAX_VALUES = 20_000
 MAX_NESTING = 12
@@ -56,6 +57,22 @@ def read_study(study: str | Mapping[str, Any]) -> StudyFile:
     if isinstance(study, str):
         return read_study_file(find_study(study))
     return StudyFile(None, *read_yaml(as_yaml(dict(study)), "The study"))
+
+
+def read_extended_study(file: StudyFile) -> StudyFile | None:
+    """Read the built-in study that a file names under `extends`, if it names one."""
+    if EXTENDS not in file.content:
+        return None
+    name, built_in = str(file.content[EXTENDS]), built_in_studies()
+    if name not in built_in:
+        raise InputError(f"{file.where(EXTENDS)}: '{name}' is not a built-in study. {suggest(name, built_in)}")
+    extended = read_study_file(built_in[name])
+    if "variants" in extended.content:
+        raise InputError(
+            f"{file.where(EXTENDS)}: '{name}' has several variants, and so no one recipe to extend. "
+            f"Copy the settings that you want from {extended}."
+        )
+    return extended
 
 
 def as_yaml(value: Any) -> str:

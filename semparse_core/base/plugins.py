@@ -7,7 +7,8 @@ import logging
 import re
 import sys
 import traceback
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from importlib import metadata
@@ -51,6 +52,24 @@ def load_plugin(spec: str, folder: Path) -> str:
         raise
     except (Exception, SystemExit) as error:
         raise InputError(f"The plug-in {spec} could not be loaded: {_describe_with_line(error)}. Mend it.") from error
+
+
+@contextmanager
+def plugin_errors(module: str) -> Iterator[None]:
+    """Turn an exception from the code of this module's plug-in into an InputError that names the line."""
+    package = module.partition(".")[0]
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        places = [
+            f"{Path(frame.f_code.co_filename).name}, line {line}"
+            for frame, line in traceback.walk_tb(error.__traceback__)
+            if frame.f_globals.get("__name__", "").partition(".")[0] == package
+        ]
+        where = places[-1] if places else f"The plug-in {plugin_spec(module)}"
+        raise InputError(f"{where}: {type(error).__name__}: {str(error).rstrip('.')}. Mend it.") from error
 
 
 @cache

@@ -6,6 +6,7 @@ from typing import Any
 import safetensors.torch
 import torch
 
+from semparse_core.base.errors import InputError
 from semparse_core.families.contract import Parent, Task
 from semparse_core.families.neural_config import NeuralConfig
 from semparse_core.families.sequence import CODEC, WEIGHTS
@@ -33,7 +34,14 @@ def with_parent_weights(network: Network, parent: Parent | None) -> Network:
     """
     if parent is not None:
         parent_weights = safetensors.torch.load(parent.read_file(WEIGHTS))
-        for name, parameter in network.named_parameters():
-            if name in parent_weights:
-                parameter[: len(parent_weights[name])] = parent_weights[name]
+        for name, tensor in (dict(network.named_parameters()) | network.saved_buffers()).items():
+            if name not in parent_weights:
+                continue
+            ours, theirs = torch.atleast_1d(tensor, parent_weights[name])
+            if ours[: len(theirs)].shape != theirs.shape:
+                raise InputError(
+                    f"model.start_from: the parent's {name} is {list(theirs.shape)}, and this model's is "
+                    f"{list(ours.shape)}. Give the model the settings that the parent has."
+                )
+            ours[: len(theirs)] = theirs
     return network

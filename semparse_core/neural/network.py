@@ -44,13 +44,22 @@ class Network(nn.Module, ABC):
 
     def saved_weights(self) -> dict[str, Tensor]:
         """Return the weights to save, by name. A tied tensor appears once."""
-        return dict(self.named_parameters())
+        return dict(self.named_parameters()) | self.saved_buffers()
+
+    def saved_buffers(self) -> dict[str, Tensor]:
+        """Return the tensors that are saved with the weights, and in a snapshot, though no optimiser trains them."""
+        return {}
 
     @torch.no_grad()
     def load_weights(self, weights: dict[str, Tensor]) -> None:
         parameters = self.saved_weights()
-        if _shapes(parameters) != _shapes(weights):
-            raise ValueError("its weights do not fit its settings")
+        needed, saved = _shapes(parameters), _shapes(weights)
+        for name in sorted(needed.keys() | saved.keys()):
+            if needed.get(name) != saved.get(name):
+                raise ValueError(
+                    f"its weights do not fit its settings, or a plug-in has changed since: {name} is "
+                    f"{saved.get(name, 'missing')} in the file and {needed.get(name, 'missing')} in the network"
+                )
         for name, parameter in parameters.items():
             parameter.copy_(weights[name])
 
@@ -62,5 +71,5 @@ def disagreement(log_probabilities: Tensor, gold: Tensor) -> Tensor:
     return divergences.masked_fill(gold[: len(divergences)] == IGNORED, 0.0).sum()
 
 
-def _shapes(tensors: Mapping[str, Tensor]) -> dict[str, torch.Size]:
-    return {name: tensor.shape for name, tensor in tensors.items()}
+def _shapes(tensors: Mapping[str, Tensor]) -> dict[str, list[int]]:
+    return {name: list(tensor.shape) for name, tensor in tensors.items()}

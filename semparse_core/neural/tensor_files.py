@@ -13,7 +13,10 @@ from torch import Tensor
 from semparse_core.base.content import CHUNK_BYTES
 from semparse_core.base.errors import StateDoesNotFit
 
-_TYPE_NAMES = {torch.float32: "F32", torch.uint8: "U8"}
+_TYPE_NAMES = {
+    **{torch.float64: "F64", torch.float32: "F32", torch.float16: "F16", torch.bfloat16: "BF16"},
+    **{torch.int64: "I64", torch.int32: "I32", torch.uint8: "U8", torch.bool: "BOOL"},
+}
 _LENGTH_BYTES = 8
 
 
@@ -44,8 +47,10 @@ def fill_tensors(file: BinaryIO, targets: Mapping[str, Tensor]) -> set[str]:
             continue
         if targets[name].nbytes != end - start:
             raise StateDoesNotFit(f"its tensor '{name}' does not fit the settings")
-        for chunk in _byte_chunks(targets[name]):
+        filled = targets[name].contiguous()  # the target itself, unless it is a plug-in's transposed tensor
+        for chunk in _byte_chunks(filled):
             chunk.copy_(torch.frombuffer(bytearray(_read(file, len(chunk))), dtype=torch.uint8))
+        targets[name].copy_(filled)
     return entries.keys() & targets.keys()
 
 

@@ -82,9 +82,10 @@ class Trainer:
             self._start_optimising()
 
     def _state(self) -> dict[str, torch.Tensor]:
-        """Return the optimiser's live tensors, and copies of the random generators' states."""
+        """Return the optimiser's and the network's live tensors, and copies of the random generators' states."""
         self._follow_changed_parameters()
         state = {**self._optimiser.state(), "cpu_random": torch.get_rng_state()}
+        state |= {f"buffers.{name}": buffer for name, buffer in self._network.saved_buffers().items()}
         if self._device.type == "cuda":
             state["cuda_random"] = torch.cuda.get_rng_state(self._device)
         return state

@@ -4,7 +4,10 @@ import re
 from pathlib import Path
 
 PAGE = Path(__file__).parents[2] / "docs" / "new-family.md"
-NAMES = ("nearest.py", "recall.py", "mine.yaml", "test_nearest.py", "bag.py", "short.py")
+NAMES = (
+    *("gated.py", "idea.yaml", "commands.sh", "output.txt", "focal.py", "signs.py", "alibi.py"),
+    *("nearest.py", "recall.py", "mine.yaml", "test_nearest.py", "bag.py", "short.py"),
+)
 
 
 def save_documented_files(folder):

@@ -1,16 +1,26 @@
-"""The Transformer's settings. The defaults are the paper's."""
+"""The Transformer's settings, whose defaults are the paper's, and the methods that a plug-in overrides."""
 
-from typing import TYPE_CHECKING, ClassVar, Literal, Self
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
 from semparse_core.base.config import DecodingConfig, TrainingConfig
+from semparse_core.base.plugins import plugin_errors
+from semparse_core.families.contract import Task
 from semparse_core.families.hub.names import HubModel
 from semparse_core.families.neural_config import NeuralConfig
 
 if TYPE_CHECKING:
-    from torch import nn
+    from torch import Tensor, nn
     from torch.optim import Optimizer
+
+Part = Callable[..., "Tensor"]  # a torch module or a function
+AttentionKind = Literal["encoder", "decoder", "cross"]
+BUILT_IN: Any = object()  # what a builder returns to keep the built-in part
+_LAYER_BUILDERS = ("build_activation", "build_feed_forward", "build_norm", "build_attention")
+_STEP_METHODS = ("compute_loss", "build_optimiser")
 
 
 class TransformerConfig(NeuralConfig):
@@ -42,13 +52,43 @@ class TransformerConfig(NeuralConfig):
     encoder: HubModel | None = None  # a pretrained one, whose output for each word is added to the word's embedding
     encoder_rate: float = Field(default=0.05, ge=0)  # times the learning rate; 0 freezes it
 
+    # A plug-in overrides any of the next six methods. A builder is called once for each place where its part is used.
+
+    def build_activation(self) -> Part:
+        """Return the feed-forward layer's activation, for tensors of [tokens, width * feed_forward_ratio]."""
+        return BUILT_IN
+
+    def build_feed_forward(self) -> Part:
+        """Return a whole feed-forward layer, for [tokens, width]. Dropout, the residual and the norm follow it."""
+        return BUILT_IN
+
+    def build_norm(self) -> Part:
+        """Return a norm, for [tokens, width]."""
+        return BUILT_IN
+
+    def build_attention(self, kind: AttentionKind) -> Part:
+        """Return what maps queries, keys, values and a mask to the mixed values, between the projections.
+
+        The first three are [sequences, heads, length, width / heads]. The mask is [sequences, heads, queries, keys],
+        and is true where a query sees a key.
+        """
+        return BUILT_IN
+
+    def compute_loss(self, predicted: Any) -> "Tensor":
+        """Return a batch's mean loss per token, given its `PredictedTokens`."""
+        return predicted.losses.mean()
+
     def build_optimiser(self, network: "nn.Module", training: TrainingConfig) -> "Optimizer | list[Optimizer]":
         """Return a torch optimiser for the network's weights, or several that share them out."""
-        raise NotImplementedError
+        return BUILT_IN
 
-    def overrides(self, method: str) -> bool:
-        """Return whether a plug-in's subclass has this method of its own."""
-        return getattr(type(self), method) is not getattr(TransformerConfig, method)
+    def overrides(self, *methods: str) -> bool:
+        """Return whether a plug-in's subclass overrides any of these methods."""
+        return any(getattr(type(self), method) is not getattr(TransformerConfig, method) for method in methods)
+
+    @property
+    def replaces_layers(self) -> bool:
+        return self.overrides(*_LAYER_BUILDERS)
 
     @property
     def reads_tree(self) -> bool:
@@ -94,11 +134,22 @@ class TransformerConfig(NeuralConfig):
 
     def check_training(self, training: TrainingConfig) -> None:
         super().check_training(training)
-        if training.execution == "graphed" and self.overrides("build_optimiser"):
+        if training.execution == "graphed" and self.overrides(*_STEP_METHODS):
             raise ValueError(
-                f"training.execution graphed cannot capture the optimiser of the family {self.family}, "
-                "since its rate is set from Python at each step. Use eager."
+                f"training.execution graphed cannot capture the loss or the optimiser of the family {self.family}. "
+                "Use eager."
             )
+
+    def check_network(self, task: Task | None, training: Any) -> None:
+        """Also take one training step on two examples, if a plug-in has replaced a part, to meet its mistakes."""
+        super().check_network(task, training)
+        if task and self.overrides(*_LAYER_BUILDERS, *_STEP_METHODS):
+            model = self.model_copy(update={"start_from": None, "encoder": None})
+            training = training.model_copy(update={"rate_factors": {}})  # they may name the encoder
+            with plugin_errors(type(self).__module__):
+                learner = model.learner(replace(task, examples=task.examples[:2]), training, 0, "cpu")
+                learner.train_epoch()
+                learner.snapshot()
 
     def inert_settings(self, training: TrainingConfig, decoding: DecodingConfig) -> dict[str, str]:
         inert = super().inert_settings(training, decoding)

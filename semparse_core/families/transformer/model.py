@@ -4,7 +4,7 @@ Read it from the top: attention, the layers, the network with its loss, and deco
 of one [rows, width] matrix, without padding, and a `Packing` says which sequence and position each row belongs to.
 
 This file defines the model, and an edit to it takes effect. On a CPU, with_kernels.py does the same work faster for as
-long as the file is unchanged.
+long as the file is unchanged. A plug-in replaces a part without an edit, through plugin_parts.py.
 """
 
 import math
@@ -18,7 +18,8 @@ from torch.nn import functional
 
 from semparse_core.base.config import TrainingConfig
 from semparse_core.data.codec import END, SHAPES, UNKNOWN, Codec
-from semparse_core.families.transformer.config import TransformerConfig
+from semparse_core.families.transformer import plugin_parts
+from semparse_core.families.transformer.config import BUILT_IN, AttentionKind, Part, TransformerConfig
 from semparse_core.families.transformer.span_copying import SpanCopying, selective_read
 from semparse_core.families.transformer.tree_structure import TreePositions, attention_mask, structure_of
 from semparse_core.neural.batching import IGNORED, Batch, Questions
@@ -42,33 +43,43 @@ _FIRST_CACHE_CAPACITY = 32  # tokens
 Stream = tuple[Tensor, Tensor]
 # What a sublayer does between its two linear layers: attention, or an activation.
 Mix = Callable[[Tensor], Tensor]
+# The `Mix` of an attention sublayer. It also takes `own`, a plug-in's attention or None.
+Attend = Callable[..., Tensor]
 
 
 # Attention
 
 
-def attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, heads: int) -> Tensor:
+def attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, heads: int, own: Part | None) -> Tensor:
     """Apply multi-head attention to tensors of [sequences, length, width].
 
     `mask` is [sequences, heads, queries, keys], and is true where a query sees a key. None makes the attention causal.
+    `own` is a plug-in's replacement for scaled dot-product attention.
     """
     queries, keys, values = (part.unflatten(-1, (heads, -1)).transpose(1, 2) for part in (queries, keys, values))
-    mixed = functional.scaled_dot_product_attention(queries, keys, values, attn_mask=mask, is_causal=mask is None)
+    if own is None:
+        mixed = functional.scaled_dot_product_attention(queries, keys, values, attn_mask=mask, is_causal=mask is None)
+    else:
+        shape = (*queries.shape[:3], keys.shape[2])
+        mask = queries.new_ones(shape, dtype=torch.bool).tril() if mask is None else mask.expand(shape)
+        mixed = own(queries, keys, values, mask)
     return mixed.transpose(1, 2).flatten(2)
 
 
 def self_attention(
-    projected: Tensor, packing: Packing, mask: Tensor | None, rotations: Tensor | None, heads: int
+    projected: Tensor, packing: Packing, mask: Tensor | None, rotations: Tensor | None, heads: int, own: Part | None
 ) -> Tensor:
     """Attend within each sequence. `projected` is [rows, 3 * width], with the queries, keys and values side by side."""
     queries, keys, values = packing.pad(rotate(projected, rotations)).chunk(3, dim=-1)
-    return packing.unpad(attend(queries, keys, values, mask, heads))
+    return packing.unpad(attend(queries, keys, values, mask, heads, own))
 
 
-def cross_attention(queries: Tensor, keys_values: Tensor, packing: Packing, source: Packing, heads: int) -> Tensor:
+def cross_attention(
+    queries: Tensor, keys_values: Tensor, packing: Packing, source: Packing, heads: int, own: Part | None
+) -> Tensor:
     """Attend from each token of a form to the words of its question."""
     keys, values = source.pad(keys_values).chunk(2, dim=-1)
-    return packing.unpad(attend(packing.pad(queries), keys, values, source.mask[:, None, None], heads))
+    return packing.unpad(attend(packing.pad(queries), keys, values, source.mask[:, None, None], heads, own))
 
 
 def rotations_at(positions: Tensor, config: TransformerConfig) -> Tensor | None:
@@ -106,6 +117,11 @@ def activation(rows: Tensor) -> Tensor:
     return functional.relu(rows)
 
 
+def norm(config: TransformerConfig) -> Part:
+    own = plugin_parts.norm(config)
+    return nn.LayerNorm(config.width, NORM_EPSILON) if own is None else own
+
+
 class Embedding(nn.Module):
     """Starts the stream from the tokens' embeddings. Where positions are absolute, it adds sinusoids."""
 
@@ -114,7 +130,7 @@ class Embedding(nn.Module):
     def __init__(self, vocabulary_size: int, config: TransformerConfig) -> None:
         super().__init__()
         self.table = nn.Parameter(torch.randn(vocabulary_size, config.width) / math.sqrt(config.width))
-        self.norm = nn.LayerNorm(config.width) if config.norm == "pre" else nn.Identity()
+        self.norm = norm(config) if config.norm == "pre" else nn.Identity()
         self.dropout = config.dropout
         self.absolute = config.positions == "absolute"
         frequencies = 10000 ** (-torch.arange(0, config.width, 2) / config.width)
@@ -144,9 +160,9 @@ class Sublayer(nn.Module):
 
     def __init__(self, projected_width: int, mixed_width: int, config: TransformerConfig) -> None:
         super().__init__()
-        self.into = linear(config.width, projected_width)
-        self.out = linear(mixed_width, config.width)
-        self.norm = nn.LayerNorm(config.width, NORM_EPSILON)
+        self.into: nn.Module = linear(config.width, projected_width)
+        self.out: nn.Module = linear(mixed_width, config.width)
+        self.norm = norm(config)
         self.dropout = config.dropout
         self.pre_norm = config.norm == "pre"
         if not self.pre_norm:
@@ -155,7 +171,7 @@ class Sublayer(nn.Module):
             with torch.no_grad():
                 self.out.get_parameter("weight").mul_(_POST_NORM_BRANCH_SCALE)
 
-    def forward(self, stream: Stream, mix: Mix = activation) -> Stream:
+    def forward(self, stream: Stream, mix: Mix) -> Stream:
         residual, normed = stream
         branch = self.out(mix(self.into(normed)))
         residual = residual + dropout(branch, self.dropout, self.training)
@@ -163,14 +179,37 @@ class Sublayer(nn.Module):
         return (residual if self.pre_norm else normed), normed
 
 
+class Attention(Sublayer):
+    def __init__(self, kind: AttentionKind, config: TransformerConfig) -> None:
+        # Cross-attention projects only its queries. Its keys and values come from the question.
+        super().__init__(config.width if kind == "cross" else 3 * config.width, config.width, config)
+        self.own = plugin_parts.attention(config, kind)
+
+    def forward(self, stream: Stream, mix: Attend) -> Stream:
+        return super().forward(stream, partial(mix, own=self.own))
+
+
+class FeedForward(Sublayer):
+    def __init__(self, config: TransformerConfig) -> None:
+        hidden = config.width * config.feed_forward_ratio
+        super().__init__(hidden, hidden, config)
+        self.own = plugin_parts.feed_forward(config)
+        if self.own is None:
+            self.own = plugin_parts.activation(config)
+        else:  # a plug-in's whole layer has its own projections
+            self.into, self.out = nn.Identity(), nn.Identity()
+
+    def forward(self, stream: Stream, mix: Mix = activation) -> Stream:
+        return super().forward(stream, mix if self.own is None else self.own)
+
+
 class EncoderBlock(nn.Module):
     def __init__(self, config: TransformerConfig) -> None:
         super().__init__()
-        hidden = config.width * config.feed_forward_ratio
-        self.attention = Sublayer(3 * config.width, config.width, config)
-        self.feed_forward = Sublayer(hidden, hidden, config)
+        self.attention = Attention("encoder", config)
+        self.feed_forward = FeedForward(config)
 
-    def forward(self, stream: Stream, attend_question: Mix) -> Stream:
+    def forward(self, stream: Stream, attend_question: Attend) -> Stream:
         stream = self.attention(stream, attend_question)
         return self.feed_forward(stream)
 
@@ -180,13 +219,12 @@ class DecoderBlock(nn.Module):
 
     def __init__(self, config: TransformerConfig) -> None:
         super().__init__()
-        hidden = config.width * config.feed_forward_ratio
-        self.attention = Sublayer(3 * config.width, config.width, config)
+        self.attention = Attention("decoder", config)
         self.question_keys_values = linear(config.width, 2 * config.width)
-        self.question_attention = Sublayer(config.width, config.width, config)
-        self.feed_forward = Sublayer(hidden, hidden, config)
+        self.question_attention = Attention("cross", config)
+        self.feed_forward = FeedForward(config)
 
-    def forward(self, stream: Stream, attend_form: Mix, attend_question: Mix) -> Stream:
+    def forward(self, stream: Stream, attend_form: Attend, attend_question: Attend) -> Stream:
         stream = self.attention(stream, attend_form)
         stream = self.question_attention(stream, attend_question)
         return self.feed_forward(stream)
@@ -225,14 +263,21 @@ class Transformer(Network):
         self.brackets = [-1 if id_ == UNKNOWN else id_ for id_ in codec.encode_tokens(["(", ")"])[:2]]
 
     def loss(self, batch: Batch, label_smoothing: float, consistency: float = 0.0) -> Tensor:
-        actions, copy_ids = self.teacher_forced(batch)
+        hidden, copy_logits, copy_ids = self.encode_and_decode(batch)
+        logits = self.logits(hidden)
+        actions = self.action_log_probabilities(logits, copy_logits, copy_ids)
         written, copied = actions[:, : self.target_size], actions[:, self.target_size :]
         gold = batch.gold[:, None]
         right_actions = written.gather(1, gold.clamp(min=0))
         if self.config.copies:
             right_actions = torch.cat([right_actions, copied.masked_fill(copy_ids != gold, MASKED)], dim=1)
-        losses = -(1 - label_smoothing) * right_actions.logsumexp(dim=1) - label_smoothing * written.mean(dim=1)
-        loss = losses.masked_fill(batch.gold == IGNORED, 0.0).sum()
+        right_token = right_actions.logsumexp(dim=1)
+        losses = -(1 - label_smoothing) * right_token - label_smoothing * written.mean(dim=1)
+        if self.config.overrides("compute_loss"):
+            predicted = plugin_parts.PredictedTokens(batch.gold, right_token, losses, logits.float(), actions, copy_ids)
+            loss = plugin_parts.summed_loss(self.config, predicted)
+        else:
+            loss = losses.masked_fill(batch.gold == IGNORED, 0.0).sum()
         if consistency:
             loss = loss + consistency * disagreement(actions, batch.gold)
         return loss
@@ -330,9 +375,17 @@ class Transformer(Network):
         return CachedState(self, questions)
 
     def optimiser(self, training: TrainingConfig, steps_taken: int) -> Optimiser:
-        if self.config.overrides("build_optimiser"):
-            return TorchOptimiser(self.config.build_optimiser(self, training), self, training, steps_taken)
-        return super().optimiser(training, steps_taken)
+        built = self.config.build_optimiser(self, training)
+        if built is BUILT_IN:
+            return super().optimiser(training, steps_taken)
+        return TorchOptimiser(built, self, training, steps_taken)
+
+    def saved_buffers(self) -> dict[str, Tensor]:
+        """Return the persistent buffers of a plug-in's parts, such as a norm's running statistics."""
+        if not self.config.replaces_layers:
+            return {}
+        persistent = {name for name in self.state_dict() if not name.startswith("reader.")}
+        return {name: buffer for name, buffer in self.named_buffers() if name in persistent}
 
     def _drop_words(self, batch: Batch, word_ids: Tensor, copy_ids: Tensor) -> tuple[Tensor, Tensor]:
         """Turn random words into the unknown one. Return the new inputs of the encoder and of the decoder."""
@@ -456,14 +509,16 @@ class CachedState(BaseState):
             self._question_caches[depth] = self._question_caches[depth].index_select(0, rows)
             form_cache.reorder(rows)
 
-    def _attend_form(self, cache: KeyValueCache, mask: Tensor, rotations: Tensor | None, projected: Tensor) -> Tensor:
+    def _attend_form(
+        self, cache: KeyValueCache, mask: Tensor, rotations: Tensor | None, projected: Tensor, own: Part | None
+    ) -> Tensor:
         width = self.network.config.width
         queries, keys_values = rotate(projected, rotations).split([width, 2 * width], dim=1)
-        return self._attend(cache.append(keys_values), mask, queries)
+        return self._attend(cache.append(keys_values), mask, queries, own)
 
-    def _attend(self, keys_values: Tensor, mask: Tensor, queries: Tensor) -> Tensor:
+    def _attend(self, keys_values: Tensor, mask: Tensor, queries: Tensor, own: Part | None) -> Tensor:
         keys, values = keys_values.chunk(2, dim=-1)
-        return attend(queries[:, None], keys, values, mask, self.network.config.heads)[:, 0]
+        return attend(queries[:, None], keys, values, mask, self.network.config.heads, own)[:, 0]
 
 
 guard.watch(__name__)

@@ -41,7 +41,8 @@ class KernelTransformer(Transformer):
     def __init__(self, config: TransformerConfig, codec: Codec, reader: "PretrainedReader | None" = None) -> None:
         super().__init__(config, codec, reader)
         self._spare_logits: list[Tensor] = []
-        self._blueprint = guard.Blueprint(self._replaced_layers()) if guard.is_as_tested() else None
+        is_built_in = guard.is_as_tested() and not config.replaces_layers
+        self._blueprint = guard.Blueprint(self._replaced_layers()) if is_built_in else None
 
     @cached_property
     def kernel_encoder(self) -> Blocks:
@@ -88,7 +89,8 @@ class KernelTransformer(Transformer):
         return super().logits(hidden)
 
     def loss(self, batch: Batch, label_smoothing: float, consistency: float = 0.0) -> Tensor:
-        if self.target_size >= _LARGE_VOCABULARY and not consistency and self._uses_kernels(batch.packing):
+        is_cross_entropy = not consistency and not self.config.overrides("compute_loss")
+        if self.target_size >= _LARGE_VOCABULARY and is_cross_entropy and self._uses_kernels(batch.packing):
             return self._large_vocabulary_loss(batch, label_smoothing)
         return super().loss(batch, label_smoothing, consistency)
 

@@ -44,7 +44,7 @@ def halved(_module, _inputs, output):
     return tuple(part / 2 for part in output) if isinstance(output, tuple) else output / 2
 
 
-class GeluSublayer(model.Sublayer):
+class GeluSublayer(model.FeedForward):
     def forward(self, stream, mix=functional.gelu):
         return super().forward(stream, mix)
 
@@ -59,7 +59,7 @@ def last_sublayer(network):
 
 
 def with_gelu_instance(network, patch):
-    replacement = GeluSublayer(64, 64, network.config)
+    replacement = GeluSublayer(network.config)
     replacement.load_state_dict(last_sublayer(network).state_dict())
     network.decoder[-1].feed_forward = replacement
 
@@ -84,7 +84,7 @@ CHANGES = {
         model.Sublayer, "forward", lambda self, stream, mix=None: stream
     ),
     "a default argument": lambda network, patch: patch.setattr(
-        model.Sublayer.forward, "__defaults__", (functional.gelu,)
+        model.FeedForward.forward, "__defaults__", (functional.gelu,)
     ),
     "a subclass of a layer": with_gelu_instance,
     "a subclass of the network": lambda network, patch: patch.setattr(network, "__class__", CoolTransformer),
@@ -155,7 +155,7 @@ def test_parameters_that_are_frozen_removed_or_added_after_the_learner_is_built_
 
 def test_a_class_that_was_swapped_only_while_the_network_was_built_counts():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(model, "Sublayer", GeluSublayer)
+        patch.setattr(model, "FeedForward", GeluSublayer)
         learner = new_learner(toy_config())
     assert loss_and_score(learner)[0] != pytest.approx(loss_and_score(new_learner(toy_config()))[0], rel=1e-5)
 

@@ -119,5 +119,5 @@ def test_a_mistake_is_explained(build, message):
 
 
 def test_graphs_are_refused_before_any_training():
-    with pytest.raises(ValidationError, match="graphed cannot capture the optimiser"):
+    with pytest.raises(ValidationError, match="graphed cannot capture the loss or the optimiser"):
         learner_with(BUILDERS["SGD"], execution="graphed")
