@@ -24,7 +24,7 @@ profiles:
     resources: {cpus: 2, gpu_memory: 10}
     search.rerun_top: 3
   gpu:
-    description: Our recipe, not the paper's, at width 128 with copying, the grammar, recombination and rerankers
+    description: Our recipe, not the paper's, at width 128 with copying, the grammar, recombination and more
     resources: {cpus: 2, gpu_memory: 3}
     model: {width: 128, feed_forward_ratio: 2, norm: pre, copy: true, grammar: true, word_dropout: 0.05}
     model.rerankers: [matching, coverage]
@@ -41,7 +41,7 @@ profiles:
       geo_question_split: {training.recombine_words: 0.5}
       geo_query_split: {training.recombine_words: 0.5}
   cpu:  # the paper's depth, at a width that learns in seconds, and with the options that cost next to nothing
-    description: Our recipe, not the paper's, at width 64 with copying, the grammar, recombination and rerankers
+    description: Our recipe, not the paper's, at width 64 with Muon, copying, the grammar, recombination and more
     resources: {cpus: 1, gpus: 0}
     model: {width: 64, feed_forward_ratio: 2, norm: pre, copy: true, grammar: true, word_dropout: 0.05}
     model.rerankers: [matching, coverage]

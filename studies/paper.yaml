@@ -15,7 +15,7 @@ profiles:
     search.trials: 1  # the trial finds the epoch to stop at
   gpu:
     <<: *full_size
-    description: Full size, but not the published settings, since several systems use ones that we chose on dev
+    description: The published widths, but not the published settings, since most systems use ones that we chose on dev
   cpu:
     description: Scaled down for a CPU, and several systems use settings that we chose on dev
     resources.gpus: 0
@@ -147,8 +147,7 @@ variants:
     per_dataset:
       atis: &transformer_atis
         model.heads: 16
-        decoding.length_penalty: 1.0
         profiles:
-          gpu: {training: {batch_size: 128, max_epochs: 50, eval_every: 25}}
-          cpu: {training: {max_epochs: 40, eval_every: 20}}
+          gpu: {training: {batch_size: 128, max_epochs: 50, eval_every: 25}, decoding.length_penalty: 1.0}
+          cpu: {training: {max_epochs: 40, eval_every: 20}, decoding.length_penalty: 1.0}
       atis_question_split: *transformer_atis

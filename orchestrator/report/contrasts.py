@@ -38,18 +38,19 @@ class Contrast:
         choices = len(tried_values(self.key, settings))
         return [self._code(dimension, params[self.key], choices) if self.key in params else 0.0 for params in settings]
 
-    def weight_of_one_run(self, dimension: Dimension) -> float:
+    def variance_factor_of_one_run(self, dimension: Dimension) -> float:
         """Return its variance, times the number of runs, where runs of variance 1 are spread evenly over the values."""
         values = size(dimension)
         if self.kind == "choice":
-            return 2 * values
-        return 12 * (1 - 2 / (values + 1))
+            return 2 * values  # a difference of two means, each over 1 / values of the runs
+        return 12 * (1 - 2 / (values + 1))  # 1 / the variance of codes that are evenly spaced from -1/2 to 1/2
 
     def _code(self, dimension: Dimension, value: Value, choices: int) -> float:
         if self.kind == "choice":
             return (value == self.end) - 1 / choices
         start, end, here = (_position(dimension, place) for place in (self.start, self.end, value))
         offset = (here - fmean((start, end))) / (end - start)  # from -1/2 to 1/2
+        # A bend is a parabola that is 1 higher midway than at the ends, and whose mean over the range is 0.
         return offset if self.kind == "line" else 1 / 3 - (2 * offset) ** 2
 
 

@@ -8,11 +8,11 @@ from orchestrator.formatting import MISSING, MOST_NAMED, counted, joined, listed
 from orchestrator.report.effects import (
     Effect,
     Sample,
-    broadest,
     fewest_trials,
     measure_effects,
-    plan_to_detect,
+    sample_size_to_detect,
     samples,
+    without_averaged_rows,
 )
 from orchestrator.report.report_data import SearchReportData
 from orchestrator.report.tables import Row, TextTable
@@ -104,7 +104,8 @@ def _rounded(number: float) -> float:
 
 def _amount(objective: Objective, difference: float) -> str:
     if objective.name == ACCURACY:
-        return f"{round(100 * abs(difference), 1):g} points"
+        amount = round(100 * abs(difference), 1)
+        return "1 point" if amount == 1 else f"{amount:g} points"
     return f"{_rounded(abs(difference)):g}"
 
 
@@ -128,7 +129,8 @@ def _notes(effects: Sequence[Effect]) -> list[str]:
     applies = {
         "An effect is the change in the objective when one setting goes from one value to another, averaged over the "
         "other settings. Accuracy is in points. Runs are the trials, and any reruns and final seeds that were scored "
-        "on dev. A finding allows for the number of rows, so an interval that just misses 0 is not yet one.": measured,
+        "on dev. Only a row whose Holm p is under 0.05 is called better or worse. That p is corrected for the number "
+        "of rows and the interval is not, so an interval can leave out 0 in a row with no clear effect.": measured,
         "A number's effect is that of a straight line, which would miss a best value in the middle of the range.": (
             "line" in kinds and "bend" not in kinds
         ),
@@ -170,16 +172,24 @@ def _what_mattered(clear: list[Effect]) -> str:
         value, low, high = effect.estimate.interval
         objective = effect.objective
         sentences.append(
-            f"Taking {change(effect)} {'raises' if value > 0 else 'lowers'} dev {objective.name} by "
-            f"{_amount(objective, value)} {_on(effect)} ({signed(objective, low)} to {signed(objective, high)})."
+            f"{_as_action(effect)} {'raises' if value > 0 else 'lowers'} dev {objective.name} by "
+            f"{_amount(objective, value)} {_on(effect)} "
+            f"(95% interval {signed(objective, low)} to {signed(objective, high)})."
         )
     return " ".join(sentences)
+
+
+def _as_action(effect: Effect) -> str:
+    """Word an effect's change as the subject of a sentence."""
+    if effect.contrast and effect.contrast.kind == "bend":
+        return f"Compared with the mean of {effect.contrast.shown_values[0]}, setting {_name(effect)} midway"
+    return f"Taking {change(effect)}"
 
 
 def _what_is_unclear(effects: Sequence[Effect]) -> str:
     """Name the keys that were measured without a finding, and the largest effect that each could have."""
     mattered = {effect.key for effect in effects if effect.is_clear}
-    unclear = [effect for effect in broadest(effects) if effect.estimate and effect.key not in mattered]
+    unclear = [effect for effect in without_averaged_rows(effects) if effect.estimate and effect.key not in mattered]
     if not unclear:
         return ""
     names = list(dict.fromkeys(_name(effect) for effect in unclear))
@@ -203,7 +213,10 @@ def _what_is_unclear(effects: Sequence[Effect]) -> str:
     places = {_on(effect) for effect in unclear}
     place = f", {places.pop()}" if len(places) == 1 and len(unclear[0].samples) > 1 else ""
     these = "" if all(row.estimate and row.estimate.covers_examples for row in unclear) else " on these questions"
-    return f"{opening} That rules out a change in dev {objective.name}{these} of more than {joined(limits)}{place}."
+    # Without a bend, a value in the middle of a range could differ from both ends by more.
+    kinds = {effect.contrast.kind for effect in unclear if effect.contrast}
+    ends = "Between the lowest and the highest values, that" if "line" in kinds and "bend" not in kinds else "That"
+    return f"{opening} {ends} rules out a change in dev {objective.name}{these} of more than {joined(limits)}{place}."
 
 
 def _either(names: list[str]) -> str:
@@ -241,26 +254,27 @@ def _samples_of(effects: Sequence[Effect]) -> list[Sample]:
 
 
 def _what_it_would_take(effects: Sequence[Effect]) -> str:
-    if (plan := plan_to_detect(effects)) is None:
+    if (needed := sample_size_to_detect(effects)) is None:
         return ""
     measured = _samples_of([effect for effect in effects if effect.estimate and effect.epoch is None])
-    difference = f"a difference of {_amount(measured[0].objective, plan.difference)}"
+    difference = f"a difference of {_amount(measured[0].objective, needed.difference)}"
     if all(sample.scores.ndim == 1 for sample in measured):
         difference += " on these questions"
-    if plan.trials is None:
+    if needed.trials is None:
         return f"No practical number of trials could detect {difference}."
     each = ""
     if len(measured) > 1:
         each = " of each search" if any(sample.variant for sample in measured) else " on each data set"
-    trials = f"{plan.trials} trials or reruns{each}"
-    if not plan.dev_examples:
-        if plan.trials <= min(len(sample.settings) for sample in measured):
-            return f"The study has enough runs to detect {difference} four times in five."
-        return f"To detect {difference} four times in five would take about {trials}."
+    trials = f"{needed.trials} trials or reruns{each}"
+    if not needed.dev_examples:
+        if needed.trials <= min(sample.trials for sample in measured):
+            return f"The study has enough trials for an 80% chance of detecting {difference}."
+        return f"An 80% chance of detecting {difference} would take about {trials}."
     sizes = sorted(sample.scores.shape[1] for sample in measured if sample.scores.ndim > 1)
     size = str(sizes[0]) if sizes[0] == sizes[-1] else f"{sizes[0]} to {sizes[-1]}"
-    verdict = "No" if plan.is_dev_surely_too_small else "Probably no"
+    verdict = "No" if needed.is_dev_surely_too_small else "Probably no"
     return (
         f"{verdict} number of trials could reliably detect {difference}, because dev has only {size} questions. That "
-        f"would take about {plan.dev_examples} dev questions and {trials}; search.folds adds train's questions to dev."
+        f"would take about {needed.dev_examples} dev questions and {trials}; "
+        "search.folds adds train's questions to dev."
     )

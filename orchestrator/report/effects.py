@@ -20,7 +20,7 @@ from orchestrator.store.records import Run
 from orchestrator.study.objectives import BY_ACCURACY, Objective
 from orchestrator.study.space import Space, Value, size
 from semparse_core.evaluation.metrics import ACCURACY
-from semparse_core.evaluation.regression import LEVEL, Estimate, Fit
+from semparse_core.evaluation.regression import SIGNIFICANCE_LEVEL, Estimate, Fit
 from semparse_core.evaluation.significance import holm
 
 DIFFERENCE_TO_DETECT = 0.02  # of a share; for any other objective, of its mean
@@ -31,7 +31,7 @@ _WORTHWHILE_SAVING = 2  # a larger dev is suggested while it divides the trials 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """The runs of one search whose scores compare."""
+    """The statistical sample of one search: the settings and dev scores of those of its runs that can be compared."""
 
     dataset: str
     space: Space
@@ -45,7 +45,7 @@ class Sample:
     left_out: Sequence[str] = ()  # the state of each trial that is not among the runs: stopped, failed or unfinished
 
     @property
-    def pool(self) -> tuple[object, ...]:
+    def averaging_key(self) -> tuple[object, ...]:
         """Equal for samples whose effects can be averaged."""
         return self.variant, self.objective, self.epoch
 
@@ -67,7 +67,7 @@ class Effect:
 
     @property
     def is_clear(self) -> bool:
-        return self.corrected_p < LEVEL
+        return self.corrected_p < SIGNIFICANCE_LEVEL
 
     @property
     def objective(self) -> Objective:
@@ -78,8 +78,8 @@ class Effect:
         return self.samples[0].epoch
 
 
-class Plan(NamedTuple):
-    """What it would take to detect a difference."""
+class SampleSize(NamedTuple):
+    """The trials and dev examples that it would take to detect a difference."""
 
     difference: float
     trials: int | None  # for each sample. It is None if no number would do
@@ -122,7 +122,7 @@ def complete_runs(search: SearchReportData) -> Sample:
         scores=scores,
         groups=groups,
         trials=len(counted_trials),
-        left_out=[_why_left_out(run) for run in trials if run.key not in counted_trials],
+        left_out=[_incomplete_state(run) for run in trials if run.key not in counted_trials],
     )
 
 
@@ -136,8 +136,8 @@ def measure_effects(samples: Sequence[Sample]) -> list[Effect]:
     return effects
 
 
-def broadest(effects: Sequence[Effect]) -> list[Effect]:
-    """Return the effects that are not part of a mean over data sets."""
+def without_averaged_rows(effects: Sequence[Effect]) -> list[Effect]:
+    """Return the means over data sets, and the effects of single searches that are not part of such a mean."""
     pooled = {(sample, effect.contrast) for effect in effects if len(effect.samples) > 1 for sample in effect.samples}
     return [
         effect for effect in effects if len(effect.samples) > 1 or (effect.samples[0], effect.contrast) not in pooled
@@ -150,12 +150,12 @@ def seed_margin(sample: Sample) -> float | None:
     return _fit(sample, contrasts).run_margin() if contrasts else None
 
 
-def plan_to_detect(effects: Sequence[Effect]) -> Plan | None:
-    """Return the evenly spread trials that would detect a small effect of any key, in its broadest row.
+def sample_size_to_detect(effects: Sequence[Effect]) -> SampleSize | None:
+    """Return the evenly spread trials that would detect a small effect of any key, on average over the data sets.
 
     Return None where nothing has been measured at the end of training.
     """
-    measured = [effect for effect in broadest(effects) if effect.estimate and effect.epoch is None]
+    measured = [effect for effect in without_averaged_rows(effects) if effect.estimate and effect.epoch is None]
     measured = [effect for effect in measured if effect.objective == measured[0].objective]
     if not measured:
         return None
@@ -163,19 +163,23 @@ def plan_to_detect(effects: Sequence[Effect]) -> Plan | None:
     is_share = not measured[0].objective.is_cost and scores.min() >= 0 and scores.max() <= 1
     difference = DIFFERENCE_TO_DETECT * (1.0 if is_share else float(np.abs(scores).mean()))
     # A larger study fits the bends too, and its correction counts them.
-    rows = sum(_rows_when_larger(effect) for effect in effects if effect.epoch is None)
+    rows = sum(_rows_in_a_larger_study(effect) for effect in effects if effect.epoch is None)
 
     def trials_with(dev_examples: int, effects: list[Effect] = measured) -> float:
-        return max(_trials_to_detect(effect, difference, LEVEL / rows, dev_examples) for effect in effects)
+        return max(_trials_to_detect(effect, difference, SIGNIFICANCE_LEVEL / rows, dev_examples) for effect in effects)
 
-    at_best = [replace(effect, estimate=effect.estimate.at_best()) for effect in measured if effect.estimate]
+    optimistic = [
+        replace(effect, estimate=effect.estimate.with_least_example_variance())
+        for effect in measured
+        if effect.estimate
+    ]
     # Near the smallest dev that could do, the number of trials is vast and says little.
     for dev_examples in (0, *_DEV_SIZES):
         trials = trials_with(dev_examples)
         larger = next((larger for larger in _DEV_SIZES if larger > dev_examples), dev_examples)
         if math.isfinite(trials) and (not dev_examples or trials <= _WORTHWHILE_SAVING * trials_with(larger)):
-            return Plan(difference, int(trials), dev_examples, math.isinf(trials_with(0, at_best)))
-    return Plan(difference, None)
+            return SampleSize(difference, int(trials), dev_examples, math.isinf(trials_with(0, optimistic)))
+    return SampleSize(difference, None)
 
 
 def fewest_trials(sample: Sample) -> int:
@@ -183,8 +187,13 @@ def fewest_trials(sample: Sample) -> int:
     return sum(len(values) - 1 if is_categorical(values) else 1 for values in sample.space.values()) + 2
 
 
-def _why_left_out(trial: Run) -> str:
-    if trial.state == "pruned" or trial.paused:
+def _was_stopped(trial: Run) -> bool:
+    return trial.state == "pruned" or bool(trial.paused)
+
+
+def _incomplete_state(trial: Run) -> str:
+    """Return why a trial has no score at the end of training: it is "stopped", "unfinished" or "failed"."""
+    if _was_stopped(trial):
         return "stopped"
     return "unfinished" if trial.state == "running" else "failed"
 
@@ -200,7 +209,7 @@ def _before_any_stopped(search: SearchReportData) -> Sample | None:
         scores = {epoch.number: epoch.dev_score(objective.name) for epoch in progress.history}
         curves[key] = {number: score for number, score in scores.items() if score is not None}
     trials = [run for run in search.runs if run.role == "trial" and curves[run.key]]
-    stopped = [run for run in trials if _why_left_out(run) == "stopped"]
+    stopped = [run for run in trials if _was_stopped(run)]
     if not stopped:
         return None
     epoch = min(max(curves[run.key]) for run in stopped)
@@ -222,7 +231,9 @@ def _contrasts(sample: Sample, samples: Sequence[Sample]) -> list[Contrast]:
     """Return the contrasts to fit in one of the samples."""
     contrasts = []
     for key, dimension in sample.space.items():
-        peers = [peer for peer in samples if peer.pool == sample.pool and peer.space.get(key) == dimension]
+        peers = [
+            peer for peer in samples if peer.averaging_key == sample.averaging_key and peer.space.get(key) == dimension
+        ]
         elsewhere = [value for peer in peers for value in tried_values(key, peer.settings)]
         contrasts += contrasts_of(key, dimension, tried_values(key, sample.settings), elsewhere)
     lines_and_choices = [contrast for contrast in contrasts if contrast.kind != "bend"]
@@ -262,7 +273,7 @@ def _means_over_datasets(effects: list[Effect]) -> list[Effect]:
     shared: dict[object, list[Effect]] = defaultdict(list)
     for effect in effects:
         if effect.estimate:
-            shared[effect.samples[0].pool, effect.contrast].append(effect)
+            shared[effect.samples[0].averaging_key, effect.contrast].append(effect)
     means = []
     for same in shared.values():
         if len(same) > 1:
@@ -273,7 +284,7 @@ def _means_over_datasets(effects: list[Effect]) -> list[Effect]:
     return means
 
 
-def _rows_when_larger(effect: Effect) -> int:
+def _rows_in_a_larger_study(effect: Effect) -> int:
     """Return the rows that an effect stands for in a study with trials enough to fit the bends."""
     kind = effect.contrast.kind if effect.contrast else "line"
     if kind == "bend":
@@ -286,6 +297,6 @@ def _trials_to_detect(effect: Effect, difference: float, level: float, dev_examp
         return 0
     sample = effect.samples[0]
     share_with_key = fmean(effect.key in params for params in sample.settings)
-    weight = effect.contrast.weight_of_one_run(sample.space[effect.key]) / share_with_key
-    runs = effect.estimate.runs_to_detect(difference, level, weight, fewest_trials(sample) - 1, dev_examples)
+    variance_factor = effect.contrast.variance_factor_of_one_run(sample.space[effect.key]) / share_with_key
+    runs = effect.estimate.runs_to_detect(difference, level, variance_factor, fewest_trials(sample) - 1, dev_examples)
     return math.inf if runs is None else runs

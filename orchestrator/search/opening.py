@@ -38,9 +38,9 @@ _PLANS = 256  # the number of ways to finish the opening that are compared
 _UNBALANCED_PLANS = 32  # of those, the ones that start anywhere, in case every balanced setting has been tried
 _CURVATURE_WEIGHT = 0.5  # how much a number's levels count as mere categories, beside its linear trend
 _EARLY_WEIGHT = 0.1  # how much the correlations count before the opening's end, where a short search stops
-_OVERLAP_COST = 1e6  # above any likeness
+_OVERLAP_COST = 1e6  # above any similarity of two trials
 _FEWEST_SLICES = 2
-_MOST_FRACTIONS = 8  # in a grid that holds more openings than this, they seldom overlap anyway
+_MOST_DISJOINT_OPENINGS = 8  # in a grid that holds more, they seldom overlap anyway
 _NO_LEVEL = -1
 
 Plans = NDArray[np.int64]  # a level for each plan, trial and key
@@ -85,6 +85,7 @@ class Opening:
         plans = self._plans(fixed, np.random.default_rng(rng.getrandbits(32)))
         next_trial = len(self._history)
         overlap = _matches(plans[:, next_trial:], self._elsewhere).sum(axis=1)
+        # The last criterion decides first: balance, then no repeated setting, then no overlap, then correlation.
         ranking = np.lexsort((self._correlation(plans), overlap, _repeats(plans, next_trial), self._imbalance(plans)))
         only_values = {key: value_at(self._space[key], 0) for key in self._space if key not in self._levels}
         for plan in plans[ranking]:
@@ -123,11 +124,11 @@ class Opening:
         plans[:, :next_trial] = self._history
         noise = rng.uniform(0.01, 2, (_PLANS, 1))
         for trial in range(next_trial, end):
-            likeness = np.ones((_PLANS, trial))  # to each earlier trial, in the keys that are chosen so far
+            trial_similarity = np.ones((_PLANS, trial))  # to each earlier trial, in the keys that are chosen so far
             for column, (key, levels) in enumerate(self._levels.items()):
                 earlier = plans[:, :trial, column]
                 uses = earlier[:, :, None] == np.arange(levels.count)
-                cost = np.einsum("pt,ptl->pl", likeness, levels.similarity[earlier, :-1])
+                cost = np.einsum("pt,ptl->pl", trial_similarity, levels.similarity[earlier, :-1])
                 cost += noise * rng.gumbel(size=cost.shape)
                 if column == len(self._levels) - 1:  # the last key settles whether the trial is one from elsewhere
                     options = np.repeat(plans[:, trial, None], levels.count, axis=1)
@@ -142,7 +143,7 @@ class Opening:
                     chosen[:_UNBALANCED_PLANS] = rng.integers(levels.count, size=_UNBALANCED_PLANS)
                 chosen[~self._is_searched(key, plans[:, trial])] = _NO_LEVEL
                 plans[:, trial, column] = chosen
-                likeness += levels.similarity[earlier, chosen[:, None]]
+                trial_similarity += levels.similarity[earlier, chosen[:, None]]
         return plans
 
     def _imbalance(self, plans: Plans) -> NDArray[np.int64]:
@@ -160,13 +161,14 @@ class Opening:
         """
         trials = plans.shape[1]
         planned = np.arange(len(self._history), trials)  # pairs of earlier trials are the same in every plan
-        likeness = np.ones((len(plans), len(planned), trials))
-        products = np.zeros_like(likeness)
+        trial_similarity = np.ones((len(plans), len(planned), trials))
+        products = np.zeros_like(trial_similarity)
         for column, levels in enumerate(self._levels.values()):
             similarity = levels.similarity[plans[:, planned[0] :, None, column], plans[:, None, :, column]]
-            products += likeness * similarity
-            likeness += similarity
+            products += trial_similarity * similarity
+            trial_similarity += similarity
         trial, other = planned[:, None], np.arange(trials)
+        # A pair of different trials counts twice, as (a, b) and (b, a), and a little more the earlier it is complete.
         weights = (other == trial) + 2 * (other < trial) * (1 + _EARLY_WEIGHT * (trials - 1 - trial) / trials)
         return (products * weights).sum(axis=(1, 2))
 
@@ -193,10 +195,10 @@ def opening_length(space: Space, conditions: Conditions) -> int:
     return int(min(most_even, space_size(space, conditions)))
 
 
-def fraction_count(space: Space, conditions: Conditions) -> int:
+def disjoint_opening_count(space: Space, conditions: Conditions) -> int:
     """Return how many openings can share out the space between them, or 1 if it is too large for that to matter."""
-    fractions = space_size(space, conditions) / opening_length(space, conditions)
-    return int(fractions) if fractions <= _MOST_FRACTIONS else 1
+    openings = space_size(space, conditions) / opening_length(space, conditions)
+    return int(openings) if openings <= _MOST_DISJOINT_OPENINGS else 1
 
 
 def _level_count(key: str, space: Space, conditions: Conditions, length: int) -> int:

@@ -15,7 +15,7 @@ from optuna.pruners import BasePruner, HyperbandPruner, MedianPruner
 from optuna.samplers import RandomSampler, TPESampler
 from optuna.trial import FrozenTrial, TrialState, create_trial
 
-from orchestrator.search.opening import Opening, fraction_count
+from orchestrator.search.opening import Opening, disjoint_opening_count
 from orchestrator.store.definition import Definition
 from orchestrator.store.distributions import distribution
 from orchestrator.store.records import Run
@@ -74,7 +74,7 @@ def _next_in_opening(search: Search, fixed: Params) -> Params | None:
     if opening.is_complete and sum(map(_teaches_tpe, search.trials)) >= _FEWEST_TRIALS_FOR_TPE:
         return None
     position, elsewhere = definition.sampling.position, list[Params]()
-    for earlier in range(position - position % fraction_count(space, conditions), position):
+    for earlier in range(position - position % disjoint_opening_count(space, conditions), position):
         fraction: list[Params] = []
         while len(fraction) < opening.length and (params := _balanced(definition, earlier, fraction, elsewhere, {})):
             fraction.append(params)

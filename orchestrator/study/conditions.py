@@ -33,7 +33,7 @@ _MOST_BRANCHES = 4096
 
 
 @dataclass(frozen=True)
-class IdleCondition:
+class UnreachableCondition:
     """A value in a key's `when` at which no trial of a search can have that key searched."""
 
     origin: str
@@ -65,44 +65,53 @@ def read_conditions(searched: Layer, layer: Layer) -> Conditions:
 
 def settle_conditions(
     written: Conditions, space: Space, fixed: Mapping[str, Any], origins: Mapping[str, str]
-) -> tuple[Space, Conditions, list[IdleCondition]]:
-    """Return the space without the keys that no trial can search, the conditions that remain, and the idle ones.
+) -> tuple[Space, Conditions, list[UnreachableCondition]]:
+    """Return the space without the keys that no trial can search, its conditions, and the unreachable conditions.
 
     `fixed` has the value of each key that is not in the space. A key inherits the conditions of its parents.
     """
-    space, conditions, idle = dict(space), Conditions(), list[IdleCondition]()
+    space, conditions, unreachable = dict(space), Conditions(), list[UnreachableCondition]()
     for key, as_written in written.items():
         when: When = {}
         is_possible = True
         for parent, values in as_written.items():
             dimension = space.get(parent, [] if parent in written else [fixed.get(parent)])
-            if size(dimension) > _MOST_PARENT_VALUES:
-                raise InputError(
-                    f"{origins[key]}: {key} depends on {parent}, which takes too many values to name one. "
-                    f"Give {parent} a list or a step, with at most {_MOST_PARENT_VALUES} values."
-                )
-            taken = []
-            for value in values:
-                meant = _as_taken(value, probes(dimension))
-                if holds(dimension, meant):
-                    taken.append(meant)
-                else:
-                    idle.append(IdleCondition(origins[key], key, parent, value, _why_not_taken(parent, dimension)))
-            own = {parent: list(dict.fromkeys(taken))} if len(set(taken)) < size(dimension) else {}
-            when = _both(_both(when, conditions.get(parent, {})), own)
+            taken, never_taken = _split_values(origins[key], key, parent, values, dimension)
+            unreachable += never_taken
+            always_holds = len(taken) >= size(dimension)
+            when = _both(_both(when, conditions.get(parent, {})), {} if always_holds else {parent: taken})
             is_possible = is_possible and bool(taken)
 
         if is_possible and (contested := [parent for parent in when if not when[parent]]):
             reason = f"its conditions, with those of the keys that they name, leave {contested[0]} no value"
             for parent, values in as_written.items():
-                idle += (IdleCondition(origins[key], key, parent, value, reason) for value in values)
+                unreachable += (UnreachableCondition(origins[key], key, parent, value, reason) for value in values)
         if not is_possible or not all(when.values()):
             del space[key]
         elif when:
             conditions[key] = dict(sorted(when.items()))
 
     _check_branches(space, conditions, origins)
-    return space, conditions, idle
+    return space, conditions, unreachable
+
+
+def _split_values(
+    origin: str, key: str, parent: str, values: list[Value], dimension: Dimension
+) -> tuple[list[Value], list[UnreachableCondition]]:
+    """Split the values in a key's `when` into those that the parent's `dimension` has, and the others."""
+    if size(dimension) > _MOST_PARENT_VALUES:
+        raise InputError(
+            f"{origin}: {key} depends on {parent}, which takes too many values to name one. "
+            f"Give {parent} a list or a step, with at most {_MOST_PARENT_VALUES} values."
+        )
+    taken, never_taken = [], []
+    for value in values:
+        meant = _as_taken(value, probes(dimension))
+        if holds(dimension, meant):
+            taken.append(meant)
+        else:
+            never_taken.append(UnreachableCondition(origin, key, parent, value, _why_not_taken(parent, dimension)))
+    return list(dict.fromkeys(taken)), never_taken
 
 
 def _when(key: str, setting: Setting, layer: Layer) -> When:

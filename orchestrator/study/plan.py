@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from orchestrator.study.conditions import IdleCondition
+from orchestrator.study.conditions import UnreachableCondition
 from orchestrator.study.datasets import Datasets
 from orchestrator.study.objectives import Objective
 from orchestrator.study.other_systems import OtherSystem
@@ -39,7 +39,7 @@ class SearchPlan:
     resources: Resources = field(default_factory=Resources)  # all the searches of a plan have the same
     user_keys: Sequence[str] = ()  # the keys that the user's own study file or command line sets
     conditions: Conditions = field(default_factory=dict)
-    idle_conditions: Sequence[IdleCondition] = ()
+    unreachable_conditions: Sequence[UnreachableCondition] = ()
 
     @property
     def trials(self) -> int:

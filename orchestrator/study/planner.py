@@ -214,7 +214,7 @@ class StudyPlanner:
         return from_scratch, notes
 
     def _refuse_dead_conditions(self, profile: str) -> None:
-        """Refuse a value in a `when` that is idle in every search that has it, under any profile."""
+        """Refuse a value in a `when` that is unreachable in every search that has it, under any profile."""
         cases = [(profile, *search, self._command_line) for search in self._chosen_searches()]
         profiles = sorted({profile, *self._file_profiles, "cpu", "gpu"})
         for other, dataset, variant in product(profiles, self.listed_datasets, self._listed_variants):
@@ -230,10 +230,16 @@ class StudyPlanner:
                     searches.append((layer, self._resolve(layer)))
 
         for layer, search in searches:
-            for idle in search.idle_conditions:
-                key = SPACE + idle.key
-                if all(idle in other.idle_conditions for theirs, other in searches if theirs.get(key) == layer[key]):
-                    raise InputError(f"{idle}. Correct the `when`, or let search.space give {idle.parent} that value.")
+            for unreachable in search.unreachable_conditions:
+                key = SPACE + unreachable.key
+                if all(
+                    unreachable in other.unreachable_conditions
+                    for theirs, other in searches
+                    if theirs.get(key) == layer[key]
+                ):
+                    raise InputError(
+                        f"{unreachable}. Correct the `when`, or let search.space give {unreachable.parent} that value."
+                    )
 
     def _default_recipe(self, written: Layer, profile: str) -> Layer:
         return default_recipe(written, profile, self.file.where(), self._names_transformer)
@@ -290,7 +296,11 @@ class StudyPlanner:
 
 
 def _notes_on_keys_left_out(search: SearchPlan) -> list[str]:
-    reasons = {idle.key: idle.reason for idle in search.idle_conditions if idle.key not in search.space}
+    reasons = {
+        unreachable.key: unreachable.reason
+        for unreachable in search.unreachable_conditions
+        if unreachable.key not in search.space
+    }
     label = "/".join(filter(None, (search.dataset, search.variant)))
     return [f"{label} does not search {key}, since {reason}." for key, reason in reasons.items()]
 

@@ -63,7 +63,7 @@ def resolve_search(layer: Layer, origin: str) -> SearchPlan:
     rerankers_off = {key: False for key in named_keys if key.startswith(_RERANKER)}
     sample = rerankers_off | _sample_settings(space, written_conditions, fixed, settings_at)
     space = {key: _of_type(dimension, type(sample.get(key))) for key, dimension in space.items()}
-    space, conditions, idle_conditions = settle_conditions(written_conditions, space, sample, origins)
+    space, conditions, unreachable_conditions = settle_conditions(written_conditions, space, sample, origins)
 
     first_config = validated_trial(first_point(space, conditions))
     if sections.final.ensemble and not first_config.model.ensembles:
@@ -98,7 +98,7 @@ def resolve_search(layer: Layer, origin: str) -> SearchPlan:
         train_fraction=sections.train_fraction,
         resources=sections.resources,
         conditions=conditions,
-        idle_conditions=idle_conditions,
+        unreachable_conditions=unreachable_conditions,
     )
 
 

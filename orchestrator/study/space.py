@@ -47,9 +47,8 @@ class Range(Config):
 
 Dimension = Range | list[Value]
 Space = dict[str, Dimension]
-When = dict[
-    str, list[Value]
-]  # for each parent, the values at which a key is searched. It names its parents' parents too
+# The values that each parent must have for a key to be searched. The parents of a parent are listed too.
+When = dict[str, list[Value]]
 Conditions = dict[str, When]  # by the conditional key
 
 

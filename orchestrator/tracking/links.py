@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from orchestrator.workspace import Workspace
 
 UI_PORT = 5000
-# views.js knows the id of the trials, and how the ids of the two kinds of chart begin.
+# views.js repeats TRIALS_VIEW, and the prefixes `orch-settings-` and `orch-curves-` of the charts' ids.
 TRIALS_VIEW, FINALS_VIEW = "orch-trials", "orch-finals"
 
 

@@ -12,7 +12,7 @@ from orchestrator.store.records import Run
 from orchestrator.store.search import Search
 from semparse_core.evaluation.metrics import ACCURACY
 
-# These are tags, since a metric could not be taken back.
+# These are tags, since they change as a study goes on, and MLflow cannot delete a metric.
 ORDER = "orch.order"  # sorting by it lists each search's runs together
 REMARK = "orch.remark"  # how far a run has come, or why it was or was not chosen
 CHAMPION = "orch.champion"

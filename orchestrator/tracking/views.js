@@ -65,8 +65,8 @@
     write(changesKey(shownView), Object.fromEntries(Object.entries(JSON.parse(value)).filter(differs)));
   };
 
-  // A link promises certain rows, so it restores the view's filter and sort. One to the open view restores everything.
-  function restore(view, query) {
+  // A link promises certain rows, so it resets the view's filter and sort. One to the open view resets everything.
+  function resetView(view, query) {
     const changes = view === shownView ? {} : read(changesKey(view)) ?? {};
     for (const name of FILTER_AND_SORT) {
       delete changes[name];
@@ -93,7 +93,7 @@
     if (!isPrepared(TRIALS)) return false;
 
     const view = [linked, query.get(OWN_VIEW), shownView, read(lastTableKey()), TRIALS].find(isPrepared);
-    if (view === linked) restore(view, query);
+    if (view === linked) resetView(view, query);
     query.set(OWN_VIEW, view);
     replaceState(history.state, "", `#/experiments/${experimentId}/runs?${query}`);
     if (!CHART_VIEW.test(view)) write(lastTableKey(), view);

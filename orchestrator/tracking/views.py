@@ -27,7 +27,7 @@ _LETTER_WIDTH, _MARGINS, _WIDEST_NAME, _STATUS_WIDTH, _REMARK_WIDTH = 7, 22, 330
 _REMARK_COLUMN = f"tags.`{REMARK}`"
 _DESCRIPTION = "mlflow.note.content"
 _SIGNATURE = "\n[orch]: #"  # Markdown that shows nothing. A digest of the text before it follows
-_MOST_LISTED = 30  # MLflow lets no one save a view once its menu has 40
+_MOST_LISTED = 30  # of the 40 views that MLflow's menu holds, which leaves room for the user's own
 
 
 def save_views(client: MlflowClient, experiment: Experiment) -> list[View]:

@@ -17,7 +17,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import ndtr
 
-from orchestrator.report.effects import Sample, broadest, measure_effects, plan_to_detect
+from orchestrator.report.effects import Sample, measure_effects, sample_size_to_detect, without_averaged_rows
 
 SPACE = {"model.blocks": [6, 7, 8], "model.heads": [4, 8], "model.dropout": [0.05, 0.1, 0.15]}
 SETTINGS = [dict(zip(SPACE, values, strict=True)) for values in product(*SPACE.values())]
@@ -109,9 +109,9 @@ def power(world, studies, trials=6, seed=0):
     """Run a study, then the larger one that it calls for. Return how often that finds the heads' effect."""
     rng, found, plans = np.random.default_rng(seed), [], []
     for _ in range(studies):
-        plans.append(plan := plan_to_detect(measure_effects(world.study(rng, trials))))
+        plans.append(plan := sample_size_to_detect(measure_effects(world.study(rng, trials))))
         larger = replace(world, dev_sizes=tuple(max(size, plan.dev_examples) for size in world.dev_sizes))
-        effects = broadest(measure_effects(larger.study(rng, max(7, plan.trials))))
+        effects = without_averaged_rows(measure_effects(larger.study(rng, max(7, plan.trials))))
         found.append(any(effect.is_clear for effect in effects if effect.key == "model.heads"))
     return {
         "power": fmean(found),

@@ -26,11 +26,12 @@ PROFILES = {
     "gpu": _SHORTER | _ON_A_GPU,
     "cpu": _SHORTER | {"model.width": 256, "training.learning_rate": 1e-3},
 }
-_ATIS = {"model.heads": 16, "decoding.length_penalty": 1.0}
+_ATIS = {"model.heads": 16}
+_PENALTY = {"decoding.length_penalty": 1.0}
 _ATIS_BY_PROFILE = {
     "published": {},
-    "gpu": {"training.batch_size": 128, "training.max_epochs": 50, "training.eval_every": 25},
-    "cpu": {"training.max_epochs": 40, "training.eval_every": 20},
+    "gpu": {"training.batch_size": 128, "training.max_epochs": 50, "training.eval_every": 25} | _PENALTY,
+    "cpu": {"training.max_epochs": 40, "training.eval_every": 20} | _PENALTY,
 }
 
 

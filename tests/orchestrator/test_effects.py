@@ -191,7 +191,7 @@ def test_a_study_says_what_mattered_and_counts_finals_only_where_they_have_dev(t
     assert all(float(row["Effect"]) == pytest.approx(40, abs=4) for row in heads)
     said = what_mattered(Workspace.from_environment(), "toy")
     assert said.startswith("Do dropout and heads matter? What mattered: heads. Taking heads from 2 to 4 raises dev")
-    assert re.search(r"No effect of dropout can be told from noise\. That rules out .* more than [\d.]+ points", said)
+    assert re.search(r"No effect of dropout can be told from noise\. .*hat rules out .* more than [\d.]+ points", said)
     assert "No number of trials could reliably detect a difference of 2 points, because dev has only 60 q" in said
     assert said.partition("? ")[2] in CliRunner().invoke(report, ["toy", "--table", "effects"]).stdout.replace("\\", "")
     titles = [chart.title for _, chart in every_plot(study.searches)]

@@ -95,4 +95,4 @@ def test_a_reranker_that_is_a_transformer_is_built_and_loaded_with_the_plug_ins_
     small = ("search.trials=1", "final.seeds=0", "training.max_epochs=1", "train_fraction=0.05", "model.blocks=1")
     drain(launch(*small, "model.rerankers=[question]", study="idea.yaml", variants=("gated",)), run_job)
     (reranker,) = open_study("idea").parser().rerankers
-    assert type(reranker._parser.network.encoder[0].feed_forward.own).__name__ == "GatedLayer"
+    assert type(reranker._parser.network.encoder[0].feed_forward.plugin_part).__name__ == "GatedLayer"

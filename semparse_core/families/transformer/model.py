@@ -43,43 +43,50 @@ _FIRST_CACHE_CAPACITY = 32  # tokens
 Stream = tuple[Tensor, Tensor]
 # What a sublayer does between its two linear layers: attention, or an activation.
 Mix = Callable[[Tensor], Tensor]
-# The `Mix` of an attention sublayer. It also takes `own`, a plug-in's attention or None.
+# The `Mix` of an attention sublayer. It also takes `plugin_part`, a plug-in's attention or None.
 Attend = Callable[..., Tensor]
 
 
 # Attention
 
 
-def attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, heads: int, own: Part | None) -> Tensor:
+def attend(
+    queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, heads: int, plugin_part: Part | None
+) -> Tensor:
     """Apply multi-head attention to tensors of [sequences, length, width].
 
     `mask` is [sequences, heads, queries, keys], and is true where a query sees a key. None makes the attention causal.
-    `own` is a plug-in's replacement for scaled dot-product attention.
+    `plugin_part` is a plug-in's replacement for scaled dot-product attention.
     """
     queries, keys, values = (part.unflatten(-1, (heads, -1)).transpose(1, 2) for part in (queries, keys, values))
-    if own is None:
+    if plugin_part is None:
         mixed = functional.scaled_dot_product_attention(queries, keys, values, attn_mask=mask, is_causal=mask is None)
     else:
         shape = (*queries.shape[:3], keys.shape[2])
         mask = queries.new_ones(shape, dtype=torch.bool).tril() if mask is None else mask.expand(shape)
-        mixed = own(queries, keys, values, mask)
+        mixed = plugin_part(queries, keys, values, mask)
     return mixed.transpose(1, 2).flatten(2)
 
 
 def self_attention(
-    projected: Tensor, packing: Packing, mask: Tensor | None, rotations: Tensor | None, heads: int, own: Part | None
+    projected: Tensor,
+    packing: Packing,
+    mask: Tensor | None,
+    rotations: Tensor | None,
+    heads: int,
+    plugin_part: Part | None,
 ) -> Tensor:
     """Attend within each sequence. `projected` is [rows, 3 * width], with the queries, keys and values side by side."""
     queries, keys, values = packing.pad(rotate(projected, rotations)).chunk(3, dim=-1)
-    return packing.unpad(attend(queries, keys, values, mask, heads, own))
+    return packing.unpad(attend(queries, keys, values, mask, heads, plugin_part))
 
 
 def cross_attention(
-    queries: Tensor, keys_values: Tensor, packing: Packing, source: Packing, heads: int, own: Part | None
+    queries: Tensor, keys_values: Tensor, packing: Packing, source: Packing, heads: int, plugin_part: Part | None
 ) -> Tensor:
     """Attend from each token of a form to the words of its question."""
     keys, values = source.pad(keys_values).chunk(2, dim=-1)
-    return packing.unpad(attend(packing.pad(queries), keys, values, source.mask[:, None, None], heads, own))
+    return packing.unpad(attend(packing.pad(queries), keys, values, source.mask[:, None, None], heads, plugin_part))
 
 
 def rotations_at(positions: Tensor, config: TransformerConfig) -> Tensor | None:
@@ -118,8 +125,8 @@ def activation(rows: Tensor) -> Tensor:
 
 
 def norm(config: TransformerConfig) -> Part:
-    own = plugin_parts.norm(config)
-    return nn.LayerNorm(config.width, NORM_EPSILON) if own is None else own
+    plugin_part = plugin_parts.norm(config)
+    return nn.LayerNorm(config.width, NORM_EPSILON) if plugin_part is None else plugin_part
 
 
 class Embedding(nn.Module):
@@ -183,24 +190,24 @@ class Attention(Sublayer):
     def __init__(self, kind: AttentionKind, config: TransformerConfig) -> None:
         # Cross-attention projects only its queries. Its keys and values come from the question.
         super().__init__(config.width if kind == "cross" else 3 * config.width, config.width, config)
-        self.own = plugin_parts.attention(config, kind)
+        self.plugin_part = plugin_parts.attention(config, kind)
 
     def forward(self, stream: Stream, mix: Attend) -> Stream:
-        return super().forward(stream, partial(mix, own=self.own))
+        return super().forward(stream, partial(mix, plugin_part=self.plugin_part))
 
 
 class FeedForward(Sublayer):
     def __init__(self, config: TransformerConfig) -> None:
         hidden = config.width * config.feed_forward_ratio
         super().__init__(hidden, hidden, config)
-        self.own = plugin_parts.feed_forward(config)
-        if self.own is None:
-            self.own = plugin_parts.activation(config)
+        self.plugin_part = plugin_parts.feed_forward(config)
+        if self.plugin_part is None:
+            self.plugin_part = plugin_parts.activation(config)
         else:  # a plug-in's whole layer has its own projections
             self.into, self.out = nn.Identity(), nn.Identity()
 
     def forward(self, stream: Stream, mix: Mix = activation) -> Stream:
-        return super().forward(stream, mix if self.own is None else self.own)
+        return super().forward(stream, mix if self.plugin_part is None else self.plugin_part)
 
 
 class EncoderBlock(nn.Module):
@@ -510,15 +517,15 @@ class CachedState(BaseState):
             form_cache.reorder(rows)
 
     def _attend_form(
-        self, cache: KeyValueCache, mask: Tensor, rotations: Tensor | None, projected: Tensor, own: Part | None
+        self, cache: KeyValueCache, mask: Tensor, rotations: Tensor | None, projected: Tensor, plugin_part: Part | None
     ) -> Tensor:
         width = self.network.config.width
         queries, keys_values = rotate(projected, rotations).split([width, 2 * width], dim=1)
-        return self._attend(cache.append(keys_values), mask, queries, own)
+        return self._attend(cache.append(keys_values), mask, queries, plugin_part)
 
-    def _attend(self, keys_values: Tensor, mask: Tensor, queries: Tensor, own: Part | None) -> Tensor:
+    def _attend(self, keys_values: Tensor, mask: Tensor, queries: Tensor, plugin_part: Part | None) -> Tensor:
         keys, values = keys_values.chunk(2, dim=-1)
-        return attend(queries[:, None], keys, values, mask, self.network.config.heads, own)[:, 0]
+        return attend(queries[:, None], keys, values, mask, self.network.config.heads, plugin_part)[:, 0]
 
 
 guard.watch(__name__)

@@ -47,14 +47,14 @@ def attention(config: TransformerConfig, kind: AttentionKind) -> Part | None:
         else:
             mask[0, :, :, seen:] = False
         in_batch = _output(builder, part, queries, keys, values, mask)
-        asking = slice(0 if kind == "encoder" else seen - 1, seen)
-        keys, values, mask = keys[:1, :, :seen], values[:1, :, :seen], mask[:1, :, asking, :seen]
-        alone = _output(builder, part, queries[:1, :, asking], keys, values, mask)
-    if not torch.allclose(alone, in_batch[:1, :, asking], _TOLERANCE, _TOLERANCE):
+        compared_queries = slice(0 if kind == "encoder" else seen - 1, seen)
+        keys, values, mask = keys[:1, :, :seen], values[:1, :, :seen], mask[:1, :, compared_queries, :seen]
+        alone = _output(builder, part, queries[:1, :, compared_queries], keys, values, mask)
+    if not torch.allclose(alone, in_batch[:1, :, compared_queries], _TOLERANCE, _TOLERANCE):
         raise InputError(
-            f"{_where(builder)}: its {kind} attention gives a query another result in a batch than alone, so parsing "
-            "would differ from training. Use only the keys where `mask` is true. In decoding, the one query is the "
-            "form's newest token, and cross-attention does not know its position."
+            f"{_where(builder)}: its {kind} attention gives a query different results in a batch and alone, so "
+            "parsing would differ from training. Use only the keys where `mask` is true. In decoding, the one "
+            "query is the form's newest token, and cross-attention does not know its position."
         )
     return part
 
@@ -107,9 +107,9 @@ def _part_for_rows(builder: Callable[[], Part], width: int) -> Part | None:
         in_batch, alone = _output(builder, part, rows), _output(builder, part, rows[3:4])
     if not torch.allclose(alone, in_batch[3:4], _TOLERANCE, _TOLERANCE):
         raise InputError(
-            f"{_where(builder)}: its part gives a token another result in a batch than alone, so parsing would differ "
-            "from training. The rows are tokens of many sequences. Treat each by itself, and be random only while "
-            "`self.training` is true."
+            f"{_where(builder)}: its part gives a token different results in a batch and alone, so parsing would "
+            "differ from training. The rows are tokens of many sequences. Treat each by itself, and be random "
+            "only while `self.training` is true."
         )
     return part
 

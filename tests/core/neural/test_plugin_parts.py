@@ -175,7 +175,7 @@ def attention_of(kind, part):
         ("build_activation", lambda self: torch.log, "NaN"),
         ("build_feed_forward", lambda self: nn.Linear(5, 16), r"must take \[7, 16\]"),
         ("build_feed_forward", lambda self: nn.Linear(16), "TypeError.*out_features"),
-        ("build_norm", lambda self: lambda rows: rows - rows.mean(dim=0), "another result in a batch"),
+        ("build_norm", lambda self: lambda rows: rows - rows.mean(dim=0), "different results in a batch"),
         ("build_attention", attention_of("encoder", without_mask), "encoder attention .* `mask`"),
         ("build_attention", attention_of("decoder", without_mask), "decoder attention"),
         ("build_attention", attention_of("cross", without_mask), "cross attention"),
@@ -199,7 +199,9 @@ def test_a_check_passes_a_sound_plug_in(family):
 
 def test_weights_of_a_plug_in_that_has_changed_are_refused_by_name():
     files = saved_files(learner_of(OTHER_FAMILIES["function"]))
-    with pytest.raises(ValueError, match=r"plug-in has changed.*feed_forward.own.weight is missing in the file"):
+    with pytest.raises(
+        ValueError, match=r"plug-in has changed.*feed_forward.plugin_part.weight is missing in the file"
+    ):
         config_of(OTHER_FAMILIES["weighted"]).model.load(files.__getitem__, "cpu")
 
 
