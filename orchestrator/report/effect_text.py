@@ -129,7 +129,7 @@ def _notes(effects: Sequence[Effect]) -> list[str]:
     applies = {
         "An effect is the change in the objective when one setting goes from one value to another, averaged over the "
         "other settings. Accuracy is in points. Runs are the trials, and any reruns and final seeds that were scored "
-        "on dev. Only a row whose Holm p is under 0.05 is called better or worse. That p is corrected for the number "
+        "on dev. Only a row whose p is under 0.05 is called better or worse. That p is corrected for the number "
         "of rows and the interval is not, so an interval can leave out 0 in a row with no clear effect.": measured,
         "A number's effect is that of a straight line, which would miss a best value in the middle of the range.": (
             "line" in kinds and "bend" not in kinds

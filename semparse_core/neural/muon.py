@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 
 _MOMENTUM = 0.9  # 0.95 is usual, and learns more slowly in runs of a few hundred steps
-# Jordan's quintic Newton-Schulz iteration, which moves each singular value to about 1.
+# Jordan's quintic Newton-Schulz iteration, which moves each singular value towards 1.
 _COEFFICIENTS = (3.4445, -4.7750, 2.0315)
-_ITERATIONS = 5
+_ITERATIONS = 3  # five are usual. Three leave the smallest singular values below 1, and learn as well in less time
 # The root mean square of a typical AdamW step. With it, one learning rate serves both (Liu et al. 2025).
 _ADAMW_STEP_SIZE = 0.2
 
@@ -36,7 +36,7 @@ def muon_step(weights: Tensor, gradients: Tensor, momentum: Tensor, rate: Tensor
 
 
 def orthogonalised(matrices: Tensor) -> Tensor:
-    """Return each matrix of a stack with its singular vectors kept, and its singular values near 1."""
+    """Return each matrix of a stack with its singular vectors kept, and all but its least singular values near 1."""
     if matrices.shape[1] > matrices.shape[2]:  # the Gram matrix of the shorter side is the cheaper one
         return orthogonalised(matrices.mT).mT
     matrices = matrices / torch.linalg.vector_norm(matrices, dim=(1, 2), keepdim=True).clamp(min=1e-12)

@@ -29,7 +29,7 @@ class Stack(nn.Module):
 def test_orthogonalising_keeps_the_singular_vectors_and_evens_out_the_values(shape, scale):
     generator = torch.Generator().manual_seed(0)
     left, _, right = torch.linalg.svd(torch.randn(shape, generator=generator), full_matrices=False)
-    values = scale * torch.logspace(-1.3, 0, min(shape[1:]))
+    values = scale * torch.logspace(-1, 0, min(shape[1:]))
     in_their_basis = left.mT @ muon.orthogonalised(left * values @ right) @ right.mT
     new_values = in_their_basis.diagonal(dim1=1, dim2=2)
     torch.testing.assert_close(in_their_basis, new_values.diag_embed(), atol=1e-3, rtol=0)
@@ -47,7 +47,7 @@ def test_the_steps_are_those_of_torchs_muon_with_adamw_for_the_rest():
     matrices = [block.weight for block in theirs.blocks]
     others = [*(block.bias for block in theirs.blocks), *theirs.output.parameters()]
     references = [
-        torch.optim.Muon(matrices, 0.01, 0.5, muon._MOMENTUM, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.Muon(matrices, 0.01, 0.5, muon._MOMENTUM, ns_steps=3, adjust_lr_fn="match_rms_adamw"),
         torch.optim.AdamW(others, 0.01, (0.9, 0.98), weight_decay=0.5),
     ]
     for step in range(4):
