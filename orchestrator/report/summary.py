@@ -1,6 +1,7 @@
 """The sentences that open a report: what was studied, what won, how good it is, and whether that could be chance."""
 
 import statistics
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -187,12 +188,14 @@ def _unscored(searches: list[SearchReportData]) -> str:
 
 def _against_rivals(groups: list[Group]) -> str:
     """Compare each leader with its rivals. Where no leader has a rival, give the leaders' intervals instead."""
+    test_sets: dict[tuple[str, str, str], list[str]] = defaultdict(list)  # by the verdict, the side and the rival
+    for group in groups:
+        for gap in _gaps(group):
+            test_sets[gap.verdict, gap.side, gap.rival].append(group[0].test_set)
     # The rivals' names, by verdict and then by side.
     rivals: dict[str, dict[str, list[str]]] = {_CLEAR: {}, _CLEAR_WITH_ONE_SEED: {}, _UNCLEAR: {}, _NO_GAP: {}}
-    for group in groups:
-        where = f" on {group[0].test_set}" if len(groups) > 1 else ""
-        for gap in _gaps(group):
-            rivals[gap.verdict].setdefault(gap.side, []).append(gap.rival + where)
+    for (verdict, side, rival), names in test_sets.items():
+        rivals[verdict].setdefault(side, []).append(f"{rival} on {joined(names)}" if len(groups) > 1 else rival)
     clauses = []
     for verdict, by_side in rivals.items():
         if by_side:

@@ -226,6 +226,11 @@ def test_a_published_figure_is_kept_beside_a_rival_with_predictions(finished):
     ]
 
 
+def test_a_rival_is_named_once_for_all_the_data_sets_on_which_it_is_beaten(finished):
+    pets = changed(finished.searches[1], variant=None, paper_accuracy=0.1)
+    assert "ahead of the paper on pets and cats, by more" in summary([pets, changed(pets, dataset="cats")])
+
+
 def test_the_summary_names_what_a_figure_rests_on(finished):
     tuned = changed(finished.searches[1], variant=None)
     assert "(pretrained)" in summary([changed(tuned, pretrained="some/model")])
