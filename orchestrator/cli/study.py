@@ -91,6 +91,8 @@ def _conclude(outcome: "Outcome", workspace: Workspace) -> None:
             f"orch study report {name}": "a page of effects, intervals and errors",
             f"orch parse {model}": "ask it a question",
         }
+        if len({search.variant for search in status.searches if search.final}) > 1:
+            steps[f"orch study report {name} --table significance"] = "whether the variants differ"
         width = max(map(len, steps))
         click.echo(
             "Next:\n" + "\n".join(f"  {command:<{width}}  # {why}" for command, why in steps.items()),

@@ -21,17 +21,20 @@ def paired_table(searches: list[SearchReportData]) -> TextTable:
     for first, *others in by_dataset(searches).values():
         for search in others:
             if search.dev_identity == first.dev_identity and search.dev_runs and first.dev_runs:
-                before, after = _share_right(first), _share_right(search)
-                (mean, low, high), _ = paired_test([before], [after], groups=first.dev_groups)
+                before, after = _right_answers(first), _right_answers(search)
+                (mean, low, high), _ = paired_test(before, after, groups=first.dev_groups)
                 counts = f"{len(search.dev_runs)} and {len(first.dev_runs)}"
                 figures = (percent(after.mean()), points(mean), f"{points(low, 1)} to {points(high, 1)}")
-                rows.append((search.label, first.status.variant or "no variant", str(len(after)), counts, *figures))
+                covers = "seeds and questions" if min(len(before), len(after)) > 1 else "questions only"
+                names = (search.label, first.status.variant or "no variant")
+                rows.append((*names, str(after.shape[1]), counts, *figures, covers))
     note = (
         "The variants are paired on the dev examples, or with search.folds on all of train and dev. Each example's "
-        "score is averaged over the runs that chose the winner. The interval covers other examples (in a query split, "
-        "other templates), and a seed's luck on each of them."
+        "score is averaged over the runs that chose the winner. The interval covers other questions, and in a query "
+        "split other templates. It covers other seeds only where both sides have several runs, which search.rerun_top "
+        "gives them. Until then, a difference may be one seed's luck."
     )
-    header = ("Search", "Against", "Examples", "Runs", "Dev", "Difference", "95% interval")
+    header = ("Search", "Against", "Examples", "Runs", "Dev", "Difference", "95% interval", "Covers")
     return TextTable("Do the variants differ on dev?", header, rows, (note,))
 
 
@@ -69,6 +72,6 @@ def _top_n_accuracy(search: SearchReportData, depth: int) -> float | None:
     return float(((ranks > 0) & (ranks <= depth)).mean())
 
 
-def _share_right(search: SearchReportData) -> NDArray[np.float64]:
-    """For each dev example, return the share of the runs that got it right."""
-    return (np.array([run.dev_ranks for run in search.dev_runs]) == 1).mean(axis=0)
+def _right_answers(search: SearchReportData) -> NDArray[np.bool_]:
+    """Return whether each answer was right, with a row for each run and a column for each dev example."""
+    return np.asarray(np.array([run.dev_ranks for run in search.dev_runs]) == 1)

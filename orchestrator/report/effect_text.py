@@ -171,10 +171,11 @@ def _what_mattered(clear: list[Effect]) -> str:
         assert effect.estimate is not None
         value, low, high = effect.estimate.interval
         objective = effect.objective
+        least, most = (_amount(objective, end) for end in sorted((low, high), key=abs))
         sentences.append(
             f"{_as_action(effect)} {'raises' if value > 0 else 'lowers'} dev {objective.name} by "
             f"{_amount(objective, value)} {_on(effect)} "
-            f"(95% interval {signed(objective, low)} to {signed(objective, high)})."
+            f"(95% interval {least.removesuffix(' points').removesuffix(' point')} to {most})."
         )
     return " ".join(sentences)
 
@@ -215,7 +216,9 @@ def _what_is_unclear(effects: Sequence[Effect]) -> str:
     these = "" if all(row.estimate and row.estimate.covers_examples for row in unclear) else " on these questions"
     # Without a bend, a value in the middle of a range could differ from both ends by more.
     kinds = {effect.contrast.kind for effect in unclear if effect.contrast}
-    ends = "Between the lowest and the highest values, that" if "line" in kinds and "bend" not in kinds else "That"
+    ends = "Between the lowest and the highest values, that" if kinds == {"line"} else "That"
+    if kinds == {"line", "choice"}:
+        ends = "Between categories, and between a number's lowest and highest values, that"
     return f"{opening} {ends} rules out a change in dev {objective.name}{these} of more than {joined(limits)}{place}."
 
 
@@ -265,7 +268,8 @@ def _what_it_would_take(effects: Sequence[Effect]) -> str:
     each = ""
     if len(measured) > 1:
         each = " of each search" if any(sample.variant for sample in measured) else " on each data set"
-    trials = f"{needed.trials} trials or reruns{each}"
+    roughly = round(needed.trials, 2 - len(str(needed.trials)))  # to two significant figures
+    trials = f"{roughly} trials or reruns{each}"
     if not needed.dev_examples:
         if needed.trials <= min(sample.trials for sample in measured):
             return f"The study has enough trials for an 80% chance of detecting {difference}."
@@ -274,7 +278,7 @@ def _what_it_would_take(effects: Sequence[Effect]) -> str:
     size = str(sizes[0]) if sizes[0] == sizes[-1] else f"{sizes[0]} to {sizes[-1]}"
     verdict = "No" if needed.is_dev_surely_too_small else "Probably no"
     return (
-        f"{verdict} number of trials could reliably detect {difference}, because dev has only {size} questions. That "
-        f"would take about {needed.dev_examples} dev questions and {trials}; "
+        f"{verdict} number of trials could reliably detect {difference}, because dev has only {size} questions. "
+        f"Detecting it would take about {needed.dev_examples} dev questions and {trials}; "
         "search.folds adds train's questions to dev."
     )

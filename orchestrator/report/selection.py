@@ -38,13 +38,13 @@ def dev_table(searches: list[SearchReportData]) -> TextTable:
     ]
     notes = [
         "Dev is the accuracy that each winner was chosen on, at the best epoch: the mean of its reruns, or else that "
-        "of its trial. It is optimistic, because the winner was chosen for it. Where nothing was searched, it is the "
+        "of its trial. It is optimistic, because the winner was chosen for it. Where there was no trial, it is the "
         "mean of the final seeds."
     ]
     if len(searches) > len(by_dataset(searches)):
         notes.append(
             "Difference is from the first variant of the data set, where both have the same dev examples. "
-            "SE is its standard error over runs alone: a difference under twice that may be the seeds' luck."
+            "With several runs, SE is its standard error over them: a difference under twice that may be luck."
         )
     header = ("Search", "Dev", "SD", "Runs", "Difference", "SE", "Each run")
     return TextTable("Dev accuracy in percent", header, rows, tuple(notes))

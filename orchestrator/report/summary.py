@@ -104,7 +104,7 @@ def _studied(searches: list[SearchReportData]) -> str:
         what = f"{verb} a {families[0]} parser" if len(families) == 1 else f"{verb} {joined(families)} parsers"
     keys = [key for search in begun if len(search.status.trials) > 1 for key in search.definition.space]
     names = list(dict.fromkeys(key.rpartition(".")[2].replace("_", " ") for key in keys))
-    trials = sum(len(search.status.trials) for search in begun)
+    trials = sum(len(search.status.trials) for search in begun if len(search.status.trials) > 1)
     searched = f", and searched {listed(names, 'settings')} in {counted(trials, 'trial')}" if keys else ""
     return f"This study {what} on {listed(list(by_dataset(begun)), 'data sets')}{searched}."
 

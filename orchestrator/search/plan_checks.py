@@ -51,7 +51,8 @@ def inert_keys(search: SearchPlan) -> list[str]:
     label = search_label(search.dataset, search.variant)
     searched = [key for key, dimension in search.space.items() if size(dimension) > 1]
     return [
-        f"{label} searches {key}, which has no effect: {reason}. Take it out of search.space."
+        f"{label} searches {key}, which has no effect: {reason}. "
+        + ("Correct its `when`." if key in search.conditions else "Take it out of search.space.")
         for key in searched
         if (reason := _why_inert(key, searched, search))
     ]

@@ -120,6 +120,8 @@ def _when(key: str, setting: Setting, layer: Layer) -> When:
         raise InputError(f"{setting.origin}: the `when` of {key} must name another key and its value, {example}.")
     when = {}
     for parent, wanted in parents.items():
+        if parent.endswith((".min", ".max")):
+            raise InputError(f"{setting.origin}: the `when` of {key} takes a value or a list, not a range, {example}.")
         if problem := why_not_searchable(parent, layer):
             raise InputError(f"{setting.origin}: in the `when` of {key}, {problem}")
         when[parent] = wanted if isinstance(wanted, list) else [wanted]

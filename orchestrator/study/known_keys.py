@@ -10,7 +10,8 @@ from orchestrator.study.migrations import NEW_NAMES
 from orchestrator.study.schema import FinalSettings, Resources, SearchSettings
 from orchestrator.study.settings import LIST_KEYS, SPACE, Layer, Setting, field_names
 from semparse_core.base.errors import InputError, suggest
-from semparse_core.families.contract import FAMILIES
+from semparse_core.base.plugins import is_built_in
+from semparse_core.families.contract import FAMILIES, built_in_ancestor, setting_keys
 from semparse_core.parsing.migrations.settings import removed_key_error
 from semparse_core.parsing.trial_config import DEFAULT_FAMILY, TrialConfig
 
@@ -44,6 +45,13 @@ def check_keys(layer: Layer) -> None:
             raise InputError(
                 f"{setting.origin}: a run's seed is not a setting. `orch study retrain NAME --trial N` repeats a trial "
                 "with its own seed, or with --seed; search.seed and final.seeds decide the others."
+            )
+        if name == "model.family":
+            raise InputError(f"{setting.origin}: '{name}' cannot be searched. Give each family a variant instead.")
+        if name.partition(".")[0] == "when":
+            raise InputError(
+                f"{setting.origin}: `when` belongs inside the key that it applies to, as in "
+                "`training.decay_rate: {values: [0.9, 0.99], when: {training.decay: exponential}}`."
             )
         kind = "a setting that can be searched" if key != name else "a known setting"
         if name.startswith(TRIAL_SECTIONS) and (family := _family(layer, "").value) != DEFAULT_FAMILY:
@@ -88,7 +96,11 @@ def _holds_keys(annotation: Any) -> bool:
 
 
 def _hint(name: str, allowed: list[str]) -> str:
-    """Suggest the same name in another section, or else the nearest name in this section."""
+    """Suggest the plug-in that has the key, the same name in another section, or else the nearest name."""
+    owners = [family for family in FAMILIES if not is_built_in(FAMILIES.module_of(family))]
+    owners = [family for family in owners if name in setting_keys(FAMILIES[family])]
+    if owners and name not in setting_keys(FAMILIES[built_in_ancestor(FAMILIES[owners[0]]) or DEFAULT_FAMILY]):
+        return f"It belongs to a plug-in, so set `model.family: {owners[0]}` beside it."
     moved = [other for other in allowed if other.rpartition(".")[2] == name.rpartition(".")[2]]
     beside = [other for other in allowed if other.partition(".")[0] == name.partition(".")[0]]
     return f"Did you mean '{moved[0]}'?" if moved else suggest(name, beside or allowed)

@@ -16,7 +16,7 @@ from pydantic import (
     field_validator,
 )
 
-_SWITCH_WORDS = {"yes": True, "on": True, "no": False, "off": False}
+_SWITCH_WORDS = {"yes": True, "on": True, "true": True, "no": False, "off": False, "false": False}
 
 
 def _as_switches(names: Any) -> Any:

@@ -91,6 +91,11 @@ def test_a_plug_in_differs_from_its_baseline_only_in_the_plug_in(study, width):
     assert gated.settings["model.width"] == width
 
 
+def test_a_plug_ins_key_without_its_family_names_the_family():
+    with pytest.raises(InputError, match=r"set `model\.family: gated`"):
+        searches({"datasets": ["demo"], "plugins": ["gated.py"], "model.gate": "gelu"})
+
+
 def test_a_reranker_that_is_a_transformer_is_built_and_loaded_with_the_plug_ins_parts():
     small = ("search.trials=1", "final.seeds=0", "training.max_epochs=1", "train_fraction=0.05", "model.blocks=1")
     drain(launch(*small, "model.rerankers=[question]", study="idea.yaml", variants=("gated",)), run_job)

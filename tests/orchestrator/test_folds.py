@@ -82,6 +82,7 @@ def test_a_cross_validated_study_tells_variants_apart_and_its_model_knows_when_t
 
     slow = table("paired")["pets/slow"]
     assert slow["Examples"] == "78" and float(slow["95% interval"].split()[-1]) < -50
+    assert slow["Covers"] == "questions only"
     plain = table("candidates")["pets/plain"]
     assert 60 < float(plain["In 1"]) <= float(plain["In 5"]) and float(plain["Calibration error"]) < 0.15
     assert sum(map(float, list(table("causes")["pets/slow"].values())[1:])) == pytest.approx(100, abs=0.02)

@@ -226,6 +226,23 @@ def test_a_published_figure_is_kept_beside_a_rival_with_predictions(finished):
     ]
 
 
+def test_seeds_that_are_far_apart_leave_no_clear_difference_on_dev(finished):
+    def with_reruns(search, *right_by_seed):
+        trial = next(run for run in search.runs if run.role == "trial" and run.number == search.chosen_number)
+        reruns = [replace(trial, role="rerun", seed=seed) for seed in range(len(right_by_seed))]
+        ranks = [[1] * right + [0] * (1000 - right) for right in right_by_seed]
+        progress = {
+            run.key: search.progress[trial.key].model_copy(update={"dev_ranks": own})
+            for run, own in zip(reruns, ranks, strict=True)
+        }
+        return replace(search, runs=[trial, *reruns], progress=search.progress | progress, dev_groups=())
+
+    plain, tuned = finished.searches
+    (row,) = table(replace(finished, searches=[with_reruns(plain, 300, 700), with_reruns(tuned, 400, 800)]), "paired")
+    low, high = map(float, row["95% interval"].split(" to "))
+    assert (row["Difference"], row["Covers"]) == ("+10.00", "seeds and questions") and low < 0 < high
+
+
 def test_a_rival_is_named_once_for_all_the_data_sets_on_which_it_is_beaten(finished):
     pets = changed(finished.searches[1], variant=None, paper_accuracy=0.1)
     assert "ahead of the paper on pets and cats, by more" in summary([pets, changed(pets, dataset="cats")])

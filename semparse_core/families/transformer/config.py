@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from difflib import get_close_matches
+from inspect import isfunction
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
@@ -81,6 +83,21 @@ class TransformerConfig(NeuralConfig):
     def build_optimiser(self, network: "nn.Module", training: TrainingConfig) -> "Optimizer | list[Optimizer]":
         """Return a torch optimiser for the network's weights, or several that share them out."""
         return BUILT_IN
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        """Refuse a misspelt method, which nothing would call, so that the idea would train as its baseline."""
+        super().__pydantic_init_subclass__(**options)
+        hooks = (*_LAYER_BUILDERS, *_STEP_METHODS)
+        kept = [hook for hook in hooks if getattr(cls, hook) is getattr(TransformerConfig, hook)]
+        methods = {name: value for name, value in vars(cls).items() if isfunction(value)}
+        called = {name for method in methods.values() for name in method.__code__.co_names}
+        for name in methods.keys() - called - set(hooks):
+            meant = get_close_matches(name, kept, n=1, cutoff=0.85)
+            if len(kept) == len(hooks):  # then `loss` is no helper of another hook
+                meant += [hook for hook in hooks if hook.partition("_")[2] == name]
+            if meant:
+                raise TypeError(f"orch never calls {cls.__name__}.{name}, which seems to be meant as {meant[0]}")
 
     def overrides(self, *methods: str) -> bool:
         """Return whether a plug-in's subclass overrides any of these methods."""

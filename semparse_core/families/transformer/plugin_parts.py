@@ -130,7 +130,8 @@ def _trying_out(part: Part) -> Iterator[None]:
     """Put a part in evaluation mode for the block, and keep the block from moving the random generator."""
     module = part if isinstance(part, nn.Module) else nn.Identity()
     module.eval()
-    with torch.no_grad(), torch.random.fork_rng(devices=[]):
+    # A function's output needs a gradient only if it uses weights, which `_output` then refuses.
+    with torch.set_grad_enabled(module is not part), torch.random.fork_rng(devices=[]):
         yield
     module.train()
 
@@ -146,6 +147,11 @@ def _output(builder: Callable[..., Part], part: Part, *inputs: Tensor) -> Tensor
         raise InputError(
             f"{_where(builder)}: given {shapes}, its part returned {_described(output)}. "
             f"Return a tensor of shape {list(inputs[0].shape)}."
+        )
+    if output.requires_grad and not isinstance(part, nn.Module):
+        raise InputError(
+            f"{_where(builder)}: its function uses weights, which would be neither trained nor saved. "
+            "Return an `nn.Module` that holds them."
         )
     if not output.isfinite().all():
         raise InputError(f"{_where(builder)}: its part returned NaN or infinity for random inputs. Keep it finite.")

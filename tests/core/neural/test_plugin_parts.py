@@ -173,6 +173,7 @@ def attention_of(kind, part):
         ("build_activation", lambda self: nn.GELU, "returned the class GELU"),
         ("build_activation", lambda self: nn.GLU(), r"shape \[7, 16\]. Return a tensor of shape \[7, 32\]"),
         ("build_activation", lambda self: torch.log, "NaN"),
+        ("build_activation", lambda self: nn.PReLU().forward, "neither trained nor saved"),
         ("build_feed_forward", lambda self: nn.Linear(5, 16), r"must take \[7, 16\]"),
         ("build_feed_forward", lambda self: nn.Linear(16), "TypeError.*out_features"),
         ("build_norm", lambda self: lambda rows: rows - rows.mean(dim=0), "different results in a batch"),
@@ -190,6 +191,16 @@ def test_a_check_explains_a_mistake_with_its_line(method, mistaken, message):
     config = config_of(family_with(**{method: mistaken}))
     with pytest.raises(InputError, match=rf"test_plugin_parts.py, line \d+: .*{message}"):
         config.model.check_network(TASK, config.training)
+
+
+@pytest.mark.parametrize(
+    ("name", "meant"),
+    [("build_optimizer", "build_optimiser"), ("build_activaton", "build_activation"), ("loss", "compute_loss")],
+)
+def test_a_misspelt_method_is_refused_and_a_helper_is_not(name, meant):
+    with pytest.raises(TypeError, match=f"never calls .*{name}, .* meant as {meant}"):
+        family_with(**{name: lambda self: None})
+    assert family_with(loss=lambda self: 0, build_norm=lambda self: nn.Identity())().replaces_layers
 
 
 def test_a_check_passes_a_sound_plug_in(family):
