@@ -239,7 +239,7 @@ def test_seeds_that_are_far_apart_leave_no_clear_difference_on_dev(finished):
 
     plain, tuned = finished.searches
     (row,) = table(replace(finished, searches=[with_reruns(plain, 300, 700), with_reruns(tuned, 400, 800)]), "paired")
-    low, high = map(float, row["95% interval"].split(" to "))
+    low, high = map(float, row["95% interval"].lstrip("'").split(" to "))
     assert (row["Difference"], row["Covers"]) == ("+10.00", "seeds and questions") and low < 0 < high
 
 
