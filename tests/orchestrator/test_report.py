@@ -293,7 +293,7 @@ def test_two_seeds_that_differ_on_a_slice_leave_it_an_interval_that_says_somethi
 def test_the_page_opens_with_what_was_studied_what_won_and_whether_that_is_chance(study):
     opening = " ".join(Page(render(study, "html")).text.partition("in percent.")[2].split())
     assert opening.startswith(
-        "This study compared plain and tuned on pets, and searched dropout and heads in 9 trials."
+        "This study compared plain and tuned on pets, and searched dropout and heads in 8 trials."
     )
     assert "The best, tuned, gives the right form for 95.00%" in opening[:250]
     assert "ahead of plain, by more than chance explains. A trial trains" in opening[:400]
