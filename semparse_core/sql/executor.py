@@ -41,6 +41,8 @@ class SqlDatabase(Database):
     the file unless each of `skipped` matches a column, since a renamed column would otherwise become readable.
     """
 
+    dialect: str = "sqlite"  # as sqlglot names it
+
     def __init__(
         self, source: Path | bytes, skipped: Collection[str] = (), check_patterns: Callable[[], None] | None = None
     ) -> None:

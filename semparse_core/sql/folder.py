@@ -60,6 +60,8 @@ class SqlFolder(Database):
     `source` is a folder, whose files are read as they are at each query, or what `packed` made of one.
     """
 
+    dialect: str = "sqlite"  # as sqlglot names it
+
     def __init__(self, source: Path | bytes, skipped: Collection[str] = ()) -> None:
         super().__init__()
         if isinstance(source, bytes) and source.startswith(_PATH_MARK):
