@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from random import Random
 
+from semparse_core.augment.synthesis import wording
 from semparse_core.augment.synthesis.domain import Domain, Link
 from semparse_core.sql import english
 from semparse_core.sql.kinds import NUMBER, YEARLIKE
@@ -78,7 +79,7 @@ def _amount(field: Field, domain: Domain, random: Random) -> Condition:
     if operator == "BETWEEN":
         test, amount = domain.keywords("BETWEEN {} AND {}", first, second), f"between {first} and {second}"
     else:
-        test, amount = f"{operator} {first}", f"{random.choice(english.COMPARISONS[operator])} {first}"
+        test, amount = f"{operator} {first}", f"{random.choice(wording.COMPARISONS[operator])} {first}"
     wordings = (
         *(f"with a {name} {amount}", f"with {name} {amount}", f"whose {name} is {amount}"),
         *(f"with {amount} {name}", f"have {amount} in {name}", f"{name} {amount}"),

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
+from semparse_core.augment.synthesis import wording
 from semparse_core.data.words import plain_words
 from semparse_core.logic.languages import LANGUAGES
 from semparse_core.sql import english
@@ -76,7 +77,7 @@ class Domain:
     def __init__(self, examples: Sequence[SqlPair], schema: Schema, linker: ValueLinker) -> None:
         self.examples, self.schema, self.linker = examples, schema, linker
         self.tables = sorted({table for table, _ in schema.fields})
-        self.is_english = english.is_english([pair.question for pair in examples])
+        self.is_english = wording.is_english([pair.question for pair in examples])
         queries = [pair.query for pair in examples]
         read_tables = (source.table for query in queries for _, source in query.sources)
         self.uses = Counter(folded_name(table) for table in read_tables if table)
@@ -223,7 +224,7 @@ class Domain:
         """The plural nouns for each table's rows: its own name, which is listed twice, and those of the examples."""
         nouns = {}
         for table, label in self.labels.items():
-            nouns[table] = [english.plural(" ".join(english.name_words(label.table)))] * 2
+            nouns[table] = [wording.plural(" ".join(english.name_words(label.table)))] * 2
         for pair in self.examples:
             listed, noun = self.listed_table(pair), self._noun_asked_for(pair.question)
             if listed and noun and noun not in nouns[listed]:

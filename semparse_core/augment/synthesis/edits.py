@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterable
 from random import Random
 
+from semparse_core.augment.synthesis import wording
 from semparse_core.augment.synthesis.conditions import random_condition
 from semparse_core.augment.synthesis.domain import OPENING, SQL, Domain, SqlPair
 from semparse_core.sql import english
@@ -67,34 +68,34 @@ def other_head(pair: SqlPair, domain: Domain, random: Random) -> SqlPair | None:
     first = next(iter(domain.linker.marker_pattern.sub("", rest).lower().split()), "")
     if not table or (not opening and first not in domain.nouns[table]) or first in english.COMMON_WORDS:
         return None
-    if opening and not opening["counts"] and english.plural(first) != first and first not in domain.nouns[table]:
+    if opening and not opening["counts"] and wording.plural(first) != first and first not in domain.nouns[table]:
         return None  # it asks for one thing, as in "which river is the longest"
     is_joined = sum(scope is pair.query.scopes[0] for scope, _ in pair.query.sources) > 1
-    heads = [(random.choice(english.LIST_OPENINGS), domain.listing(table, is_joined))]
-    heads += [(random.choice(english.COUNT_OPENINGS), domain.keywords("COUNT(*)"))] * 2
+    heads = [(random.choice(wording.LIST_OPENINGS), domain.listing(table, is_joined))]
+    heads += [(random.choice(wording.COUNT_OPENINGS), domain.keywords("COUNT(*)"))] * 2
     if amounts := domain.schema.of_table(table, "number"):
-        field, function = random.choice(amounts), random.choice(list(english.AGGREGATES))
-        words = f"{random.choice(english.AGGREGATES[function])} {domain.words(field)} of"
+        field, function = random.choice(amounts), random.choice(list(wording.AGGREGATES))
+        words = f"{random.choice(wording.AGGREGATES[function])} {domain.words(field)} of"
         selected = domain.keywords(function + "({})", domain.column(field, is_joined))
-        heads.append((f"{random.choice(english.VALUE_OPENINGS)} {words}", selected))
+        heads.append((f"{random.choice(wording.VALUE_OPENINGS)} {words}", selected))
     words, selected = random.choice(heads)
     return SqlPair(f"{words} {rest}".strip(), pair.spliced(pair.selected, selected))
 
 
 def other_aggregate(pair: SqlPair, domain: Domain, random: Random) -> SqlPair | None:
     """Replace a pair's one aggregate function in both its query and its question, as an average by a total."""
-    places = [index for index in pair.selected if pair.query.word(index) in english.AGGREGATES]
-    if len(places) != 1 or not (word := _only(pair.question, english.AGGREGATES[pair.query.word(places[0])])):
+    places = [index for index in pair.selected if pair.query.word(index) in wording.AGGREGATES]
+    if len(places) != 1 or not (word := _only(pair.question, wording.AGGREGATES[pair.query.word(places[0])])):
         return None
-    function = random.choice(list(english.AGGREGATES))
-    question = _replaced(pair.question, word, random.choice(english.AGGREGATES[function]))
+    function = random.choice(list(wording.AGGREGATES))
+    question = _replaced(pair.question, word, random.choice(wording.AGGREGATES[function]))
     return SqlPair(question, pair.spliced(range(places[0], places[0] + 1), domain.keywords(function)))
 
 
 def opposite(pair: SqlPair, domain: Domain, random: Random) -> SqlPair | None:
     """Turn a comparison or an order round: over becomes under, and the highest the lowest."""
     places = [index for index in range(len(pair.query.tokens)) if pair.query.word(index) in _TURNED]
-    both_ways = [words for opposites in english.OPPOSITES for words in (opposites, opposites[::-1])]
+    both_ways = [words for opposites in wording.OPPOSITES for words in (opposites, opposites[::-1])]
     opposites = [(word, other) for word, other in both_ways if _has(pair.question, word)]
     if len(places) != 1 or not opposites:
         return None
@@ -149,14 +150,14 @@ def without_condition(pair: SqlPair, domain: Domain, random: Random) -> SqlPair 
 
 def reworded(pair: SqlPair, domain: Domain, random: Random) -> SqlPair | None:
     """Paraphrase the question with a synonym, and keep the query."""
-    synonyms = [*english.COMPARISONS.values(), *english.DIRECTIONS.values(), *english.AGGREGATES.values()]
+    synonyms = [*wording.COMPARISONS.values(), *wording.DIRECTIONS.values(), *wording.AGGREGATES.values()]
     present = [(word, group) for group in synonyms for word in group if _has(pair.question, word)]
-    openings = [english.COUNT_OPENINGS, english.VALUE_OPENINGS, english.LIST_OPENINGS]
+    openings = [wording.COUNT_OPENINGS, wording.VALUE_OPENINGS, wording.LIST_OPENINGS]
     present += [(word, group) for group in openings for word in group if pair.question.lower().startswith(f"{word} ")]
     if not present:
         return None
     word, group = random.choice(present)
-    if group is english.LIST_OPENINGS and not domain.listed_table(pair):
+    if group is wording.LIST_OPENINGS and not domain.listed_table(pair):
         return None
     return SqlPair(_replaced(pair.question, word, random.choice(group)).strip(), pair.form)
 

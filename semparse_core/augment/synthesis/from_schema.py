@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from random import Random
 from typing import NamedTuple
 
+from semparse_core.augment.synthesis import wording
 from semparse_core.augment.synthesis.conditions import Condition, random_condition
 from semparse_core.augment.synthesis.domain import Domain, SqlPair
 from semparse_core.sql import english
@@ -77,7 +78,7 @@ _Asked = tuple[str, str] | None  # a question and its query
 
 
 def _listing(rows: _Rows) -> _Asked:
-    opening = rows.random.choice(english.LIST_OPENINGS)
+    opening = rows.random.choice(wording.LIST_OPENINGS)
     verbs = ("are", "are", "do we have", "") if opening in ("which", "what") else ("", "", "that are")
     verb = rows.random.choice(verbs)
     words = rows.words(verb if rows.conditions else "")
@@ -85,7 +86,7 @@ def _listing(rows: _Rows) -> _Asked:
 
 
 def _count(rows: _Rows) -> _Asked:
-    opening = rows.random.choice(english.COUNT_OPENINGS)
+    opening = rows.random.choice(wording.COUNT_OPENINGS)
     verb = rows.random.choice(("are", "are", "are there", "do we have", "were", "")) if opening == "how many" else ""
     return f"{opening} {rows.words(verb)}", rows.select(rows.domain.keywords("COUNT(*)"))
 
@@ -93,8 +94,8 @@ def _count(rows: _Rows) -> _Asked:
 def _aggregate(rows: _Rows) -> _Asked:
     if not (field := rows.some_field("number")):
         return None
-    random, function = rows.random, rows.random.choice(("AVG", "AVG", "SUM", *english.AGGREGATES))
-    opening = f"{random.choice(english.VALUE_OPENINGS)} {random.choice(english.AGGREGATES[function])}"
+    random, function = rows.random, rows.random.choice(("AVG", "AVG", "SUM", *wording.AGGREGATES))
+    opening = f"{random.choice(wording.VALUE_OPENINGS)} {random.choice(wording.AGGREGATES[function])}"
     words = f"{rows.domain.words(field)} {random.choice(('of', 'of', 'of the', 'for', 'of all'))} {rows.words()}"
     if len(rows.conditions) == 1 and random.random() < 0.3:  # the column's name may say which table is meant
         (condition,), name = rows.conditions, rows.domain.words(field)
@@ -105,10 +106,10 @@ def _aggregate(rows: _Rows) -> _Asked:
 def _superlative(rows: _Rows) -> _Asked:
     if not (field := rows.some_field("number")):
         return None
-    domain, random, direction = rows.domain, rows.random, rows.random.choice(list(english.DIRECTIONS))
-    extreme = f"the {random.choice(english.DIRECTIONS[direction])} {domain.words(field)}"
+    domain, random, direction = rows.domain, rows.random, rows.random.choice(list(wording.DIRECTIONS))
+    extreme = f"the {random.choice(wording.DIRECTIONS[direction])} {domain.words(field)}"
     row = rows.words(singular=True)
-    wordings = (f"which {row} has {extreme}", f"{random.choice(english.VALUE_OPENINGS)} {row} with {extreme}")
+    wordings = (f"which {row} has {extreme}", f"{random.choice(wording.VALUE_OPENINGS)} {row} with {extreme}")
     listing, column = domain.listing(rows.table, rows.is_joined), rows.column(field)
     if domain.nests_superlatives:
         inner = rows.select(domain.keywords("MAX({})" if direction == "DESC" else "MIN({})", column))
@@ -120,13 +121,13 @@ def _top_few(rows: _Rows) -> _Asked:
     field, count = rows.some_field("number"), f"{NUMBER}0"
     if not field or any(count in condition.words for condition in rows.conditions):
         return None
-    random, name, direction = rows.random, rows.domain.words(field), rows.random.choice(list(english.DIRECTIONS))
+    random, name, direction = rows.random, rows.domain.words(field), rows.random.choice(list(wording.DIRECTIONS))
     wordings = (
         f"{'top' if direction == 'DESC' else 'bottom'} {count} {rows.words()} by {name}",
-        f"{count} {rows.words()} with the {random.choice(english.DIRECTIONS[direction])} {name}",
+        f"{count} {rows.words()} with the {random.choice(wording.DIRECTIONS[direction])} {name}",
     )
     form = rows.select(rows.domain.listing(rows.table, rows.is_joined))
-    question = f"{random.choice(english.LIST_OPENINGS)} {random.choice(wordings)}"
+    question = f"{random.choice(wording.LIST_OPENINGS)} {random.choice(wordings)}"
     return question, form + _ordered(rows.domain, rows.column(field), direction, count)
 
 
@@ -136,10 +137,10 @@ def _by_category(rows: _Rows) -> _Asked:
         return None
     category, field = random.choice(categories), rows.some_field("number")
     each = f"{random.choice(('per', 'by', 'in each', 'for each'))} {domain.words(category)}"
-    question, measure = f"{random.choice(english.COUNT_OPENINGS)} {rows.words()} {each}", domain.keywords("COUNT(*)")
+    question, measure = f"{random.choice(wording.COUNT_OPENINGS)} {rows.words()} {each}", domain.keywords("COUNT(*)")
     if field and random.random() < 0.5:
         function = random.choice(("AVG", "SUM"))
-        question = f"{random.choice(english.AGGREGATES[function])} {domain.words(field)} of {rows.words()} {each}"
+        question = f"{random.choice(wording.AGGREGATES[function])} {domain.words(field)} of {rows.words()} {each}"
         measure = domain.keywords(function + "({})", rows.column(field))
     column = rows.column(category)
     return question, rows.select(f"{column}, {measure}") + domain.keywords(" GROUP BY {}", column)
@@ -164,7 +165,7 @@ def _property(rows: _Rows) -> _Asked:
     if not wanted and not parents:
         return None
     field, name, join = random.choice([*wanted, *parents])
-    opening = random.choice(english.VALUE_OPENINGS)
+    opening = random.choice(wording.VALUE_OPENINGS)
     wordings = [f"{opening} {name} of {thing}", f"{opening} {name} for {thing}"]
     wordings += [f"{opening.removesuffix('the')} {thing} 's {name}", f"{thing} {name}"]
     wordings += [f"what {name} does {thing} have"]
