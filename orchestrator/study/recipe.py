@@ -9,7 +9,7 @@ from semparse_core.augment.recombination.survey import Survey
 from semparse_core.data.examples import Dataset, forms, pairs
 from semparse_core.data.notation import learn_notation
 from semparse_core.data.splits import HARD_SPLITS, inseparable_rows
-from semparse_core.logic.languages import LANGUAGES
+from semparse_core.logic.languages import LANGUAGES, is_sql
 from semparse_core.transforms.pipeline import in_model_terms
 
 _SAMPLE_SIZE = 500
@@ -130,7 +130,7 @@ class Recipe:
         data = self.data
         if data.has_many_databases:
             return 0
-        tests_new_shapes = data.language == "sql" and data.split == "query"
+        tests_new_shapes = is_sql(data.language) and data.split == "query"
         if not self.has_database and not (tests_new_shapes and data.examples < _MANY_EXAMPLES):
             return 0
         least = 1500 if tests_new_shapes else 500
@@ -186,7 +186,7 @@ class Recipe:
         if data.has_many_databases or (data.copies_values and not self.has_database):
             model["copy_spans"] = Choice(True, "copy names of several words in one step")
         model["word_dropout"] = Choice(self._word_dropout, "hide some words in training, to cope with new wordings")
-        if self._recombines_phrases or (self._recombines_words and data.language != "sql"):
+        if self._recombines_phrases or (self._recombines_words and not is_sql(data.language)):
             model["positions"] = Choice("relative", "read a phrase the same way wherever it stands in a question")
         if self._recombines_phrases or (data.are_trees and data.examples < _FEW_EXAMPLES):
             model["grammar"] = Choice(True, "all your forms are trees, so write only well-formed trees")

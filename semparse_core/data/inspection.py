@@ -11,7 +11,7 @@ from semparse_core.data.duplicates import masked_form, question_key
 from semparse_core.data.examples import Dataset, Example, pairs
 from semparse_core.data.notation import Notation, learn_notation
 from semparse_core.data.words import question_words
-from semparse_core.logic.languages import LANGUAGES, Language
+from semparse_core.logic.languages import LANGUAGES, Language, is_sql
 
 _SAMPLES = 3
 _MOST_FOR_NOTATION = 5000
@@ -122,7 +122,7 @@ def _analyse(
         templates = {pair: template_keys[form] for pair, form in masked.items()}
 
     def is_tree(form: str) -> bool:
-        if language == "sql":
+        if is_sql(language):
             return rules.is_well_formed(form)
         return isinstance(rules.canonical(form, renamed=True), tuple)
 
@@ -164,7 +164,7 @@ def _keys(forms: Iterable[str], rules: Language, key: Callable[[str], str], trac
 
 def _part_report(examples: Sequence[_Example], language: str) -> PartReport:
     is_tree = [example.is_tree for example in examples]
-    trees_expected = language == "sql" or (language != "tokens" and 2 * sum(is_tree) > len(examples))
+    trees_expected = is_sql(language) or (language != "tokens" and 2 * sum(is_tree) > len(examples))
     by_question: dict[str, dict[str, _Example]] = defaultdict(dict)
     duplicates = []
     for example in examples:

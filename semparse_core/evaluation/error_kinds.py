@@ -5,7 +5,7 @@ from collections.abc import Container
 from itertools import pairwise
 
 from semparse_core.logic.canonical import is_unordered
-from semparse_core.logic.languages import LAMBDA, LANGUAGES
+from semparse_core.logic.languages import LAMBDA, LANGUAGES, is_sql
 from semparse_core.logic.tree import Tree, is_constant, tree_tokens
 from semparse_core.sql.aliases import plain_sql
 
@@ -38,8 +38,8 @@ def error_kind(
     expected, predicted = (rules.canonical(form, renamed=True) for form in (gold, prediction))
     if expected is not None and expected == predicted:
         return "variable names"
-    if language == "sql":
-        return "structure" if expected is None or predicted is None else _sql_kind(gold, prediction)
+    if is_sql(language):
+        return "structure" if expected is None or predicted is None else _sql_kind(gold, prediction, language)
     tokens = rules.tokens(gold)
     has_typo = known is not None and any(_is_typo(token, known) for token in tokens)
     if has_typo or (rules.tree(tokens) is not None and _has_free_variable(expected)):
@@ -53,8 +53,8 @@ def error_kind(
     return "structure"
 
 
-def _sql_kind(gold: str, prediction: str) -> str:
-    sql = LANGUAGES["sql"]
+def _sql_kind(gold: str, prediction: str, language: str) -> str:
+    sql = LANGUAGES[language]
 
     def without_values(tokens: list[str]) -> str:
         are_values = sql.value_positions(tokens)
@@ -64,7 +64,7 @@ def _sql_kind(gold: str, prediction: str) -> str:
     def clauses(tokens: list[str]) -> list[str]:
         return [token.upper() for token in tokens if token.upper() in _SQL_CLAUSES]
 
-    expected, predicted = (sql.tokens(plain_sql(form)) for form in (gold, prediction))
+    expected, predicted = (sql.tokens(plain_sql(form, language)) for form in (gold, prediction))
     if sql.key(sql.write(expected)) == sql.key(sql.write(predicted)):
         return "variable names"
     if without_values(expected) == without_values(predicted):

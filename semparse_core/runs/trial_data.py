@@ -15,7 +15,7 @@ from semparse_core.data.resource_names import DATABASE, LEXICON, NO_PUBLIC_LEXIC
 from semparse_core.data.words import without_context
 from semparse_core.families.contract import Task
 from semparse_core.logic.answer import Database
-from semparse_core.logic.languages import LAMBDA
+from semparse_core.logic.languages import LAMBDA, is_sql
 from semparse_core.parsing.checkpoint import StoredCheckpoint
 from semparse_core.parsing.ranking import Ranking
 from semparse_core.parsing.trial_config import TrialConfig
@@ -99,7 +99,7 @@ class TrialData:
             language = TRANSFORMS[name].model_language or language
         if not config.training.synthetic_pairs:
             return
-        if self.language != "sql":
+        if not is_sql(self.language):
             raise InputError(f"training.synthetic_pairs is for SQL, and these forms are {self.language}. Remove it.")
         if self.lexicon:
             raise InputError(

@@ -9,19 +9,19 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from semparse_core.logic.languages import LANGUAGES
+from semparse_core.logic.languages import LANGUAGES, Language
 from semparse_core.logic.spelling import Spelling
 from semparse_core.sql.scopes import Query, Scope, Source, folded_name
 
-_SQL = LANGUAGES["sql"]
 _SAMPLED_QUERIES = 500
 _REGULAR_SHARE = 0.9  # of the examples, which a regular style restores exactly
 _TABLE = "<table>"  # stands for the table's name in a pattern of aliases
 
 
-def plain_sql(form: str) -> str:
+def plain_sql(form: str, language: str = "sql") -> str:
     """Return the query without the aliases that it can do without, and without qualifiers in a SELECT of one table."""
-    query = Query(_SQL.tokens(form))
+    sql = LANGUAGES[language]
+    query = Query(sql.tokens(form))
     needed, output_names = _needed_aliases(query), query.output_names()
     written: list[str | None] = list(query.tokens)
     for _, source in query.sources:
@@ -36,7 +36,7 @@ def plain_sql(form: str) -> str:
             written[index] = written[index + 1] = None
         else:
             written[index] = source.table
-    return _SQL.write([token for token in written if token is not None])
+    return sql.write([token for token in written if token is not None])
 
 
 @dataclass(frozen=True)
@@ -52,11 +52,13 @@ class AliasStyle:
     columns: list[str]
     spelling: Spelling
     is_regular: bool = False  # whether it restores nearly every example exactly
+    language: str = "sql"
 
     @classmethod
-    def learn(cls, forms: Sequence[str], columns: Iterable[str] = ()) -> "AliasStyle":
+    def learn(cls, forms: Sequence[str], columns: Iterable[str] = (), language: str = "sql") -> "AliasStyle":
         """Return the style of these queries. `columns` are those of the schema, if there is one."""
-        queries = [Query(_SQL.tokens(form)) for form in dict.fromkeys(forms)]
+        sql = LANGUAGES[language]
+        queries = [Query(sql.tokens(form)) for form in dict.fromkeys(forms)]
         tables = [(query, scope, source) for query in queries for scope, source in query.sources if source.table]
         qualified = {source for query in queries for _, source in query.qualifiers()}
         joined = [source for _, scope, source in tables if len(scope.sources) > 1]
@@ -75,10 +77,11 @@ class AliasStyle:
             by_place=False,
             names=_commonest_aliases(queries),
             columns=sorted(after_dots.union(columns)),
-            spelling=Spelling.learn(forms, _SQL),
+            spelling=Spelling.learn(forms, sql),
+            language=language,
         )
 
-        sample = [_SQL.write(query.tokens) for query in queries[:: 1 + len(queries) // _SAMPLED_QUERIES]]
+        sample = [sql.write(query.tokens) for query in queries[:: 1 + len(queries) // _SAMPLED_QUERIES]]
         styles = [by_table, replace(by_table, by_place=True)]
         restored = [sum(map(style._restores, sample)) for style in styles]
         best = styles[restored.index(max(restored))]
@@ -89,18 +92,24 @@ class AliasStyle:
 
         That is plain SQL, unless the query is an exception to a regular style. A model can learn those as they are.
         """
-        is_exception = self.is_regular and not self._restores(form) and self._styled_tokens(form) == _SQL.tokens(form)
-        return _SQL.write(_SQL.tokens(form)) if is_exception else plain_sql(form)
+        is_exception = (
+            self.is_regular and not self._restores(form) and self._styled_tokens(form) == self._sql.tokens(form)
+        )
+        return self._sql.write(self._sql.tokens(form)) if is_exception else plain_sql(form, self.language)
 
     def styled(self, plain: str) -> str:
         """Return a plain query as the examples would write it."""
-        return self.spelling.write(self._styled_tokens(plain), _SQL)
+        return self.spelling.write(self._styled_tokens(plain), self._sql)
+
+    @property
+    def _sql(self) -> Language:
+        return LANGUAGES[self.language]
 
     def _restores(self, form: str) -> bool:
-        return self._styled_tokens(plain_sql(form)) == _SQL.tokens(form)
+        return self._styled_tokens(plain_sql(form, self.language)) == self._sql.tokens(form)
 
     def _styled_tokens(self, plain: str) -> list[str]:
-        query = Query(_SQL.tokens(plain))
+        query = Query(self._sql.tokens(plain))
         aliases = self._aliases(query)
         written = [[token] for token in query.tokens]  # what each token becomes
         for index, source in query.qualifiers():

@@ -23,7 +23,7 @@ _TOKENS_OF_A_SHALLOW_QUERY = 50
 _FRAMES_FOR_DEEP_QUERIES = 5000  # sqlglot takes about 25 for each bracket
 
 
-def canonical_query(text: str, tokens: Collection[str], renamed: bool) -> "Tree | None":
+def canonical_query(text: str, tokens: Collection[str], renamed: bool, dialect: str = "sqlite") -> "Tree | None":
     """Return the query's canonical tree, or None if sqlglot cannot read it, or would take too long.
 
     With `renamed`, the aliases of tables count as variables, whose names do not matter.
@@ -33,7 +33,7 @@ def canonical_query(text: str, tokens: Collection[str], renamed: bool) -> "Tree 
     if len(tokens) > _TOKENS_OF_A_SHALLOW_QUERY:
         sys.setrecursionlimit(max(sys.getrecursionlimit(), _FRAMES_FOR_DEEP_QUERIES))
     try:
-        statements = _parsed(text)
+        statements = _parsed(text, dialect)
         aliases = set().union(*map(_aliases, statements)) if renamed else set()
         variables = dict(pair for statement in statements for pair in _variables(statement, aliases))
         tree = ("statements", *(_tree(statement, variables) for statement in statements))
@@ -65,8 +65,8 @@ def _doublings(words: list[str]) -> int:
     return deepest + max(0, counts["join"] - counts["on"] - counts["using"] - counts["natural"])
 
 
-def _parsed(text: str) -> list[exp.Expression]:
-    statements = [node for node in sqlglot.parse(text, read="sqlite") if isinstance(node, exp.Expression)]
+def _parsed(text: str, dialect: str) -> list[exp.Expression]:
+    statements = [node for node in sqlglot.parse(text, read=dialect) if isinstance(node, exp.Expression)]
     if not statements or not all(map(_is_whole, statements)):
         raise ParseError("it is not a whole statement")
     return statements

@@ -1,13 +1,26 @@
-"""The language `sql`.
+"""The language `sql`, which is SQLite's, and the base of every other engine's language in dialects.py.
 
 The tree that a model learns keeps every token, clause by clause. What a query means is read by sqlglot.
+
+Code that reads or writes SQL is given the name of its language, and never assumes `sql`:
+
+    is_sql(name)                                       # whether a language is SQL, in any dialect
+    sql = sql_language(name)                           # of a data set or a model
+    sql = sql_language(database.dialect)               # of a database. Its name is language_of_dialect(dialect)
+    sql.tokens(query), sql.write(tokens)
+    sql.written_name("Order Date"), sql.name_of(token)  # `quoted_name` always quotes
+    sql.string_literal("O'Hare"), sql.string_value(token)
+
+The first and `language_of_dialect` are in `semparse_core.logic.languages`, for the layers below this one.
 """
 
 import re
 from collections.abc import Hashable, Sequence
 from functools import lru_cache
 from itertools import pairwise
+from typing import cast
 
+from semparse_core.logic.languages import LANGUAGES, language_of_dialect
 from semparse_core.logic.languages.language import SEQUENCE, Language, register_language
 from semparse_core.logic.tree import Tree, read_tree
 from semparse_core.sql.syntax import could_be_for_another_engine, sqlite_accepts
@@ -18,6 +31,7 @@ _CLAUSES = {
     *(*_STATEMENTS, "FROM", "JOIN", "ON", "WHERE", "AND", "OR", "GROUP", "HAVING", "ORDER", "LIMIT"),
     *("UNION", "INTERSECT", "EXCEPT", "SET", "VALUES"),
 }
+_VALUE_WORDS = {"NULL", "TRUE", "FALSE", "CURRENT_DATE", "CURRENT_TIME", "CURRENT_TIMESTAMP"}
 _WORD = r"""[^\s!"%&'()*+,\-./;<=>?\[\\\]^`{|}~]"""
 # Standard strings first. One that would end in the middle of a word is MySQL's, as in 'O\'Dell'.
 _STRING = re.compile("|".join(rf"{q}(?:[^{q}]|{q}{q})*+{q}(?!\w)|{q}(?:[^{q}\\]|\\.|{q}{q})*+{q}" for q in "'\""))
@@ -26,6 +40,8 @@ _STRING = re.compile("|".join(rf"{q}(?:[^{q}]|{q}{q})*+{q}(?!\w)|{q}(?:[^{q}\\]|
 @register_language
 class Sql(Language):
     name = "sql"
+    dialect = "sqlite"  # as sqlglot names it
+    engine = "SQLite"  # for messages
     comparison = "as syntax trees, with AND and OR in any order, and keywords and unquoted names in any letter case"
     lexer = re.compile(
         rf"""(?P<comment>--[^\n]*|/\*.*?\*/)
@@ -80,6 +96,40 @@ class Sql(Language):
 
     def value_positions(self, tokens: Sequence[str]) -> list[bool]:
         return [self.literal(token) is not None or token[0].isdigit() for token in tokens]
+
+    def string_literal(self, text: str) -> str:
+        """Return the token that stands for exactly this text."""
+        if self.backslash_escapes:
+            text = text.replace("\\", "\\\\")
+        return "'" + text.replace("'", "''" if self.doubles_quotes else "\\'") + "'"
+
+    def string_value(self, token: str) -> str | None:
+        """Return the text that a string stands for, or None for any other token."""
+        quote, inside = self.literal(token) or ("", "")
+        if not quote:
+            return None
+        if quote in inside.replace(2 * quote, ""):  # it is spelt as MySQL would
+            return re.sub(rf"\\.|{quote}{quote}", lambda escape: escape[0][1], inside)
+        return inside.replace(2 * quote, quote)
+
+    def quoted_name(self, name: str) -> str:
+        """Return the name of a table or a column in quotes."""
+        return "`" + name.replace("`", "``") + "`"  # in double quotes, SQLite takes an unknown name for a string
+
+    def written_name(self, name: str) -> str:
+        """Return the name of a table or a column as people write it: in quotes only if it needs them."""
+        is_plain = name.isidentifier() and name.upper() not in _VALUE_WORDS
+        return name if is_plain and sqlite_accepts(f"SELECT {name} FROM {name}") else self.quoted_name(name)
+
+    def name_of(self, token: str) -> str:
+        """Return the name that a token stands for, without its quotes and in the case in which the engine seeks it."""
+        is_quoted = len(token) > 1 and token[0] in '"`['
+        return token[1:-1].replace(2 * token[-1], token[-1]) if is_quoted else token
+
+
+def sql_language(name: str) -> Sql:
+    """Return the SQL language of this name, or of this dialect."""
+    return cast(Sql, LANGUAGES[language_of_dialect(name)])
 
 
 @lru_cache(maxsize=8192)  # each evaluation compares the same gold queries

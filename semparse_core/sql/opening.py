@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from semparse_core.base.errors import InputError
+from semparse_core.logic.languages import is_sql
 from semparse_core.sql.executor import SqlDatabase
 from semparse_core.sql.folder import FOLDER_MARKS, SqlFolder
 from semparse_core.sql.sqlite_files import SQLITE_MARK, require_columns
@@ -18,7 +19,7 @@ def sql_database(
     Raise InputError unless it is a database that can answer forms of this language, and that has the `skipped`
     columns. `one_of_many` says that those were given for a folder, so that a single file need not have them all.
     """
-    if language != "sql":
+    if not is_sql(language):
         raise InputError(
             f"{path} can answer only SQL, and these forms are {language}. Set `language: sql` if they are SQL."
         )

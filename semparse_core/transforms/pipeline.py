@@ -8,7 +8,7 @@ from semparse_core.base.errors import InputError
 from semparse_core.data.examples import Example, from_pairs
 from semparse_core.data.words import with_context
 from semparse_core.logic.answer import Database
-from semparse_core.logic.languages import LANGUAGES
+from semparse_core.logic.languages import LANGUAGES, is_sql
 from semparse_core.sql.description import Described
 from semparse_core.transforms.contract import TRANSFORMS, Question, TrainingData, Transform
 from semparse_core.transforms.given_database import GivenDatabase
@@ -31,7 +31,7 @@ def chosen_transforms(
     """
     switches = {**dataset_switches, **study_switches}
     describes = switches.get("description", describes)
-    defaults = {"markers": not describes, "description": describes, "sql_aliases": drops_aliases and language == "sql"}
+    defaults = {"markers": not describes, "description": describes, "sql_aliases": drops_aliases and is_sql(language)}
     defaults |= dict.fromkeys(LANGUAGES[language].transforms, True)
     order = [*(name for name in dataset_switches if name not in defaults), *defaults, *sorted(study_switches)]
     is_on = defaults | switches
@@ -169,7 +169,7 @@ def fit_transforms(names: Iterable[str], examples: Sequence[Example], data: Trai
 def require_language(name: str, language: str) -> None:
     """Raise InputError if the transform cannot work on forms of this language."""
     required = TRANSFORMS[name].required_language
-    if required not in (None, language):
+    if required not in (None, language, "sql" if is_sql(language) else None):
         raise InputError(
             f"The transform {name} is for {required}, and these forms are {language}. "
             "Remove it from training.transforms."

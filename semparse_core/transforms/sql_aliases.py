@@ -19,7 +19,7 @@ class SqlAliases(Transform):
     def fit(cls, data: TrainingData) -> Self:
         columns = [name for _, name in data.schema.fields] if data.schema else []
         # The style includes the spacing around values, which markers would hide.
-        return cls(AliasStyle.learn(data.original_forms, columns))
+        return cls(AliasStyle.learn(data.original_forms, columns, data.language))
 
     def rewrite_form(self, form: str, question: Question) -> str:
         return self.style.for_training(form)

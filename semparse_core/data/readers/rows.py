@@ -12,7 +12,7 @@ from semparse_core.data.examples import SLICE, Example
 from semparse_core.data.readers.columns import Columns, column_key
 from semparse_core.data.readers.source import Fault, excerpt
 from semparse_core.data.words import clean_text, question_words, without_artefacts
-from semparse_core.logic.languages import LAMBDA, LANGUAGES
+from semparse_core.logic.languages import LAMBDA, LANGUAGES, is_sql
 from semparse_core.logic.languages.proposal import looks_like_sql
 from semparse_core.logic.tokens import form_tokens
 from semparse_core.logic.tree import MAX_DEPTH
@@ -65,7 +65,7 @@ def checked_examples(rows: Iterable[Row]) -> list[Example]:
 def tidied_form(form: str, language: str) -> str:
     """Return the form on one line, with single plain spaces everywhere but inside its literals."""
     # A query among forms of another kind must lose its comments too.
-    is_stray_query = "\n" in form and language != LAMBDA and looks_like_sql(form)
+    is_stray_query = "\n" in form and language != LAMBDA and not is_sql(language) and looks_like_sql(form)
     return LANGUAGES["sql" if is_stray_query else language].tidied(form) or " ".join(form.split())
 
 

@@ -11,7 +11,7 @@ from enum import Enum, auto
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from semparse_core.logic.languages import Language
+from semparse_core.logic.languages import Language, is_sql
 
 THINK, END_OF_THINKING = "<think>", "</think>"
 
@@ -70,7 +70,7 @@ def first_token(form: str, language: Language) -> str:
 
 def extract_form(reply: str, language: Language, first_tokens: Collection[str]) -> str:
     """Return the form in a reply, or "" if it has none. `first_tokens` are those that training forms start with."""
-    if language.name == "sql":
+    if is_sql(language.name):
         first_tokens = {*first_tokens, *_SQL_FIRST_TOKENS}
     return _Extractor(language, first_tokens).extract(without_thinking(reply))
 
@@ -168,7 +168,7 @@ class _Extractor:
     def _snippets(self, text: str) -> list[str]:
         lines = [part for line in text.splitlines() for part in self._classified(line)]
         whole = self._tidied(text)
-        if self.language.name == "sql":
+        if is_sql(self.language.name):
             return [whole] if self._is_form(whole) else self._sql_snippets(lines)
         # Other languages would accept prose as part of a form, so the strictest reading is tried first.
         strictest = self._runs(lines, {_Kind.CODE})
@@ -240,7 +240,7 @@ class _Extractor:
         text = text.strip()
         if len(text) > 2 and text[0] == text[-1] in _QUOTES and self._starts_like_a_form(text[1:-1]):
             text = text[1:-1].strip()
-        if self.language.name == "sql":
+        if is_sql(self.language.name):
             text = text.removesuffix(".")
         return self.language.tidied(text).strip()
 

@@ -5,12 +5,14 @@ from dataclasses import dataclass, replace
 
 from semparse_core.families.prompted.config import PromptedConfig
 from semparse_core.families.prompted.tables import is_within, ranked_tables, tables_named
+from semparse_core.logic.languages import ENGINES
 from semparse_core.sql.description import Description
 
 Messages = list[dict[str, str]]
 PromptExample = tuple[Description, str]  # a training question, and its form
 
 _FORM_NAMES = {"sql": "SQLite query", "prolog": "Prolog query", "funql": "FunQL query", "top": "TOP tree"}
+_FORM_NAMES |= {language: f"{engine} query" for language, engine in ENGINES.items()}
 _SHARE_KEPT = 0.75  # of the tables that are not needed, at each shortening
 
 

@@ -1,10 +1,20 @@
 """The languages of logical forms.
 
 Start with `language.py`, which has the interface and lists the built-in languages. `proposal.py` guesses the language
-of data that states none.
+of data that states none, and `sql_dialects.py` names the languages that are SQL.
 """
 
 from semparse_core.logic.languages.language import BUILT_IN_LANGUAGES, LANGUAGES, Language, register_language
 from semparse_core.logic.languages.s_expressions import LAMBDA
+from semparse_core.logic.languages.sql_dialects import ENGINES, is_sql, language_of_dialect
 
-__all__ = ["BUILT_IN_LANGUAGES", "LAMBDA", "LANGUAGES", "Language", "register_language"]
+__all__ = [
+    "BUILT_IN_LANGUAGES",
+    "ENGINES",
+    "LAMBDA",
+    "LANGUAGES",
+    "Language",
+    "is_sql",
+    "language_of_dialect",
+    "register_language",
+]

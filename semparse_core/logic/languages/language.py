@@ -7,6 +7,7 @@ from typing import ClassVar, TypeVar
 
 from semparse_core.base.registry import Registry
 from semparse_core.logic.canonical import sort_conjuncts
+from semparse_core.logic.languages.sql_dialects import ENGINES
 from semparse_core.logic.tree import Tree, write_tree
 
 # An apostrophe inside a word, as in o'hare or what 's, opens or closes nothing.
@@ -27,12 +28,12 @@ class Language:
     A literal is one token, exactly as it was written, quotes included.
     """
 
-    name: ClassVar[str] = "tokens"
-    comparison: ClassVar[str] = "token for token"  # for reports: what `accuracy` compares
+    name: str = "tokens"
+    comparison: str = "token for token"  # for reports: what `accuracy` compares
     # Matches each token. A match of the group `comment` is skipped.
-    lexer: ClassVar[re.Pattern[str]] = re.compile(_TOKEN, re.VERBOSE | re.DOTALL)
-    backslash_escapes: ClassVar[bool] = True  # whether a backslash escapes in a literal, and so is itself doubled
-    doubles_quotes: ClassVar[bool] = False  # whether a quote in a literal is doubled, if training does not show
+    lexer: re.Pattern[str] = re.compile(_TOKEN, re.VERBOSE | re.DOTALL)
+    backslash_escapes: bool = True  # whether a backslash escapes in a literal, and so is itself doubled
+    doubles_quotes: bool = False  # whether a quote in a literal is doubled, if training does not show
     constant_runs: ClassVar[bool] = True  # whether constants side by side in a tree may be one name
     masked_value: ClassVar[str] = "'\u25a1'"  # the token that stands for any value in a template
     transforms: ClassVar[tuple[str, ...]] = ()  # the names of those that every data set in this language uses
@@ -121,6 +122,7 @@ BUILT_IN_LANGUAGES = {
     "cogs": "semparse_core.corpora.cogs.language",
     "tokens": "semparse_core.logic.languages.language",
     "lambda": "semparse_core.logic.languages.s_expressions",
+    **dict.fromkeys(ENGINES, "semparse_core.sql.dialects"),
 }
 LANGUAGES: Registry[Language] = Registry("language", BUILT_IN_LANGUAGES)
 
