@@ -12,6 +12,8 @@ from semparse_core.sql.canonical import canonical_query
 from semparse_core.sql.language import Sql
 from semparse_core.sql.token_rules import TokenRules
 
+_MORE_QUERY_WORDS = {"postgres": ["TABLE"], "duckdb": ["TABLE", "FROM", "PIVOT", "UNPIVOT"]}
+
 
 class EngineSql(Sql):
     """SQL as one engine reads it. Its rules are worked out when they are first needed."""
@@ -23,6 +25,7 @@ class EngineSql(Sql):
     def __init__(self, dialect: str) -> None:
         self.name = self.dialect = dialect
         self.engine = ENGINES[dialect]
+        self.query_words = Sql.query_words.union(_MORE_QUERY_WORDS.get(dialect, ()))
 
     @cached_property
     def rules(self) -> TokenRules:

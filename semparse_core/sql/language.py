@@ -42,6 +42,7 @@ class Sql(Language):
     name = "sql"
     dialect = "sqlite"  # as sqlglot names it
     engine = "SQLite"  # for messages
+    query_words = frozenset({"SELECT", "WITH", "VALUES"})  # those that a query can start with
     comparison = "as syntax trees, with AND and OR in any order, and keywords and unquoted names in any letter case"
     lexer = re.compile(
         rf"""(?P<comment>--[^\n]*|/\*.*?\*/)

@@ -1,7 +1,7 @@
 """Reads and edits SQL as text, leaving every other character as it is.
 
-It serves queries that are about to run, and the statements of a schema. Both go to SQLite, so they are never written
-anew from a syntax tree, which could change what they do.
+It serves queries that are about to run, and the statements of a schema. Both go to an engine, so they are never
+written anew from a syntax tree, which could change what they do. A function that takes no language is for SQLite.
 """
 
 import re
@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
-from semparse_core.logic.languages import LANGUAGES
+from semparse_core.sql.language import sql_language
 
 _COMPARISONS = {"=", "==", "!=", "<>", "<", "<=", ">", ">="}
 _BEFORE_A_VALUE = {
@@ -31,23 +31,35 @@ class Token:
     bracket: int | None  # the index of the innermost open bracket
 
 
-def tokens_of(text: str) -> list[Token]:
+def tokens_of(text: str, language: str = "sql") -> list[Token]:
     """Return its tokens without the comments, between margins of empty tokens."""
     margin = [Token("", 0, 0, None)] * _MARGIN
-    return [*margin, *_lexed(text), *margin]
+    return [*margin, *_lexed(text, language), *margin]
 
 
-def is_query(text: str) -> bool:
-    return tokens_of(text)[_MARGIN].word in ("SELECT", "WITH", "VALUES")
+def is_query(text: str, language: str = "sql") -> bool:
+    """Return whether it starts as a query does. That does not show that it only reads."""
+    first = next((token.word for token in _lexed(text, language) if token.word != "("), "")
+    return first in sql_language(language).query_words
 
 
-def reads_a_table(query: str) -> bool:
-    return any(token.word == "FROM" for token in tokens_of(query))
+def reads_a_table(query: str, language: str = "sql") -> bool:
+    return any(token.word == "FROM" for token in tokens_of(query, language))
 
 
-def is_sorted(query: str) -> bool:
+def is_sorted(query: str, language: str = "sql") -> bool:
     """Return whether its result has an order. A subquery's ORDER BY gives it none."""
-    return any(token.word == "ORDER" and token.bracket is None for token in tokens_of(query))
+    return any(token.word == "ORDER" for token in outer_tokens(query, language))
+
+
+def outer_tokens(query: str, language: str = "sql") -> list[Token]:
+    """Return the tokens of the outermost query, with its own brackets but not what they hold."""
+    tokens = [token for token in _lexed(query, language) if token.word != ";"]
+    while True:
+        outer = [token for token in tokens if token.bracket == tokens[0].bracket]
+        if [token.word for token in outer] != ["(", ")"]:
+            return outer
+        tokens = tokens[1:-1]  # the whole query is in brackets
 
 
 def highest_ordinal(query: str) -> int:
@@ -78,7 +90,7 @@ def with_strict_names(query: str) -> str:
 
 
 def quoted_name(name: str) -> str:
-    return "`" + name.replace("`", "``") + "`"
+    return sql_language("sql").quoted_name(name)
 
 
 def names_in(statement: str) -> set[str]:
@@ -142,9 +154,9 @@ def _is_text_argument(tokens: list[Token], index: int) -> bool:
     return not is_first or tokens[bracket - 1].word in _TAKES_TEXT_FIRST or tokens[bracket - 2].word in _BEFORE_A_VALUE
 
 
-def _lexed(text: str) -> Iterator[Token]:
+def _lexed(text: str, language: str = "sql") -> Iterator[Token]:
     brackets: list[int] = []
-    matches = (match for match in LANGUAGES["sql"].lexer.finditer(text) if match.lastgroup != "comment")
+    matches = (match for match in sql_language(language).lexer.finditer(text) if match.lastgroup != "comment")
     for index, match in enumerate(matches, _MARGIN):
         if match[0] == ")" and brackets:
             brackets.pop()
