@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from orchestrator.addresses import redacted
+from semparse_core.base.addresses import redacted
 from semparse_core.base.errors import InputError, Unavailable
 
 

@@ -10,7 +10,7 @@ from urllib.parse import quote, unquote
 
 from filelock import FileLock
 
-from orchestrator.addresses import Address
+from semparse_core.base.addresses import Address
 
 _PREFIX = "sqlite:///"
 

@@ -4,8 +4,8 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from orchestrator.addresses import Address
 from orchestrator.sqlite_files import sqlite_url
+from semparse_core.base.addresses import Address
 
 
 @dataclass(frozen=True)

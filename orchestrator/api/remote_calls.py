@@ -4,9 +4,9 @@ import base64
 from collections.abc import Callable
 from typing import Any
 
-from orchestrator.addresses import redacted
 from orchestrator.errors import ERRORS_BY_NAME, RunError, explained
 from orchestrator.workspace import Workspace
+from semparse_core.base.addresses import redacted
 
 
 def reply_to(call: str, arguments: dict[str, Any]) -> dict[str, Any]:

@@ -8,7 +8,6 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from orchestrator.addresses import redacted
 from orchestrator.api.models import ModelFinder
 from orchestrator.api.own_plugins import remember_plugins
 from orchestrator.api.study import Study
@@ -24,6 +23,7 @@ from orchestrator.study.plan import parent_models
 from orchestrator.study.planner import Request, StudyPlanner
 from orchestrator.study.source import as_yaml
 from orchestrator.workspace import Workspace
+from semparse_core.base.addresses import redacted
 from semparse_core.base.errors import InputError
 from semparse_core.base.storage import Folder
 

@@ -5,13 +5,13 @@ import os
 import sys
 from pathlib import Path
 
-from orchestrator.addresses import Address
 from orchestrator.api.remote_calls import reply_to
 from orchestrator.cli.main import main
 from orchestrator.cluster.bundle import MIRROR, SECRET_RECEIVERS, STUDY_FILE
 from orchestrator.cluster.connection import IN_JOB
 from orchestrator.cluster.jobs import CALL, REPLY
 from orchestrator.execution.notices import NOTIFY
+from semparse_core.base.addresses import Address
 
 
 def run() -> None:

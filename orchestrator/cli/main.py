@@ -6,7 +6,6 @@ import sys
 import click
 
 from orchestrator import __version__
-from orchestrator.addresses import redacted
 from orchestrator.cli.cluster import cluster
 from orchestrator.cli.data import data
 from orchestrator.cli.follow import logs, status, stop, sync
@@ -20,6 +19,7 @@ from orchestrator.cli.study import check, run
 from orchestrator.cli.ui import ui
 from orchestrator.errors import RunError, explained
 from orchestrator.garbage_collection import collect_seldom
+from semparse_core.base.addresses import redacted
 from semparse_core.base.errors import InputError
 
 study = click.Group(

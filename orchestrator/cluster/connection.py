@@ -11,11 +11,11 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
-from orchestrator.addresses import Address
 from orchestrator.cluster.capacity import Capacity
 from orchestrator.cluster.nodes import ClusterNodes
 from orchestrator.errors import RunError, one_line
 from orchestrator.provenance import OWN_PACKAGES, ROOT
+from semparse_core.base.addresses import Address
 from semparse_core.base.errors import InputError
 
 IN_JOB = "ORCH_IN_JOB"

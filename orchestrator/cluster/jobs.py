@@ -16,13 +16,13 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from orchestrator.addresses import Address
 from orchestrator.cluster.bundle import bundle_code
 from orchestrator.cluster.connection import IN_JOB, TOKEN_REMEDY, check_reachable, prepare_ray
 from orchestrator.environment import environment_kept
 from orchestrator.errors import ERRORS_BY_NAME, RunError, one_line
 from orchestrator.study.planner import Request
 from orchestrator.workspace import Workspace
+from semparse_core.base.addresses import Address
 from semparse_core.base.checksums import checked_json
 from semparse_core.base.damage import file_damage
 from semparse_core.base.errors import InputError

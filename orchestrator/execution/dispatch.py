@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from orchestrator.addresses import Address
 from orchestrator.cluster.capacity import Shape
 from orchestrator.cost.budget import Allowance
 from orchestrator.execution.job_building import job_for
@@ -19,6 +18,7 @@ from orchestrator.execution.stopping import StallWatch
 from orchestrator.formatting import duration
 from orchestrator.search.schedule import Schedule
 from orchestrator.store.records import Run
+from semparse_core.base.addresses import Address
 from semparse_core.base.plugins import Plugin
 
 # More than it takes to bar a node, so a run gets this far only where other runs do well on the same cards.

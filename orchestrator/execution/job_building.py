@@ -3,13 +3,13 @@
 import os
 from collections.abc import Mapping, Sequence
 
-from orchestrator.addresses import Address
 from orchestrator.execution.messages import Demand, Job
 from orchestrator.provenance import code_version
 from orchestrator.store.checked_files import staged_files
 from orchestrator.store.records import Run, run_key
 from orchestrator.store.search import Search
 from orchestrator.study.plan import trial_config
+from semparse_core.base.addresses import Address
 from semparse_core.base.plugins import Plugin
 from semparse_core.base.storage import parquet_bytes
 from semparse_core.data.examples import Example, to_table

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from orchestrator.addresses import redacted
+from semparse_core.base.addresses import redacted
 from semparse_core.base.errors import InputError
 
 NOTIFY = "ORCH_NOTIFY"

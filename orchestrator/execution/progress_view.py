@@ -13,13 +13,13 @@ from rich.console import Console
 from rich.live import Live
 from rich.table import Table
 
-from orchestrator.addresses import redacted
 from orchestrator.cost.model import max_epochs
 from orchestrator.execution.runner import SearchRunner
 from orchestrator.execution.stopping import StallWatch
 from orchestrator.formatting import counted, duration, metric_value, percent, setting
 from orchestrator.store.records import Run
 from orchestrator.store.search import Search
+from semparse_core.base.addresses import redacted
 
 _TABLE_SECONDS = 1.0
 _LINE_SECONDS = 30.0

@@ -17,7 +17,6 @@ import pyarrow as pa
 import pyarrow.parquet as parquet
 import torch
 
-from orchestrator.addresses import redacted
 from orchestrator.cluster.connection import restore_home
 from orchestrator.cost.budget import run_as_payer
 from orchestrator.cost.model import Pulse
@@ -29,6 +28,7 @@ from orchestrator.store.records import progress_fields
 from orchestrator.store.search_files import ANONYMISER, PARENTS, PLUGIN_TAG, RESOURCES
 from orchestrator.study.objectives import epoch_objective
 from orchestrator.study.plan import parent_models
+from semparse_core.base.addresses import redacted
 from semparse_core.base.damage import Damaged, first_damage
 from semparse_core.base.errors import InputError, OutOfMemory, OverBudget, Unavailable
 from semparse_core.base.plugins import load_plugin

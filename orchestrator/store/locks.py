@@ -15,9 +15,9 @@ from pathlib import Path
 import sqlalchemy
 from filelock import FileLock, Timeout
 
-from orchestrator.addresses import Address
 from orchestrator.sqlite_files import sqlite_path
 from orchestrator.workspace import Workspace
+from semparse_core.base.addresses import Address
 from semparse_core.base.errors import InputError
 
 

@@ -16,7 +16,6 @@ from typing import TYPE_CHECKING, Any
 
 import sqlalchemy
 
-from orchestrator.addresses import Address
 from orchestrator.sqlite_files import database_damage, sqlite_path
 from orchestrator.store.definition import Definition
 from orchestrator.store.definition_migration import current_definition
@@ -24,6 +23,7 @@ from orchestrator.store.locks import database_engine, database_url
 from orchestrator.store.records import RUN_RECORD_FIELDS, Choice, Run, SearchRecord, trial_seed
 from orchestrator.store.run_reader import Listing, run_keys
 from orchestrator.store.search_files import RUN_RECORD, SEARCH_RECORD
+from semparse_core.base.addresses import Address
 from semparse_core.base.damage import read_record, write_record
 from semparse_core.base.storage import Folder
 from semparse_core.parsing.migrations.settings import current_values

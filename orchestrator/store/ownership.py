@@ -8,11 +8,11 @@ import os
 import shutil
 from pathlib import Path
 
-from orchestrator.addresses import Address
 from orchestrator.sqlite_files import sqlite_path, sqlite_url
 from orchestrator.store.definition import Definition
 from orchestrator.store.migrations import former_studies
 from orchestrator.workspace import Workspace
+from semparse_core.base.addresses import Address
 from semparse_core.base.storage import Folder
 
 

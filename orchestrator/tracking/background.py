@@ -8,8 +8,8 @@ import tempfile
 import time
 from collections.abc import Callable
 
-from orchestrator.addresses import redacted
 from orchestrator.provenance import ROOT
+from semparse_core.base.addresses import redacted
 
 _HURRIED_SECONDS = 20
 

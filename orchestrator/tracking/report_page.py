@@ -9,11 +9,11 @@ import sys
 import weakref
 from contextlib import suppress
 
-from orchestrator.addresses import redacted
 from orchestrator.errors import one_line
 from orchestrator.garbage_collection import collect_seldom
 from orchestrator.provenance import ROOT
 from orchestrator.workspace import Workspace
+from semparse_core.base.addresses import redacted
 
 ARTIFACT = "report.html"
 _MOST_SECONDS = 45

@@ -6,9 +6,9 @@ import sqlalchemy
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orchestrator.addresses import Address, redacted
 from orchestrator.cluster.jobs import JobRecord
 from orchestrator.execution.progress_view import ProgressView
+from semparse_core.base.addresses import Address, redacted
 from tests.support.commands import orch
 
 SCHEMES = st.sampled_from(["", "http://", "HTTPS://", "postgresql+psycopg://", "s3://", "foo://"])

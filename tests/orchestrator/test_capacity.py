@@ -10,7 +10,6 @@ import yaml
 from ray.autoscaler._private.kuberay.autoscaling_config import _derive_autoscaling_config_from_ray_cr
 from ray.autoscaler._private.util import prepare_config
 
-from orchestrator.addresses import Address
 from orchestrator.api import cluster_check
 from orchestrator.cluster.capacity import (
     Capacity,
@@ -25,6 +24,7 @@ from orchestrator.cluster.node_types import kuberay_scaling, launcher_scaling, r
 from orchestrator.errors import RunError
 from orchestrator.study.planner import Request, StudyPlanner
 from orchestrator.study.source import built_in_studies
+from semparse_core.base.addresses import Address
 from semparse_core.base.errors import InputError
 
 HEAD = NodeKind(0, 0)

@@ -9,7 +9,6 @@ from dataclasses import fields, replace
 import optuna
 import pytest
 
-from orchestrator.addresses import Address
 from orchestrator.errors import RunError
 from orchestrator.execution.driver import _failures
 from orchestrator.execution.messages import JobUpdate
@@ -19,6 +18,7 @@ from orchestrator.report.status_tables import all_tables
 from orchestrator.store.status import read_status
 from orchestrator.tracking.sync import sync_now
 from orchestrator.workspace import Workspace
+from semparse_core.base.addresses import Address
 from semparse_core.base.storage import Folder
 from tests.support.disks import small_disk
 from tests.support.scripted import drain, launch, scripted

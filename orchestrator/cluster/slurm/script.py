@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from orchestrator.addresses import Address
 from orchestrator.cluster.jobs import FORWARDED
 from orchestrator.study.limits import read_duration
 from orchestrator.workspace import Workspace
+from semparse_core.base.addresses import Address
 from semparse_core.base.errors import InputError
 
 INTERFACE = "ORCH_INTERFACE"

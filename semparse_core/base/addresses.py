@@ -4,12 +4,12 @@ import os
 import re
 from urllib.parse import SplitResult, quote, unquote, urlsplit
 
-_SECRET_KEY = r"\w*(?:password|token|secret)\w*"
+_SECRET_KEY = r"\w*(?:password|passwd|pwd|token|secret|odbc_connect)\w*"
 _SECRET_OPTION = re.compile(rf"[?&]{_SECRET_KEY}=([^&\s]*)", re.IGNORECASE)
 _LOGIN_OPTION = re.compile(rf"(?:^|&)(?:user\w*|{_SECRET_KEY})=[^&]*", re.IGNORECASE)
 _SCHEME = re.compile(r"[a-z][a-z\d+.-]*://", re.IGNORECASE)
 _URL_IN_TEXT = re.compile(rf"{_SCHEME.pattern}\S+", re.IGNORECASE)
-_SECRET_VARIABLE = re.compile("PASSWORD|TOKEN$|SECRET|API_KEY$|^ORCH_NOTIFY$")
+_SECRET_VARIABLE = re.compile("PASSWORD|^MYSQL_PWD$|TOKEN$|SECRET|API_KEY$|^ORCH_NOTIFY$")
 _MIN_SECRET_LENGTH = 8  # a shorter secret may be an ordinary word, and is hidden only within an address
 
 _passwords: set[str] = set()  # of every Address so far, since a library may quote one in any shape
@@ -43,6 +43,10 @@ class Address:
     @property
     def is_http(self) -> bool:
         return self.scheme in ("http", "https")
+
+    @property
+    def has_password(self) -> bool:
+        return self._whole != self._shown
 
     def reveal(self) -> str:
         return self._whole
