@@ -1,5 +1,6 @@
 """SQL synthesis: new training pairs, made from a database's schema and the user's examples.
 
-Start with augmenter.py. domain.py learns the words and the style of the examples, from_schema.py writes new questions
-about a table, and edits.py changes one thing in an example.
+Start with augmenter.py. domain.py learns the nouns and the style of the examples, and phrasebook.py the words for their
+conditions. edits.py and condition_edits.py change one thing in an example. from_schema.py and schema_conditions.py
+write new questions about a table.
 """

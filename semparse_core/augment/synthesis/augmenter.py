@@ -8,21 +8,23 @@ from functools import cache, partial
 from random import Random
 
 from semparse_core.augment.contract import SYNTHESIS, Augmenter, AugmenterTask, Pair, register_augmenter
-from semparse_core.augment.synthesis import edits
+from semparse_core.augment.synthesis import condition_edits, edits
 from semparse_core.augment.synthesis.domain import Domain, SqlPair
 from semparse_core.augment.synthesis.from_schema import pair_from_schema
 from semparse_core.augment.synthesis.nesting import Nesting
+from semparse_core.augment.synthesis.phrasebook import Phrasebook
 from semparse_core.data.duplicates import question_key
 from semparse_core.data.words import without_context
 from semparse_core.logic.answer import Database
-from semparse_core.sql.kinds import NUMBER, YEARLIKE
+from semparse_core.sql.kinds import DATE, NUMBER, YEARLIKE
+from semparse_core.sql.language import sql_language
 from semparse_core.sql.linking import ValueLinker
-from semparse_core.sql.markers import with_values
+from semparse_core.sql.markers import kind_of, with_values
 from semparse_core.sql.schema import Schema
 
 _EXAMPLES_PER_SYNTHETIC_PAIR = 0.5
 _EXAMPLES_PER_UNMARKED_COPY = 10
-_SHARE_FROM_SCHEMA = 0.6
+_SHARE_FROM_SCHEMA = 0.55
 _SHARE_EDITED_TWICE = 0.5
 _SHARE_LIKE_YEARS = 0.1
 _TRIES_PER_PAIR = 20
@@ -45,7 +47,8 @@ class Synthesis(Augmenter):
     def draw(self, examples: Sequence[Pair], seed: int) -> list[Pair]:
         grounding, count = self._grounding, self.task.training.synthetic_pairs
         bare_examples = [(without_context(text), form) for text, form in examples]
-        made = synthetic_pairs(bare_examples, count, self._schema, grounding.linker, grounding.database.emptied(), seed)
+        empty = grounding.database.emptied()
+        made = synthetic_pairs(bare_examples, count, self._schema, grounding.linker, empty, seed, self.task.language)
         # Where examples have a context, the new pairs take that of the first.
         context = examples[0][0].removeprefix(bare_examples[0][0])
         repeats = max(1, round(_EXAMPLES_PER_SYNTHETIC_PAIR * len(made) / len(examples)))
@@ -59,13 +62,22 @@ class Synthesis(Augmenter):
 
 
 def synthetic_pairs(
-    examples: Sequence[Pair], count: int, schema: Schema, linker: ValueLinker, empty: Database, seed: int
+    examples: Sequence[Pair],
+    count: int,
+    schema: Schema,
+    linker: ValueLinker,
+    empty: Database,
+    seed: int,
+    language: str = "sql",
 ) -> list[Pair]:
     """Return up to `count` new pairs whose queries run on the `empty` database.
 
     The examples' queries are plain SQL. No new pair repeats one of their questions.
     """
-    selects = [SqlPair(question, form) for question, form in dict.fromkeys(examples) if form[:6].upper() == "SELECT"]
+    sql = sql_language(language)
+    selects = [
+        SqlPair(question, form, sql) for question, form in dict.fromkeys(examples) if form[:6].upper() == "SELECT"
+    ]
     if not selects:
         return []
     random, domain = Random(seed), Domain(selects, schema, linker)
@@ -74,32 +86,38 @@ def synthetic_pairs(
 
     @cache
     def runs(form: str) -> bool:
-        values = dict.fromkeys(linker.marker_pattern.findall(form), "1")
+        values = {marker: "2000-01-01" if kind_of(marker) == DATE else "2000" for marker in domain.markers(form)}
         return empty.answer(with_values(form, values)) is not None
 
     def fill_up_to(total: int, make: Callable[[Domain, Random], SqlPair | None]) -> None:
         for _ in range(_TRIES_PER_PAIR * total):
             if len(made) >= total:
                 return
-            pair = make(domain, random)
-            if pair and question_key(pair.question) not in known_questions and runs(pair.form):
+            if not (pair := make(domain, random)):
+                continue
+            pair = pair.changed(*domain.renumbered([pair.question, pair.form]))
+            if question_key(pair.question) not in known_questions and runs(pair.form):
                 made.append((_as_typed(pair.question, random), domain.counting_as_usual(pair).form))
 
+    usable_edits = list(edits.IN_ANY_LANGUAGE)
     if domain.is_english:
-        fill_up_to(round(count * _SHARE_FROM_SCHEMA), pair_from_schema)
-    fill_up_to(count, partial(_edited_example, _usable_edits(domain)))
+        phrasebook = Phrasebook(domain)
+        usable_edits += _english_edits(phrasebook, domain)
+        fill_up_to(round(count * _SHARE_FROM_SCHEMA), partial(pair_from_schema, phrasebook))
+    fill_up_to(count, partial(_edited_example, usable_edits))
     return made
 
 
-def _usable_edits(domain: Domain) -> list[edits.Edit]:
-    """Return the edits that suit the examples. One that is listed twice is drawn twice as often."""
-    usable = list(edits.IN_ANY_LANGUAGE)
-    if domain.is_english:
-        usable += edits.IN_ENGLISH
-        nesting = Nesting(domain)
-        if nesting.is_shown:
-            usable += [nesting, nesting]
-    return usable
+def _english_edits(phrasebook: Phrasebook, domain: Domain) -> list[edits.Edit]:
+    """Return the edits that need English. One that is listed twice is drawn twice as often."""
+    negate, add = (
+        partial(condition_edits.with_negation, phrasebook),
+        partial(condition_edits.with_condition, phrasebook),
+    )
+    usable = [*edits.IN_ENGLISH, condition_edits.without_condition, condition_edits.reordered]
+    usable += [negate, negate, add, add, partial(condition_edits.with_list, phrasebook)]
+    nesting = Nesting(domain)
+    return [*usable, nesting, nesting] if nesting.is_shown else usable
 
 
 def _edited_example(usable_edits: Sequence[edits.Edit], domain: Domain, random: Random) -> SqlPair | None:

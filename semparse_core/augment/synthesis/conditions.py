@@ -1,15 +1,30 @@
-"""The conditions that a question may put on a table's rows, each in words and in SQL."""
+"""A condition on a table's rows, in words and in SQL, and the conditions that a query has."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
-from random import Random
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Literal
 
-from semparse_core.augment.synthesis import wording
-from semparse_core.augment.synthesis.domain import Domain, Link
-from semparse_core.sql import english
-from semparse_core.sql.kinds import NUMBER, YEARLIKE
+from semparse_core.augment.synthesis.domain import Domain, Link, SqlPair
+from semparse_core.sql.markers import string_text
 from semparse_core.sql.schema import Field
+
+# "ACTIVE staff", "WOMEN", "staff IN LEEDS", "staff that EARN OVER 100"
+PartOfSpeech = Literal["adjective", "noun", "modifier", "predicate"]
+
+WITHIN, OUTSIDE = "WITHIN", "OUTSIDE"  # operators for a range that includes its start and not its end
+_TEMPLATES = {
+    "BETWEEN": "{0} BETWEEN {1} AND {2}",
+    "NOT BETWEEN": "{0} NOT BETWEEN {1} AND {2}",
+    WITHIN: "{0} >= {1} AND {0} < {2}",
+    OUTSIDE: "({0} < {1} OR {0} >= {2})",
+}
+# A test, with `c` for its column and `v` for each value.
+_TEST = re.compile(
+    r"c (?:(?P<operator>[<>!]?=|<>|[<>]|(?:NOT )?I?LIKE|IS(?: NOT)?) v"
+    r"|(?P<range>(?:NOT )?BETWEEN) v AND v|(?P<list>(?:NOT )?IN) \( v(?: , v)* \))"
+)
 
 
 @dataclass(frozen=True)
@@ -17,85 +32,75 @@ class Condition:
     """A test of one column, and the words that ask for it."""
 
     field: Field
-    test: str  # the SQL that follows the column
-    words: str
-    is_adjective: bool = False  # and so stands before the noun
+    operator: str  # in capitals
+    operands: tuple[str, ...]  # as SQL
+    words: str = ""
+    part: PartOfSpeech = "modifier"
     link: Link | None = None  # to the table that has the column
 
+    def sql(self, domain: Domain, is_joined: bool) -> str:
+        column = domain.column(self.field, is_joined)
+        if self.operator in ("IN", "NOT IN"):
+            return domain.keywords(f"{{}} {self.operator} ({{}})", column, ", ".join(self.operands))
+        operator = domain.unequal if self.operator == "!=" else self.operator
+        return domain.keywords(_TEMPLATES.get(operator, f"{{}} {operator} {{}}"), column, *self.operands)
 
-def random_condition(domain: Domain, table: str, random: Random, may_join: bool = True) -> Condition | None:
-    """Return a random condition on the table's rows, or None if it has none. Its markers are numbered from 0."""
-    schema, makers = domain.schema, list[Callable[[Domain, Random], Condition]]()
-    makers += [partial(_category, field, None) for field in domain.categories(table)] * 3
-    makers += [partial(_amount, field) for field in schema.of_table(table, "number")]
-    makers += [partial(_year, field) for field in schema.of_table(table, "date")] * 2
-    for link in domain.links_from(table) if may_join else ():
-        label = domain.labels.get(link.key.column[0])
-        if label and domain.kind(label):
-            makers += [partial(_parent, label, link)] * 3
-        makers += [partial(_category, field, link) for field in domain.categories(link.key.table)]
-    return random.choice(makers)(domain, random) if makers else None
+    def apart_from(self, text: str, domain: Domain) -> "Condition":
+        """Return the condition with markers that this text does not have."""
+        words, *operands = domain.renumbered([self.words, *self.operands], start=domain.unused_number(text))
+        return replace(self, words=words, operands=tuple(operands))
 
 
-def _category(field: Field, link: Link | None, domain: Domain, random: Random) -> Condition:
-    """Return a condition on a category of the table, or with a link on one of its parent's."""
-    value, name = f"{domain.kind(field)}0", domain.words(field)
-    test = f"= {domain.quote}{value}{domain.quote}"
-    if link:
-        parents = random.choice(domain.nouns.get(link.key.column[0], [""]))
-        wordings = (f"of {parents} in {value}", f"from {value} {parents}", f"for {parents} from {value}", f"in {value}")
-        return Condition(field, test, f"{random.choice(wordings)} {_role(domain, link)}", link=link)
-    if random.random() < 0.3:
-        return Condition(field, test, value, is_adjective=True)
-    phrases = (
-        *(f"{preposition} {value}" for preposition in ("in", "in", "in", "from", "for", "with", "at", "based in")),
-        *(f"in the {value} {name}", f"with {name} {value}", f"whose {name} is {value}", value),
-    )
-    return Condition(field, test, random.choice(phrases))
+def conditions_of(pair: SqlPair, domain: Domain) -> dict[range, Condition]:
+    """Return a plain query's conditions, without words, by the indexes of their tokens.
+
+    There are none unless its WHERE clause only compares columns with values, and joins those tests with AND.
+    """
+    query, where = pair.query, pair.where
+    if not where or not pair.is_one_select:
+        return {}
+    ands = [index for index in where if query.word(index) == "AND" and query.word(index - 2) != "BETWEEN"]
+    found = {}
+    for before, after in pairwise([where.start - 1, *ands, where.stop]):
+        if not (condition := _condition_at(pair, range(before + 1, after), domain)):
+            return {}
+        found[range(before + 1, after)] = condition
+    return found
 
 
-def _parent(label: Field, link: Link, domain: Domain, random: Random) -> Condition:
-    """Return a condition that names the row's parent, as in "orders of Acme"."""
-    value, role = f"{domain.kind(label)}0", _role(domain, link)
-    test, noun = f"= {domain.quote}{value}{domain.quote}", english.singular(domain.nouns[label.column[0]][0])
-    if role:
-        return Condition(label, test, random.choice((f"with {role} {value}", f"whose {role} is {value}")), link=link)
-    if random.random() < 0.2:
-        return Condition(label, test, random.choice((value, f"{value} 's")), True, link)
-    preposition = random.choice(("in", "of", "for", "from", "by", "at", "with"))
-    wordings = (f"{preposition} {value}", f"{preposition} {value}", f"{preposition} the {value} {noun}")
-    return Condition(label, test, random.choice((*wordings, f"does {value} have")), link=link)
+def noun_phrase(noun: str, conditions: Sequence[Condition], verb: str = "", is_sentence: bool = False) -> str:
+    """Return the words for the rows that meet the conditions, as "active staff in Leeds that earn over 100".
+
+    `is_sentence` makes the last predicate the main verb. `verb` comes before the modifiers where there is no predicate.
+    """
+    before = [condition.words for condition in conditions if condition.part == "adjective"]
+    noun = next((condition.words for condition in conditions if condition.part == "noun"), noun)
+    after = [condition for condition in conditions if condition.part in ("modifier", "predicate")]
+    if not any(condition.part == "predicate" or condition.words.startswith(("whose", "does")) for condition in after):
+        noun = f"{noun} {verb}"
+    said = [condition.words for condition in after]
+    for place, condition in enumerate(after):
+        if condition.part == "predicate" and not (is_sentence and condition is after[-1]):
+            said[place] = f"that {condition.words}"
+    return " ".join([*before, noun, *said])
 
 
-def _role(domain: Domain, link: Link) -> str:
-    """Return the words of the foreign key's name where a table has several to one parent, and else nothing."""
-    alike = [other for other in domain.links_from(link.foreign.column[0]) if other.key == link.key]
-    return domain.words(link.foreign).removesuffix(" id") if len(alike) > 1 else ""
+def _condition_at(pair: SqlPair, places: range, domain: Domain) -> Condition | None:
+    query = pair.query
+    is_denied = query.word(places.start) == "NOT"
+    column = places.start + is_denied + 2 * (query.word(places.start + is_denied + 1) == ".")
+    if column not in places or not (field := domain.field_at(query, column)):
+        return None
+    if column == places[-1]:  # a boolean column is a test by itself
+        return Condition(field, "=", ("FALSE" if is_denied else "TRUE",))
+    values = [index for index in places if index > column and _is_value(query.tokens[index], domain)]
+    shape = ["v" if index in values else query.word(index) for index in places if index > column]
+    if is_denied or not (test := _TEST.fullmatch(" ".join(["c", *shape]))):
+        return None
+    operator = test["operator"] or test["range"] or test["list"]
+    return Condition(field, operator.replace("<>", "!="), tuple(query.tokens[index] for index in values))
 
 
-def _amount(field: Field, domain: Domain, random: Random) -> Condition:
-    name, first, second = domain.words(field), f"{NUMBER}0", f"{NUMBER}1"
-    operator = random.choice((">", ">", ">", "<", "<", "<", ">=", "<=", "BETWEEN"))
-    if operator == "BETWEEN":
-        test, amount = domain.keywords("BETWEEN {} AND {}", first, second), f"between {first} and {second}"
-    else:
-        test, amount = f"{operator} {first}", f"{random.choice(wording.COMPARISONS[operator])} {first}"
-    wordings = (
-        *(f"with a {name} {amount}", f"with {name} {amount}", f"whose {name} is {amount}"),
-        *(f"with {amount} {name}", f"have {amount} in {name}", f"{name} {amount}"),
-    )
-    return Condition(field, test, random.choice(wordings))
-
-
-def _year(field: Field, domain: Domain, random: Random) -> Condition:
-    year, quote = f"{NUMBER}0", domain.quote
-    tests = {
-        "in": domain.keywords("LIKE {}", f"{quote}{year}%{quote}"),
-        "before": f"< {quote}{year}-01-01{quote}",
-        "since": f">= {quote}{year}-01-01{quote}",
-        "after": f">= {quote}{year}_next-01-01{quote}",
-    }
-    preposition = random.choice(("in", "in", "in", *tests))
-    is_only_date = len(domain.schema.of_table(field.table, "date")) == 1
-    name = "" if is_only_date and random.random() < 0.5 else domain.words(field)
-    return Condition(field, tests[preposition], f"{name} {preposition} {YEARLIKE} {year}")
+def _is_value(token: str, domain: Domain) -> bool:
+    is_constant = token[0].isdigit() or token.upper() in ("TRUE", "FALSE", "NULL")
+    return is_constant or string_text(token) is not None or domain.markers(token) == [token]

@@ -4,21 +4,19 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 
 from semparse_core.augment.synthesis import wording
 from semparse_core.data.words import plain_words
-from semparse_core.logic.languages import LANGUAGES
 from semparse_core.sql import english
-from semparse_core.sql.linking import ValueLinker
-from semparse_core.sql.markers import compared_columns, literals
-from semparse_core.sql.rewriting import quoted_name
-from semparse_core.sql.schema import Field, Schema
-from semparse_core.sql.scopes import Query, folded_name
-from semparse_core.sql.syntax import sqlite_accepts
+from semparse_core.sql.kinds import YEARLIKE
+from semparse_core.sql.language import Sql
+from semparse_core.sql.linking import OR, ValueLinker
+from semparse_core.sql.markers import NEXT, compared_columns, kind_of, literals
+from semparse_core.sql.schema import Field, Role, Schema
+from semparse_core.sql.scopes import Query, folded_name, is_name
 from semparse_core.sql.value_index import Column
 
-SQL = LANGUAGES["sql"]
 OPENING = re.compile(
     r"(?i)(?:(?P<counts>how many|count|(?:what is the |the )?number of)"
     r"|(?:what|who|which) are|which|what(?! \w+ the\b)|list|show(?: me)?|give me|find|name|get)"
@@ -28,19 +26,33 @@ OPENING = re.compile(
 
 @dataclass(frozen=True)
 class SqlPair:
-    """A question with markers for its values, and its query in plain SQL."""
+    """A question with markers for its values, and its query in plain self.sql."""
 
     question: str
     form: str
+    sql: Sql  # the query's language
+
+    def changed(self, question: str, form: str) -> "SqlPair":
+        return SqlPair(" ".join(question.split()), form, self.sql)
 
     @cached_property
     def query(self) -> Query:
-        return Query(SQL.tokens(self.form))
+        return Query(self.sql.tokens(self.form))
 
     @cached_property
     def selected(self) -> range:
         """The indexes of the tokens between the outermost SELECT and its FROM."""
         return range(1, self.place_of("FROM"))
+
+    @cached_property
+    def where(self) -> range:
+        """The indexes of the tokens after the outermost WHERE. Without one, the empty range where it would go."""
+        end = self.place_of("GROUP", "HAVING", "ORDER", "LIMIT", "UNION", "INTERSECT", "EXCEPT")
+        return range(min(self.place_of("WHERE") + 1, end), end)
+
+    @property
+    def is_one_select(self) -> bool:
+        return len(set(self.query.scopes)) == 1
 
     def place_of(self, *keywords: str) -> int:
         """Return the index of the first of these keywords in the outermost SELECT, or else that SELECT's end."""
@@ -51,7 +63,7 @@ class SqlPair:
     def spliced(self, places: range, text: str) -> str:
         """Return the query with `text` in place of the tokens at these indexes."""
         tokens = self.query.tokens
-        return SQL.write([*tokens[: places.start], *SQL.tokens(text), *tokens[places.stop :]])
+        return self.sql.write([*tokens[: places.start], *self.sql.tokens(text), *tokens[places.stop :]])
 
 
 @dataclass(frozen=True)
@@ -76,6 +88,7 @@ class Domain:
 
     def __init__(self, examples: Sequence[SqlPair], schema: Schema, linker: ValueLinker) -> None:
         self.examples, self.schema, self.linker = examples, schema, linker
+        self.sql = examples[0].sql
         self.tables = sorted({table for table, _ in schema.fields})
         self.is_english = wording.is_english([pair.question for pair in examples])
         queries = [pair.query for pair in examples]
@@ -84,13 +97,19 @@ class Domain:
 
         tokens = Counter(token for query in queries for token in query.tokens)
         self._spellings = {token.lower(): token for token, _ in reversed(tokens.most_common()) if token.isidentifier()}
+        self._quoted_names = {folded_name(token): token for token in tokens if is_name(token) and token[0] in '"`['}
         names = {name for column in schema.fields for name in column}
         used_names = [self._spellings[name] for name in names if name in self._spellings]
         self._names_in_capitals = bool(used_names) and all(map(str.isupper, used_names))
         self._keywords_in_lower_case = tokens["select"] > tokens["SELECT"]
         self._ending = [";"] if 2 * tokens[";"] > len(examples) else []
-        quotes = Counter(query.tokens[index][0] for query in queries for index, _ in literals(query))
-        self.quote = max("'\"", key=quotes.__getitem__)
+        strings = [(query, index) for query in queries for index, _ in literals(query)]
+        quotes = Counter(query.tokens[index][0] for query, index in strings if not self.field_at(query, index))
+        self._quote = max("'\"", key=quotes.__getitem__)
+        self.unequal = "<>" if tokens["<>"] > tokens["!="] else "!="
+        marker = linker.marker_pattern.pattern
+        # All that stands for one value in a question: its marker, or one for each of its kinds.
+        self.mention = re.compile(rf"(?:{YEARLIKE} )?{marker}(?: {re.escape(OR)} {marker})*")
 
         forms = [pair.form.upper() for pair in examples]
         by_nesting = sum(bool(re.search(r"= \( SELECT (MAX|MIN) ", form)) for form in forms)
@@ -111,16 +130,44 @@ class Domain:
         shown = [argument for (its_table, argument), _ in self._counts.most_common() if its_table == table]
         names = [self._spellings.get(field.name.lower()) for field in self.schema.of_table(table, "name")]
         argument = next(filter(None, [*shown, *names]), "*")
-        return SqlPair(pair.question, pair.spliced(range(3, 4), argument))
+        return pair.changed(pair.question, pair.spliced(range(3, 4), argument))
 
     def name(self, name: str) -> str:
         """Return a table's or a column's name as the examples would write it."""
-        if _needs_quotes(name):
-            return quoted_name(name)
-        return self._spellings.get(name.lower(), name.upper() if self._names_in_capitals else name)
+        written, folded = self.sql.written_name(name), name.lower()
+        if written != name:
+            return self._quoted_names.get(folded, written)
+        if self.sql.name_of(name.upper()) != self.sql.name_of(name) and self.sql.dialect != "sqlite":
+            return name  # its letter case matters
+        usual = self._quoted_names.get(folded, name.upper() if self._names_in_capitals else name)
+        return self._spellings.get(folded, usual)
 
     def column(self, field: Field, is_joined: bool) -> str:
         return f"{self.name(field.table)}.{self.name(field.name)}" if is_joined else self.name(field.name)
+
+    def string(self, text: str) -> str:
+        """Return a literal for a text that has no quotes in it."""
+        return f"{self._quote}{text}{self._quote}"
+
+    def truth(self, field: Field) -> str:
+        """Return the value of a flag that is set."""
+        return "1"
+
+    def markers(self, text: str) -> list[str]:
+        return [marker.removesuffix(NEXT) for marker in self.linker.marker_pattern.findall(text)]
+
+    def unused_number(self, text: str) -> int:
+        """Return a number above that of any marker in the text."""
+        return max((int(marker.removeprefix(kind_of(marker))) + 1 for marker in self.markers(text)), default=0)
+
+    def renumbered(self, texts: Sequence[str], start: int = 0) -> list[str]:
+        """Return the texts with each kind's markers numbered in the order in which the first text has them."""
+        names: dict[str, str] = {}
+        for marker in dict.fromkeys(self.markers(texts[0])):
+            kind = kind_of(marker)
+            names[marker] = f"{kind}{start + sum(kind_of(earlier) == kind for earlier in names)}"
+        names |= {marker + NEXT: name + NEXT for marker, name in names.items()}
+        return [self.linker.marker_pattern.sub(lambda found: names.get(found[0], found[0]), text) for text in texts]
 
     def keywords(self, template: str, *parts: str) -> str:
         """Fill a template with the parts, and write its keywords, which are in capitals, as the examples do."""
@@ -130,7 +177,7 @@ class Domain:
 
     def finished(self, form: str) -> str:
         """Return the query spaced as plain SQL is, and with a semicolon if the examples have one."""
-        return SQL.write([*SQL.tokens(form), *self._ending])
+        return self.sql.write([*self.sql.tokens(form), *self._ending])
 
     def field_at(self, query: Query, index: int) -> Field | None:
         """Return the field that the token at this index names."""
@@ -147,6 +194,36 @@ class Domain:
 
     def categories(self, table: str) -> list[Field]:
         return [field for field in self.schema.of_table(table, "name", "category") if self._is_category(field)]
+
+    def amounts(self, table: str) -> list[Field]:
+        """Return the table's numbers that can be added up and ordered, which flags and postcodes cannot."""
+        return [field for field in self.schema.of_table(table, "number") if field in self._amounts]
+
+    def named_flags(self, table: str) -> list[Field]:
+        """Return the table's columns with names such as `is_open` and `has_garden`."""
+        fields = self.schema.of_table(table, "number")
+        return [field for field in fields if self.words(field).startswith(("is ", "has "))]
+
+    def is_flag(self, field: Field) -> bool:
+        """Return whether the column holds only 0 and 1, as far as its name and the examples show."""
+        tests = self._tests[field]
+        is_named = field in self.named_flags(field.table) or self.words(field).endswith(("ed", "ive", "ble", "flag"))
+        return tests <= {"= 0", "= 1"} and (is_named or len(tests) == 2)
+
+    def is_told_by_value(self, field: Field, *other_tables: str) -> bool:
+        """Return whether no other column has the field's kind of value, as a destination has that of an origin."""
+        tables = {field.table, *other_tables}
+        texts = [other for table in tables for other in self.schema.of_table(table, "name", "category")]
+        return all(other == field or self.kind(other) != self.kind(field) for other in texts)
+
+    def has_a_row_for_each(self, table: str) -> bool:
+        """Return whether each thing has one row. A river with a row for each state is not simply outside one."""
+        return table in self.schema.primary_keys or self.labels[table].role == "name"
+
+    def says_column(self, text: str, table: str, *roles: Role) -> bool:
+        """Return whether the text ends with the last word of the name of one of the table's columns."""
+        endings = {word for field in self.schema.of_table(table, *roles) for word in self.words(field).split()[-1:]}
+        return any(english.singular(word) in map(english.singular, endings) for word in plain_words(text)[-1:])
 
     def words(self, field: Field) -> str:
         """Return the words of a column's name, without its table's name, which `customer_city` repeats."""
@@ -183,7 +260,7 @@ class Domain:
     def joins(self) -> dict[Link, str]:
         """Each link's FROM clause. It is the examples' own, if they join just these two tables in this way."""
         clauses = dict.fromkeys(
-            SQL.write(pair.query.tokens[pair.selected.stop + 1 : pair.place_of("WHERE", "GROUP", "ORDER")])
+            self.sql.write(pair.query.tokens[pair.selected.stop + 1 : pair.place_of("WHERE", "GROUP", "ORDER")])
             for pair in self.examples
         )
         simple_clauses = [clause for clause in clauses if clause.count("=") == 1 and "(" not in clause]
@@ -198,19 +275,26 @@ class Domain:
     def links_from(self, table: str) -> list[Link]:
         return [link for link in self.links if link.foreign.column[0] == table]
 
+    def rows_of(self, pair: SqlPair) -> tuple[str | None, Link | None]:
+        """Return the table that a query selects from, if it reads just that one or also its parent, and their link."""
+        query = pair.query
+        tables = [folded_name(source.table or "") for _, source in query.sources]
+        equated = {frozenset(fields) for fields in self._equated_fields(query)}
+        link = next((link for link in self.links if equated == {frozenset((link.foreign, link.key))}), None)
+        table = link.foreign.column[0] if link else next(iter(tables), None)
+        selected = filter(None, (self.field_at(query, index) for index in pair.selected))
+        is_plain = pair.is_one_select and len(tables) == 1 + bool(link) and table in self.labels
+        return (table, link) if is_plain and all(field.column[0] == table for field in selected) else (None, None)
+
     def listed_table(self, pair: SqlPair) -> str | None:
         """Return the table whose rows the pair lists or counts, if it does just that."""
-        query = pair.query
-        if not query.sources or query.word(pair.place_of("GROUP", "ORDER", "LIMIT", "UNION")) not in ("", ";"):
+        query, (table, _) = pair.query, self.rows_of(pair)
+        if not table or pair.where.stop != pair.place_of():
             return None
         if [query.word(index) for index in pair.selected] in (["COUNT", "(", "*", ")"], ["*"]):
-            tables = [folded_name(source.table or "") for scope, source in query.sources if scope is query.scopes[0]]
-            parents = {link.key.column[0] for table in tables for link in self.links_from(table)}
-            return next((table for table in tables if table in self.labels and table not in parents), None)
-        if "(" in query.tokens[: pair.selected.stop]:
-            return None
-        fields = [self.field_at(query, index) for index in pair.selected]
-        return next((table for table, label in self.labels.items() if label in fields), None)
+            return table
+        is_labelled = self.labels[table] in (self.field_at(query, index) for index in pair.selected)
+        return table if is_labelled and "(" not in query.tokens[: pair.selected.stop] else None
 
     def listing(self, table: str, is_joined: bool) -> str:
         """Return what a query selects when a question asks for the table's rows."""
@@ -227,9 +311,44 @@ class Domain:
             nouns[table] = [wording.plural(" ".join(english.name_words(label.table)))] * 2
         for pair in self.examples:
             listed, noun = self.listed_table(pair), self._noun_asked_for(pair.question)
-            if listed and noun and noun not in nouns[listed]:
+            # "Women" is no noun for all the staff, and "names" none for anything.
+            has_code = any(self._is_constant(pair.query, index) for index in pair.where)
+            if listed and noun and noun not in nouns[listed] and not has_code and not self._is_attribute(noun, listed):
                 nouns[listed].append(noun)
         return nouns
+
+    def noun_pattern(self, *tables: str) -> str:
+        """Return a regular expression for the nouns of these tables' rows, in the plural or the singular."""
+        nouns = {noun for table in tables for noun in self.nouns.get(table.lower(), ())} - {"s"}
+        return "|".join(sorted({*nouns, *map(english.singular, nouns)}, reverse=True)) or "(?!)"
+
+    def noun_in(self, question: str, table: str) -> re.Match[str] | None:
+        """Return the first noun for the table's rows, unless it is a part of a longer one, as in "staff names"."""
+        noun = re.search(rf"(?i)(?<![\w-])(?:{self.noun_pattern(table)})(?![\w'\u2019-])", question)
+        following = question[noun.end() :].split()[:1] if noun else []
+        is_compound = any(self._is_attribute(word, table) or self.markers(word) for word in following)
+        return None if is_compound else noun
+
+    @cached_property
+    def _tests(self) -> defaultdict[Field, set[str]]:
+        """The two tokens that follow each field in the examples' WHERE clauses, as `= 1`."""
+        tests = defaultdict(set)
+        for pair in self.examples:
+            for index in pair.where:
+                if field := self.field_at(pair.query, index):
+                    tests[field].add(" ".join(pair.query.tokens[index + 1 : index + 3]))
+        return tests
+
+    @cached_property
+    def _amounts(self) -> set[Field]:
+        """The numbers, less those that are named as identifiers, or that the examples equate with a code."""
+        amounts = set()
+        for field in self.schema.fields.values():
+            is_coded = bool(self._tests[field]) and all(re.match(r"= [\d'\"]", test) for test in self._tests[field])
+            is_named = self.words(field).rpartition(" ")[2] in wording.IDENTIFIERS
+            if field.role == "number" and not (is_coded or is_named):
+                amounts.add(field)
+        return amounts.difference(*map(self.named_flags, self.tables))
 
     @cached_property
     def _compared(self) -> Counter[Field | None]:
@@ -266,15 +385,20 @@ class Domain:
         rest = self.linker.marker_pattern.sub("", question[opening.end() if opening else 0 :])
         noun, after, *_ = [*plain_words(rest), "", ""]
         is_noun = noun.isalpha() and noun not in english.COMMON_WORDS
-        stands_alone = not after or after in english.COMMON_WORDS
+        stands_alone = not after or after in english.COMMON_WORDS - {"and", "or"}
         return noun if is_noun and stands_alone and (opening or noun.endswith("s")) else None
+
+    def _is_constant(self, query: Query, index: int) -> bool:
+        token = query.tokens[index]
+        is_value = token[0] in "'\"0123456789" or token.upper() in ("TRUE", "FALSE", "NULL")
+        return is_value and not self.markers(token) and not self.field_at(query, index)
+
+    def _is_attribute(self, word: str, table: str) -> bool:
+        """Return whether the word is for something that the table's rows have, such as their names."""
+        is_general = english.singular(word.lower()) in ("name", "id", "detail", "information", "info", "content")
+        return is_general or self.says_column(word, table, "name", "category", "number", "date")
 
     def _is_category(self, field: Field) -> bool:
         """Return whether questions filter by this field. The examples count too: in a small table, nothing repeats."""
         is_filtered_by = field.role == "category" or self._compared[field] > 0
         return is_filtered_by and self.kind(field) is not None and field != self.labels.get(field.column[0])
-
-
-@cache
-def _needs_quotes(name: str) -> bool:
-    return not name.isidentifier() or not sqlite_accepts(f"SELECT {name} FROM {name}")

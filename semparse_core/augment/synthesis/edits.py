@@ -5,20 +5,21 @@ An edit returns None where it does not apply.
 
 import re
 from collections.abc import Callable, Iterable
+from itertools import chain
 from random import Random
 
 from semparse_core.augment.synthesis import wording
-from semparse_core.augment.synthesis.conditions import random_condition
-from semparse_core.augment.synthesis.domain import OPENING, SQL, Domain, SqlPair
+from semparse_core.augment.synthesis.domain import OPENING, Domain, SqlPair
 from semparse_core.sql import english
-from semparse_core.sql.kinds import YEARLIKE
+from semparse_core.sql.kinds import NUMBER
 from semparse_core.sql.linking import OR
 from semparse_core.sql.markers import literals
+from semparse_core.sql.schema import Field
 
 Edit = Callable[[SqlPair, Domain, Random], SqlPair | None]
 
-_TURNED = {">": "<", "<": ">", ">=": "<=", "<=": ">=", "MAX": "MIN", "MIN": "MAX", "DESC": "ASC", "ASC": "DESC"}
-_AFTER_WHERE = ("GROUP", "ORDER", "LIMIT", "UNION", "INTERSECT", "EXCEPT")
+_TURNED_COMPARISONS = {">": "<", "<": ">", ">=": "<=", "<=": ">="}
+_TURNED_EXTREMES = {"MAX": "MIN", "MIN": "MAX", "DESC": "ASC", "ASC": "DESC"}
 
 
 def other_category(pair: SqlPair, domain: Domain, random: Random) -> SqlPair | None:
@@ -31,14 +32,21 @@ def other_category(pair: SqlPair, domain: Domain, random: Random) -> SqlPair | N
     if not fitting or OR in pair.question:
         return None
     index, marker, field = random.choice(fitting)
-    other = random.choice(domain.categories(field.table))
-    new_marker = f"{domain.kind(other)}0"
-    is_used_once = _has(pair.question, marker) and pair.form.count(marker) <= 1
-    if new_marker in pair.question or not is_used_once or query.compared_column(index) != index - 2:
+    other, name = random.choice(domain.categories(field.table)), domain.words(field)
+    fields = [domain.field_at(query, place) for place in range(len(query.tokens))]
+    is_used_once = domain.markers(pair.question).count(marker) == 1 == pair.form.count(marker) == fields.count(field)
+    if other in fields or not is_used_once or query.compared_column(index) != index - 2:
         return None
-    question = _replaced(_replaced(pair.question, marker, new_marker), domain.words(field), domain.words(other))
-    test = f"{domain.name(other.name)} {query.tokens[index - 1]} {domain.quote}{new_marker}{domain.quote}"
-    return SqlPair(question, pair.spliced(range(index - 2, index + 1), test))
+    # Unless the question names the column, its words must suit any category. "From" suits only an origin.
+    nouns = domain.noun_pattern(field.table)
+    neutral = rf"(?i)\b(?:in|for|are) {marker}\W*$|\b(?:the|all|many) {marker} (?:{nouns})\b"
+    is_neutral = not domain.is_english or re.search(neutral, pair.question)
+    if not _has(pair.question, name) and not (is_neutral and all(map(domain.is_told_by_value, (field, other)))):
+        return None
+    new_marker = f"{domain.kind(other)}{domain.unused_number(pair.question)}"
+    question = _replaced(_replaced(pair.question, marker, new_marker), name, domain.words(other))
+    test = f"{domain.name(other.name)} {query.tokens[index - 1]} {domain.string(new_marker)}"
+    return pair.changed(question, pair.spliced(range(index - 2, index + 1), test))
 
 
 def other_column(pair: SqlPair, domain: Domain, random: Random) -> SqlPair | None:
@@ -50,120 +58,131 @@ def other_column(pair: SqlPair, domain: Domain, random: Random) -> SqlPair | Non
     if not named:
         return None
     field = random.choice(named)
-    places = [index for index in fields if fields[index] == field]
-    is_only_shown = places[-1] < pair.selected.stop and "(" not in query.tokens[: pair.selected.stop]
-    if not is_only_shown and field.role != "number":
+    places, others = [index for index in fields if fields[index] == field], domain.amounts(field.table)
+    if len(places) > 1 or (domain.is_english and not _is_said_only_by_name(field, pair.question, domain)):
         return None
-    others = domain.schema.of_table(field.table, "number", *(("name", "category", "date") if is_only_shown else ()))
+    if places[0] < pair.selected.stop and "(" not in query.tokens[: pair.selected.stop]:
+        others += domain.schema.of_table(field.table, "name", "category", "date")
+    elif field not in others:
+        return None
     if not others or (other := random.choice(others)) in fields.values():
         return None
-    tokens = [domain.name(other.name) if index in places else token for index, token in enumerate(query.tokens)]
-    return SqlPair(_replaced(pair.question, domain.words(field), domain.words(other)), SQL.write(tokens))
+    question = _replaced(pair.question, domain.words(field), domain.words(other))
+    return pair.changed(question, pair.spliced(range(places[0], places[0] + 1), domain.name(other.name)))
 
 
 def other_head(pair: SqlPair, domain: Domain, random: Random) -> SqlPair | None:
     """Ask something else about the same rows: list them, count them, or aggregate a column."""
     table, opening = domain.listed_table(pair), OPENING.match(pair.question)
-    rest = pair.question[opening.end() if opening else 0 :]
-    first = next(iter(domain.linker.marker_pattern.sub("", rest).lower().split()), "")
-    if not table or (not opening and first not in domain.nouns[table]) or first in english.COMMON_WORDS:
+    if not table or pair.query.word(1) == "DISTINCT":
         return None
-    if opening and not opening["counts"] and wording.plural(first) != first and first not in domain.nouns[table]:
-        return None  # it asks for one thing, as in "which river is the longest"
-    is_joined = sum(scope is pair.query.scopes[0] for scope, _ in pair.query.sources) > 1
-    heads = [(random.choice(wording.LIST_OPENINGS), domain.listing(table, is_joined))]
+    rest, is_joined = pair.question[opening.end() if opening else 0 :], len(pair.query.sources) > 1
+    noun = domain.noun_in(rest, table)
+    adjectives = domain.mention.sub("", rest[: noun.start()]).split() if noun else rest.split()[:1]
+    if len(adjectives) > 1 or not english.COMMON_WORDS.isdisjoint(adjectives) or not (opening or noun):
+        return None  # it asks for something of the rows, as in "the names of the staff"
+    if not noun and not (opening and opening["counts"] and wording.is_plural(rest.partition(" ")[0])):
+        return None
+    listing, selected = domain.listing(table, is_joined), [pair.query.tokens[index] for index in pair.selected]
+    if "," in selected and selected != pair.sql.tokens(listing):
+        return None
+    heads = [(random.choice(wording.LIST_OPENINGS), listing)]
     heads += [(random.choice(wording.COUNT_OPENINGS), domain.keywords("COUNT(*)"))] * 2
-    if amounts := domain.schema.of_table(table, "number"):
+    if amounts := domain.amounts(table):
         field, function = random.choice(amounts), random.choice(list(wording.AGGREGATES))
         words = f"{random.choice(wording.AGGREGATES[function])} {domain.words(field)} of"
-        selected = domain.keywords(function + "({})", domain.column(field, is_joined))
-        heads.append((f"{random.choice(wording.VALUE_OPENINGS)} {words}", selected))
-    words, selected = random.choice(heads)
-    return SqlPair(f"{words} {rest}".strip(), pair.spliced(pair.selected, selected))
+        aggregate = domain.keywords(function + "({})", domain.column(field, is_joined))
+        heads.append((f"{random.choice(wording.VALUE_OPENINGS)} {words}", aggregate))
+    words, head = random.choice(heads)
+    return pair.changed(f"{words} {rest}".strip(), pair.spliced(pair.selected, head))
 
 
 def other_aggregate(pair: SqlPair, domain: Domain, random: Random) -> SqlPair | None:
     """Replace a pair's one aggregate function in both its query and its question, as an average by a total."""
-    places = [index for index in pair.selected if pair.query.word(index) in wording.AGGREGATES]
-    if len(places) != 1 or not (word := _only(pair.question, wording.AGGREGATES[pair.query.word(places[0])])):
+    query = pair.query
+    places = [index for index in range(len(query.tokens)) if query.word(index) in (*wording.AGGREGATES, "COUNT")]
+    places = [index for index in places if query.word(index + 1) == "("]
+    if len(places) != 1 or places[0] not in pair.selected or query.word(pair.place_of("ORDER")) == "ORDER":
+        return None
+    word = _only(pair.question, wording.AGGREGATES.get(query.word(places[0]), ()))
+    field = domain.field_at(query, query.tokens.index(")", places[0]) - 1)
+    if not word or not field or field not in domain.amounts(field.table) or _has(domain.words(field), word):
+        return None
+    if not re.search(rf"(?i)(?:^|the ){word} \w", pair.question):  # "how many total credits", "billed in total"
         return None
     function = random.choice(list(wording.AGGREGATES))
     question = _replaced(pair.question, word, random.choice(wording.AGGREGATES[function]))
-    return SqlPair(question, pair.spliced(range(places[0], places[0] + 1), domain.keywords(function)))
+    return pair.changed(question, pair.spliced(range(places[0], places[0] + 1), domain.keywords(function)))
 
 
 def opposite(pair: SqlPair, domain: Domain, random: Random) -> SqlPair | None:
     """Turn a comparison or an order round: over becomes under, and the highest the lowest."""
-    places = [index for index in range(len(pair.query.tokens)) if pair.query.word(index) in _TURNED]
-    both_ways = [words for opposites in wording.OPPOSITES for words in (opposites, opposites[::-1])]
-    opposites = [(word, other) for word, other in both_ways if _has(pair.question, word)]
-    if len(places) != 1 or not opposites:
+    query, turns = pair.query, _TURNED_COMPARISONS | _TURNED_EXTREMES
+    places = [index for index in range(len(query.tokens)) if query.word(index) in turns]
+    if len(places) != 1:
         return None
-    (index,), (word, other) = places, random.choice(opposites)
-    if any(word not in rival and rival not in word for rival, _ in opposites):
+    (index,), is_comparison = places, query.word(places[0]) in _TURNED_COMPARISONS
+    pairs = wording.OPPOSITE_COMPARISONS if is_comparison else wording.OPPOSITE_EXTREMES
+    opposites = [words for both in pairs for words in (both, both[::-1]) if _has(pair.question, words[0])]
+    if not opposites or (is_comparison and not _is_plain_comparison(pair, index, domain)):
+        return None
+    word, other = max(random.sample(opposites, len(opposites)), key=lambda words: len(words[0]))
+    rest = _replaced(pair.question, word, "")
+    if any(_has(rest, rival) for rival, _ in opposites) or (not is_comparison and _has(pair.question, f"at {word}")):
         return None  # the question has two such words, and either may be the one that the query follows
-    turned = domain.keywords(_TURNED[pair.query.word(index)])
-    return SqlPair(_replaced(pair.question, word, other), pair.spliced(range(index, index + 1), turned))
-
-
-def with_condition(pair: SqlPair, domain: Domain, random: Random) -> SqlPair | None:
-    """Add a condition: the best customers become the best customers in a country."""
-    query = pair.query
-    tables = [source.name for _, source in query.sources if source.name in domain.labels and not source.alias]
-    compared = [domain.compared_field(query, index) for index in range(len(query.tokens))]
-    is_about_one_row = len(query.sources) == 1 and any(label in compared for label in domain.labels.values())
-    is_simple = len(set(query.scopes)) == 1 and query.word(pair.place_of("OR")) != "OR"
-    if not tables or is_about_one_row or not is_simple:
-        return None
-    table = random.choice(tables)
-    condition = random_condition(domain, table, random, may_join=False)
-    if not condition or condition.is_adjective or condition.field in compared or domain.labels[table] in compared:
-        return None
-    if any(marker in pair.question for marker in domain.linker.marker_pattern.findall(condition.words)):
-        return None
-    end = pair.place_of(*_AFTER_WHERE)
-    test = f"{domain.column(condition.field, is_joined=len(query.sources) > 1)} {condition.test}"
-    clause = domain.keywords("AND {}" if pair.place_of("WHERE") < end else "WHERE {}", test)
-    return SqlPair(f"{pair.question.rstrip('?. ')} {condition.words.strip()}", pair.spliced(range(end, end), clause))
-
-
-def without_condition(pair: SqlPair, domain: Domain, random: Random) -> SqlPair | None:
-    """Drop one of two conditions, if the question says it only with an adjective, or after a preposition."""
-    query, start, end = pair.query, pair.place_of("WHERE") + 1, pair.place_of(*_AFTER_WHERE)
-    words = [query.word(index) for index in range(start, end)]
-    if words.count("AND") != 1 or not {"(", "OR", "BETWEEN"}.isdisjoint(words) or OR in pair.question:
-        return None
-    middle = start + words.index("AND")
-    dropped = random.choice((range(start, middle + 1), range(middle, end)))
-    markers = domain.linker.marker_pattern.findall(SQL.write(query.tokens[dropped.start : dropped.stop]))
-    field = next(filter(None, (domain.field_at(query, index) for index in dropped)), None)
-    if len(markers) != 1 or not field or field.role not in ("category", "date"):
-        return None
-    if _has(pair.question, domain.words(field)):  # the column's name would be left over
-        return None
-    if len(query.sources) > 1 and field.column[0] != domain.listed_table(pair):  # its join would be left over
-        return None
-    prepositions = "|".join(sorted(english.PREPOSITIONS))
-    question = re.sub(rf"(?i)\b(?:(?:{prepositions}) )?(?:{YEARLIKE} )?{markers[0]}\b,?", "", pair.question)
-    return SqlPair(" ".join(question.lstrip(", ").split()), pair.spliced(dropped, ""))
+    turned = domain.keywords(turns[query.word(index)])
+    return pair.changed(_replaced(pair.question, word, other), pair.spliced(range(index, index + 1), turned))
 
 
 def reworded(pair: SqlPair, domain: Domain, random: Random) -> SqlPair | None:
     """Paraphrase the question with a synonym, and keep the query."""
-    synonyms = [*wording.COMPARISONS.values(), *wording.DIRECTIONS.values(), *wording.AGGREGATES.values()]
-    present = [(word, group) for group in synonyms for word in group if _has(pair.question, word)]
-    openings = [wording.COUNT_OPENINGS, wording.VALUE_OPENINGS, wording.LIST_OPENINGS]
-    present += [(word, group) for group in openings for word in group if pair.question.lower().startswith(f"{word} ")]
+    question, words = pair.question, {token.upper() for token in pair.query.tokens}
+    groups = (wording.COMPARISONS | wording.DIRECTIONS | wording.AGGREGATES).items()
+    # A word is swapped only if the query has what it means, and it is no column's name, as `total` may be.
+    present = [(word, group) for meaning, group in groups if meaning in words for word in group if _has(question, word)]
+    present = [(word, group) for word, group in present if not _has(pair.form.replace("_", " "), word)]
+    present = [(word, group) for word, group in present if not re.search(rf"(?i)\b(?:at|no|in) {word}\b", question)]
+    present = [(word, group) for word, group in present if word not in ("most", "least")]  # "most expensive"
+    if opening := OPENING.match(question):
+        is_count = "COUNT" in words and not _has(question[opening.end() :], "number of")
+        if opening["counts"] and is_count:
+            present.append((opening[0].strip(), wording.COUNT_OPENINGS))
+        elif not opening["counts"] and domain.listed_table(pair) and "COUNT" not in words:
+            present.append((opening[0].strip(), wording.LIST_OPENINGS))
+    openings = wording.VALUE_OPENINGS
+    present += [(word, openings) for word in openings if word and question.lower().startswith(f"{word} ")]
     if not present:
         return None
     word, group = random.choice(present)
-    if group is wording.LIST_OPENINGS and not domain.listed_table(pair):
-        return None
-    return SqlPair(_replaced(pair.question, word, random.choice(group)).strip(), pair.form)
+    return pair.changed(_replaced(question, word, random.choice(group)).strip(), pair.form)
 
 
 IN_ANY_LANGUAGE: tuple[Edit, ...] = (other_category, other_column)
-IN_ENGLISH: tuple[Edit, ...] = (other_head, other_aggregate, opposite, with_condition, without_condition, reworded)
+IN_ENGLISH: tuple[Edit, ...] = (other_head, other_aggregate, opposite, reworded)
+
+
+def _is_said_only_by_name(field: Field, question: str, domain: Domain) -> bool:
+    """Return whether nothing else in the question points to the column, as "phone number", "kg" and "when" do."""
+    name, nouns = re.escape(domain.words(field)), domain.noun_pattern(field.table)
+    plain = "|".join(sorted({*english.COMMON_WORDS, *chain(*wording.AGGREGATES.values())} - {"number", "in"}))
+    stands_alone = re.search(rf"(?i)(?:^|\b(?:{plain}|s) |, ){name}(?:\s*[?.,]|$| (?:{plain}|in)\b)", question)
+    if " " in domain.words(field) and _has(question, f"and {domain.words(field)}"):  # "first and last name"
+        return False
+    has_unit = re.search(rf"(?i)[$€£] ?{NUMBER}\d|{NUMBER}\d+ (?!(?:{plain}|in|{nouns})\b)\w", question)
+    asks_for_a_sort = re.match(r"(?i)(?:who is|when|where|how much|how many)\b(?!.* with)", question)
+    return bool(stands_alone) and not has_unit and not asks_for_a_sort
+
+
+def _is_plain_comparison(pair: SqlPair, index: int, domain: Domain) -> bool:
+    """Return whether the query compares with just what the question says, so that its mirror image is right too.
+
+    It is not so where "after 2020" is `>= '2021-01-01'`, or "more than one" is `>= 2`.
+    """
+    operand = pair.query.tokens[index + 1]
+    is_as_said = operand == "(" or domain.markers(operand) == [operand.strip("'\"")]
+    is_inclusive = re.search(r"(?i)\bat (?:least|most)\b|\bor (?:more|less|fewer|equal)\b", pair.question)
+    is_denied = wording.NEGATION.search(pair.question)  # "not over" is `<=`
+    return is_as_said and pair.query.word(index).endswith("=") == bool(is_inclusive or is_denied)
 
 
 def _has(question: str, words: str) -> bool:

@@ -6,11 +6,12 @@ from random import Random
 from typing import NamedTuple
 
 from semparse_core.augment.synthesis import wording
-from semparse_core.augment.synthesis.conditions import Condition, random_condition
+from semparse_core.augment.synthesis.conditions import Condition, noun_phrase
 from semparse_core.augment.synthesis.domain import Domain, SqlPair
+from semparse_core.augment.synthesis.phrasebook import Phrasebook
 from semparse_core.sql import english
 from semparse_core.sql.kinds import NUMBER
-from semparse_core.sql.schema import Field, Role
+from semparse_core.sql.schema import Field
 
 
 @dataclass(frozen=True)
@@ -26,32 +27,34 @@ class _Rows:
     def is_joined(self) -> bool:
         return any(condition.link for condition in self.conditions)
 
+    @property
+    def is_negated(self) -> bool:
+        return any(wording.NEGATION.search(condition.words) for condition in self.conditions)
+
     def column(self, field: Field) -> str:
         return self.domain.column(field, self.is_joined)
 
-    def some_field(self, *roles: Role) -> Field | None:
-        fields = self.domain.schema.of_table(self.table, *roles)
+    def some_amount(self) -> Field | None:
+        fields = self.domain.amounts(self.table)
         return self.random.choice(fields) if fields else None
 
     def words(self, verb: str = "", singular: bool = False) -> str:
         """Return a noun phrase for these rows, with the verb after the noun where the conditions allow one."""
         noun = self.random.choice(self.domain.nouns[self.table])
-        before = [condition.words for condition in self.conditions if condition.is_adjective]
-        after = [condition.words for condition in self.conditions if not condition.is_adjective]
-        takes_verb = not after or not after[0].startswith(("does", "have", "whose"))
-        return " ".join([*before, english.singular(noun) if singular else noun, verb if takes_verb else "", *after])
+        is_sentence = bool(verb) and not verb.startswith("that")
+        return noun_phrase(english.singular(noun) if singular else noun, self.conditions, verb, is_sentence)
 
     def select(self, selected: str, *further_tests: str) -> str:
         """Return the query that selects this from these rows."""
         domain, link = self.domain, next((condition.link for condition in self.conditions if condition.link), None)
         source = domain.joins[link] if link else domain.name(domain.labels[self.table].table)
         tests = list(further_tests)
-        tests += [f"{self.column(condition.field)} {condition.test}" for condition in self.conditions]
+        tests += [condition.sql(domain, self.is_joined) for condition in self.conditions]
         where = domain.keywords(" WHERE {}", domain.keywords(" AND ").join(tests)) if tests else ""
         return domain.keywords("SELECT {} FROM {}{}", selected, source, where)
 
 
-def pair_from_schema(domain: Domain, random: Random) -> SqlPair | None:
+def pair_from_schema(phrasebook: Phrasebook, domain: Domain, random: Random) -> SqlPair | None:
     """Return a random question about a random table, or None if the table lacks what that question needs.
 
     The tables that the examples use come up most.
@@ -61,17 +64,22 @@ def pair_from_schema(domain: Domain, random: Random) -> SqlPair | None:
         return None
     (table,) = random.choices(tables, [(0.1 + domain.uses[table]) ** 0.5 for table in tables])
     (shape,) = random.choices(_SHAPES, [shape.weight for shape in _SHAPES])
-    count = random.choice(shape.condition_counts)
-    drawn = [random_condition(domain, table, random, may_join=number == 0) for number in range(count)]
-    conditions = [condition for condition in drawn if condition]
-    markers = [marker for condition in conditions for marker in domain.linker.marker_pattern.findall(condition.words)]
-    if len(set(markers)) < len(markers):
+    conditions: list[Condition] = []
+    for number in range(random.choice(shape.condition_counts)):
+        if condition := phrasebook.draw(table, random, may_join=number == 0):
+            # Words that followed a negation would seem to be negated too.
+            if any(
+                earlier.field == condition.field or wording.NEGATION.search(earlier.words) for earlier in conditions
+            ):
+                return None
+            conditions.append(condition.apart_from(" ".join(earlier.words for earlier in conditions), domain))
+    if sum(condition.part == "noun" for condition in conditions) > 1:
         return None
     asked = shape.ask(_Rows(domain, table, conditions, random))
     if asked is None:
         return None
     question, form = asked
-    return SqlPair(" ".join(question.split()), domain.finished(form))
+    return SqlPair(" ".join(question.split()), domain.finished(form), domain.sql)
 
 
 _Asked = tuple[str, str] | None  # a question and its query
@@ -92,19 +100,20 @@ def _count(rows: _Rows) -> _Asked:
 
 
 def _aggregate(rows: _Rows) -> _Asked:
-    if not (field := rows.some_field("number")):
+    if not (field := rows.some_amount()):
         return None
     random, function = rows.random, rows.random.choice(("AVG", "AVG", "SUM", *wording.AGGREGATES))
     opening = f"{random.choice(wording.VALUE_OPENINGS)} {random.choice(wording.AGGREGATES[function])}"
     words = f"{rows.domain.words(field)} {random.choice(('of', 'of', 'of the', 'for', 'of all'))} {rows.words()}"
     if len(rows.conditions) == 1 and random.random() < 0.3:  # the column's name may say which table is meant
         (condition,), name = rows.conditions, rows.domain.words(field)
-        words = f"{condition.words} {name}" if condition.is_adjective else f"{name} {condition.words}"
+        if condition.part in ("adjective", "modifier"):
+            words = noun_phrase(name, [condition])
     return f"{opening} {words}", rows.select(rows.domain.keywords(function + "({})", rows.column(field)))
 
 
 def _superlative(rows: _Rows) -> _Asked:
-    if not (field := rows.some_field("number")):
+    if not (field := rows.some_amount()) or rows.is_negated:
         return None
     domain, random, direction = rows.domain, rows.random, rows.random.choice(list(wording.DIRECTIONS))
     extreme = f"the {random.choice(wording.DIRECTIONS[direction])} {domain.words(field)}"
@@ -118,8 +127,8 @@ def _superlative(rows: _Rows) -> _Asked:
 
 
 def _top_few(rows: _Rows) -> _Asked:
-    field, count = rows.some_field("number"), f"{NUMBER}0"
-    if not field or any(count in condition.words for condition in rows.conditions):
+    field, count = rows.some_amount(), f"{NUMBER}{rows.domain.unused_number(rows.words())}"
+    if not field or rows.is_negated:
         return None
     random, name, direction = rows.random, rows.domain.words(field), rows.random.choice(list(wording.DIRECTIONS))
     wordings = (
@@ -135,7 +144,7 @@ def _by_category(rows: _Rows) -> _Asked:
     domain, random = rows.domain, rows.random
     if not (categories := domain.categories(rows.table)):
         return None
-    category, field = random.choice(categories), rows.some_field("number")
+    category, field = random.choice(categories), rows.some_amount()
     each = f"{random.choice(('per', 'by', 'in each', 'for each'))} {domain.words(category)}"
     question, measure = f"{random.choice(wording.COUNT_OPENINGS)} {rows.words()} {each}", domain.keywords("COUNT(*)")
     if field and random.random() < 0.5:
@@ -151,9 +160,9 @@ def _property(rows: _Rows) -> _Asked:
     domain, random, label = rows.domain, rows.random, rows.domain.labels[rows.table]
     noun = english.singular(random.choice(domain.nouns[rows.table]))
     if kind := domain.kind(label):
-        thing, test = random.choice(("", "", "the ", f"{noun} ")) + f"{kind}0", f"= {domain.quote}{kind}0{domain.quote}"
+        thing, value = random.choice(("", "", "the ", f"{noun} ")) + f"{kind}0", domain.string(f"{kind}0")
     elif label.role == "key":
-        thing, test = f"{noun} {random.choice(('', '', '#', 'number'))} {NUMBER}0", f"= {NUMBER}0"
+        thing, value = f"{noun} {random.choice(('', '', '#', 'number'))} {NUMBER}0", f"{NUMBER}0"
     else:
         return None
     fields = domain.schema.of_table(rows.table, "name", "category", "number", "date")
@@ -173,7 +182,7 @@ def _property(rows: _Rows) -> _Asked:
         wordings += [f"when was {thing} {name}"] * 2
     elif field.role == "category" or join:
         wordings += [f"{random.choice(('which', 'what'))} {name} is {thing} {random.choice(('in', 'from', ''))}"] * 2
-    row = _Rows(domain, rows.table, [Condition(label, test, thing, link=join)], random)
+    row = _Rows(domain, rows.table, [Condition(label, "=", (value,), thing, link=join)], random)
     return random.choice(wordings), row.select(row.column(field))
 
 
@@ -190,8 +199,8 @@ class _Shape(NamedTuple):
 
 
 _SHAPES = [
-    _Shape(_listing, (0, 1, 1, 1, 1, 1, 1, 2), weight=5),
-    _Shape(_count, (0, 1, 1, 1, 1, 1, 1, 2), weight=5),
+    _Shape(_listing, (0, 1, 1, 1, 1, 1, 2, 2), weight=5),
+    _Shape(_count, (0, 1, 1, 1, 1, 1, 2, 2), weight=5),
     _Shape(_aggregate, (0, 1, 1, 1), weight=4),
     _Shape(_property, (0,), weight=5),
     _Shape(_superlative, (0, 0, 1), weight=2),

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from random import Random
 
-from semparse_core.augment.synthesis.domain import SQL, Domain, SqlPair
+from semparse_core.augment.synthesis.domain import Domain, SqlPair
 from semparse_core.sql.linking import OR
 from semparse_core.sql.markers import kind_of, literals
 
@@ -26,7 +26,7 @@ class Nesting:
             is_one_column = "," not in pair.query.tokens[: pair.selected.stop]
             if opening and field and is_one_column and (kind := domain.kind(field)):
                 without_semicolon = pair.spliced(range(pair.place_of(), len(pair.query.tokens)), "")
-                self._phrases[kind].append(SqlPair(pair.question[opening.end() :], without_semicolon))
+                self._phrases[kind].append(pair.changed(pair.question[opening.end() :], without_semicolon))
 
     def __call__(self, pair: SqlPair, domain: Domain, random: Random) -> SqlPair | None:
         """Return the pair with a phrase in place of its value, if it has just one, at the end of its question."""
@@ -34,6 +34,8 @@ class Nesting:
         if len(markers) != 1 or OR in question or not question.endswith(markers[0]):
             return None
         (marker,) = markers
+        if any(domain.says_column(question.removesuffix(marker), table, "name", "category") for table in domain.tables):
+            return None  # "with the title" needs a title after it, and no phrase
         places = [index for index, text in literals(pair.query) if text == marker]
         phrases = self._phrases.get(kind_of(marker))
         if not phrases or not places or any(pair.query.word(index - 1) != "=" for index in places):
@@ -42,4 +44,4 @@ class Nesting:
         operator = "=" if _GIVES_ONE_ROW.search(phrase.form) else domain.keywords("IN")
         for index in reversed(places):
             tokens[index - 1 : index + 1] = [operator, "(", *phrase.query.tokens, ")"]
-        return SqlPair(re.sub(rf"(the )?{marker}$", "", question) + phrase.question, SQL.write(tokens))
+        return pair.changed(re.sub(rf"(the )?{marker}$", "", question) + phrase.question, pair.sql.write(tokens))

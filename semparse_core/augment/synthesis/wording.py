@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from random import Random
 
 from semparse_core.data.words import plain_words
-from semparse_core.sql.english import QUESTION_WORDS, singular
+from semparse_core.sql.english import COMMON_WORDS, QUESTION_WORDS, singular
 
 # In the lists of wordings, one that is listed twice is drawn twice as often.
 LIST_OPENINGS = (
@@ -27,15 +28,35 @@ COMPARISONS = {
     "<=": ("at most", "up to", "no more than"),
 }
 DIRECTIONS = {"DESC": ("highest", "largest", "most", "biggest", "greatest"), "ASC": ("lowest", "smallest", "least")}
-# Pairs that turn a comparison or an order round.
-OPPOSITES = (
-    *(("over", "under"), ("above", "below"), ("more", "less"), ("more", "fewer"), ("most", "least")),
-    *(("most", "fewest"), ("highest", "lowest"), ("higher", "lower"), ("largest", "smallest"), ("larger", "smaller")),
-    *(("biggest", "smallest"), ("longest", "shortest"), ("longer", "shorter"), ("top", "bottom"), ("best", "worst")),
-    *(("after", "before"), ("latest", "earliest"), ("newest", "oldest"), ("heaviest", "lightest")),
-    *(("older", "younger"), ("oldest", "youngest"), ("heavier", "lighter"), ("later", "earlier")),
-    *(("most expensive", "cheapest"), ("more expensive", "cheaper"), ("maximum", "minimum")),
+# Pairs that turn a comparison round, and pairs that turn an order round.
+OPPOSITE_COMPARISONS = (
+    *(("over", "under"), ("above", "below"), ("more", "less"), ("more", "fewer"), ("higher", "lower")),
+    *(("larger", "smaller"), ("greater", "less"), ("longer", "shorter"), ("after", "before"), ("older", "younger")),
+    *(("heavier", "lighter"), ("later", "earlier"), ("more expensive", "cheaper"), ("at least", "at most")),
 )
+OPPOSITE_EXTREMES = (
+    *(("most", "least"), ("most", "fewest"), ("highest", "lowest"), ("largest", "smallest"), ("biggest", "smallest")),
+    *(("longest", "shortest"), ("top", "bottom"), ("best", "worst"), ("latest", "earliest"), ("newest", "oldest")),
+    *(("heaviest", "lightest"), ("oldest", "youngest"), ("most expensive", "cheapest"), ("maximum", "minimum")),
+    ("descending", "ascending"),
+)
+
+PLACING = frozenset(["in", "of", "for", "from", "with", "at", "on", "by", "to"])  # prepositions that compare nothing
+EXCEPTIONS = ("except", "except", "except for", "excluding", "other than", "apart from", "not counting")
+NEGATION = re.compile(
+    r"(?i)\b(?:not|no|non|never|neither|nor|without|outside|except|exclud\w+|other than|apart from|besides|but)\b"
+    r"|n['\u2019]t\b"
+)
+# Words that say nothing of which rows are meant, as in "how many women do we employ".
+IDLE_WORDS = (COMMON_WORDS - {"not", "no"}) | {"here", "work", "employ", "exist", "please", "listed", "altogether"}
+# The last words of the names of columns whose numbers identify something, and are no amounts.
+IDENTIFIERS = frozenset(["id", "zip", "zipcode", "postcode", "code", "phone", "fax", "ssn", "isbn", "number", "no"])
+
+_PLURAL_VERBS = {"is": "are", "was": "were", "has": "have", "does": "do"}
+_PAST_TENSES = {
+    **{"went": "go", "came": "come", "left": "leave", "had": "have", "made": "make", "took": "take", "got": "get"},
+    **{"bought": "buy", "sold": "sell", "paid": "pay", "spent": "spend", "won": "win", "ran": "run", "flew": "fly"},
+}
 
 
 def is_english(questions: Sequence[str]) -> bool:
@@ -49,3 +70,28 @@ def plural(noun: str) -> str:
     if re.search(r"[^aeiou]y$", noun):
         return noun[:-1] + "ies"
     return noun + ("es" if noun.endswith(("s", "ch", "sh", "x")) else "s")
+
+
+def is_plural(word: str) -> bool:
+    return word.isalpha() and (word.endswith(("men", "people", "children")) or singular(word) != word)
+
+
+def plural_predicate(predicate: str) -> str:
+    """Return a predicate as it is said of several things: "works in" becomes "work in"."""
+    verb, space, rest = predicate.partition(" ")
+    return _PLURAL_VERBS.get(verb, singular(verb)) + space + rest
+
+
+def denied_predicate(predicate: str, random: Random) -> str:
+    """Return a predicate with "not": "went to" becomes "did not go to" or "didn't go to"."""
+    verb, _, rest = predicate.partition(" ")
+    denial = random.choice((" not", " not", "n't"))
+    if verb == "can":
+        return random.choice(("cannot ", "can't ")) + rest
+    if verb in ("is", "are", "was", "were") or (verb in ("has", "have") and re.match(r"been |\w+ed ", rest)):
+        return f"{verb}{denial} {rest}"
+    if verb in _PAST_TENSES:
+        return f"did{denial} {_PAST_TENSES[verb]} {rest}"
+    if verb.endswith("ed") and not verb.endswith("eed"):
+        return f"never {predicate}"
+    return f"{'do' if plural_predicate(verb) == verb else 'does'}{denial} {plural_predicate(predicate)}"

@@ -1,0 +1,257 @@
+"""Synthetic pairs mean what they say: each query is run on real rows, and compared with a reading of its question.
+
+The reader below knows the English of one invented clinic, and nothing of how the pairs are made.
+"""
+
+import operator
+import re
+import sqlite3
+from collections import Counter
+from contextlib import closing
+from random import Random
+
+import pytest
+
+from semparse_core.augment.synthesis import condition_edits, edits
+from semparse_core.augment.synthesis.augmenter import synthetic_pairs
+from semparse_core.augment.synthesis.domain import Domain, SqlPair
+from semparse_core.augment.synthesis.phrasebook import Phrasebook
+from semparse_core.sql.executor import SqlDatabase
+from semparse_core.sql.language import sql_language
+from semparse_core.sql.linking import ValueLinker
+from semparse_core.sql.markers import with_markers, with_values
+from semparse_core.sql.schema import Schema
+
+TOWNS, WARDS = ["Leeds", "Porto", "Graz", "Cork", "Lyon", "Turin"], ["Alder", "Birch", "Cedar", "Hazel", "Rowan"]
+DAYS = [f"{year}-{day}" for year in range(2018, 2023) for day in ("01-01", "06-15", "12-31")]
+COLUMNS = ("name", "ward", "origin", "destination", "sex", "cover", "fee", "admitted")
+
+
+def patient(number):
+    random = Random(number)
+    ward, sex, cover, fee, day = map(random.choice, (WARDS, "MF", (0, 1), range(10, 80, 10), DAYS))
+    return (f"Name {number}", ward, *random.sample(TOWNS, 2), sex, cover, fee, day)
+
+
+ROWS = [patient(number) for number in range(150)]
+COUNT, NAMES = "SELECT COUNT(*) FROM patients WHERE ", "SELECT name FROM patients WHERE "
+EXAMPLES = [
+    ("How many patients are in Alder?", COUNT + "ward = 'Alder'"),
+    ("Who sleeps in Birch?", NAMES + "ward = 'Birch'"),
+    ("List the patients in the Cedar ward", NAMES + "ward = 'Cedar'"),
+    ("What is the average fee in Hazel?", "SELECT AVG(fee) FROM patients WHERE ward = 'Hazel'"),
+    ("How many patients went from Leeds to Graz?", COUNT + "origin = 'Leeds' AND destination = 'Graz'"),
+    ("Show the insured patients", NAMES + "cover = 1"),
+    ("Which patients are uninsured?", NAMES + "cover = 0"),
+    ("Count the women", COUNT + "sex = 'F'"),
+    ("How many patients are men?", COUNT + "sex = 'M'"),
+    ("Which patients pay more than 30?", NAMES + "fee > 30"),
+    ("List the patients in Rowan with a fee under 40", NAMES + "ward = 'Rowan' AND fee < 40"),
+    ("How many patients came after 2019?", COUNT + "admitted > '2019-12-31'"),
+    ("List the patients admitted after 2020", NAMES + "admitted >= '2021-01-01'"),
+]
+
+
+def write_clinic(connection, date="TEXT"):
+    texts = ", ".join(f"{column} VARCHAR(20)" for column in COLUMNS[:5])
+    connection.execute(f"CREATE TABLE patients ({texts}, cover INTEGER, fee INTEGER, admitted {date})")
+    connection.executemany("INSERT INTO patients VALUES (?, ?, ?, ?, ?, ?, ?, ?)", ROWS)
+
+
+class Clinic:
+    def __init__(self, path, examples=EXAMPLES):
+        self.database, self.schema = SqlDatabase(path), Schema.read(path)
+        self.linker = ValueLinker.learn(examples, self.database, self.schema)
+        self.examples = [self.marked(*example) for example in examples]
+        pairs = [SqlPair(*example, sql_language("sql")) for example in self.examples]
+        self.domain = Domain(pairs, self.schema, self.linker)
+
+    def marked(self, question, form):
+        marked = self.linker.marked(question, self.linker.values_in(self.database))
+        return marked.question, with_markers(form, marked.entities, self.linker.kind_of_column)
+
+    def filled(self, question, form, random):
+        """Return the pair with a value of the clinic's for each marker."""
+        towns, wards, fees = random.sample(TOWNS, 6) * 2, random.sample(WARDS, 5), iter([20, 50, 60, 70])
+        values = {}
+        for yearlike, marker in re.findall(rf"(yearlike )?({self.linker.marker_pattern.pattern})", question):
+            if marker.startswith("number"):
+                is_year = yearlike and re.search(f"(in|before|since|after) yearlike {marker}", question)
+                values[marker] = str(random.randint(2019, 2021) if is_year else next(fees))
+            else:
+                pools = {"ward": wards, "destination": towns, "sex": "FMFM", "name": ["Name 1", "Name 2"] * 2}
+                values[marker] = pools[marker.removeprefix("patients_")[:-1]][int(marker[-1])]
+        typed = self.linker.marker_pattern.sub(lambda marker: values[marker[0]], question.replace("yearlike ", ""))
+        return typed, with_values(form, values)
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    path = tmp_path_factory.mktemp("clinic") / "clinic.sqlite"
+    with closing(sqlite3.connect(path)) as connection, connection:
+        write_clinic(connection)
+    return path
+
+
+@pytest.fixture(scope="module")
+def clinic(path):
+    return Clinic(path)
+
+
+@pytest.fixture(scope="module")
+def made(clinic):
+    return synthetic_pairs(clinic.examples, 1500, clinic.schema, clinic.linker, clinic.database.emptied(), 1)
+
+
+COMPARISONS = {
+    "no less than|at least": operator.ge,
+    "no more than|at most|up to": operator.le,
+    "over|above|exceeding|(?:more|greater|higher|larger) than": operator.gt,
+    "under|below|(?:less|lower|fewer|smaller) than": operator.lt,
+}
+YEARS = {"in|outside": operator.eq, "before": operator.lt, "since": operator.ge, "after": operator.gt}
+DENIAL = (
+    r"\b(?:not|never|without|outside|except|excluding|other than|apart from|besides|(?:anywhere|any \w+) but)\b|n't"
+)
+
+
+def conditions_in(question):
+    """Yield where each condition's value ends in the question, and the test of a row that it asks for."""
+
+    def listed(values):
+        value = rf"\b(?:{'|'.join(values)})\b"
+        return re.finditer(rf"{value}(?:(?: ,| or| and)+ {value})*", question)
+
+    for values, column in ((WARDS, "ward"), (["F", "M"], "sex"), (["Name 1", "Name 2"], "name"), (TOWNS, None)):
+        for found in listed(values):
+            before = re.sub(r"apart from|\bup to|(?:per|by|each) \w+", "", question[: found.start()])
+            if before.endswith(" the "):  # "in the Leeds origin"
+                before = " ".join(question[found.end() :].split()[:1])
+            role = column or re.findall(r"\b(from|to|origin|destination)\b", before)[-1]
+            tested = {"from": "origin", "to": "destination"}.get(role, role)
+            yield found.end(), lambda row, c=tested, said=found[0]: bool(re.search(rf"\b{row[c]}\b", said))
+    codes = {"insured": ("cover", 1), "uninsured": ("cover", 0), "women": ("sex", "F"), "men": ("sex", "M")}
+    for found in re.finditer(rf"\b(?:{'|'.join(codes)})\b", question):
+        yield found.end(), lambda row, code=codes[found[0]]: row[code[0]] == code[1]
+    for words, compare in COMPARISONS.items():
+        for found in re.finditer(rf"(?<!no )\b(?:{words}) (\d\d)\b", question):
+            yield found.end(), lambda row, compare=compare, fee=int(found[1]): compare(row["fee"], fee)
+    for found in re.finditer(r"between (\d+) and (\d+)", question):
+        yield found.end(), lambda row, found=found: int(found[1]) <= row["fee"] <= int(found[2])
+    for words, compare in YEARS.items():
+        for found in re.finditer(rf"\b(?:{words}) (\d{{4}})", question):
+            yield found.end(), lambda row, compare=compare, year=found[1]: compare(row["admitted"][:4], year)
+
+
+def rows_asked_about(question):
+    """Return the names of the patients that a question is about. A denial applies to the next condition."""
+    rows, start = [dict(zip(COLUMNS, row, strict=True)) for row in ROWS], 0
+    for end, test in sorted(conditions_in(question), key=operator.itemgetter(0)):
+        is_denied = re.search(DENIAL, question[start:end]) is not None
+        rows, start = [row for row in rows if test(row) != is_denied], end
+    return {row["name"] for row in rows}
+
+
+def assert_each_means_its_question(clinic, pairs, connection):
+    random = Random(2)
+    for pair in pairs:
+        question, query = clinic.filled(*pair, random)
+        connection.execute(query)
+        rows = re.sub(r" (GROUP|ORDER) BY .*", "", query[query.index(" FROM ") :])
+        found = {name for (name,) in connection.execute("SELECT name" + rows).fetchall()}
+        assert found == rows_asked_about(question), (question, query)
+        assert bool(re.search("(?i)how many|count |number of", question)) == ("COUNT" in query), (question, query)
+        for words, functions in (
+            ("average|mean", "AVG"),
+            ("total|combined|sum", "SUM"),
+            ("highest|maximum|largest|biggest|greatest|top|the most", "MAX|DESC"),
+            ("lowest|minimum|smallest|bottom|the least", "MIN|ASC"),
+        ):
+            assert bool(re.search(rf"\b({words})\b", question)) == bool(re.search(functions, query)), (question, query)
+
+
+def test_each_query_takes_the_rows_that_its_question_is_about(clinic, made, path):
+    with closing(sqlite3.connect(path)) as connection:
+        assert_each_means_its_question(clinic, made, connection)
+
+
+@pytest.mark.parametrize(
+    ("question", "query"),
+    [
+        ("n't ", "!="),
+        ("outside patients_ward0", "ward != "),
+        ("other than patients_destination0", "origin != "),
+        ("patients_ward3", r"ward IN \(( '\w+' ,){3}"),
+        ("patients_ward2", "ward NOT IN"),
+        ("not insured", "cover = 0"),
+        ("fee of .*women", "AVG .* sex = 'F'"),
+        ("insured patients .*ward0", "cover = 1"),
+        ("went to patients_destination0 from", "origin = 'patients_destination1'"),
+        ("went to patients_destination0[?]?$", "WHERE destination = 'patients_destination0'$"),
+        ("pay .* after", "fee .* AND admitted"),
+        ("before yearlike", "admitted < 'number0-01-01'"),
+    ],
+)
+def test_the_pairs_have_negations_lists_codes_and_conjunctions(made, question, query):
+    assert any(re.search(question, pair[0]) and re.search(query, pair[1]) for pair in made)
+
+
+def test_markers_are_numbered_as_the_linker_numbers_them(clinic, made):
+    for question, _ in made:
+        seen = Counter()
+        for marker in dict.fromkeys(clinic.linker.marker_pattern.findall(question)):
+            assert int(marker[-1]) == seen[marker[:-1]], question
+            seen[marker[:-1]] += 1
+
+
+def test_a_flag_is_no_amount_and_a_code_no_noun(clinic):
+    assert [field.name for field in clinic.domain.amounts("patients")] == ["fee"]
+    assert set(clinic.domain.nouns["patients"]) == {"patients"}
+
+
+def drawn(edit, clinic, question, form):
+    pair = SqlPair(*clinic.marked(question, form), clinic.domain.sql)
+    return set(filter(None, (edit(pair, clinic.domain, Random(seed)) for seed in range(40))))
+
+
+@pytest.mark.parametrize(
+    ("edit", "question", "form"),
+    [
+        (edits.opposite, "Who came after 2020?", NAMES + "admitted >= '2021-01-01'"),
+        (edits.opposite, "Who came after 2020?", NAMES + "admitted > '2020-12-31'"),
+        (
+            edits.opposite,
+            "Wards with more than one patient",
+            "SELECT ward FROM patients GROUP BY ward HAVING COUNT(*) >= 2",
+        ),
+        (edits.opposite, "The latest patient to pay 30 and up", NAMES + "fee >= 30 ORDER BY admitted LIMIT 1"),
+        (edits.other_category, "Which patients came from Leeds?", NAMES + "origin = 'Leeds'"),
+        (edits.other_column, "When was Name 1 admitted?", "SELECT admitted FROM patients WHERE name = 'Name 1'"),
+        (edits.other_column, "Who pays over the average fee?", NAMES + "fee > (SELECT AVG(fee) FROM patients)"),
+        (edits.other_aggregate, "The highest admitted date", "SELECT MAX(admitted) FROM patients"),
+        (
+            edits.other_head,
+            "Which patients are in Alder but not Birch?",
+            f"{NAMES}ward = 'Alder' EXCEPT {NAMES}ward = 'Birch'",
+        ),
+        (edits.other_head, "List the patients and their fees", "SELECT name, fee FROM patients"),
+        (edits.reworded, "Patients with the most expensive fee", "SELECT name FROM patients ORDER BY fee DESC"),
+        (
+            condition_edits.without_condition,
+            "Who is in Alder and not from Leeds?",
+            NAMES + "ward = 'Alder' AND origin != 'Leeds'",
+        ),
+    ],
+)
+def test_an_edit_passes_over_an_example_whose_meaning_it_would_lose(clinic, edit, question, form):
+    assert not drawn(edit, clinic, question, form)
+
+
+def test_a_thing_with_several_rows_is_not_negated_by_one_of_them(tmp_path):
+    with closing(sqlite3.connect(path := tmp_path / "rivers.sqlite")) as connection, connection:
+        connection.execute("CREATE TABLE rivers (name TEXT, town TEXT)")
+        connection.executemany("INSERT INTO rivers VALUES (?, ?)", [(a, b) for a in WARDS for b in TOWNS[:3]])
+    rivers = Clinic(path, [("Which rivers run through Leeds?", "SELECT name FROM rivers WHERE town = 'Leeds'")])
+    assert Phrasebook(rivers.domain).read(rivers.domain.examples[0])
+    made = synthetic_pairs(rivers.examples, 200, rivers.schema, rivers.linker, rivers.database, 0)
+    assert any(" IN " in form for _, form in made) and not any(re.search("!=|NOT", form) for _, form in made)
