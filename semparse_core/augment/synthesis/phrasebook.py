@@ -66,7 +66,9 @@ class Phrasebook:
             # A flag or a code is known only from the examples, while the schema gives words for any other column.
             (said,) = random.choices(shown, [1 if domain.markers(said[0].words) else 2 for said in shown])
             condition = random.choice(said)
-        elif not (condition := schema_condition(domain, table, random, may_join)):
+        elif from_schema := schema_condition(domain, table, random, may_join):
+            condition = from_schema
+        else:
             return None
         if random.random() < _SHARE_LISTED:
             condition = listed(condition, domain, random) or condition

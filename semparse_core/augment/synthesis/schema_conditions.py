@@ -96,7 +96,7 @@ def _flag(field: Field, domain: Domain, random: Random) -> Condition:
 def _year(field: Field, domain: Domain, random: Random) -> Condition:
     year = f"{NUMBER}0"
     start, end = domain.string(f"{year}-01-01"), domain.string(f"{year}{NEXT}-01-01")
-    tests = {
+    tests: dict[str, tuple[str, tuple[str, ...]]] = {
         # Only SQLite keeps dates as text.
         "in": ("LIKE", (domain.string(f"{year}%"),)) if domain.sql.dialect == "sqlite" else (WITHIN, (start, end)),
         "before": ("<", (start,)),
@@ -108,4 +108,5 @@ def _year(field: Field, domain: Domain, random: Random) -> Condition:
     name = "" if is_only_date and random.random() < 0.5 else re.sub(" (on|at)$", "", domain.words(field))
     if name and not name.endswith("ed"):
         name = f"with {name}"
-    return Condition(field, *tests[preposition], f"{name} {preposition} {YEARLIKE} {year}".strip())
+    operator, operands = tests[preposition]
+    return Condition(field, operator, operands, f"{name} {preposition} {YEARLIKE} {year}".strip())
