@@ -3,6 +3,7 @@
 They need English. An edit returns None where it does not apply.
 """
 
+import re
 from collections.abc import Callable
 from random import Random
 
@@ -103,6 +104,10 @@ def _question_with(
     """
     question, reading = pair.question.rstrip("?.! "), phrasebook.read(pair)
     noun, is_negated = domain.noun_in(question, table), wording.NEGATION.search(question)
+    if reading and reading.condition.part == "noun":  # as "women" is
+        if condition.part == "noun":
+            return None
+        noun = re.search(rf"\b{reading.condition.words}\b", question)
     if wording.NEGATION.search(condition.words):
         if is_negated:
             return None

@@ -21,6 +21,8 @@ from semparse_core.sql import english
 from semparse_core.sql.schema import Field
 
 _SHARE_FROM_EXAMPLES, _SHARE_LISTED, _SHARE_NEGATED = 0.5, 0.15, 0.2
+# A flag or a code is known only from the examples, while the schema gives words for any other column.
+_WEIGHT_OF_CODES = 3
 _LONGEST_PHRASE = 6  # words, without its values
 _AFTER_NOUN = re.compile(r"(?i)(?P<verb> (?:are there|do we have))?(?P<relative> (?:that|who|which))? ?(?P<words>.*)")
 _TAKES_A_VERB = re.compile(r"(?i)(?:how many|which|what)(?: of)?(?: the| our)? ")
@@ -63,8 +65,9 @@ class Phrasebook:
         domain = self._domain
         shown = [said for field, said in self._conditions[table].items() if may_join or field.column[0] == table]
         if shown and random.random() < _SHARE_FROM_EXAMPLES:
-            # A flag or a code is known only from the examples, while the schema gives words for any other column.
-            (said,) = random.choices(shown, [1 if domain.markers(said[0].words) else 2 for said in shown])
+            (said,) = random.choices(
+                shown, [1 if domain.markers(said[0].words) else _WEIGHT_OF_CODES for said in shown]
+            )
             condition = random.choice(said)
         elif from_schema := schema_condition(domain, table, random, may_join):
             condition = from_schema

@@ -17,7 +17,7 @@ _COMPLEMENTS = {
 }
 _OTHER_TRUTH = {"0": "1", "1": "0", "TRUE": "FALSE", "FALSE": "TRUE"}
 _LIST_LENGTHS = (2, 2, 3, 3, 3, 4, 4)
-_SHARE_EXCEPTED = 0.15
+_SHARE_EXCEPTED, _SHARE_NEITHER = 0.15, 0.25
 
 
 def listed(condition: Condition, domain: Domain, random: Random) -> Condition | None:
@@ -67,6 +67,9 @@ def _denied(condition: Condition, domain: Domain, random: Random) -> Condition:
         if condition.part == "noun" or (condition.part == "adjective" and domain.markers(words)):
             rows = condition.words
         return replace(condition, words=f"{random.choice(wording.EXCEPTIONS)} {rows}", part="modifier")
+    if condition.operator == "IN" and " or " in words and " the " not in words and random.random() < _SHARE_NEITHER:
+        words = domain.mention.sub(r"neither \g<0>", words.replace(" or ", " nor "), count=1)
+        return replace(condition, words=words, part=part)
     if condition.operator in ("=", "IN") and (others := _other_values(condition, words, domain, random)):
         return replace(condition, words=others, part=part)
     first, _, rest = words.partition(" ")

@@ -110,9 +110,8 @@ COMPARISONS = {
     "under|below|(?:less|lower|fewer|smaller) than": operator.lt,
 }
 YEARS = {"in|outside": operator.eq, "before": operator.lt, "since": operator.ge, "after": operator.gt}
-DENIAL = (
-    r"\b(?:not|never|without|outside|except|excluding|other than|apart from|besides|(?:anywhere|any \w+) but)\b|n't"
-)
+DENIAL = r"n't|\b(?:not|neither|never|without|outside|except|excluding|other than|apart from|besides)\b"
+DENIAL += r"|\bany(?:where| \w+) but\b"
 
 
 def conditions_in(question):
@@ -120,7 +119,7 @@ def conditions_in(question):
 
     def listed(values):
         value = rf"\b(?:{'|'.join(values)})\b"
-        return re.finditer(rf"{value}(?:(?: ,| or| and)+ {value})*", question)
+        return re.finditer(rf"{value}(?:(?: ,| or| nor| and)+ {value})*", question)
 
     for values, column in ((WARDS, "ward"), (["F", "M"], "sex"), (["Name 1", "Name 2"], "name"), (TOWNS, None)):
         for found in listed(values):
@@ -183,12 +182,14 @@ def test_each_query_takes_the_rows_that_its_question_is_about(clinic, made, path
         ("other than patients_destination0", "origin != "),
         ("patients_ward3", r"ward IN \(( '\w+' ,){3}"),
         ("patients_ward2", "ward NOT IN"),
+        ("neither patients_ward0", "ward NOT IN"),
+        ("insured women", "sex = 'F' AND cover|cover = . AND sex"),
         ("not insured", "cover = 0"),
         ("fee of .*women", "AVG .* sex = 'F'"),
         ("insured patients .*ward0", "cover = 1"),
         ("went to patients_destination0 from", "origin = 'patients_destination1'"),
         ("went to patients_destination0[?]?$", "WHERE destination = 'patients_destination0'$"),
-        ("pay .* after", "fee .* AND admitted"),
+        ("went from .*(insured|women|pay)|(insured|women|pay).* went from", "origin .* AND| AND origin"),
         ("before yearlike", "admitted < 'number0-01-01'"),
     ],
 )
