@@ -108,8 +108,9 @@ class Domain:
         self._quote = max("'\"", key=quotes.__getitem__)
         self.unequal = "<>" if tokens["<>"] > tokens["!="] else "!="
         marker = linker.marker_pattern.pattern
-        # All that stands for one value in a question: its marker, or one for each of its kinds.
-        self.mention = re.compile(rf"(?:{YEARLIKE} )?{marker}(?: {re.escape(OR)} {marker})*")
+        value = rf"(?:{YEARLIKE} )?{marker}(?: {re.escape(OR)} {marker})*"
+        # All that stands for one value in a question: a marker for each of its kinds, and any quotes around them.
+        self.mention = re.compile(rf"(?:\" {value} \"|' {value} '|{value})")
 
         forms = [pair.form.upper() for pair in examples]
         by_nesting = sum(bool(re.search(r"= \( SELECT (MAX|MIN) ", form)) for form in forms)

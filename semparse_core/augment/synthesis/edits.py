@@ -81,9 +81,17 @@ def other_head(pair: SqlPair, domain: Domain, random: Random) -> SqlPair | None:
     adjectives = domain.mention.sub("", rest[: noun.start()]).split() if noun else rest.split()[:1]
     if len(adjectives) > 1 or not english.COMMON_WORDS.isdisjoint(adjectives) or not (opening or noun):
         return None  # it asks for something of the rows, as in "the names of the staff"
-    if not noun and not (opening and opening["counts"] and wording.is_plural(rest.partition(" ")[0])):
+    if not (
+        noun[0].lower() in domain.nouns[table]
+        if noun
+        else opening and opening["counts"] and wording.is_plural("".join(adjectives))
+    ):
         return None
     listing, selected = domain.listing(table, is_joined), [pair.query.tokens[index] for index in pair.selected]
+    if opening and opening["counts"] and pair.query.word(1) != "COUNT":
+        return None  # "how many credits does it have"
+    if re.search(r"(?i)[?.] +\w|\band (?:their|its|what|how)\b", rest):
+        return None  # the question goes on to ask for more
     if "," in selected and selected != pair.sql.tokens(listing):
         return None
     heads = [(random.choice(wording.LIST_OPENINGS), listing)]

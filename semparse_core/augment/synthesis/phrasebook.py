@@ -24,7 +24,7 @@ _SHARE_FROM_EXAMPLES, _SHARE_LISTED, _SHARE_NEGATED = 0.5, 0.15, 0.2
 # A flag or a code is known only from the examples, while the schema gives words for any other column.
 _WEIGHT_OF_CODES = 3
 _LONGEST_PHRASE = 6  # words, without its values
-_AFTER_NOUN = re.compile(r"(?i)(?P<verb> (?:are there|do we have))?(?P<relative> (?:that|who|which))? ?(?P<words>.*)")
+_AFTER_NOUN = re.compile(r"(?i)(?P<verb> (?:are there|do we have))?(?P<relative> (?:that|who|which)\b)? ?(?P<words>.*)")
 _TAKES_A_VERB = re.compile(r"(?i)(?:how many|which|what)(?: of)?(?: the| our)? ")
 _SAYS_MORE = re.compile(r"(?i)[,;:?.(]|\b(?:and|or|but|their|its|each|per|what|which|how|when|where|only|all|also)\b")
 _NOT_A_VERB = re.compile(rf"(?i)(?:{'|'.join(sorted(wording.PLACING))}|whose|not|over|under|above|below|\w+ing) ")
@@ -138,7 +138,7 @@ def span_of(condition: Condition, pair: SqlPair, domain: Domain) -> range | None
     comparisons = "|".join(wording.COMPARISONS.get(condition.operator, ()))
     lead = re.search(rf"(?i)\b(?:{placing}) (?:the |an? )?(?:{name} )?(?:(?:{comparisons}) )?$", before)
     tail = re.match(rf"(?i)(?: {name})?(?=\s*(?:[?.,]|$)| (?:({placing})|are|were|is|was|that|who|have)\b)", after)
-    if not lead or not tail:
+    if not lead or not tail or (lead.start() and after[tail.end() :].lstrip().startswith(",")):  # "in Austin, Texas"
         return None
     is_attached = re.search(rf"(?i)(?:^|\b(?:{nouns}|{domain.mention.pattern}) )$", before[: lead.start()])
     follows_verb = tail[1] and plain_words(before[: lead.start()])[-1:] not in (["and"], ["or"], ["both"])
@@ -191,15 +191,12 @@ def _read_code(
         is_clear = len(after.split()) <= _LONGEST_PHRASE and not _SAYS_MORE.search(after)
         has_words = not wording.IDLE_WORDS.issuperset(plain_words(after))
         return _read_after_noun(question, table, noun, condition) if is_clear and has_words else None
+    words = before.split()
     for length in (1, 2):
-        adjective = re.search(rf"(?<!\S)(?:[\w-]+ ){{{length}}}$", before)
-        if (
-            adjective
-            and _follows_opening(before[: adjective.start()])
-            and wording.IDLE_WORDS.issuperset(plain_words(after))
-        ):
-            condition = replace(condition, words=adjective[0].strip().lower(), part="adjective")
-            return Reading(table, before[: adjective.start()], noun[0], condition, after)
+        start, adjective = "".join(f"{word} " for word in words[:-length]), " ".join(words[-length:]).lower()
+        is_adjective = re.fullmatch(r"[\w -]+", adjective) and english.COMMON_WORDS.isdisjoint(adjective.split())
+        if is_adjective and _follows_opening(start) and wording.IDLE_WORDS.issuperset(plain_words(after)):
+            return Reading(table, start, noun[0], replace(condition, words=adjective, part="adjective"), after)
     return None
 
 
@@ -212,6 +209,9 @@ def _read_after_noun(question: str, table: str, noun: re.Match[str], condition: 
     if _INVERTED.match(words) or (not is_sentence and not relative and words.split()[0] in english.AUXILIARIES):
         return None
     part: PartOfSpeech = "predicate" if relative or (is_sentence and not _NOT_A_VERB.match(words)) else "modifier"
+    has_a_clause = re.search(r"(?i)^(?!whose ).* (?:are|is|were|was|have|has|that|who|which) ", words)
+    if part == "modifier" and has_a_clause:  # "heads OF DEPARTMENTS are older than 50"
+        return None
     return Reading(table, before, noun[0], replace(condition, words=words, part=part), "", verb, is_sentence)
 
 

@@ -16,6 +16,7 @@ _COMPLEMENTS = {
     **{operator: f"NOT {operator}" for operator in ("IN", "BETWEEN", "LIKE", "ILIKE")},
 }
 _OTHER_TRUTH = {"0": "1", "1": "0", "TRUE": "FALSE", "FALSE": "TRUE"}
+_BE = re.compile(" (is|are|was|were) ")
 _LIST_LENGTHS = (2, 2, 3, 3, 3, 4, 4)
 _SHARE_EXCEPTED, _SHARE_NEITHER = 0.15, 0.25
 
@@ -62,7 +63,7 @@ def _denied(condition: Condition, domain: Domain, random: Random) -> Condition:
     words, part = condition.words, condition.part
     if part in ("adjective", "noun"):
         words, part = f"are {words}", "predicate"
-    if random.random() < _SHARE_EXCEPTED:
+    if random.random() < _SHARE_EXCEPTED or (words.startswith("whose ") and not _BE.search(words)):
         rows = f"those that {words}" if part == "predicate" else f"those {words}"
         if condition.part == "noun" or (condition.part == "adjective" and domain.markers(words)):
             rows = condition.words
@@ -76,7 +77,7 @@ def _denied(condition: Condition, domain: Domain, random: Random) -> Condition:
     if part == "predicate":
         words = wording.denied_predicate(words, random)
     elif first == "whose":
-        words = re.sub(r" (is|are|was|were) ", r" \1 not ", words, count=1)
+        words = _BE.sub(r" \1 not ", words, count=1)
     elif first == "with":
         words, part = random.choice(((f"without {rest}", part), (f"do not have {rest}", "predicate")))
     elif random.random() < 0.3:

@@ -9,7 +9,9 @@ import sqlite3
 from collections import Counter
 from contextlib import closing
 from random import Random
+from types import SimpleNamespace
 
+import duckdb
 import pytest
 
 from semparse_core.augment.synthesis import condition_edits, edits
@@ -47,6 +49,7 @@ EXAMPLES = [
     ("How many patients are men?", COUNT + "sex = 'M'"),
     ("Which patients pay more than 30?", NAMES + "fee > 30"),
     ("List the patients in Rowan with a fee under 40", NAMES + "ward = 'Rowan' AND fee < 40"),
+    ('List the patients whose ward is "Birch"', NAMES + "ward = 'Birch'"),
     ("How many patients came after 2019?", COUNT + "admitted > '2019-12-31'"),
     ("List the patients admitted after 2020", NAMES + "admitted >= '2021-01-01'"),
 ]
@@ -119,7 +122,7 @@ def conditions_in(question):
 
     def listed(values):
         value = rf"\b(?:{'|'.join(values)})\b"
-        return re.finditer(rf"{value}(?:(?: ,| or| nor| and)+ {value})*", question)
+        return re.finditer(rf'{value}(?:(?: "| ,| or| nor| and)+ {value})*', question)
 
     for values, column in ((WARDS, "ward"), (["F", "M"], "sex"), (["Name 1", "Name 2"], "name"), (TOWNS, None)):
         for found in listed(values):
@@ -172,6 +175,30 @@ def assert_each_means_its_question(clinic, pairs, connection):
 def test_each_query_takes_the_rows_that_its_question_is_about(clinic, made, path):
     with closing(sqlite3.connect(path)) as connection:
         assert_each_means_its_question(clinic, made, connection)
+
+
+def test_the_pairs_are_as_right_on_an_engine_that_has_a_type_for_dates(clinic):
+    anything_runs = SimpleNamespace(answer=lambda query: [])
+    made = synthetic_pairs(clinic.examples, 300, clinic.schema, clinic.linker, anything_runs, 1, "duckdb")
+    assert any("admitted >= 'number0-01-01' AND admitted < 'number0_next-01-01'" in form for _, form in made)
+    with duckdb.connect() as connection:
+        write_clinic(connection, date="DATE")
+        assert_each_means_its_question(clinic, made, connection)
+
+
+@pytest.mark.parametrize(
+    ("language", "written"),
+    [
+        ("sql", ["`Order Date`", "`group`", "FEE", "WARD"]),
+        ("mysql", ["`Order Date`", "`group`", "Fee", "ward"]),
+        ("postgres", ['"Order Date"', '"group"', '"Fee"', "WARD"]),
+        ("duckdb", ['"Order Date"', '"group"', "FEE", "WARD"]),
+    ],
+)
+def test_a_name_is_written_as_its_engine_needs_and_otherwise_as_the_examples_would(clinic, language, written):
+    example = SqlPair("List the patients", "SELECT NAME FROM PATIENTS", sql_language(language))
+    domain = Domain([example], clinic.schema, clinic.linker)
+    assert [domain.name(name) for name in ("Order Date", "group", "Fee", "ward")] == written
 
 
 @pytest.mark.parametrize(
@@ -235,6 +262,8 @@ def drawn(edit, clinic, question, form):
             "Which patients are in Alder but not Birch?",
             f"{NAMES}ward = 'Alder' EXCEPT {NAMES}ward = 'Birch'",
         ),
+        (edits.other_head, "List the patient ward codes", "SELECT name FROM patients"),
+        (edits.other_head, "Which patients are in Alder? Give their names.", NAMES + "ward = 'Alder'"),
         (edits.other_head, "List the patients and their fees", "SELECT name, fee FROM patients"),
         (edits.reworded, "Patients with the most expensive fee", "SELECT name FROM patients ORDER BY fee DESC"),
         (
