@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from semparse_core.data.quantities import DateFormat, date_format_of
 from semparse_core.sql.rewriting import quoted_name
 from semparse_core.sql.sqlite_files import opened
 from semparse_core.sql.value_index import Column
@@ -28,6 +29,7 @@ class Field:
     table: str  # both as the schema spells them
     name: str
     role: Role
+    date_format: DateFormat | None = None  # if it holds dates
 
     @property
     def column(self) -> Column:
@@ -88,12 +90,14 @@ def _described(connection: sqlite3.Connection, table: str) -> Iterator[tuple[Fie
         query = (
             f"SELECT substr({column}, 1, 200), typeof({column}) FROM {quoted_name(table)} WHERE {column} != '' LIMIT ?"
         )
-        role = _role(connection.execute(query, (_SAMPLED_ROWS,)).fetchall(), declared)
+        sample = connection.execute(query, (_SAMPLED_ROWS,)).fetchall()
+        date_format = date_format_of([value for value, kind in sample if kind != "blob"])
+        role = _role(sample, declared, date_format)
         is_key = name in primary or name.lower() in foreign or _NAMES_A_KEY.search(name)
-        yield Field(table, name, "key" if is_key and role == "number" else role), primary == [name]
+        yield Field(table, name, "key" if is_key and role == "number" else role, date_format), primary == [name]
 
 
-def _role(sample: list[tuple[str, str]], declared: str) -> Role:
+def _role(sample: list[tuple[str, str]], declared: str, date_format: DateFormat | None) -> Role:
     """Return a column's role, from some of its values with their types, or else from its declared type."""
     if not sample:
         return "name" if re.search("CHAR|TEXT", declared.upper()) else "other"
@@ -102,6 +106,8 @@ def _role(sample: list[tuple[str, str]], declared: str) -> Role:
     for role, pattern in patterns.items():
         if sum(pattern.fullmatch(text) is not None for text in texts) >= _MOSTLY * len(sample):
             return role
+    if date_format:  # new queries compare a date with < and >, which is right only if it sorts as text
+        return "date" if date_format.sorts_as_text else "other"
     if not any(kind == "text" for _, kind in sample):
         return "other"
     return "name" if len(set(texts)) >= _MOSTLY * len(texts) else "category"
