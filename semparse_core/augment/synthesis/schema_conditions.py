@@ -19,7 +19,7 @@ def schema_condition(domain: Domain, table: str, random: Random, may_join: bool 
     makers = list[Callable[[Domain, Random], Condition]]()
     makers += [partial(_category, field, None) for field in domain.categories(table)] * 3
     makers += [partial(_amount, field) for field in domain.amounts(table)]
-    makers += [partial(_year, field) for field in domain.schema.of_table(table, "date")] * 2
+    makers += [partial(_year, field) for field in domain.schema.of_table(table, "date") if _new_year(field)] * 2
     makers += [partial(_flag, field) for field in domain.named_flags(table)]
     for link in domain.links_from(table) if may_join else ():
         label = domain.labels.get(link.key.column[0])
@@ -93,9 +93,15 @@ def _flag(field: Field, domain: Domain, random: Random) -> Condition:
     return random.choice((condition(words, "adjective"), condition(f"are {words}", "predicate")))
 
 
+def _new_year(field: Field) -> str:
+    """Return what follows the year in the first date of a year, as "-01-01", or nothing if no mark sets it off."""
+    rest = field.date_format.layout.removeprefix("YYYY") if field.date_format else "-MM-DD"
+    return "" if rest[0].isalnum() else re.sub("[MD]+", "01", rest)
+
+
 def _year(field: Field, domain: Domain, random: Random) -> Condition:
     year = f"{NUMBER}0"
-    start, end = domain.string(f"{year}-01-01"), domain.string(f"{year}{NEXT}-01-01")
+    start, end = domain.string(year + _new_year(field)), domain.string(year + NEXT + _new_year(field))
     tests: dict[str, tuple[str, tuple[str, ...]]] = {
         # Only SQLite keeps dates as text.
         "in": ("LIKE", (domain.string(f"{year}%"),)) if domain.sql.dialect == "sqlite" else (WITHIN, (start, end)),

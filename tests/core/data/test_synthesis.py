@@ -177,6 +177,17 @@ def test_each_query_takes_the_rows_that_its_question_is_about(clinic, made, path
         assert_each_means_its_question(clinic, made, connection)
 
 
+@pytest.mark.parametrize("stored", ["substr(admitted, 1, 7)", "replace(admitted, '-', '/')", "admitted || ' 09:30'"])
+def test_a_year_is_bounded_as_its_column_writes_dates(tmp_path, stored):
+    with closing(sqlite3.connect(path := tmp_path / "clinic.sqlite")) as connection:
+        write_clinic(connection, date="DATE")
+        connection.executescript(f"UPDATE patients SET admitted = {stored}")
+        clinic = Clinic(path, [example for example in EXAMPLES if "admitted" not in example[1]])
+        made = synthetic_pairs(clinic.examples, 300, clinic.schema, clinic.linker, clinic.database, 1)
+        assert any("admitted <" in form for _, form in made)
+        assert_each_means_its_question(clinic, made, connection)
+
+
 def test_the_pairs_are_as_right_on_an_engine_that_has_a_type_for_dates(clinic):
     anything_runs = SimpleNamespace(answer=lambda query: [])
     made = synthetic_pairs(clinic.examples, 300, clinic.schema, clinic.linker, anything_runs, 1, "duckdb")
