@@ -90,7 +90,8 @@ class DateFormat:
 
     def likely_readings(self, date: Quantity) -> tuple[str, ...]:
         """Settle a typed date such as 03/04/2023 by the column's order, if the column puts its year last."""
-        if len(date.readings) != 2 or self.order not in ("day-first", "month-first") or "o" in self.layout.lower():
+        has_month_names = "mon" in self.layout.lower()  # which say nothing of how its users write dates in digits
+        if len(date.readings) != 2 or self.order not in ("day-first", "month-first") or has_month_names:
             return date.readings
         return (date.readings[self.order == "month-first"],)
 

@@ -23,7 +23,7 @@ _PATTERNS = [
         r"(?P<first>\d\d?)(?P<mark>[/.])(?P<second>\d\d?)(?P=mark)(?P<year>\d{4}|(?<=/)\d\d)",
         r"(?<!\d-)(?P<first>\d\d?)(?P<mark>-)(?P<second>\d\d?)-(?P<year>\d{4}|(?<=\d\d-\d\d-)\d\d)(?!-\w)",
         r"(?<!\d-)(?P<year>(?:19|20)\d\d)[-/](?P<month>\d\d)(?!-\w)",
-        r"(?<!\d-)(?P<month>\d\d?(?=/)|\d\d)[-/](?P<year>(?:19|20)\d\d)(?!-\w)",
+        r"(?<!\d-)(?P<month>\d\d?(?=/)|0\d|1[0-2](?!-\d\d00))[-/](?P<year>(?:19|20)\d\d)(?!-\w)",
         rf"{_DAY}(?P<mark>[-/]?){MONTH}(?P=mark)(?P<year>\d{{4}}|\d\d)",
         rf"{_DAY}(?:\.?[ ]|-|(?P<of>[ ]of[ ]))?{MONTH}(?:,?[ ](?:of[ ])?{_YEAR})?",
         rf"{_DAY}[ ]{MONTH}[ ](?P<year>\d\d)(?![ ](?!and|or|to|at)\w)",
@@ -94,6 +94,8 @@ def _is_a_day(text: str, start: int, parts: dict[str, str]) -> bool:
     if "first" in parts:
         return previous in ("on", "since", "after", "before", "until", "till", "dated")
     month, day = parts["month"], parts["day"]
+    if previous in ("top", "bottom", "first", "last") and text.startswith(day, start):
+        return False
     if month.lower() not in _ORDINARY_WORDS or "of" in parts:
         return True
     if previous in _BEFORE_A_DATE or (previous == "the" and before_that in _BEFORE_A_DATE and day[0].isdigit()):

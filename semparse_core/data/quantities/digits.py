@@ -14,9 +14,10 @@ _FRACTION_SIGNS = {"¼": "0.25", "½": "0.5", "¾": "0.75", "⅛": "0.125", "⅜
 # All that could belong to one number. It is judged as a whole, so that no part of it is read alone.
 _NUMERAL = re.compile(
     rf"""
+    (?<!\d)
     (?: \d+ [ ] \d\d?/\d\d? (?![\d/])
       | (?:\d+[ ]?)? [{"".join(_FRACTION_SIGNS)}]
-      | (?<!\d[ ]) [1-9]\d{{0,2}} (?:[ ]\d{{3}})+ (?:[.,]\d+)? (?![ .,]?\d)
+      | (?<!\d[ ]) (?:(?<!top[ ])|(?=\d+[ ]0)) [1-9]\d{{0,2}} (?:[ ]\d{{3}})+ (?:[.,]\d+)? (?![ .,]?\d)
       | (?:(?<![\w.])\.)? \d+ (?:[.,'_/:{_THIN_SPACES}]\d+)*
     )
     (?: (?:e|[ ]?[x\u00d7*][ ]?10\^) (?P<exponent>[-+]?\d\d?) (?!\w) | \^ (?P<power>\d\d?) (?!\w) )?
@@ -36,7 +37,7 @@ _CURRENCY_AFTER = re.compile(rf"[ ]?(?:[{CURRENCY_SIGNS}]|(?:{_CURRENCY_CODES}|d
 _ABBREVIATIONS = {"k": 3, "m": 6, "mm": 6, "mn": 6, "mln": 6, "mio": 6, "mil": 6, "b": 9, "bn": 9, "bln": 9, "tn": 12}
 _ABBREVIATIONS |= {"千": 3, "万": 4, "萬": 4, "亿": 8, "億": 8}  # each with its power of ten
 _ABBREVIATION = re.compile(
-    rf"[ ]?({'|'.join(_ABBREVIATIONS)})(?:(?<![a-z])|(?![\w²³]|[-/]\w)|(?=(?:{_CURRENCY_CODES})\b))", FLAGS
+    rf"[ ]?({'|'.join(_ABBREVIATIONS)})(?:(?<![a-z])|(?![\w²³]|/[sh]\b)|(?=(?:{_CURRENCY_CODES})\b))", FLAGS
 )
 _UNIT = re.compile(rf"[%‰{CURRENCY_SIGNS}]|°[cf]?(?![a-z])|[a-zµ]\w*[²³]?(?:/[a-z]+)?", FLAGS)
 # Other letters in capitals, and other single letters, make a code: 12B, 3D, 4WD.
@@ -45,11 +46,11 @@ _SHORT_UNITS = re.compile(
 )
 _CODE_BEFORE = re.compile(r"(?:\w|\w[./@:]|[a-z]-|[a-z]-?\d+-|(?<![\d.,])\d+[a-z]\w*\d-)$", FLAGS)
 _NOT_A_CODE = re.compile(
-    r"(?:\b(?:top|bottom|first|last|under|over|pre|post|\d+-to)-|\bno\.|[a-z]{2}:|\d(?:k|m|bn|kg|km|cm|mm|g|st|nd|rd|th)-"
+    r"(?:\b(?:top|bottom|first|last|under|over|below|pre|post|\d+-to)-|\bno\.|[a-z]{2}:|\d(?:k|m|bn|kg|km|cm|mm|g|st|nd|rd|th)-"
     rf"|\b(?:{_CURRENCY_CODES})\d+-)$",
     FLAGS,
 )
-_JOINED_DIGITS = re.compile(r"\d+(?:-\d+){2,}|\d+-0\d+(?![.,]\d)|\d+(?:-\w+)*-(?:[a-z]+-?\d)[\w-]*", FLAGS)
+_JOINED_DIGITS = re.compile(r"(?<!\d)\d+(?:(?:-\d+){2,}|-0\d+(?![.,]\d)|(?:-\w+){0,8}-[a-z]+-?\d[\w-]*)", FLAGS)
 _MOST_DIGITS = 24  # that are multiplied: Decimal would round more
 
 

@@ -20,14 +20,14 @@ ORDINAL = (
     rf"(?:(?:{_TENS}[-\ ])?(?:{_FIRST_NINE})|tenth|eleventh|twelfth|(?:thir|four|fif|six|seven|eigh|nine)teenth"
     r"|(?:twen|thir|for|fif|six|seven|eigh|nine)tieth|hundredth|thousandth)\b"
 )
-_SCALES = {"dozen": 12, "hundred": 100, "thousand": 10**3, "grand": 10**3, "lakh": 10**5, "million": 10**6}
+_SCALES = {"dozen": 12, "hundred": 100, "thousand": 10**3, "lakh": 10**5, "million": 10**6}
 _SCALES |= {"crore": 10**7, "billion": 10**9, "trillion": 10**12}
-_SCALE = rf"(?:{'|'.join(scale for scale in _SCALES if scale != 'grand')})"
-_GRAND = r"grand(?![ ](?:slam|prix|total|prize|final|piano))"
+_SCALE = rf"(?:{'|'.join(_SCALES)})"
+_THOUSANDS = r"grand(?![ ](?:slam|prix|total|prize|final|piano))|k"
 # What may follow a count, in words or in digits.
 MULTIPLIERS = re.compile(
     rf"""(?:[ ]and[ ]a[ ]half(?=[ ]{_SCALE}))?
-         (?P<multipliers>(?:[-\ ]?(?:{_SCALE}s?|{_GRAND})\b){{1,3}})?
+         (?P<multipliers>(?:[-\ ]?(?:{_SCALE}s?|{_THOUSANDS})\b){{1,3}})?
          (?P<last_half>[ ]and[ ]a[ ]half\b)?
          (?(multipliers)|(?(last_half)|(?!)))""",
     FLAGS,
@@ -35,12 +35,14 @@ MULTIPLIERS = re.compile(
 _SHARES = {"half": "0.5", "quarter": "0.25", "three": "0.75"}
 _PHRASE = re.compile(
     rf"""
-    \b(?=[aefhmnoqstzbd])(?:
+    \b(?=[abdefhmnopqstz])(?:
         (?:(?:a|one)[ ])? (?P<share>half|quarter|three(?=[-\ ]quarters)) (?:[-\ ]quarters)? (?:[ ]of)? (?:[-\ ]a)?
             (?=[-\ ]{_SCALE}\b)
       | (?!(?:{_TENS})[ ]second\b(?![ ][a-z]+est\b))  # a length of time
         (?P<ordinal>(?:(?:{BELOW_HUNDRED}[ ])?hundred[ ](?:and[ ])?)? {ORDINAL})
-      | (?P<count>{BELOW_HUNDRED}) (?:[ ]point(?P<decimals>(?:[ ](?:{BELOW_HUNDRED}|oh\b))+))?
+      | (?P<count>{BELOW_HUNDRED}|(?:(?<=than[ ])|(?<=over[ ])|(?<=under[ ])|(?<=below[ ])|(?<=above[ ]))
+            (?=point[ ](?:{_DIGITS})\b))
+            (?:[ ]?point(?P<decimals>(?:[ ](?:{BELOW_HUNDRED}|oh\b))+))?
       | a (?=[ ]{_SCALE}\b)
       | (?P<bare>)(?=(?:hundred|thousand|million|billion|dozen)\b)
     )""",
@@ -48,7 +50,7 @@ _PHRASE = re.compile(
 )
 _PARTS = re.compile(r"[- ](?:half|halves|thirds|quarters|fourths|fifths|eighths|tenths)\b", FLAGS)
 _ONE_PART = re.compile(r"[- ](?:third|quarter(?=[ ]of)|fourth|fifth|eighth|tenth)\b", FLAGS)
-_SUPERLATIVE = re.compile(r"[- ](?:[a-z]{3,}est|most|least|best|worst|last)\b", FLAGS)
+_RANKED = re.compile(r"[- ](?:[a-z]{3,}est|most|least|best|worst|last|quarter|floor|place|week|month|page)\b", FLAGS)
 _NEXT_WORD = re.compile(r"[- ](\w+)", FLAGS)
 COMPARISONS = word_set("than least most exactly over under above below between minus < > =")
 _VAGUE = word_set("few several couple many some per of")
@@ -83,7 +85,7 @@ def value_of(words: str) -> int | None:
 def multiplied(count: Decimal, words: str | None) -> Decimal:
     """Apply the words that `MULTIPLIERS` matched to the count before them."""
     words = (words or "").lower()
-    scale = math.prod(_SCALES[word] for word in re.findall("|".join(_SCALES), words))
+    scale = math.prod(_SCALES.get(word, 1000) for word in re.findall(rf"{_SCALE}|{_THOUSANDS}", words))
     return (count + Decimal("0.5") if "half" in words else count) * scale
 
 
@@ -109,17 +111,17 @@ def _number(text: str, phrase: re.Match[str]) -> Quantity | None:
 def _count(phrase: re.Match[str]) -> Decimal | None:
     if phrase["share"]:
         return Decimal(_SHARES[phrase["share"].lower()])
-    if not phrase["count"]:
+    if phrase["count"] is None:
         return Decimal(1)
     decimals = re.findall(rf"{BELOW_HUNDRED}|oh", phrase["decimals"] or "", FLAGS)
-    values = [0 if words.lower() == "oh" else value_of(words) for words in [phrase["count"], *decimals]]
+    values = [0 if words.lower() == "oh" else value_of(words) for words in [phrase["count"] or "oh", *decimals]]
     return None if None in values else Decimal(f"{values[0]}.{''.join(map(str, values[1:]))}")
 
 
 def _ordinal(text: str, phrase: re.Match[str]) -> Quantity | None:
     """Read an ordinal, unless it is an ordinary word: "first name", "per second"."""
     words = phrase["ordinal"].lower()
-    if words == "first" or (words == "second" and not _SUPERLATIVE.match(text, phrase.end())):
+    if words in ("first", "second") and not _RANKED.match(text, phrase.end()):
         return None
     value = value_of(words)
     is_a_share = words_before(text, phrase.start())[0] == "a" and text.startswith(" of", phrase.end())

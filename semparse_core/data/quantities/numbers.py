@@ -10,7 +10,9 @@ from semparse_core.data.quantities.number_words import COMPARISONS, is_pronoun, 
 from semparse_core.data.quantities.quantity import FLAGS, Quantity, number_text, words_before
 
 _SIGN = re.compile(
-    rf"(?:(?<![\w%°)+-])(?P<mark>[-+])(?P<gap>[ ])?|(?<=\d-)-|\b(?P<word>minus|negative)[ ])[{CURRENCY_SIGNS}]?$", FLAGS
+    rf"(?:(?<![\w%°)+-])(?P<mark>[-+])(?P<gap>[ ])?"
+    rf"|(?:(?<=\d-)|(?<=\bbelow))-|\b(?P<word>minus|negative)[ ])[{CURRENCY_SIGNS}]?$",
+    FLAGS,
 )
 _BELOW_ZERO = re.compile(r"(?:°[cf]?|[ ]degrees?)?[ ]below[ ]zero\b", FLAGS)
 _CENTURIES = ("17", "18", "19", "20")
@@ -56,7 +58,7 @@ def _as_one(text: str, left: Quantity, right: Quantity) -> Quantity | None:
     if left.multiplier >= 100:
         if gap == " and " and words_before(text, left.start)[0] == "between" and " and " not in text[right.end :]:
             return None
-        if not is_in_words and gap != " ":
+        if not is_in_words and (gap != " " or second < 100):  # "2 thousand 5 star hotels"
             return None
         if second < left.multiplier:
             return replace(whole, readings=(number_text(first + second),))

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from dataclasses import replace
 
 from semparse_core.data.quantities.dates import possible_dates
 from semparse_core.data.quantities.numbers import find_numbers, without_overlaps
@@ -17,6 +18,14 @@ _OTHER_SPACE = re.compile(r"(?<!\d)[^\S ]|[^\S ](?!\d{3}(?!\d))")  # but not one
 def find_quantities(text: str) -> list[Quantity]:
     """Return the numbers, dates and times of a text, in reading order. They do not overlap."""
     text = _plain(text)
+    if "  " not in text:
+        return _in_plain_text(text)
+    places = [place for place in range(len(text)) if not text.startswith("  ", place)]
+    found = _in_plain_text("".join(text[place] for place in places))
+    return [replace(quantity, start=places[quantity.start], end=places[quantity.end - 1] + 1) for quantity in found]
+
+
+def _in_plain_text(text: str) -> list[Quantity]:
     dates_and_times = without_overlaps([*possible_dates(text), *possible_times(text)])
     rest = text
     for found in dates_and_times:  # the bracket keeps a hyphen after it from being a sign
