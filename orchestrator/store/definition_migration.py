@@ -47,7 +47,7 @@ def current_definition(stored: Mapping[str, Any]) -> dict[str, Any]:
 
 def _data(stored: Mapping[str, Any]) -> dict[str, Any]:
     language = stored.get("language", "lambda")
-    transforms = {}
+    transforms = {"quantities": False}
     if stored.get("context_is_question") or (stored.get("has_context") and stored["format_version"] < 3):
         transforms["context_in_question"] = True
     if language == "sql" and not _dropped_sql_aliases(stored):

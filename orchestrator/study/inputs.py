@@ -113,7 +113,8 @@ def _corpus_inputs(name: str, cache: Path, needed: Collection[tuple[str, str]]) 
         hashes,
         resources,
         lexicon=corpus.lexicon(cache) if corpus.lexicon and corpus.anonymised else None,
-        transforms=dict.fromkeys(corpus.transforms, True),
+        # The figures of a public corpus are measured on its questions as they are spelt.
+        transforms={"quantities": False} | dict.fromkeys(corpus.transforms, True),
     )
     return inputs.as_anonymised() if corpus.anonymised else inputs
 

@@ -150,6 +150,7 @@ class TrialData:
             config.training.transforms,
             describes=self.database_is_input or (self.reads_values and config.model.reads_database),
             drops_aliases=is_neural or config.training.synthetic_pairs > 0,
+            respells=is_neural,
         )
 
     def _training_data(self, config: TrialConfig, train: Sequence[Example]) -> TrainingData:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:  # reading a study file needs the registry, and should stay qu
     from semparse_core.transforms.anonymisation.anonymiser import Anonymiser
     from semparse_core.transforms.given_database import GivenDatabase
     from semparse_core.transforms.known_words import KnownWords
+    from semparse_core.transforms.respelling import Respelling
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Question:
     description: "Description | None" = None
     # The share of unknown words, where a transform has measured it on something other than the final text.
     novelty: float | None = None
+    respellings: "Sequence[Respelling]" = ()  # of its numbers and dates, where no database marks them
 
     def with_text(self, text: str) -> "Question":
         return replace(self, text=text)
@@ -111,6 +113,7 @@ TRANSFORMS: Registry[type[Transform]] = Registry(
         "description": "semparse_core.transforms.description",
         "markers": "semparse_core.transforms.markers",
         "positions": "semparse_core.corpora.cogs.positions",
+        "quantities": "semparse_core.transforms.quantities",
         "sql_aliases": "semparse_core.transforms.sql_aliases",
     },
 )

@@ -23,16 +23,17 @@ def chosen_transforms(
     study_switches: Mapping[str, bool],
     describes: bool,
     drops_aliases: bool,
+    respells: bool = False,
 ) -> list[str]:
     """Return the names of a run's transforms, in the order in which they rewrite an example.
 
     The data set's come first, then the built-in ones and the language's, and last those that only the study lists.
-    `describes` and `drops_aliases` are defaults, which the data set's switches overrule, and the study's in turn.
+    The flags are defaults, which the data set's switches overrule, and the study's in turn.
     """
     switches = {**dataset_switches, **study_switches}
     describes = switches.get("description", describes)
     defaults = {"markers": not describes, "description": describes, "sql_aliases": drops_aliases and is_sql(language)}
-    defaults |= dict.fromkeys(LANGUAGES[language].transforms, True)
+    defaults = {"quantities": respells} | defaults | dict.fromkeys(LANGUAGES[language].transforms, True)
     order = [*(name for name in dataset_switches if name not in defaults), *defaults, *sorted(study_switches)]
     is_on = defaults | switches
     return [name for name in dict.fromkeys(order) if is_on[name]]
