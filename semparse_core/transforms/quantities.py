@@ -11,6 +11,7 @@ from itertools import count
 from typing import Self
 
 from semparse_core.data.quantities import Quantity, find_quantities
+from semparse_core.data.quantities.digits import CURRENCY_SIGNS
 from semparse_core.logic.languages import LAMBDA
 from semparse_core.transforms.contract import Question, TrainingData, Transform, register_transform
 from semparse_core.transforms.form_values import rewritten, value_pattern
@@ -88,6 +89,9 @@ class Quantities(Transform):
         # Lambda calculus copies whole words, such as $300 or 10-20. Other languages cut them at each mark.
         touching = r"""[^\s?!,;:."'()\[\]{}]""" if self.language == LAMBDA else r"[A-Za-zµ]"
         start, end = quantity.start, quantity.end
+        # A model would copy an unknown sign where it expects the number, so that goes where a unit would be.
+        if start and text[start - 1] in CURRENCY_SIGNS and text[start - 1] not in self.style.currency_signs:
+            start, token = start - 1, f"{token} {text[start - 1]}"
         if start and re.match(touching, text[start - 1]):
             token = " " + token
         if re.match(touching, text[end : end + 1]):

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 
 from semparse_core.data.quantities import DateFormat, Quantity, date_format_of, find_quantities
+from semparse_core.data.quantities.digits import CURRENCY_SIGNS
 from semparse_core.logic.languages import LANGUAGES
 from semparse_core.transforms.form_values import SUFFIX, parts_of, value_pattern
 
@@ -35,6 +36,7 @@ class QuantityStyle:
     date_format: DateFormat | None = None
     typed_order: int | None = None  # which reading of 03/04/2023 is meant, if the examples settle it
     has_seconds: bool = False
+    currency_signs: str = ""  # that the training questions have
 
     @classmethod
     def learn(cls, examples: Sequence[tuple[str, str]], language: str, names: Iterable[str] = ()) -> "QuantityStyle":
@@ -103,6 +105,7 @@ class QuantityStyle:
             date_format=date_format_of(days or dates),
             typed_order=orders.pop() if len(orders) == 1 else None,
             has_seconds=bool(with_seconds) and fmean(with_seconds) > 0.5,
+            currency_signs="".join(sorted({mention.quantity.unit for mention in mentions} & set(CURRENCY_SIGNS))),
         )
 
     def _is_copied(self, mention: _Mention) -> bool | None:
