@@ -89,9 +89,9 @@ class Quantities(Transform):
         # Lambda calculus copies whole words, such as $300 or 10-20. Other languages cut them at each mark.
         touching = r"""[^\s?!,;:."'()\[\]{}]""" if self.language == LAMBDA else r"[A-Za-zµ]"
         start, end = quantity.start, quantity.end
-        # A model would copy an unknown sign where it expects the number, so that goes where a unit would be.
+        # A sign that training never had tells the model nothing, and it might be copied in place of the number.
         if start and text[start - 1] in CURRENCY_SIGNS and text[start - 1] not in self.style.currency_signs:
-            start, token = start - 1, f"{token} {text[start - 1]}"
+            start -= 1
         if start and re.match(touching, text[start - 1]):
             token = " " + token
         if re.match(touching, text[end : end + 1]):

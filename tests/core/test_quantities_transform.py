@@ -100,7 +100,7 @@ def test_a_sign_never_begins_a_comment():
         ([("over 3", "f(3)"), ("over 2 million", "f(million(2))")], "ten to 5 million", "10 to 5 million"),
         ([("over 3", "f(3)"), ("over 4", "f(4)")], "the third on 5 May 2023", "the third on 5 May 2023"),
         ([("two", "f(2)"), ("six", "f(6)"), ("one stop", "f(direct)")], "ten, one stop", "10, one stop"),
-        ([("over $3", "f(3)")], "over $2k or £3k", "over $2000 or 3000 £"),
+        ([("over $3", "f(3)")], "over $2k or £3k", "over $2000 or 3000"),
         ([("the top 3", "f(top)")], "over two", "over two"),
     ],
 )
