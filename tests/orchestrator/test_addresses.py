@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -63,7 +64,9 @@ def test_a_password_in_an_option_or_in_a_url_that_was_never_an_address_is_hidden
 def test_no_command_shows_or_stores_a_password(workspace, monkeypatch, scheme):
     url = f"{scheme}me@example.org:hunter/2@gatherer@127.0.0.1:9/x"
     monkeypatch.setenv("MLFLOW_TRACKING_URI", url)
-    said = orch("ui", expect=0 if scheme == "http://" else 2)
+    with monkeypatch.context() as without_driver:  # with which MLflow would try to connect for minutes
+        without_driver.setitem(sys.modules, "psycopg", None)
+        said = orch("ui", expect=0 if scheme == "http://" else 2)
     assert "me@example.org@127.0.0.1" in said.stderr and not leaks(said.stdout + said.stderr)
     with ProgressView(Path("log")) as view:
         view.log(f"Warning: {url} is down")
