@@ -13,7 +13,6 @@ import orchestrator
 from orchestrator.cli.completion import complete_model
 from orchestrator.cli.data_options import data_options, examples_in, plugin_option
 from orchestrator.cli.output_files import require_replaceable, write_output
-from orchestrator.cli.score import print_scores
 from orchestrator.workspace import Workspace
 from semparse_core.base.errors import InputError
 
@@ -94,7 +93,13 @@ def parse(
 )
 @_database_option
 @click.option(
-    "--show", type=click.IntRange(min=0), default=5, show_default=True, metavar="N", help="Show N wrong examples."
+    "--show", type=click.IntRange(min=0), default=10, show_default=True, metavar="N", help="Show N wrong examples."
+)
+@click.option(
+    "--min-confidence",
+    type=click.FloatRange(0, 1),
+    metavar="P",
+    help="Decline the questions whose confidence is below P, as `orch parse` would.",
 )
 @click.option(
     "--predictions",
@@ -112,6 +117,7 @@ def evaluate(
     anonymised: bool | None,
     database: str | None,
     show: int,
+    min_confidence: float | None,
     predictions_file: Path | None,
     all_seeds: bool,
     plugins: tuple[str, ...],
@@ -122,9 +128,11 @@ def evaluate(
 
     MODEL is a checkpoint folder, STUDY/DATASET or an MLflow URI.
     """
-    from orchestrator.api.predictions import check_predictions_file, predictions_content, wrong_examples
+    from orchestrator.api.evaluation import EvaluationRequest, load_with_shapes, score_model, score_seeds
+    from orchestrator.api.predictions import check_predictions_file, predictions_content
+    from orchestrator.cli.evaluation_output import print_evaluation
     from semparse_core.evaluation.metrics import needs_database
-    from semparse_core.runs.scoring import score_examples
+    from semparse_core.parsing.replies import check_min_confidence
     from semparse_core.sql.folder import SqlFolder
     from semparse_core.transforms.markers import as_anonymised, look_anonymised
 
@@ -133,7 +141,11 @@ def evaluate(
     if predictions_file:
         check_predictions_file(predictions_file)
         require_replaceable(predictions_file)
-    parser = _load(model, plugins, database)
+    workspace, database_file = Workspace.from_environment(), _database_path(database)
+    parser, shape_counts = load_with_shapes(workspace, model, plugins, database_file)
+    check_min_confidence(parser, min_confidence)
+    if database or parser.database:
+        metrics = ("answer_accuracy", *metrics)
     parser.check_context(reading["context_column"] is not None)
     folder = str(parser.database.source) if isinstance(parser.database, SqlFolder) else database
     reading["language"] = reading["language"] or parser.language
@@ -143,19 +155,14 @@ def evaluate(
     elif anonymised is False:
         examples = [replace(example, entities=None) for example in examples]
     answering = _answering_database(model, parser, database) if folder or needs_database(metrics) else None
+    request = EvaluationRequest(examples, language, metrics, answering, min_confidence)
     if all_seeds:
-        from orchestrator.api.evaluation import score_seeds
-
-        workspace, database_file = Workspace.from_environment(), _database_path(database)
-        scores = score_seeds(workspace, model, examples, language, database_file, answering, metrics)
-        print_scores(scores, language, as_json)
-        return
-    predictions, scores = score_examples(parser.in_language(language), examples, metrics, answering)
-    print_scores(scores, language, as_json)
-    if not as_json:
-        click.echo(wrong_examples(predictions, show, by_answer=needs_database(metrics)), err=True, nl=False)
+        evaluation = score_seeds(workspace, model, database_file, request)
+    else:
+        evaluation = score_model(parser, shape_counts, request)
+    print_evaluation(evaluation, show, as_json)
     if predictions_file:
-        content = predictions_content(predictions, examples, predictions_file, needs_database(metrics))
+        content = predictions_content(evaluation.replies, examples, predictions_file)
         write_output(content, predictions_file)
         click.echo(f"Saved {predictions_file}.", err=True)
 

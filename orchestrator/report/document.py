@@ -11,8 +11,9 @@ from orchestrator.report.report_data import SearchReportData, StudyReportData
 from orchestrator.report.summary import TERMS, summary
 from orchestrator.report.table_names import TABLE_NAMES
 from orchestrator.report.tables import TextTable
+from orchestrator.report.thresholds import thresholds_table
 
-_ERRORS_IN_A_FULL_REPORT = 10  # for each search. `--table errors` lists them all
+_ERRORS_IN_A_FULL_REPORT = 10  # for each search. `--table errors` and `--table shapes` list them all
 _TABLES: dict[str, Callable[[list[SearchReportData]], TextTable]] = {
     "table4": lambda searches: paper.table_4([search.status for search in searches]),
     "table5": lambda searches: paper.table_5([search.status for search in searches]),
@@ -24,6 +25,7 @@ _TABLES: dict[str, Callable[[list[SearchReportData]], TextTable]] = {
     "dev": selection.dev_table,
     "paired": dev_quality.paired_table,
     "candidates": dev_quality.candidates_table,
+    "thresholds": thresholds_table,
     "causes": error_analysis.causes_table,
     "seeds": results.seeds_table,
     "winners": selection.winners_table,
@@ -32,6 +34,7 @@ _TABLES: dict[str, Callable[[list[SearchReportData]], TextTable]] = {
     "expected": search_cost.expected_table,
     "compute": search_cost.compute_table,
     "slices": error_analysis.slices_table,
+    "shapes": error_analysis.shapes_table,
     "errors": error_analysis.errors_table,
     "runs": selection.runs_table,
 }
@@ -58,7 +61,11 @@ def render(study: StudyReportData, kind: str, names: Sequence[str] = ()) -> str:
 
 def _all_tables(searches: list[SearchReportData]) -> list[TextTable]:
     """Build the tables that apply to the study and have rows. There is always at least one."""
-    builders = {**_TABLES, "errors": lambda searches: error_analysis.errors_table(searches, _ERRORS_IN_A_FULL_REPORT)}
+    builders = {
+        **_TABLES,
+        "shapes": lambda searches: error_analysis.shapes_table(searches, _ERRORS_IN_A_FULL_REPORT),
+        "errors": lambda searches: error_analysis.errors_table(searches, _ERRORS_IN_A_FULL_REPORT),
+    }
     has_finals = any(search.status.final for search in searches)
     compares = paper.compares_systems([search.status for search in searches])
     wanted = {"results": has_finals, "table4": compares, "table5": compares, "grid": False}

@@ -1,33 +1,35 @@
-"""Error analysis of the final seeds on test: by slice, by kind of error, and example by example."""
+"""Error analysis of the final seeds on test: by slice, by kind of error, by shape, and example by example."""
 
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import zip_longest
-from operator import itemgetter
+from statistics import fmean
 
 from orchestrator.formatting import MISSING, percent, span
-from orchestrator.report.report_data import SearchReportData
+from orchestrator.report.report_data import Predictions, SearchReportData
 from orchestrator.report.tables import Row, TextTable
 from semparse_core.evaluation.differences import FormDiff, diff_forms
 from semparse_core.evaluation.error_kinds import KINDS, error_kind
+from semparse_core.evaluation.mistakes import Mistake, ShapeGroup, by_shape, first_mistakes
 
-_MAX_DIFFED = 100  # mistakes of one kind. A diff is slow, and the page shows no more
+SHAPE_NOTE = (
+    "A shape is a gold form with its values taken out. Where a shape has errors and few training examples, add "
+    "examples of it. Where it has many, look at how the wrong questions are worded. Synthetic pairs are not counted."
+)
 
 
 @dataclass(frozen=True)
-class Mistake:
-    """A test example that at least one final seed got wrong."""
+class SeedsMistake(Mistake):
+    """A test example that at least one final seed got wrong.
 
-    number: int  # its place in the test part, from 1
-    question: str
-    gold: str
-    prediction: str  # the commonest wrong form
+    Its prediction is the commonest wrong form, preferring those with a wrong answer. Its confidence is the mean over
+    the seeds that gave that form.
+    """
+
     wrong_seeds: int
     ensemble_right: bool | None
     language: str
     training_tokens: frozenset[str] | None
-    gold_fails: bool
 
     @cached_property
     def kind(self) -> str:
@@ -38,53 +40,38 @@ class Mistake:
         return diff_forms(self.gold, self.prediction, self.language)
 
 
-def mistakes(search: SearchReportData) -> list[Mistake]:
-    """Return every test example that a seed got wrong, starting with those that the most seeds did."""
-    predictions, ensemble = search.predictions, search.ensemble_predictions
+def mistakes_by_shape(search: SearchReportData) -> list[ShapeGroup[SeedsMistake]]:
+    """Return every test example that a seed got wrong, in groups by the shape of its gold form."""
+    predictions = search.predictions
     if predictions is None:
         return []
-    found = []
-    for row, (question, gold) in enumerate(predictions.examples):
-        by_seed = zip(predictions.forms, predictions.correct, strict=True)
-        wrong_forms = Counter(forms[row] for forms, correct in by_seed if not correct[row])
-        if not wrong_forms:
-            continue
-        mistake = Mistake(
-            number=row + 1,
-            question=question,
-            gold=gold,
-            prediction=wrong_forms.most_common(1)[0][0],
-            wrong_seeds=wrong_forms.total(),
-            ensemble_right=bool(ensemble.correct[0, row]) if ensemble else None,
-            language=search.language,
-            training_tokens=predictions.training_tokens,
-            gold_fails=row in predictions.failing_gold,
-        )
-        found.append(mistake)
-    return sorted(found, key=lambda mistake: -mistake.wrong_seeds)
+    found = [_mistake(search, predictions, row) for row, right in enumerate(predictions.correct.T) if not right.all()]
+    found.sort(key=lambda mistake: -mistake.wrong_seeds)  # which decides where confidences do not
+    return by_shape(found, predictions.examples, search.language, predictions.shape_counts)
 
 
-def by_kind(found: list[Mistake]) -> dict[str, list[Mistake]]:
-    """Group mistakes by their kind, leaving out the kinds that have none."""
-    groups = {kind: [mistake for mistake in found if mistake.kind == kind] for kind in KINDS}
-    return {kind: _varied_first(group) for kind, group in groups.items() if group}
-
-
-def _varied_first(found: list[Mistake]) -> list[Mistake]:
-    """Put mistakes that repeat an earlier one's difference later, so that the first few show the most."""
-    seen: Counter[tuple[str, ...]] = Counter()
-    with_repeats = []
-    for mistake in found[:_MAX_DIFFED]:
-        difference = tuple(piece.text for piece in mistake.diff.gold if piece.differs)
-        with_repeats.append((seen[difference], mistake))
-        seen[difference] += 1
-    with_repeats.sort(key=itemgetter(0))
-    return [mistake for _, mistake in with_repeats] + found[_MAX_DIFFED:]
-
-
-def _alternating_kinds(found: list[Mistake]) -> list[Mistake]:
-    """Return the first mistake of each kind, then the second of each, and so on."""
-    return [mistake for turn in zip_longest(*by_kind(found).values()) for mistake in turn if mistake]
+def _mistake(search: SearchReportData, predictions: Predictions, row: int) -> SeedsMistake:
+    answers, ensemble = predictions.right_answers, search.ensemble_predictions
+    wrong = [seed for seed, correct in enumerate(predictions.correct) if not correct[row]]
+    misleading = [seed for seed in wrong if answers and not answers[seed][row]]
+    forms = {seed: predictions.forms[seed][row] for seed in misleading or wrong}
+    [(commonest, _)] = Counter(forms.values()).most_common(1)
+    confidences = [predictions.confidences[seed][row] for seed, form in forms.items() if form == commonest]
+    known = [confidence for confidence in confidences if confidence is not None]
+    question, gold = predictions.examples[row]
+    return SeedsMistake(
+        number=row + 1,
+        question=question,
+        gold=gold,
+        prediction=commonest,
+        confidence=fmean(known) if known else None,
+        answer_is_right=not misleading if answers else None,
+        gold_fails=row in predictions.failing_gold,
+        wrong_seeds=len(wrong),
+        ensemble_right=bool(ensemble.correct[0, row]) if ensemble else None,
+        language=search.language,
+        training_tokens=predictions.training_tokens,
+    )
 
 
 def points_lost(search: SearchReportData) -> dict[str, float]:
@@ -106,19 +93,51 @@ def points_lost(search: SearchReportData) -> dict[str, float]:
 
 
 def errors_table(searches: list[SearchReportData], limit: int | None = None) -> TextTable:
-    """List each search's mistakes. With a `limit` for each search, the kinds take turns."""
+    """List each search's mistakes, shape by shape. With a `limit` for each search, the shapes take turns."""
     rows: list[Row] = []
     total = 0
     for search in searches:
-        found = mistakes(search)
-        total += len(found)
-        for mistake in _alternating_kinds(found)[:limit] if limit else found:
-            figures = (str(mistake.number), str(mistake.wrong_seeds))
-            rows.append((search.label, *figures, mistake.kind, mistake.question, mistake.gold, mistake.prediction))
+        groups = mistakes_by_shape(search)
+        total += sum(len(group.mistakes) for group in groups)
+        for group in first_mistakes(groups, limit) if limit else groups:
+            rows += [
+                (search.label, *_mistake_cells(mistake), group.shape, _count(group.training_examples))
+                for mistake in group.mistakes
+            ]
     note = "Each row is a test example that a seed got wrong, with its commonest wrong prediction."
     cut = f" These are {len(rows)} of {total}; --table errors gives them all." if len(rows) < total else ""
     texts = ("Question", "Gold", "Prediction")
-    return TextTable("Errors", ("Search", "Example", "Seeds wrong", "Kind", *texts), rows, (note + cut,), texts)
+    header = ("Search", "Example", "Seeds wrong", "Kind", *texts, "Confidence", "Answer", "Shape", "Training examples")
+    return TextTable("Errors", header, rows, (note + cut,), (*texts, "Shape"))
+
+
+def _mistake_cells(mistake: SeedsMistake) -> Row:
+    confidence = MISSING if mistake.confidence is None else f"{mistake.confidence:.2f}"
+    answer = {True: "right", False: "wrong", None: MISSING}[mistake.answer_is_right]
+    figures = (str(mistake.number), str(mistake.wrong_seeds))
+    return (*figures, mistake.kind, mistake.question, mistake.gold, mistake.prediction, confidence, answer)
+
+
+def shapes_table(searches: list[SearchReportData], limit: int | None = None) -> TextTable:
+    """List the shapes that have errors, the worst first, and at most `limit` for each search."""
+    rows: list[Row] = []
+    total = 0
+    for search in searches:
+        groups = mistakes_by_shape(search)
+        total += len(groups)
+        has_answers = search.predictions and search.predictions.right_answers
+        for group in groups[:limit]:
+            counts = (group.training_examples, group.examples, len(group.mistakes))
+            wrong_answers = group.misleading if has_answers else None
+            rows.append((search.label, group.shape, *map(_count, (*counts, wrong_answers))))
+    cut = f" These are {len(rows)} of {total}; --table shapes gives them all." if len(rows) < total else ""
+    note = f"{SHAPE_NOTE} A test example counts as wrong if any final seed got it wrong.{cut}"
+    header = ("Search", "Shape", "Training examples", "Test examples", "Wrong forms", "Wrong answers")
+    return TextTable("Errors by shape", header, rows, (note,), ("Shape",))
+
+
+def _count(number: int | None) -> str:
+    return MISSING if number is None else str(number)
 
 
 def causes_table(searches: list[SearchReportData]) -> TextTable:
@@ -141,7 +160,8 @@ def slices_table(searches: list[SearchReportData]) -> TextTable:
     note = (
         "Test is the mean over the final seeds. Its interval covers other examples, but not other seeds. "
         "Slices overlap, and empty ones are left out. A form's length leaves out brackets. "
-        "A form counts as seen if training has it in any order of conjuncts and with any variable names."
+        "A form counts as seen if training has its shape: the same form with any values, in any order of conjuncts "
+        "and with any variable names."
     )
     header = ("Search", "Slice", "Examples", "Test", "95% interval", "Ensemble")
     return TextTable("Test accuracy by slice", header, rows, (note,))

@@ -20,12 +20,14 @@ from orchestrator.report import (
     search_cost,
     selection,
     status_tables,
+    thresholds,
 )
-from orchestrator.report.error_analysis import Mistake
+from orchestrator.report.error_analysis import SeedsMistake
 from orchestrator.report.report_data import SearchReportData, StudyReportData, by_dataset, by_dev_set, by_test_set
 from orchestrator.report.summary import TERMS, described_datasets, summary
 from orchestrator.report.tables import Row, TextTable
 from semparse_core.evaluation.error_kinds import KINDS
+from semparse_core.evaluation.mistakes import ShapeGroup
 
 _PROVENANCE = ("code.commit", "code.hash", "version.python", "version.torch", "hardware.system", "hardware.kernels")
 
@@ -38,8 +40,9 @@ def as_page(study: StudyReportData) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.globals["counted"] = counted  # which macros need too
     groups = by_test_set(study.searches).values()
-    mistakes_by_search = [error_analysis.by_kind(error_analysis.mistakes(search)) for search in study.searches]
+    mistakes_by_search = [error_analysis.mistakes_by_shape(search) for search in study.searches]
     return environment.get_template("report.html").render(
         study=study,
         results_plots=map(plots.results_plot, groups),
@@ -68,20 +71,20 @@ def as_page(study: StudyReportData) -> str:
         results=results,
         selection=selection,
         status_tables=status_tables,
-        counted=counted,
+        thresholds=thresholds,
         tally=_tally,
         settings_table=_settings_table,
     )
 
 
-def _first_of_each_kind(mistakes_by_search: list[dict[str, list[Mistake]]]) -> dict[str, Mistake]:
+def _first_of_each_kind(mistakes_by_search: list[list[ShapeGroup[SeedsMistake]]]) -> dict[str, SeedsMistake]:
     """Return one example of each kind of error, from the first search that has it."""
-    firsts: dict[str, Mistake] = {}
-    for kind in KINDS:
-        for by_kind in mistakes_by_search:
-            if kind in by_kind:
-                firsts.setdefault(kind, by_kind[kind][0])
-    return firsts
+    firsts: dict[str, SeedsMistake] = {}
+    for groups in mistakes_by_search:
+        for group in groups:
+            for mistake in group.mistakes:
+                firsts.setdefault(mistake.kind, mistake)
+    return {kind: firsts[kind] for kind in KINDS if kind in firsts}
 
 
 def _tally(names: list[str]) -> str:

@@ -1,8 +1,8 @@
 """Reads everything that a report is made from, so that building the tables and plots touches no storage."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -27,7 +27,8 @@ from semparse_core.base.damage import Damaged
 from semparse_core.corpora.loading import repaired_test_rows
 from semparse_core.data.examples import SLICE, from_table, pairs
 from semparse_core.data.splits import inseparable_rows
-from semparse_core.evaluation.predictions import GOLD_RUNS
+from semparse_core.evaluation.predictions import ANSWER_IS_RIGHT, GOLD_RUNS
+from semparse_core.evaluation.shapes import shape_counts
 from semparse_core.evaluation.significance import Interval, accuracy_interval
 from semparse_core.evaluation.slices import Slices, category_slices, slices, template_groups
 from semparse_core.logic.languages import BUILT_IN_LANGUAGES, LANGUAGES
@@ -41,7 +42,7 @@ _PARALLEL_READS = 8  # each read is a round trip where the files are in a bucket
 
 @dataclass(frozen=True)
 class Predictions:
-    """The test predictions of one or more runs. `forms` and `correct` have a row for each run."""
+    """The test predictions of one or more runs. `forms`, `correct` and the like have a row for each run."""
 
     examples: list[tuple[str, str]]  # questions and their gold forms
     forms: list[list[str]]
@@ -50,6 +51,9 @@ class Predictions:
     categories: list[str]  # from the user's `slice_column`, if any
     training_tokens: frozenset[str] | None  # every token of the training forms, or None where those cannot be read
     failing_gold: frozenset[int] = frozenset()  # the rows whose gold query the database refuses
+    confidences: Sequence[Sequence[float | None]] = ()
+    right_answers: Sequence[Sequence[bool]] = ()  # empty unless every run recorded them, which needs a database
+    shape_counts: Mapping[str, int] = field(default_factory=dict)  # of the training examples, if they can be read
 
     @cached_property
     def interval(self) -> Interval:
@@ -332,6 +336,7 @@ def _predictions(
         return None
     examples = list(zip(tables[0]["question"], tables[0]["gold"], strict=True))
     training_tokens = frozenset(token for _, form in train or () for token in LANGUAGES[language].tokens(form))
+    has_answers = all(ANSWER_IS_RIGHT in table for table in tables)
     return Predictions(
         examples=examples,
         forms=[table["prediction"] for table in tables],
@@ -340,6 +345,9 @@ def _predictions(
         categories=tables[0].get(SLICE, []),
         training_tokens=training_tokens if train else None,
         failing_gold=frozenset(row for row, runs in enumerate(tables[0].get(GOLD_RUNS, [])) if not runs),
+        confidences=[table.get("confidence", [None] * len(examples)) for table in tables],
+        right_answers=[table[ANSWER_IS_RIGHT] for table in tables] if has_answers else (),
+        shape_counts=shape_counts(train or (), language),
     )
 
 

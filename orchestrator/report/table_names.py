@@ -15,6 +15,7 @@ TABLE_NAMES = (
     "metrics",
     "dev",
     "paired",
+    "thresholds",
     "candidates",
     "seeds",
     "objectives",
@@ -23,6 +24,7 @@ TABLE_NAMES = (
     "compute",
     "slices",
     "causes",
+    "shapes",
     "errors",
     "runs",
 )

@@ -7,9 +7,11 @@ import pyarrow as pa
 
 from semparse_core.data.examples import SLICE
 from semparse_core.evaluation.matching import is_same_tree
-from semparse_core.evaluation.metrics import Prediction, restored_gold
+from semparse_core.evaluation.metrics import Prediction, answer_match, restored_gold
+from semparse_core.evaluation.thresholds import best_confidence
 from semparse_core.sql.executor import SqlDatabase
 
+ANSWER_IS_RIGHT = "answer_is_right"  # a column that only a test set with a database has
 GOLD_RUNS = "gold_runs"  # a column that only a test set with a SQL database has
 _MOST_OPEN_SCHEMAS = 16  # each has a process, and a folder may have hundreds of databases
 _SCHEMA = pa.schema(
@@ -34,12 +36,20 @@ def predictions_table(predictions: Sequence[Prediction], categories: Sequence[st
             "score": prediction.candidates[0].score if prediction.candidates else None,
             "correct": is_same_tree(prediction.gold, prediction.form, prediction.language),
             "candidates": [{"form": candidate.form, "score": candidate.score} for candidate in prediction.candidates],
-            "confidence": prediction.candidates[0].confidence if prediction.candidates else None,
+            "confidence": best_confidence(prediction),
         }
         for prediction in predictions
     ]
     table = pa.Table.from_pylist(rows, _SCHEMA)
     return table if categories is None else table.append_column(SLICE, pa.array(categories, pa.string()))
+
+
+def with_answers(table: pa.Table, predictions: Sequence[Prediction]) -> pa.Table:
+    """Add whether each prediction gives the gold answer, if there is a database to say."""
+    if any(prediction.database is None for prediction in predictions):
+        return table
+    are_right = [bool(answer_match(prediction)) for prediction in predictions]
+    return table.append_column(ANSWER_IS_RIGHT, pa.array(are_right, pa.bool_()))
 
 
 def with_gold_runs(table: pa.Table, predictions: Sequence[Prediction]) -> pa.Table:

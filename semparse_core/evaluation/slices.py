@@ -4,9 +4,10 @@ from collections.abc import Collection, Sequence
 from itertools import pairwise
 from typing import Any
 
-from semparse_core.data.duplicates import form_key, template_key
+from semparse_core.data.duplicates import template_key
 from semparse_core.data.words import question_words
 from semparse_core.evaluation.metrics import ACCURACY, Prediction, measure
+from semparse_core.evaluation.shapes import shape_counts, shape_of
 from semparse_core.logic.languages import LAMBDA, LANGUAGES
 
 Examples = Sequence[tuple[str, str]]
@@ -65,10 +66,10 @@ def template_groups(test: Examples, train: Examples, language: str = LAMBDA) -> 
 
 def _by_novelty(test: Examples, train: Examples, language: str) -> dict[str, list[bool]]:
     form_tokens = LANGUAGES[language].tokens
-    known_forms = {form_key(form, language) for _, form in train}
+    known_shapes = shape_counts(train, language)
     known_words = {word for question, _ in train for word in _words(question)}
     known_tokens = {token for _, form in train for token in form_tokens(form)}
-    seen = [form_key(form, language) in known_forms for _, form in test]
+    seen = [shape_of(question, form, language).digest in known_shapes for question, form in test]
     new_word = [not known_words.issuperset(_words(question)) for question, _ in test]
     new_token = [not known_tokens.issuperset(form_tokens(form)) for _, form in test]
     return {

@@ -10,8 +10,9 @@ from semparse_core.base.storage import parquet_bytes
 from semparse_core.data.examples import Example, categories
 from semparse_core.evaluation import metrics
 from semparse_core.evaluation.metrics import THE_THREE_ACCURACIES, Prediction
-from semparse_core.evaluation.predictions import predictions_table, with_gold_runs
+from semparse_core.evaluation.predictions import predictions_table, with_answers, with_gold_runs
 from semparse_core.evaluation.slices import scores_by_category
+from semparse_core.evaluation.thresholds import without_doubtful
 from semparse_core.families.contract import Usage
 from semparse_core.logic.answer import Database
 from semparse_core.parsing.checkpoint import StoredCheckpoint
@@ -38,9 +39,10 @@ def score_tests(
     written: dict[str, Content] = {}
     parser = parser_from([StoredCheckpoint.read(files.folder / str(progress.checkpoint))], device)
     for name, test in tests.items():
-        predictions, scores = _evaluate(parser, test, further_metrics, database, progress)
+        predictions, seconds = _timed_predictions(parser, test, database)
+        scores = _scores(parser, predictions, seconds, further_metrics, progress)
         table = with_gold_runs(predictions_table(predictions, categories(test)), predictions)
-        written[predictions_file(name) if written else PREDICTIONS] = parquet_bytes(table)
+        written[predictions_file(name) if written else PREDICTIONS] = parquet_bytes(with_answers(table, predictions))
         progress.test = progress.test or scores
         if name:
             progress.named_tests[name] = scores
@@ -54,13 +56,20 @@ def score_examples(
     examples: list[Example],
     further_metrics: Sequence[str],
     database: Database | None = None,
+    min_confidence: float = 0.0,
 ) -> tuple[list[Prediction], dict[str, Any]]:
-    """Evaluate a parser on examples outside any study. Return its predictions, and the scores by name."""
+    """Evaluate a parser on examples outside any study. Return its predictions, and the scores by name.
+
+    The scores count a question whose confidence is below `min_confidence` as having no parse. The predictions keep
+    every candidate.
+    """
     metrics.require_known(further_metrics)
     if metrics.TRAIN_SECONDS in further_metrics:
         raise InputError("A checkpoint does not record train_seconds. Leave it out, and see its study's status.")
-    predictions, scores = _evaluate(parser, examples, further_metrics, database, None)
-    return predictions, scores | scores_by_category(categories(examples), predictions, further_metrics)
+    predictions, seconds = _timed_predictions(parser, examples, database)
+    replies = [without_doubtful(prediction, min_confidence) for prediction in predictions]
+    scores = _scores(parser, replies, seconds, further_metrics, None)
+    return predictions, scores | scores_by_category(categories(examples), replies, further_metrics)
 
 
 def measure_run(
@@ -89,15 +98,20 @@ def measure_run(
     return metrics.measure(metrics.with_companions(names), predictions, costs)
 
 
-def _evaluate(
-    parser: SemanticParser,
-    examples: list[Example],
-    further_metrics: Sequence[str],
-    database: Database | None,
-    progress: Progress | None,
-) -> tuple[list[Prediction], dict[str, Any]]:
+def _timed_predictions(
+    parser: SemanticParser, examples: list[Example], database: Database | None
+) -> tuple[list[Prediction], float]:
     started = time.perf_counter()
-    predictions = parser.predict(examples, database)
+    return parser.predict(examples, database), time.perf_counter() - started
+
+
+def _scores(
+    parser: SemanticParser,
+    predictions: Sequence[Prediction],
+    seconds: float,
+    further_metrics: Sequence[str],
+    progress: Progress | None,
+) -> dict[str, Any]:
     names = (*THE_THREE_ACCURACIES, *further_metrics)
-    scores = measure_run(parser, predictions, time.perf_counter() - started, names, progress, parser.take_usage())
-    return predictions, {"examples": len(examples), **scores}
+    scores = measure_run(parser, predictions, seconds, names, progress, parser.take_usage())
+    return {"examples": len(predictions), **scores}

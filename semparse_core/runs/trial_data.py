@@ -13,6 +13,7 @@ from semparse_core.data.examples import Example, forms, pairs, questions
 from semparse_core.data.lineage import Lineage
 from semparse_core.data.resource_names import DATABASE, LEXICON, NO_PUBLIC_LEXICON
 from semparse_core.data.words import without_context
+from semparse_core.evaluation.shapes import shape_counts
 from semparse_core.families.contract import Task
 from semparse_core.logic.answer import Database
 from semparse_core.logic.languages import LAMBDA, is_sql
@@ -133,7 +134,7 @@ class TrialData:
 
     def lineage(self) -> Lineage:
         """Return the record of what a model of this data has been trained on, through its parents too."""
-        lineage = Lineage.of(self.name, questions(self.train))
+        lineage = Lineage.of(self.name, questions(self.train), shape_counts(pairs(self.train), self.language))
         for parent in self.parents.values():
             lineage |= parent.lineage() or Lineage()
         return lineage

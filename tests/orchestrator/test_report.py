@@ -159,6 +159,7 @@ def test_forms_stay_text_and_the_page_asks_for_nothing(study):
     assert all(address.startswith(("#", "data:")) for address in page.addresses)
     assert not re.search(r"url\((?!#)|@import|\bnan\b|\bNone\b[^<]*</text>", html)
     errors = [row for row in table(study, "errors") if row["Search"] == "pets/plain"]
+    errors.sort(key=lambda row: int(row["Example"]))
     assert [row["Seeds wrong"] for row in errors] == ["3"] * 9 + ["2", "1"]
     assert (errors[0]["Gold"], errors[0]["Prediction"]) == ("( = $0 a_b )", "'" + AWKWARD)
     assert r"=( \< \$0 \<script\>a\_b" in render(study, "markdown")

@@ -266,7 +266,7 @@ def test_gold_sql_that_does_not_run_is_not_the_models_error(workspace):
     Path("toy.yaml").write_text(TOY_STUDY.replace("test: test.tsv", "test: test.tsv, database: shop.sqlite"))
     drain(launch(*NO_TRIALS, "training.max_epochs=1", "final.seeds=1", "metrics=[answer_accuracy]"), run_job)
     study = read_report_data(workspace, "toy")
-    assert [row["Kind"] == "gold defect" for row in table(study, "errors")] == [True, True, False]
+    assert [row["Kind"] == "gold defect" for row in table(study, "errors")] == [False, True, True]
     assert table(study, "causes")[0]["Gold defect"] == "66.67"
     assert "The gold form gives no answer for 66.67% of them" in summary(study.searches)
 

@@ -19,8 +19,8 @@ TEST = [
 def test_each_example_lands_in_its_slices():
     assert slices(TEST, TRAIN, repaired={2}) == {
         "all": [0, 1, 2],
-        "form seen in training": [0],
-        "form not seen in training": [1, 2],
+        "form seen in training": [0, 1],
+        "form not seen in training": [2],
         "no unseen word or token": [2],
         "unseen word in the question": [1],
         "unseen token in the form": [0, 1],
