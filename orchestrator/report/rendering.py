@@ -25,10 +25,11 @@ _LATEX = {
     '"': r"\texttt{\char34}",
     "±": r"$\pm$",
     "†": r"$^\dagger$",
+    "□": r"\fbox{\phantom{x}}",
     "-": "-{}",  # or two would join into a dash
     "'": "'{}",
 }
-_LATEX_SPECIAL = re.compile(r"""[\\~^<>|`"&%$#_{}±†]|-(?=-)|'(?=')""")
+_LATEX_SPECIAL = re.compile(r"""[\\~^<>|`"&%$#_{}±†□]|-(?=-)|'(?=')""")
 _LATEX_OPENING = "% With \\usepackage{graphicx}, wide tables shrink to fit.\n\\providecommand{\\resizebox}[3]{#3}\n"
 _BOOKTABS = "% With \\usepackage{booktabs}, the rules are its own.\n" + "".join(
     f"\\providecommand{{\\{rule}rule}}{{\\hline}}\n" for rule in ("top", "mid", "bottom")

@@ -33,7 +33,7 @@ def thresholds_table(searches: list[SearchReportData]) -> TextTable:
         "With --min-confidence at a threshold, the parser declines the questions whose confidence is lower. Answered "
         "is the share of the questions that remain, and Right is the share of those whose answer or form is right. "
         "The winner's runs are pooled. The figures hold for questions like these, so check a threshold with "
-        "`orch evaluate` on questions that your users wrote."
+        "orch evaluate on questions that your users wrote."
     )
     header = ("Search", "Threshold", "Answered", "Right", "Part", "Examples", "Right by")
     return TextTable("How sure should the parser be before it answers?", header, rows, (note,))

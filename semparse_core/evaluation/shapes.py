@@ -12,7 +12,7 @@ from functools import lru_cache
 from itertools import groupby
 
 from semparse_core.data.duplicates import masked_form
-from semparse_core.logic.languages import LANGUAGES, Language
+from semparse_core.logic.languages import LANGUAGES, Language, is_sql
 from semparse_core.logic.tree import Tree, read_tree
 from semparse_core.sql.aliases import plain_sql
 from semparse_core.sql.rewriting import with_strict_names
@@ -40,8 +40,8 @@ def shape_of(question: str, form: str, language: str) -> Shape:
     spells out.
     """
     rules = LANGUAGES[language]
-    if language == "sql":
-        return _shape(rules, _masked_sql(form))
+    if is_sql(language):
+        return _shape(rules, _masked_sql(form, rules))
     tokens = rules.tokens(masked_form(question, form, language))
     masked = [
         rules.masked_value if may_be_value and (rules.literal(token) or _NUMBER.fullmatch(token)) else token
@@ -57,8 +57,8 @@ def shape_counts(examples: Iterable[tuple[str, str]], language: str) -> dict[str
 
 @lru_cache(maxsize=16_384)
 def _shape(rules: Language, masked: str) -> Shape:
-    if rules.name == "sql":
-        masked = plain_sql(masked)
+    if is_sql(rules.name):
+        masked = plain_sql(masked, rules.name)
         key = _sql_key(rules.tokens(masked))
     else:
         key = rules.template(masked)
@@ -70,10 +70,10 @@ def _digest(key: str) -> str:
     return hashlib.sha256(key.encode(errors="surrogatepass")).hexdigest()[:12]
 
 
-def _masked_sql(query: str) -> str:
-    """Mask a query's strings and numbers. A number's sign goes with it, and a name in double quotes stays."""
-    sql = LANGUAGES["sql"]
-    tokens, strict = sql.tokens(query), sql.tokens(with_strict_names(query))
+def _masked_sql(query: str, sql: Language) -> str:
+    """Mask a query's strings, numbers and flags. A number's sign goes with it, and a name in double quotes stays."""
+    tokens = sql.tokens(query)
+    strict = sql.tokens(with_strict_names(query)) if sql.name == "sql" else tokens  # only SQLite leaves that open
     are_values = sql.value_positions(strict if len(strict) == len(tokens) else tokens)
     masked: list[str] = []
     for token, is_value in zip(tokens, are_values, strict=True):
@@ -82,7 +82,8 @@ def _masked_sql(query: str) -> str:
                 masked.pop()
             if len(masked) > 1 and masked[-1] in ("-", "+") and _SQL_BEFORE_A_SIGN.fullmatch(masked[-2]):
                 masked.pop()
-        masked.append(sql.masked_value if is_value else token)
+        is_flag = token.upper() in ("TRUE", "FALSE") and masked[-1:] == ["="]
+        masked.append(sql.masked_value if is_value or is_flag else token)
     return sql.write(masked)
 
 

@@ -33,6 +33,7 @@ from orchestrator.tracking.report_page import PageLogger
 from orchestrator.tracking.sync import sync_now
 from orchestrator.workspace import Workspace
 from semparse_core import InputError
+from semparse_core.evaluation.shapes import shape_counts
 from tests.support.browser import browser_page
 from tests.support.scripted import AWKWARD, NO_TRIALS, drain, launch
 from tests.support.scripted import scored as work
@@ -164,6 +165,47 @@ def test_forms_stay_text_and_the_page_asks_for_nothing(study):
     assert (errors[0]["Gold"], errors[0]["Prediction"]) == ("( = $0 a_b )", "'" + AWKWARD)
     assert r"=( \< \$0 \<script\>a\_b" in render(study, "markdown")
     assert r"=( \textless{} \$0" in render(study, "latex")
+
+
+def test_errors_are_grouped_by_shape_with_their_confidence_and_answer(study):
+    examples = [(f"size of {name}", f"( size {name} )") for name in ("tom", "rex", "kit")] + [("any", "( any )")]
+    predictions = Predictions(
+        examples,
+        forms=[
+            ["( size tom )", "( bulk rex )", "( bulk kit )", "( x )"],
+            ["( size tom )", "( age rex )", *["( x )"] * 2],
+        ],
+        correct=np.array([[True, False, False, False]] * 2),
+        groups=range(4),
+        categories=[],
+        training_tokens=None,
+        confidences=[[0.9, 0.9, 0.6, 0.1], [0.9, 0.4, 0.8, 0.3]],
+        right_answers=[[True, True, True, False], [True, False, True, False]],
+        shape_counts=shape_counts([("size of bob", "( size bob )")] * 7, "lambda"),
+    )
+    search = replace(study.searches[1], predictions=predictions, slices={})
+    judged = replace(study, searches=[search])
+
+    def cells(name, *columns):
+        return [tuple(row[column] for column in columns) for row in table(judged, name)]
+
+    assert cells("errors", "Prediction", "Confidence", "Answer", "Training examples") == [
+        ("( age rex )", "0.40", "wrong", "7"),
+        ("( bulk kit )", "0.60", "right", "7"),
+        ("( x )", "0.20", "wrong", "0"),
+    ]
+    counts = cells("shapes", "Shape", "Training examples", "Test examples", "Wrong forms", "Wrong answers")
+    assert counts == [("( size □ )", "7", "3", "2", "1"), ("( any )", "0", "1", "1", "1")]
+    thresholds = cells("thresholds", "Threshold", "Answered", "Right", "Right by")
+    assert thresholds[:2] == [("0.00", "100.00", "62.50", "answer"), ("0.30", "87.50", "71.43", "answer")]
+    text = " ".join(Page(render(judged, "html")).text.split())
+    assert "2 of 3 forms wrong · 7 training examples size of rex wrong answer · confidence 0.40" in text
+    assert r"( size \fbox{\phantom{x}} )" in render(judged, "latex", ["shapes"])
+
+    earlier = replace(search, predictions=replace(predictions, right_answers=(), shape_counts={}))
+    judged = replace(study, searches=[earlier])
+    assert set(cells("errors", "Answer", "Training examples")) == {("", "")}
+    assert cells("thresholds", "Right", "Right by")[0] == ("25.00", "form")
 
 
 def test_the_terminal_shows_every_stage_within_100_columns(finished, capsys, monkeypatch):

@@ -1,5 +1,7 @@
 """A parser that uses its database, as rows and examples are added. The test stands in Ray's place."""
 
+import csv
+import io
 import json
 import subprocess
 import sys
@@ -79,6 +81,37 @@ def test_new_rows_need_no_training_and_every_way_to_ask_gives_confidences_and_ab
     assert "1 gold form does not run" in shown and "SELECT age" not in shown
     assert "1 of 3 answers are wrong" in shown and SECOND_WEEK[0][1] in shown
     assert EXAMPLES[0][1] in Path("saved.csv").read_text()
+
+
+def test_evaluate_and_the_report_give_thresholds_and_errors_by_shape(workspace, shop):
+    run()
+    lucky = ("Who lives in Leeds?", "SELECT name FROM clients WHERE town = 'Leeds' AND id < 99")
+    mislabelled = ("Who lives in Graz?", "SELECT name FROM clients WHERE town = 'Oslo'")
+    foreign = ("What is the weather like?", "SELECT 'fine'")
+    write_examples(Path("later.csv"), [EXAMPLES[2], lucky, mislabelled, foreign])
+
+    def evaluated(*options):
+        return orch("evaluate", "shop/shop", "later.csv", *options)
+
+    scores = json.loads(evaluated("--json").stdout)
+    assert (scores["accuracy"], scores["answer_accuracy"], scores["right_by"]) == (0.25, 0.5, "answer")
+    assert {"threshold": 0.5, "answered": 0.75, "right": 2 / 3} in scores["thresholds"]
+    known, unknown, with_right_answer = scores["shapes"]
+    assert known["shape"] == "SELECT name FROM clients WHERE town = □" and known["examples"] == 2
+    assert 0 < known["training_examples"] <= 8 and unknown["training_examples"] == 0
+    assert known["mistakes"][0]["confidence"] > 0.5 and known["mistakes"][0]["answer_is_right"] is False
+    assert with_right_answer["mistakes"][0]["answer_is_right"] is True
+
+    shown = evaluated("--min-confidence=0.5", "--predictions=saved.txt")
+    assert "right by answer" in shown.stdout and "75.00%           66.67%  <- --min-confidence" in shown.stdout
+    assert "1 of 3 answers are wrong. 1 question was declined." in shown.stderr and foreign[0] not in shown.stderr
+    assert f"1 of 2 answers wrong; {known['training_examples']} training examples" in shown.stderr
+    assert Path("saved.txt").read_text().splitlines()[3] == ""
+    declined = json.loads(evaluated("--min-confidence=1", "--json", "--all-seeds").stdout)
+    assert declined["accuracy"] == 0 and declined["thresholds"][-1] == {"threshold": 1, "answered": 0, "right": None}
+
+    row = next(csv.DictReader(io.StringIO(open_study("shop").report("csv", "thresholds"))))
+    assert (row["Threshold"], row["Part"], row["Right by"]) == ("0.00", "test", "answer")
 
 
 def test_grown_data_keeps_its_test_and_the_alias_moves_only_to_a_model_that_is_no_worse(workspace, shop):

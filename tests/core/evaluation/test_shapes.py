@@ -52,6 +52,8 @@ def test_queries_that_ask_something_else_have_other_shapes():
         ("funql", "count(rivers(stateid('{}')))", "rivers of that state", ("ohio", "new york")),
         ("top", "[IN:GET_WEATHER weather in [SL:LOCATION {} ] ]", "weather in {}", ("Ely", "St Ives")),
         ("cogs", "{} ( x _ 1 ) AND run . agent ( x _ 2 , x _ 1 )", "A {} ran", ("cat", "dog")),
+        ("postgres", 'SELECT "Due"::date FROM loan WHERE is_paid = {}', "loans", ("TRUE", "false")),
+        ("mysql", "SELECT `due` FROM loan WHERE reader = {}", "loans", ('"Ann"', "'O\\'Dell'")),
         ("tokens", "set volume {}", "make it louder", ("7", "11")),
     ],
 )
