@@ -18,6 +18,7 @@ CORE_DEPENDENCIES = (
     "pyarrow",
     "pydantic",
     "safetensors",
+    "pyspellchecker",
     "scipy",
     "snowballstemmer",
     "sqlglot",

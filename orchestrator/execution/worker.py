@@ -146,9 +146,10 @@ def _run(job: Job, node: str, between_saves: bool) -> Iterator[JobUpdate]:
 
     evaluated = False
     warning = build_warning() if config.uses_gpu and job.device == "cpu" else None
-    if job.members:
-        progress = join_runs([_member_checkpoint(job, key) for key in job.members], data, files, job.device)
     evaluation = DevEvaluation(job.metrics, epoch_objective(job.definition.objectives).name)
+    if job.members:
+        members = [_member_checkpoint(job, key) for key in job.members]
+        progress = join_runs(members, data, files, job.device, evaluation.epoch_metric)
     for progress in run_trial(config, job.seed, data, files, job.device, evaluation, between_saves):
         if isinstance(progress, Unsaved):
             yield JobUpdate("training", pulse=_pulse(progress))

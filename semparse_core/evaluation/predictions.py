@@ -1,13 +1,23 @@
 """The table of a parser's predictions, as a run stores it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 import pyarrow as pa
 
+from semparse_core.base.candidate import Candidate
 from semparse_core.data.examples import SLICE
 from semparse_core.evaluation.matching import is_same_tree
-from semparse_core.evaluation.metrics import Prediction, answer_match, restored_gold
+from semparse_core.evaluation.metrics import (
+    ACCURACY,
+    METRICS,
+    THE_THREE_ACCURACIES,
+    Prediction,
+    Score,
+    answer_match,
+    restored_gold,
+)
 from semparse_core.evaluation.thresholds import best_confidence
 from semparse_core.sql.executor import SqlDatabase
 
@@ -66,7 +76,27 @@ def with_gold_runs(table: pa.Table, predictions: Sequence[Prediction]) -> pa.Tab
     return table.append_column(GOLD_RUNS, pa.array(runs)) if runs else table
 
 
-def gold_rank(prediction: Prediction) -> int:
+def right_forms(prediction: Prediction, objective: str = ACCURACY) -> set[str]:
+    """Return the candidates' forms that are right by the objective, or as trees if the objective is no accuracy.
+
+    An empty gold answer would be matched by any nonsense, so there too only the gold's own tree is right.
+    """
+    forms = {candidate.form for candidate in prediction.candidates}
+    as_trees = {form for form in forms if is_same_tree(prediction.gold, form, prediction.language)}
+    if objective == "answer_accuracy" and prediction.database:
+        if prediction.database.finds_nothing(restored_gold(prediction)):
+            return as_trees
+        score: Score = answer_match
+        surely_right = as_trees
+    elif objective in THE_THREE_ACCURACIES and objective != ACCURACY and (metric := METRICS[objective].score):
+        score, surely_right = metric, set()
+    else:
+        return as_trees
+    others = (replace(prediction, candidates=[Candidate(form, 0.0)]) for form in forms - surely_right)
+    return surely_right | {alone.form for alone in others if score(alone)}
+
+
+def gold_rank(prediction: Prediction, objective: str = ACCURACY) -> int:
     """Return the rank of the first right candidate, from 1, or 0 if none is right."""
-    right = (is_same_tree(prediction.gold, candidate.form, prediction.language) for candidate in prediction.candidates)
-    return next((rank for rank, is_right in enumerate(right, 1) if is_right), 0)
+    right = right_forms(prediction, objective)
+    return next((rank for rank, candidate in enumerate(prediction.candidates, 1) if candidate.form in right), 0)

@@ -2,19 +2,24 @@
 
 A softmax chooses among the candidates' distinct meanings and "none of them". It is too timid about sure parses and
 too bold about doubtful ones, so beta calibration (Kull et al. 2017) then bends the best one's chance to what dev shows.
+
+Dev has few questions that cannot be answered, and none whose value was misread. So the chance is then multiplied by
+that of each doubtful reading, and a form that omits a part of its question never counts as likelier right than wrong.
 """
 
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from typing import get_args
 
 import numpy as np
 
-from semparse_core.base.candidate import Candidate
+from semparse_core.base.candidate import Candidate, OmissionKind
 from semparse_core.evaluation.choice_model import Numbers, chances, fit_choices
 from semparse_core.evaluation.matching import meaning
 from semparse_core.logic.languages import LANGUAGES
 
+_OMISSION_KINDS = get_args(OmissionKind)
 # For each column of `Options.features`: its prior, and the sign that its weight must keep. Far from dev, a weight of
 # the wrong sign would make a hopeless parse look certain.
 _PRIORS, _SIGNS = zip(
@@ -25,12 +30,14 @@ _PRIORS, _SIGNS = zip(
     (0.0, -1),  # the best score for each token
     (0.0, 0),  # the best form's length
     (8.0, 1),  # the share of unknown words: dev has few questions from outside the domain, so this rests on its prior
+    *[(3.0, 1)] * len(_OMISSION_KINDS),  # how much the best form omits, of each kind
     strict=True,
 )
 _PRECISION = 0.5
 _BETA_UNCHANGED, _BETA_RISING, _BETA_PRECISION = (1.0, 1.0, 0.0), (1, 1, 0), 4.0
 _LARGEST_SCORE = 1e6
 _MARGIN = 1e-9
+_MOST_WITH_AN_OMISSION = 0.45
 
 
 @dataclass(frozen=True)
@@ -54,9 +61,13 @@ class Options:
             rows.append(row_of_meaning[key])
         length = max(1, len(rules.tokens(ranked[0].form)))
         # The columns are those of _PRIORS, in its order.
-        features = [[score - scores[0], row == 0, 0, 0, 0, 0, 0] for row, score in enumerate(scores)]
+        features = [[score - scores[0], row == 0, *[0] * (len(_PRIORS) - 2)] for row, score in enumerate(scores)]
         tens_of_tokens = length / 10  # which keeps the features on like scales, since they share one prior precision
-        none_of_them = [0, 0, 1, scores[0], scores[0] / tens_of_tokens, tens_of_tokens, novelty]
+        omitted = [
+            sum(omission.weight for omission in ranked[0].omissions if omission.kind == kind)
+            for kind in _OMISSION_KINDS
+        ]
+        none_of_them = [0, 0, 1, scores[0], scores[0] / tens_of_tokens, tens_of_tokens, novelty, *omitted]
         return cls(np.array([*features, none_of_them], float), rows)
 
 
@@ -64,7 +75,7 @@ class Options:
 class Calibration:
     """The fitted parameters of both stages."""
 
-    weights: list[float]  # of the softmax's features
+    weights: list[float]  # of the softmax's features. Any that it was fitted without keep their priors
     beta: list[float]
 
     @classmethod
@@ -80,9 +91,9 @@ class Calibration:
         if not ranked:
             return []
         options = Options.of(ranked, novelty, language)
-        shares = chances(options.features @ self.weights)
+        shares = chances(options.features @ [*self.weights, *_PRIORS[len(self.weights) :]])
         before = _short_of_certain(shares[0])
-        after = chances(_beta_features(shares[0]) @ self.beta)[0]
+        after = _doubted(chances(_beta_features(shares[0]) @ self.beta)[0], ranked[0])
         # The rivals shrink, so that none overtakes the best and the sum stays within 1.
         shrinkage = min(after / before, (1 - after) / (1 - before))
         shares = np.array([after, *shares[1:] * shrinkage])
@@ -90,6 +101,14 @@ class Calibration:
             replace(candidate, confidence=float(shares[row]))
             for candidate, row in zip(ranked, options.rows, strict=True)
         ]
+
+
+def _doubted(chance: float, candidate: Candidate) -> float:
+    """Return a candidate's chance, lowered for its doubtful readings and its omissions."""
+    chance *= math.prod(reading.chance for reading in candidate.readings)
+    if any(omission.weight == 1 for omission in candidate.omissions):
+        return min(chance, _MOST_WITH_AN_OMISSION)
+    return chance
 
 
 def _bounded(score: float) -> float:

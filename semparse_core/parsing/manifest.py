@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from semparse_core.parsing.omissions import WordCues
 from semparse_core.parsing.ranking import Ranking
 
 FORMAT_VERSION = 6
@@ -32,6 +33,7 @@ class Manifest(BaseModel):
     database_is_input: bool = False  # whether each question names its own database
     transforms: list[SavedTransform]  # in the order in which they rewrite a question
     known_words: list[str]
+    cues: WordCues = WordCues()
     ranking: Ranking
     plugins: list[NeededPlugin]
     packages: list[str]  # beyond the core's own

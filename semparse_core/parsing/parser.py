@@ -14,6 +14,7 @@ from semparse_core.evaluation.metrics import Prediction
 from semparse_core.families.contract import CountsParameters, Metered, Usage
 from semparse_core.logic.answer import Database
 from semparse_core.logic.languages import LANGUAGES
+from semparse_core.parsing.omissions import WordCues, omissions
 from semparse_core.parsing.propose import Proposer
 from semparse_core.parsing.ranking import Ranking
 from semparse_core.parsing.rerank import rescored
@@ -40,6 +41,7 @@ class SemanticParser:
     ranking: Ranking | None = field(default_factory=Ranking)  # None leaves the rerankers' scores unweighed, to fit one
     schema: Database | None = None  # what a form must fit or run on. It holds none of a user's rows
     database: Database | None = None  # the one that `load_parser` was given, which is read anew at each call
+    cues: WordCues = field(default_factory=WordCues)  # by which a word counts as accounted for
 
     @property
     def config(self) -> TrialConfig:
@@ -190,7 +192,7 @@ class SemanticParser:
     def _finished(self, example: Example, prepared: Prepared, proposed: list[Candidate]) -> list[Candidate]:
         """Turn the model's forms back, and rank them."""
         candidates = [
-            replace(candidate, form=form)
+            self._explained(candidate, form, prepared)
             for candidate in proposed
             if (form := prepared.restored(candidate.form)) is not None
         ]
@@ -200,6 +202,12 @@ class SemanticParser:
         if self.ranking is None:
             return candidates
         return self.ranking.ranked(candidates, prepared.novelty, self.language)
+
+    def _explained(self, proposed: Candidate, form: str, prepared: Prepared) -> Candidate:
+        """Return the candidate with its restored form, what it took the question's words for, and what it omits."""
+        readings = prepared.readings(proposed.form)
+        omitted = omissions(prepared, proposed.form, readings, self.cues) if self.pipeline.checks_omissions else ()
+        return replace(proposed, form=form, readings=readings, omissions=omitted)
 
 
 def check_n_best(n_best: int) -> None:

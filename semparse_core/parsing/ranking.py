@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from semparse_core.base.candidate import Candidate
-from semparse_core.evaluation.matching import is_same_tree
-from semparse_core.evaluation.metrics import Prediction
+from semparse_core.evaluation.metrics import ACCURACY, Prediction
+from semparse_core.evaluation.predictions import right_forms
 from semparse_core.parsing.calibrate import Calibration, Options
 from semparse_core.parsing.rerank import fit_weights, reranked
 
@@ -27,21 +27,26 @@ class Ranking:
         return self.calibration.calibrated(ordered, novelty, language) if self.calibration else ordered
 
 
-def cross_fitted(predictions: Sequence[Prediction]) -> tuple[Ranking, list[Prediction]]:
+def cross_fitted(
+    predictions: Sequence[Prediction], objective: str = ACCURACY, unanswerable: Sequence[Prediction] = ()
+) -> tuple[Ranking, list[Prediction]]:
     """Fit a ranking to dev predictions, and rank the predictions out of fold.
 
-    Each prediction is ranked by a fit that never saw its gold form, so that dev scores are not flattered.
+    Each prediction is ranked by a fit that never saw its gold form, so that dev scores are not flattered. A form
+    is right if the `objective` says so. The calibration also learns from `unanswerable` questions, whose forms are all
+    wrong, and whose gold is that of the example that they were made from.
     """
-    folds = [zlib.crc32(prediction.gold.encode()) % _FOLDS for prediction in predictions]
+    folds = [zlib.crc32(prediction.gold.encode()) % _FOLDS for prediction in [*predictions, *unanswerable]]
     on_all, without_fold = Ranking(), [Ranking()] * _FOLDS
     if len(predictions) >= FEWEST_EXAMPLES:
-        fitter = _RankingFitter(predictions)
+        right = [right_forms(prediction, objective) for prediction in predictions]
+        fitter = _RankingFitter([*predictions, *unanswerable], right + [set()] * len(unanswerable))
         without_fold = [
             fitter.fit([row for row, fold in enumerate(folds) if fold != left_out]) for left_out in range(_FOLDS)
         ]
-        on_all = fitter.fit(range(len(predictions)))
+        on_all = fitter.fit(range(len(folds)))
     ranked = []
-    for prediction, fold in zip(predictions, folds, strict=True):
+    for prediction, fold in zip(predictions, folds, strict=False):
         candidates = without_fold[fold].ranked(prediction.candidates, prediction.novelty, prediction.language)
         ranked.append(replace(prediction, candidates=candidates))
     return on_all, ranked
@@ -50,9 +55,9 @@ def cross_fitted(predictions: Sequence[Prediction]) -> tuple[Ranking, list[Predi
 class _RankingFitter:
     """Fits rankings to parts of one dev set, and keeps the work that they have in common."""
 
-    def __init__(self, predictions: Sequence[Prediction]) -> None:
+    def __init__(self, predictions: Sequence[Prediction], right: Sequence[set[str]]) -> None:
         self._predictions = predictions
-        self._right_forms = [_right_forms(prediction) for prediction in predictions]
+        self._right_forms = right
         self._options: dict[tuple[int, tuple[Candidate, ...]], Options] = {}
 
     def fit(self, rows: Sequence[int]) -> Ranking:
@@ -74,14 +79,9 @@ class _RankingFitter:
         return self._options[key]
 
 
-def _right_forms(prediction: Prediction) -> set[str]:
-    forms = (candidate.form for candidate in prediction.candidates)
-    return {form for form in forms if is_same_tree(prediction.gold, form, prediction.language)}
-
-
-def _right_row(options: Options, ranked: Sequence[Candidate], right_forms: set[str]) -> int:
+def _right_row(options: Options, ranked: Sequence[Candidate], right: set[str]) -> int:
     """Return the row of the first right candidate, or else the last row, which is "none of them"."""
     for row, candidate in zip(options.rows, ranked, strict=True):
-        if candidate.form in right_forms:
+        if candidate.form in right:
             return row
     return len(options.features) - 1

@@ -12,7 +12,9 @@ from semparse_core.base.errors import InputError
 from semparse_core.evaluation.choice_model import fit_choices
 from semparse_core.parsing.rerankers.contract import Reranker
 
-OWN_SCORE = "parser"
+OWN_SCORE, OMISSIONS = "parser", "omissions"
+# A reranker's weight starts at zero, so it counts for nothing until dev shows that it should.
+_PRIORS = {OWN_SCORE: 1.0, OMISSIONS: -3.0}
 _PRIOR_PRECISION = 1.0
 
 
@@ -40,13 +42,16 @@ def rescored(
 
 def reranked(candidates: Sequence[Candidate], weights: Mapping[str, float]) -> list[Candidate]:
     """Order the candidates by the weighted sum of their scores, which becomes their score."""
-    if not any(isinstance(candidate, RescoredCandidate) for candidate in candidates):
+    if all(len(_scores(candidate)) == 1 for candidate in candidates):
         return list(candidates)
 
     def total(candidate: Candidate) -> float:
-        return sum(weights.get(name, _prior(name)) * score for name, score in _scores(candidate).items())
+        return sum(weights.get(name, _PRIORS.get(name, 0.0)) * score for name, score in _scores(candidate).items())
 
-    weighed = [Candidate(candidate.form, total(candidate)) for candidate in candidates]
+    weighed = [
+        Candidate(candidate.form, total(candidate), readings=candidate.readings, omissions=candidate.omissions)
+        for candidate in candidates
+    ]
     return sorted(weighed, key=lambda candidate: -candidate.score)
 
 
@@ -64,15 +69,13 @@ def fit_weights(parses: Sequence[Sequence[Candidate]], right_forms: Sequence[set
         if right:
             options = map(_scores, [right[0], *wrong])
             cases.append(np.array([[scores.get(name, 0.0) for name in names] for scores in options]))
-    weights = fit_choices(cases, [0] * len(cases), list(map(_prior, names)), _PRIOR_PRECISION)
+    weights = fit_choices(cases, [0] * len(cases), [_PRIORS.get(name, 0.0) for name in names], _PRIOR_PRECISION)
     return dict(zip(names, weights, strict=True))
 
 
-def _prior(name: str) -> float:
-    """Return a score's weight before fitting. A reranker counts for nothing until dev shows that it should."""
-    return float(name == OWN_SCORE)
-
-
 def _scores(candidate: Candidate) -> dict[str, float]:
-    reranker_scores = candidate.reranker_scores if isinstance(candidate, RescoredCandidate) else {}
-    return {**reranker_scores, OWN_SCORE: candidate.score}
+    scores = dict(candidate.reranker_scores) if isinstance(candidate, RescoredCandidate) else {}
+    # Unknown words are left out, since a form could account for one only by copying it.
+    if omitted := sum(omission.weight for omission in candidate.omissions if omission.kind != "unknown word"):
+        scores[OMISSIONS] = omitted
+    return {**scores, OWN_SCORE: candidate.score}

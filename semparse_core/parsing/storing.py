@@ -85,6 +85,7 @@ def parser_from(checkpoints: Sequence[StoredCheckpoint], device: str | None = No
         rerankers,
         manifest.ranking,
         schema=open_database(first.reader()(DATABASE)) if has_schema else None,
+        cues=manifest.cues,
     )
 
 
@@ -115,6 +116,7 @@ def checkpoint_files(
         database_is_input=parser.database_is_input,
         transforms=[_saved(name, transform) for name, transform in pipeline.transforms.items()],
         known_words=sorted(pipeline.known_words.words) if needs_words else [],
+        cues=parser.cues,
         ranking=ranking,
         plugins=[
             NeededPlugin(kind=registry.kind, name=name, spec=plugin_spec(registry.module_of(name)))

@@ -11,12 +11,14 @@ from semparse_core.data.examples import Example
 from semparse_core.evaluation.metrics import Prediction
 from semparse_core.families.contract import Learner, Usage
 from semparse_core.logic.answer import Database
+from semparse_core.parsing.omissions import WordCues
 from semparse_core.parsing.parser import SemanticParser
 from semparse_core.parsing.propose import Proposer
 from semparse_core.parsing.ranking import Ranking
 from semparse_core.parsing.rerankers.contract import RERANKERS, Reranker
 from semparse_core.parsing.storing import checkpoint_files
 from semparse_core.parsing.trial_config import TrialConfig
+from semparse_core.parsing.unanswerable import predict_unanswerable
 from semparse_core.runs.trial_data import TrialData
 
 
@@ -42,6 +44,7 @@ class _ParserInTraining:
             rerankers,
             ranking=None,
             schema=schema,
+            cues=WordCues.learn(task.examples, task.language) if pipeline.checks_omissions else WordCues(),
         )
 
     def train_epoch(self) -> float:
@@ -95,6 +98,16 @@ class FoldLearners:
             predictions = learner.parser.predict([dev[row] for row in rows], self._data.database)
             by_row.update(zip(rows, predictions, strict=True))
         return [by_row[row] for row in range(len(dev))]
+
+    def predict_unanswerable(self, dev: list[Example]) -> list[Prediction]:
+        """Parse questions that are made from the examples to have no right form, for the calibration to learn from."""
+        return [
+            prediction
+            for fold, learner in enumerate(self._learners)
+            for prediction in predict_unanswerable(
+                learner.parser, [example for example in dev if (example.fold or 0) == fold], self._data.database
+            )
+        ]
 
     def take_usage(self) -> Usage:
         return sum((learner.parser.take_usage() for learner in self._learners), Usage())

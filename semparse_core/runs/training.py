@@ -40,7 +40,7 @@ class DevEvaluation:
     """What to measure on dev."""
 
     metrics: tuple[str, ...] = ()  # besides accuracy
-    epoch_metric: str = ACCURACY  # chooses the best epoch, and when to stop
+    epoch_metric: str = ACCURACY  # chooses the best epoch and when to stop, and says which candidates are right
 
 
 _BY_ACCURACY = DevEvaluation()
@@ -82,7 +82,7 @@ def run_trial(
         checkpoint: dict[str, Content] = {}
         ranking = data.ranking
         if evaluation_is_due and data.dev is not None:
-            ranking, predictions = _evaluate(learner, data.dev, evaluation.metrics, epoch, progress)
+            ranking, predictions = _evaluate(learner, data.dev, evaluation, epoch, progress)
             progress.trained |= epoch.number - progress.best_epochs[0].number >= config.training.patience
             if progress.best is epoch:
                 checkpoint[DEV_PREDICTIONS] = parquet_bytes(predictions_table(predictions))
@@ -104,14 +104,14 @@ def run_trial(
 
 
 def _evaluate(
-    learner: FoldLearners, dev: list[Example], metrics: Sequence[str], epoch: Epoch, progress: Progress
+    learner: FoldLearners, dev: list[Example], evaluation: DevEvaluation, epoch: Epoch, progress: Progress
 ) -> tuple[Ranking, list[Prediction]]:
     """Record the dev scores in `epoch`. Return the ranking that dev teaches, and the predictions ranked out of fold."""
     started = time.perf_counter()
     predictions = learner.predict(dev)
     parsing_seconds = time.perf_counter() - started
-    ranking, predictions = cross_fitted(predictions)
-    names = (ACCURACY, *metrics)
+    ranking, predictions = cross_fitted(predictions, evaluation.epoch_metric, learner.predict_unanswerable(dev))
+    names = (ACCURACY, *evaluation.metrics)
     scores = measure_run(learner.parser, predictions, parsing_seconds, names, progress, learner.take_usage())
     epoch.dev_accuracy = scores.pop(ACCURACY)
     epoch.dev_metrics = scores
@@ -121,7 +121,7 @@ def _evaluate(
 
 def _record_best(progress: Progress, predictions: Sequence[Prediction], ranking: Ranking) -> None:
     """Keep what is known of the best epoch's dev predictions in `progress`."""
-    progress.dev_ranks = [gold_rank(prediction) for prediction in predictions]
+    progress.dev_ranks = [gold_rank(prediction, progress.epoch_metric) for prediction in predictions]
     progress.ranking = ranking
     progress.dev_confidences = list(map(_best_confidence, predictions)) if ranking.calibration else []
 

@@ -1,14 +1,13 @@
-"""The little English that finding values takes. None of it is about any one domain."""
+"""The little English that reading a question takes. None of it is about any one domain."""
 
 import re
+from collections.abc import Collection
+from functools import cache
+from heapq import nlargest
+from typing import TYPE_CHECKING
 
-# Without `one`, which is more often a pronoun.
-NUMBER_WORDS = {
-    word: number
-    for number, word in enumerate(
-        ["two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"], 2
-    )
-} | {"fifteen": 15, "twenty": 20, "fifty": 50}
+if TYPE_CHECKING:
+    from spellchecker import SpellChecker
 
 QUESTION_WORDS = frozenset(["what", "which", "who", "whose", "whom", "where", "when", "how", "why"])
 AUXILIARIES = frozenset(["is", "are", "was", "were", "do", "does", "did", "has", "have", "had", "can"])
@@ -24,6 +23,88 @@ COMMON_WORDS = frozenset(
         *("than", "between", "before", "after", "since", "each", "every"),
     }
 )
+# Words that ask for nothing, so that a question means the same without them.
+FILLERS = frozenset(
+    {
+        *AUXILIARIES,
+        *("what", "which", "be", "been", "being", "am", "could", "would", "will", "shall", "should", "may", "might"),
+        *("a", "an", "the", "all", "any", "some", "that", "this", "these", "those", "there", "here", "such"),
+        *("i", "me", "my", "we", "us", "our", "you", "your", "it", "its", "they", "them", "their"),
+        *("he", "him", "his", "she", "her", "of", "in", "for", "at", "on", "with", "about", "as", "so", "s"),
+        *("please", "pls", "kindly", "thanks", "thank", "hello", "hi", "hey", "oh", "ok", "okay", "just", "exactly"),
+        *("show", "list", "give", "find", "tell", "get", "got", "display", "fetch", "see", "let", "know"),
+        *("want", "need", "like", "wonder", "wondering", "altogether", "overall"),
+    }
+)
+# Words that hold a sentence together. Many are values too, such as the month May and the state OR.
+FUNCTION_WORDS = COMMON_WORDS | FILLERS | {"other", "others", "none", "both", "but", "if", "per", "up", "out", "yes"}
+
+# A negated comparison, as in "no more than", is only another comparison.
+NEGATION = re.compile(
+    r"""\b(?:(?:not|no|never|cannot|\w+n['\u2019]t)(?!\s+\w+\s+than\b)
+    | without | outside | except | excluding | besides | neither | non | none | nobody | nothing | unless
+    | (?:other|rather)\s+than | (?:apart|aside)\s+from | (?:all|any|every)(?:one|body|thing|where)?\s+but | instead\s+of
+    )\b""",
+    re.IGNORECASE | re.VERBOSE,
+)
+
+# Signs that say something. A dollar sign is not among them, since it only says that an amount is money.
+SIGNS = {"<": "under", ">": "over", "<=": "at most", ">=": "at least", "\u2264": "at most", "\u2265": "at least"}
+SIGNS |= {"!=": "not", "<>": "not", "\u2260": "not", "=": "is", "&": "and", "+": "plus", "%": "percent", "~": "around"}
+SIGNS |= {"€": "euros", "£": "pounds", "¥": "yen", "₹": "rupees"}
+
+_CONTRACTION = re.compile(r"(\w+?)(n't|'re|'ve|'ll|'d|'m|'s)")
+_FULL_ENDINGS = {"n't": "not", "'re": "are", "'ve": "have", "'ll": "will", "'d": "would", "'m": "am"}
+_FULL_VERBS = {"ca": "can", "wo": "will", "sha": "shall"}  # before n't
+_INFLECTION = re.compile(r"(?<=\w{3})(?:ies|ied|ing|es|ed|e|y|(?<!s)s)$")
+
+
+def is_dictionary_word(word: str) -> bool:
+    """Return whether it is an English word or a well-known name, and so no typo of another."""
+    return word.lower() in _dictionary()
+
+
+@cache
+def dictionary_words(count: int) -> list[str]:
+    """Return this many of the commonest English words, in that order."""
+    frequencies = _dictionary().word_frequency.dictionary
+    return nlargest(count, frequencies, key=frequencies.__getitem__)
+
+
+@cache
+def _dictionary() -> "SpellChecker":
+    from spellchecker import SpellChecker  # loading takes a tenth of a second, and most questions do not need it
+
+    return SpellChecker()
+
+
+def expanded(contraction: str) -> str | None:
+    """Return a contraction in full, as "does not" for "doesn't", or None if the word is not one."""
+    match = _CONTRACTION.fullmatch(contraction.lower().replace("\u2019", "'"))
+    if match is None:
+        return None
+    word, ending = match.groups()
+    if ending == "'s":  # after a noun, it is a possessive
+        return f"{word} is" if word in FUNCTION_WORDS - {"let"} else word
+    return f"{_FULL_VERBS.get(word, word)} {_FULL_ENDINGS[ending]}"
+
+
+def uninflected(word: str) -> str:
+    """Return what the inflections of a word share, such as "ship" for "ships", "shipped" and "shipping".
+
+    A stemmer goes further, and would join "employer" with "employed".
+    """
+    return re.sub(r"(.)\1$", r"\1", _INFLECTION.sub("", word))
+
+
+def one_typo_away(word: str, letters: Collection[str]) -> set[str]:
+    """Return the word with a letter left out, added or replaced, or with two neighbours swapped, in every way."""
+    cuts = [(word[:index], word[index:]) for index in range(len(word) + 1)]
+    return {
+        *(left + right[1:] for left, right in cuts),
+        *(left + right[1] + right[0] + right[2:] for left, right in cuts if len(right) > 1),
+        *(left + letter + right[skip:] for left, right in cuts for letter in letters for skip in (0, 1)),
+    } - {word}
 
 
 def name_words(name: str) -> list[str]:

@@ -1,13 +1,15 @@
 """Groups text columns into kinds of value, such as the states that several tables name."""
 
 import re
-from collections.abc import Mapping
-from itertools import combinations, islice
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from itertools import islice
 
 from semparse_core.sql.schema import Schema
 from semparse_core.sql.value_index import Column, ColumnValues, folded
 
-NUMBER, DATE = "number", "date"  # kinds that are found by their spelling, and not in the database
+# Kinds that are found by their spelling, and not in the database.
+QUANTITIES = NUMBER, DATE, TIME = "number", "date", "time"
 YEARLIKE = "yearlike"  # the word before the marker of a number that could be a year
 
 _YEAR = re.compile(r"(1[89]|20)\d\d")
@@ -22,29 +24,34 @@ def kinds_of_value(schema: Schema, values: Mapping[Column, ColumnValues]) -> dic
     Columns are of one kind if they share values, a foreign key, or a category's name.
     """
     groups = {column: [column] for column in values}
-    referring = {frozenset((field.column, key.column)) for field, key in schema.references}
-    for first, second in combinations(values, 2):
-        if groups[first] is groups[second]:
-            continue
-        are_namesakes = first[1] == second[1] and "category" in (schema.fields[first].role, schema.fields[second].role)
-        enough = _SHARED_BY_NAMESAKES if are_namesakes else _SHARED
-        if {first, second} in referring or _overlap(values[first], values[second]) >= enough:
+    referring = [(field.column, key.column) for field, key in schema.references]
+    for first, second in [*referring, *_overlapping(schema, values)]:
+        if first in groups and second in groups and groups[first] is not groups[second]:
             joined = groups[first] + groups[second]
             groups |= dict.fromkeys(joined, joined)
     kinds: dict[str, list[Column]] = {}
-    for columns in dict.fromkeys(tuple(sorted(group)) for group in groups.values()):
+    for columns in map(sorted, {id(group): group for group in groups.values()}.values()):
         name = "_".join(re.findall(r"[a-z]+", folded(" ".join(columns[0])))) or "value"
-        while name in (*kinds, NUMBER, DATE):
+        while name in kinds or name in QUANTITIES:
             name += "_x"
-        kinds[name] = list(columns)
+        kinds[name] = columns
     return kinds
 
 
-def _overlap(first: ColumnValues, second: ColumnValues) -> float:
-    """Return the share of the smaller column's values that the larger has too, judged from a sample."""
-    smaller, larger = sorted((first.by_key, second.by_key), key=len)
-    sample = list(islice(smaller, _SAMPLED_VALUES))
-    return sum(key in larger for key in sample) / max(2, len(sample))
+def _overlapping(schema: Schema, values: Mapping[Column, ColumnValues]) -> Iterator[tuple[Column, Column]]:
+    """Yield each pair of columns of which the larger has enough of the smaller's values, judged from a sample."""
+    by_size = sorted(values, key=lambda column: len(values[column].by_key))
+    sampled_in: dict[str, list[Column]] = defaultdict(list)  # for each key, among the smaller columns
+    for larger in by_size:
+        keys = values[larger].by_key.keys()
+        shared = Counter(smaller for key in keys & sampled_in.keys() for smaller in sampled_in[key])
+        for smaller, count in shared.items():
+            roles = schema.fields[smaller].role, schema.fields[larger].role
+            enough = _SHARED_BY_NAMESAKES if smaller[1] == larger[1] and "category" in roles else _SHARED
+            if count >= enough * max(2, min(_SAMPLED_VALUES, len(values[smaller].by_key))):
+                yield smaller, larger
+        for key in islice(keys, _SAMPLED_VALUES):
+            sampled_in[key].append(larger)
 
 
 def could_be_year(number: str) -> bool:

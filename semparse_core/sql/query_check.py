@@ -1,8 +1,11 @@
 """Whether a query fits the database: its tables and columns exist, and each value is of its column's kind."""
 
+from collections.abc import Collection
+
 from semparse_core.logic.answer import Database, NoAnswer
 from semparse_core.logic.languages import LANGUAGES
-from semparse_core.sql.linking import ValueLinker, Values
+from semparse_core.sql.linking import ValueLinker
+from semparse_core.sql.mentions import Values
 
 _WRONG_NAMES = ("no such table", "no such column", "ambiguous column name", "cannot join using column")
 
@@ -19,14 +22,13 @@ def fits_schema(form: str, schema: Database) -> bool:
     return True
 
 
-def fits_database(form: str, schema: Database, linker: ValueLinker, values: Values) -> bool:
-    """Return whether the query fits the schema, and compares each column with values of that column's kind.
+def fits_values(form: str, linker: ValueLinker, values: Values, asked: Collection[str] = ()) -> bool:
+    """Return whether the query compares each column with values of that column's kind.
 
-    The query has its values, and no markers. What the training queries do themselves is allowed.
+    The query has its values, and no markers. What the training queries do themselves is allowed, and so is an absent
+    value that the question `asked` for.
     """
-    if not fits_schema(form, schema):
-        return False
-    if not set(linker.made_up_values(form, values)) <= set(linker.absent_values):
+    if not set(linker.made_up_values(form, values)) <= {*linker.absent_values, *asked}:
         return False
     mismatches = set(linker.mismatches(form, values))
     excused = {column for column, _ in mismatches.intersection(linker.mixed_kinds)}

@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 from pydantic import TypeAdapter
 
+from semparse_core.base.candidate import Reading
 from semparse_core.base.registry import Registry
 
 if TYPE_CHECKING:  # reading a study file needs the registry, and should stay quick
     from semparse_core.logic.answer import Database
     from semparse_core.sql.description import Description
+    from semparse_core.sql.linking import Marked
     from semparse_core.sql.schema import Schema
     from semparse_core.transforms.anonymisation.anonymiser import Anonymiser
     from semparse_core.transforms.given_database import GivenDatabase
@@ -32,6 +34,8 @@ class Question:
     # The lexicon's constant for each marker, which metrics are given.
     entities: Mapping[str, str] = field(default_factory=dict)
     description: "Description | None" = None
+    marked: "Marked | None" = None  # with the mentions of a database's values
+    readings: tuple[Reading, ...] = ()  # what transforms took its words for, whatever the form may be
     # The share of unknown words, where a transform has measured it on something other than the final text.
     novelty: float | None = None
     respellings: "Sequence[Respelling]" = ()  # of its numbers and dates, where no database marks them
@@ -64,6 +68,7 @@ class Transform:
     model_language: ClassVar[str | None] = None  # of the forms that it writes, if that is another
     writes_valid_forms: ClassVar[bool] = False  # whether they still run on the database, as synthetic pairs need
     retries: ClassVar[bool] = True  # whether to ask the model for more forms when it has rejected them all
+    checks_omissions: ClassVar[bool] = False  # whether a form is doubted for each part of the question that it omits
 
     @classmethod
     def fit(cls, data: TrainingData) -> Self | None:
@@ -81,6 +86,10 @@ class Transform:
     def restore_form(self, form: str, question: Question) -> str | None:
         """Undo `rewrite_form` on a form that the model wrote. Return None to reject the form."""
         return form
+
+    def readings(self, form: str, question: Question) -> Sequence[Reading]:
+        """Return what the question's words were taken for in a form that `restore_form` is given."""
+        return ()
 
     def save(self) -> dict[str, Any]:
         """Return what `load` needs, as JSON values. The default is the fields of a dataclass."""

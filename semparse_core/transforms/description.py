@@ -15,7 +15,7 @@ from semparse_core.sql.english import COMMON_WORDS
 from semparse_core.sql.executor import SqlDatabase
 from semparse_core.sql.folder import SqlFolder
 from semparse_core.sql.linking import ValueLinker
-from semparse_core.sql.query_check import fits_database, fits_schema
+from semparse_core.sql.query_check import fits_schema, fits_values
 from semparse_core.transforms.contract import Question, TrainingData, Transform, register_transform
 from semparse_core.transforms.given_database import GivenDatabase
 from semparse_core.transforms.markers import NO_DATABASE
@@ -35,7 +35,7 @@ class DatabaseDescription(Transform):
     @classmethod
     def fit(cls, data: TrainingData) -> Self | None:
         if isinstance(data.database, SqlDatabase) and data.schema:
-            return cls(ValueLinker.learn(data.examples, data.database, data.schema))
+            return cls(ValueLinker.learn(data.examples, data.database, data.schema, data.language))
         return cls(None) if isinstance(data.database, SqlFolder) else None
 
     def rewrite_question(self, question: Question) -> Question:
@@ -57,7 +57,7 @@ class DatabaseDescription(Transform):
         if schema is None:
             fits = LANGUAGES["sql"].is_well_formed(form)
         elif self.linker:
-            fits = fits_database(form, schema, self.linker, question.database.values(self.linker))
+            fits = fits_schema(form, schema) and fits_values(form, self.linker, question.database.values(self.linker))
         else:
             fits = fits_schema(form, schema)
         return form if fits else None

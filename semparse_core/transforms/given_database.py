@@ -5,7 +5,8 @@ from functools import cached_property
 
 from semparse_core.logic.answer import Database
 from semparse_core.sql.executor import SqlDatabase
-from semparse_core.sql.linking import ValueLinker, Values
+from semparse_core.sql.linking import ValueLinker
+from semparse_core.sql.mentions import Values
 
 
 @dataclass(frozen=True)

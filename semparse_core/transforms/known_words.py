@@ -4,16 +4,18 @@ import re
 from collections.abc import Iterable, Set
 from dataclasses import dataclass
 from functools import cached_property
+from string import ascii_lowercase
 
-import snowballstemmer
-
+from semparse_core.base.candidate import Reading
 from semparse_core.data.words import plain_words
-from semparse_core.sql.mentions import one_typo_away
+from semparse_core.sql.english import SIGNS, expanded, is_dictionary_word, one_typo_away, uninflected
 
-# In the middle of a question, a word with a capital may be a name that has to be copied as it is.
-_CORRECTABLE_WORD = re.compile(r"(?<![\w'])(?:^[A-Z]|[a-z])[a-z]{3,29}(?!\w)")
-_SHORTEST_WITH_A_TYPO = 6
-_LETTERS = "abcdefghijklmnopqrstuvwxyz"
+WORD = "word"  # what a respelt word is taken for
+
+_WORD = re.compile(r"(?<![\w'\u2019])[A-Za-z]{1,30}(?:['\u2019][A-Za-z]+)?(?!\w)")
+_SIGN = re.compile("|".join(map(re.escape, sorted(SIGNS, key=len, reverse=True))))
+_SHORTEST_INFLECTED, _SHORTEST_WITH_A_TYPO = 4, 5
+_CHANCE_OF_RESPELLING = 0.85
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,7 @@ class KnownWords:
 
     @classmethod
     def of(cls, questions: Iterable[str]) -> "KnownWords":
-        return cls(frozenset(word for question in questions for word in plain_words(question)))
+        return cls(frozenset(word for text in questions for word in (*plain_words(text), *_SIGN.findall(text))))
 
     def novelty(self, question: str, small_words: Set[str] = frozenset()) -> float:
         """Return the share of the question's words that are unknown.
@@ -35,23 +37,32 @@ class KnownWords:
             return 1.0
         return sum(word not in self.words for word in words) / max(1, len(words))
 
-    def corrected(self, question: str) -> str:
-        """Replace each unknown word by a known one that has the same stem or is one typo away, if there is one."""
-        return _CORRECTABLE_WORD.sub(lambda match: self._nearest(match[0]), question)
+    def corrected(self, question: str) -> tuple[str, list[Reading]]:
+        """Replace each unknown word by a known form of the same word. Return the text, and the typos that were mended.
 
-    def _nearest(self, typed: str) -> str:
-        word = typed.lower()
-        if word in self.words:
-            return typed
-        # A stemmer holds state, so threads that serve one model must not share it.
-        stem = snowballstemmer.stemmer("english").stemWord(word)
-        if stem in self._by_stem:
-            return self._by_stem[stem]
-        if len(word) < _SHORTEST_WITH_A_TYPO:
-            return typed
-        return min(self.words.intersection(one_typo_away(word, _LETTERS)), default=typed)
+        A word of the dictionary is no typo, so "employer" never becomes "employee". An unknown sign is spelt out.
+        """
+        typos: list[Reading] = []
+
+        def known_form(match: re.Match[str]) -> str:
+            typed, word = match[0], match[0].lower()
+            # In the middle of a question, a word with a capital may be a name that has to be copied as it is.
+            may_be_name = match.start() > 0 and not typed.islower() and not question.isupper()
+            if word.replace("\u2019", "'") in self.words or (may_be_name and word.isalpha()):
+                return typed
+            if not word.isalpha():
+                return typed if may_be_name and word[-1] == "s" else expanded(word) or typed
+            if len(word) >= _SHORTEST_INFLECTED and uninflected(word) in self._by_uninflected:
+                return self._by_uninflected[uninflected(word)]
+            near = self.words & one_typo_away(word, ascii_lowercase) if len(word) >= _SHORTEST_WITH_A_TYPO else None
+            if not near or is_dictionary_word(word):
+                return typed
+            typos.append(Reading(typed, min(near), WORD, "a typo was corrected", _CHANCE_OF_RESPELLING))
+            return min(near)
+
+        spelt_out = _SIGN.sub(lambda sign: sign[0] if sign[0] in self.words else f" {SIGNS[sign[0]]} ", question)
+        return " ".join(_WORD.sub(known_form, spelt_out).split()), typos
 
     @cached_property
-    def _by_stem(self) -> dict[str, str]:
-        words = sorted(self.words)
-        return dict(zip(snowballstemmer.stemmer("english").stemWords(words), words, strict=True))
+    def _by_uninflected(self) -> dict[str, str]:
+        return {uninflected(word): word for word in sorted(self.words)}

@@ -12,14 +12,16 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from semparse_core.base.candidate import Reading
 from semparse_core.data.examples import Example
-from semparse_core.logic.languages import LANGUAGES
 from semparse_core.logic.markers import hide_constants, restore_constants
+from semparse_core.sql.as_stored import as_stored
 from semparse_core.sql.english import COMMON_WORDS
 from semparse_core.sql.executor import SqlDatabase
 from semparse_core.sql.linking import ValueLinker
-from semparse_core.sql.markers import NEXT, with_markers, with_values
-from semparse_core.sql.query_check import fits_database
+from semparse_core.sql.markers import NEXT, with_values
+from semparse_core.sql.query_check import fits_schema, fits_values
+from semparse_core.sql.readings import readings_in
 from semparse_core.transforms.anonymisation import Anonymiser
 from semparse_core.transforms.contract import Question, TrainingData, Transform, register_transform
 from semparse_core.transforms.given_database import GivenDatabase
@@ -41,7 +43,7 @@ class Markers(Transform, ABC):
     @classmethod
     def fit(cls, data: TrainingData) -> "Markers | None":
         if isinstance(data.database, SqlDatabase) and data.schema:
-            linker = ValueLinker.learn(data.examples, data.database, data.schema)
+            linker = ValueLinker.learn(data.examples, data.database, data.schema, data.language)
             return DatabaseMarkers(linker.holding_values_of(data.database) if data.database_is_inferred else linker)
         return LexiconMarkers(data.lexicon, data.language) if data.lexicon else None
 
@@ -96,36 +98,53 @@ class LexiconMarkers(Markers):
 class DatabaseMarkers(Markers):
     """Marks numbers, dates and the values of the question's database, and rejects a query that does not fit it."""
 
+    checks_omissions = True
+
     linker: ValueLinker
 
     def rewrite_question(self, question: Question) -> Question:
         marked = self.linker.marked(question.text, question.database.values(self.linker))
-        question = replace(question, text=marked.question, markers=marked.entities)
+        question = replace(question, text=marked.question, markers=marked.entities, marked=marked)
         if question.known_words is None:
             return question
         # Synthetic pairs teach nearly every small word, so those alone do not make a question familiar.
-        novelty = question.known_words.novelty(question.text, COMMON_WORDS)
-        return replace(question, text=question.known_words.corrected(question.text), novelty=novelty)
+        text, typos = question.known_words.corrected(question.text)
+        novelty = question.known_words.novelty(text, COMMON_WORDS)
+        return replace(question, text=text, novelty=novelty, readings=(*question.readings, *typos))
 
     def rewrite_form(self, form: str, question: Question) -> str:
-        return with_markers(form, question.markers or {}, self.linker.kind_of_column)
+        return self.linker.with_markers(form, question.markers or {})
 
     def restore_form(self, form: str, question: Question) -> str | None:
         markers = question.markers or {}
         written = {marker.lower().removesuffix(NEXT) for marker in self.linker.marker_pattern.findall(form)}
         if not written <= markers.keys():
             return None
-        query = with_values(form, markers)
-        return query if self._fits(query, question.database) else None
+        linker, values = self.linker, question.database.values(self.linker)
+        query = with_values(form, markers, linker.language)
+        if not self._fits(query, question):
+            return None
+        return as_stored(query, linker.sql, lambda column: linker.values_of(column, values), linker.date_format_of)
+
+    def readings(self, form: str, question: Question) -> list[Reading]:
+        assert question.marked is not None
+        return readings_in(form, question.marked, self.linker, question.database.values(self.linker))
 
     def check_database(self, database: GivenDatabase) -> None:
         if self.linker.needs_database and database.source is None:
             log.warning(NO_DATABASE)
 
-    def _fits(self, query: str, database: GivenDatabase) -> bool:
+    def _fits(self, query: str, question: Question) -> bool:
+        """Return whether the query fits the database, as it is now or as it was in training.
+
+        One that needs a column which has since gone must keep its place, or a worse form would pass for the best.
+        """
+        database = question.database
         if database.schema is None or not self.linker.needs_database:
-            return LANGUAGES["sql"].is_well_formed(query)
-        return fits_database(query, database.schema, self.linker, database.values(self.linker))
+            return self.linker.sql.is_well_formed(query)
+        schemas = [database.schema, *([database.stored_schema] if database.stored_schema else [])]
+        values, asked = database.values(self.linker), (question.markers or {}).values()
+        return any(fits_schema(query, schema) for schema in schemas) and fits_values(query, self.linker, values, asked)
 
 
 def value_markers(pipeline: Pipeline) -> tuple[ValueLinker, Pipeline] | None:

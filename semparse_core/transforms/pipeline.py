@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from semparse_core.base.candidate import Reading
 from semparse_core.base.errors import InputError
 from semparse_core.data.examples import Example, from_pairs
 from semparse_core.data.words import with_context
@@ -45,7 +46,8 @@ class Prepared:
 
     question: Question
     steps: Sequence[tuple[Transform, Question]] = ()  # each transform, with the question as it left it
-    _restored: dict[str, str | None] = field(default_factory=dict, init=False, repr=False)
+    # For each form of the model's: it, and then what each transform made of it on the way back, until one rejected it.
+    _ways_back: dict[str, list[str | None]] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def text(self) -> str:
@@ -83,13 +85,24 @@ class Prepared:
 
     def restored(self, model_form: str) -> str | None:
         """Return the model's form in the data set's terms, or None if a transform rejects it."""
-        if model_form not in self._restored:
-            form: str | None = model_form
+        return self._way_back(model_form)[-1]
+
+    def readings(self, model_form: str) -> tuple[Reading, ...]:
+        """Return what the question's words were taken for in one of the model's forms."""
+        found = list(self.question.readings)
+        for (transform, question), form in zip(reversed(self.steps), self._way_back(model_form), strict=False):
+            if form is not None:
+                found[:0] = transform.readings(form, question)
+        return tuple(found)
+
+    def _way_back(self, model_form: str) -> list[str | None]:
+        if model_form not in self._ways_back:
+            forms: list[str | None] = [model_form]
             for transform, question in reversed(self.steps):
-                if form is not None:
-                    form = transform.restore_form(form, question)
-            self._restored[model_form] = form
-        return self._restored[model_form]
+                if forms[-1] is not None:
+                    forms.append(transform.restore_form(forms[-1], question))
+            self._ways_back[model_form] = forms
+        return self._ways_back[model_form]
 
 
 @dataclass(frozen=True)
@@ -102,6 +115,10 @@ class Pipeline:
     @property
     def may_reject(self) -> bool:
         return any(transform.may_reject for transform in self.transforms.values())
+
+    @property
+    def checks_omissions(self) -> bool:
+        return any(transform.checks_omissions for transform in self.transforms.values())
 
     @property
     def retries(self) -> bool:

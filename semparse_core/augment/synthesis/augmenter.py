@@ -87,7 +87,7 @@ def synthetic_pairs(
     @cache
     def runs(form: str) -> bool:
         values = {marker: "2000-01-01" if kind_of(marker) == DATE else "2000" for marker in domain.markers(form)}
-        return empty.answer(with_values(form, values)) is not None
+        return empty.answer(with_values(form, values, language)) is not None
 
     def fill_up_to(total: int, make: Callable[[Domain, Random], SqlPair | None]) -> None:
         for _ in range(_TRIES_PER_PAIR * total):
