@@ -22,6 +22,7 @@ CORE_DEPENDENCIES = (
     "scipy",
     "snowballstemmer",
     "sqlglot",
+    "text2num",
     "pooch",
     "platformdirs",
 )

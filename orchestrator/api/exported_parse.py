@@ -12,7 +12,7 @@ from pathlib import Path
 
 from semparse_core import InputError, SemanticParser, load_parser
 from semparse_core.base.plugins import load_listed_plugins
-from semparse_core.parsing.replies import check_min_confidence, confident_candidates, format_reply
+from semparse_core.parsing.replies import check_min_confidence, format_reply, reply_to
 
 FOLDER = Path(__file__).resolve().parent
 
@@ -47,11 +47,11 @@ def _reply(given: argparse.Namespace) -> None:
     contexts = None if given.context is None else [given.context] * len(questions)
     parses = parser.parse(questions, n_best=1 if given.n_best is None else given.n_best, contexts=contexts)
     for question, found in zip(questions, parses, strict=True):
-        listed = confident_candidates(found, given.min_confidence, parser.database if given.answer else None)
-        text, failures = format_reply(question, listed, given.json, as_list=bool(given.n_best))
+        reply = reply_to(question, found, given.min_confidence, parser.database if given.answer else None)
+        text, messages = format_reply(reply, given.json, as_list=bool(given.n_best))
         print(text)
-        for failure in failures:
-            print(failure, file=sys.stderr)
+        for message in messages:
+            print(message, file=sys.stderr)
 
 
 if __name__ == "__main__":

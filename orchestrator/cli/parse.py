@@ -64,7 +64,7 @@ def parse(
 
     MODEL is a checkpoint folder, STUDY/DATASET or an MLflow URI.
     """
-    from semparse_core.parsing.replies import check_min_confidence, confident_candidates, format_reply
+    from semparse_core.parsing.replies import check_min_confidence, format_reply, reply_to
 
     parser = _load(model, plugins, database)
     answering = _answering_database(model, parser, database) if answer else None
@@ -73,11 +73,10 @@ def parse(
         contexts = None if context is None else [context] * len(batch)
         parses = parser.parse(batch, n_best=n_best or 1, anonymised=anonymised, contexts=contexts)
         for question, candidates in zip(batch, parses, strict=True):
-            text, failures = format_reply(
-                question, confident_candidates(candidates, min_confidence, answering), as_json, bool(n_best)
-            )
-            for failure in failures:
-                click.echo(failure, err=True)
+            reply = reply_to(question, candidates, min_confidence, answering)
+            text, messages = format_reply(reply, as_json, bool(n_best))
+            for message in messages:
+                click.echo(message, err=True)
             click.echo(text)
 
 

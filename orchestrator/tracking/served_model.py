@@ -16,6 +16,8 @@ _EMPTY_REPLY: dict[str, Any] = {
     "confidence": None,
     "answer": None,
     "candidates": [],
+    "values": [],
+    "unexplained": [],
 }
 
 log = logging.getLogger("orch.served_model")
@@ -82,14 +84,15 @@ class ServedParser(mlflow.pyfunc.PythonModel):
         return None
 
     def _reply(self, row: dict[str, Any], found: list[Any], min_confidence: float) -> dict[str, Any]:
-        from semparse_core.parsing.replies import confident_candidates
+        from semparse_core.parsing.replies import reply_to
 
         if not found:
             return _refusal("has no parse." if row["question"].strip() else "is blank.")
         database = self._parser.database
-        if listed := confident_candidates(found, min_confidence, database and database.named(str(row.get("database")))):
-            return {**_EMPTY_REPLY, **listed[0], "candidates": listed}
-        return {**_refusal("has no parse that is likely enough to be right."), "confidence": found[0].confidence}
+        reply = reply_to(row["question"], found, min_confidence, database and database.named(str(row.get("database"))))
+        if reply["candidates"]:
+            return _EMPTY_REPLY | reply["candidates"][0] | reply
+        return _refusal("has no parse that is likely enough to be right.") | reply | {"confidence": found[0].confidence}
 
 
 def _refusal(problem: str) -> dict[str, Any]:

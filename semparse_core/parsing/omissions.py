@@ -1,4 +1,4 @@
-"""Finds the parts of a question that a form does not account for: values, negations and other words.
+"""Finds the words of a question that a form does not account for: negations, unknown words and known ones.
 
 A network passes over whatever it does not understand, and its score does not show that. So training also counts which
 symbols each word calls for, such as `AVG` for "average", and a form that has none of them has omitted the word.
@@ -6,7 +6,7 @@ symbols each word calls for, such as `AVG` for "average", and a form that has no
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from semparse_core.base.candidate import Omission, Reading
@@ -14,8 +14,8 @@ from semparse_core.data.association import associations
 from semparse_core.data.words import plain_words, without_context
 from semparse_core.logic.languages import LANGUAGES
 from semparse_core.sql.english import FILLERS, NEGATION, name_words, uninflected
-from semparse_core.transforms.known_words import KnownWords
-from semparse_core.transforms.pipeline import Prepared
+from semparse_core.transforms.contract import Question
+from semparse_core.transforms.known_words import WORD, KnownWords
 
 _NOT = "not"  # stands for every negation
 _LEAST_ALIGNED = 0.03  # the share of a word's uses that a symbol must be aligned with
@@ -37,7 +37,7 @@ class Cue:
 class WordCues:
     """The cue of each word that has one."""
 
-    language: str | None = None  # of the forms as the model writes them
+    language: str = "sql"  # of the forms as the model writes them
     of_word: dict[str, Cue] = field(default_factory=dict)
 
     @classmethod
@@ -71,31 +71,29 @@ class WordCues:
         return cls(language, cues)
 
 
-def omissions(prepared: Prepared, model_form: str, readings: Sequence[Reading], cues: WordCues) -> tuple[Omission, ...]:
-    """Return what one of the model's forms omits of its question."""
-    question = prepared.question
-    found = [Omission(reading.typed, "value") for reading in readings if not reading.is_used]
-    symbols = Counter(_symbols(model_form, cues.language or "sql"))
-    negations = NEGATION.findall(question.text)
-    if negations and cues.language:
+def omitted_words(question: Question, model_form: str, readings: Sequence[Reading], cues: WordCues) -> list[Omission]:
+    """Return the negations and other words of a prepared question that one of the model's forms omits."""
+    symbols = Counter(_symbols(model_form, cues.language))
+    text, omitted = question.text, []
+    if cues.of_word:
         negating = cues.of_word[_NOT].symbols if _NOT in cues.of_word else []
-        found += [Omission(typed, "negation") for typed in negations[sum(symbols[symbol] for symbol in negating) :]]
+        expressed = sum(symbols[symbol] for symbol in negating)
+        omitted = [Omission(typed, "negation") for typed in NEGATION.findall(text)[expressed:]]
+        text = NEGATION.sub(" ", text)
+
+    # A word is accounted for if the form spells it out, in a name or in a value that was read from it.
     spelt_out = {word for symbol in symbols for word in [*plain_words(symbol), *name_words(symbol)]}
-    in_values = {word for reading in readings if reading.is_used for word in plain_words(reading.typed)}
-    accounted = {uninflected(word) for word in spelt_out | in_values} | set(question.markers or ())
-    text = NEGATION.sub(" ", question.text) if cues.language else question.text
-    words = [word for word in dict.fromkeys(plain_words(text)) if {word, uninflected(word)}.isdisjoint(accounted)]
-    return (*found, *_omitted_words(words, symbols.keys(), question.known_words or KnownWords(), cues))
-
-
-def _omitted_words(words: Sequence[str], symbols: Set[str], known: KnownWords, cues: WordCues) -> Iterator[Omission]:
-    for word in words:
-        if word in FILLERS:
+    spelt_out |= {word for reading in readings if reading.taken_for != WORD for word in plain_words(reading.typed)}
+    stems = set(map(uninflected, spelt_out))
+    known_words = (question.known_words or KnownWords()).words
+    for word in dict.fromkeys(plain_words(text)):
+        if word in FILLERS or word in (question.markers or ()) or uninflected(word) in stems:
             continue
-        if word not in known.words:
-            yield Omission(word, "unknown word")
-        elif (cue := cues.of_word.get(word)) and symbols.isdisjoint(cue.symbols):
-            yield Omission(word, "known word", cue.weight)
+        if word not in known_words:
+            omitted.append(Omission(word, "unknown word"))
+        elif (cue := cues.of_word.get(word)) and symbols.keys().isdisjoint(cue.symbols):
+            omitted.append(Omission(word, "known word", cue.weight))
+    return omitted
 
 
 def _words(question: str) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from semparse_core.base.candidate import Candidate
+from semparse_core.base.candidate import Candidate, Omission
 from semparse_core.base.errors import InputError
 from semparse_core.base.registry import Registry
 from semparse_core.data.examples import Example
@@ -14,7 +14,7 @@ from semparse_core.evaluation.metrics import Prediction
 from semparse_core.families.contract import CountsParameters, Metered, Usage
 from semparse_core.logic.answer import Database
 from semparse_core.logic.languages import LANGUAGES
-from semparse_core.parsing.omissions import WordCues, omissions
+from semparse_core.parsing.omissions import WordCues, omitted_words
 from semparse_core.parsing.propose import Proposer
 from semparse_core.parsing.ranking import Ranking
 from semparse_core.parsing.rerank import rescored
@@ -206,8 +206,10 @@ class SemanticParser:
     def _explained(self, proposed: Candidate, form: str, prepared: Prepared) -> Candidate:
         """Return the candidate with its restored form, what it took the question's words for, and what it omits."""
         readings = prepared.readings(proposed.form)
-        omitted = omissions(prepared, proposed.form, readings, self.cues) if self.pipeline.checks_omissions else ()
-        return replace(proposed, form=form, readings=readings, omissions=omitted)
+        omitted = [Omission(reading.typed, "value") for reading in readings if not reading.is_used]
+        if self.pipeline.checks_omissions:
+            omitted += omitted_words(prepared.question, proposed.form, readings, self.cues)
+        return replace(proposed, form=form, readings=readings, omissions=tuple(omitted))
 
 
 def check_n_best(n_best: int) -> None:

@@ -5,13 +5,14 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from semparse_core.base.candidate import Candidate
+from semparse_core.base.candidate import Candidate, Reading
 from semparse_core.base.errors import InputError
 from semparse_core.data.readers.source import printable
 from semparse_core.logic.answer import Database, NoAnswer
 from semparse_core.parsing.parser import SemanticParser
 
 CandidateJson = dict[str, Any]
+ReplyJson = dict[str, Any]  # has "question", "candidates", "values" and "unexplained"
 
 
 def check_min_confidence(parser: SemanticParser, min_confidence: float | None) -> None:
@@ -23,31 +24,57 @@ def check_min_confidence(parser: SemanticParser, min_confidence: float | None) -
         )
 
 
-def confident_candidates(
-    candidates: Sequence[Candidate], min_confidence: float | None, database: Database | None
-) -> list[CandidateJson]:
-    """Return the candidates with at least that confidence, each with its answer if there is a database to give one."""
+def reply_to(
+    question: str, candidates: Sequence[Candidate], min_confidence: float | None, database: Database | None
+) -> ReplyJson:
+    """Return the candidates with at least that confidence, each with its answer if there is a database to give one.
+
+    The reply also says how the best candidate read the question, even if that one is left out.
+    """
     confident = [candidate for candidate in candidates if (candidate.confidence or 0) >= (min_confidence or 0)]
-    return [_as_json(candidate, database) for candidate in confident]
+    readings, omissions = (candidates[0].readings, candidates[0].omissions) if candidates else ((), ())
+    return {
+        "question": question,
+        "candidates": [_as_json(candidate, database) for candidate in confident],
+        "values": [_reading_json(reading) for reading in readings],
+        "unexplained": [omission.typed for omission in omissions],
+    }
 
 
-def format_reply(question: str, listed: Sequence[CandidateJson], as_json: bool, as_list: bool) -> tuple[str, list[str]]:
-    """Return the text for standard output, and a message for each form that has no answer."""
+def format_reply(reply: ReplyJson, as_json: bool, as_list: bool) -> tuple[str, list[str]]:
+    """Return the text for standard output, and the messages for standard error."""
     if as_json:
         # `json` escapes only the first 32 control characters, and a terminal obeys others too.
-        line = json.dumps({"question": question, "candidates": listed}, ensure_ascii=False)
+        line = json.dumps(reply, ensure_ascii=False)
         return "".join(letter if letter.isprintable() else json.dumps(letter)[1:-1] for letter in line), []
-    failures = [
-        printable(f"No answer to {candidate['logical_form']}: {candidate['error']}.")
-        for candidate in listed
-        if "error" in candidate
-    ]
+    listed = reply["candidates"]
+    messages = _notes(reply, hides_form=bool(listed) and "answer" in listed[0])
+    messages += [f"No answer to {found['logical_form']}: {found['error']}." for found in listed if "error" in found]
+    messages = list(map(printable, messages))
     if as_list:
-        return "".join(map(_list_line, listed)), failures
+        return "".join(map(_list_line, listed)), messages
     if not listed:
-        return "", failures
+        return "", messages
     best = listed[0]
-    return _answer_text(best) if "answer" in best else printable(best["logical_form"]), failures
+    return _answer_text(best) if "answer" in best else printable(best["logical_form"]), messages
+
+
+def _notes(reply: ReplyJson, hides_form: bool) -> list[str]:
+    """Say what was read as what, and what is unexplained. A value that the form shows as it was typed needs no note."""
+    notes = []
+    for read in reply["values"]:
+        typed, value, remark = read["typed"], read["value"], read["remark"]
+        if value is None:
+            notes.append(f'Could not read "{typed}": {remark}.')
+        elif remark or hides_form or typed != value:
+            notes.append(f'Read "{typed}" as {value} ({read["taken_for"]}){f": {remark}" if remark else ""}.')
+    if unexplained := ", ".join(f'"{words}"' for words in reply["unexplained"]):
+        notes.append(f"The best parse does not account for {unexplained}.")
+    return notes
+
+
+def _reading_json(reading: Reading) -> dict[str, str | None]:
+    return {"typed": reading.typed, "value": reading.value, "taken_for": reading.taken_for, "remark": reading.remark}
 
 
 def _as_json(candidate: Candidate, database: Database | None) -> CandidateJson:

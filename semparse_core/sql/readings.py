@@ -46,7 +46,7 @@ def _reading(
     name = kind if kind in QUANTITIES else ".".join(linker.kinds[kind][0])
     if used is None:
         if not linker.may_be_words(marked.typed, mention) and linker.key_of(mention) not in linker.optional_values:
-            yield Reading(typed, value, name, is_used=False)
+            yield Reading(typed, value, name, "the query does not use it", is_used=False)
         return
     columns = tested_columns(query, places[used])
     known = (column for column in columns if column in linker.known_columns or column in linker.date_format_of)

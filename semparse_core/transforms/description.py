@@ -7,6 +7,7 @@ import logging
 from dataclasses import dataclass, replace
 from typing import Self
 
+from semparse_core.base.candidate import Reading
 from semparse_core.base.errors import InputError
 from semparse_core.data.words import with_context
 from semparse_core.logic.languages import LANGUAGES
@@ -16,6 +17,7 @@ from semparse_core.sql.executor import SqlDatabase
 from semparse_core.sql.folder import SqlFolder
 from semparse_core.sql.linking import ValueLinker
 from semparse_core.sql.query_check import fits_schema, fits_values
+from semparse_core.sql.readings import readings_in
 from semparse_core.transforms.contract import Question, TrainingData, Transform, register_transform
 from semparse_core.transforms.given_database import GivenDatabase
 from semparse_core.transforms.markers import NO_DATABASE
@@ -50,7 +52,13 @@ class DatabaseDescription(Transform):
             return replace(question, context=context)
         if question.known_words is None:
             return question
-        return replace(question, novelty=question.known_words.novelty(description.shape, COMMON_WORDS))
+        marked = self.linker.marked(question.text, question.database.values(self.linker))
+        return replace(question, marked=marked, novelty=question.known_words.novelty(description.shape, COMMON_WORDS))
+
+    def readings(self, form: str, question: Question) -> list[Reading]:
+        if self.linker is None or question.marked is None:
+            return []
+        return readings_in(form, question.marked, self.linker, question.database.values(self.linker))
 
     def restore_form(self, form: str, question: Question) -> str | None:
         schema = question.database.schema

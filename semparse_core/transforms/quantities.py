@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from itertools import count
 from typing import Self
 
+from semparse_core.base.candidate import Reading
 from semparse_core.data.quantities import Quantity, find_quantities
 from semparse_core.data.quantities.digits import CURRENCY_SIGNS
 from semparse_core.logic.languages import LAMBDA
@@ -20,6 +21,7 @@ from semparse_core.transforms.respelling import Respelling
 
 # A model that has seen no negative number would drop the sign, so it is shown an unusual positive one in its place.
 _FIRST_STAND_IN = 9001
+_CHANCE_IF_AMBIGUOUS, _CHANCE_IF_UNREADABLE = 0.45, 0.1
 _WORD = re.compile(r"[^\W_]+")
 
 
@@ -41,10 +43,14 @@ class Quantities(Transform):
 
     def rewrite_question(self, question: Question) -> Question:
         text, parts, respellings, end = question.text, [], [], 0
+        readings = list(question.readings)
         stand_ins = (str(number) for number in count(_FIRST_STAND_IN) if str(number) not in text)
         for quantity in find_quantities(text):
             typed, values = text[quantity.start : quantity.end], self.style.values(quantity)
-            if not values or not self.style.takes_over(quantity, typed):
+            if not self.style.takes_over(quantity, typed):
+                continue
+            readings.append(_reading(typed, quantity, values))
+            if not values:
                 continue
             token = next(stand_ins) if values[0].startswith("-") else values[0]
             start, stop, written = self._set_apart(text, quantity, token)
@@ -54,7 +60,8 @@ class Quantities(Transform):
             respellings.append(Respelling(text[start:stop], written, token, values[0], is_number, neighbours))
             parts += [text[end:start], written]
             end = stop
-        return replace(question, text="".join([*parts, text[end:]]), respellings=tuple(respellings))
+        text = "".join([*parts, text[end:]])
+        return replace(question, text=text, respellings=tuple(respellings), readings=tuple(readings))
 
     def rewrite_form(self, form: str, question: Question) -> str:
         def in_text(text: str) -> str:
@@ -112,6 +119,14 @@ class Quantities(Transform):
             return new.lower() if name.islower() else new.upper() if name.isupper() else new
 
         return name if old == new else re.sub(value_pattern(old.strip()), respelt, name, flags=re.IGNORECASE)
+
+
+def _reading(typed: str, quantity: Quantity, values: Sequence[str]) -> Reading:
+    if not values:
+        return Reading(typed, None, quantity.kind, f"it cannot be read as a {quantity.kind}", _CHANCE_IF_UNREADABLE)
+    if len(values) > 1:
+        return Reading(typed, values[0], quantity.kind, f"it could also be {values[1]}", _CHANCE_IF_AMBIGUOUS)
+    return Reading(typed, values[0], quantity.kind)
 
 
 def _numbers(question: Question) -> Sequence[Respelling]:

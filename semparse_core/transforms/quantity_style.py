@@ -42,6 +42,8 @@ class QuantityStyle:
     def learn(cls, examples: Sequence[tuple[str, str]], language: str, names: Iterable[str] = ()) -> "QuantityStyle":
         """Learn from questions and their forms. A quantity within one of `names` is left as it is typed."""
         mentions = list(_mentions(examples, language))
+        unreadable = [mention for mention in mentions if not mention.quantity.readings]  # such as 24/7
+        mentions = [mention for mention in mentions if mention.quantity.readings]
         style = cls._of_writing(mentions)
         is_copied: dict[tuple[str, str], list[bool]] = defaultdict(list)
         for mention in mentions:
@@ -59,6 +61,7 @@ class QuantityStyle:
             manners -= {*_NUMBER_MANNERS, "ordinal"}
         kept = {typed for (manner, typed), verdicts in is_copied.items() if manner in manners and not any(verdicts)}
         kept |= {_spelling(found, name[found.start : found.end]) for name in names for found in find_quantities(name)}
+        kept |= {_spelling(mention.quantity, mention.typed) for mention in unreadable}
         kept = {spelling for spelling in kept if not spelling.isdigit()}
         return replace(style, manners=tuple(sorted(manners)), kept=tuple(sorted(kept)))
 
@@ -142,7 +145,7 @@ def _mentions(examples: Sequence[tuple[str, str]], language: str) -> Iterator[_M
     if LANGUAGES[language].literal("any words"):  # its forms are made of the question's own words, as TOP's are
         return
     for question, form in examples:
-        if quantities := [quantity for quantity in find_quantities(question) if quantity.readings]:
+        if quantities := find_quantities(question):
             parts = list(parts_of(form, language))
             texts = [part for part, is_text in parts if is_text]
             rest = " ".join(part for part, is_text in parts if not is_text)

@@ -12,7 +12,7 @@ from semparse_core.sql.description import describe
 from semparse_core.sql.executor import SqlDatabase
 from semparse_core.sql.linking import ValueLinker
 from semparse_core.sql.markers import with_markers, with_values
-from semparse_core.sql.query_check import fits_database
+from semparse_core.sql.query_check import fits_schema, fits_values
 from semparse_core.sql.schema import Schema
 from tests.support.shop import EXAMPLES, run_sql, write_shop
 
@@ -77,7 +77,7 @@ def test_a_skipped_column_is_not_looked_in(tmp_path):
 )
 def test_a_query_must_fit_the_schema_and_each_value_its_column(shop, query, fits):
     values = shop.linker.values_in(shop.database)
-    assert fits_database(query, shop.database.emptied(), shop.linker, values) == fits
+    assert (fits_schema(query, shop.database.emptied()) and fits_values(query, shop.linker, values)) == fits
 
 
 @given(st.text("ab '\";-%\\", min_size=1, max_size=8), st.sampled_from(["'clients_name0'", "clients_name0"]))

@@ -84,6 +84,13 @@ def test_names_variables_and_other_numbers_stay_as_they_are(language, question, 
     assert prepared.restored(learned) == gold
 
 
+def test_what_is_ambiguous_or_unreadable_is_doubted_unless_training_had_it():
+    examples = [*plain_examples("funql"), ("open 24/7", "always(open)")]
+    readings = prepare(examples, "funql", "open 24/7, ten, 2.5m or 1,20,0").question.readings
+    found = [(reading.typed, reading.value, reading.chance) for reading in readings]
+    assert found == [("ten", "10", 1), ("2.5m", "2.5", 0.45), ("1,20,0", None, 0.1)]
+
+
 def test_a_sign_never_begins_a_comment():
     assert prepare(plain_examples("sql"), "sql", "below -5").restored("SELECT a-9001") == "SELECT a- -5"
 

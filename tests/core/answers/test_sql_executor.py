@@ -13,7 +13,7 @@ from semparse_core.corpora.databases import open_database
 from semparse_core.data.examples import forms
 from semparse_core.evaluation.metrics import METRICS, Prediction
 from semparse_core.logic.answer import NoAnswer
-from semparse_core.parsing.replies import confident_candidates
+from semparse_core.parsing.replies import reply_to
 from semparse_core.sql import executor as sql_executor
 from semparse_core.sql.executor import SqlDatabase
 from semparse_core.sql.schema import Schema
@@ -152,7 +152,7 @@ def test_texts_agree_only_if_their_bytes_do(first, second):
 
 
 def test_text_that_is_not_utf_8_is_shown_with_its_bytes():
-    listed = confident_candidates([Candidate("SELECT CAST(x'4dfc' AS TEXT)", 0.0)], None, NO_ROWS)
+    listed = reply_to("", [Candidate("SELECT CAST(x'4dfc' AS TEXT)", 0.0)], None, NO_ROWS)["candidates"]
     assert listed[0]["answer"] == [["M\\xfc"]]
 
 
