@@ -29,7 +29,7 @@ _ROLES = {
 def reading_options(command: _Command) -> _Command:
     """Add the options `--language`, `--plugin`, and `--question-column` and its like."""
     command = plugin_option(command)
-    languages = "sexpr, sql, prolog, funql, top, cogs or tokens.  [default: proposed from the forms]"
+    languages = "sexpr, sql, postgres, mysql, duckdb, prolog, funql, top, cogs or tokens.  [default: proposed]"
     command = click.option("--language", metavar="NAME", help=languages)(command)
     for role, meaning in reversed(_ROLES.items()):
         command = click.option(f"--{role}-column", metavar="NAME", help=meaning)(command)

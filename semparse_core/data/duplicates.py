@@ -27,8 +27,9 @@ def masked_form(question: str, form: str, language: str) -> str:
     question_parts = set(_parts(question, language))
 
     def is_in_question(token: str) -> bool:
-        parts = _parts(token if rules.literal(token) else token.partition(":")[0], language)
-        return bool(parts) and not token.startswith("$") and question_parts.issuperset(parts)
+        quote, text = rules.literal(token) or ("", token.partition(":")[0])
+        parts, is_variable = _parts(text, language), token.startswith("$") and not quote
+        return bool(parts) and not is_variable and question_parts.issuperset(parts)
 
     tokens = rules.tokens(form)
     masked: list[str] = []

@@ -36,7 +36,7 @@ class Spelling:
 
     def write(self, tokens: Sequence[str], language: Language) -> str:
         """Join tokens into a form. Where the learned spacing would fuse two tokens, use the language's own."""
-        if not self.spaced:
+        if not self.spaced and not language.needs_glue:
             return " ".join(tokens)
         pieces = list(tokens[:1])
         is_spaced = self._is_spaced
@@ -44,7 +44,7 @@ class Spelling:
             " " + token if is_spaced(gap) else token for token, gap in zip(tokens[1:], _gaps(tokens), strict=True)
         )
         text = "".join(pieces)
-        return text if language.tokens(text) == list(tokens) else language.write(tokens)
+        return text if language.has_tokens(text, tokens) else language.write(tokens)
 
     @cached_property
     def _is_spaced(self) -> Callable[[Gap], bool]:

@@ -7,10 +7,11 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
-from semparse_core.logic.languages import LANGUAGES, Language
 from semparse_core.logic.spelling import Spelling
+from semparse_core.sql.language import Sql, sql_language
 from semparse_core.sql.scopes import Query, Scope, Source, folded_name
 
 _SAMPLED_QUERIES = 500
@@ -20,9 +21,9 @@ _TABLE = "<table>"  # stands for the table's name in a pattern of aliases
 
 def plain_sql(form: str, language: str = "sql") -> str:
     """Return the query without the aliases that it can do without, and without qualifiers in a SELECT of one table."""
-    sql = LANGUAGES[language]
+    sql = sql_language(language)
     query = Query(sql.tokens(form))
-    needed, output_names = _needed_aliases(query), query.output_names()
+    needed, output_names = _needed_aliases(query, sql), _output_names(query, sql)
     written: list[str | None] = list(query.tokens)
     for _, source in query.sources:
         if source not in needed:
@@ -32,7 +33,8 @@ def plain_sql(form: str, language: str = "sql") -> str:
         if source in needed:
             continue
         scope, column = query.scopes[index], query.word(index + 2)
-        if scope and scope.sources == [source] and column.isidentifier() and column.lower() not in output_names:
+        can_be_bare = column.isidentifier() and column.lower() not in output_names and not sql.is_reserved(column)
+        if scope and scope.sources == [source] and can_be_bare:
             written[index] = written[index + 1] = None
         else:
             written[index] = source.table
@@ -57,9 +59,9 @@ class AliasStyle:
     @classmethod
     def learn(cls, forms: Sequence[str], columns: Iterable[str] = (), language: str = "sql") -> "AliasStyle":
         """Return the style of these queries. `columns` are those of the schema, if there is one."""
-        sql = LANGUAGES[language]
+        sql = sql_language(language)
         queries = [Query(sql.tokens(form)) for form in dict.fromkeys(forms)]
-        tables = [(query, scope, source) for query in queries for scope, source in query.sources if source.table]
+        tables = [(query, scope, source) for query in queries for scope, source in query.sources if _is_plain(source)]
         qualified = {source for query in queries for _, source in query.qualifiers()}
         joined = [source for _, scope, source in tables if len(scope.sources) > 1]
         alone = [source for _, scope, source in tables if len(scope.sources) == 1]
@@ -102,8 +104,13 @@ class AliasStyle:
         return self.spelling.write(self._styled_tokens(plain), self._sql)
 
     @property
-    def _sql(self) -> Language:
-        return LANGUAGES[self.language]
+    def _sql(self) -> Sql:
+        return sql_language(self.language)
+
+    @cached_property
+    def _bare_columns(self) -> set[str]:
+        """The columns whose names are not also keywords."""
+        return {column for column in self.columns if not self._sql.is_reserved(column)}
 
     def _restores(self, form: str) -> bool:
         return self._styled_tokens(plain_sql(form, self.language)) == self._sql.tokens(form)
@@ -114,7 +121,7 @@ class AliasStyle:
         written = [[token] for token in query.tokens]  # what each token becomes
         for index, source in query.qualifiers():
             written[index] = [aliases.get(source, query.tokens[index])]
-        columns = set(self.columns) - query.output_names() if self.qualifies_alone else set()
+        columns = self._bare_columns - _output_names(query, self._sql) if self.qualifies_alone else set()
         for index, scope in enumerate(query.scopes):
             if scope and len(scope.sources) == 1 and query.is_bare_name(index) and query.word(index).lower() in columns:
                 (source,) = scope.sources
@@ -127,9 +134,10 @@ class AliasStyle:
     def _aliases(self, query: Query) -> dict[Source, str]:
         """Return an alias for each table that has none and that the examples would give one."""
         taken, aliases = set(map(folded_name, query.tokens)), {}
+        whole_rows = query.bare_names().difference(self.columns) if self.language != "sql" else set()
         for scope, source, keys in _alias_keys(query):
             gets_alias = self.in_joins if len(scope.sources) > 1 else self.alone
-            if source.alias is None and gets_alias:
+            if source.alias is None and gets_alias and source.name not in whole_rows:
                 alias = self._usual_alias(str(source.table), keys)
                 if alias.isidentifier() and alias.lower() not in taken:
                     aliases[source] = alias
@@ -154,16 +162,52 @@ class _AliasKeys(NamedTuple):
 def _alias_keys(query: Query) -> Iterator[tuple[Scope, Source, _AliasKeys]]:
     uses: Counter[str] = Counter()
     for scope, source in query.sources:
-        if source.table:
+        if source.table and not source.is_fixed:
             table = folded_name(source.table)
             keys = _AliasKeys(f"use {uses[table]} of {table}", f"use {uses[table]}", f"place {uses.total()}")
             yield scope, source, keys
             uses[table] += 1
 
 
-def _needed_aliases(query: Query) -> set[Source]:
+def _is_plain(source: Source) -> bool:
+    """Return whether it is a table whose alias may come and go."""
+    return source.table is not None and not source.is_fixed
+
+
+def _output_names(query: Query, sql: Sql) -> set[str]:
+    """Return the names of a query's own columns. In ORDER BY, each hides a table's column of that name."""
+    names = query.output_names()
+    for index, token in enumerate(query.tokens):
+        before, after = query.word(index - 1), query.word(index + 1)
+        if before == ")" and after in (",", "FROM"):  # an alias without AS
+            names.add(folded_name(token))
+        if sql.dialect == "postgres" and after in ("::", "AS") and _is_selected(query, index):  # a cast keeps the name
+            names.add(folded_name(token))
+    return names
+
+
+def _is_selected(query: Query, index: int) -> bool:
+    """Return whether the column at this index starts an item of a SELECT, alone or in a CAST."""
+    start = index - 2 if query.word(index - 1) == "." else index
+    if query.word(start - 2) == "CAST":
+        start -= 2
+    elif query.word(index + 1) == "AS":
+        return False
+    return query.word(start - 1) in ("SELECT", "DISTINCT", ",")
+
+
+def _needed_aliases(query: Query, sql: Sql) -> set[Source]:
     """Return the sources that must keep their aliases: subqueries, and tables whose bare name would be ambiguous."""
-    needed = {source for scope, source in query.sources if source.table is None or _namesakes(source, scope)}
+    needed = {source for scope, source in query.sources if not _is_plain(source) or _namesakes(source, scope)}
+    aliased = [source for _, source in query.sources if source.alias]
+    if not aliased:
+        return needed
+    outside, whole_rows = query.unknown_qualifiers(), query.bare_names()
+    for source in aliased:
+        spellings = {sql.name_of(str(other.alias)) for other in aliased if other.name == source.name}
+        differs_by_case = sql.name != "sql" and len(spellings) > 1
+        if folded_name(source.table or "") in outside or source.name in whole_rows or differs_by_case:
+            needed.add(source)
     for index, source in query.qualifiers():
         for scope in query.scopes_around(index):
             if source in scope.sources:

@@ -1,8 +1,8 @@
-"""The canonical form of a query, by which two queries are compared. It is made from sqlglot's syntax tree."""
+"""The canonical form of a query in the language `sql`, by which two are compared. It is made from sqlglot's tree."""
 
 import sys
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from itertools import pairwise
 
 import sqlglot
@@ -23,19 +23,17 @@ _TOKENS_OF_A_SHALLOW_QUERY = 50
 _FRAMES_FOR_DEEP_QUERIES = 5000  # sqlglot takes about 25 for each bracket
 
 
-def canonical_query(text: str, tokens: Collection[str], renamed: bool, dialect: str = "sqlite") -> "Tree | None":
+def canonical_query(text: str, tokens: Collection[str], renamed: bool) -> "Tree | None":
     """Return the query's canonical tree, or None if sqlglot cannot read it, or would take too long.
 
     With `renamed`, the aliases of tables count as variables, whose names do not matter.
     """
-    if _doublings(folded(tokens)) > _MOST_DOUBLINGS:
+    if is_slow_to_parse(tokens):
         return None
-    if len(tokens) > _TOKENS_OF_A_SHALLOW_QUERY:
-        sys.setrecursionlimit(max(sys.getrecursionlimit(), _FRAMES_FOR_DEEP_QUERIES))
     try:
-        statements = _parsed(text, dialect)
-        aliases = set().union(*map(_aliases, statements)) if renamed else set()
-        variables = dict(pair for statement in statements for pair in _variables(statement, aliases))
+        statements = parse_statements(text, "sqlite")
+        aliases = set().union(*map(table_aliases, statements)) if renamed else set()
+        variables = dict(pair for statement in statements for pair in alias_variables(statement, aliases))
         tree = ("statements", *(_tree(statement, variables) for statement in statements))
         canonical = with_canonical_variables(tree, dict.fromkeys(variables.values()), sort_conjuncts)
     except (SqlglotError, RecursionError):
@@ -48,6 +46,10 @@ def canonical_query(text: str, tokens: Collection[str], renamed: bool, dialect: 
 def folded(tokens: Collection[str]) -> list[str]:
     """Return the tokens in one letter case and one spelling, except inside quotes."""
     return [token if token[-1] in "'\"`]" else _SYNONYMS.get(token, token.lower()) for token in tokens]
+
+
+def is_slow_to_parse(tokens: Collection[str]) -> bool:
+    return _doublings(folded(tokens)) > _MOST_DOUBLINGS
 
 
 def _doublings(words: list[str]) -> int:
@@ -65,7 +67,10 @@ def _doublings(words: list[str]) -> int:
     return deepest + max(0, counts["join"] - counts["on"] - counts["using"] - counts["natural"])
 
 
-def _parsed(text: str, dialect: str) -> list[exp.Expression]:
+def parse_statements(text: str, dialect: str) -> list[exp.Expression]:
+    """Return sqlglot's tree of each statement. Raise SqlglotError unless it can read them all."""
+    if len(text.split()) > _TOKENS_OF_A_SHALLOW_QUERY:
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), _FRAMES_FOR_DEEP_QUERIES))
     statements = [node for node in sqlglot.parse(text, read=dialect) if isinstance(node, exp.Expression)]
     if not statements or not all(map(_is_whole, statements)):
         raise ParseError("it is not a whole statement")
@@ -77,13 +82,15 @@ def _is_whole(statement: exp.Expression) -> bool:
     return not isinstance(statement, exp.Command) and all(select.expressions for select in selects)
 
 
-def _aliases(statement: exp.Expression) -> set[str]:
+def table_aliases(statement: exp.Expression, fold: Callable[[str], str] = str.lower) -> set[str]:
     """Return the aliases of its tables, except any that is also a table's name."""
-    named = {alias.name.lower() for alias in statement.find_all(exp.TableAlias) if alias.name}
-    return named - {table.name.lower() for table in statement.find_all(exp.Table)}
+    named = {fold(alias.name) for alias in statement.find_all(exp.TableAlias) if alias.name}
+    return named - {fold(table.name) for table in statement.find_all(exp.Table)}
 
 
-def _variables(statement: exp.Expression, aliases: Collection[str]) -> Iterator[tuple[int, str]]:
+def alias_variables(
+    statement: exp.Expression, aliases: Collection[str], fold: Callable[[str], str] = str.lower
+) -> Iterator[tuple[int, str]]:
     """Yield the id of each mention of an alias, with its variable. Two scopes that use one name get two variables."""
     if not aliases:
         return
@@ -95,12 +102,12 @@ def _variables(statement: exp.Expression, aliases: Collection[str]) -> Iterator[
         # The scope of a join in brackets is the join's first table.
         first_table = [scope.expression] if isinstance(scope.expression, exp.Table) else []
         for source in (*first_table, *scope.tables, *scope.derived_tables, *scope.udtfs, *scope.ctes):
-            if (name := source.alias.lower()) in aliases:
+            if (name := fold(source.alias)) in aliases:
                 variable = declared[id(scope.expression), name] = f"${id(scope.expression)}.{name}"
                 yield id(source.args["alias"].this), variable
     for scope in scopes:
         for column in scope.find_all(exp.Column):
-            keys = ((id(visible.expression), column.table.lower()) for visible in _visible_scopes(scope))
+            keys = ((id(visible.expression), fold(column.table)) for visible in _visible_scopes(scope))
             if key := next((key for key in keys if key in declared), None):
                 yield id(column.args["table"]), declared[key]
 

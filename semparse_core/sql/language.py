@@ -23,15 +23,22 @@ from typing import cast
 from semparse_core.logic.languages import LANGUAGES, language_of_dialect
 from semparse_core.logic.languages.language import SEQUENCE, Language, register_language
 from semparse_core.logic.tree import Tree, read_tree
+from semparse_core.sql.constructs import CHECKED_ENGINES, engines_written_for
 from semparse_core.sql.syntax import could_be_for_another_engine, sqlite_accepts
 
 _BRACKETS = "()"
-_STATEMENTS = {"SELECT", "WITH", "INSERT", "UPDATE", "DELETE"}
+STATEMENTS = {"SELECT", "WITH", "INSERT", "UPDATE", "DELETE"}
 _CLAUSES = {
-    *(*_STATEMENTS, "FROM", "JOIN", "ON", "WHERE", "AND", "OR", "GROUP", "HAVING", "ORDER", "LIMIT"),
+    *(*STATEMENTS, "FROM", "JOIN", "ON", "WHERE", "AND", "OR", "GROUP", "HAVING", "ORDER", "LIMIT"),
     *("UNION", "INTERSECT", "EXCEPT", "SET", "VALUES"),
 }
 _VALUE_WORDS = {"NULL", "TRUE", "FALSE", "CURRENT_DATE", "CURRENT_TIME", "CURRENT_TIMESTAMP"}
+# Other engines' operators. Stored models know each as several tokens.
+_CUT_OPERATORS = {
+    *(("~", "*"), ("~", "~"), ("!", "~"), ("@", ">"), ("<", "@"), ("@", "@"), ("&", "&")),
+    *(("#", ">"), ("#", ">>"), ("?", "|"), ("?", "&"), ("/", "/")),
+}
+_LEAST_FOREIGN_SHARE = 0.05  # SQLite's data sets often have a few queries that were written for MySQL
 _WORD = r"""[^\s!"%&'()*+,\-./;<=>?\[\\\]^`{|}~]"""
 # Standard strings first. One that would end in the middle of a word is MySQL's, as in 'O\'Dell'.
 _STRING = re.compile("|".join(rf"{q}(?:[^{q}]|{q}{q})*+{q}(?!\w)|{q}(?:[^{q}\\]|\\.|{q}{q})*+{q}" for q in "'\""))
@@ -46,7 +53,7 @@ class Sql(Language):
     comparison = "as syntax trees, with AND and OR in any order, and keywords and unquoted names in any letter case"
     lexer = re.compile(
         rf"""(?P<comment>--[^\n]*|/\*.*?\*/)
-        | [bBeEnNxX]'(?:[^']|'')*+' | {_STRING.pattern} | `[^`]*` | \[[^\]]*\]
+        | [bBeEnNxX]'(?:[^']|'')*+' | {_STRING.pattern} | `(?:[^`]|``)*+` | \[[^\]]*\]
         | \d+\.\d+(?:[eE][-+]?\d+)? | {_WORD}+ | [<>=!]+ | \|\| | ->>? | \S
         """,
         re.VERBOSE | re.DOTALL,
@@ -57,9 +64,20 @@ class Sql(Language):
     def write(self, tokens: Sequence[str]) -> str:
         pieces = list(tokens[:1])
         for before, token in pairwise(tokens):
-            glued = "." in (before, token) and not (before[0].isdigit() or token[0].isdigit())
-            pieces.append(token if glued else f" {token}")
+            pieces.append(token if self._are_glued(before, token) else f" {token}")
         return "".join(pieces)
+
+    def _are_glued(self, before: str, token: str) -> bool:
+        """Return whether two tokens are written with no space between them."""
+        is_qualified = "." in (before, token) and not (before[0].isdigit() or token[0].isdigit())
+        return is_qualified or (before, token) in _CUT_OPERATORS
+
+    def proposed_for(self, forms: Sequence[str]) -> str:
+        """Return the language of the engine that the queries were written for, if enough of them show it."""
+        foreign = [engines for form in forms if (engines := engines_written_for(self.tokens(form))) is not None]
+        fitting = {engine: sum(engine in engines for engines in foreign) for engine in CHECKED_ENGINES}
+        best = max(fitting, key=fitting.__getitem__)
+        return best if fitting[best] and fitting[best] >= _LEAST_FOREIGN_SHARE * len(forms) else self.name
 
     def tree(self, tokens: Sequence[str]) -> "Tree | None":
         nested = read_tree(["(", *tokens, ")"])
@@ -78,7 +96,10 @@ class Sql(Language):
 
     def fingerprint(self, form: str) -> Hashable:
         """Return its strings and clauses, and the columns that it compares."""
-        tokens = [token for token in self.tokens(form) if token not in "()"]
+        return self._fingerprint_of(self.tokens(form))
+
+    def _fingerprint_of(self, tokens: Sequence[str]) -> Hashable:
+        tokens = [token for token in tokens if token not in "()"]
         compared = [token for token, after in pairwise(tokens) if after[0] in "<>=!" and token[0].isalpha()]
         strings_and_clauses = [token for token in tokens if token[0] == "'" or token.upper() in _CLAUSES]
         return tuple(sorted(token.lower() for token in (*compared, *strings_and_clauses)))
@@ -119,8 +140,12 @@ class Sql(Language):
 
     def written_name(self, name: str) -> str:
         """Return the name of a table or a column as people write it: in quotes only if it needs them."""
-        is_plain = name.isidentifier() and name.upper() not in _VALUE_WORDS
+        is_plain = name.isidentifier() and not self.is_reserved(name)
         return name if is_plain and sqlite_accepts(f"SELECT {name} FROM {name}") else self.quoted_name(name)
+
+    def is_reserved(self, word: str) -> bool:
+        """Return whether a word that is a column's name after a dot is something else on its own."""
+        return word.upper() in _VALUE_WORDS
 
     def name_of(self, token: str) -> str:
         """Return the name that a token stands for, without its quotes and in the case in which the engine seeks it."""
@@ -135,6 +160,15 @@ def sql_language(name: str) -> Sql:
 
 @lru_cache(maxsize=8192)  # each evaluation compares the same gold queries
 def _canonical(sql: Sql, form: str, renamed: bool) -> "Tree | None":
+    if tree := _canonical_for_sqlite(sql, form, renamed):
+        return tree
+    engines = engines_written_for(sql.tokens(form)) or []
+    trees = ((engine, LANGUAGES[engine].canonical(form, renamed)) for engine in engines)
+    return next(((f"for {engine}", tree) for engine, tree in trees if tree), None)
+
+
+def _canonical_for_sqlite(sql: Sql, form: str, renamed: bool) -> "Tree | None":
+    """Return the canonical tree of a query that SQLite accepts, or that sqlglot can read as SQLite's."""
     tokens, is_sqlite = sql.tokens(form), sql.is_sqlite(form)
     if not is_sqlite and not (_is_statement(tokens) and could_be_for_another_engine(tokens)):
         return None
@@ -148,7 +182,12 @@ def _canonical(sql: Sql, form: str, renamed: bool) -> "Tree | None":
 
 
 def _is_statement(tokens: Sequence[str]) -> bool:
-    return next((token.upper() for token in tokens if token != "("), "") in _STATEMENTS
+    return first_word(tokens) in STATEMENTS
+
+
+def first_word(tokens: Sequence[str]) -> str:
+    """Return in capitals the first token that is no opening bracket."""
+    return next((token.upper() for token in tokens if token != "("), "")
 
 
 def _clauses(items: tuple[Tree, ...]) -> list[Tree]:

@@ -49,7 +49,7 @@ def reads_a_table(query: str, language: str = "sql") -> bool:
 
 def is_sorted(query: str, language: str = "sql") -> bool:
     """Return whether its result has an order. A subquery's ORDER BY gives it none."""
-    return any(token.word == "ORDER" for token in outer_tokens(query, language))
+    return ("ORDER", "BY") in pairwise(token.word for token in outer_tokens(query, language))
 
 
 def outer_tokens(query: str, language: str = "sql") -> list[Token]:

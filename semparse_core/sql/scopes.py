@@ -11,11 +11,22 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 _NAME = re.compile(r"""[^\W\d]\w*|".+"|`.+`|\[.+\]""")
-_ENDS_FROM = {"WHERE", "GROUP", "HAVING", "ORDER", "LIMIT", "WINDOW", "UNION", "INTERSECT", "EXCEPT"}
+_ENDS_FROM = {"WHERE", "GROUP", "HAVING", "ORDER", "LIMIT", "WINDOW", "UNION", "INTERSECT", "EXCEPT", "FOR"}
+_JOINS = {"JOIN", "STRAIGHT_JOIN", ","}
 _NO_ALIAS = {
     *_ENDS_FROM,
     *("JOIN", "INNER", "LEFT", "RIGHT", "FULL", "OUTER", "CROSS", "NATURAL", "ON", "USING", "INDEXED", "NOT", "AS"),
+    *("OFFSET", "FETCH", "QUALIFY", "LOCK", "INTO", "WITH", "TABLESAMPLE", "PARTITION", "PIVOT", "UNPIVOT", "SELECT"),
+    *("STRAIGHT_JOIN", "SEMI", "ANTI", "ASOF", "POSITIONAL", "USE", "FORCE", "IGNORE"),
 }
+# The words that an expression may follow. After any other, a name is an alias, a unit or a keyword.
+_BEFORE_AN_EXPRESSION = {
+    *("SELECT", "DISTINCT", "ALL", "FROM", "WHERE", "ON", "BY", "HAVING", "QUALIFY", "LIMIT", "OFFSET", "SET"),
+    *("RETURNING", "AND", "OR", "XOR", "NOT", "IS", "IN", "BETWEEN", "SYMMETRIC", "CASE", "WHEN", "THEN", "ELSE"),
+    *("LIKE", "ILIKE", "RLIKE", "GLOB", "REGEXP", "MATCH", "TO", "ESCAPE", "DIV", "MOD", "BINARY", "INTERVAL", "ZONE"),
+    *("FOR", "PLACING", "BOTH", "LEADING", "TRAILING"),
+}
+_TAKES_A_UNIT_FIRST = {"EXTRACT", "TIMESTAMPDIFF", "TIMESTAMPADD", "DATEADD", "DATEPART", "GET_FORMAT"}
 
 
 @dataclass(eq=False)
@@ -25,6 +36,8 @@ class Source:
     table: str | None  # as it is written. None for a subquery or a function
     alias: str | None
     alias_places: range  # the indexes of `AS alias`, or an empty range where that would go
+    # Whether its alias, or its lack of one, must stay: it has a schema before it, or names of columns after it.
+    is_fixed: bool = False
 
     @property
     def name(self) -> str:
@@ -46,6 +59,7 @@ class _Bracket:
 
     outer_scope: Scope | None
     is_source: bool = False  # whether the brackets are an item of a FROM clause
+    start: int = 0  # the index of the opening one
     select: Scope | None = None  # the latest SELECT that stands directly inside them
     in_from: bool = False
     awaits_source: bool = False
@@ -63,6 +77,7 @@ class Query:
         self.scopes: list[Scope | None] = []  # one for each token
         self.sources: list[tuple[Scope, Source]] = []  # in the order of the text
         self._declaring: set[int] = set()  # the indexes of the tables and aliases in FROM clauses
+        self._openings: dict[int, int] = {}  # the index of each closing bracket's opening one
         brackets = [_Bracket(None)]
         for index in range(len(tokens)):
             self._read(index, brackets)
@@ -85,14 +100,36 @@ class Query:
             if self.word(index + 1) == "." and self.word(index - 1) != "." and (source := self._source_named(index)):
                 yield index, source
 
+    def unknown_qualifiers(self) -> set[str]:
+        """Return the names before a dot that are no source's, such as the table of an UPDATE around a subquery."""
+        known = {index for index, _ in self.qualifiers()}
+        before_dots = (index for index in range(len(self.tokens)) if self.word(index + 1) == ".")
+        return {folded_name(self.tokens[index]) for index in before_dots if index not in known}
+
+    def bare_names(self) -> set[str]:
+        """Return the names that stand alone as a column does. A source's name there means its whole row."""
+        indexes = range(len(self.tokens))
+        return {folded_name(self.tokens[i]) for i in indexes if self.is_bare_name(i) or self.word(i - 1) == "OF"}
+
     def is_bare_name(self, index: int) -> bool:
         """Return whether the token at this index could be a column with no qualifier."""
-        return (
-            is_name(self.tokens[index])
-            and index not in self._declaring
-            and self.word(index - 1) not in (".", "AS")
-            and self.word(index + 1) not in (".", "(")
+        if not is_name(self.tokens[index]) or index in self._declaring:
+            return False
+        second_last, before, after = self.word(index - 2), self.word(index - 1), self.word(index + 1)
+        follows_an_operand = is_name(before) or before[-1:] == "'" or before.isdigit()
+        return not (
+            before in (".", "::")
+            or after in (".", "(", "=>", ":=")
+            or after.startswith("'")  # as in DATE '2026-12-01'
+            or (follows_an_operand and before not in _BEFORE_AN_EXPRESSION)
+            or (before == ")" and not self._follows_distinct_on(index))
+            or (before == "(" and second_last in _TAKES_A_UNIT_FIRST)
+            or (second_last, before) in (("UNION", "BY"), ("ALL", "BY"))
         )
+
+    def _follows_distinct_on(self, index: int) -> bool:
+        opening = self._openings.get(index - 1, 0)
+        return (self.word(opening - 2), self.word(opening - 1)) == ("DISTINCT", "ON")
 
     def output_names(self) -> set[str]:
         """Return the names that AS gives to columns."""
@@ -134,30 +171,33 @@ class Query:
         word, bracket = self.word(index), brackets[-1]
         is_source, bracket.awaits_source = bracket.awaits_source, False
         if word == "(":
-            brackets.append(_Bracket(bracket.scope, is_source))
+            brackets.append(_Bracket(bracket.scope, is_source, index))
         elif word == ")" and len(brackets) > 1:
+            self._openings[index] = bracket.start
             if brackets.pop().is_source:
                 self._add_source(brackets[-1], None, index + 1)
+        elif self.word(index - 1) == "." and not is_source:  # any word is a name there
+            return
         elif word == "SELECT":
             bracket.select, bracket.in_from = Scope(bracket.outer_scope), False
         elif word in _ENDS_FROM:
             bracket.in_from = False
-        elif (word == "FROM" and self.word(index - 1) != "DISTINCT") or (bracket.in_from and word in ("JOIN", ",")):
+        elif (word == "FROM" and self.word(index - 1) != "DISTINCT") or (bracket.in_from and word in _JOINS):
             bracket.in_from = bracket.awaits_source = bracket.select is not None
-        elif is_source and self.word(index + 1) == "(":  # a function, whose bracket is the source
-            bracket.awaits_source = True
+        elif is_source and (word in (".", "ONLY", "LATERAL") or self.word(index + 1) in ("(", ".")):
+            bracket.awaits_source = True  # it follows a schema or a keyword, or is a function's bracket
         elif is_source:
-            is_table = is_name(self.tokens[index]) and self.word(index + 1) != "."
             self._declaring.add(index)
-            self._add_source(bracket, self.tokens[index] if is_table else None, index + 1)
+            self._add_source(bracket, self.tokens[index] if is_name(self.tokens[index]) else None, index + 1)
 
     def _add_source(self, bracket: _Bracket, table: str | None, end: int) -> None:
         """Add the source that ends before `end`, with the alias that follows it."""
         index = end + 1 if self.word(end) == "AS" else end
+        has_schema = self.word(end - 2) == "."
         if is_name(self.word(index)) and self.word(index) not in _NO_ALIAS:
-            source = Source(table, self.tokens[index], range(end, index + 1))
+            source = Source(table, self.tokens[index], range(end, index + 1), has_schema or self.word(index + 1) == "(")
         else:
-            source = Source(table, None, range(end, end))
+            source = Source(table, None, range(end, end), has_schema)
         self._declaring.update(source.alias_places)
         if bracket.select:
             bracket.select.sources.append(source)

@@ -37,7 +37,7 @@ def could_be_for_another_engine(tokens: Sequence[str]) -> bool:
     pairs = list(pairwise(["", *words, ""]))
     is_foreign = any(_is_foreign(before, word) or _needs_a_later_sqlite(before, word) for before, word in pairs)
     has_stray_word = any(before in _CANNOT_END and word in _ENDERS for before, word in pairs)
-    return is_foreign and not has_stray_word and _has_clauses_in_order(pairs)
+    return is_foreign and not has_stray_word and has_clauses_in_order(pairs)
 
 
 def _is_foreign(before: str, word: str) -> bool:
@@ -58,14 +58,15 @@ def _needs_a_later_sqlite(before: str, word: str) -> bool:
     )
 
 
-def _has_clauses_in_order(pairs: Sequence[tuple[str, str]]) -> bool:
+def has_clauses_in_order(pairs: Sequence[tuple[str, str]]) -> bool:
+    """Return whether each SELECT has its clauses in order. `pairs` are each word with the one before it."""
     reached = [0]  # the last clause inside each open bracket
     for before, word in pairs:
         if word == "(":
             reached.append(0)
         elif word == ")" and len(reached) > 1:
             reached.pop()
-        elif word == "SELECT":
+        elif word in ("SELECT", "UNION", "INTERSECT", "EXCEPT"):
             reached[-1] = 0
         elif word in _CLAUSE_ORDER and before not in ("WITHIN", "."):
             if _CLAUSE_ORDER[word] < reached[-1]:

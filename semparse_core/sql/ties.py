@@ -54,7 +54,7 @@ def window_of(query: str, language: str = "sql") -> Window | None:
     """
     language, outer = language_of_dialect(language), outer_tokens(query, language)
     words = [token.word for token in outer]
-    index, is_sorted = _start_of_limit(words), "ORDER" in words
+    index, is_sorted = _start_of_limit(words), ("ORDER", "BY") in pairwise(words)
     limit = _LIMIT.fullmatch("".join(f"{word} " for word in words[index:]))
     if not limit or not index or not (is_sorted or limit[0]) or _sorts_by_all(words):
         return None
@@ -69,7 +69,8 @@ def window_of(query: str, language: str = "sql") -> Window | None:
 def with_inner_ties_broken(query: str, direction: str, language: str = "sql") -> str:
     """Return the query with each subquery that sorts and limits also sorted by its first column."""
     tokens, limits = tokens_of(query, language), []
-    for bracket in {token.bracket for token in tokens if token.word == "ORDER"} - {None}:
+    sorting_brackets = {by.bracket for token, by in pairwise(tokens) if (token.word, by.word) == ("ORDER", "BY")}
+    for bracket in sorting_brackets - {None}:
         inside = [token for token in tokens if token.bracket == bracket]
         words = [token.word for token in inside]
         if (index := _start_of_limit(words)) < len(words) and not _sorts_by_all(words):

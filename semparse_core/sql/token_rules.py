@@ -17,6 +17,25 @@ _DOLLAR_STRING = r"(?P<tag>\$(?:[^\W\d]\w*)?\$).*?(?P=tag)"
 # In PostgreSQL any run of these marks is one operator. It ends in + or - only if it has one of the rarer marks.
 _MARK = r"(?:[+*<>=~!@#%^&|?]|-(?!-)|/(?!\*))"
 _ANY_OPERATOR = rf"(?={_MARK}{{0,8}}[~!@#%^&|?]){_MARK}{{1,9}}|{_MARK}{{1,9}}(?<![-+])"
+_RARE_OPERATORS = {
+    "<<=",
+    ">>=",
+    "<#>",
+    "<=>",
+    "<+>",
+    "##",
+    "<^",
+    ">^",
+    "?#",
+    "?-",
+    "?-|",
+    "?||",
+    "~=",
+    "%>",
+    "<%",
+    "<<|",
+    "|>>",
+}
 _MOST_NESTED_COMMENTS = 4
 _CONTROLS = {"b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t"}
 _MYSQL_CONTROLS = {"b": "\b", "n": "\n", "r": "\r", "t": "\t", "0": "\0", "Z": "\x1a", "%": "\\%", "_": "\\_"}
@@ -69,6 +88,11 @@ class TokenRules:
     def unquoted_name(self, token: str) -> str | None:
         """Return the name inside a quoted name, or None for any other token."""
         return token[1:-1].replace(2 * token[-1], token[-1]) if self._quoted_name.fullmatch(token) else None
+
+    def readable(self, token: str) -> str:
+        """Return a token of the same kind that sqlglot can read. It knows only some of PostgreSQL's operators."""
+        is_operator = isinstance(self.dialect, Postgres | DuckDB) and re.fullmatch(rf"{_MARK}{{2,}}", token)
+        return "||" if is_operator and token in _RARE_OPERATORS else token
 
     def _unescaped(self, found: re.Match[str]) -> str:
         """Return what an escape stands for. Raise ValueError if that is no whole character."""

@@ -10,7 +10,7 @@ import torch
 from semparse_core.base.errors import InputError
 from semparse_core.families.prompted.prompts import Messages
 from semparse_core.logic.grammar import Arity, Grammar
-from semparse_core.logic.languages import LAMBDA, Language
+from semparse_core.logic.languages import ENGINES, LAMBDA, Language
 from semparse_core.logic.tree import read_forms
 
 # Takes the next token's scores and the reply so far. Returns the scores, with -inf for each token that is barred.
@@ -18,6 +18,8 @@ TokenMask = Callable[[torch.Tensor, tuple[int, ...]], torch.Tensor]
 
 _NAME = re.compile(r"\w+")
 _ANY_LITERAL = r"""LITERAL: /'([^'\n]|'')*'/ | /"[^"\n]*"/"""
+_ESCAPING_LITERAL = r"""LITERAL: /'([^'\\\n]|\\.|'')*'/ | /"([^"\\\n]|\\.)*"/"""
+_POSTGRES_STRINGS = r""" | /[eE]'([^'\\\n]|\\.|'')*'/ | /\$\w*\$[^$\n]*\$\w*\$/"""
 
 
 class FormGrammar:
@@ -36,7 +38,7 @@ class FormGrammar:
             self._words = {word for form in forms for word in _NAME.findall(form)}
             self._word_pattern = _NAME
             structure = _bracketed({mark for form in forms for mark in re.findall(r"[^\w\s()\[\]'\"]", form)})
-        self._structure = f"{structure}\n{_ANY_LITERAL}"
+        self._structure = f"{structure}\n{_literal_rule(language)}"
         self.rules = self._with_words("")
 
     def token_mask(self, vocabulary: Any, messages: Messages) -> TokenMask:
@@ -66,6 +68,13 @@ class FormGrammar:
             self._word_pattern.findall(prompt), _NAME.findall(prompt), _NAME.findall(prompt.lower())
         )
         return f"{self._structure}\nWORD: /[0-9]+/ | {_any_of(words)}"
+
+
+def _literal_rule(language: Language) -> str:
+    """Return the Lark rule for a quoted literal, with the escapes that a dialect of SQL has."""
+    if language.name in ENGINES and language.backslash_escapes:
+        return _ESCAPING_LITERAL
+    return _ANY_LITERAL + _POSTGRES_STRINGS if language.name in ENGINES and language.literal("E''") else _ANY_LITERAL
 
 
 def _s_expressions(grammar: Grammar) -> str:

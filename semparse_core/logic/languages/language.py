@@ -34,6 +34,7 @@ class Language:
     lexer: re.Pattern[str] = re.compile(_TOKEN, re.VERBOSE | re.DOTALL)
     backslash_escapes: bool = True  # whether a backslash escapes in a literal, and so is itself doubled
     doubles_quotes: bool = False  # whether a quote in a literal is doubled, if training does not show
+    needs_glue: bool = False  # whether a space between two tokens can make a form wrong
     constant_runs: ClassVar[bool] = True  # whether constants side by side in a tree may be one name
     masked_value: ClassVar[str] = "'\u25a1'"  # the token that stands for any value in a template
     transforms: ClassVar[tuple[str, ...]] = ()  # the names of those that every data set in this language uses
@@ -63,6 +64,14 @@ class Language:
 
     def is_well_formed(self, form: str) -> bool:
         return self.tree(self.tokens(form)) is not None
+
+    def proposed_for(self, forms: Sequence[str]) -> str:
+        """Return the name of the language to propose for forms that look like this one's. It may be a dialect's."""
+        return self.name
+
+    def has_tokens(self, form: str, tokens: Sequence[str]) -> bool:
+        """Return whether a form, as it is spaced, is read as these tokens."""
+        return self.tokens(form) == list(tokens)
 
     def normalised(self, tokens: list[str]) -> list[str]:
         """Return the tokens that a model should learn in place of these."""

@@ -12,7 +12,8 @@ from semparse_core.logic.languages.terms import Prolog
 _SAMPLE = 300
 # SQL is recognised by its opening alone, since importing sqlglot would slow every check of data in another language.
 _SQL = re.compile(
-    r"(?is)(\s|\(|--[^\n]*\n|/\*.*?\*/)*+(select\b.*\bfrom\b|with\b.*\bselect\b|insert\s+into\b|update\b.*\bset\b|delete\s+from\b)"
+    r"(?is)(\s|\(|--[^\n]*\n|/\*.*?\*/)*+(select\b.*\bfrom\b|with\b.*\bselect\b|insert\s+into\b|update\b.*\bset\b|delete\s+from\b"
+    r"|(?-i:FROM)\s.*\b(?-i:SELECT|WHERE|LIMIT)\b)"
 )
 # A variable that is the position of a word, as in `( x _ 1`.
 _POSITION = re.compile(r"\( ?x ?_ ?\d")
@@ -29,7 +30,8 @@ def proposed_language(forms: Sequence[str]) -> str:
     votes = Counter(map(_language_of, sample))
     if 3 * votes["prolog"] > votes["funql"]:  # Prolog without variables looks like function calls
         votes["prolog"] += votes.pop("funql", 0)
-    return next((name for name, count in votes.items() if 2 * count > len(sample)), "tokens")
+    language = next((name for name, count in votes.items() if 2 * count > len(sample)), "tokens")
+    return LANGUAGES[language].proposed_for(sample)
 
 
 def _language_of(form: str) -> str:
