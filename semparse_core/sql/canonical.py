@@ -55,14 +55,15 @@ def is_slow_to_parse(tokens: Collection[str]) -> bool:
 def _doublings(words: list[str]) -> int:
     """Return how many times sqlglot's work on the query doubles.
 
-    It reads some things twice: what follows a JOIN without ON, and what is inside LIMIT (...) or date(...).
+    It reads some things twice: what follows a JOIN without ON, and what is inside LIMIT (...), date(...) or
+    an array.
     """
     counts, is_read_twice, deepest = Counter(words), [], 0
     for before, word in pairwise(["", *words]):
-        if word == "(":
-            is_read_twice.append(before == "limit" or before in _TYPE_NAMES)
+        if word in ("(", "["):
+            is_read_twice.append(word == "[" or before == "limit" or before in _TYPE_NAMES)
             deepest = max(deepest, sum(is_read_twice))
-        elif word == ")" and is_read_twice:
+        elif word in (")", "]") and is_read_twice:
             is_read_twice.pop()
     return deepest + max(0, counts["join"] - counts["on"] - counts["using"] - counts["natural"])
 

@@ -5,9 +5,10 @@ them in any dialect.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 CHECKED_ENGINES = ("postgres", "mysql", "duckdb")  # in order of preference, where queries would fit several
+_LEAST_FOREIGN_SHARE = 0.05  # SQLite's data sets often have a few queries that were written for MySQL
 _POSTGRES, _MYSQL, _DUCKDB = ({engine} for engine in CHECKED_ENGINES)
 
 # Each pattern is sought in a query's outline. The language `sql` cuts some operators in two, hence the ` ?`.
@@ -34,12 +35,13 @@ _SYNTAX = [
     ),
     (
         r"RLIKE ''|[\w`)]+ (DIV|MOD) \d|SEPARATOR ''|WITH ROLLUP|XOR \w+ [<>=]|STRAIGHT_JOIN|(USE|FORCE|IGNORE) INDEX"
-        r"|\w+ SOUNDS LIKE|\) AGAINST|AS (UN)?SIGNED( INTEGER)? \)|SQL_CALC_FOUND_ROWS|<=> NULL|(LIKE|=) BINARY",
+        r"|\w+ SOUNDS LIKE|\) AGAINST|AS (UN)?SIGNED( INTEGER)? \)|SQL_CALC_FOUND_ROWS|<=> NULL|(LIKE|=) BINARY"
+        r"|_(UTF8\w*|LATIN1|BINARY) ''|(CHARSET|USING) (UTF8\w*|LATIN1)",
         _MYSQL,
     ),
     (
         r"QUALIFY \w+ [(<>=]|(GROUP|ORDER) BY ALL|\* (EXCLUDE|REPLACE|RENAME)|(ASOF|POSITIONAL|SEMI|ANTI) JOIN"
-        r"|/ ?/|ASOF LEFT|USING SAMPLE|UNION (ALL )?BY NAME|TRY_CAST \(|(?<!\S )(FROM|PIVOT|UNPIVOT)",
+        r"|/ ?/|LAMBDA \w+ ?:|ASOF LEFT|USING SAMPLE|UNION (ALL )?BY NAME|TRY_CAST \(|(?<!\S )(FROM|PIVOT|UNPIVOT)",
         _DUCKDB,
     ),
 ]
@@ -70,6 +72,7 @@ def _compiled(signs: Iterable[tuple[str, set[str]]]) -> _Signs:
 
 _FOREIGN = _compiled([*_SYNTAX, *((rf"({names.replace(' ', '|')}) \(", engines) for names, engines in _FUNCTIONS)])
 _SHARED = _compiled(_SHARED_WITH_SQLITE)
+_HABITS = _compiled([(r'(=|LIKE) "(?! \.)', _MYSQL)])  # in the others, that would compare two columns
 _GRAMMAR = _compiled(_SYNTAX) + _SHARED
 
 
@@ -79,6 +82,20 @@ def engines_written_for(tokens: Iterable[str]) -> list[str] | None:
     if not any(pattern.search(outline) for pattern, _ in _FOREIGN):
         return None
     return [engine for engine in CHECKED_ENGINES if not _lacks(engine, outline, _FOREIGN + _SHARED)]
+
+
+def likeliest_engine(queries: Sequence[Sequence[str]]) -> str | None:
+    """Return the engine that these queries' tokens were written for, or None if too few of them show it."""
+    foreign = [engines for tokens in queries if (engines := engines_written_for(tokens))]
+    outlines = list(map(_outline, queries))
+
+    def support(engine: str) -> tuple[int, int]:
+        misfits = sum(_lacks(engine, outline, _SHARED + _HABITS) for outline in outlines)
+        return sum(engine in engines for engines in foreign), -misfits
+
+    if not foreign or len(foreign) < _LEAST_FOREIGN_SHARE * len(queries):
+        return None
+    return max(CHECKED_ENGINES, key=support)
 
 
 def lacks_syntax(engine: str, tokens: Iterable[str]) -> bool:

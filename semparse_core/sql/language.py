@@ -23,7 +23,7 @@ from typing import cast
 from semparse_core.logic.languages import LANGUAGES, language_of_dialect
 from semparse_core.logic.languages.language import SEQUENCE, Language, register_language
 from semparse_core.logic.tree import Tree, read_tree
-from semparse_core.sql.constructs import CHECKED_ENGINES, engines_written_for
+from semparse_core.sql.constructs import engines_written_for, likeliest_engine
 from semparse_core.sql.syntax import could_be_for_another_engine, sqlite_accepts
 
 _BRACKETS = "()"
@@ -38,7 +38,6 @@ _CUT_OPERATORS = {
     *(("~", "*"), ("~", "~"), ("!", "~"), ("@", ">"), ("<", "@"), ("@", "@"), ("&", "&")),
     *(("#", ">"), ("#", ">>"), ("?", "|"), ("?", "&"), ("/", "/")),
 }
-_LEAST_FOREIGN_SHARE = 0.05  # SQLite's data sets often have a few queries that were written for MySQL
 _WORD = r"""[^\s!"%&'()*+,\-./;<=>?\[\\\]^`{|}~]"""
 # Standard strings first. One that would end in the middle of a word is MySQL's, as in 'O\'Dell'.
 _STRING = re.compile("|".join(rf"{q}(?:[^{q}]|{q}{q})*+{q}(?!\w)|{q}(?:[^{q}\\]|\\.|{q}{q})*+{q}" for q in "'\""))
@@ -74,10 +73,7 @@ class Sql(Language):
 
     def proposed_for(self, forms: Sequence[str]) -> str:
         """Return the language of the engine that the queries were written for, if enough of them show it."""
-        foreign = [engines for form in forms if (engines := engines_written_for(self.tokens(form))) is not None]
-        fitting = {engine: sum(engine in engines for engines in foreign) for engine in CHECKED_ENGINES}
-        best = max(fitting, key=fitting.__getitem__)
-        return best if fitting[best] and fitting[best] >= _LEAST_FOREIGN_SHARE * len(forms) else self.name
+        return likeliest_engine([self.tokens(form) for form in forms]) or self.name
 
     def tree(self, tokens: Sequence[str]) -> "Tree | None":
         nested = read_tree(["(", *tokens, ")"])

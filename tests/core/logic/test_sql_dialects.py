@@ -196,6 +196,11 @@ def test_a_value_is_copied_into_any_kind_of_string(language, string, expected):
     assert template_key("O'Dell", query.format(string), language) == template_key("x", query.format("'x'"), language)
 
 
+def test_a_query_that_would_take_sqlglot_too_long_is_still_compared():
+    sql, query = sql_language("postgres"), f"SELECT {'ARRAY[' * 40}1{']' * 40} FROM t WHERE a AND b"
+    assert sql.key(query) == sql.key(query.replace("a AND b", "b AND a")) != sql.key(query.replace("1", "2"))
+
+
 def test_aliases_come_and_go_around_other_engines_syntax():
     query = "SELECT EXTRACT(year FROM o.at), o.user FROM orders o WHERE o.year > 1 FETCH FIRST 2 ROWS ONLY"
     plain = plain_sql(query, "postgres")
@@ -210,6 +215,7 @@ def test_aliases_come_and_go_around_other_engines_syntax():
         ("postgres", "SELECT date_trunc('month', a) FROM t"),
         ("postgres", "SELECT a FROM t WHERE b > now() - INTERVAL '3 days'"),
         ("mysql", "SELECT `a` FROM t WHERE b > NOW()"),
+        ("mysql", 'SELECT a FROM t WHERE b > NOW() AND c = "x"'),
         ("mysql", "SELECT a FROM t WHERE b > CURDATE() - INTERVAL 3 DAY"),
         ("duckdb", "SELECT a, sum(b) FROM t WHERE c ILIKE 'x' GROUP BY ALL"),
         ("sql", "SELECT `a`, strftime('%Y', b), year FROM t WHERE c = 'a::b ILIKE now()' LIMIT 2 OFFSET 1"),
