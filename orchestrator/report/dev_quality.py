@@ -51,7 +51,7 @@ def candidates_table(searches: list[SearchReportData]) -> TextTable:
             confident_accuracy = percent(fmean(accuracy_at_coverage(*run, COVERAGE) for run in runs))
         rows.append((search.label, *top_n, error, confident_accuracy))
     note = (
-        "The first columns say how often the right form comes first, or among the best few. Calibration error is how "
+        "The first columns say how often a right form comes first, or among the best few. Calibration error is how "
         "far the confidences are from the share that is right, on average over ten bins; 0 is perfect. Each confidence "
         "comes from a calibration that never saw its example."
     )

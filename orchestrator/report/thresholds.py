@@ -46,5 +46,6 @@ def _judged(search: SearchReportData) -> _Judged | None:
         right_by = "answer" if test.right_answers else "form"
         return _Judged("test", right_by, test.confidences, test.right_answers or test.correct.tolist())
     if runs := dev_quality.confidences(search):
-        return _Judged("dev", "form", [confidences for confidences, _ in runs], [right for _, right in runs])
+        right_by = "answer" if search.objective.name == "answer_accuracy" else "form"
+        return _Judged("dev", right_by, [confidences for confidences, _ in runs], [right for _, right in runs])
     return None

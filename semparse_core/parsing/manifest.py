@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from semparse_core.parsing.omissions import WordCues
+from semparse_core.parsing.cues import WordCues
 from semparse_core.parsing.ranking import Ranking
 
 FORMAT_VERSION = 6

@@ -14,7 +14,8 @@ from semparse_core.evaluation.metrics import Prediction
 from semparse_core.families.contract import CountsParameters, Metered, Usage
 from semparse_core.logic.answer import Database
 from semparse_core.logic.languages import LANGUAGES
-from semparse_core.parsing.omissions import WordCues, omitted_words
+from semparse_core.parsing.cues import WordCues
+from semparse_core.parsing.omissions import omitted_words
 from semparse_core.parsing.propose import Proposer
 from semparse_core.parsing.ranking import Ranking
 from semparse_core.parsing.rerank import rescored

@@ -10,6 +10,7 @@ from semparse_core.base.errors import InputError
 from semparse_core.data.readers.source import printable
 from semparse_core.logic.answer import Database, NoAnswer
 from semparse_core.parsing.parser import SemanticParser
+from semparse_core.sql.value_index import value_key
 
 CandidateJson = dict[str, Any]
 ReplyJson = dict[str, Any]  # has "question", "candidates", "values" and "unexplained"
@@ -66,7 +67,7 @@ def _notes(reply: ReplyJson, hides_form: bool) -> list[str]:
         typed, value, remark = read["typed"], read["value"], read["remark"]
         if value is None:
             notes.append(f'Could not read "{typed}": {remark}.')
-        elif remark or hides_form or typed != value:
+        elif remark or hides_form or value_key(typed) not in value_key(value):
             notes.append(f'Read "{typed}" as {value} ({read["taken_for"]}){f": {remark}" if remark else ""}.')
     if unexplained := ", ".join(f'"{words}"' for words in reply["unexplained"]):
         notes.append(f"The best parse does not account for {unexplained}.")

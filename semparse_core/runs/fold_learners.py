@@ -11,7 +11,7 @@ from semparse_core.data.examples import Example
 from semparse_core.evaluation.metrics import Prediction
 from semparse_core.families.contract import Learner, Usage
 from semparse_core.logic.answer import Database
-from semparse_core.parsing.omissions import WordCues
+from semparse_core.parsing.cues import WordCues
 from semparse_core.parsing.parser import SemanticParser
 from semparse_core.parsing.propose import Proposer
 from semparse_core.parsing.ranking import Ranking

@@ -33,7 +33,7 @@ FILLERS = frozenset(
         *("he", "him", "his", "she", "her", "of", "in", "for", "at", "on", "with", "about", "as", "so", "s"),
         *("please", "pls", "kindly", "thanks", "thank", "hello", "hi", "hey", "oh", "ok", "okay", "just", "exactly"),
         *("show", "list", "give", "find", "tell", "get", "got", "display", "fetch", "see", "let", "know"),
-        *("want", "need", "like", "wonder", "wondering", "altogether", "overall"),
+        *("want", "need", "like", "wonder", "wondering", "altogether", "overall", "in_total"),
     }
 )
 # Words that hold a sentence together. Many are values too, such as the month May and the state OR.
@@ -44,6 +44,14 @@ NEGATION = re.compile(
     r"""\b(?:(?:not|no|never|cannot|\w+n['\u2019]t)(?!\s+\w+\s+than\b)
     | without | outside | except | excluding | besides | neither | non | none | nobody | nothing | unless
     | (?:other|rather)\s+than | (?:apart|aside)\s+from | (?:all|any|every)(?:one|body|thing|where)?\s+but | instead\s+of
+    )\b""",
+    re.IGNORECASE | re.VERBOSE,
+)
+
+# Phrases that mean something other than their words do, such as "at most".
+PHRASE = re.compile(
+    r"""\b(?: at\ (?:most|least) | up\ to | not?\ \w+\ than | in\ total
+    | (?:or|and)\ (?:more|less|fewer|over|under|above|below|later|earlier) (?!\ \w*\d|\ than)
     )\b""",
     re.IGNORECASE | re.VERBOSE,
 )

@@ -8,7 +8,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -216,6 +216,16 @@ class ValueLinker:
         """Return the query with each of these markers in place of its value."""
         return with_markers(form, markers, self.kind_of_column, self.language, self.date_format_of)
 
+    def with_whole_names(self, form: str, marked: Marked, values: Values) -> str:
+        """Complete each absent value of which the query has copied only a part, as 'New' is of New Zealand."""
+        question, is_free = TypedQuestion(marked.typed), partial(self._is_free, mentions=marked.mentions)
+        for _, text in list(self.absent_literals(form, values)):
+            copied = re.search(rf"(?<!\w){re.escape(text)}(?!\w)", marked.typed)
+            if copied and question.is_typed_as_name(*copied.span()) and text not in marked.entities.values():
+                start, end = question.widened(*copied.span(), is_free, is_free)
+                form = form.replace(self.sql.string_literal(text), self.sql.string_literal(marked.typed[start:end]))
+        return form
+
     def may_be_words(self, question: str, mention: Mention) -> bool:
         """Return whether training also has the mention's words as ordinary ones, so that only the model can tell."""
         typed = question[mention.start : mention.end]
@@ -306,26 +316,20 @@ class ValueLinker:
 
     def _with_whole_name(self, question: TypedQuestion, mention: Mention, chosen: Sequence[Mention]) -> Mention:
         """Widen a mention to the capitalised words beside it, since Northern Ireland is not Ireland."""
-        start, end = mention.start, mention.end
-        if mention.sort or not question.is_typed_as_name(start, end):
+        if mention.sort or not question.is_typed_as_name(mention.start, mention.end):
             return mention
 
-        def belongs(word: Word, usual: Mapping[str, list[str]]) -> bool:
-            return (
-                question.text[word.start : word.end].istitle()
-                and question.is_typed_as_name(word.start, word.end)
-                and word.key not in FUNCTION_WORDS
-                and singular(word.key) not in self._schema_words
-                and not any(word.key in usual.get(kind, ()) for kind in mention.values)
-                and not any(_covers(other, word) for other in chosen)
-            )
+        def is_unusual(usual: Mapping[str, list[str]], word: Word) -> bool:
+            is_usual = any(word.key in usual.get(kind, ()) for kind in mention.values)
+            return not is_usual and self._is_free(word, chosen)
 
-        while (word := question.word_before(start)) and belongs(word, self.words_before):
-            start = word.start
-        while (word := question.word_after(end)) and belongs(word, self.words_after):
-            end = word.end
-        whole = absent(question, start, end, mention.values)
-        return mention if (start, end) == (mention.start, mention.end) else whole
+        tests = partial(is_unusual, self.words_before), partial(is_unusual, self.words_after)
+        span = question.widened(mention.start, mention.end, *tests)
+        return mention if span == (mention.start, mention.end) else absent(question, *span, mention.values)
+
+    def _is_free(self, word: Word, mentions: Sequence[Mention]) -> bool:
+        """Return whether a word names no table or column, and is in none of these mentions."""
+        return singular(word.key) not in self._schema_words and not any(_covers(other, word) for other in mentions)
 
     def _is_function_word(self, typed: str) -> bool:
         key = value_key(typed)

@@ -26,7 +26,8 @@ def readings_in(form: str, marked: Marked, linker: ValueLinker, values: Values) 
             places.setdefault((kind_of(marker), marked.entities.get(marker, "")), index)
     readings = [reading for mention in marked.mentions for reading in _reading(mention, marked, query, places, linker)]
     read = {reading.value for reading in readings}
-    for column, text in linker.absent_literals(with_values(form, marked.entities, linker.language), values):
+    restored = linker.with_whole_names(with_values(form, marked.entities, linker.language), marked, values)
+    for column, text in linker.absent_literals(restored, values):
         if text not in read and linker.needs_database:
             chance = 1.0 if linker.kind_of_column[column] in linker.open_kinds else LESS_LIKELY_THAN_NOT
             readings.append(Reading(text, text, ".".join(column), "the database lacks it", chance))

@@ -1,9 +1,11 @@
 """A question's words as they were typed, and what their letter case and their neighbours say about them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 from semparse_core.data.words import pieces
+from semparse_core.sql.english import FUNCTION_WORDS
 from semparse_core.sql.value_index import value_key
 
 _ENDS_SENTENCE = (".", "?", "!")
@@ -15,6 +17,9 @@ class Word:
     start: int  # in characters
     end: int
     key: str  # by which it is looked up
+
+
+WordTest = Callable[[Word], bool]
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,19 @@ class TypedQuestion:
             return False
         starts_sentence = not before.strip() or before.rstrip().endswith(_ENDS_SENTENCE)
         return any(map(str.isupper, typed[starts_sentence:]))
+
+    def widened(self, start: int, end: int, may_precede: WordTest, may_follow: WordTest) -> tuple[int, int]:
+        """Return a name's span with the capitalised words beside it, as far as the tests allow them."""
+
+        def is_capitalised(word: Word) -> bool:
+            is_name = self.text[word.start : word.end].istitle() and self.is_typed_as_name(word.start, word.end)
+            return is_name and word.key not in FUNCTION_WORDS
+
+        while (word := self.word_before(start)) and is_capitalised(word) and may_precede(word):
+            start = word.start
+        while (word := self.word_after(end)) and is_capitalised(word) and may_follow(word):
+            end = word.end
+        return start, end
 
     @cached_property
     def _has_small_words(self) -> bool:

@@ -78,7 +78,8 @@ class LexiconMarkers(Markers):
         may_be_anonymised = not anonymised.entities and self.lexicon.has_markers(question.text)
         if known and may_be_anonymised and known.novelty(question.text) <= known.novelty(text):
             text = question.text
-        return replace(question, text=text, markers=anonymised.entities, entities=anonymised.entities)
+        entities, readings = anonymised.entities, (*question.readings, *anonymised.readings)
+        return replace(question, text=text, markers=entities, entities=entities, readings=readings)
 
     def rewrite_form(self, form: str, question: Question) -> str:
         return hide_constants(form, question.markers, self.language) if question.markers else form
@@ -122,6 +123,8 @@ class DatabaseMarkers(Markers):
             return None
         linker, values = self.linker, question.database.values(self.linker)
         query = with_values(form, markers, linker.language)
+        if question.marked:
+            query = linker.with_whole_names(query, question.marked, values)
         if not self._fits(query, question):
             return None
         return as_stored(query, linker.sql, lambda column: linker.values_of(column, values), linker.date_format_of)

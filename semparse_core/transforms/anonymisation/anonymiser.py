@@ -4,12 +4,13 @@ import itertools
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import snowballstemmer
 
+from semparse_core.base.candidate import Reading
 from semparse_core.base.errors import InputError
 from semparse_core.data.words import placed_words
 from semparse_core.logic.languages import LAMBDA
@@ -26,6 +27,7 @@ _Markers = dict[tuple[str, str], str]  # by type and constant
 class Anonymised:
     question: str  # as the model sees it
     entities: dict[str, str]  # marker -> constant
+    readings: tuple[Reading, ...] = field(default=(), compare=False)
 
 
 class Anonymiser:
@@ -49,12 +51,16 @@ class Anonymiser:
         mentions = self._conventions.mentions(words, self._lexicon)
         markers = self._markers_for(mentions, taken=set(words))
         entities = {marker: constant for (_, constant), marker in markers.items()}
+        readings = tuple(
+            Reading(" ".join(words[mention.start : mention.end]), mention.constant, mention.type)
+            for mention in mentions
+        )
         if self._conventions.keeps_text:
-            return Anonymised(_marked_in_place(question, mentions, markers), entities)
+            return Anonymised(_marked_in_place(question, mentions, markers), entities, readings)
         words = self._stemmed(words)
         for mention in reversed(mentions):
             words[mention.start : mention.end] = [markers[mention.type, mention.constant]]
-        return Anonymised(" ".join(words), entities)
+        return Anonymised(" ".join(words), entities, readings)
 
     def are_anonymised(self, examples: Sequence[tuple[str, str]]) -> bool:
         """Return whether more examples have a marker in both question and form than mention a name.
