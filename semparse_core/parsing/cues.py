@@ -21,8 +21,8 @@ _LEAST_ALIGNED = 0.03  # the share of a word's uses that a symbol must be aligne
 _LEAST_LIFT = 1.5  # how much likelier the symbol must be with the word than without it
 _LEAST_COVERAGE = 0.95  # the share of a word's examples that must have one of its symbols
 _ENOUGH_COVERAGE = 0.98  # past which a less telling symbol is not added
-_USES_FOR_FULL_WEIGHT = 10
-_MARKER = re.compile(r"(?P<kind>[a-z_]+)\d+(?:_next)?")
+_USES_FOR_FULL_WEIGHT = 5
+_MARKER = re.compile(r"(?P<kind>[a-z_]+)\d+")
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class WordCues:
 
 
 def cue_words(question: str) -> list[str]:
-    """Return the words of a question as cues are kept, with no numbers on its markers.
+    """Return the words of a question as cues are kept.
 
     A phrase is one word, such as "at_most". Every negation is "not", and joins the next word, as in "not_active".
     """
@@ -69,14 +69,15 @@ def cue_words(question: str) -> list[str]:
             words.append(word)
             is_negated |= word == NOT
         else:
-            words.append(f"{NOT}_{_unnumbered(word)}" if is_negated else _unnumbered(word))
+            words.append(f"{NOT}_{word}" if is_negated else word)
             is_negated = False
     return words
 
 
 def symbols_of(form: str, language: str) -> list[str]:
-    """Return a form's tokens without their case, their quotes or the numbers of markers."""
-    return list(map(_unnumbered, _tokens(form, language)))
+    """Return a form's tokens without their letter case and their quotes, and without punctuation."""
+    tokens = (token.casefold().strip("'\"`%") for token in LANGUAGES[language].tokens(form))
+    return [token for token in tokens if token not in ("(", ")", ",", ".", "")]
 
 
 def roles(question: str, form: str, language: str) -> Iterator[tuple[str, str, str]]:
@@ -84,7 +85,7 @@ def roles(question: str, form: str, language: str) -> Iterator[tuple[str, str, s
 
     The symbol is a number's operator, or a text's column. A negation changes operators, so then those are left out.
     """
-    words, tokens = [word for word in _words(question) if word != YEARLIKE], _tokens(form, language)
+    words, tokens = [word for word in _words(question) if word != YEARLIKE], symbols_of(form, language)
     for place, word in enumerate(words):
         marker = _MARKER.fullmatch(word)
         if not marker or not place or word not in tokens or _MARKER.fullmatch(words[place - 1]):
@@ -109,6 +110,8 @@ def _word_cues(pairs: Sequence[tuple[list[str], list[str]]]) -> dict[str, Cue]:
         for word in set(words):
             forms_of_word[word].append(set(symbols))
     for symbol, shares in associations(pairs).items():
+        if (marker := _MARKER.match(symbol)) and marker[0] in forms_of_word:
+            continue  # the question's own marker calls for it
         for word, share in shares.items():
             if share * symbol_uses[symbol] >= _LEAST_ALIGNED * len(forms_of_word[word]):
                 aligned[word].append(symbol)
@@ -147,13 +150,3 @@ def _weight(examples: int) -> float:
 def _words(question: str) -> list[str]:
     joined = PHRASE.sub(lambda phrase: phrase[0].replace(" ", "_"), question)
     return plain_words(NEGATION.sub(f" {NOT} ", joined))
-
-
-def _tokens(form: str, language: str) -> list[str]:
-    tokens = (token.casefold().strip("'\"`%") for token in LANGUAGES[language].tokens(form))
-    return [token for token in tokens if token not in ("(", ")", ",", ".", "")]
-
-
-def _unnumbered(word: str) -> str:
-    marker = _MARKER.fullmatch(word)
-    return marker["kind"] if marker else word

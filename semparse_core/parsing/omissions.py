@@ -11,6 +11,7 @@ from semparse_core.base.candidate import Omission, Reading
 from semparse_core.data.words import plain_words
 from semparse_core.parsing.cues import NOT, WordCues, cue_words, roles, symbols_of
 from semparse_core.sql.english import FILLERS, NEGATION, PHRASE, name_words, uninflected
+from semparse_core.sql.kinds import YEARLIKE
 from semparse_core.transforms.contract import Question
 from semparse_core.transforms.known_words import WORD, KnownWords
 
@@ -28,10 +29,10 @@ def omitted_words(question: Question, model_form: str, readings: Sequence[Readin
         negating = cues.of_word[NOT].symbols if NOT in cues.of_word else []
         expressed = sum(symbols[symbol] for symbol in negating)
         omitted += [Omission(typed, "negation") for typed in NEGATION.findall(question.text)[expressed:]]
-    kinds = {marker.rstrip("0123456789") for marker in question.markers or ()}
+    passed_over = {*FILLERS, NOT, YEARLIKE, *(question.markers or ())}
     for word in dict.fromkeys(cue_words(question.text)):
         cue = cues.of_word.get(word)
-        if word in FILLERS or word == NOT or word.removeprefix(f"{NOT}_") in kinds or uninflected(word) in stems:
+        if word.removeprefix(f"{NOT}_") in passed_over or uninflected(word) in stems:
             continue
         if cue and cue.weight and symbols.keys().isdisjoint(cue.symbols):
             omitted.append(Omission(word.replace("_", " "), "known word", cue.weight))

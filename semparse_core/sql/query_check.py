@@ -1,13 +1,11 @@
 """Whether a query fits the database: its tables and columns exist, and each value is of its column's kind."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from semparse_core.logic.answer import Database, NoAnswer
 from semparse_core.logic.languages import LANGUAGES
 from semparse_core.sql.linking import ValueLinker
-from semparse_core.sql.markers import literals, operator_before
 from semparse_core.sql.mentions import Values
-from semparse_core.sql.scopes import Query
 
 _WRONG_NAMES = ("no such table", "no such column", "ambiguous column name", "cannot join using column")
 
@@ -32,13 +30,15 @@ def fits_values(form: str, linker: ValueLinker, values: Values, asked: Collectio
     """
     if not set(linker.made_up_values(form, values)) <= {*linker.absent_values, *asked}:
         return False
-    query = Query(linker.sql.tokens(form))
-    texts = {index for index, _ in literals(query, linker.language)}
-    if any(
-        operator_before(query, index) == index - 1 and index - 2 in texts and query.word(index - 3) != "||"
-        for index in texts
-    ):
-        return False  # a value is compared with a value, which is how a model uses one that has no column
+    if _compares_two_texts(linker.sql.tokens(form)):  # which is how a model gets rid of a value that has no column
+        return False
     mismatches = set(linker.mismatches(form, values))
     excused = {column for column, _ in mismatches.intersection(linker.mixed_kinds)}
     return all(column in excused for column, _ in mismatches)
+
+
+def _compares_two_texts(tokens: Sequence[str]) -> bool:
+    return any(
+        left[0] == right[0] == "'" and operator in ("=", "!=", "<>") and before.upper() in ("WHERE", "AND", "OR")
+        for before, left, operator, right in zip(tokens, tokens[1:], tokens[2:], tokens[3:], strict=False)
+    )
