@@ -1,5 +1,6 @@
 """A trained parser. It prepares, proposes, reranks and calibrates in the same way for every family."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -27,6 +28,12 @@ from semparse_core.transforms.pipeline import Pipeline, Prepared
 
 MAX_N_BEST = 256
 _MAX_QUESTION_CHARACTERS = 100 * MAX_QUESTION_WORDS
+_SCHEMA_HAS_CHANGED = (
+    "%r gets no parse, since the database's schema has changed since training (%s). "
+    "Mend the examples, and run the study again with --update."
+)
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -197,12 +204,22 @@ class SemanticParser:
             for candidate in proposed
             if (form := prepared.restored(candidate.form)) is not None
         ]
-        if self.config.decoding.must_execute and (schema := prepared.question.database.schema):
-            runnable = [candidate for candidate in candidates if schema.answer(candidate.form, example.entities)]
+        database = prepared.question.database
+        outdated = {candidate.form: why for candidate in candidates if (why := database.outdates(candidate.form))}
+        if self.config.decoding.must_execute and (schema := database.schema):
+            runnable = [
+                candidate
+                for candidate in candidates
+                if candidate.form in outdated or schema.answer(candidate.form, example.entities)
+            ]
             candidates = runnable or candidates
-        if self.ranking is None:
-            return candidates
-        return self.ranking.ranked(candidates, prepared.novelty, self.language)
+        if self.ranking is not None:
+            candidates = self.ranking.ranked(candidates, prepared.novelty, self.language)
+        # An outdated form is ranked with the others, or else a worse one would inherit its place and its confidence.
+        if candidates and candidates[0].form in outdated:
+            log.warning(_SCHEMA_HAS_CHANGED, example.question, outdated[candidates[0].form])
+            return []
+        return [candidate for candidate in candidates if candidate.form not in outdated]
 
     def _explained(self, proposed: Candidate, form: str, prepared: Prepared) -> Candidate:
         """Return the candidate with its restored form, what it took the question's words for, and what it omits."""

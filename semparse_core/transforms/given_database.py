@@ -3,10 +3,11 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from semparse_core.logic.answer import Database
+from semparse_core.logic.answer import Database, NoAnswer
 from semparse_core.sql.executor import SqlDatabase
 from semparse_core.sql.linking import ValueLinker
 from semparse_core.sql.mentions import Values
+from semparse_core.sql.query_check import fits_schema
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,18 @@ class GivenDatabase:
     def schema(self) -> Database | None:
         """What a form is checked against: the live database without its rows, or else the checkpoint's copy."""
         return self.live.emptied() if self.live else self.stored_schema
+
+    def outdates(self, form: str) -> str | None:
+        """Return why a query that fitted the schema of training does not fit the live one, or None if it does."""
+        if not self.live or not self.schema or not self.stored_schema or self.schema.answer(form):
+            return None
+        if fits_schema(form, self.schema) or not fits_schema(form, self.stored_schema):
+            return None
+        try:
+            self.schema.run(form)
+        except NoAnswer as error:
+            return str(error)
+        return None
 
     def values(self, linker: ValueLinker) -> Values:
         """Return the values that `linker` looks for in a question."""
