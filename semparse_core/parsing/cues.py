@@ -7,7 +7,7 @@ with, as "from" may for the column `origin`, and "at most" does for `<=`.
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from semparse_core.data.association import associations
 from semparse_core.data.words import plain_words, without_context
@@ -37,9 +37,9 @@ class Cue:
 class WordCues:
     """The cues that training shows."""
 
-    language: str = "sql"  # of the forms as the model writes them
-    of_word: dict[str, Cue] = field(default_factory=dict)  # by the words that `cue_words` gives
-    of_role: dict[str, Cue] = field(default_factory=dict)  # by the wordings that `roles` gives
+    language: str  # of the forms as the model writes them
+    of_word: dict[str, Cue]  # by the words that `cue_words` gives
+    of_role: dict[str, Cue]  # by the wordings that `roles` gives
 
     @classmethod
     def learn(cls, examples: Sequence[tuple[str, str]], language: str) -> "WordCues":

@@ -33,7 +33,7 @@ class Manifest(BaseModel):
     database_is_input: bool = False  # whether each question names its own database
     transforms: list[SavedTransform]  # in the order in which they rewrite a question
     known_words: list[str]
-    cues: WordCues = WordCues()
+    cues: WordCues | None = None
     ranking: Ranking
     plugins: list[NeededPlugin]
     packages: list[str]  # beyond the core's own

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from semparse_core.base.candidate import Candidate, Omission
+from semparse_core.base.candidate import Candidate
 from semparse_core.base.errors import InputError
 from semparse_core.base.registry import Registry
 from semparse_core.data.examples import Example
@@ -16,7 +16,7 @@ from semparse_core.families.contract import CountsParameters, Metered, Usage
 from semparse_core.logic.answer import Database
 from semparse_core.logic.languages import LANGUAGES
 from semparse_core.parsing.cues import WordCues
-from semparse_core.parsing.omissions import omitted_words
+from semparse_core.parsing.omissions import omissions
 from semparse_core.parsing.propose import Proposer
 from semparse_core.parsing.ranking import Ranking
 from semparse_core.parsing.rerank import rescored
@@ -49,7 +49,7 @@ class SemanticParser:
     ranking: Ranking | None = field(default_factory=Ranking)  # None leaves the rerankers' scores unweighed, to fit one
     schema: Database | None = None  # what a form must fit or run on. It holds none of a user's rows
     database: Database | None = None  # the one that `load_parser` was given, which is read anew at each call
-    cues: WordCues = field(default_factory=WordCues)  # by which a word counts as accounted for
+    cues: WordCues | None = None  # by which a form's omissions are found. Without them, none are looked for
 
     @property
     def config(self) -> TrialConfig:
@@ -224,9 +224,7 @@ class SemanticParser:
     def _explained(self, proposed: Candidate, form: str, prepared: Prepared) -> Candidate:
         """Return the candidate with its restored form, what it took the question's words for, and what it omits."""
         readings = prepared.readings(proposed.form)
-        omitted = [Omission(reading.typed, "value") for reading in readings if not reading.is_used]
-        if self.pipeline.checks_omissions:
-            omitted += omitted_words(prepared.question, proposed.form, readings, self.cues)
+        omitted = omissions(prepared.question, proposed.form, readings, self.cues) if self.cues else []
         return replace(proposed, form=form, readings=readings, omissions=tuple(omitted))
 
 

@@ -27,7 +27,7 @@ def predict_unanswerable(
     Nothing fits a word from outside the domain. A parser may follow an added negation or condition, so there it is
     wrong only if it still gives the example's own form.
     """
-    if not parser.pipeline.checks_omissions or len(held_out) < 2:
+    if parser.cues is None or len(held_out) < 2:
         return []
     changes = _Changes(held_out, parser.pipeline.known_words.words)
     count = round(_MADE_FOR_EACH_EXAMPLE * len(held_out) / 2)

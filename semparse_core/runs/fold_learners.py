@@ -44,7 +44,7 @@ class _ParserInTraining:
             rerankers,
             ranking=None,
             schema=schema,
-            cues=WordCues.learn(task.examples, task.language) if pipeline.checks_omissions else WordCues(),
+            cues=WordCues.learn(task.examples, task.language) if pipeline.checks_omissions else None,
         )
 
     def train_epoch(self) -> float:

@@ -15,7 +15,6 @@ WORD = "word"  # what a respelt word is taken for
 _WORD = re.compile(r"(?<![\w'\u2019])[A-Za-z]{1,30}(?:['\u2019][A-Za-z]+)?(?!\w)")
 _SIGN = re.compile("|".join(map(re.escape, sorted(SIGNS, key=len, reverse=True))))
 _SHORTEST_INFLECTED, _SHORTEST_WITH_A_TYPO = 4, 5
-_CHANCE_OF_RESPELLING = 0.85
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,7 @@ class KnownWords:
             near = self.words & one_typo_away(word, ascii_lowercase) if len(word) >= _SHORTEST_WITH_A_TYPO else None
             if not near or is_dictionary_word(word):
                 return typed
-            typos.append(Reading(typed, min(near), WORD, "a typo was corrected", _CHANCE_OF_RESPELLING))
+            typos.append(Reading(typed, min(near), WORD, "a typo was corrected"))
             return min(near)
 
         spelt_out = _SIGN.sub(lambda sign: sign[0] if sign[0] in self.words else f" {SIGNS[sign[0]]} ", question)

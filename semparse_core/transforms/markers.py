@@ -108,9 +108,9 @@ class DatabaseMarkers(Markers):
         question = replace(question, text=marked.question, markers=marked.entities, marked=marked)
         if question.known_words is None:
             return question
-        # Synthetic pairs teach nearly every small word, so those alone do not make a question familiar.
         text, typos = question.known_words.corrected(question.text)
-        novelty = question.known_words.novelty(text, COMMON_WORDS)
+        # Synthetic pairs teach nearly every small word, so those alone do not make a question familiar.
+        novelty = question.known_words.novelty(question.text, COMMON_WORDS)  # so a respelt word lowers the confidence
         return replace(question, text=text, novelty=novelty, readings=(*question.readings, *typos))
 
     def rewrite_form(self, form: str, question: Question) -> str:

@@ -20,7 +20,8 @@ def assert_parses_as_recorded(folder, sample, shop):
     parser = load_parser(folder, database=databases and (shop.parent if sample.stem == "description" else shop))
     parses = parser.parse([row["question"] for row in rows], n_best=3, contexts=contexts, databases=databases)
     for row, found in zip(rows, parses, strict=True):
-        assert [vars(one) for one in found] == [pytest.approx(one, abs=1e-3) for one in row["candidates"]]
+        parsed = [{"form": one.form, "score": one.score, "confidence": one.confidence} for one in found]
+        assert parsed == [pytest.approx(one, abs=1e-3) for one in row["candidates"]]
 
 
 @pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: f"{path.parent.name}/{path.stem}")
