@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from semparse_core.base.errors import InputError
+from semparse_core.base.errors import InputError, Unavailable
 
 if TYPE_CHECKING:
     from semparse_core.augment.contract import Augmenter, AugmenterTask, register_augmenter
@@ -42,6 +42,7 @@ __all__ = [
     "Transform",
     "TransformerFamily",
     "TrialConfig",
+    "Unavailable",
     "load_parser",
     "register_augmenter",
     "register_corpus",

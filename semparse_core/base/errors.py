@@ -21,7 +21,7 @@ class StateDoesNotFit(ValueError):
 
 
 class Unavailable(Exception):
-    """An outside service, such as a model hub, is down for now. That is no fault of a run's, so the run waits."""
+    """An outside service, such as a model hub or a database, is down for now. A run waits for it, and does not fail."""
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

@@ -17,6 +17,10 @@ class NoAnswer(Exception):
     """The form is ill-formed, ill-typed, names something unknown, or is past a limit. The message says which."""
 
 
+class UnknownName(NoAnswer):
+    """The form names a table or a column that does not exist, or a column that several of its tables have."""
+
+
 @dataclass(frozen=True)
 class Answer:
     """The rows that running a form gives."""
@@ -39,7 +43,7 @@ class Database(ABC):
 
     @abstractmethod
     def run(self, form: str) -> Answer:
-        """Run a form on the database as it is now, or raise NoAnswer."""
+        """Run a form on the database as it is now, or raise NoAnswer. Raise Unavailable if it is out of reach."""
 
     def named(self, name: str | None) -> "Database":
         """Return the database of this name. Only a folder of databases has more than one."""
@@ -63,6 +67,11 @@ class Database(ABC):
         """Tell whether a form runs and selects nothing, so that nonsense can match its answer by luck."""
         answer = self.answer(form)
         return answer is not None and not answer.rows
+
+    def forget_answers(self) -> None:
+        with self._recent_lock:
+            self._recent.clear()
+            self._recent_bytes = 0
 
     def _remember(self, form: str) -> None:
         """Run a form and keep its answer, dropping the least recently used ones that no longer fit."""

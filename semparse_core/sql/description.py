@@ -1,8 +1,6 @@
 """Describes a question's database to a model that reads about it: its tables, and the values that are mentioned."""
 
-import sqlite3
 from collections.abc import Sequence
-from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Self
@@ -10,9 +8,9 @@ from weakref import WeakKeyDictionary
 
 from semparse_core.data.words import with_context
 from semparse_core.sql.executor import SqlDatabase
+from semparse_core.sql.language import sql_language
 from semparse_core.sql.linking import ValueLinker
-from semparse_core.sql.rewriting import quoted_name
-from semparse_core.sql.schema import Schema, view_columns
+from semparse_core.sql.schema import Schema
 
 _MOST_COLUMNS_FOR_A_VALUE = 3
 
@@ -58,15 +56,16 @@ def describe(question: str, context: str | None, database: SqlDatabase, linker: 
     known = _known_schema(database)
     linker = linker or known.untrained_linker(database)
     values, notes, respelt = linker.values_in(database), list[str](), question
+    indexed, sql = database.values.of(linker.kind_of_column), sql_language(database.dialect)
     for mention in reversed(linker.mentions(question, values)):
         holders = [
             (known.schema.fields[column], value)
             for kind, value in mention.values.items()
-            for column, held in database.values.of(linker.kinds.get(kind, ())).items()
-            if column in known.schema.fields and held.has(value)
+            for column in linker.kinds.get(kind, ())
+            if column in known.schema.fields and column in indexed and indexed[column].has(value)
         ]
         notes[:0] = [
-            f"{_name(field.table)}.{_name(field.name)} = '" + value.replace("'", "''") + "'"
+            f"{_name(field.table, sql.dialect)}.{_name(field.name, sql.dialect)} = {sql.string_literal(value)}"
             for field, value in holders[:_MOST_COLUMNS_FOR_A_VALUE]
         ]
         spelling = next(iter(mention.values.values()))
@@ -94,31 +93,25 @@ _KNOWN_SCHEMAS: WeakKeyDictionary[SqlDatabase, _KnownSchema] = WeakKeyDictionary
 def _known_schema(database: SqlDatabase) -> _KnownSchema:
     emptied = database.emptied()
     if emptied not in _KNOWN_SCHEMAS:
-        # The emptied copy lacks the skipped columns, which a query could not read.
-        tables = _tables(Schema.read(emptied.source), view_columns(emptied.source))
-        _KNOWN_SCHEMAS[emptied] = _KnownSchema(tables, Schema.read(database.source))
+        _KNOWN_SCHEMAS[emptied] = _KnownSchema(_tables(database), database.schema())
     return _KNOWN_SCHEMAS[emptied]
 
 
-def _tables(schema: Schema, views: dict[str, list[str]]) -> list[str]:
+def _tables(database: SqlDatabase) -> list[str]:
     """Describe each table, and then each view, which a query reads in the same way."""
+
+    def written(*names: str) -> str:
+        return ".".join(_name(name, database.dialect) for name in names if name)
+
+    schema, tables = database.schema(), database.engine.tables()
     keys, columns = dict(schema.references), dict[str, list[str]]()
     for field in schema.fields.values():
-        key = f" -> {_name(keys[field].table)}.{_name(keys[field].name)}" if field in keys else ""
-        columns.setdefault(field.table, []).append(_name(field.name) + key)
-    columns |= {view: list(map(_name, names)) for view, names in views.items()}
-    return [f"{_name(table)}({', '.join(described)})" for table, described in columns.items()]
+        key = f" -> {written(keys[field].table, keys[field].name)}" if field in keys else ""
+        table = written(tables[field.column[0]].schema, field.table)
+        columns.setdefault(table, []).append(written(field.name) + key)
+    return [f"{table}({', '.join(described)})" for table, described in columns.items()]
 
 
 @lru_cache(maxsize=16_384)
-def _name(name: str) -> str:
-    """Spell a name as a query must: in quotes, unless SQLite takes the bare word for a table and for a column.
-
-    `Group` is a syntax error, and `current_date` would silently give today's date.
-    """
-    if name.isidentifier():
-        query = f"WITH {name} AS (SELECT 'it' AS {quoted_name(name)}) SELECT {name} FROM {name}"
-        with closing(sqlite3.connect(":memory:")) as connection, suppress(sqlite3.Error):
-            if connection.execute(query).fetchall() == [("it",)]:
-                return name
-    return quoted_name(name)
+def _name(name: str, dialect: str) -> str:
+    return sql_language(dialect).written_name(name)

@@ -9,10 +9,12 @@ from pathlib import Path
 
 from semparse_core.base.errors import InputError, suggest
 from semparse_core.logic.answer import Answer, Database, NoAnswer
+from semparse_core.sql.engines.sqlite import SqliteEngine
 from semparse_core.sql.executor import SqlDatabase
 from semparse_core.sql.sqlite_files import file_stamp, read_sqlite, require_columns, without_rows
 
 _ZIP_MARK, _PATH_MARK = b"PK", b"folder\0"
+UNCOPIED_MARK = b"not copied\0"  # comes before the schema that a study stores in place of a database
 FOLDER_MARKS = (_ZIP_MARK, _PATH_MARK)
 _ENDINGS = (".sqlite", ".sqlite3", ".db")
 _MOST_OPEN = 16  # databases, each of which has a process
@@ -35,8 +37,10 @@ def without_columns(stored: bytes, skipped: Collection[str]) -> bytes:
     if stored.startswith(_ZIP_MARK):
         with zipfile.ZipFile(io.BytesIO(stored)) as archive:
             return _archive((name, without_columns(archive.read(name), skipped)) for name in archive.namelist())
-    # What is stored of a large folder is only its path.
-    if stored.startswith(_PATH_MARK) or without_rows(stored, skipped) == without_rows(stored):
+    # What is stored of a large folder is only its path, and of a large file only its schema.
+    if stored.startswith((_PATH_MARK, UNCOPIED_MARK)):
+        return stored
+    if without_rows(stored, skipped) == without_rows(stored):
         return stored
     with tempfile.TemporaryDirectory(prefix="orch-database-") as scratch:
         copy = Path(scratch, "copy.sqlite")
@@ -69,7 +73,7 @@ class SqlFolder(Database):
             source, skipped = Path(path), [*skipped, *patterns]
         self.source = source
         self._skipped = skipped
-        self._checked_stamps: list[object] | None = None
+        self._checked_stamps: object = None
         self._opened = lru_cache(_MOST_OPEN)(self._open)
 
     def run(self, form: str) -> Answer:
@@ -109,4 +113,4 @@ class SqlFolder(Database):
         if name not in files and len(alike) != 1:
             hint = suggest(name, list(files)[:200]) if files else "Each is NAME.sqlite or NAME/NAME.sqlite."
             raise InputError(f"{self.source} has no database called {name!r}. {hint}")
-        return SqlDatabase(files.get(name) or alike[0], self._skipped, self.check_patterns)
+        return SqlDatabase(SqliteEngine(files.get(name) or alike[0], self._skipped, self.check_patterns))

@@ -1,4 +1,4 @@
-"""The program in which queries run. It imports only the standard library, so that it starts at once.
+"""The program in which SQLite's queries run. It imports only the standard library, so that it starts at once.
 
 SQLite cannot interrupt one long function call, such as a LIKE, and its memory limit holds for a whole process.
 So the limits are kept by a process of its own, which the operating system ends when a query's time is up.
@@ -9,11 +9,21 @@ import re
 import signal
 import sqlite3
 import sys
+from collections.abc import Iterable
 from contextlib import closing, suppress
 from typing import Any
 
 MOST_ROWS, MOST_BYTES, MOST_MEMORY = 100_000, 64 * 2**20, 512 * 2**20
 _BYTES_PER_VALUE = 8
+_SHARE_SPENT_WAITING, _LONGEST_WAIT = 0.6, 3.0
+
+Reply = list[Any] | tuple[str, str]  # rows, or a kind of failure with its message
+REFUSED, UNKNOWN_NAME, UNAVAILABLE = "refused", "unknown name", "unavailable"
+# These name no path, since they may reach the client of a server.
+LOCKED, UNREADABLE = "The database is locked by a writer", "The database cannot be read"
+_ABOUT_A_NAME = ("no such table", "no such column", "ambiguous column name", "cannot join using column")
+_LOCKS = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_PROTOCOL)
+_FAULTS_OF_THE_FILE = (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT)
 
 # The statements that make a `SkipCheck`'s real and disguised schemas, and the tables that have skipped columns.
 CheckSchemas = tuple[list[str], list[str], list[str]]
@@ -71,32 +81,57 @@ def serve() -> None:
     Where columns are skipped, a query comes with the schemas for a `SkipCheck`. One on a file also comes with a mask:
     statements that attach the file behind views of what may be read of it.
     """
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # it ends when its input closes
-    signal.signal(signal.SIGALRM, signal.SIG_DFL)
-    source = _receive()
-    copy = _connect(source, []) if isinstance(source, bytes) else None
+    prepare_signals()
+    source = receive()
+    copy = _connect(source, [], 0) if isinstance(source, bytes) else None
     check: SkipCheck | None = None
     while True:
-        query, seconds, mask, check_schemas, highest_ordinal = _receive()
+        query, seconds, mask, check_schemas, highest_ordinal = receive()
         signal.setitimer(signal.ITIMER_REAL, seconds)
-        reply: list[Any] | str
+        reply: Reply
         try:
             if check_schemas and (check is None or check.schemas != check_schemas):
                 check = SkipCheck(check_schemas)
             if check_schemas and check and (refusal := check.refusal(query, highest_ordinal)):
-                reply = refusal
+                reply = _refused(refusal)
             elif copy:
                 reply = _rows(copy, query)
             else:  # opened each time, since the file may have been replaced
-                with closing(_connect(source, mask)) as connection:
+                signal.setitimer(signal.ITIMER_REAL, 0)  # waiting for a writer is no part of the query's time
+                with closing(_connect(source, mask, seconds_to_wait(seconds))) as connection:
+                    signal.setitimer(signal.ITIMER_REAL, seconds)
                     reply = _rows(connection, query)
         except MemoryError:
-            reply = f"it needs more than {MOST_MEMORY >> 20} MiB of memory"
+            reply = REFUSED, f"it needs more than {MOST_MEMORY >> 20} MiB of memory"
         except (sqlite3.Error, ValueError) as error:
-            reply = str(error)
+            if is_locked(error):
+                reply = UNAVAILABLE, LOCKED
+            elif not copy and _code(error) in _FAULTS_OF_THE_FILE:
+                reply = UNAVAILABLE, UNREADABLE
+            else:
+                reply = _refused(str(error))
         signal.setitimer(signal.ITIMER_REAL, 0)
-        marshal.dump(marshal.dumps(reply), sys.stdout.buffer)
-        sys.stdout.buffer.flush()
+        send(reply)
+
+
+def seconds_to_wait(seconds: float) -> float:
+    """Return how long a query with this time limit waits for a lock, so that a lock is never taken for slowness."""
+    return min(_SHARE_SPENT_WAITING * seconds, _LONGEST_WAIT)
+
+
+def is_locked(error: Exception) -> bool:
+    return _code(error) in _LOCKS
+
+
+def within_limits(rows: Iterable[Any]) -> list[Any]:
+    """Return the rows as a list. Raise ValueError as soon as they are too many or too large."""
+    kept, size = [], 0
+    for row in rows:
+        kept.append(row)
+        size += sum(len(value) if isinstance(value, str | bytes) else _BYTES_PER_VALUE for value in row)
+        if len(kept) > MOST_ROWS or size > MOST_BYTES:
+            raise ValueError(f"it gives more than {MOST_ROWS:,} rows or {MOST_BYTES >> 20} MiB")
+    return kept
 
 
 def load_into(connection: sqlite3.Connection, content: bytes) -> None:
@@ -113,23 +148,45 @@ def load_into(connection: sqlite3.Connection, content: bytes) -> None:
             stored.backup(connection)
 
 
-def _receive() -> Any:
+def prepare_signals() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # it ends when its input closes
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+
+
+def receive() -> Any:
     try:
         return marshal.load(sys.stdin.buffer)
     except EOFError:
         sys.exit()
 
 
-def _connect(source: str | bytes, mask: list[str]) -> sqlite3.Connection:
+def send(reply: Reply) -> None:
+    marshal.dump(marshal.dumps(reply), sys.stdout.buffer)
+    sys.stdout.buffer.flush()
+
+
+def _refused(reason: str) -> Reply:
+    return UNKNOWN_NAME if reason.startswith(_ABOUT_A_NAME) else REFUSED, reason
+
+
+def _code(error: Exception) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
+def _connect(source: str | bytes, mask: list[str], wait: float) -> sqlite3.Connection:
     """Return a connection that can only read, within the limits."""
     if isinstance(source, bytes):
         connection = sqlite3.connect(":memory:")
         load_into(connection, source)
     else:
-        connection = sqlite3.connect(":memory:" if mask else source, uri=True)
+        connection = sqlite3.connect(":memory:" if mask else source, uri=True, timeout=wait)
     connection.execute("PRAGMA temp_store = MEMORY")  # so that a sort counts against the limit, and fills no disk
     for statement in mask:
         connection.execute(statement)
+    if isinstance(source, str):  # the lock is taken here, and held for the query
+        connection.execute("BEGIN")
+        for _, name, _ in connection.execute("PRAGMA database_list").fetchall():
+            connection.execute(f"PRAGMA {name}.schema_version").fetchall()
     connection.execute("PRAGMA query_only = ON")
     connection.execute(f"PRAGMA hard_heap_limit = {MOST_MEMORY + len(source)}")
     connection.text_factory = lambda text: text.decode(errors="surrogateescape")  # so that no two texts become one
@@ -163,14 +220,8 @@ def _authorise_behind_mask(
 
 
 def _rows(connection: sqlite3.Connection, query: str) -> list[Any]:
-    rows, size = [], 0
     with closing(connection.execute(query)) as cursor:
-        for row in cursor:
-            rows.append(row)
-            size += sum(len(value) if isinstance(value, str | bytes) else _BYTES_PER_VALUE for value in row)
-            if len(rows) > MOST_ROWS or size > MOST_BYTES:
-                raise ValueError(f"it gives more than {MOST_ROWS:,} rows or {MOST_BYTES >> 20} MiB")
-    return rows
+        return within_limits(cursor)
 
 
 def _empty_database(statements: list[str]) -> sqlite3.Connection:

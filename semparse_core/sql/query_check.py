@@ -2,23 +2,23 @@
 
 from collections.abc import Collection, Sequence
 
-from semparse_core.logic.answer import Database, NoAnswer
-from semparse_core.logic.languages import LANGUAGES
+from semparse_core.logic.answer import Database, NoAnswer, UnknownName
+from semparse_core.sql.executor import SqlDatabase
+from semparse_core.sql.language import sql_language
 from semparse_core.sql.linking import ValueLinker
 from semparse_core.sql.mentions import Values
-
-_WRONG_NAMES = ("no such table", "no such column", "ambiguous column name", "cannot join using column")
 
 
 def fits_schema(form: str, schema: Database) -> bool:
     """Return whether the query is well-formed, and names only tables and columns that the schema has.
 
-    It may still fail in SQLite, as when it calls a function of another engine's.
+    It may still fail, as when it calls a function of another engine's.
     """
     try:
         schema.run(form)
     except NoAnswer as error:
-        return not str(error).startswith(_WRONG_NAMES) and LANGUAGES["sql"].is_well_formed(form)
+        language = sql_language(schema.dialect if isinstance(schema, SqlDatabase) else "sql")
+        return not isinstance(error, UnknownName) and language.is_well_formed(form)
     return True
 
 

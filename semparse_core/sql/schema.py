@@ -1,21 +1,19 @@
 """What a database's tables and columns are, and what sort of thing each column holds."""
 
 import re
-import sqlite3
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from semparse_core.base.progress import with_progress
 from semparse_core.data.quantities import DateFormat, date_format_of
-from semparse_core.sql.rewriting import quoted_name
-from semparse_core.sql.sqlite_files import opened
+from semparse_core.sql.engines.contract import Engine, Sample, Table
+from semparse_core.sql.engines.sqlite import SqliteEngine
 from semparse_core.sql.value_index import Column
-from semparse_core.sql.visible_schema import column_names, list_relations
 
 Role = Literal["name", "category", "number", "date", "key", "other"]  # a name is text that few rows share
 
-_SAMPLED_ROWS = 2000
 _MOSTLY = 0.8  # the share of a column's values that decides its role
 _DATE = re.compile(r"\d{4}-\d\d(-\d\d.*)?")
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
@@ -47,21 +45,25 @@ class Schema:
     references: list[tuple[Field, Field]]  # a foreign key, and the key that it names
 
     @classmethod
-    def read(cls, source: Path | bytes) -> "Schema":
-        """Read the schema of a SQLite file or of a copy. Roles are judged from a sample of the rows."""
-        with opened(source) as connection:
-            tables = sorted(relation.name for relation in list_relations(connection) if relation.kind == "table")
-            described = [entry for table in tables for entry in _described(connection, table)]
-            fields = {field.column: field for field, _ in described}
-            primary_keys = {field.column[0]: field for field, is_primary in described if is_primary}
-            references: dict[Column, Field | None] = {
-                column: primary_keys[parent] for column in fields if (parent := _table_named_by(column, primary_keys))
-            }
-            for table in tables:  # a declared foreign key overrules what a column's name suggests
-                declared = connection.execute('SELECT "table", "from", "to" FROM pragma_foreign_key_list(?)', (table,))
-                for parent, name, key in declared:
-                    column, parent = (table.lower(), name.lower()), parent.lower()
-                    references[column] = fields.get((parent, key.lower())) if key else primary_keys.get(parent)
+    def read(cls, source: Engine | Path | bytes) -> "Schema":
+        """Read the tables and views of an engine, a SQLite file or a copy. Roles are judged from a sample of rows."""
+        engine = source if isinstance(source, Engine) else SqliteEngine(source)
+        tables = list(engine.tables().values())
+        with engine.reading() as reader:
+            described = [
+                entry
+                for table in with_progress(tables, "Sampling the database's tables")
+                for entry in _described(table, reader.samples(table))
+            ]
+        fields = {field.column: field for field, _ in described}
+        primary_keys = {field.column[0]: field for field, is_primary in described if is_primary}
+        references: dict[Column, Field | None] = {
+            column: primary_keys[parent] for column in fields if (parent := _table_named_by(column, primary_keys))
+        }
+        for table in tables:  # a declared foreign key overrules what a column's name suggests
+            for name, parent, key in table.foreign_keys:
+                column, parent = (table.name.lower(), name.lower()), parent.lower()
+                references[column] = fields.get((parent, key.lower())) if key else primary_keys.get(parent)
         return cls(fields, primary_keys, [(fields[column], key) for column, key in references.items() if key])
 
     def of_table(self, table: str, *roles: Role) -> list[Field]:
@@ -72,29 +74,16 @@ class Schema:
         return [column for column, field in self.fields.items() if field.is_text]
 
 
-def view_columns(source: Path | bytes) -> dict[str, list[str]]:
-    """Return the columns of each view, by its name. A view that no longer runs is left out."""
-    with opened(source) as connection:
-        views = sorted(relation.name for relation in list_relations(connection) if relation.kind == "view")
-        return {view: columns for view in views if (columns := column_names(connection, view))}
-
-
-def _described(connection: sqlite3.Connection, table: str) -> Iterator[tuple[Field, bool]]:
+def _described(table: Table, samples: dict[str, Sample]) -> Iterator[tuple[Field, bool]]:
     """Yield each column of a table, and whether it alone is the primary key."""
-    columns = connection.execute("SELECT name, type, pk FROM pragma_table_info(?)", (table,)).fetchall()
-    foreign_keys = connection.execute('SELECT "from" FROM pragma_foreign_key_list(?)', (table,))
-    foreign = {name.lower() for (name,) in foreign_keys}
-    primary = [name for name, _, place in columns if place] or [name for name, *_ in columns if name.lower() == "id"]
-    for name, declared, _ in columns:
-        column = quoted_name(name)
-        query = (
-            f"SELECT substr({column}, 1, 200), typeof({column}) FROM {quoted_name(table)} WHERE {column} != '' LIMIT ?"
-        )
-        sample = connection.execute(query, (_SAMPLED_ROWS,)).fetchall()
+    foreign = {key.column.lower() for key in table.foreign_keys}
+    primary = table.primary_key or [name for name in table.columns if name.lower() == "id"]
+    for name, declared in table.columns.items():
+        sample = samples[name]
         date_format = date_format_of([value for value, kind in sample if kind != "blob"])
         role = _role(sample, declared, date_format)
         is_key = name in primary or name.lower() in foreign or _NAMES_A_KEY.search(name)
-        yield Field(table, name, "key" if is_key and role == "number" else role, date_format), primary == [name]
+        yield Field(table.name, name, "key" if is_key and role == "number" else role, date_format), primary == [name]
 
 
 def _role(sample: list[tuple[str, str]], declared: str, date_format: DateFormat | None) -> Role:

@@ -2,13 +2,15 @@
 
 import sqlite3
 import tempfile
+import threading
+import weakref
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from difflib import get_close_matches
 from pathlib import Path
 
-from semparse_core.base.errors import InputError, suggest
-from semparse_core.sql.process import load_into
+from semparse_core.base.errors import InputError, Unavailable, suggest
+from semparse_core.sql.process import LOCKED, is_locked, load_into
 from semparse_core.sql.rewriting import names_in, quoted_name
 from semparse_core.sql.visible_schema import (
     VisibleSchema,
@@ -27,22 +29,54 @@ SQLITE_MARK = b"SQLite format 3\0"
 _WITHOUT_SKIPPED_COLUMNS = int.from_bytes(b"orch")
 _APPLICATION_ID_BYTES = slice(68, 72)  # in the file's header
 _MOST_SUGGESTED = 20
+_SECONDS_FOR_A_LOCK = 3.0
 
 
 def read_only_uri(path: Path) -> str:
     return f"{path.resolve().as_uri()}?mode=ro"
 
 
-def file_stamp(source: Path | bytes) -> object:
-    """Return a value that changes with every commit, which writes the file or its write-ahead log."""
-    if isinstance(source, bytes):
-        return None
-    stamps: list[object] = []
-    for path in (source.resolve(), Path(f"{source.resolve()}-wal")):
-        with suppress(OSError):
-            stat = path.stat()
-            stamps.append((stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
+def file_stamp(path: Path, log_ending: str = "-wal") -> list[tuple[int, ...]]:
+    """Return a value that changes whenever the file or its write-ahead log is written."""
+    stamps: list[tuple[int, ...]] = []
+    with suppress(OSError):
+        stat = path.stat()
+        stamps.append((stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
+        stat = Path(f"{path.resolve()}{log_ending}").stat()
+        if stat.st_size:  # a reader makes an empty log, and one that is root changes the log's ctime
+            stamps.append((stat.st_ino, stat.st_size, stat.st_mtime_ns))
     return stamps
+
+
+class CommitWatch:
+    """Tells when a file has had a commit, or has been replaced.
+
+    The file's stamp is not enough, since a write-ahead log is written before its commit can be seen.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._lock = threading.Lock()
+        self._connection: sqlite3.Connection | None = None
+        self._close = lambda: None
+        self._stamp: object = None  # when the connection was opened
+
+    def version(self) -> object:
+        with self._lock:
+            stamp = file_stamp(self._path)
+            try:
+                if self._connection is None or stamp != self._stamp:
+                    self._close()
+                    self._connection = None
+                    self._connection = sqlite3.connect(
+                        read_only_uri(self._path), _SECONDS_FOR_A_LOCK, uri=True, check_same_thread=False
+                    )
+                    self._close, self._stamp = weakref.finalize(self, self._connection.close), stamp
+                return stamp, self._connection.execute("PRAGMA data_version").fetchall()
+            except sqlite3.Error as error:
+                if is_locked(error):
+                    raise Unavailable(LOCKED) from None
+                return stamp, None  # whoever reads it next says what is wrong
 
 
 def read_sqlite(path: Path, skipped: Collection[str] = ()) -> bytes:
@@ -124,10 +158,10 @@ def bytes_of(connection: sqlite3.Connection) -> bytes:
 
 @contextmanager
 def opened(source: Path | bytes) -> Iterator[sqlite3.Connection]:
-    """Open a file for reading, or a copy of one. Any error of SQLite's becomes an InputError."""
+    """Open a file for reading, or a copy of one. A lock raises Unavailable, and any other fault InputError."""
     uri = read_only_uri(source) if isinstance(source, Path) else ":memory:"
     try:
-        with closing(sqlite3.connect(uri, uri=True)) as connection:
+        with closing(sqlite3.connect(uri, _SECONDS_FOR_A_LOCK, uri=True)) as connection:
             if isinstance(source, bytes):
                 load_into(connection, source)
             connection.text_factory = lambda text: text.decode(errors="replace")
@@ -135,6 +169,8 @@ def opened(source: Path | bytes) -> Iterator[sqlite3.Connection]:
                 raise sqlite3.DatabaseError("it has no tables")
             yield connection
     except sqlite3.Error as error:
+        if is_locked(error):
+            raise Unavailable(LOCKED) from None
         raise InputError(
             f"{source if isinstance(source, Path) else 'The database'} cannot be read as a SQLite database: {error}. "
             "Give the database's own file; `sqlite3 NEW.sqlite < DUMP.sql` makes one from a dump."

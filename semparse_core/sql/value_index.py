@@ -1,24 +1,33 @@
 """Looks up a database's text values, whatever their letter case, accents and punctuation."""
 
-import sqlite3
+import logging
 import threading
+import time
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
-from semparse_core.sql.rewriting import quoted_name
-from semparse_core.sql.sqlite_files import file_stamp, opened_without
+from semparse_core.base.progress import with_progress
+from semparse_core.sql.engines.contract import LONGEST_VALUE as LONGEST_VALUE
+from semparse_core.sql.engines.contract import SEPARATOR as _SEPARATOR
+from semparse_core.sql.engines.contract import Engine, NotIndexed, Reader, TooManyValues
 
-LONGEST_VALUE = 100  # characters. Longer text is prose, which no question repeats
+MOST_BYTES = 512 * 2**20  # of memory, for the values of one database
 Column = tuple[str, str]  # a table's name and a column's, in lower case
 
-_SEPARATOR = "\x1f"
+_BYTES_PER_VALUE, _BYTES_PER_CHARACTER = 160, 4
+_SLOW_SECONDS = 0.25  # a refresh that takes longer is followed by a rest
+_REST_PER_SECOND = 10
+_SECONDS_WHILE_RESTING = 0.03  # what a question may spend on the columns that are quick to read
+_MOST_NAMED = 5
 _ACCENTS = range(0x300, 0x370)
 _UNSPACED_SCRIPTS = 0xE00  # from here on a character is a word or a syllable, and so another one is no typo
 # Letters that Unicode does not take apart.
 _PLAIN_LETTERS = {"ø": "o", "ł": "l", "đ": "d", "ð": "d", "þ": "th", "æ": "ae", "œ": "oe", "\u0131": "i"}
+
+log = logging.getLogger(__name__)
 
 
 def folded(text: str) -> str:
@@ -72,46 +81,104 @@ class ColumnValues:
         return {letter for letter in set(self._folded) if letter.isalpha() and ord(letter) < _UNSPACED_SCRIPTS}
 
 
-class ValueIndex:
-    """The text values of a SQLite file or of a copy. When the file changes, only changed columns are indexed again."""
+@dataclass
+class _Entry:
+    version: object  # of the column's table, from before it was read
+    values: ColumnValues | None  # None if it is skipped or could not be indexed
+    seconds: float  # that reading it took
+    is_too_large: bool = False
 
-    def __init__(self, source: Path | bytes, skipped: Collection[str] = ()) -> None:
-        self._source = source
-        self._skipped = skipped
-        # Each with the file's stamp when it was read. A skipped one has None.
-        self._columns: dict[Column, tuple[object, ColumnValues | None]] = {}
+    @property
+    def size(self) -> int:
+        return _size(len(self.values.values), len(self.values.joined)) if self.values else 0
+
+
+class ValueIndex:
+    """A database's text values, within a bound on memory. The columns that are asked for first get the room.
+
+    A column is read again only if its engine says that its table may have changed, and indexed again only if its values
+    have. So that a busy database is not read all the time, a slow refresh is followed by a rest ten times as long.
+    """
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._entries: dict[Column, _Entry] = {}
+        self._bytes = 0
+        self._rests_until = 0.0
         self._lock = threading.Lock()
 
     def of(self, columns: Iterable[Column]) -> dict[Column, ColumnValues]:
-        """Return their values as they are now. A column that is gone has none, and a skipped one is left out."""
-        wanted, stamp = list(columns), file_stamp(self._source)
+        """Return their values as they are now. A column keeps its `ColumnValues` object until its values change.
+
+        A column that is gone has no values. One that is skipped, or too large or too slow to index, is left out.
+        """
+        wanted = list(dict.fromkeys(columns))
         with self._lock:
-            stale = [column for column in wanted if column not in self._columns or self._columns[column][0] != stamp]
-            if stale:
-                with opened_without(self._source, self._skipped) as (connection, schema):
-                    for column in stale:
-                        values = None if schema.hides(*column) else self._indexed(connection, column)
-                        self._columns[column] = stamp, values
-            return {column: values for column in wanted if (values := self._columns[column][1]) is not None}
+            versions = self._engine.versions()
+            new = [column for column in wanted if column not in self._entries]
+            changed = [
+                column
+                for column in wanted
+                if (entry := self._entries.get(column))
+                and not entry.is_too_large
+                and entry.version != versions.of(column[0])
+            ]
+            if time.monotonic() < self._rests_until:
+                changed = list(self._quick_to_read(changed))
+            if new or changed:
+                with self._engine.reading() as reader:
+                    left_out = {
+                        column: reason
+                        for column in with_progress([*changed, *new], "Indexing the values of the database's columns")
+                        if (reason := self._index(reader, column, versions.of(column[0])))
+                    }
+                _warn_of(left_out)
+                if (seconds := sum(self._entries[column].seconds for column in changed)) > _SLOW_SECONDS:
+                    self._rests_until = time.monotonic() + _REST_PER_SECOND * seconds
+            return {column: values for column in wanted if (values := self._entries[column].values) is not None}
 
-    def _indexed(self, connection: sqlite3.Connection, column: Column) -> ColumnValues:
-        joined = _joined_values(connection, *column)
-        _, before = self._columns.get(column, (None, None))
-        return before if before and before.joined == joined else ColumnValues(joined)
+    def _quick_to_read(self, columns: list[Column]) -> Iterator[Column]:
+        seconds = 0.0
+        for column in sorted(columns, key=lambda column: self._entries[column].seconds):
+            if (seconds := seconds + self._entries[column].seconds) <= _SECONDS_WHILE_RESTING:
+                yield column
+
+    def _index(self, reader: Reader, column: Column, version: object) -> str | None:
+        """Read a column. If it is newly left out, return why."""
+        began, before = time.monotonic(), self._entries.get(column)
+        room = MOST_BYTES - self._bytes + (before.size if before else 0)
+        entry, reason = _Entry(version, None, 0.0), None
+        try:
+            joined = reader.joined_values(*column, max(0, room) // _size(1, 1))
+            if joined and _size(joined.count(_SEPARATOR) + 1, len(joined)) > room:
+                raise TooManyValues
+            if before and before.values and before.values.joined == joined:
+                entry.values = before.values
+            elif joined is not None:
+                entry.values = ColumnValues(joined)
+        except TooManyValues:
+            entry.is_too_large, reason = True, f"the index has room for {MOST_BYTES >> 20} MiB"
+        except NotIndexed as error:
+            reason = str(error) if before is None or before.values else None
+        entry.seconds = time.monotonic() - began
+        self._bytes += entry.size - (before.size if before else 0)
+        self._entries[column] = entry
+        return reason
 
 
-def _joined_values(connection: sqlite3.Connection, table: str, column: str) -> str:
-    """Return a column's values as one text, which is many times quicker to fetch and to fold than a row for each."""
-    present = "SELECT name FROM pragma_table_xinfo(?) WHERE name = ? COLLATE NOCASE"
-    if not connection.execute(present, (table, column)).fetchone():
-        return ""
-    name = quoted_name(column)
-    values = (
-        f"SELECT DISTINCT {name} COLLATE BINARY AS value FROM {quoted_name(table)} "
-        f"WHERE typeof({name}) = 'text' AND length({name}) BETWEEN 1 AND {LONGEST_VALUE}"
-    )
-    query = f"SELECT CAST(group_concat(value, ?) AS TEXT) FROM ({values})"
-    return connection.execute(query, (_SEPARATOR,)).fetchone()[0] or ""
+def _size(values: int, characters: int) -> int:
+    """Return about how many bytes it takes to index so many values."""
+    return _BYTES_PER_VALUE * values + _BYTES_PER_CHARACTER * characters
+
+
+def _warn_of(left_out: dict[Column, str]) -> None:
+    for reason in dict.fromkeys(left_out.values()):
+        names = [".".join(column) for column in left_out if left_out[column] == reason]
+        more = f" and {len(names) - _MOST_NAMED:,} more columns" if len(names) > _MOST_NAMED else ""
+        log.warning(
+            f"The values of {', '.join(names[:_MOST_NAMED])}{more} are not looked up ({reason}). "
+            "They are taken only as they are typed."
+        )
 
 
 def _folded_character(character: str) -> str:

@@ -11,7 +11,6 @@ from semparse_core.sql.description import describe
 from semparse_core.sql.executor import SqlDatabase
 from semparse_core.sql.opening import sql_database
 from semparse_core.sql.query_check import fits_schema
-from semparse_core.sql.schema import view_columns
 from semparse_core.sql.sqlite_files import read_sqlite, require_columns
 from tests.support.shop import run_sql
 
@@ -87,7 +86,7 @@ def test_a_query_or_view_that_depends_on_a_skipped_column_gives_no_answer(path, 
         with pytest.raises(NoAnswer, match="no such"):
             database.run(refused)
         assert not fits_schema(refused, database.emptied())
-    assert f"depending{number}" not in view_columns(database.emptied().source)
+    assert f"depending{number}" not in database.engine.tables()
 
 
 @pytest.mark.parametrize(("number", "query"), list(enumerate(INDEPENDENT)))

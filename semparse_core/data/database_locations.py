@@ -1,0 +1,62 @@
+"""Says what a database's location names, without opening the database. A location is a path or a SQLAlchemy URL."""
+
+import re
+import sqlite3
+from contextlib import closing, suppress
+from pathlib import Path
+from urllib.parse import unquote
+
+from semparse_core.base.addresses import Address
+from semparse_core.base.errors import InputError
+from semparse_core.logic.languages import language_of_dialect
+
+ANY_PASSWORD = "ORCH_SQL_PASSWORD"  # the variable for a server whose driver has none of its own
+PASSWORD_VARIABLES = {"postgres": "PGPASSWORD", "mysql": "MYSQL_PWD"}
+
+_FILE_URL = re.compile(r"(?i)(?:sqlite|duckdb)(?:\+\w+)?:///([^?]+)(?:\?.*)?")
+_SCHEME = re.compile(r"(?i)([a-z][a-z\d_.-]*)(?:\+\w+)?://")
+_DUCKDB_MARK, _DUCKDB_MARK_BYTES = b"DUCK", slice(8, 12)
+
+
+def plain_location(location: str | Path) -> str:
+    """Return the location, with the URL of a SQLite or DuckDB file turned into its path."""
+    file = _FILE_URL.fullmatch(str(location))
+    return unquote(file[1]) if file else str(location)
+
+
+def is_url(location: str | Path | None) -> bool:
+    """Return whether it names a server."""
+    return _SCHEME.match(plain_location(location or "")) is not None
+
+
+def dialect_at(location: str | Path) -> str:
+    """Return the dialect of a server, a file or a folder, as sqlglot names it."""
+    location = plain_location(location)
+    if scheme := _SCHEME.match(location):
+        if scheme[1].lower() in ("sqlite", "duckdb"):
+            raise InputError(f"{Address(location)} names no file. Give the file's path.")
+        try:
+            return language_of_dialect(scheme[1].lower())
+        except InputError as error:
+            raise InputError(f"{Address(location)} is not a database that orch can use: {error}") from None
+    return "duckdb" if _is_duckdb(Path(location).expanduser()) else "sqlite"
+
+
+def language_for(location: str | Path | None, stated: str | None) -> str | None:
+    """Return the language of forms that run on this database: its own, unless another than plain `sql` is stated."""
+    if not location or stated not in (None, "sql"):
+        return stated
+    return language_of_dialect(dialect_at(location))
+
+
+def _is_duckdb(path: Path) -> bool:
+    with suppress(OSError):
+        if path.is_file():
+            # SQLite looks first, since closing one of its files would drop the locks that this process has on it.
+            uri = f"{path.resolve().as_uri()}?immutable=1"
+            with suppress(sqlite3.Error), closing(sqlite3.connect(uri, uri=True)) as connection:
+                connection.execute("PRAGMA schema_version")
+                return False
+            with path.open("rb") as file:
+                return file.read(_DUCKDB_MARK_BYTES.stop)[_DUCKDB_MARK_BYTES] == _DUCKDB_MARK
+    return path.suffix.lower() in (".duckdb", ".ddb")

@@ -1,0 +1,285 @@
+"""PostgreSQL, through psycopg."""
+
+import math
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any, NamedTuple
+
+import sqlalchemy
+
+from semparse_core.base.addresses import Address
+from semparse_core.base.errors import Unavailable
+from semparse_core.logic.answer import NoAnswer, UnknownName
+from semparse_core.logic.row_comparison import Row
+from semparse_core.sql.engines import contract
+from semparse_core.sql.engines.contract import ForeignKey, Table, Tables, Versions
+from semparse_core.sql.engines.guard import CheckedQuery, refused_function, refused_table
+from semparse_core.sql.engines.server import (
+    SECONDS_FOR_THE_SCHEMA,
+    SECONDS_TO_CONNECT,
+    PlannedSchema,
+    ServerEngine,
+    WrongValue,
+    first_line,
+    plain_rows,
+)
+from semparse_core.sql.process import LOCKED, MOST_ROWS, seconds_to_wait
+
+_OWN_SCHEMAS = {"pg_catalog", "pg_toast", "information_schema"}
+_UNKNOWN_NAMES = {"42P01", "42703", "42702", "42P09"}  # SQLSTATE codes: a table or a column is unknown or ambiguous
+_LOCKED, _CANCELLED, _DATA_ERRORS = ("55P03", "40"), "57014", "22"
+_OUT_OF_REACH = ("08", "53000", "53100", "53300", "57P", "58")
+_REFUSED_LOGIN = ("password", "does not exist", "pg_hba.conf", "permission denied", "invalid connection option")
+# The server's counts of changed rows lag by up to some seconds, so the smallest tables are looked at directly.
+_MOST_WATCHED_TABLES, _MOST_WATCHED_PAGES = 50, 400
+
+# A function is allowed if it is built in and has no side effects, or if it depends on nothing but its arguments.
+_REFUSED_NAMES = r"""
+    SELECT proname, true FROM pg_proc WHERE proname = ANY(%(called)s::name[])
+      AND NOT 'internal'::regtype = ANY(proargtypes)
+      AND NOT (proname IN ('random', 'clock_timestamp', 'pg_typeof') AND pronamespace = 'pg_catalog'::regnamespace)
+      AND (proname, probin) IS DISTINCT FROM ('unaccent', '$libdir/unaccent')
+      AND (prosecdef OR provolatile = 'v' OR proname ~ '^pg_|_to_xml|^current_setting$'
+           OR (provolatile = 's' AND pronamespace <> 'pg_catalog'::regnamespace))
+    UNION ALL
+    SELECT relname, false FROM pg_class WHERE relname = ANY(%(names)s::name[]) AND relname ~ '^pg_'
+"""
+# A superuser's queries run as a role that can only read, unless that role would see other rows.
+_READING_ROLE = """
+    SELECT format('SET LOCAL search_path = %s; SET LOCAL row_security = off; SET LOCAL ROLE pg_read_all_data',
+                  (SELECT coalesce(string_agg(quote_ident(name), ', '), 'pg_catalog')
+                   FROM unnest(current_schemas(false)) AS name))
+    WHERE current_setting('is_superuser')::bool AND to_regrole('pg_read_all_data') IS NOT NULL
+      AND NOT EXISTS (SELECT FROM pg_class WHERE relrowsecurity OR relkind = 'f')
+"""
+_COLUMNS = """
+    SELECT c.oid, c.relname, c.relkind = 'v', a.attname,
+           CASE WHEN t.typcategory = 'E' THEN 'enum' WHEN t.typtype = 'd' THEN format_type(t.typbasetype, NULL)
+                ELSE format_type(t.oid, NULL) END
+    FROM pg_class c JOIN pg_attribute a ON a.attrelid = c.oid JOIN pg_type t ON t.oid = a.atttypid
+    WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT c.relispartition AND a.attnum > 0 AND NOT a.attisdropped
+      AND c.relnamespace IN (SELECT oid FROM pg_namespace WHERE nspname = ANY(current_schemas(false)))
+      AND c.relname !~ '^pg_' AND pg_table_is_visible(c.oid) AND has_column_privilege(c.oid, a.attnum, 'SELECT')
+    ORDER BY c.relkind = 'v', c.relname, a.attnum
+"""
+_KEYS = """
+    SELECT k.conrelid, a.attname, parent.relname, parent_column.attname
+    FROM pg_constraint k CROSS JOIN unnest(k.conkey, k.confkey) AS pair(own, other)
+    JOIN pg_attribute a ON (a.attrelid, a.attnum) = (k.conrelid, pair.own)
+    LEFT JOIN pg_class parent ON parent.oid = k.confrelid
+    LEFT JOIN pg_attribute parent_column ON (parent_column.attrelid, parent_column.attnum) = (k.confrelid, pair.other)
+    WHERE k.contype IN ('p', 'f') AND parent.relispartition IS NOT TRUE ORDER BY k.oid, a.attnum
+"""
+# Each relation with those that hold its rows: a view's tables, and a table's partitions.
+_SOURCES = """
+    WITH RECURSIVE link(relation, source) AS (
+        SELECT inhparent, inhrelid FROM pg_inherits
+        UNION SELECT r.ev_class, d.refobjid FROM pg_rewrite r JOIN pg_class c ON c.oid = r.ev_class AND c.relkind = 'v'
+        JOIN pg_depend d ON (d.classid, d.objid, d.refclassid) = ('pg_rewrite'::regclass, r.oid, 'pg_class'::regclass)
+    ), reach(relation, source) AS (
+        SELECT relation, relation FROM unnest(%s::oid[]) AS relation
+        UNION SELECT reach.relation, link.source FROM reach JOIN link ON link.relation = reach.source
+    )
+    SELECT relation, source, source::regclass::text, relkind = 'r' AND has_table_privilege(source, 'SELECT')
+           AND has_schema_privilege(relnamespace, 'USAGE')
+    FROM reach JOIN pg_class ON oid = source ORDER BY 1, 2
+"""
+_SNAPSHOT = "SELECT txid_current_snapshot()::text, pg_is_in_recovery() OR NOT current_setting('track_counts')::bool"
+_CATALOGUE_STAMP = " UNION ALL ".join(
+    f"SELECT count(*), sum(hashtext(xmin::text)) FROM {catalogue} WHERE {key} >= 16384"  # below are the server's own
+    for catalogue, key in [
+        ("pg_class", "oid"),
+        ("pg_attribute", "attrelid"),
+        ("pg_constraint", "oid"),
+        ("pg_rewrite", "oid"),
+    ]
+)
+_COUNTS = """
+    SELECT oid, relfilenode, pg_stat_get_tuples_inserted(oid) + pg_stat_get_tuples_updated(oid)
+           + pg_stat_get_tuples_deleted(oid), relkind = 'f', CASE WHEN relkind = 'v' THEN xmin::text END
+    FROM pg_class WHERE oid = ANY(%s::oid[])
+"""
+_PAGES = "SELECT relation, pg_relation_size(relation) / 8192 FROM unnest(%s::oid[]) AS relation ORDER BY 2, 1"
+
+
+class _Layout(NamedTuple):
+    """What is known of the server besides its tables' columns."""
+
+    sources: dict[str, list[int]]  # for each table and view, the relations that hold its rows
+    readable: dict[int, str]  # the names of those among them that are plain tables, and that the user may read
+    reading_role: str  # statements that take away a superuser's powers
+
+
+class PostgresEngine(ServerEngine):
+    """Each query has a read-only transaction of its own, in which the server limits its time and its rows."""
+
+    password_advice = "Give the password in PGPASSWORD or ~/.pgpass."
+    as_text = "{}::text"
+    exactly = '{} COLLATE "C"'
+
+    def __init__(self, address: Address) -> None:
+        super().__init__(address)
+        self._layout = _Layout({}, {}, "")
+        self._catalogue_stamp: tuple[str, object] = ("", None)  # each of these with the snapshot that it was taken in
+        self._contents: tuple[str, dict[int, object]] = ("", {})
+        self._small: list[int] | None = None
+
+    def versions(self) -> Versions:
+        with self._lock:
+            tables, sources = self.tables(), self._layout.sources
+            with self._transaction(SECONDS_FOR_THE_SCHEMA) as cursor:
+                snapshot, lacks_counts = cursor.execute(_SNAPSHOT).fetchone()
+                counts = cursor.execute(
+                    _COUNTS, [_array({oid for oids in sources.values() for oid in oids})]
+                ).fetchall()
+                if self._contents[0] != snapshot:
+                    self._contents = snapshot, self._contents_of_small_tables(cursor)
+            clock = super().versions().whole  # for a foreign table, whose changes the server cannot see
+            stamps = {
+                oid: (file, snapshot if lacks_counts else count, is_foreign and clock, definition)
+                for oid, file, count, is_foreign, definition in counts
+            } | self._contents[1]
+            return Versions(
+                None,
+                {name: (table.columns, [stamps.get(oid) for oid in sources[name]]) for name, table in tables.items()},
+            )
+
+    def _pool_for(self, url: sqlalchemy.URL) -> sqlalchemy.Engine:
+        patience = {"connect_timeout": SECONDS_TO_CONNECT, "keepalives_idle": 30, "tcp_user_timeout": 60_000}
+        options = {name: value for name, value in patience.items() if name not in url.query}
+        return sqlalchemy.create_engine(
+            url.set(drivername="postgresql+psycopg"),
+            connect_args={**options, "client_encoding": "utf8", "prepare_threshold": None, "application_name": "orch"},
+            isolation_level="AUTOCOMMIT",  # each transaction is begun by a statement, which also sets its limits
+            pool_pre_ping=True,
+            max_overflow=-1,
+        )
+
+    def _driver_advice(self) -> str:
+        return "Install orch with the `databases` extra."
+
+    def _is_refused_login(self, error: BaseException | None) -> bool:
+        return any(words in str(error) for words in _REFUSED_LOGIN)
+
+    def _run(self, query: CheckedQuery, seconds: float) -> list[Row]:
+        with self._transaction(seconds, self._layout.reading_role) as cursor:
+            self._require_harmless(query, cursor)
+            # As a subquery it cannot change data, and `stream` sends it in a message that holds only one statement.
+            with closing(cursor.stream(f"SELECT * FROM ({query.text}) AS answer LIMIT {MOST_ROWS + 1}")) as rows:
+                return plain_rows(rows)
+
+    def _plan(self, query: str, seconds: float) -> None:
+        checked = self.checked(query)
+        with self._transaction(seconds, self._layout.reading_role) as cursor:
+            self._require_harmless(checked, cursor)
+            list(cursor.stream(f"SELECT * FROM ({checked.text}) AS answer LIMIT 0"))
+
+    def _fetch(self, query: str, seconds: float) -> list[Row]:
+        with self._transaction(seconds) as cursor:
+            return list(cursor.execute(query).fetchall())
+
+    def _require_harmless(self, query: CheckedQuery, cursor: Any) -> None:
+        if own_schemas := query.qualifiers & _OWN_SCHEMAS:
+            raise refused_table(min(own_schemas))
+        # `x.f` is another way to write `f(x)`. Keywords are among the calls, but no function has their names.
+        known = self._schema.names if self._schema else set()
+        called = {name for name, _ in query.calls} | (query.qualified - known)
+        names = {name for name in query.names if name.startswith("pg_")}
+        spelt = {name for name in query.spellings if name.lower() in called}
+        called |= spelt | {name.encode().lower().decode() for name in spelt}  # the server lowers only A to Z
+        if refused := cursor.execute(_REFUSED_NAMES, {"called": list(called), "names": list(names)}).fetchone():
+            name, is_function = refused
+            raise refused_function(name) if is_function else refused_table(name)
+
+    def _present_schema_stamp(self) -> object:
+        with self._transaction(SECONDS_FOR_THE_SCHEMA) as cursor:
+            snapshot, _ = cursor.execute(_SNAPSHOT).fetchone()  # it changes with every commit
+            if self._catalogue_stamp[0] != snapshot:
+                self._catalogue_stamp = snapshot, cursor.execute(_CATALOGUE_STAMP).fetchall()
+        return self._catalogue_stamp[1]
+
+    def _read_tables(self) -> Tables:
+        with self._transaction(SECONDS_FOR_THE_SCHEMA) as cursor:
+            tables: dict[int, Table] = {}
+            for oid, name, is_view, column, declared in cursor.execute(_COLUMNS).fetchall():
+                tables.setdefault(oid, Table(name, {}, is_view)).columns[column] = declared
+            for oid, column, parent, key in cursor.execute(_KEYS).fetchall():
+                if oid in tables and column in tables[oid].columns:
+                    if parent:
+                        tables[oid].foreign_keys.append(ForeignKey(column, parent, key))
+                    else:
+                        tables[oid].primary_key.append(column)
+            sources, readable = defaultdict(list), {}
+            for oid, source, name, is_readable in cursor.execute(_SOURCES, [_array(tables)]).fetchall():
+                sources[tables[oid].name.lower()].append(source)
+                if is_readable:
+                    readable[source] = name
+            (reading_role,) = cursor.execute(_READING_ROLE).fetchone() or [""]
+        self._layout, self._contents, self._small = _Layout(sources, readable, reading_role), ("", {}), None
+        return {table.name.lower(): table for table in tables.values()}
+
+    def _without_rows(self, tables: Tables) -> PlannedSchema:
+        return PlannedSchema(self.dialect, tables, self._plan)
+
+    def _contents_of_small_tables(self, cursor: Any) -> dict[int, object]:
+        """Return, for each of the smallest tables, a value that changes with any of its rows.
+
+        A table that a writer has locked is not waited for, and keeps its last value.
+        """
+        locks = "SELECT relation FROM pg_locks WHERE mode = 'AccessExclusiveLock' AND relation IS NOT NULL"
+        locked = {oid for (oid,) in cursor.execute(locks).fetchall()}
+        candidates = set(self._layout.readable if self._small is None else self._small) - locked
+        small, pages = [], 0
+        for oid, size in cursor.execute(_PAGES, [_array(candidates)]).fetchall()[:_MOST_WATCHED_TABLES]:
+            if size is not None and (pages := pages + size) <= _MOST_WATCHED_PAGES:
+                small.append(oid)
+        contents = {oid: content for oid, content in self._contents[1].items() if oid in locked}
+        self._small = [*small, *contents]
+        if small:
+            query = " UNION ALL ".join(
+                f"SELECT {oid}, count(*), sum(hashtext(xmin::text)) FROM ONLY {self._layout.readable[oid]}"
+                for oid in small
+            )
+            contents |= {oid: content for oid, *content in cursor.execute(query).fetchall()}
+        return contents
+
+    @contextmanager
+    def _transaction(self, seconds: float, first: str = "") -> Iterator[Any]:
+        """Yield a cursor in a read-only transaction, and turn the server's errors into orch's."""
+        import psycopg
+
+        settings = {
+            "statement_timeout": math.ceil(1000 * seconds),
+            "lock_timeout": math.ceil(1000 * seconds_to_wait(seconds)),
+            "standard_conforming_strings": "on",  # as the guard reads them
+            "synchronize_seqscans": "off",  # so that a table's first rows are always the same
+            "jit": "off",  # compiling cannot be interrupted
+        }
+        begin = "BEGIN READ ONLY; " + "".join(f"SET LOCAL {name} = {value}; " for name, value in settings.items())
+        with self._connection() as connection, closing(connection.connection.cursor()) as cursor:
+            began = time.monotonic()
+            try:
+                cursor.execute(begin + first)
+                yield cursor
+            except psycopg.Error as error:
+                if isinstance(error, psycopg.OperationalError) and cursor.connection.closed:
+                    connection.invalidate()
+                    raise self._out_of_reach(error) from None
+                raise self._translated(error, seconds, time.monotonic() - began) from None
+
+    def _translated(self, error: Any, seconds: float, seconds_taken: float) -> Exception:
+        code = error.sqlstate or ""
+        if code.startswith(_LOCKED):
+            return Unavailable(LOCKED)
+        if code == _CANCELLED and seconds_taken >= seconds:
+            return NoAnswer(contract.too_slow(seconds))
+        if code.startswith((_CANCELLED, *_OUT_OF_REACH)):
+            return self._out_of_reach(error)
+        kind = UnknownName if code in _UNKNOWN_NAMES else WrongValue if code.startswith(_DATA_ERRORS) else NoAnswer
+        return kind(first_line(error))
+
+
+def _array(oids: Any) -> str:
+    return "{" + ",".join(map(str, oids)) + "}"
