@@ -2,7 +2,7 @@ STUDY ?= demo
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run check test lint test-unit test-quick test-end-to-end test-long test-services test-cloud-commands test-faults test-slurm test-prompted test-latex test-sanitizers test-lowest bench docs
+.PHONY: run check test lint test-unit test-quick test-end-to-end test-long test-services test-databases test-cloud-commands test-faults test-slurm test-prompted test-latex test-sanitizers test-lowest bench docs
 
 run: .venv/installed-run
 	$(BIN)/orch study run "$(STUDY)"
@@ -35,6 +35,11 @@ lint: .venv/installed-dev
 test-services: .venv/installed-dev .venv/installed-postgres
 	bash tests/services/install.sh
 	$(BIN)/pytest -m services tests/services/test_remote_stores.py
+
+# Starts PostgreSQL and MariaDB on loopback. As root it installs Debian's packages of them, if they are missing.
+test-databases: .venv/installed-dev
+	bash tests/services/install_databases.sh
+	$(BIN)/pytest -m services tests/core/answers tests/end_to_end/test_tutorial.py tests/services/test_database_studies.py
 
 test-cloud-commands: .venv/installed-dev
 	bash tests/services/install_cloud_tools.sh
@@ -70,7 +75,7 @@ test-faults: .venv/installed-dev
 test-lowest: .venv/installed-dev
 	$(BIN)/pip install --quiet uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .services/lowest
-	$(BIN)/uv pip install --quiet --python .services/lowest --resolution lowest-direct --editable ".[pretrained]"
+	$(BIN)/uv pip install --quiet --python .services/lowest --resolution lowest-direct --editable ".[pretrained,databases]"
 	$(BIN)/uv pip install --quiet --python .services/lowest --constraint constraints.txt pytest hypothesis psutil
 	.services/lowest/bin/pytest --quiet tests/core/logic tests/core/answers tests/core/data tests/core/test_*.py \
 	  tests/orchestrator/test_study_files.py tests/orchestrator/test_stored_formats.py tests/orchestrator/test_rendering.py

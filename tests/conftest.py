@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.support.engines import home, mysql_server, postgres_server  # noqa: F401 (fixtures)
+
 # One thread, as in a trial. Beside a running study, two would spend their time waiting for each other.
 os.environ["OMP_NUM_THREADS"] = "1"
 

@@ -1,7 +1,6 @@
-"""Finds the database that answers a MODEL's forms. A model holds no rows, so it is always the file as it is now."""
+"""Finds the database that answers a MODEL's forms. A model holds no rows, so it is always the database as it is now."""
 
 from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from orchestrator.api.models import ModelFinder, find_search
@@ -19,10 +18,10 @@ if TYPE_CHECKING:
 
 
 def named_database(workspace: Workspace, name: str, language: str) -> Database:
-    """Open what `--database` names: a SQLite file, a folder of them, or a corpus that has a database."""
+    """Open what `--database` names: a file, a URL, a folder of SQLite files, or a corpus that has a database."""
     if has_public_database(name):
         return open_database(load_database(name, workspace.data_cache))
-    return sql_database(Path(name), language)
+    return sql_database(name, language)
 
 
 def database_of(workspace: Workspace, model: str, parser: "SemanticParser", named: str | None) -> Database:
@@ -37,7 +36,7 @@ def database_of(workspace: Workspace, model: str, parser: "SemanticParser", name
     problem = f"{model} has no database that orch knows of"
     if file:
         problem = f"The database of {model} was {file}, which is gone"
-    raise InputError(f"{problem}. Give one: --database FILE.sqlite, or for GeoQuery's facts --database geo.")
+    raise InputError(f"{problem}. Give one: --database FILE_OR_URL, or for GeoQuery's facts --database geo.")
 
 
 def _datasets_and_file(workspace: Workspace, model: str) -> tuple[set[str], str | None]:

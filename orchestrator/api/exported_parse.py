@@ -10,7 +10,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from semparse_core import InputError, SemanticParser, load_parser
+from semparse_core import InputError, SemanticParser, Unavailable, load_parser
 from semparse_core.base.plugins import load_listed_plugins
 from semparse_core.parsing.replies import check_min_confidence, format_reply, reply_to
 
@@ -29,20 +29,22 @@ def main() -> None:
     arguments.add_argument("--context", help="for every question, where the model was trained with a context")
     arguments.add_argument("--n-best", type=int, metavar="N", help="print N candidates, with their scores")
     arguments.add_argument("--min-confidence", type=float, metavar="P", help="leave out less likely candidates")
-    arguments.add_argument("--database", metavar="FILE", help="the SQLite file, if not the one of its training")
+    arguments.add_argument("--database", metavar="FILE|URL", help="the database, if not the one of its training")
     arguments.add_argument("--answer", action="store_true", help="run each form, and print its answer in its place")
     arguments.add_argument("--json", action="store_true", help="print a JSON object a line, with confidences")
     try:
         _reply(arguments.parse_args())
     except InputError as error:
         arguments.exit(2, f"Error: {error}\n")
+    except Unavailable as error:
+        arguments.exit(1, f"Error: {error}. Try again later.\n")
 
 
 def _reply(given: argparse.Namespace) -> None:
     parser = load(database=given.database)
     check_min_confidence(parser, given.min_confidence)
     if given.answer and parser.database is None:
-        raise InputError("Answers need a database. Give one: --database FILE.sqlite.")
+        raise InputError("Answers need a database. Give one: --database FILE_OR_URL.")
     questions = given.questions or [line.strip() for line in sys.stdin]
     contexts = None if given.context is None else [given.context] * len(questions)
     parses = parser.parse(questions, n_best=1 if given.n_best is None else given.n_best, contexts=contexts)

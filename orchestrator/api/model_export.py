@@ -11,6 +11,7 @@ from orchestrator.workspace import Workspace
 from semparse_core.base.errors import InputError
 from semparse_core.base.plugins import listed_plugin_files, packed_plugins
 from semparse_core.base.storage import Folder
+from semparse_core.data.database_locations import driver_packages
 from semparse_core.parsing.storing import load_stored
 
 
@@ -23,15 +24,14 @@ def export_model(workspace: Workspace, model: str, target: Path, plugins: Iterab
         parser = load_stored(stored, "cpu", plugins)
         parts = parser.registered_parts()
         used = packed_plugins(registry.module_of(name) for registry, name in parts)
+        packages = [*stored.manifest.packages, *driver_packages(stored.manifest.database_file)]
         target = target.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".orch-export-", dir=target.parent) as scratch:
             fresh = Folder.at(scratch) / "model"
             stored.copy_to(fresh)
             fresh.write("parse.py", Path(__file__).with_name("exported_parse.py").read_bytes())
-            fresh.write(
-                "requirements.txt", "".join(f"{line}\n" for line in requirements(stored.manifest.packages)).encode()
-            )
+            fresh.write("requirements.txt", "".join(f"{line}\n" for line in requirements(packages)).encode())
             for name, content in listed_plugin_files(used).items() if used else ():
                 fresh.write(f"plugins/{name}", content)
             shutil.copytree(

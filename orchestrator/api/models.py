@@ -83,7 +83,7 @@ def load_parser(
 ) -> "SemanticParser":
     """Load any MODEL of the command line: a checkpoint folder, STUDY/DATASET[/VARIANT], or an MLflow URI.
 
-    `database` is the SQLite file in which to look up values, if not that of the model's data set.
+    `database` is the file or URL in which to look up values, if not that of the model's data set.
     """
     from semparse_core.parsing.storing import load_stored
 

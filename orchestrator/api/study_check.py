@@ -93,7 +93,7 @@ def _describe_plan(plan: Plan, choice_of_profile: str, inputs: dict[str, Inputs]
         if own_data:
             lines += ["", f"Data set {name}", as_read(inputs[name].dataset, is_stated=own_data.language is not None)]
         if own_data and own_data.database:
-            lines.append(str(check_gold(inputs[name].dataset, Path(own_data.database), own_data.skip_columns)))
+            lines.append(str(check_gold(inputs[name].dataset, own_data.database, own_data.skip_columns)))
     for search in plan.searches:
         own_data = plan.datasets[search.dataset]
         has_database = bool(own_data and own_data.database)

@@ -81,7 +81,7 @@ def fetch(names: tuple[str, ...], plugins: tuple[str, ...]) -> None:
 @click.option("--test", metavar="FILE", help="A test file to compare with the training file.")
 @click.option("--split", type=SPLITS, help="Divide the file as a study would, and check the parts.")
 @click.option(
-    "--database", metavar="FILE", help="A SQLite file, or a folder of them, on which to try the gold queries."
+    "--database", metavar="FILE|URL", help="The database, or a folder of SQLite files, for trying the gold queries."
 )
 @id_options
 @reading_options
@@ -95,7 +95,7 @@ def check(source: str, as_json: bool, **options: Any) -> None:
 
     dataset = _load(source, options)
     report = inspect_dataset(dataset, with_progress)
-    gold = check_gold(dataset, Path(options["database"])) if options["database"] else None
+    gold = check_gold(dataset, options["database"]) if options["database"] else None
     if as_json:
         click.echo(json.dumps(asdict(report) | ({"database": asdict(gold)} if gold else {})))
     else:

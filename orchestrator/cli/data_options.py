@@ -68,6 +68,7 @@ def examples_in(
     `path` may also be the name of a corpus.
     """
     from semparse_core.corpora.catalogue import CORPORA
+    from semparse_core.data.database_locations import is_url
     from semparse_core.data.own_data import read_examples
     from semparse_core.data.own_data_config import USUAL_DATABASE_COLUMN
     from semparse_core.data.readers import Columns
@@ -76,9 +77,11 @@ def examples_in(
     _require_language(options["language"])
     if str(path) in CORPORA and not path.exists():
         return _corpus_part(str(path), options["part"] or "test", with_entities)
-    if database and Path(database).expanduser().is_dir():
+    if database and not is_url(database) and Path(database).expanduser().is_dir():
         options["database_column"] = options["database_column"] or USUAL_DATABASE_COLUMN
-    return read_examples(path, Columns(*(options.pop(f"{role}_column") for role in _ROLES)), **options)
+    return read_examples(
+        path, Columns(*(options.pop(f"{role}_column") for role in _ROLES)), database=database, **options
+    )
 
 
 def _corpus_part(name: str, part: str, with_entities: bool) -> "tuple[list[Example], str]":

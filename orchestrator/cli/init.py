@@ -27,8 +27,9 @@ from semparse_core.corpora.catalogue import CORPORA
 )
 @click.option(
     "--database",
-    metavar="FILE|FOLDER",
-    help="The SQLite file that the queries run on, or a folder with one for each db_id.",
+    metavar="FILE|URL|FOLDER",
+    help="The database that the queries run on: a SQLite or DuckDB file, a SQLAlchemy URL, "
+    "or a folder with a SQLite file for each db_id.",
 )
 @id_options
 @reading_options
@@ -45,13 +46,17 @@ def init(data_file: str, output: Path | None, **options: Any) -> None:
     from orchestrator.cluster.capacity import local_capacity
     from orchestrator.report.reading import as_read
     from orchestrator.study.recipe import DataProfile, Recipe
+    from semparse_core.base.addresses import Address
+    from semparse_core.data.database_locations import is_url, password_variable
     from semparse_core.data.file_sets import has_parts
     from semparse_core.data.own_data import load_own_data
-    from semparse_core.evaluation.gold_check import check_gold
+    from semparse_core.evaluation.gold_check import check_gold, require_fitting_database
     from semparse_core.sql.folder import sqlite_files
 
     if not (options["dev"] or options["test"] or options["ids"] or has_parts(Path(data_file))):
-        has_many = bool(options["database"]) and len(sqlite_files(Path(options["database"]))) > 1
+        has_many = (
+            options["database"] and not is_url(options["database"]) and len(sqlite_files(Path(options["database"]))) > 1
+        )
         options["split"] = options["split"] or ("database" if has_many else "question")
     config = own_data(_dataset_name(Path(data_file)), data_file, **options)
     output = output or Path(f"{config.name}.yaml")
@@ -59,9 +64,14 @@ def init(data_file: str, output: Path | None, **options: Any) -> None:
 
     relative_paths = {field: _relative(Path(path), output.parent) for field, path in config.paths().items()}
     plugins = [_relative(Path(spec), output.parent) if spec.endswith(".py") else spec for spec in options["plugins"]]
-    gold = check_gold(dataset, Path(config.database)) if config.database else None
+    gold = check_gold(dataset, config.database) if config.database else None
+    if gold:
+        require_fitting_database(gold, dataset)
     recipe = Recipe(DataProfile.of(dataset), has_database=gold is not None, cores=int(local_capacity().head.cpus))
     entry = config.with_paths(relative_paths).model_copy(update={"language": dataset.language})
+    url = Address(str(config.database)) if is_url(config.database) else None
+    if url:
+        entry = entry.model_copy(update={"database": str(url)})  # without any password
     has_pretrained_extra = find_spec("transformers") is not None
     _write_new(output, study_text(entry, plugins, recipe, has_pretrained_extra))
 
@@ -70,6 +80,8 @@ def init(data_file: str, output: Path | None, **options: Any) -> None:
     click.echo(as_read(dataset, is_stated=config.language is not None), err=True)
     if gold:
         click.echo(gold, err=True)
+    if url and url.has_password:
+        click.echo(f"The password is not in {output}. Set {password_variable(str(url))} to it.", err=True)
     click.echo(f"Examples: {sizes}. Next: orch study run {shlex.quote(str(output))}", err=True)
 
 

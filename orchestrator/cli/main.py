@@ -2,6 +2,7 @@
 
 import io
 import sys
+from functools import partial
 
 import click
 
@@ -21,6 +22,7 @@ from orchestrator.errors import RunError, explained
 from orchestrator.garbage_collection import collect_seldom
 from semparse_core.base.addresses import redacted
 from semparse_core.base.errors import InputError
+from semparse_core.base.progress import progress_shown_by
 
 study = click.Group(
     "study",
@@ -41,7 +43,8 @@ def orch() -> None:
 def main() -> None:
     collect_seldom()
     try:
-        sys.exit(orch.main(prog_name="orch", standalone_mode=False))
+        with progress_shown_by(partial(click.echo, err=True)):
+            sys.exit(orch.main(prog_name="orch", standalone_mode=False))
     except click.ClickException as error:
         shown = io.StringIO()
         error.show(shown)

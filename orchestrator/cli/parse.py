@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _database_option = click.option(
     "--database",
     metavar="FILE|geo",
-    help="A SQLite file, a folder of them, or GeoQuery's facts.  [default: that of the model's data set]",
+    help="A file, a URL, a folder of SQLite files, or GeoQuery's facts.  [default: the model's own]",
 )
 
 

@@ -16,7 +16,7 @@ from orchestrator.cli.data_options import data_options, examples_in
 @click.option(
     "--database",
     metavar="FILE|geo",
-    help="Score answers too: on a SQLite file or a folder of them, or on GeoQuery's facts.",
+    help="Score answers too: on a file, a URL, a folder of SQLite files, or GeoQuery's facts.",
 )
 @click.option("--metric", "metrics", multiple=True, metavar="NAME", help="Score this too. Repeatable.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with accuracies as fractions.")

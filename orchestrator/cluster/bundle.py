@@ -9,10 +9,11 @@ from pathlib import Path
 
 from orchestrator.provenance import OWN_PACKAGES, ROOT
 from orchestrator.study import other_systems
-from orchestrator.study.inputs import load_inputs
+from orchestrator.study.inputs import is_copied, load_inputs
 from orchestrator.study.planner import BUILT_IN, Request, StudyPlanner
 from semparse_core.base.errors import InputError
 from semparse_core.base.storage import Folder
+from semparse_core.data.own_data_config import OwnData
 from semparse_core.parsing.checkpoint import model_file_names
 from semparse_core.sql.folder import sqlite_files
 from semparse_core.sql.sqlite_files import read_sqlite
@@ -43,7 +44,7 @@ def bundle_study(folder: Path, study: StudyPlanner, cache: Path, parents: Mappin
 
     Bad data is refused here, before the upload. `parents` are the checkpoints, by MODEL, that only this machine has.
     """
-    paths = [Path(path) for dataset in study.datasets.values() if dataset for path in dataset.paths().values()]
+    paths = [Path(path) for dataset in study.datasets.values() if dataset for path in _sent_paths(dataset).values()]
     files = [file for path in paths for file in (sqlite_files(path).values() if path.is_dir() else [path])]
     files += [Path(parent.path, name) for parent in parents.values() for name in model_file_names(parent)]
     _refuse_oversize(files)  # before they are read
@@ -80,8 +81,8 @@ def _bundle_datasets(folder: Path, study: StudyPlanner) -> list[object]:
     for index, (name, dataset) in enumerate(study.listed_datasets.items()):
         if dataset is None:  # a public corpus
             continue
-        moved = {key: f"data/{name}/{key}/{Path(path).name}" for key, path in dataset.paths().items()}
-        for key, path in dataset.paths().items():
+        moved = {key: f"data/{name}/{key}/{Path(path).name}" for key, path in _sent_paths(dataset).items()}
+        for key, path in _sent_paths(dataset).items():
             (folder / moved[key]).parent.mkdir(parents=True)
             if Path(path).is_dir():
                 for database, file in sqlite_files(Path(path)).items():
@@ -93,8 +94,16 @@ def _bundle_datasets(folder: Path, study: StudyPlanner) -> list[object]:
                 shutil.copyfile(path, folder / moved[key])
             else:
                 (folder / moved[key]).touch()  # it must exist, but is not read
-        entries[index] = entries[index] | dataset.with_paths(moved).model_dump(exclude_defaults=True)
+        entries[index] = entries[index] | dataset.with_paths(dataset.paths() | moved).model_dump(exclude_defaults=True)
     return entries
+
+
+def _sent_paths(dataset: OwnData) -> dict[str, str]:
+    """Return the paths that are uploaded. The nodes must reach a database that is not copied where it is."""
+    paths = dataset.paths()
+    if "database" in paths and not Path(paths["database"]).is_dir() and not is_copied(paths["database"]):
+        del paths["database"]
+    return paths
 
 
 def _bundle_other_systems(folder: Path, study: StudyPlanner) -> list[object]:

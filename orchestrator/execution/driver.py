@@ -14,6 +14,7 @@ from orchestrator.cluster.preflight import check_nodes, untried_storage
 from orchestrator.cost.model import CostModel
 from orchestrator.execution.budgeting import within_budget
 from orchestrator.execution.database_copies import restrict_database_copies
+from orchestrator.execution.gold_answers import note_changed_answers
 from orchestrator.execution.monitoring import OUT_OF_BUDGET, Execution
 from orchestrator.execution.notices import Notices
 from orchestrator.execution.placement import Placement
@@ -43,6 +44,7 @@ from orchestrator.tracking.launch_links import launch_links
 from orchestrator.tracking.reachability import check_tracking
 from orchestrator.workspace import Workspace
 from semparse_core.base.errors import InputError, OverBudget, Unavailable
+from semparse_core.base.progress import progress_shown_by
 from semparse_core.base.storage import Folder
 from semparse_core.families.prompted.environment import study_environment
 
@@ -74,6 +76,7 @@ def launch(
     with (
         holding_study(workspace, study.name, "To start another, use --name.") as lock,
         ProgressView(workspace.log_file(study.name)) as view,
+        progress_shown_by(view.say),
         StopConditions(store.study_folder(study.name), lock, deadline) as stop,
     ):
         workspace.job_file(study.name).unlink(missing_ok=True)  # `status` and the rest now look here, not at a job
@@ -106,6 +109,7 @@ def launch(
                 runners = open_runners(store, plan, inputs, parents, view.say, view.on_event, options.retry_failed)
                 schedules = [runner.schedule for runner in runners]
                 _note_small_spaces(schedules, view)
+                note_changed_answers(schedules, view.say)
                 execution = Execution(plan, runners, placement, spending, costs, view)
                 execution.keep_to_budget(stop)
                 sync.start()
@@ -117,6 +121,8 @@ def launch(
                         stop.catch_signals()
                     if not stop.met():
                         execution.run(workspace, stop, notices)
+                    if not stop.exit_code:
+                        note_changed_answers(schedules, view.say)
                 elif not any(map(_failures, schedules)):
                     view.say("Every trial and final run is already done.")
 

@@ -12,6 +12,7 @@ from orchestrator.study.plan import trial_config
 from semparse_core.base.addresses import Address
 from semparse_core.base.plugins import Plugin
 from semparse_core.base.storage import parquet_bytes
+from semparse_core.data.database_locations import is_url, password_variable
 from semparse_core.data.examples import Example, to_table
 from semparse_core.families.hub.names import own_token
 from semparse_core.families.prompted.keys import KEY
@@ -51,12 +52,14 @@ def job_for(
         device=device if config.uses_gpu else "cpu",
         code=code_version(),
         ranking=trial_files.progress().ranking if run.sees_test else Ranking(),
-        credentials=_credentials(config),
+        credentials=_credentials(config, search.definition.last_launch.database_file),
     )
 
 
-def _credentials(config: TrialConfig) -> dict[str, str]:
+def _credentials(config: TrialConfig, database: str | None) -> dict[str, str]:
     """Return the secrets that a run of this configuration needs. On a cluster, only the head may have them."""
     uses_hub = any(nested.model.hub_models for nested in config.with_nested())
     secrets = {"HF_TOKEN": own_token() if uses_hub else None, KEY: os.environ.get(KEY) if config.endpoints else None}
+    if database and is_url(database):
+        secrets[password_variable(database)] = os.environ.get(password_variable(database))
     return {name: secret for name, secret in secrets.items() if secret}

@@ -24,7 +24,7 @@ def check_can_train(search: SearchPlan, inputs: Inputs, parents: Parents | None)
     if search.needs_database and DATABASE not in inputs.resources:
         raise InputError(
             "it runs forms, and the data set has no database. The GEO sets have one; "
-            "for your own SQL, add `database: FILE.sqlite` to the data set."
+            "for your own SQL, add `database: FILE_OR_URL` to the data set."
         )
     if search.needs_lexicon and LEXICON not in inputs.resources:
         raise InputError(NO_PUBLIC_LEXICON)

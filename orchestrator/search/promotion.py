@@ -11,10 +11,8 @@ from orchestrator.store.search import Search
 from orchestrator.store.search_files import DEV
 from orchestrator.study.inputs import Inputs
 from orchestrator.study.objectives import Objective, epoch_objective
-from semparse_core.corpora.databases import open_database
 from semparse_core.data.examples import Example, from_table
 from semparse_core.data.lineage import Lineage
-from semparse_core.data.resource_names import DATABASE
 from semparse_core.data.splits import MIN_DEV_EXAMPLES
 from semparse_core.parsing.checkpoint import StoredCheckpoint
 
@@ -91,5 +89,5 @@ def _score(checkpoint: StoredCheckpoint, examples: list[Example], metric: str, i
     parser = parser_from([checkpoint], "cpu").in_language(inputs.dataset.language)
     if not parser.has_context:  # the data set may have gained one since
         examples = [replace(example, context=None) for example in examples]
-    database = open_database(inputs.resources[DATABASE]) if DATABASE in inputs.resources else None
+    database = inputs.trial_data([]).database
     return measure([metric], parser.predict(examples, database), {})[metric]

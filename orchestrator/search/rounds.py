@@ -16,7 +16,8 @@ from semparse_core.data.resource_names import DATABASE
 from semparse_core.data.splits import NO_EARLIER_PARTS, EarlierParts
 from semparse_core.runs.recovery import predictions_damage
 from semparse_core.runs.run_files import PREDICTIONS, predictions_file
-from semparse_core.sql.schema import Schema
+from semparse_core.sql.executor import SqlDatabase
+from semparse_core.sql.opening import open_stored
 
 
 def earlier_parts(stored: list[Search], is_update: bool) -> dict[str, EarlierParts]:
@@ -61,7 +62,13 @@ def needs_another_round(search: Search, wanted: Definition, inputs: Inputs) -> b
     if not search.definition.data.reads_values:
         return True
     copy = search.folder.read_if_present(f"{RESOURCES}/{DATABASE}")
-    return copy is None or Schema.read(copy).fields.keys() != Schema.read(inputs.resources[DATABASE]).fields.keys()
+    return copy is None or _columns(copy) != _columns(inputs.resources[DATABASE])
+
+
+def _columns(stored: bytes) -> set[tuple[str, str]]:
+    database = open_stored(stored)
+    tables = database.engine.tables() if isinstance(database, SqlDatabase) else {}
+    return {(name, column.lower()) for name, table in tables.items() for column in table.columns}
 
 
 def refuse_another_split(stored: Definition, wanted: Definition) -> None:

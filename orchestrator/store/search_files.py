@@ -18,6 +18,8 @@ PARENTS = "parents"  # a checkpoint for each key that names one
 PLUGINS = "plugins"  # a folder for each version that has run, by its digest
 STAGED = "staged.json"  # the size and checksum of each of the files above, except the plug-ins
 
+GOLD_ANSWERS = "gold_answers.json"  # their digests, where the search has no copy of its database
+
 # These can be deleted, and are written again.
 INDEX = "index.json"  # a cache of the runs that are not training
 MLFLOW_IDS = "mlflow_runs.json"

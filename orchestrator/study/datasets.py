@@ -6,8 +6,10 @@ from typing import Any
 
 from orchestrator.study.settings import Layer, Setting, validated
 from orchestrator.study.source import KeyPath, StudyFile
+from semparse_core.base.addresses import Address
 from semparse_core.base.errors import InputError, suggest
 from semparse_core.corpora.catalogue import CORPORA, built_in
+from semparse_core.data.database_locations import is_url, password_variable
 from semparse_core.data.file_sets import with_listed_files
 from semparse_core.data.own_data_config import OwnData
 from semparse_core.logic.languages import LAMBDA, LANGUAGES
@@ -50,6 +52,11 @@ def read_datasets(file: StudyFile) -> tuple[Datasets, dict[str, Layer]]:
 
 def _own_data(file: StudyFile, entry: dict[str, Any], key_path: KeyPath) -> OwnData:
     """Validate an entry that names a user's own files, and make its paths absolute."""
+    if is_url(url := str(entry.get("database"))) and Address(url).has_password:
+        raise InputError(
+            f"{file.where(*key_path, 'database')}: the URL has a password, which would be stored with the study. "
+            f"Write {Address(url)}, and give the password in {password_variable(url)}."
+        )
     own_data = validated(OwnData, entry, {key: file.where(*key_path, key) for key in entry}, file.where(*key_path))
     if own_data.stem and not own_data.lexicon:
         raise InputError(

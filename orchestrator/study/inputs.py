@@ -11,6 +11,7 @@ from orchestrator.study.datasets import Datasets
 from semparse_core.base.errors import InputError
 from semparse_core.corpora.catalogue import CORPORA, has_public_database
 from semparse_core.corpora.loading import load_corpus, load_database
+from semparse_core.data.database_locations import dialect_at, is_url
 from semparse_core.data.examples import Dataset, Example, content_hash
 from semparse_core.data.own_data import load_own_data
 from semparse_core.data.own_data_config import OwnData
@@ -18,7 +19,8 @@ from semparse_core.data.resource_names import DATABASE, LEXICON
 from semparse_core.data.splits import NO_EARLIER_PARTS, EarlierParts
 from semparse_core.families.contract import Task
 from semparse_core.runs.trial_data import TrialData
-from semparse_core.sql.folder import SqlFolder, sqlite_files
+from semparse_core.sql.executor import SqlDatabase
+from semparse_core.sql.folder import UNCOPIED_MARK, SqlFolder, sqlite_files
 from semparse_core.sql.opening import sql_database
 from semparse_core.sql.sqlite_files import read_sqlite, require_columns
 from semparse_core.transforms.anonymisation import Anonymiser, lexicon_anonymiser
@@ -38,12 +40,17 @@ class Inputs:
     anonymised: bool = False  # whether the files hold markers already. Each example says so too
     transforms: dict[str, bool] = field(default_factory=dict)  # those that a corpus asks for
     has_context: bool = False
-    database_file: str | None = None
+    database_file: str | None = None  # or its URL, which has no password
     reads_values: bool = False  # whether a question's values are looked up in the user's database
     skip_columns: Sequence[str] = ()
     earlier_parts: EarlierParts = NO_EARLIER_PARTS
     split_seed: int | None = None  # where one file is divided by a rule, and not by the user
     private_resources: Collection[str] = ()  # the names of those whose files not everyone may read
+
+    @property
+    def reads_live_database(self) -> bool:
+        """Whether runs read the user's database itself, because it is too large to copy or is not SQLite."""
+        return self.resources.get(DATABASE, b"").startswith(UNCOPIED_MARK)
 
     def trial_data(self, train: list[Example], dev: list[Example] | None = None) -> TrialData:
         """Return the data for training on these examples outside a run, as a check or a timing does."""
@@ -56,6 +63,7 @@ class Inputs:
             transforms=self.transforms,
             resources=self.resources,
             reads_values=self.reads_values,
+            database_file=self.database_file,
             skip_columns=self.skip_columns,
         )
 
@@ -130,11 +138,12 @@ def _users_inputs(entry: OwnData, earlier: EarlierParts) -> Inputs:
     hashes |= {f"resources.{name}": _hash(content) for name, content in resources.items()}
     paths = dict(entry.resources)
     if entry.database:
-        paths[DATABASE] = entry.database
+        if not is_url(entry.database):
+            paths[DATABASE] = entry.database
         if entry.database_column:
             resources[DATABASE] = _read_databases(Path(entry.database), dataset, entry.skip_columns)
         else:
-            resources[DATABASE] = _read_database(Path(entry.database), dataset.language, entry.skip_columns)
+            resources[DATABASE] = _read_database(entry.database, dataset.language, entry.skip_columns)
             hashes["database"] = _hash(resources[DATABASE])
     inputs = Inputs(
         dataset,
@@ -142,7 +151,7 @@ def _users_inputs(entry: OwnData, earlier: EarlierParts) -> Inputs:
         resources,
         lexicon,
         has_context=entry.context_column is not None,
-        database_file=entry.database and str(Path(entry.database).resolve()),
+        database_file=str(Path(paths[DATABASE]).resolve()) if DATABASE in paths else entry.database,
         reads_values=bool(entry.database) and not entry.lexicon and not entry.database_column,
         skip_columns=entry.skip_columns,
         earlier_parts=earlier,
@@ -152,15 +161,18 @@ def _users_inputs(entry: OwnData, earlier: EarlierParts) -> Inputs:
     return inputs.as_anonymised() if entry.anonymised else inputs
 
 
-def _read_database(path: Path, language: str, skipped: Collection[str]) -> bytes:
-    sql_database(path, language)
-    if path.stat().st_size > MAX_RESOURCE_BYTES:
-        raise InputError(
-            f"{path} is over the {MAX_RESOURCE_BYTES // 2**20} MiB limit of a database, which every trial holds in "
-            "memory. Give a copy with fewer rows."
-        )
-    require_columns([path], skipped)
-    return read_sqlite(path, skipped)
+def is_copied(database: str) -> bool:
+    """Return whether a study keeps a copy of this file or server. Every trial holds such a copy in memory."""
+    return dialect_at(database) == "sqlite" and Path(database).stat().st_size <= MAX_RESOURCE_BYTES
+
+
+def _read_database(location: str, language: str, skipped: Collection[str]) -> bytes:
+    """Return a copy of a small SQLite file, and of any other database only the schema."""
+    database = sql_database(location, language, skipped)
+    if is_copied(location):
+        return read_sqlite(Path(location), skipped)
+    assert isinstance(database, SqlDatabase)
+    return UNCOPIED_MARK + database.engine.stored_schema()
 
 
 def _read_databases(folder: Path, dataset: Dataset, skipped: Collection[str]) -> bytes:

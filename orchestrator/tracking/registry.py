@@ -16,6 +16,7 @@ from orchestrator.tracking.model_names import MODEL_NAME, claim_name, versions_o
 from semparse_core.base.damage import Damaged
 from semparse_core.base.plugins import Plugin, listed_plugin_files
 from semparse_core.base.storage import Folder
+from semparse_core.data.database_locations import driver_packages
 from semparse_core.parsing.checkpoint import StoredCheckpoint
 
 ALIAS = "champion"
@@ -101,6 +102,6 @@ def _save_model(stored: StoredCheckpoint, plugins: list[Plugin], scratch: Path) 
                 Schema([ColSpec(kind, name) for name, kind in outputs.items()]),
                 ParamSchema([ParamSpec("n_best", "long", 1), ParamSpec("min_confidence", "double", 0.0)]),
             ),
-            pip_requirements=requirements(stored.manifest.packages),
+            pip_requirements=requirements([*stored.manifest.packages, *driver_packages(stored.manifest.database_file)]),
         )
     return str(scratch / "model")

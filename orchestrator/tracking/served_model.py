@@ -8,6 +8,7 @@ from typing import Any
 
 import mlflow
 import pandas as pd
+from mlflow.protos.databricks_pb2 import TEMPORARILY_UNAVAILABLE
 
 _EMPTY_REPLY: dict[str, Any] = {
     "logical_form": "",
@@ -37,7 +38,7 @@ class ServedParser(mlflow.pyfunc.PythonModel):
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
         """Parse each row. One that cannot be parsed gets an `error`, and does not affect the others."""
-        from semparse_core import InputError
+        from semparse_core import InputError, Unavailable
         from semparse_core.parsing.parser import check_n_best
         from semparse_core.parsing.replies import check_min_confidence
 
@@ -50,6 +51,11 @@ class ServedParser(mlflow.pyfunc.PythonModel):
             raise mlflow.MlflowException.invalid_parameter_value(str(error)) from None
         try:
             replies = self._replies(model_input.to_dict("records"), n_best, min_confidence)
+        except Unavailable as error:  # its message may have the address of the database
+            log.warning("%s.", error)
+            raise mlflow.MlflowException(
+                "The database or the endpoint is locked or out of reach. Try again later.", TEMPORARILY_UNAVAILABLE
+            ) from None
         except Exception:  # MLflow would send the client its message and its traceback, with the server's paths
             log.exception("A request failed.")
             raise mlflow.MlflowException("The request failed. The server's log has the cause.") from None

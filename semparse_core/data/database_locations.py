@@ -11,7 +11,7 @@ from semparse_core.base.errors import InputError
 from semparse_core.logic.languages import language_of_dialect
 
 ANY_PASSWORD = "ORCH_SQL_PASSWORD"  # the variable for a server whose driver has none of its own
-PASSWORD_VARIABLES = {"postgres": "PGPASSWORD", "mysql": "MYSQL_PWD"}
+_PASSWORD_VARIABLES = {"postgres": "PGPASSWORD", "mysql": "MYSQL_PWD"}
 
 _FILE_URL = re.compile(r"(?i)(?:sqlite|duckdb)(?:\+\w+)?:///([^?]+)(?:\?.*)?")
 _SCHEME = re.compile(r"(?i)([a-z][a-z\d_.-]*)(?:\+\w+)?://")
@@ -42,11 +42,16 @@ def dialect_at(location: str | Path) -> str:
     return "duckdb" if _is_duckdb(Path(location).expanduser()) else "sqlite"
 
 
-def language_for(location: str | Path | None, stated: str | None) -> str | None:
-    """Return the language of forms that run on this database: its own, unless another than plain `sql` is stated."""
-    if not location or stated not in (None, "sql"):
-        return stated
-    return language_of_dialect(dialect_at(location))
+def password_variable(location: str) -> str:
+    """Return the environment variable that holds a server's password."""
+    return _PASSWORD_VARIABLES.get(dialect_at(location), ANY_PASSWORD)
+
+
+def driver_packages(location: str | None) -> list[str]:
+    """Return the packages that pip must install, beyond a parser's own, for it to use this database."""
+    dialect = dialect_at(location) if location else "sqlite"
+    drivers = {"postgres": ["psycopg", "psycopg-binary"], "mysql": ["PyMySQL"], "duckdb": ["duckdb"]}
+    return [*(["SQLAlchemy"] if is_url(location) else []), *drivers.get(dialect, [])]
 
 
 def _is_duckdb(path: Path) -> bool:

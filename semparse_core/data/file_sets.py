@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from semparse_core.base.addresses import Address
 from semparse_core.base.errors import InputError
 from semparse_core.data.own_data_config import USUAL_DATABASE_COLUMN, Files, OwnData, ParallelFiles, Part
 from semparse_core.data.readers.columns import column_key
@@ -54,7 +55,8 @@ def _database_columns(config: OwnData, start: Path) -> dict[str, object]:
     if not config.database or not _is(start / Path(config.database).expanduser(), Path.is_dir):
         if config.database and (config.database_column or config.split == "database"):
             raise InputError(
-                f"{config.database} is no folder. To give each question its own database, name the folder of them all."
+                f"{Address(config.database)} is no folder. To give each question its own database, "
+                "name the folder of them all."
             )
         return {}
     context = config.context_column

@@ -1,9 +1,12 @@
 """Loads a user's own data set: reads its files, finds its language, and divides it into parts."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from semparse_core.base.errors import InputError
+from semparse_core.data.database_locations import dialect_at
 from semparse_core.data.examples import Dataset, Example, Split, forms
 from semparse_core.data.file_sets import listed_files, with_listed_files
 from semparse_core.data.own_data_config import Files, OwnData, ParallelFiles, Part
@@ -13,9 +16,11 @@ from semparse_core.data.readers.source import Fault, reading
 from semparse_core.data.readers.text2sql import OWN_SPLITS
 from semparse_core.data.splits import NO_EARLIER_PARTS, EarlierParts, split_examples
 from semparse_core.data.splits.listed_parts import divided_by_ids
+from semparse_core.logic.languages import is_sql, language_of_dialect
 from semparse_core.logic.languages.proposal import proposed_language
 
 _USUAL_COLUMNS = Columns()
+_LanguageOf = Callable[[Sequence[str]], str]  # from the forms to their language
 
 
 def load_own_data(config: OwnData, earlier: EarlierParts = NO_EARLIER_PARTS) -> Dataset:
@@ -29,12 +34,13 @@ def load_own_data(config: OwnData, earlier: EarlierParts = NO_EARLIER_PARTS) -> 
         config.database_column,
         config.id_column,
     )
+    language_of = partial(_language, config.language, config.database)
     if config.ids:
-        dataset = _in_language(divided_by_ids(_read_all(config.file, columns), config.ids), config.language)
+        dataset = _in_language(divided_by_ids(_read_all(config.file, columns), config.ids), language_of)
     elif config.file is not None and config.split is not None:
-        dataset = _split(config.file, columns, config.split, config.split_seed, config.language, earlier)
+        dataset = _split(config.file, columns, config.split, config.split_seed, language_of, earlier)
     else:
-        dataset = _in_language(_given_parts(config, columns), config.language)
+        dataset = _in_language(_given_parts(config, columns), language_of)
     dataset = earlier.kept_in(replace(dataset, split=config.split or dataset.split))
     return replace(dataset, train=_without_slices(dataset.train), dev=_without_slices(dataset.dev))
 
@@ -63,6 +69,7 @@ def read_examples(
     language: str | None = None,
     split: Split | None = None,
     part: Part | None = None,
+    database: str | None = None,
 ) -> tuple[list[Example], str]:
     """Read one file or folder, and return its examples and their language.
 
@@ -72,7 +79,7 @@ def read_examples(
         if part and not path.is_dir():
             raise InputError(f"{path}: a part belongs to a split. Add --split question or --split query.")
         examples = _read_all(listed_files(str(path), Path(), part or "test"), columns)
-        language = language or proposed_language(forms(examples))
+        language = _language(language, database, forms(examples))
         return _tidied(examples, language), language
     dataset = read_file(path, columns, split) if split in OWN_SPLITS else None
     if not isinstance(dataset, Dataset):
@@ -82,12 +89,12 @@ def read_examples(
     chosen = dataset.parts()[part or "test"]
     if not chosen:
         raise InputError(f"{path}: its {split} split has no {part or 'test'} examples. Choose another part.")
-    language = language or proposed_language(forms(chosen))
+    language = _language(language, database, forms(chosen))
     return _tidied(chosen, language), language
 
 
 def _split(
-    files: Files, columns: Columns, split: Split, seed: int, language: str | None, earlier: EarlierParts
+    files: Files, columns: Columns, split: Split, seed: int, language_of: _LanguageOf, earlier: EarlierParts
 ) -> Dataset:
     """Return a text2sql-data file's own split, or make a seeded split of any other files."""
     first, *others = listed_files(files, Path())
@@ -97,10 +104,10 @@ def _split(
         if isinstance(single_file, Dataset):
             if not single_file.train:
                 raise Fault(f"its {split} split has no train examples. Mark some as `train`.")
-            return _in_language(replace(single_file, split=split), language)
+            return _in_language(replace(single_file, split=split), language_of)
         examples = _read_all(files, columns) if single_file is None else single_file
         # The forms are sorted, since the order of the rows must not decide the split.
-        language = language or proposed_language(sorted(forms(examples)))
+        language = language_of(sorted(forms(examples)))
         examples = _tidied(examples, language)
         try:
             return split_examples(examples, split, seed, language, earlier)
@@ -136,9 +143,16 @@ def _without_slices(examples: list[Example]) -> list[Example]:
     return [replace(example, slice=None) for example in examples]
 
 
-def _in_language(dataset: Dataset, language: str | None) -> Dataset:
-    """Set the data set's language, proposing one if none is given, and tidy its forms accordingly."""
-    language = language or proposed_language(forms(dataset.train))
+def _language(stated: str | None, database: str | None, its_forms: Sequence[str]) -> str:
+    """Return the stated language, or else the one that the forms suggest. SQL takes the dialect of its database."""
+    language = stated or proposed_language(its_forms)
+    follows_database = language == "sql" or (is_sql(language) and not stated)
+    return language_of_dialect(dialect_at(database)) if database and follows_database else language
+
+
+def _in_language(dataset: Dataset, language_of: _LanguageOf) -> Dataset:
+    """Set the data set's language, and tidy its forms accordingly."""
+    language = language_of(forms(dataset.train))
     train, dev, test = (_tidied(part, language) for part in (dataset.train, dataset.dev, dataset.test))
     tests = {name: _tidied(part, language) for name, part in dataset.named_tests.items()}
     return Dataset(train, dev, test, tests, language, dataset.split)

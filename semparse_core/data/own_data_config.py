@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, ValidationError, field_validator, model_validator
 
 from semparse_core.base.config import Config
+from semparse_core.data.database_locations import is_url, plain_location
 from semparse_core.data.examples import PLAIN_NAME, Split
 
 USUAL_DATABASE_COLUMN = "db_id"
@@ -49,7 +50,7 @@ class OwnData(Config):
     context_column: _Column = None
     slice_column: _Column = None
     lexicon: _Text | None = None
-    database: _Text | None = None  # a SQLite file, or a folder that has one for each name in `database_column`
+    database: _Text | None = None  # a file, a URL, or a folder with a file for each name in `database_column`
     database_column: _Column = None
     skip_columns: list[_Text] = Field(default_factory=list)  # of the database: never looked up, copied or returned
     stem: bool = False
@@ -59,13 +60,22 @@ class OwnData(Config):
     def paths(self) -> dict[str, str]:
         """Return each path that is set, by its key, such as `train`, `train.2` or `test.long`."""
         found: dict[str, str] = {}
-        _with_paths(self.model_dump(include=_PATH_FIELDS, exclude_none=True), "", found.setdefault)
+        _with_paths(self._path_fields(), "", found.setdefault)
         return found
 
     def with_paths(self, paths: Mapping[str, str]) -> Self:
         """Return a copy with other paths, given under the keys of `self.paths()`."""
-        changed = _with_paths(self.model_dump(include=_PATH_FIELDS, exclude_none=True), "", lambda key, _: paths[key])
+        changed = _with_paths(self._path_fields(), "", lambda key, _: paths[key])
         return self.model_validate(self.model_dump() | changed)
+
+    def _path_fields(self) -> dict[str, Any]:
+        fields = _PATH_FIELDS - {"database"} if is_url(self.database) else _PATH_FIELDS
+        return self.model_dump(include=fields, exclude_none=True)
+
+    @field_validator("database")
+    @classmethod
+    def _has_a_path_for_a_file(cls, database: str | None) -> str | None:
+        return database and plain_location(database)
 
     @model_validator(mode="before")
     @classmethod
@@ -77,7 +87,8 @@ class OwnData(Config):
         """
         if not isinstance(entry, dict):
             return entry
-        if pattern := re.fullmatch(r"((?:[^{]*/)?)\{([^{}/]+)\}(?:/[^/]+|\.\w+)", str(entry.get("database"))):
+        database = str(entry.get("database"))
+        if not is_url(database) and (pattern := re.fullmatch(r"((?:[^{]*/)?)\{([^{}/]+)\}(?:/[^/]+|\.\w+)", database)):
             entry = {"database_column": pattern[2], **entry, "database": pattern[1] or "."}
         is_by_column = entry.get("split") == (entry.get("database_column") or USUAL_DATABASE_COLUMN)
         return {**entry, "split": "database"} if is_by_column else entry

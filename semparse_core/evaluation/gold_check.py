@@ -1,18 +1,30 @@
-"""Counts a data set's gold queries that do not run on its database, and says why they fail."""
+"""Runs a data set's gold queries on its database: to count those that fail, and to notice when their answers change."""
 
+import hashlib
 import time
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from semparse_core.data.examples import Dataset
+from semparse_core.base.errors import InputError
+from semparse_core.base.progress import with_progress
+from semparse_core.data.examples import Dataset, forms
 from semparse_core.data.readers.source import excerpt
 from semparse_core.logic.answer import NoAnswer
+from semparse_core.logic.languages import is_sql
+from semparse_core.logic.languages.proposal import proposed_language
+from semparse_core.logic.row_comparison import Row
+from semparse_core.sql import ties
+from semparse_core.sql.executor import SqlDatabase
 from semparse_core.sql.folder import SqlFolder
+from semparse_core.sql.language import sql_language
 from semparse_core.sql.opening import sql_database
 
 _SECONDS_WITH_ROWS = 10.0
 _SHOWN = 3
+_MOST_FAILING = 0.2  # the share of gold queries, beyond the few that are shown
+_DIGITS = 9  # of a number in an answer's digest, so that the order of a sum does not count
 
 
 @dataclass(frozen=True)
@@ -30,16 +42,16 @@ class GoldCheck:
         return f"{self.failing:,} of {self.queries:,} gold queries do not run on the database, such as those of:{shown}"
 
 
-def check_gold(dataset: Dataset, path: Path, skipped: Collection[str] = ()) -> GoldCheck:
+def check_gold(dataset: Dataset, location: str | Path, skipped: Collection[str] = ()) -> GoldCheck:
     """Run every gold query.
 
     So that nobody waits on a large database, the queries after the first seconds are tried on its schema alone.
     """
-    databases = sql_database(path, dataset.language, skipped)
+    databases = sql_database(location, dataset.language, skipped)
     deadline = time.monotonic() + _SECONDS_WITH_ROWS
     examples = [example for part in (dataset.train, dataset.dev, *dataset.tests.values()) for example in part]
-    reasons = {}
-    for name, form in sorted({(example.database or "", example.form) for example in examples}):
+    queries, reasons = sorted({(example.database or "", example.form) for example in examples}), {}
+    for name, form in with_progress(queries, "Trying the gold queries"):
         database = databases.named(name) if isinstance(databases, SqlFolder) else databases
         try:
             if time.monotonic() >= deadline:
@@ -51,4 +63,54 @@ def check_gold(dataset: Dataset, path: Path, skipped: Collection[str] = ()) -> G
     for example in examples:
         if reason := reasons.get((example.database or "", example.form)):
             failures.append({"question": example.question, "reason": reason})
-    return GoldCheck(len(examples), len(failures), failures[:_SHOWN])
+    commonest = Counter(failure["reason"] for failure in failures)
+    by_reason = {failure["reason"]: failure for failure in reversed(failures)}
+    shown = [by_reason[reason] for reason, _ in commonest.most_common(_SHOWN)]
+    shown += [failure for failure in failures if failure not in shown][: _SHOWN - len(shown)]
+    return GoldCheck(len(examples), len(failures), shown)
+
+
+def require_fitting_database(gold: GoldCheck, dataset: Dataset) -> None:
+    """Raise InputError if so many gold queries fail that this is not the database that they were written for."""
+    if gold.failing < min(_SHOWN, gold.queries) or gold.failing <= _MOST_FAILING * gold.queries:
+        return
+    engine, likely = sql_language(dataset.language).engine, proposed_language(forms(dataset.train))
+    cause = f"They may be for another database, or for another engine than {engine}"
+    if is_sql(likely) and likely not in ("sql", dataset.language):
+        cause = f"They look like queries for {sql_language(likely).engine}, and this database is {engine}"
+    raise InputError(
+        f"{gold}\n{cause}. A parser would learn to avoid them, and its scores would be wrong. Give the database "
+        "that they were written for, as a file or a URL, or correct them, or leave out --database."
+    )
+
+
+def answer_digests(database: SqlDatabase, queries: Iterable[str]) -> dict[str, str]:
+    """Return a digest of each query's present answer, by a digest of the query. Neither shows any text or row.
+
+    It takes as many as run in some seconds, always in the same order.
+    """
+    by_digest = {_digest(query): query for query in queries}
+    digests, deadline = {}, time.monotonic() + _SECONDS_WITH_ROWS
+    for key in with_progress(sorted(by_digest), "Running the gold queries"):
+        if time.monotonic() >= deadline:
+            break
+        try:
+            rows = _repeatable_rows(database, by_digest[key])
+        except NoAnswer:  # which may be only because it is slow just now
+            continue
+        rounded = ([f"{value:.{_DIGITS}g}" if isinstance(value, float) else value for value in row] for row in rows)
+        digests[key] = _digest(repr(sorted(map(repr, rounded))))
+    return digests
+
+
+def _repeatable_rows(database: SqlDatabase, query: str) -> list[Row]:
+    """Return the query's rows, with its ties broken. An engine may otherwise keep other tied rows each time."""
+    query = ties.with_inner_ties_broken(query, "ASC", database.dialect)
+    rows, window = database.run(query).rows, ties.window_of(query, database.dialect)
+    if not rows or not window:
+        return rows
+    return database.run(window.with_ties_broken(len(rows[0]), "ASC", window.start + len(rows))).rows
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:12]

@@ -13,6 +13,7 @@ from semparse_core.base.errors import InputError, OutOfMemory
 from semparse_core.base.plugins import is_built_in, load_plugin, plugin_spec
 from semparse_core.base.storage import Folder
 from semparse_core.corpora.databases import open_database
+from semparse_core.data.database_locations import is_url
 from semparse_core.data.lineage import Lineage
 from semparse_core.data.resource_names import DATABASE
 from semparse_core.logic.answer import Database
@@ -23,9 +24,7 @@ from semparse_core.parsing.parser import SemanticParser
 from semparse_core.parsing.propose import Proposer
 from semparse_core.parsing.ranking import Ranking
 from semparse_core.parsing.rerankers.contract import RERANKERS, Reranker
-from semparse_core.sql.executor import SqlDatabase
-from semparse_core.sql.folder import SqlFolder
-from semparse_core.sql.opening import sql_database
+from semparse_core.sql.opening import sql_database, unchecked_database
 from semparse_core.transforms.contract import TRANSFORMS, Transform
 from semparse_core.transforms.known_words import KnownWords
 from semparse_core.transforms.pipeline import Pipeline
@@ -41,7 +40,7 @@ def load_parser(
     """Load a checkpoint folder (a path, `s3://` or `gs://`), on CUDA when there is one unless `device` is given.
 
     `plugins` are the files or modules that add its family or other parts. The checkpoint itself runs no code.
-    `database` is the SQLite file, or the folder of them, if not the one that the model was trained with.
+    `database` is a file, a folder of SQLite files or a server's URL, if not the one that the model was trained with.
     """
     return load_stored(read_checkpoint(Folder.at(folder)), device, plugins, database)
 
@@ -168,12 +167,8 @@ def _load_models(checkpoints: Sequence[StoredCheckpoint], device: str) -> tuple[
 def _database_for(manifest: Manifest, given: str | Path | None) -> Database | None:
     """Open the database that was given, or else the data set's, if that is still where it was."""
     if given:
-        return sql_database(
-            Path(given), manifest.language, manifest.skip_columns, one_of_many=manifest.database_is_input
-        )
-    if not manifest.database_file:
-        return None
-    path = Path(manifest.database_file)
-    if path.is_dir():
-        return SqlFolder(path, manifest.skip_columns)
-    return SqlDatabase(path, manifest.skip_columns) if path.exists() else None
+        return sql_database(given, manifest.language, manifest.skip_columns, one_of_many=manifest.database_is_input)
+    location = manifest.database_file
+    if location and (is_url(location) or Path(location).exists()):
+        return unchecked_database(location, manifest.skip_columns, one_of_many=manifest.database_is_input)
+    return None

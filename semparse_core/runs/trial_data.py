@@ -21,10 +21,12 @@ from semparse_core.parsing.checkpoint import StoredCheckpoint
 from semparse_core.parsing.ranking import Ranking
 from semparse_core.parsing.trial_config import TrialConfig
 from semparse_core.sql.executor import SqlDatabase
-from semparse_core.sql.folder import SqlFolder
+from semparse_core.sql.folder import UNCOPIED_MARK, SqlFolder
+from semparse_core.sql.language import sql_language
+from semparse_core.sql.opening import shared_database
 from semparse_core.sql.schema import Schema
 from semparse_core.sql.shown_database import database_shown_by
-from semparse_core.sql.sqlite_files import SQLITE_MARK, without_rows
+from semparse_core.sql.value_index import Column
 from semparse_core.transforms.anonymisation import Anonymiser
 from semparse_core.transforms.contract import TRANSFORMS, TrainingData, Transform
 from semparse_core.transforms.known_words import KnownWords
@@ -53,7 +55,11 @@ class TrialData:
 
     @cached_property
     def database(self) -> Database | None:
-        return open_database(self.resources[DATABASE], self.skip_columns) if DATABASE in self.resources else None
+        """The study's copy of the database or, where it keeps none, the user's own."""
+        content = self.resources.get(DATABASE)
+        if content and content.startswith(UNCOPIED_MARK):
+            return shared_database(str(self.database_file), tuple(self.skip_columns))
+        return open_database(content, self.skip_columns) if content else None
 
     @property
     def database_is_input(self) -> bool:
@@ -129,8 +135,8 @@ class TrialData:
             raise InputError("decoding.must_execute needs a database. Give the data set one, or remove the setting.")
         if self.database_is_input:
             return None
-        content = self.resources[DATABASE]
-        return without_rows(content) if content.startswith(SQLITE_MARK) else content
+        database = self.database
+        return database.engine.stored_schema() if isinstance(database, SqlDatabase) else self.resources[DATABASE]
 
     def lineage(self) -> Lineage:
         """Return the record of what a model of this data has been trained on, through its parents too."""
@@ -160,13 +166,15 @@ class TrialData:
         is_inferred = database is None and config.training.synthetic_pairs > 0
         if is_inferred:
             database = SqlDatabase(database_shown_by(forms(train)))
+        if isinstance(database, SqlDatabase):
+            database.values.of(_most_needed_first(database.schema(), forms(train), self.language))
         return TrainingData(
             pairs(train),
             self.language,
             resources=self._users_resources,
             lexicon=self._public_lexicon() if config.anonymises else self.lexicon,
             database=database,
-            schema=Schema.read(database.source) if isinstance(database, SqlDatabase) else None,
+            schema=database.schema() if isinstance(database, SqlDatabase) else None,
             database_is_inferred=is_inferred,
         )
 
@@ -174,6 +182,20 @@ class TrialData:
         if LEXICON not in self.resources:
             raise InputError(NO_PUBLIC_LEXICON)
         return Anonymiser.from_json(json.loads(self.resources[LEXICON]))
+
+
+def _most_needed_first(schema: Schema, queries: Sequence[str], language: str) -> list[Column]:
+    """Return the text columns in the order in which they get room in the value index, which may not hold them all.
+
+    First come those that the training queries name, then the others of their tables. Categories come before names.
+    """
+    sql = sql_language(language)
+    named = {sql.name_of(token).lower() for token in {token for query in queries for token in sql.tokens(query)}}
+
+    def priority(column: Column) -> tuple[bool, ...]:
+        return column[0] not in named, not named.issuperset(column), schema.fields[column].role != "category"
+
+    return sorted(schema.text_columns(), key=priority)
 
 
 def _grounding(pipeline: Pipeline, train: Sequence[Example], database: Database | None) -> Grounding | None:

@@ -1,7 +1,7 @@
 """Opens a database or a folder of them, from a user's path or URL, or from what a study or a checkpoint stores."""
 
 from collections.abc import Collection
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 from semparse_core.base.addresses import Address
@@ -16,6 +16,8 @@ from semparse_core.sql.executor import SqlDatabase
 from semparse_core.sql.folder import FOLDER_MARKS, UNCOPIED_MARK, SqlFolder
 from semparse_core.sql.language import sql_language
 from semparse_core.sql.sqlite_files import SQLITE_MARK, require_columns
+
+_MOST_SHARED = 2
 
 
 def sql_database(
@@ -65,6 +67,12 @@ def unchecked_database(
     return SqlDatabase(_server(Address(location), dialect) if is_url(location) else DuckdbEngine(path))
 
 
+@lru_cache(_MOST_SHARED)
+def shared_database(location: str, skipped: tuple[str, ...]) -> SqlDatabase | SqlFolder:
+    """Open a database once for all of a process's trials, so that its values are indexed once."""
+    return sql_database(location, "sql", skipped)
+
+
 def open_stored(content: bytes, skipped: Collection[str] = ()) -> SqlDatabase | SqlFolder | None:
     """Open a stored copy of a database, of its schema or of a folder. Return None if the content is none of those."""
     content = content.removeprefix(UNCOPIED_MARK)
@@ -75,13 +83,6 @@ def open_stored(content: bytes, skipped: Collection[str] = ()) -> SqlDatabase | 
     if content.startswith(SCHEMA_MARK):
         return SqlDatabase(StoredSchema.read(content))
     return None
-
-
-def driver_packages(location: str | None) -> list[str]:
-    """Return the packages that pip must install, beyond a parser's own, for it to use this database."""
-    dialect = dialect_at(location) if location else "sqlite"
-    drivers = {"postgres": ["psycopg", "psycopg-binary"], "mysql": ["PyMySQL"], "duckdb": ["duckdb"]}
-    return [*(["SQLAlchemy"] if is_url(location) else []), *drivers.get(dialect, [])]
 
 
 def _require_language(location: Address, language: str) -> None:

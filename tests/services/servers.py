@@ -1,4 +1,4 @@
-"""Real PostgreSQL, S3 and MLflow servers on free loopback ports. install.sh installs the first two."""
+"""Real PostgreSQL, MariaDB, S3 and MLflow servers on free loopback ports. The scripts here install the first three."""
 
 import os
 import pwd
@@ -60,6 +60,31 @@ def postgres(folder: Path) -> Iterator[str]:
         probe = [programs / "pg_isready", "--quiet", "-h", LOOPBACK, "-p", str(port), "-U", "orch"]
         server.wait_until(lambda: subprocess.run([*probe, "-d", "postgres"]).returncode == 0)
         yield f"postgresql+psycopg://orch:{password}@{LOOPBACK}:{port}/postgres"
+
+
+@contextmanager
+def mariadb(folder: Path) -> Iterator[str]:
+    """Yields the SQLAlchemy URL, password included, of a user with every right, who may read and write any file."""
+    (port,) = free_ports(1)
+    password, data = secrets.token_hex(16), folder.resolve() / "mariadb-data"
+    folder.mkdir(parents=True, exist_ok=True)
+    common = ["--no-defaults", f"--datadir={data}", *(["--user=root"] if os.geteuid() == 0 else [])]
+    install = [find_program("mariadb-install-db"), *common, "--skip-test-db", "--skip-name-resolve"]
+    subprocess.run(install, check=True, capture_output=True)
+    (data / "first.sql").write_text(f"GRANT ALL ON *.* TO orch@'%' IDENTIFIED BY '{password}' WITH GRANT OPTION;\n")
+    command = [
+        *(find_program("mariadbd"), *common, f"--bind-address={LOOPBACK}", f"--port={port}", "--skip-name-resolve"),
+        "--socket=mariadb.sock",  # relative, because a socket's path has a length limit
+        f"--init-file={data / 'first.sql'}",
+        "--character-set-server=utf8mb4",
+        "--innodb-flush-log-at-trx-commit=0",
+    ]
+    server = ServerProcess(command, folder / "mariadb.log", cwd=data)
+    try:
+        server.wait_until(lambda: "ready for connections" in (folder / "mariadb.log").read_text())
+        yield f"mysql+pymysql://orch:{password}@{LOOPBACK}:{port}/mysql"
+    finally:
+        server.stop(signal.SIGKILL)
 
 
 @contextmanager
@@ -198,12 +223,13 @@ class ServerProcess:
 def find_program(name: str) -> Path:
     folders = [
         *os.get_exec_path(),
+        "/usr/sbin",
         *sorted(Path("/usr/lib/postgresql").glob("*/bin")),
         *sorted(INSTALLED_SERVICES.glob("*/bin")),
     ]
     program = shutil.which(name, path=os.pathsep.join(map(str, folders)))
     if program is None:
-        raise FileNotFoundError(f"{name} is not installed: run tests/services/install.sh")
+        raise FileNotFoundError(f"{name} is not installed: run its script in tests/services")
     return Path(program).resolve()
 
 

@@ -42,7 +42,7 @@ class Synthesis(Augmenter):
         super().__init__(task)
         assert task.grounding is not None
         self._grounding = task.grounding
-        self._schema = Schema.read(task.grounding.database.source)
+        self._schema = task.grounding.database.schema()
 
     def draw(self, examples: Sequence[Pair], seed: int) -> list[Pair]:
         grounding, count = self._grounding, self.task.training.synthetic_pairs

@@ -1,6 +1,7 @@
 """DuckDB: a user's file."""
 
 import json
+import re
 import sys
 import threading
 from collections.abc import Iterator
@@ -9,7 +10,8 @@ from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 
-from semparse_core.base.errors import InputError
+from semparse_core.base.errors import InputError, Unavailable
+from semparse_core.logic.answer import NoAnswer
 from semparse_core.logic.row_comparison import Row
 from semparse_core.sql.engines.contract import Engine, ForeignKey, Reader, Table, Tables, Versions
 from semparse_core.sql.engines.guard import CheckedQuery, checked_query, refused_function, refused_table
@@ -17,6 +19,7 @@ from semparse_core.sql.engines.query_process import QueryProcess
 from semparse_core.sql.engines.reader import QueryReader
 from semparse_core.sql.engines.stored_schema import StoredSchema
 from semparse_core.sql.language import sql_language
+from semparse_core.sql.process import LOCKED, UNREADABLE
 from semparse_core.sql.sqlite_files import file_stamp
 
 _SECONDS_FOR_THE_SCHEMA = 60.0
@@ -42,6 +45,7 @@ _REFUSED_FUNCTIONS = """
       AND function_name NOT IN ('range', 'generate_series', 'unnest', 'repeat', 'histogram', 'json_each', 'json_tree',
                                 'random')
 """
+_ENUM = re.compile(r"ENUM\((?:'[^']*'|[, ])*\)")
 _OWN_TABLES = ("duckdb_", "pragma_", "pg_", "sqlite_", "information_schema")
 
 
@@ -81,8 +85,14 @@ class DuckdbEngine(Engine):
         with self._lock:
             version = self.versions()
             if self._emptied is None or version != self._emptied_version:
-                with self._kept_open():
-                    columns, keys, macros = (self._fetch(query) for query in (_COLUMNS, _KEYS, _MACROS))
+                try:
+                    with self._kept_open():
+                        columns, keys, macros = (self._fetch(query) for query in (_COLUMNS, _KEYS, _MACROS))
+                except (Unavailable, NoAnswer) as error:
+                    if self._emptied or str(error).startswith(LOCKED):
+                        raise Unavailable(str(error)) from None
+                    cause = str(error).removeprefix(f"{UNREADABLE}: ")
+                    raise InputError(f"{self._path} cannot be read as a DuckDB database: {cause}.") from None
                 emptied = _EmptyDuckdb(_tables(columns, keys), [statement for (statement,) in macros])
                 if self._emptied is None or emptied.statements != self._emptied.statements:
                     self._emptied = emptied
@@ -165,7 +175,7 @@ def _tables(columns: list[Row], keys: list[Row]) -> list[Table]:
     tables: dict[tuple[str, str], Table] = {}
     for schema, name, is_view, column, declared in columns:
         table = tables.setdefault((schema, name), Table(name, {}, is_view, schema="" if schema == "main" else schema))
-        table.columns[column] = "ENUM" if declared.startswith("ENUM(") else declared  # which lists its values
+        table.columns[column] = _ENUM.sub("VARCHAR", declared)  # a stored schema must list no values
     for schema, name, column, parent, key in keys:
         if parent:
             tables[schema, name].foreign_keys.append(ForeignKey(column, parent, key))

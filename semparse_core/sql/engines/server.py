@@ -62,6 +62,8 @@ class ServerEngine(Engine):
             raise InputError(
                 f"{address} needs a driver that is not installed ({error}). {self._driver_advice()}"
             ) from None
+        except InputError:
+            raise
         except (ValueError, sqlalchemy.exc.ArgumentError):
             raise InputError(
                 f"{address} is not a valid URL. Write it as in postgresql://USER@HOST:PORT/NAME."
