@@ -39,7 +39,8 @@ test-services: .venv/installed-dev .venv/installed-postgres
 # Starts PostgreSQL and MariaDB on loopback. As root it installs Debian's packages of them, if they are missing.
 test-databases: .venv/installed-dev
 	bash tests/services/install_databases.sh
-	$(BIN)/pytest -m services tests/core/answers tests/end_to_end/test_tutorial.py tests/services/test_database_studies.py
+	$(BIN)/pytest -m services tests/core/answers tests/end_to_end/test_tutorial.py tests/orchestrator/test_live_databases.py
+	$(BIN)/python -m tests.services.with_databases $(BIN)/pytest tests/core/answers/test_dialects_on_engines.py
 
 test-cloud-commands: .venv/installed-dev
 	bash tests/services/install_cloud_tools.sh

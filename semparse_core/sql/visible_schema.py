@@ -193,8 +193,9 @@ def create_relations(original: sqlite3.Connection, target: sqlite3.Connection, r
             # A shadow table is there already, and a virtual one may need an extension. An ordinary table may use a
             # collation or a function of its application's own, without which its rows can still be read.
             if relation.kind == "table":
-                definitions = _plain_definitions(original, relation, column_names(original, relation.name))
-                target.execute(f"CREATE TABLE {quoted_name(relation.name)} ({definitions})")
+                table, columns = quoted_name(relation.name), column_names(original, relation.name)
+                readable = [name for name in columns if _compiles(original, f"SELECT {quoted_name(name)} FROM {table}")]
+                target.execute(f"CREATE TABLE {table} ({_plain_definitions(original, relation, readable or columns)})")
 
 
 def listed(names: Iterable[str]) -> str:

@@ -104,7 +104,7 @@ def test_a_server_reads_no_database_but_the_one_that_it_is_given(workspace, shop
     ask = served(workspace)
     assert ask(misspelt)[0]["logical_form"] == "SELECT town FROM clients WHERE name = 'Emeka Stone'"
     Path("shop.sqlite").write_text("It has been overwritten.")
-    with pytest.raises(mlflow.MlflowException, match="server's log") as raised:
+    with pytest.raises(mlflow.MlflowException, match="Try again later") as raised:
         ask(misspelt)
     assert "shop.sqlite" not in raised.value.serialize_as_json()
 
