@@ -15,7 +15,7 @@ from semparse_core.augment.synthesis.nesting import Nesting
 from semparse_core.augment.synthesis.phrasebook import Phrasebook
 from semparse_core.data.duplicates import question_key
 from semparse_core.data.words import without_context
-from semparse_core.logic.answer import Database
+from semparse_core.sql.executor import SqlDatabase
 from semparse_core.sql.kinds import DATE, NUMBER, YEARLIKE
 from semparse_core.sql.language import sql_language
 from semparse_core.sql.linking import ValueLinker
@@ -66,7 +66,7 @@ def synthetic_pairs(
     count: int,
     schema: Schema,
     linker: ValueLinker,
-    empty: Database,
+    empty: SqlDatabase,
     seed: int,
     language: str = "sql",
 ) -> list[Pair]:
@@ -74,20 +74,20 @@ def synthetic_pairs(
 
     The examples' queries are plain SQL. No new pair repeats one of their questions.
     """
-    sql = sql_language(language)
+    sql = sql_language(empty.dialect if language == "sql" else language)  # plain `sql` may be for any engine
     selects = [
         SqlPair(question, form, sql) for question, form in dict.fromkeys(examples) if form[:6].upper() == "SELECT"
     ]
     if not selects:
         return []
-    random, domain = Random(seed), Domain(selects, schema, linker)
+    random, domain = Random(seed), Domain(selects, schema, linker, empty.engine.tables())
     known_questions = {question_key(question) for question, _ in examples}
     made: list[Pair] = []
 
     @cache
     def runs(form: str) -> bool:
         values = {marker: "2000-01-01" if kind_of(marker) == DATE else "2000" for marker in domain.markers(form)}
-        return empty.answer(with_values(form, values, language)) is not None
+        return empty.answer(with_values(form, values, sql.name)) is not None
 
     def fill_up_to(total: int, make: Callable[[Domain, Random], SqlPair | None]) -> None:
         for _ in range(_TRIES_PER_PAIR * total):

@@ -7,7 +7,6 @@ from itertools import pairwise
 from typing import Literal
 
 from semparse_core.augment.synthesis.domain import Domain, Link, SqlPair
-from semparse_core.sql.markers import string_text
 from semparse_core.sql.schema import Field
 
 # "ACTIVE staff", "WOMEN", "staff IN LEEDS", "staff that EARN OVER 100"
@@ -103,4 +102,4 @@ def _condition_at(pair: SqlPair, places: range, domain: Domain) -> Condition | N
 
 def _is_value(token: str, domain: Domain) -> bool:
     is_constant = token[0].isdigit() or token.upper() in ("TRUE", "FALSE", "NULL")
-    return is_constant or string_text(token) is not None or domain.markers(token) == [token]
+    return is_constant or domain.sql.string_value(token) is not None or domain.markers(token) == [token]

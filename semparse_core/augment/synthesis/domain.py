@@ -9,6 +9,7 @@ from functools import cached_property
 from semparse_core.augment.synthesis import wording
 from semparse_core.data.words import plain_words
 from semparse_core.sql import english
+from semparse_core.sql.engines.contract import Tables
 from semparse_core.sql.kinds import YEARLIKE
 from semparse_core.sql.language import Sql
 from semparse_core.sql.linking import OR, ValueLinker
@@ -86,9 +87,12 @@ def _counted(pair: SqlPair) -> tuple[str, str] | None:
 class Domain:
     """The words and the style of SQL in which the user's examples speak of one database."""
 
-    def __init__(self, examples: Sequence[SqlPair], schema: Schema, linker: ValueLinker) -> None:
+    def __init__(self, examples: Sequence[SqlPair], schema: Schema, linker: ValueLinker, tables: Tables) -> None:
         self.examples, self.schema, self.linker = examples, schema, linker
         self.sql = examples[0].sql
+        self._types = {
+            (table, name.lower()): declared for table in tables for name, declared in tables[table].columns.items()
+        }
         self.tables = sorted({table for table, _ in schema.fields})
         self.is_english = wording.is_english([pair.question for pair in examples])
         queries = [pair.query for pair in examples]
@@ -103,7 +107,7 @@ class Domain:
         self._names_in_capitals = bool(used_names) and all(map(str.isupper, used_names))
         self._keywords_in_lower_case = tokens["select"] > tokens["SELECT"]
         self._ending = [";"] if 2 * tokens[";"] > len(examples) else []
-        strings = [(query, index) for query in queries for index, _ in literals(query)]
+        strings = [(query, index) for query in queries for index, _ in literals(query, self.sql.name)]
         quotes = Counter(query.tokens[index][0] for query, index in strings if not self.field_at(query, index))
         self._quote = max("'\"", key=quotes.__getitem__)
         self.unequal = "<>" if tokens["<>"] > tokens["!="] else "!="
@@ -152,7 +156,10 @@ class Domain:
 
     def truth(self, field: Field) -> str:
         """Return the value of a flag that is set."""
-        return "1"
+        return "1" if field.role == "number" else self.keywords("TRUE")
+
+    def is_stored_as_text(self, field: Field) -> bool:
+        return re.search("(?i)char|text|clob|string", self._types.get(field.column, "")) is not None
 
     def markers(self, text: str) -> list[str]:
         return [marker.removesuffix(NEXT) for marker in self.linker.marker_pattern.findall(text)]
@@ -201,9 +208,13 @@ class Domain:
         return [field for field in self.schema.of_table(table, "number") if field in self._amounts]
 
     def named_flags(self, table: str) -> list[Field]:
-        """Return the table's columns with names such as `is_open` and `has_garden`."""
-        fields = self.schema.of_table(table, "number")
-        return [field for field in fields if self.words(field).startswith(("is ", "has "))]
+        """Return the table's booleans, and its numbers with names such as `is_open` and `has_garden`."""
+        return [
+            field
+            for field in self.schema.of_table(table, "number", "other")
+            if re.fullmatch(r"(?i)bool(ean)?|tinyint\(1\)", self._types.get(field.column, ""))
+            or (field.role == "number" and self.words(field).startswith(("is ", "has ")))
+        ]
 
     def is_flag(self, field: Field) -> bool:
         """Return whether the column holds only 0 and 1, as far as its name and the examples show."""
@@ -342,12 +353,12 @@ class Domain:
 
     @cached_property
     def _amounts(self) -> set[Field]:
-        """The numbers, less those that are named as identifiers, or that the examples equate with a code."""
+        """The numbers, less identifiers, codes that the examples test, and text, in which 9 comes after 10."""
         amounts = set()
         for field in self.schema.fields.values():
             is_coded = bool(self._tests[field]) and all(re.match(r"= [\d'\"]", test) for test in self._tests[field])
             is_named = self.words(field).rpartition(" ")[2] in wording.IDENTIFIERS
-            if field.role == "number" and not (is_coded or is_named):
+            if field.role == "number" and not (is_coded or is_named or self.is_stored_as_text(field)):
                 amounts.add(field)
         return amounts.difference(*map(self.named_flags, self.tables))
 
@@ -355,7 +366,9 @@ class Domain:
     def _compared(self) -> Counter[Field | None]:
         """How often the examples compare each field with a string."""
         queries = [pair.query for pair in self.examples]
-        return Counter(self.compared_field(query, index) for query in queries for index, _ in literals(query))
+        return Counter(
+            self.compared_field(query, index) for query in queries for index, _ in literals(query, self.sql.name)
+        )
 
     @cached_property
     def _listings(self) -> dict[str, tuple[Field, ...]]:

@@ -25,7 +25,7 @@ _TURNED_EXTREMES = {"MAX": "MIN", "MIN": "MAX", "DESC": "ASC", "ASC": "DESC"}
 def other_category(pair: SqlPair, domain: Domain, random: Random) -> SqlPair | None:
     """Filter by another category: customers in a country become customers in a city."""
     query = pair.query
-    compared = [(index, text, domain.compared_field(query, index)) for index, text in literals(query)]
+    compared = [(index, text, domain.compared_field(query, index)) for index, text in literals(query, pair.sql.name)]
     fitting = [
         (index, text, field) for index, text, field in compared if field and field in domain.categories(field.table)
     ]
@@ -37,6 +37,8 @@ def other_category(pair: SqlPair, domain: Domain, random: Random) -> SqlPair | N
     is_used_once = domain.markers(pair.question).count(marker) == 1 == pair.form.count(marker) == fields.count(field)
     if other in fields or not is_used_once or query.compared_column(index) != index - 2:
         return None
+    if _has(_replaced(pair.question, name, ""), name):
+        return None  # it names the column twice
     # Unless the question names the column, its words must suit any category. "From" suits only an origin.
     nouns = domain.noun_pattern(field.table)
     neutral = rf"(?i)\b(?:in|for|are) {marker}\W*$|\b(?:the|all|many) {marker} (?:{nouns})\b"

@@ -161,7 +161,7 @@ def _property(rows: _Rows) -> _Asked:
     noun = english.singular(random.choice(domain.nouns[rows.table]))
     if kind := domain.kind(label):
         thing, value = random.choice(("", "", "the ", f"{noun} ")) + f"{kind}0", domain.string(f"{kind}0")
-    elif label.role == "key":
+    elif label.role == "key" and not domain.is_stored_as_text(label):
         thing, value = f"{noun} {random.choice(('', '', '#', 'number'))} {NUMBER}0", f"{NUMBER}0"
     else:
         return None

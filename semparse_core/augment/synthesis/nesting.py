@@ -36,7 +36,7 @@ class Nesting:
         (marker,) = markers
         if any(domain.says_column(question.removesuffix(marker), table, "name", "category") for table in domain.tables):
             return None  # "with the title" needs a title after it, and no phrase
-        places = [index for index, text in literals(pair.query) if text == marker]
+        places = [index for index, text in literals(pair.query, pair.sql.name) if text == marker]
         phrases = self._phrases.get(kind_of(marker))
         if not phrases or not places or any(pair.query.word(index - 1) != "=" for index in places):
             return None

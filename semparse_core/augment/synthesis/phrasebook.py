@@ -20,7 +20,8 @@ from semparse_core.data.words import plain_words
 from semparse_core.sql import english
 from semparse_core.sql.schema import Field
 
-_SHARE_FROM_EXAMPLES, _SHARE_LISTED, _SHARE_NEGATED = 0.5, 0.15, 0.2
+_SHARE_FROM_EXAMPLES, _SHARE_LISTED = 0.5, 0.15
+_SHARE_NEGATED, _SHARE_OF_CODES_NEGATED = 0.2, 0.35
 # A flag or a code is known only from the examples, while the schema gives words for any other column.
 _WEIGHT_OF_CODES = 3
 _LONGEST_PHRASE = 6  # words, without its values
@@ -75,7 +76,8 @@ class Phrasebook:
             return None
         if random.random() < _SHARE_LISTED:
             condition = listed(condition, domain, random) or condition
-        if random.random() < _SHARE_NEGATED and domain.has_a_row_for_each(table):
+        share_negated = _SHARE_NEGATED if domain.markers(condition.words) else _SHARE_OF_CODES_NEGATED
+        if random.random() < share_negated and domain.has_a_row_for_each(table):
             condition = negated(condition, domain, random) or condition
         return condition
 

@@ -20,7 +20,7 @@ def schema_condition(domain: Domain, table: str, random: Random, may_join: bool 
     makers += [partial(_category, field, None) for field in domain.categories(table)] * 3
     makers += [partial(_amount, field) for field in domain.amounts(table)]
     makers += [partial(_year, field) for field in domain.schema.of_table(table, "date") if _new_year(field)] * 2
-    makers += [partial(_flag, field) for field in domain.named_flags(table)]
+    makers += [partial(_flag, field) for field in domain.named_flags(table)] * 2
     for link in domain.links_from(table) if may_join else ():
         label = domain.labels.get(link.key.column[0])
         if label and domain.kind(label):
@@ -85,10 +85,11 @@ def _amount(field: Field, domain: Domain, random: Random) -> Condition:
 
 
 def _flag(field: Field, domain: Domain, random: Random) -> Condition:
-    """Return the condition that a column such as `is_open` or `has_garden` names."""
-    verb, _, words = domain.words(field).partition(" ")
+    """Return the condition that a flag such as `active`, `is_open` or `has_garden` names."""
+    name = domain.words(field)
+    words = name.removeprefix("is ").removeprefix("has ")
     condition = partial(Condition, field, "=", (domain.truth(field),))
-    if verb == "has":
+    if name.startswith("has "):
         return condition(f"with {words}")
     return random.choice((condition(words, "adjective"), condition(f"are {words}", "predicate")))
 

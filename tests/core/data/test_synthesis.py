@@ -9,7 +9,6 @@ import sqlite3
 from collections import Counter
 from contextlib import closing
 from random import Random
-from types import SimpleNamespace
 
 import duckdb
 import pytest
@@ -18,11 +17,10 @@ from semparse_core.augment.synthesis import condition_edits, edits
 from semparse_core.augment.synthesis.augmenter import synthetic_pairs
 from semparse_core.augment.synthesis.domain import Domain, SqlPair
 from semparse_core.augment.synthesis.phrasebook import Phrasebook
-from semparse_core.sql.executor import SqlDatabase
 from semparse_core.sql.language import sql_language
 from semparse_core.sql.linking import ValueLinker
 from semparse_core.sql.markers import with_markers, with_values
-from semparse_core.sql.schema import Schema
+from semparse_core.sql.opening import sql_database
 
 TOWNS, WARDS = ["Leeds", "Porto", "Graz", "Cork", "Lyon", "Turin"], ["Alder", "Birch", "Cedar", "Hazel", "Rowan"]
 DAYS = [f"{year}-{day}" for year in range(2018, 2023) for day in ("01-01", "06-15", "12-31")]
@@ -63,11 +61,12 @@ def write_clinic(connection, date="TEXT"):
 
 class Clinic:
     def __init__(self, path, examples=EXAMPLES):
-        self.database, self.schema = SqlDatabase(path), Schema.read(path)
+        self.database = sql_database(path, "sql")
+        self.schema = self.database.schema()
         self.linker = ValueLinker.learn(examples, self.database, self.schema)
         self.examples = [self.marked(*example) for example in examples]
         pairs = [SqlPair(*example, sql_language("sql")) for example in self.examples]
-        self.domain = Domain(pairs, self.schema, self.linker)
+        self.domain = Domain(pairs, self.schema, self.linker, self.database.engine.tables())
 
     def marked(self, question, form):
         marked = self.linker.marked(question, self.linker.values_in(self.database))
@@ -188,12 +187,17 @@ def test_a_year_is_bounded_as_its_column_writes_dates(tmp_path, stored):
         assert_each_means_its_question(clinic, made, connection)
 
 
-def test_the_pairs_are_as_right_on_an_engine_that_has_a_type_for_dates(clinic):
-    anything_runs = SimpleNamespace(answer=lambda query: [])
-    made = synthetic_pairs(clinic.examples, 300, clinic.schema, clinic.linker, anything_runs, 1, "duckdb")
-    assert any("admitted >= 'number0-01-01' AND admitted < 'number0_next-01-01'" in form for _, form in made)
-    with duckdb.connect() as connection:
+def test_the_pairs_are_as_right_on_an_engine_with_dates_booleans_and_strict_types(tmp_path):
+    with duckdb.connect(path := tmp_path / "clinic.duckdb") as connection:
         write_clinic(connection, date="DATE")
+        connection.execute("ALTER TABLE patients ALTER cover TYPE BOOLEAN")
+        connection.execute("ALTER TABLE patients RENAME cover TO is_insured")
+        connection.execute("ALTER TABLE patients ADD room VARCHAR DEFAULT '101'")
+    clinic = Clinic(path, [example for example in EXAMPLES if "cover" not in example[1]])
+    made = synthetic_pairs(clinic.examples, 600, clinic.schema, clinic.linker, clinic.database.emptied(), 1)
+    for test in ("admitted >= 'number0-01-01' AND admitted < 'number0_next-01-01'", "is_insured = TRUE", "= FALSE"):
+        assert any(test in form for _, form in made), test
+    with duckdb.connect(path, read_only=True) as connection:
         assert_each_means_its_question(clinic, made, connection)
 
 
@@ -208,7 +212,7 @@ def test_the_pairs_are_as_right_on_an_engine_that_has_a_type_for_dates(clinic):
 )
 def test_a_name_is_written_as_its_engine_needs_and_otherwise_as_the_examples_would(clinic, language, written):
     example = SqlPair("List the patients", "SELECT NAME FROM PATIENTS", sql_language(language))
-    domain = Domain([example], clinic.schema, clinic.linker)
+    domain = Domain([example], clinic.schema, clinic.linker, {})
     assert [domain.name(name) for name in ("Order Date", "group", "Fee", "ward")] == written
 
 
