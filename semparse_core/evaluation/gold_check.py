@@ -3,7 +3,7 @@
 import hashlib
 import time
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,9 +16,11 @@ from semparse_core.logic.languages import is_sql
 from semparse_core.logic.languages.proposal import proposed_language
 from semparse_core.logic.row_comparison import Row
 from semparse_core.sql import ties
+from semparse_core.sql.as_stored import letter_cases
 from semparse_core.sql.executor import SqlDatabase
 from semparse_core.sql.folder import SqlFolder
 from semparse_core.sql.language import sql_language
+from semparse_core.sql.markers import compared_columns, literals, query_of
 from semparse_core.sql.opening import sql_database
 
 _SECONDS_WITH_ROWS = 10.0
@@ -32,8 +34,18 @@ class GoldCheck:
     queries: int
     failing: int
     failures: list[dict[str, str]]  # the first few: each question, and the database's reason
+    in_one_case: list[str]  # texts of which a gold query asks for only some of the letter cases that the column has
 
     def __str__(self) -> str:
+        if not self.in_one_case:
+            return self._on_failures()
+        shown = ", ".join(repr(excerpt(text, 40)) for text in self.in_one_case[:_SHOWN])
+        return (
+            f"{self._on_failures()}\nThe database has {shown} in several letter cases, and a gold query asks for only "
+            "one. A parser asks for all of them, so list them all with IN, or its answer will count as wrong."
+        )
+
+    def _on_failures(self) -> str:
         if not self.failing:
             return f"All {self.queries:,} gold queries run on the database; 0 fail."
         shown = "".join(
@@ -51,12 +63,14 @@ def check_gold(dataset: Dataset, location: str | Path, skipped: Collection[str] 
     deadline = time.monotonic() + _SECONDS_WITH_ROWS
     examples = [example for part in (dataset.train, dataset.dev, *dataset.tests.values()) for example in part]
     queries, reasons = sorted({(example.database or "", example.form) for example in examples}), {}
+    in_one_case: set[str] = set()
     for name, form in with_progress(queries, "Trying the gold queries"):
         database = databases.named(name) if isinstance(databases, SqlFolder) else databases
         try:
             if time.monotonic() >= deadline:
                 database = database.emptied()
             database.run(form)
+            in_one_case.update(_texts_in_one_case(form, database))
         except NoAnswer as error:
             reasons[name, form] = str(error)
     failures = []
@@ -67,7 +81,21 @@ def check_gold(dataset: Dataset, location: str | Path, skipped: Collection[str] 
     by_reason = {failure["reason"]: failure for failure in reversed(failures)}
     shown = [by_reason[reason] for reason, _ in commonest.most_common(_SHOWN)]
     shown += [failure for failure in failures if failure not in shown][: _SHOWN - len(shown)]
-    return GoldCheck(len(examples), len(failures), shown)
+    return GoldCheck(len(examples), len(failures), shown, sorted(in_one_case))
+
+
+def _texts_in_one_case(form: str, database: SqlDatabase) -> Iterator[str]:
+    """Yield each text of the query that its column also has in a letter case that the query lacks."""
+    if database.dialect == "mysql":  # whose comparisons ignore letter case
+        return
+    sql = sql_language(database.dialect)
+    query = query_of(form, sql)
+    texts = dict(literals(query, sql.name))
+    for index, text in texts.items():
+        for column in database.values.of(compared_columns(query, index)).values():
+            cases = letter_cases(text, column)
+            if len(cases) > 1 and not set(cases) <= set(texts.values()):
+                yield text
 
 
 def require_fitting_database(gold: GoldCheck, dataset: Dataset) -> None:

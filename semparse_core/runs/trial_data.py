@@ -165,7 +165,7 @@ class TrialData:
         database = self.database if self.reads_values or self.database_is_input else None
         is_inferred = database is None and config.training.synthetic_pairs > 0
         if is_inferred:
-            database = SqlDatabase(database_shown_by(forms(train)))
+            database = SqlDatabase(database_shown_by(forms(train), self.language))
         if isinstance(database, SqlDatabase):
             database.values.of(_most_needed_first(database.schema(), forms(train), self.language))
         return TrainingData(

@@ -6,7 +6,14 @@ from collections.abc import Callable, Mapping
 
 from semparse_core.data.quantities import DateFormat
 from semparse_core.sql.language import Sql
-from semparse_core.sql.markers import compared_columns, literals, operator_before, rewrite_tokens, tested_columns
+from semparse_core.sql.markers import (
+    compared_columns,
+    literals,
+    operator_before,
+    query_of,
+    rewrite_tokens,
+    tested_columns,
+)
 from semparse_core.sql.scopes import Query
 from semparse_core.sql.value_index import Column, ColumnValues, value_key
 
@@ -18,7 +25,7 @@ def as_stored(
     form: str, sql: Sql, values_of: Callable[[Column], ColumnValues | None], date_formats: Mapping[Column, DateFormat]
 ) -> str:
     """Return the query with each value as the column that it is compared with has it."""
-    query = Query(sql.tokens(form))
+    query = query_of(form, sql)
     changes: dict[int, str] = {}  # new text for some of the tokens
     for index, text in literals(query, sql.name):
         if date_format := next(filter(None, map(date_formats.get, tested_columns(query, index))), None):

@@ -54,7 +54,7 @@ def description_of(text: str) -> Description:
 def describe(question: str, context: str | None, database: SqlDatabase, linker: ValueLinker | None) -> Description:
     """Describe a question's database. Without a `linker` that training has taught, every text column is looked in."""
     known = _known_schema(database)
-    linker = linker or known.untrained_linker(database)
+    linker = linker or untrained_linker(database)
     values, notes, respelt = linker.values_in(database), list[str](), question
     indexed, sql = database.values.of(linker.kind_of_column), sql_language(database.dialect)
     for mention in reversed(linker.mentions(question, values)):
@@ -68,9 +68,16 @@ def describe(question: str, context: str | None, database: SqlDatabase, linker: 
             f"{_name(field.table, sql.dialect)}.{_name(field.name, sql.dialect)} = {sql.string_literal(value)}"
             for field, value in holders[:_MOST_COLUMNS_FOR_A_VALUE]
         ]
-        spelling = next(iter(mention.values.values()))
+        spelling = next(iter(mention.values.values()), question[mention.start : mention.end])
         respelt = respelt[: mention.start] + spelling + respelt[mention.end :]
     return Description(question, context, known.tables, notes, respelt, linker.marked(question, values).question)
+
+
+def untrained_linker(database: SqlDatabase) -> ValueLinker:
+    """Return a linker for a database that training has not shown."""
+    known = _known_schema(database)
+    known.linker = known.linker or ValueLinker.of_schema(database, known.schema, sql_language(database.dialect).name)
+    return known.linker
 
 
 @dataclass
@@ -80,10 +87,6 @@ class _KnownSchema:
     tables: Sequence[str]
     schema: Schema
     linker: ValueLinker | None = None
-
-    def untrained_linker(self, database: SqlDatabase) -> ValueLinker:
-        self.linker = self.linker or ValueLinker.of_schema(database, self.schema)
-        return self.linker
 
 
 # By the emptied database, which is another object once the schema has changed.

@@ -17,10 +17,9 @@ from semparse_core.sql.english import COMMON_WORDS, FUNCTION_WORDS, PREPOSITIONS
 from semparse_core.sql.executor import SqlDatabase
 from semparse_core.sql.kinds import NUMBER, QUANTITIES, YEARLIKE, could_be_year, kinds_of_value
 from semparse_core.sql.language import Sql, sql_language
-from semparse_core.sql.markers import NEXT, compared_columns, literals, with_markers
+from semparse_core.sql.markers import NEXT, compared_columns, literals, query_of, with_markers
 from semparse_core.sql.mentions import Doubt, Mention, Values, absent, possible_mentions, typed_day_first
 from semparse_core.sql.schema import Schema
-from semparse_core.sql.scopes import Query
 from semparse_core.sql.typed_words import TypedQuestion, Word
 from semparse_core.sql.value_index import Column, ColumnValues, folded, value_key
 
@@ -237,7 +236,7 @@ class ValueLinker:
 
     def mismatches(self, form: str, values: Values) -> Iterator[tuple[Column, str]]:
         """Yield each column that is compared with a value of another kind, as in `city = 'Germany'`, with that kind."""
-        query = Query(self.sql.tokens(form))
+        query = query_of(form, self.sql)
         for index, text in literals(query, self.language):
             column = next((column for column in compared_columns(query, index) if column in self.known_columns), None)
             key = value_key(text)
@@ -257,7 +256,7 @@ class ValueLinker:
 
     def absent_literals(self, form: str, values: Values) -> Iterator[tuple[Column, str]]:
         """Yield each text that the query compares with a column though no column of that kind has it."""
-        query = Query(self.sql.tokens(form))
+        query = query_of(form, self.sql)
         for index, text in literals(query, self.language):
             column = next((column for column in compared_columns(query, index) if column in self.kind_of_column), None)
             columns = values.get(self.kind_of_column[column], ()) if column else ()

@@ -7,7 +7,7 @@ however its column stores it.
 import re
 from collections.abc import Callable, Iterator, Mapping
 from decimal import Decimal
-from functools import partial
+from functools import lru_cache, partial
 from types import MappingProxyType
 
 from semparse_core.data.quantities import DateFormat
@@ -100,6 +100,12 @@ def with_values(form: str, values: Mapping[str, str], language: str = "sql") -> 
     return rewrite_tokens(form, restored, sql)
 
 
+@lru_cache(maxsize=256)  # a candidate passes through several checks
+def query_of(form: str, sql: Sql) -> Query:
+    """Return the query's tokens with their scopes."""
+    return Query(sql.tokens(form))
+
+
 def kind_of(marker: str) -> str:
     return marker.rstrip("0123456789")
 
@@ -141,7 +147,7 @@ def operator_before(query: Query, index: int) -> int | None:
 def rewrite_tokens(form: str, rewrite: Callable[[Query, int], str], sql: Sql) -> str:
     """Return the query with each token as `rewrite` gives it. The text between the tokens is kept."""
     matches = [match for match in sql.lexer.finditer(form) if match.lastgroup != "comment"]
-    query = Query([match[0] for match in matches])
+    query = query_of(form, sql)
     for index in reversed(range(len(matches))):
         before, new, after = form[: matches[index].start()], rewrite(query, index), form[matches[index].end() :]
         # A word that takes the place of a sign brings the spaces that it may need.

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from semparse_core.base.candidate import Reading
 from semparse_core.sql.kinds import DATE, QUANTITIES
 from semparse_core.sql.linking import Marked, ValueLinker
-from semparse_core.sql.markers import NEXT, kind_of, operator_before, tested_columns, with_values
+from semparse_core.sql.markers import NEXT, kind_of, operator_before, query_of, tested_columns, with_values
 from semparse_core.sql.mentions import LESS_LIKELY_THAN_NOT, Doubt, Mention, Values
 from semparse_core.sql.scopes import Query
 from semparse_core.sql.value_index import Column
@@ -18,7 +18,7 @@ def readings_in(form: str, marked: Marked, linker: ValueLinker, values: Values) 
 
     The form may have markers or values.
     """
-    query = Query(linker.sql.tokens(linker.with_markers(form, marked.entities)))
+    query = query_of(linker.with_markers(form, marked.entities), linker.sql)
     places: dict[tuple[str, str], int] = {}  # where the query first has each kind and value
     for index, token in enumerate(query.tokens):
         for marker in linker.marker_pattern.findall(token):

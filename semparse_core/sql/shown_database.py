@@ -17,12 +17,12 @@ _ORDERINGS = {"<", ">", "<=", ">=", "BETWEEN", "DESC", "ASC"}
 _KEYWORDS_THAT_PARSE_AS_COLUMNS = {"NULL", "ASC", "DESC", "BY", "LIKE", "END"}
 
 
-def database_shown_by(forms: Iterable[str]) -> bytes:
+def database_shown_by(forms: Iterable[str], language: str = "sql") -> bytes:
     """Return the content of a SQLite file with the columns that the queries read.
 
     Each value has a row of its own, as often as it is asked for. A column of amounts has a single 1.
     """
-    cells = _cells_shown_by(forms)
+    cells = _cells_shown_by(forms, language)
     with closing(sqlite3.connect(":memory:")) as connection:
         connection.execute("CREATE TABLE `no table` (`no column`)")  # a database without any cannot be opened
         for table in sorted({table for table, _ in cells if not table.startswith("sqlite_")}):
@@ -35,16 +35,16 @@ def database_shown_by(forms: Iterable[str]) -> bytes:
         return bytes_of(connection)
 
 
-def _cells_shown_by(forms: Iterable[str]) -> dict[Column, list[object]]:
+def _cells_shown_by(forms: Iterable[str], language: str) -> dict[Column, list[object]]:
     cells: dict[Column, list[object]] = {}
     for form in forms:
-        query = Query(LANGUAGES["sql"].tokens(form))
+        query = Query(LANGUAGES[language].tokens(form))
         for index in range(len(query.tokens)):
             if column := _column_at(query, index):
                 values = cells.setdefault(column, [])
                 if not values and _is_amount(query, index):
                     values.append(1)
-        for index, text in literals(query):
+        for index, text in literals(query, language):
             if column := next((column for column in compared_columns(query, index) if column in cells), None):
                 cells[column].append(text)
     return cells

@@ -11,11 +11,11 @@ from semparse_core.base.candidate import Reading
 from semparse_core.base.errors import InputError
 from semparse_core.data.words import with_context
 from semparse_core.logic.languages import LANGUAGES
-from semparse_core.sql.description import describe
+from semparse_core.sql.description import describe, untrained_linker
 from semparse_core.sql.english import COMMON_WORDS
 from semparse_core.sql.executor import SqlDatabase
 from semparse_core.sql.folder import SqlFolder
-from semparse_core.sql.linking import ValueLinker
+from semparse_core.sql.linking import NO_VALUES, ValueLinker
 from semparse_core.sql.query_check import fits_schema, fits_values
 from semparse_core.sql.readings import readings_in
 from semparse_core.transforms.contract import Question, TrainingData, Transform, register_transform
@@ -49,21 +49,29 @@ class DatabaseDescription(Transform):
         if self.linker is None:  # the database varies, so even a model that reads no prompt must be told of it
             summary = "; ".join([*description.values, *description.tables])
             context = summary if question.context is None else with_context(question.context, summary).lstrip()
-            return replace(question, context=context)
-        if question.known_words is None:
+            question = replace(question, context=context)
+        if (known_words := question.known_words) is None:
             return question
-        marked = self.linker.marked(question.text, question.database.values(self.linker))
-        return replace(question, marked=marked, novelty=question.known_words.novelty(description.shape, COMMON_WORDS))
+        linker = self.linker or untrained_linker(database)
+        question = replace(question, marked=linker.marked(question.text, question.database.values(linker)))
+        if self.linker is None:
+            return question
+        return replace(question, novelty=known_words.novelty(description.shape, COMMON_WORDS))
 
     def readings(self, form: str, question: Question) -> list[Reading]:
-        if self.linker is None or question.marked is None:
+        database = question.database.live
+        if question.marked and self.linker:
+            return readings_in(form, question.marked, self.linker, question.database.values(self.linker))
+        if question.marked is None or database is None:
             return []
-        return readings_in(form, question.marked, self.linker, question.database.values(self.linker))
+        # With no training on this database, a mention that the form does not use is likely to be an ordinary word.
+        readings = readings_in(form, question.marked, untrained_linker(database), NO_VALUES)
+        return [reading for reading in readings if reading.is_used]
 
     def restore_form(self, form: str, question: Question) -> str | None:
         schema = question.database.schema
         if schema is None:
-            fits = LANGUAGES["sql"].is_well_formed(form)
+            fits = LANGUAGES[self.linker.language if self.linker else "sql"].is_well_formed(form)
         elif self.linker:
             fits = fits_schema(form, schema) and fits_values(form, self.linker, question.database.values(self.linker))
         else:

@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 
 from semparse_core import Candidate, ModelConfig, Prediction, TrialConfig
 from semparse_core.base.config import TrainingConfig
-from semparse_core.data.examples import from_pairs
+from semparse_core.data.examples import Dataset, from_pairs
 from semparse_core.data.resource_names import DATABASE
+from semparse_core.evaluation.gold_check import check_gold
 from semparse_core.evaluation.predictions import gold_rank, right_forms
 from semparse_core.logic.languages import LANGUAGES
 from semparse_core.parsing.calibrate import Calibration
@@ -21,6 +22,7 @@ from semparse_core.parsing.replies import format_reply, reply_to
 from semparse_core.parsing.unanswerable import predict_unanswerable
 from semparse_core.runs.fold_learners import FoldLearners
 from semparse_core.runs.trial_data import TrialData
+from semparse_core.sql.description import describe
 from semparse_core.sql.executor import SqlDatabase
 from semparse_core.sql.markers import with_markers, with_values
 from semparse_core.transforms.known_words import KnownWords
@@ -243,6 +245,19 @@ def test_after_a_column_is_renamed_no_other_form_takes_its_place(tmp_path, caplo
     run_sql(tmp_path / "ferries.sqlite", "ALTER TABLE trips RENAME fare TO price")
     assert parser.parse(["How many trips over 2?"]) == [[]] and "no such column: fare" in caplog.text
     assert best(parser, "from Dover", FROM, "fare > 1").confidence > 0.5
+
+
+def test_a_gold_query_that_asks_for_one_letter_case_of_several_is_pointed_out(parser):
+    def checked(condition):
+        dataset = Dataset(from_pairs([("Docked?", COUNT + condition)]), [], [], language="sql")
+        return check_gold(dataset, parser.database.source)
+
+    assert "'Docked' in several letter cases" in str(checked("state = 'Docked'"))
+    assert not checked("state IN ('Docked', 'DOCKED', 'Sunk')").in_one_case
+
+
+def test_a_description_keeps_a_date_that_cannot_be_read(parser):
+    assert describe("from dover on 31/02/2023", None, parser.database, None).respelt == "from Dover on 31/02/2023"
 
 
 def test_with_the_answer_as_objective_another_query_with_that_answer_is_right(parser):
