@@ -6,6 +6,8 @@ from typing import Literal
 
 OmissionKind = Literal["value", "negation", "unknown word", "known word"]
 
+LESS_LIKELY_THAN_NOT = 0.45  # the chance of a reading or a form that has a rival as good as itself
+
 
 @dataclass(frozen=True)
 class Reading:

@@ -14,7 +14,7 @@ from typing import get_args
 
 import numpy as np
 
-from semparse_core.base.candidate import Candidate, OmissionKind
+from semparse_core.base.candidate import LESS_LIKELY_THAN_NOT, Candidate, OmissionKind
 from semparse_core.evaluation.choice_model import Numbers, chances, fit_choices
 from semparse_core.evaluation.matching import meaning
 from semparse_core.logic.languages import LANGUAGES
@@ -37,7 +37,6 @@ _PRECISION = 0.5
 _BETA_UNCHANGED, _BETA_RISING, _BETA_PRECISION = (1.0, 1.0, 0.0), (1, 1, 0), 4.0
 _LARGEST_SCORE = 1e6
 _MARGIN = 1e-9
-_MOST_WITH_AN_OMISSION = 0.45
 
 
 @dataclass(frozen=True)
@@ -107,7 +106,7 @@ def _doubted(chance: float, candidate: Candidate) -> float:
     """Return a candidate's chance, lowered for its doubtful readings and its omissions."""
     chance *= math.prod(reading.chance for reading in candidate.readings)
     if any(omission.weight == 1 for omission in candidate.omissions):
-        return min(chance, _MOST_WITH_AN_OMISSION)
+        return min(chance, LESS_LIKELY_THAN_NOT)
     return chance
 
 

@@ -10,9 +10,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from semparse_core.data.association import associations
+from semparse_core.data.english import FILLERS, NEGATION, PHRASE
 from semparse_core.data.words import plain_words, without_context
 from semparse_core.logic.languages import LANGUAGES
-from semparse_core.sql.english import FILLERS, NEGATION, PHRASE
 from semparse_core.sql.kinds import QUANTITIES, YEARLIKE
 
 NOT = "not"  # stands for every negation

@@ -8,9 +8,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from semparse_core.base.candidate import Omission, Reading
+from semparse_core.data.english import FILLERS, NEGATION, PHRASE, name_words, uninflected
 from semparse_core.data.words import plain_words
 from semparse_core.parsing.cues import NOT, WordCues, cue_words, roles, symbols_of
-from semparse_core.sql.english import FILLERS, NEGATION, PHRASE, name_words, uninflected
 from semparse_core.sql.kinds import YEARLIKE
 from semparse_core.transforms.contract import Question
 from semparse_core.transforms.known_words import WORD, KnownWords

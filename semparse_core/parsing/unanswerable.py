@@ -8,12 +8,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from random import Random
 
+from semparse_core.data.english import AUXILIARIES, FUNCTION_WORDS, NEGATION, PREPOSITIONS, dictionary_words
 from semparse_core.data.examples import Example
 from semparse_core.evaluation.matching import is_same_tree
 from semparse_core.evaluation.metrics import Prediction
 from semparse_core.logic.answer import Database
 from semparse_core.parsing.parser import SemanticParser
-from semparse_core.sql.english import AUXILIARIES, FUNCTION_WORDS, NEGATION, PREPOSITIONS, dictionary_words
 
 _MADE_FOR_EACH_EXAMPLE = 0.4
 _FOREIGN_RANKS = slice(500, 3000)  # of the dictionary's words by frequency. Commoner ones are mostly function words

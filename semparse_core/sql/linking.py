@@ -12,8 +12,8 @@ from functools import cached_property, partial
 from types import MappingProxyType
 from typing import NamedTuple
 
+from semparse_core.data.english import COMMON_WORDS, FUNCTION_WORDS, PREPOSITIONS, name_words, singular
 from semparse_core.data.quantities import DateFormat, find_quantities
-from semparse_core.sql.english import COMMON_WORDS, FUNCTION_WORDS, PREPOSITIONS, name_words, singular
 from semparse_core.sql.executor import SqlDatabase
 from semparse_core.sql.kinds import NUMBER, QUANTITIES, YEARLIKE, could_be_year, kinds_of_value
 from semparse_core.sql.language import Sql, sql_language

@@ -12,15 +12,15 @@ from functools import lru_cache
 from itertools import groupby, product
 from typing import NamedTuple
 
+from semparse_core.base.candidate import LESS_LIKELY_THAN_NOT
+from semparse_core.data.english import is_dictionary_word, one_typo_away, singular
 from semparse_core.data.quantities import Quantity, find_quantities
-from semparse_core.sql.english import is_dictionary_word, one_typo_away, singular
 from semparse_core.sql.kinds import DATE, NUMBER, TIME
 from semparse_core.sql.typed_words import TypedQuestion, Word
 from semparse_core.sql.value_index import LONGEST_VALUE, ColumnValues, folded
 
 Values = Mapping[str, Sequence[ColumnValues]]  # the values of the columns of each kind
 
-LESS_LIKELY_THAN_NOT = 0.45  # the chance of a reading that has a rival as good as itself
 _CHANCE_OF_A_SLIP = 0.75  # two letters swapped or one doubled, which seldom turns one name into another
 _CHANCE_OF_UNREADABLE = 0.1
 

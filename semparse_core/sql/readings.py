@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from semparse_core.base.candidate import Reading
+from semparse_core.base.candidate import LESS_LIKELY_THAN_NOT, Reading
 from semparse_core.sql.kinds import DATE, QUANTITIES
 from semparse_core.sql.linking import Marked, ValueLinker
 from semparse_core.sql.markers import NEXT, kind_of, operator_before, query_of, tested_columns, with_values
-from semparse_core.sql.mentions import LESS_LIKELY_THAN_NOT, Doubt, Mention, Values
+from semparse_core.sql.mentions import Doubt, Mention, Values
 from semparse_core.sql.scopes import Query
 from semparse_core.sql.value_index import Column
 

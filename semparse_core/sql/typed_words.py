@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
+from semparse_core.data.english import FUNCTION_WORDS
 from semparse_core.data.words import pieces
-from semparse_core.sql.english import FUNCTION_WORDS
 from semparse_core.sql.value_index import value_key
 
 _ENDS_SENTENCE = (".", "?", "!")

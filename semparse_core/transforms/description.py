@@ -9,10 +9,10 @@ from typing import Self
 
 from semparse_core.base.candidate import Reading
 from semparse_core.base.errors import InputError
+from semparse_core.data.english import COMMON_WORDS
 from semparse_core.data.words import with_context
 from semparse_core.logic.languages import LANGUAGES
 from semparse_core.sql.description import describe, untrained_linker
-from semparse_core.sql.english import COMMON_WORDS
 from semparse_core.sql.executor import SqlDatabase
 from semparse_core.sql.folder import SqlFolder
 from semparse_core.sql.linking import NO_VALUES, ValueLinker

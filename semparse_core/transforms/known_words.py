@@ -7,8 +7,8 @@ from functools import cached_property
 from string import ascii_lowercase
 
 from semparse_core.base.candidate import Reading
+from semparse_core.data.english import SIGNS, expanded, is_dictionary_word, one_typo_away, uninflected
 from semparse_core.data.words import plain_words
-from semparse_core.sql.english import SIGNS, expanded, is_dictionary_word, one_typo_away, uninflected
 
 WORD = "word"  # what a respelt word is taken for
 

@@ -13,10 +13,10 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from semparse_core.base.candidate import Reading
+from semparse_core.data.english import COMMON_WORDS
 from semparse_core.data.examples import Example
 from semparse_core.logic.markers import hide_constants, restore_constants
 from semparse_core.sql.as_stored import as_stored
-from semparse_core.sql.english import COMMON_WORDS
 from semparse_core.sql.executor import SqlDatabase
 from semparse_core.sql.linking import ValueLinker
 from semparse_core.sql.markers import NEXT, with_values

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from random import Random
 
+from semparse_core.data.english import COMMON_WORDS, QUESTION_WORDS, singular
 from semparse_core.data.words import plain_words
-from semparse_core.sql.english import COMMON_WORDS, QUESTION_WORDS, singular
 
 # In the lists of wordings, one that is listed twice is drawn twice as often.
 LIST_OPENINGS = (

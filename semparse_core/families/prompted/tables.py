@@ -11,8 +11,8 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+from semparse_core.data.english import COMMON_WORDS, name_words, singular
 from semparse_core.sql.description import Description
-from semparse_core.sql.english import COMMON_WORDS, name_words, singular
 
 _NAME = re.compile(r"""`(?:[^`]|``)+`|"(?:[^"]|"")+"|\[[^\]]+\]|\w+""")
 _STRING = re.compile(r"'(?:[^']|'')*'")
