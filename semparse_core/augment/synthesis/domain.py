@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from semparse_core.augment.synthesis import wording
+from semparse_core.data import english
 from semparse_core.data.words import plain_words
-from semparse_core.sql import english
 from semparse_core.sql.engines.contract import Tables
 from semparse_core.sql.kinds import YEARLIKE
 from semparse_core.sql.language import Sql

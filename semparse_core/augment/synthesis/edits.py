@@ -10,7 +10,7 @@ from random import Random
 
 from semparse_core.augment.synthesis import wording
 from semparse_core.augment.synthesis.domain import OPENING, Domain, SqlPair
-from semparse_core.sql import english
+from semparse_core.data import english
 from semparse_core.sql.kinds import NUMBER
 from semparse_core.sql.linking import OR
 from semparse_core.sql.markers import literals

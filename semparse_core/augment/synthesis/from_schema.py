@@ -9,7 +9,7 @@ from semparse_core.augment.synthesis import wording
 from semparse_core.augment.synthesis.conditions import Condition, noun_phrase
 from semparse_core.augment.synthesis.domain import Domain, SqlPair
 from semparse_core.augment.synthesis.phrasebook import Phrasebook
-from semparse_core.sql import english
+from semparse_core.data import english
 from semparse_core.sql.kinds import NUMBER
 from semparse_core.sql.schema import Field
 

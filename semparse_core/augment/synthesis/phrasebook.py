@@ -16,8 +16,8 @@ from semparse_core.augment.synthesis.conditions import Condition, PartOfSpeech, 
 from semparse_core.augment.synthesis.domain import OPENING, Domain, SqlPair
 from semparse_core.augment.synthesis.schema_conditions import schema_condition
 from semparse_core.augment.synthesis.variants import listed, negated
+from semparse_core.data import english
 from semparse_core.data.words import plain_words
-from semparse_core.sql import english
 from semparse_core.sql.schema import Field
 
 _SHARE_FROM_EXAMPLES, _SHARE_LISTED = 0.5, 0.15

@@ -8,7 +8,7 @@ from random import Random
 from semparse_core.augment.synthesis import wording
 from semparse_core.augment.synthesis.conditions import WITHIN, Condition
 from semparse_core.augment.synthesis.domain import Domain, Link
-from semparse_core.sql import english
+from semparse_core.data import english
 from semparse_core.sql.kinds import NUMBER, YEARLIKE
 from semparse_core.sql.markers import NEXT
 from semparse_core.sql.schema import Field

@@ -7,7 +7,7 @@ from random import Random
 from semparse_core.augment.synthesis import wording
 from semparse_core.augment.synthesis.conditions import OUTSIDE, WITHIN, Condition
 from semparse_core.augment.synthesis.domain import Domain
-from semparse_core.sql import english
+from semparse_core.data import english
 from semparse_core.sql.kinds import DATE, NUMBER
 from semparse_core.sql.markers import kind_of
 
