@@ -139,9 +139,9 @@ meanings:
   context_column: A column with a [second input](own-data.md#a-context), such as a schema.
   slice_column: A column of your own categories, for each of which test accuracy is given.
   lexicon: A file of names by which questions are [anonymised](anonymisation.md).
-  database: A SQLite file that [the parser uses](databases.md) and that answers the forms, or a folder with one for each question.
+  database: A [file or URL](engines.md) that [the parser uses](databases.md) and that answers the forms, or a folder with a SQLite file for each question.
   database_column: With such a folder, the column that names each question's database. By default it is `db_id`.
-  skip_columns: Columns of the database, as `TABLE.COLUMN`, that are never looked up, copied or returned.
+  skip_columns: Columns of a SQLite database, as `TABLE.COLUMN`, that are never looked up, copied or returned.
   stem: With a lexicon, the other words are stemmed too.
   anonymised: The examples hold markers already, so the lexicon is only for later questions.
   resources: "Further files for a [family of your own](new-family.md), as in `{facts: facts.pl}`, of up to 512 MiB each."

@@ -110,6 +110,8 @@ class StudyDispatcher:
         self._note_progress(ticket, job, report)
         if report.warning:
             self._placement.warn_once(report.warning)
+        if report.doing:
+            job.schedule.announce(job.key, f"is {report.doing[0].lower()}{report.doing[1:]}")
         goes_on = False
         if fault := self._handle_hardware_fault(job, report):
             job.schedule.resume_later(job.key, fault)

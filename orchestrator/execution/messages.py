@@ -85,3 +85,4 @@ class JobUpdate:
     spoils_worker: bool = False  # its process can do no more work
     warning: str | None = None  # about its node or its files
     pulse: Pulse | None = None
+    doing: str | None = None  # what it is busy with before its first epoch, and how far that has come

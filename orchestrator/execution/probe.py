@@ -35,6 +35,7 @@ def probe_run_cost(plan: SearchPlan, definition: Definition, inputs: Inputs, sha
         pace, timed_on = measure_pace_on_gpu(config, data, parts.dev, threads)
         is_guess = timed_on != device
     else:
+        data.index_values()  # a worker does this once for all its runs
         threads_before = torch.get_num_threads()
         torch.set_num_threads(threads)
         try:

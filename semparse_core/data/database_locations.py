@@ -20,8 +20,9 @@ _DUCKDB_MARK, _DUCKDB_MARK_BYTES = b"DUCK", slice(8, 12)
 
 def plain_location(location: str | Path) -> str:
     """Return the location, with the URL of a SQLite or DuckDB file turned into its path."""
-    file = _FILE_URL.fullmatch(str(location))
-    return unquote(file[1]) if file else str(location)
+    whole_url = getattr(location, "render_as_string", None)  # a SQLAlchemy URL prints asterisks for its password
+    text = whole_url(hide_password=False) if whole_url else str(location)
+    return unquote(file[1]) if (file := _FILE_URL.fullmatch(text)) else text
 
 
 def is_url(location: str | Path | None) -> bool:

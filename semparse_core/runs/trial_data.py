@@ -66,6 +66,14 @@ class TrialData:
         """Whether each question names its own database."""
         return isinstance(self.database, SqlFolder)
 
+    def index_values(self) -> list[str]:
+        """Index the values of the user's database, if that is not done yet. Return a warning of any that are left out."""
+        database = self.database if self.reads_values else None
+        if not isinstance(database, SqlDatabase):
+            return []
+        database.values.of(_most_needed_first(database.schema(), forms(self.train), self.language))
+        return database.values.warnings
+
     def task(self, config: TrialConfig, seed: int = 0, without_fold: int | None = None) -> tuple[Task, Pipeline]:
         """Transform and augment the training examples.
 
@@ -166,8 +174,7 @@ class TrialData:
         is_inferred = database is None and config.training.synthetic_pairs > 0
         if is_inferred:
             database = SqlDatabase(database_shown_by(forms(train), self.language))
-        if isinstance(database, SqlDatabase):
-            database.values.of(_most_needed_first(database.schema(), forms(train), self.language))
+        self.index_values()
         return TrainingData(
             pairs(train),
             self.language,

@@ -103,6 +103,7 @@ class ValueIndex:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._entries: dict[Column, _Entry] = {}
+        self.warnings: list[str] = []  # of the columns that have been left out
         self._bytes = 0
         self._rests_until = 0.0
         self._lock = threading.Lock()
@@ -132,7 +133,9 @@ class ValueIndex:
                         for column in with_progress([*changed, *new], "Indexing the values of the database's columns")
                         if (reason := self._index(reader, column, versions.of(column[0])))
                     }
-                _warn_of(left_out)
+                for warning in _warnings_of(left_out):
+                    self.warnings.append(warning)
+                    log.warning(warning)
                 if (seconds := sum(self._entries[column].seconds for column in changed)) > _SLOW_SECONDS:
                     self._rests_until = time.monotonic() + _REST_PER_SECOND * seconds
             return {column: values for column in wanted if (values := self._entries[column].values) is not None}
@@ -171,11 +174,11 @@ def _size(values: int, characters: int) -> int:
     return _BYTES_PER_VALUE * values + _BYTES_PER_CHARACTER * characters
 
 
-def _warn_of(left_out: dict[Column, str]) -> None:
+def _warnings_of(left_out: dict[Column, str]) -> Iterator[str]:
     for reason in dict.fromkeys(left_out.values()):
         names = [".".join(column) for column in left_out if left_out[column] == reason]
         more = f" and {len(names) - _MOST_NAMED:,} more columns" if len(names) > _MOST_NAMED else ""
-        log.warning(
+        yield (
             f"The values of {', '.join(names[:_MOST_NAMED])}{more} are not looked up ({reason}). "
             "They are taken only as they are typed."
         )

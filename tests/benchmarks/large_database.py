@@ -123,7 +123,7 @@ def main(url):
         execute = connection.exec_driver_sql
         fill(execute)
         with Path("shop.csv").open("w", newline="") as file:
-            csv.writer(file).writerows([("question", "sql"), *pairs(execute, 400, seed=0)])
+            csv.writer(file).writerows([("question", "logical_form"), *pairs(execute, 400, seed=0)])
         time_study(str(Address(url)))
 
         asked, began = list(pairs(execute, QUESTIONS, seed=1)), time.monotonic()
