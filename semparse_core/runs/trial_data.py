@@ -67,11 +67,11 @@ class TrialData:
         return isinstance(self.database, SqlFolder)
 
     def index_values(self) -> list[str]:
-        """Index the values of the user's database, if that is not done yet. Return a warning of any that are left out."""
+        """Index the values of the user's database, if that is not done yet. Return any warnings."""
         database = self.database if self.reads_values else None
         if not isinstance(database, SqlDatabase):
             return []
-        database.values.of(_most_needed_first(database.schema(), forms(self.train), self.language))
+        database.values.choose(_most_needed_first(database.schema(), forms(self.train), self.language))
         return database.values.warnings
 
     def task(self, config: TrialConfig, seed: int = 0, without_fold: int | None = None) -> tuple[Task, Pipeline]:

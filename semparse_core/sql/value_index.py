@@ -14,7 +14,8 @@ from semparse_core.sql.engines.contract import LONGEST_VALUE as LONGEST_VALUE
 from semparse_core.sql.engines.contract import SEPARATOR as _SEPARATOR
 from semparse_core.sql.engines.contract import Engine, NotIndexed, Reader, TooManyValues
 
-MOST_BYTES = 512 * 2**20  # of memory, for the values of one database
+MOST_BYTES = 768 * 2**20  # of memory, for the values of one database
+_SHARE_AT_FIRST = 2 / 3  # of that, when the columns are chosen. The rest is room for them to grow
 Column = tuple[str, str]  # a table's name and a column's, in lower case
 
 _BYTES_PER_VALUE, _BYTES_PER_CHARACTER = 160, 4
@@ -87,6 +88,7 @@ class _Entry:
     values: ColumnValues | None  # None if it is skipped or could not be indexed
     seconds: float  # that reading it took
     is_too_large: bool = False
+    has_failed: bool = False
 
     @property
     def size(self) -> int:
@@ -108,7 +110,11 @@ class ValueIndex:
         self._rests_until = 0.0
         self._lock = threading.Lock()
 
-    def of(self, columns: Iterable[Column]) -> dict[Column, ColumnValues]:
+    def choose(self, columns: Iterable[Column]) -> None:
+        """Index as many of these columns as leave room to grow, in this order. The others are left out from now on."""
+        self.of(columns, _SHARE_AT_FIRST)
+
+    def of(self, columns: Iterable[Column], share_of_room: float = 1.0) -> dict[Column, ColumnValues]:
         """Return their values as they are now. A column keeps its `ColumnValues` object until its values change.
 
         A column that is gone has no values. One that is skipped, or too large or too slow to index, is left out.
@@ -131,7 +137,7 @@ class ValueIndex:
                     left_out = {
                         column: reason
                         for column in with_progress([*changed, *new], "Indexing the values of the database's columns")
-                        if (reason := self._index(reader, column, versions.of(column[0])))
+                        if (reason := self._index(reader, column, versions.of(column[0]), share_of_room))
                     }
                 for warning in _warnings_of(left_out):
                     self.warnings.append(warning)
@@ -146,23 +152,25 @@ class ValueIndex:
             if (seconds := seconds + self._entries[column].seconds) <= _SECONDS_WHILE_RESTING:
                 yield column
 
-    def _index(self, reader: Reader, column: Column, version: object) -> str | None:
-        """Read a column. If it is newly left out, return why."""
+    def _index(self, reader: Reader, column: Column, version: object, share_of_room: float) -> str | None:
+        """Read a column. If that newly fails, return why. It then keeps any values that it had."""
         began, before = time.monotonic(), self._entries.get(column)
-        room = MOST_BYTES - self._bytes + (before.size if before else 0)
-        entry, reason = _Entry(version, None, 0.0), None
+        room = (MOST_BYTES + before.size if before else int(share_of_room * MOST_BYTES)) - self._bytes
+        entry, reason = _Entry(version, before and before.values, 0.0), None
         try:
             joined = reader.joined_values(*column, max(0, room) // _size(1, 1))
             if joined and _size(joined.count(_SEPARATOR) + 1, len(joined)) > room:
                 raise TooManyValues
-            if before and before.values and before.values.joined == joined:
-                entry.values = before.values
-            elif joined is not None:
+            if joined is None:
+                entry.values = None
+            elif not entry.values or entry.values.joined != joined:
                 entry.values = ColumnValues(joined)
         except TooManyValues:
-            entry.is_too_large, reason = True, f"the index has room for {MOST_BYTES >> 20} MiB"
+            entry.is_too_large, reason = True, "the index has no more room"
         except NotIndexed as error:
-            reason = str(error) if before is None or before.values else None
+            entry.has_failed, reason = True, None if before and before.has_failed else str(error)
+        if reason and entry.values:
+            reason += ", so those that were read earlier stay in use"
         entry.seconds = time.monotonic() - began
         self._bytes += entry.size - (before.size if before else 0)
         self._entries[column] = entry
@@ -179,8 +187,8 @@ def _warnings_of(left_out: dict[Column, str]) -> Iterator[str]:
         names = [".".join(column) for column in left_out if left_out[column] == reason]
         more = f" and {len(names) - _MOST_NAMED:,} more columns" if len(names) > _MOST_NAMED else ""
         yield (
-            f"The values of {', '.join(names[:_MOST_NAMED])}{more} are not looked up ({reason}). "
-            "They are taken only as they are typed."
+            f"The values of {', '.join(names[:_MOST_NAMED])}{more} cannot be indexed: {reason}. "
+            "A value that is not in the index is taken only as it is typed."
         )
 
 

@@ -138,6 +138,7 @@ def main(url):
             while not done.wait(0.02):
                 execute("INSERT INTO orders VALUES (0, 0, 0, 'open', current_date)")
 
+        asked = list(pairs(execute, QUESTIONS, seed=2))
         (writing := threading.Thread(target=write)).start()
         time_questions(parser, asked, "question_while_orders_are_added")
         done.set()

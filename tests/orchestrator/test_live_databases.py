@@ -167,11 +167,11 @@ def test_skip_columns_holds_on_a_file_that_is_too_large_to_copy(shop):
 @on("sqlite")
 def test_a_worker_says_how_far_its_index_has_come_and_which_columns_got_no_room(shop, monkeypatch):
     monkeypatch.setattr("semparse_core.base.progress._SECONDS_TO_THE_FIRST_LINE", 0)
-    monkeypatch.setattr("semparse_core.sql.value_index.MOST_BYTES", 2850)
+    monkeypatch.setattr("semparse_core.sql.value_index.MOST_BYTES", 4275)
     said, warned = [], []
     dispatcher = launch("training.max_epochs=1", study="shop.yaml", say=said.append)
     for report in run_job(dispatcher.next_job(0)):
         dispatcher.on_report(0, report)
         warned.append(report.warning or "")
     assert any(line.endswith("is indexing the values of the database's columns: 0 of 4.") for line in said)
-    assert "The values of clients.note are not looked up" in "".join(warned)  # the one that no query names
+    assert "The values of clients.note cannot be indexed" in "".join(warned)  # the one that no query names

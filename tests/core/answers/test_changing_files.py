@@ -96,7 +96,7 @@ def test_a_view_that_never_ends_is_left_out_of_the_index(tmp_path, monkeypatch, 
     endless = "WITH RECURSIVE n(x) AS (SELECT 1 UNION ALL SELECT x FROM n) SELECT 'a' AS word FROM n WHERE x = 0"
     database = people(tmp_path, f"CREATE VIEW slow AS {endless}")
     assert ("slow", "word") in database.schema().fields
-    assert list(database.values.of([("slow", "word"), NAMES])) == [NAMES] and "slow.word are not" in caplog.text
+    assert list(database.values.of([("slow", "word"), NAMES])) == [NAMES] and "slow.word cannot" in caplog.text
 
 
 @pytest.mark.parametrize("more", ["CHECK (sku REGEXP '.')", ", is_new AS (sku REGEXP 'n')", "COLLATE own"])

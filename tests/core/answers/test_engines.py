@@ -137,10 +137,15 @@ def test_a_change_to_a_large_partition_is_noticed_from_the_servers_counts(home, 
         time.sleep(0.1)
 
 
-def test_the_index_keeps_within_its_memory_and_says_what_it_leaves_out(shop, monkeypatch, caplog):
-    monkeypatch.setattr(value_index, "MOST_BYTES", 800)
+def test_the_index_keeps_within_its_memory_and_says_what_it_leaves_out(home, shop, monkeypatch, caplog):
+    monkeypatch.setattr(value_index, "MOST_BYTES", 1200)
+    shop.values.choose([ITEMS, NAMES, TOWNS])
     assert list(shop.values.of([ITEMS, NAMES, TOWNS])) == [ITEMS, TOWNS]
-    assert "clients.name are not looked up" in caplog.text
+    assert "clients.name cannot be indexed" in caplog.text
+    home.write("INSERT INTO orders (id, item) VALUES (3, 'cap')")
+    assert shop.values.of([ITEMS])[ITEMS].has("cap")
+    home.write("INSERT INTO orders (id, item) VALUES (4, 'a'), (5, 'b'), (6, 'c')")
+    assert len(shop.values.of([ITEMS])[ITEMS].values) == 3 and "read earlier stay in use" in caplog.text
 
 
 def test_a_prediction_is_not_wrong_because_the_rows_changed_after_the_gold_query_ran(home, shop):
