@@ -51,7 +51,7 @@ def password_variable(location: str) -> str:
 def driver_packages(location: str | None) -> list[str]:
     """Return the packages that pip must install, beyond a parser's own, for it to use this database."""
     dialect = dialect_at(location) if location else "sqlite"
-    drivers = {"postgres": ["psycopg", "psycopg-binary"], "mysql": ["PyMySQL"], "duckdb": ["duckdb"]}
+    drivers = {"postgres": ["psycopg", "psycopg-binary"], "mysql": ["PyMySQL", "cryptography"], "duckdb": ["duckdb"]}
     return [*(["SQLAlchemy"] if is_url(location) else []), *drivers.get(dialect, [])]
 
 

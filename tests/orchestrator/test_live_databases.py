@@ -92,7 +92,7 @@ def test_a_study_scores_on_the_database_itself_and_its_model_answers_everywhere(
     stored = [path for folder in ("runs", "exported") for path in Path(folder).rglob("*") if path.is_file()]
     assert not [path for path in stored if any(secret in path.read_bytes() for secret in secrets)]
 
-    monkeypatch.setattr(executor, "MOST_SECONDS", 0.5)
+    monkeypatch.setattr(executor, "MOST_SECONDS", 2 if shop.dialect == "mysql" else 0.5)  # it waits whole seconds
     monkeypatch.setattr(sqlite_files, "_SECONDS_FOR_A_LOCK", 0.1)
     with shop.writer() as execute:
         for statement in LOCKS.get(shop.dialect, ()):

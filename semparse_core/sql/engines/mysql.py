@@ -194,7 +194,7 @@ def _set_up_session(driver: Any, _: object) -> None:
         cursor.execute("SET sql_mode = %s", [",".join(modes)])
         cursor.execute("SET SESSION TRANSACTION READ ONLY")
         if "mariadb" not in driver.get_server_info().lower():  # MySQL 8 would give the tables' times of a day ago
-            cursor.execute("SET sql_notes = 1 /*!80003 , information_schema_stats_expiry = 0 */")
+            cursor.execute("/*!80003 SET information_schema_stats_expiry = 0 */")
 
 
 def _require_harmless(query: CheckedQuery, cursor: Any) -> None:

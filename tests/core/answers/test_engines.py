@@ -250,7 +250,7 @@ OWNERS_ADDITIONS = {
         "CREATE FUNCTION own_function(text) RETURNS text STABLE SECURITY DEFINER RETURN pg_read_file($1)",
     ],
     "mysql": [
-        "CREATE SEQUENCE counter",
+        "/*M! CREATE SEQUENCE counter */",  # which only MariaDB has
         *(f"CREATE FUNCTION {name}(path TEXT) RETURNS TEXT RETURN LOAD_FILE(path)" for name in ("own_function", "iif")),
     ],
 }
@@ -295,7 +295,7 @@ def test_the_server_itself_refuses_what_would_get_past_the_guard(home, shop, out
         ],
         "mysql": ["DELETE FROM orders", "DROP TABLE orders", "SELECT 1; SELECT 2"],
     }
-    home.write("CREATE SEQUENCE counter")
+    home.write(OWNERS_ADDITIONS[home.dialect][0])
     for query in queries[home.dialect]:
         with pytest.raises(NoAnswer, match=r"(?i)read.only|permission denied|multiple commands|syntax"):
             shop.engine._run(CheckedQuery(query.format(**outside), [], set()), 5)
@@ -323,7 +323,7 @@ def test_a_slow_or_large_query_is_stopped_and_the_next_one_runs(home, shop, monk
 
 
 def test_a_lock_is_an_error_to_retry_and_never_a_wrong_answer(home, shop, monkeypatch):
-    monkeypatch.setattr(executor, "MOST_SECONDS", 0.5)
+    monkeypatch.setattr(executor, "MOST_SECONDS", 2 if home.dialect == "mysql" else 0.5)  # it waits whole seconds
     monkeypatch.setattr("semparse_core.sql.sqlite_files._SECONDS_FOR_A_LOCK", 0.1)
     locks = {"sqlite": ["BEGIN EXCLUSIVE"], "postgres": ["BEGIN", "LOCK orders"], "mysql": ["LOCK TABLES orders WRITE"]}
     query = "SELECT count(*) FROM orders"
