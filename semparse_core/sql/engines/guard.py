@@ -18,7 +18,6 @@ from semparse_core.sql.language import sql_language
 _WRITING_WORDS = {"into", "update", "delete", "merge"}
 _LETTER = r"(?:[^\W\d]|[^\x00-\x7f\s])"
 _WORD = rf"{_LETTER}(?:{_LETTER}|[\d$])*+"
-_NUMBER = rf"(?>0x[0-9a-fA-F]+|(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)(?!{_LETTER}|[$.])"
 _COMMENT = r"--[^\n\r]*|/\*.*?\*/"
 
 
@@ -35,9 +34,10 @@ class _Rules(NamedTuple):
     string: str
     name: str  # in quotes
     signs: str  # beyond those that every dialect has
+    is_like_postgres: bool = False  # with nested comments, strings between dollars, and numbers such as 1_000
 
 
-_POSTGRES = _Rules(_COMMENT, f"[eE]{_escaping(chr(39))}|{_quoted(chr(39))}", _quoted('"'), r":\[\]@#?")
+_POSTGRES = _Rules(_COMMENT, f"[eE]{_escaping(chr(39))}|{_quoted(chr(39))}", _quoted('"'), r":\[\]@#?", True)
 _RULES = {
     "postgres": _POSTGRES,
     "duckdb": _POSTGRES._replace(signs=r":\[\]@{}"),
@@ -150,20 +150,33 @@ def _lexed(query: str, dialect: str) -> tuple[list[str], list[Token]]:
         raise NoAnswer("it has a character that is not valid in a query")
     pieces: list[str] = []
     tokens: list[Token] = []
-    gap = ""
-    for match in _lexer(dialect).finditer(query):
-        kind, text = str(match.lastgroup), match[0]
+    gap, position = "", 0
+    while match := _lexer(dialect).match(query, position):
+        kind, text, position = str(match.lastgroup), match[0], match.end()
+        if kind == "nesting":
+            kind, position = "gap", _end_of_nested_comment(query, match.start())
+        elif kind == "dollars":  # it is sent as an ordinary string
+            kind, text, gap = "string", "'" + match["inside"].replace("'", "''") + "'", " "
         if kind == "gap":
             gap = " "
             continue
         if kind == "other" or (kind == "word" and not text.isprintable()):
             raise NoAnswer(f"it has {query[match.start() :][:20]!r}, which orch does not pass to the database")
-        if pieces and pieces[-1][-1] + text[0] in ("--", "/*", "//" if dialect not in _RULES else ""):
-            gap = " "  # so that no comment starts here
+        if pieces and pieces[-1][-1] + text[0] in ("--", "/*", "''", "//" if dialect not in _RULES else ""):
+            gap = " "  # so that no comment starts here, and no two strings become one
         pieces.append(gap + text)
         tokens.append(Token(kind, _bare(kind, text).lower()))
         gap = ""
     return pieces, tokens
+
+
+def _end_of_nested_comment(query: str, start: int) -> int:
+    depth = 0
+    for mark in re.compile(r"/\*|\*/").finditer(query, start):
+        depth += 1 if mark[0] == "/*" else -1
+        if not depth:
+            return mark.end()
+    raise NoAnswer("it has a comment that does not end")
 
 
 def _bare(kind: str, text: str) -> str:
@@ -173,12 +186,16 @@ def _bare(kind: str, text: str) -> str:
 @cache
 def _lexer(dialect: str) -> re.Pattern[str]:
     rules = _RULES.get(dialect, _ANY_OTHER)
+    digits = "[0-9]+(?:_[0-9]+)*" if rules.is_like_postgres else "[0-9]+"
+    number = rf"0x[0-9a-fA-F]+|(?:{digits}\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+    of_postgres = {"nesting": r"/\*", "dollars": r"(?P<tag>\$(?:[^\W\d]\w*)?\$)(?P<inside>.*?)(?P=tag)"}
     kinds = {
+        **(of_postgres if rules.is_like_postgres else {}),
         "gap": rf"\s+|{rules.comment}",
         "string": rules.string,
         "name": rules.name,
         "word": rf"""(?![uU]&['"]|[eEqQ]'){_WORD}""",  # those start strings and names that have escapes
-        "number": _NUMBER,
+        "number": rf"(?>{number})(?!{_LETTER}|[$.])",  # engines differ on where `1e0into` divides
         "sign": rf"\.(?![0-9])|[-+*/%^&|~!<>=(),;{rules.signs}]",
         "other": ".",
     }

@@ -11,6 +11,7 @@ from semparse_core.logic.row_comparison import Row
 from semparse_core.sql.engines.contract import Engine, ForeignKey, Reader, Table, Tables, Versions
 from semparse_core.sql.engines.guard import checked_query
 from semparse_core.sql.engines.reader import QueryReader
+from semparse_core.sql.language import sql_language
 
 SCHEMA_MARK = b"orch schema\n"
 _ABOUT_A_NAME = ("could not be resolved", "Unknown column", "Cannot automatically join")
@@ -78,4 +79,5 @@ class StoredSchema(Engine):
             if any(words in str(error) for words in _ABOUT_A_NAME):
                 raise UnknownName(f"no such column: {error}") from None
         except (sqlglot.errors.SqlglotError, RecursionError):
-            raise NoAnswer("it is not well-formed") from None
+            if not sql_language(self.dialect).is_well_formed(query):  # which knows some syntax that sqlglot lacks
+                raise NoAnswer("it is not well-formed") from None

@@ -1,6 +1,7 @@
 """The guard must read a text as the engine does, or refuse it."""
 
 import random
+import re
 
 import pytest
 from hypothesis import given
@@ -8,6 +9,8 @@ from hypothesis import strategies as st
 
 from semparse_core.logic.answer import NoAnswer
 from semparse_core.sql.engines.guard import checked_query
+from semparse_core.sql.opening import open_stored
+from tests.support.dialect_queries import QUERIES, TABLES
 from tests.support.engines import on
 
 PIECES = [
@@ -96,3 +99,20 @@ def test_the_engine_calls_no_function_that_the_guard_has_not_seen(home):
 )
 def test_a_name_before_a_bracket_is_a_call_unless_it_names_a_table_or_a_type(query, calls):
     assert {name for name, _ in checked_query(query, "postgres").calls} == calls
+
+
+@on(*QUERIES)
+def test_no_ordinary_query_is_refused_by_the_engine_or_by_its_stored_schema(home):
+    home.write(*TABLES)
+    database = home.open()
+    schemas = database.emptied(), open_stored(database.engine.stored_schema())
+    refused = []
+    for query in QUERIES[home.dialect]:
+        if re.search(r"FOR SHARE|LOCK IN|U&| @a", query):  # these are refused on purpose
+            continue
+        for source in (database, *schemas):
+            try:
+                source.run(query)
+            except NoAnswer as error:
+                refused.append((query, type(source.engine).__name__, str(error)))
+    assert not refused, "\n".join(map(str, refused))
