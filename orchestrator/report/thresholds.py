@@ -1,4 +1,4 @@
-"""The table from which a user chooses a least confidence: how much is answered, and how much of that is right."""
+"""The table from which a user chooses a minimum confidence: how much is answered, and how much of that is right."""
 
 from collections.abc import Sequence
 from itertools import chain

@@ -90,7 +90,7 @@ def _save_model(stored: StoredCheckpoint, plugins: list[Plugin], scratch: Path) 
     inputs = ["question", "context"] if stored.manifest.has_context else ["question"]
     inputs += ["database"] if stored.manifest.database_is_input else []
     outputs = {"logical_form": "string", "score": "double", "error": "string", "confidence": "double"}
-    outputs |= dict.fromkeys(("answer", "candidates", "values", "unexplained"), AnyType())
+    outputs |= dict.fromkeys(("answer", "candidates", "values", "unexplained", "unasked"), AnyType())
     with warnings.catch_warnings(action="ignore"):
         pyfunc.save_model(
             str(scratch / "model"),

@@ -19,6 +19,7 @@ _EMPTY_REPLY: dict[str, Any] = {
     "candidates": [],
     "values": [],
     "unexplained": [],
+    "unasked": [],
 }
 
 log = logging.getLogger("orch.served_model")

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-OmissionKind = Literal["value", "negation", "unknown word", "known word"]
+OmissionKind = Literal["value", "negation", "unknown word", "known word", "unasked symbol"]
 
 LESS_LIKELY_THAN_NOT = 0.45  # the chance of a reading or a form that has a rival as good as itself
 
@@ -23,9 +23,9 @@ class Reading:
 
 @dataclass(frozen=True)
 class Omission:
-    """A part of a question that a form does not account for."""
+    """A part of a question that a form does not account for, or a symbol of the form that no word asks for."""
 
-    typed: str
+    text: str
     kind: OmissionKind
     weight: float = 1.0  # from 0 to 1: how sure it is that a right form would account for it
 

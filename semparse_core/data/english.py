@@ -27,21 +27,37 @@ COMMON_WORDS = frozenset(
 FILLERS = frozenset(
     {
         *AUXILIARIES,
-        *("what", "which", "be", "been", "being", "am", "could", "would", "will", "shall", "should", "may", "might"),
+        *(
+            "what",
+            "which",
+            "how",
+            "be",
+            "been",
+            "being",
+            "am",
+            "could",
+            "would",
+            "will",
+            "shall",
+            "should",
+            "may",
+            "might",
+        ),
         *("a", "an", "the", "all", "any", "some", "that", "this", "these", "those", "there", "here", "such"),
         *("i", "me", "my", "we", "us", "our", "you", "your", "it", "its", "they", "them", "their"),
         *("he", "him", "his", "she", "her", "of", "in", "for", "at", "on", "with", "about", "as", "so", "s"),
         *("please", "pls", "kindly", "thanks", "thank", "hello", "hi", "hey", "oh", "ok", "okay", "just", "exactly"),
         *("show", "list", "give", "find", "tell", "get", "got", "display", "fetch", "see", "let", "know"),
-        *("want", "need", "like", "wonder", "wondering", "altogether", "overall", "in_total"),
+        *("want", "need", "like", "wonder", "wondering", "called", "named", "altogether", "overall", "in_total"),
     }
 )
 # Words that hold a sentence together. Many are values too, such as the month May and the state OR.
 FUNCTION_WORDS = COMMON_WORDS | FILLERS | {"other", "others", "none", "both", "but", "if", "per", "up", "out", "yes"}
+FUNCTION_WORDS |= {"max", "min", "sum", "mean", "top", "first", "last"}  # and words of any query
 
 # A negated comparison, as in "no more than", is only another comparison.
 NEGATION = re.compile(
-    r"""\b(?:(?:not|no|never|cannot|\w+n['\u2019]t)(?!\s+\w+\s+than\b)
+    r"""\b(?:(?:not|no|never|cannot|\w+n['\u2019]t)(?!\s+\w+\s+than\b|\.\s*(?:number)?\d)
     | without | outside | except | excluding | besides | neither | non | none | nobody | nothing | unless
     | (?:other|rather)\s+than | (?:apart|aside)\s+from | (?:all|any|every)(?:one|body|thing|where)?\s+but | instead\s+of
     )\b""",
@@ -56,15 +72,17 @@ PHRASE = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 
-# Signs that say something. A dollar sign is not among them, since it only says that an amount is money.
+# Signs that say something, each with its words.
 SIGNS = {"<": "under", ">": "over", "<=": "at most", ">=": "at least", "\u2264": "at most", "\u2265": "at least"}
 SIGNS |= {"!=": "not", "<>": "not", "\u2260": "not", "=": "is", "&": "and", "+": "plus", "%": "percent", "~": "around"}
-SIGNS |= {"€": "euros", "£": "pounds", "¥": "yen", "₹": "rupees"}
+CURRENCIES = {"$": "dollars", "€": "euros", "£": "pounds", "¥": "yen", "₹": "rupees"}
+SIGNS |= CURRENCIES
 
 _CONTRACTION = re.compile(r"(\w+?)(n't|'re|'ve|'ll|'d|'m|'s)")
 _FULL_ENDINGS = {"n't": "not", "'re": "are", "'ve": "have", "'ll": "will", "'d": "would", "'m": "am"}
 _FULL_VERBS = {"ca": "can", "wo": "will", "sha": "shall"}  # before n't
-_INFLECTION = re.compile(r"(?<=\w{3})(?:ies|ied|ing|es|ed|e|y|(?<!s)s)$")
+_ABBREVIATIONS = {"max": "maximum", "min": "minimum", "avg": "average", "num": "number", "qty": "quantity"}
+_WITHOUT_APOSTROPHE = re.compile(r"((?:do|does|did|is|are|was|were|has|have|had|ca|wo)n)(t)|(what|who|where|there)(s)")
 
 
 def is_dictionary_word(word: str) -> bool:
@@ -87,22 +105,45 @@ def _dictionary() -> "SpellChecker":
 
 
 def expanded(contraction: str) -> str | None:
-    """Return a contraction in full, as "does not" for "doesn't", or None if the word is not one."""
-    match = _CONTRACTION.fullmatch(contraction.lower().replace("\u2019", "'"))
+    """Return a contraction or an abbreviation in full, as "does not" for "doesn't", or None for any other word."""
+    contraction = contraction.lower().replace("\u2019", "'")
+    if parts := _WITHOUT_APOSTROPHE.fullmatch(contraction):
+        contraction = "'".join(filter(None, parts.groups()))
+    match = _CONTRACTION.fullmatch(contraction)
     if match is None:
-        return None
+        return _ABBREVIATIONS.get(contraction)
     word, ending = match.groups()
     if ending == "'s":  # after a noun, it is a possessive
         return f"{word} is" if word in FUNCTION_WORDS - {"let"} else word
     return f"{_FULL_VERBS.get(word, word)} {_FULL_ENDINGS[ending]}"
 
 
-def uninflected(word: str) -> str:
-    """Return what the inflections of a word share, such as "ship" for "ships", "shipped" and "shipping".
+def singulars(word: str) -> set[str]:
+    """Return the word, and each word of which its spelling could be the plural."""
+    forms = {word}
+    if word.endswith("s") and not word.endswith("ss"):
+        forms.add(word[:-1])
+    if word.endswith(("ses", "xes", "zes", "ches", "shes", "oes")):
+        forms.add(word[:-2])
+    if word.endswith("ies"):
+        forms.add(word[:-3] + "y")
+    return forms
 
-    A stemmer goes further, and would join "employer" with "employed".
+
+def base_forms(word: str) -> set[str]:
+    """Return the word, and each word of which it could be an inflection: "ship" for "ships", "shipped" and "shipping".
+
+    A stemmer goes further, and would join "employer" with "employed", and "county" with "count".
     """
-    return re.sub(r"(.)\1$", r"\1", _INFLECTION.sub("", word))
+    verb = re.fullmatch(r"(\w{2,}?)(ied|ed|ing)", word)
+    if verb is None:
+        return singulars(word)
+    stem = verb[1]
+    if verb[2] == "ied":
+        return {word, f"{stem}y"}
+    if stem[-1] == stem[-2]:
+        return {word, stem, stem[:-1]}
+    return {word, f"{stem}e" if is_dictionary_word(f"{stem}e") else stem}  # "united" is not from "unit"
 
 
 def one_typo_away(word: str, letters: Collection[str]) -> set[str]:

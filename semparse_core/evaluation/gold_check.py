@@ -39,7 +39,7 @@ class GoldCheck:
     def __str__(self) -> str:
         if not self.in_one_case:
             return self._on_failures()
-        shown = ", ".join(repr(excerpt(text, 40)) for text in self.in_one_case[:_SHOWN])
+        shown = ", ".join(excerpt(text, 40) for text in self.in_one_case[:_SHOWN])
         return (
             f"{self._on_failures()}\nThe database has {shown} in several letter cases, and a gold query asks for only "
             "one. A parser asks for all of them, so list them all with IN, or its answer will count as wrong."

@@ -1,4 +1,4 @@
-"""What a least confidence costs and gains: how many questions are still answered, and how many of those rightly."""
+"""What a minimum confidence costs and gains: how many questions are still answered, and how many of those rightly."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace

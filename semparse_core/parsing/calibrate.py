@@ -33,8 +33,8 @@ _PRIORS, _SIGNS = zip(
     *[(3.0, 1)] * len(_OMISSION_KINDS),  # how much the best form omits, of each kind
     strict=True,
 )
-_PRECISION = 0.5
-_BETA_UNCHANGED, _BETA_RISING, _BETA_PRECISION = (1.0, 1.0, 0.0), (1, 1, 0), 4.0
+_PRIOR_PRECISION = 0.5
+_BETA_PRIORS, _BETA_SIGNS, _BETA_PRECISION = (1.0, 1.0, 0.0), (1, 1, 0), 4.0
 _LARGEST_SCORE = 1e6
 _MARGIN = 1e-9
 
@@ -80,10 +80,10 @@ class Calibration:
     @classmethod
     def fitted(cls, options: Sequence[Options], right_rows: Sequence[int]) -> "Calibration":
         """Fit it to each question's options, and the row of the right one."""
-        weights = fit_choices([choice.features for choice in options], right_rows, _PRIORS, _PRECISION, _SIGNS)
+        weights = fit_choices([choice.features for choice in options], right_rows, _PRIORS, _PRIOR_PRECISION, _SIGNS)
         firsts = [_beta_features(chances(choice.features @ weights)[0]) for choice in options]
         outcomes = [min(row, 1) for row in right_rows]
-        return cls(weights, fit_choices(firsts, outcomes, _BETA_UNCHANGED, _BETA_PRECISION, _BETA_RISING))
+        return cls(weights, fit_choices(firsts, outcomes, _BETA_PRIORS, _BETA_PRECISION, _BETA_SIGNS))
 
     def calibrated(self, ranked: Sequence[Candidate], novelty: float, language: str) -> list[Candidate]:
         """Return the candidates with their confidences."""
@@ -92,13 +92,15 @@ class Calibration:
         options = Options.of(ranked, novelty, language)
         shares = chances(options.features @ [*self.weights, *_PRIORS[len(self.weights) :]])
         before = _short_of_certain(shares[0])
-        after = _doubted(chances(_beta_features(shares[0]) @ self.beta)[0], ranked[0])
+        after = chances(_beta_features(shares[0]) @ self.beta)[0]
         # The rivals shrink, so that none overtakes the best and the sum stays within 1.
         shrinkage = min(after / before, (1 - after) / (1 - before))
         shares = np.array([after, *shares[1:] * shrinkage])
+        doubted = [_doubted(float(shares[row]), candidate) for candidate, row in zip(ranked, options.rows, strict=True)]
+        is_best_doubted = doubted[0] < shares[0]
         return [
-            replace(candidate, confidence=float(shares[row]))
-            for candidate, row in zip(ranked, options.rows, strict=True)
+            replace(candidate, confidence=min(chance, doubted[0]) if is_best_doubted else chance)
+            for candidate, chance in zip(ranked, doubted, strict=True)
         ]
 
 

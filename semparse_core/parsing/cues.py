@@ -1,13 +1,15 @@
 """Learns from the training examples what each word calls for in a form.
 
 A word calls for symbols, as "average" does for `AVG`. A word before a value also calls for what the value is used
-with, as "from" may for the column `origin`, and "at most" does for `<=`.
+with, as "from" may for the column `origin`, and "at most" does for `<=`. And a symbol calls for words, as `!=`
+does for a negation.
 """
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from semparse_core.data.association import associations
 from semparse_core.data.english import FILLERS, NEGATION, PHRASE
@@ -21,16 +23,29 @@ _LEAST_ALIGNED = 0.03  # the share of a word's uses that a symbol must be aligne
 _LEAST_LIFT = 1.5  # how much likelier the symbol must be with the word than without it
 _LEAST_COVERAGE = 0.95  # the share of a word's examples that must have one of its symbols
 _ENOUGH_COVERAGE = 0.98  # past which a less telling symbol is not added
+_MOST_WORDINGS = 2  # of a symbol. One that has more is likely to have others, which training lacks
 _USES_FOR_FULL_WEIGHT = 5
 _MARKER = re.compile(r"(?P<kind>[a-z_]+)\d+")
 
 
 @dataclass(frozen=True)
 class Cue:
-    """The symbols of which nearly every training form has one, where its question has some word."""
+    """What is expected beside a word or a symbol. Nearly every training example that has it has one of these too."""
 
-    symbols: list[str]
+    expected: list[str]
     weight: float  # from 0 to 1, growing with the number of examples that show it
+
+
+class Role(NamedTuple):
+    """What leads up to a marker, in the question and in the form."""
+
+    wording: str  # such as "from" or "more than"
+    kind: str | None  # of a text value. None for a quantity
+    symbol: str  # a text's column, or a quantity's operator
+
+    @property
+    def key(self) -> str:
+        return f"{self.wording} {self.kind or 'quantity'}"
 
 
 @dataclass(frozen=True)
@@ -39,23 +54,31 @@ class WordCues:
 
     language: str  # of the forms as the model writes them
     of_word: dict[str, Cue]  # by the words that `cue_words` gives
-    of_role: dict[str, Cue]  # by the wordings that `roles` gives
+    of_symbol: dict[str, Cue]
+    of_role: dict[str, Cue]  # by the key of each `Role`. For a quantity, it has every operator that training shows
 
     @classmethod
     def learn(cls, examples: Sequence[tuple[str, str]], language: str) -> "WordCues":
         examples = [(without_context(question), form) for question, form in examples]
         pairs = [(symbols_of(form, language), cue_words(question)) for question, form in examples]
-        uses = defaultdict[str, Counter[str]](Counter)
-        for question, form in examples:
-            for wording, _, symbol in roles(question, form, language):
-                uses[wording][symbol] += 1
-        of_role = {
-            wording: Cue([symbol], _weight(count))
-            for wording, counts in sorted(uses.items())
-            for symbol, count in counts.items()
-            if count >= _ENOUGH_COVERAGE * counts.total()
+        uses = Counter(role for question, form in examples for role in roles(question, form, language))
+        symbols_of_role = defaultdict[str, dict[Role, int]](dict)
+        for role in sorted(uses, key=lambda role: (role.key, role.symbol)):
+            symbols_of_role[role.key][role] = uses[role]
+        of_role = {}
+        for key, counts in symbols_of_role.items():
+            commonest, total = max(counts, key=counts.__getitem__), sum(counts.values())
+            if commonest.kind is None:
+                of_role[key] = Cue([role.symbol for role in counts], 1.0)
+            elif counts[commonest] >= _ENOUGH_COVERAGE * total:
+                of_role[key] = Cue([commonest.symbol], _weight(total))
+        markers = {word for _, words in pairs for word in words if _MARKER.fullmatch(word)}
+        of_symbol = {
+            symbol: cue
+            for symbol, cue in _cues([(words, symbols) for symbols, words in pairs], {*markers, YEARLIKE}).items()
+            if len(cue.expected) <= _MOST_WORDINGS and not _has_marker(symbol, markers)
         }
-        return cls(language, _word_cues(pairs), of_role)
+        return cls(language, _cues(pairs, markers), of_symbol, of_role)
 
 
 def cue_words(question: str) -> list[str]:
@@ -80,11 +103,8 @@ def symbols_of(form: str, language: str) -> list[str]:
     return [token for token in tokens if token not in ("(", ")", ",", ".", "")]
 
 
-def roles(question: str, form: str, language: str) -> Iterator[tuple[str, str, str]]:
-    """Yield what leads up to each marker: its wording with its kind, the wording alone, and the form's symbol.
-
-    The symbol is a number's operator, or a text's column. A negation changes operators, so then those are left out.
-    """
+def roles(question: str, form: str, language: str) -> Iterator[Role]:
+    """Yield the role of each marker. A negation changes operators, so beside one, quantities have no role."""
     words, tokens = [word for word in _words(question) if word != YEARLIKE], symbols_of(form, language)
     for place, word in enumerate(words):
         marker = _MARKER.fullmatch(word)
@@ -98,49 +118,55 @@ def roles(question: str, form: str, language: str) -> Iterator[tuple[str, str, s
         elif NOT in words:
             continue
         if before:
-            yield f"{wording} {marker['kind']}", wording, before[-1]
+            yield Role(wording, None if marker["kind"] in QUANTITIES else marker["kind"], before[-1])
 
 
-def _word_cues(pairs: Sequence[tuple[list[str], list[str]]]) -> dict[str, Cue]:
-    """Align the symbols of the examples with their words, and keep the words that reliably call for some."""
-    forms_with_symbol = Counter(symbol for symbols, _ in pairs for symbol in set(symbols))
-    symbol_uses = Counter(symbol for symbols, _ in pairs for symbol in symbols)
-    forms_of_word, aligned = defaultdict(list), defaultdict(list)
-    for symbols, words in pairs:
-        for word in set(words):
-            forms_of_word[word].append(set(symbols))
-    for symbol, shares in associations(pairs).items():
-        if (marker := _MARKER.match(symbol)) and marker[0] in forms_of_word:
-            continue  # the question's own marker calls for it
-        for word, share in shares.items():
-            if share * symbol_uses[symbol] >= _LEAST_ALIGNED * len(forms_of_word[word]):
-                aligned[word].append(symbol)
+def _cues(pairs: Sequence[tuple[list[str], list[str]]], markers: Set[str]) -> dict[str, Cue]:
+    """Return the cue of each caller that has one. A pair is an example's expected items, and then its callers.
+
+    Callers are words and the expected items symbols, or the other way round. None of the `markers` is expected.
+    """
+    examples_with = Counter(item for items, _ in pairs for item in set(items))
+    uses = Counter(item for items, _ in pairs for item in items)
+    examples_of, aligned = defaultdict(list), defaultdict(list)
+    for items, callers in pairs:
+        for caller in set(callers):
+            examples_of[caller].append(set(items))
+    for item, shares in associations(pairs).items():
+        for caller, share in shares.items():
+            if share * uses[item] >= _LEAST_ALIGNED * len(examples_of[caller]) and not _has_marker(item, markers):
+                aligned[caller].append(item)
 
     cues = {}
-    for word, forms in sorted(forms_of_word.items()):
-        precision = {}  # of each symbol that is likelier with the word: the share of its forms that have the word
-        for symbol in aligned[word]:
-            together = sum(symbol in form for form in forms)
-            rate_apart = (forms_with_symbol[symbol] - together) / max(1, len(pairs) - len(forms))
-            if together / len(forms) >= _LEAST_LIFT * rate_apart:
-                precision[symbol] = together / forms_with_symbol[symbol]
-        symbols, covered = _covering(sorted(precision, key=lambda symbol: (-precision[symbol], symbol)), forms)
-        if word == NOT or covered >= _LEAST_COVERAGE * len(forms):
-            cues[word] = Cue(symbols, _weight(covered))
-        elif PHRASE.fullmatch(word.replace("_", " ")):  # it calls for nothing, but it is known
-            cues[word] = Cue([], 0.0)
+    for caller, examples in sorted(examples_of.items()):
+        precision = {}  # of each item that is likelier with the caller: the share of its examples that have the caller
+        for item in aligned[caller]:
+            together = sum(item in example for example in examples)
+            rate_apart = (examples_with[item] - together) / max(1, len(pairs) - len(examples))
+            if together / len(examples) >= _LEAST_LIFT * rate_apart:
+                precision[item] = together / examples_with[item]
+        expected, covered = _covering(sorted(precision, key=lambda item: (-precision[item], item)), examples)
+        if caller == NOT or covered >= _LEAST_COVERAGE * len(examples):
+            cues[caller] = Cue(expected, _weight(covered))
+        elif PHRASE.fullmatch(caller.replace("_", " ")):  # it calls for nothing, but it is known
+            cues[caller] = Cue([], 0.0)
     return cues
 
 
-def _covering(symbols: Sequence[str], forms: Sequence[set[str]]) -> tuple[list[str], int]:
-    """Take symbols in turn until nearly every form has one. Return them, and the number of forms that have one."""
-    taken, uncovered = [], list(forms)
-    for symbol in symbols:
-        if len(uncovered) <= (1 - _ENOUGH_COVERAGE) * len(forms):
+def _covering(items: Sequence[str], examples: Sequence[set[str]]) -> tuple[list[str], int]:
+    """Take items in turn until nearly every example has one. Return them, and the number of examples that have one."""
+    taken, uncovered = [], list(examples)
+    for item in items:
+        if len(uncovered) <= (1 - _ENOUGH_COVERAGE) * len(examples):
             break
-        taken.append(symbol)
-        uncovered = [form for form in uncovered if symbol not in form]
-    return taken, len(forms) - len(uncovered)
+        taken.append(item)
+        uncovered = [example for example in uncovered if item not in example]
+    return taken, len(examples) - len(uncovered)
+
+
+def _has_marker(symbol: str, markers: Set[str]) -> bool:
+    marker = _MARKER.match(symbol)
+    return (marker[0] if marker else symbol) in markers
 
 
 def _weight(examples: int) -> float:

@@ -13,12 +13,12 @@ from semparse_core.parsing.parser import SemanticParser
 from semparse_core.sql.value_index import value_key
 
 CandidateJson = dict[str, Any]
-ReplyJson = dict[str, Any]  # has "question", "candidates", "values" and "unexplained"
+ReplyJson = dict[str, Any]  # has "question", "candidates", "values", "unexplained" and "unasked"
 
 
 def check_min_confidence(parser: SemanticParser, min_confidence: float | None) -> None:
     if min_confidence is not None and not 0 <= min_confidence <= 1:
-        raise InputError(f"The least confidence is {min_confidence:g}. Give a chance from 0 to 1.")
+        raise InputError(f"The minimum confidence is {min_confidence:g}. Give a chance from 0 to 1.")
     if min_confidence and not parser.is_calibrated:
         raise InputError(
             "This model has no confidences, which are learned on dev. Train it again, with dev or with search.folds."
@@ -38,7 +38,8 @@ def reply_to(
         "question": question,
         "candidates": [_as_json(candidate, database) for candidate in confident],
         "values": [_reading_json(reading) for reading in readings],
-        "unexplained": [omission.typed for omission in omissions],
+        "unexplained": [omission.text for omission in omissions if omission.kind != "unasked symbol"],
+        "unasked": [omission.text for omission in omissions if omission.kind == "unasked symbol"],
     }
 
 
@@ -71,6 +72,8 @@ def _notes(reply: ReplyJson, hides_form: bool) -> list[str]:
             notes.append(f'Read "{typed}" as {value} ({read["taken_for"]}){f": {remark}" if remark else ""}.')
     if unexplained := ", ".join(f'"{words}"' for words in reply["unexplained"]):
         notes.append(f"The best parse does not account for {unexplained}.")
+    if unasked := ", ".join(reply["unasked"]):
+        notes.append(f"The best parse has {unasked}, which no word of the question asks for.")
     return notes
 
 

@@ -14,11 +14,12 @@ from typing import NamedTuple
 
 from semparse_core.data.english import COMMON_WORDS, FUNCTION_WORDS, PREPOSITIONS, name_words, singular
 from semparse_core.data.quantities import DateFormat, find_quantities
+from semparse_core.sql.as_stored import as_stored, columns_given_ranges
 from semparse_core.sql.executor import SqlDatabase
 from semparse_core.sql.kinds import NUMBER, QUANTITIES, YEARLIKE, could_be_year, kinds_of_value
 from semparse_core.sql.language import Sql, sql_language
-from semparse_core.sql.markers import NEXT, compared_columns, literals, query_of, with_markers
-from semparse_core.sql.mentions import Doubt, Mention, Values, absent, possible_mentions, typed_day_first
+from semparse_core.sql.markers import NEXT, compared_columns, literals, query_of, with_markers, with_values
+from semparse_core.sql.mentions import Doubt, Mention, Values, absent_mention, possible_mentions, typed_day_first
 from semparse_core.sql.schema import Schema
 from semparse_core.sql.typed_words import TypedQuestion, Word
 from semparse_core.sql.value_index import Column, ColumnValues, folded, value_key
@@ -29,7 +30,7 @@ _NO_ROWS = ColumnValues.of([])
 OR = "|"  # between the markers of one value that has several kinds
 _LONGEST_CODE = 2  # letters in a code such as a state's or a grade's, which is often a word too
 _LETTERS_A_TYPO_COSTS = 2  # so that an exact value is not stretched over a short word beside it
-_ALWAYS_MARKED = (None, "number", "date", "month")  # sorts of mention. The others are marked where training uses them
+_ALWAYS_MARKED = (None, "number", "date", "month")  # quantity types. The others are marked where training uses them
 _BY_ITS_PLACE = Doubt("it may be an ordinary word", 0.8)
 
 
@@ -55,13 +56,17 @@ class ValueLinker:
     # Each column that a training query compares with a value of another kind, with that kind.
     mixed_kinds: list[tuple[Column, str]] = field(default_factory=list)
     absent_values: list[str] = field(default_factory=list)  # that training asks for, though the database lacks them
-    open_kinds: list[str] = field(default_factory=list)  # those for which training asks for any absent value
+    kinds_with_absent_values: list[str] = field(
+        default_factory=list
+    )  # those for which training asks for any absent value
     optional_values: list[str] = field(default_factory=list)  # the keys of those that training's queries mostly omit
     # For each kind, the words that training has just before and just after its values.
     words_before: dict[str, list[str]] = field(default_factory=dict)
     words_after: dict[str, list[str]] = field(default_factory=dict)
-    marked_sorts: list[str] = field(default_factory=list)  # of quantity, such as times, that training's queries use
+    marked_quantity_types: list[str] = field(default_factory=list)  # such as times, that training's queries use
     date_formats: list[tuple[Column, DateFormat]] = field(default_factory=list)
+    # Columns of dates that training compares with a bare day, month or year. Their queries are not given ranges.
+    columns_without_ranges: list[Column] = field(default_factory=list)
     day_first: bool | None = None  # how 03/04/2023 is meant, if the questions or the database show it
     language: str = "sql"
     # For a parser that has no database: the values of the training queries, by kind.
@@ -96,8 +101,15 @@ class ValueLinker:
         return replace(
             linker,
             absent_values=sorted({text for _, text in absent_values if linker._is_made_up(text)}),
-            open_kinds=sorted({linker.kind_of_column[column] for column, _ in absent_values}),
+            kinds_with_absent_values=sorted({linker.kind_of_column[column] for column, _ in absent_values}),
             optional_values=sorted(key for key, count in uses.items() if count < 0 and key),
+            columns_without_ranges=sorted(
+                {
+                    column
+                    for _, form in examples
+                    for column in columns_given_ranges(form, linker.sql, linker.date_format_of)
+                }
+            ),
             mixed_kinds=sorted({mismatch for _, form in examples for mismatch in linker.mismatches(form, values)}),
         )
 
@@ -105,7 +117,7 @@ class ValueLinker:
         """Return a linker that knows the examples' ordinary words, and which mentions win and stand where."""
         ordinary_words = set(self.ordinary_words)
         before, after = defaultdict[str, set[str]](set), defaultdict[str, set[str]](set)
-        votes: Counter[str] = Counter()  # for each kind or sort: its mentions that were used, less those that lost
+        votes: Counter[str] = Counter()  # for each label: its mentions that were used, less those that lost
         for text, form in examples:
             question = TypedQuestion(text)
             mentions = possible_mentions(question, values, COMMON_WORDS, self.day_first)
@@ -128,7 +140,9 @@ class ValueLinker:
             self,
             ordinary_words=sorted(ordinary_words),
             yielding_kinds=sorted(label for label, count in votes.items() if count < 0),
-            marked_sorts=sorted(label for label, count in votes.items() if count > 0 and label not in self.kinds),
+            marked_quantity_types=sorted(
+                label for label, count in votes.items() if count > 0 and label not in self.kinds
+            ),
             words_before={kind: sorted(words) for kind, words in before.items()},
             words_after={kind: sorted(words) for kind, words in after.items()},
         )
@@ -168,7 +182,7 @@ class ValueLinker:
         }
         return replace(self, shown_values=shown_values)
 
-    def values_of(self, column: Column, values: Values) -> ColumnValues | None:
+    def _values_of(self, column: Column, values: Values) -> ColumnValues | None:
         """Return one column's values, if it holds text and the database is at hand."""
         kind = self.kind_of_column.get(column)
         if kind is None or not self.needs_database or not values.get(kind):
@@ -215,20 +229,31 @@ class ValueLinker:
         """Return the query with each of these markers in place of its value."""
         return with_markers(form, markers, self.kind_of_column, self.language, self.date_format_of)
 
-    def with_whole_names(self, form: str, marked: Marked, values: Values) -> str:
-        """Complete each absent value of which the query has copied only a part, as 'New' is of New Zealand."""
+    def _with_whole_names(self, form: str, marked: Marked, values: Values) -> str:
+        """Complete each absent value of which the query has copied only a part, such as 'New' of New Zealand."""
         question, is_free = TypedQuestion(marked.typed), partial(self._is_free, mentions=marked.mentions)
         for _, text in list(self.absent_literals(form, values)):
-            copied = re.search(rf"(?<!\w){re.escape(text)}(?!\w)", marked.typed)
-            if copied and question.is_typed_as_name(*copied.span()) and text not in marked.entities.values():
+            copied = re.search(rf"(?<!\w)(?:\w+[-/])*{re.escape(text)}(?:[-/]\w+)*(?!\w)", marked.typed)
+            is_whole = any(text == marked.typed[mention.start : mention.end] for mention in marked.mentions)
+            if copied and question.is_typed_as_name(*copied.span()) and not is_whole:
                 start, end = question.widened(*copied.span(), is_free, is_free)
                 form = form.replace(self.sql.string_literal(text), self.sql.string_literal(marked.typed[start:end]))
         return form
 
+    def with_values(self, form: str, marked: Marked, values: Values) -> str:
+        """Return the query with the question's values, whole, in place of their markers."""
+        query = with_values(form, marked.entities, self.language, self._column_names)
+        return self._with_whole_names(query, marked, values)
+
+    def as_stored(self, form: str, values: Values) -> str:
+        """Return the query with each value as the column that it is compared with has it."""
+        values_of = partial(self._values_of, values=values)
+        return as_stored(form, self.sql, values_of, self.date_format_of, self.columns_without_ranges)
+
     def may_be_words(self, question: str, mention: Mention) -> bool:
         """Return whether training also has the mention's words as ordinary ones, so that only the model can tell."""
         typed = question[mention.start : mention.end]
-        return not mention.sort and self._are_ordinary(typed) and not self._is_function_word(typed)
+        return not mention.quantity_type and self._are_ordinary(typed) and not self._is_function_word(typed)
 
     @staticmethod
     def key_of(mention: Mention) -> str:
@@ -280,14 +305,22 @@ class ValueLinker:
         return bool(columns) and not any(held.has_digits for held in columns)
 
     @cached_property
+    def _column_names(self) -> frozenset[str]:
+        return frozenset(name for _, name in self.known_columns)
+
+    @cached_property
     def _schema_words(self) -> frozenset[str]:
         return frozenset(singular(word) for column in self.known_columns for word in name_words(" ".join(column)))
 
     def _as_meant(self, question: TypedQuestion, mention: Mention, possible: Sequence[Mention]) -> Mention | None:
         """Return the mention if its words are meant as a value: `in` is not the state IN, and `a pex` is not Apex."""
         typed = question.text[mention.start : mention.end]
-        if mention.sort:
-            return mention if mention.sort in (*_ALWAYS_MARKED, *self.marked_sorts) or not mention.values else None
+        if mention.quantity_type:
+            return (
+                mention
+                if mention.quantity_type in (*_ALWAYS_MARKED, *self.marked_quantity_types) or not mention.values
+                else None
+            )
         if not self._is_function_word(typed):
             is_as_stored = any(folded(typed).split() == folded(value).split() for value in mention.values.values())
             return mention if is_as_stored or not self._are_ordinary(typed) else None
@@ -299,13 +332,13 @@ class ValueLinker:
         if question.is_typed_as_name(mention.start, mention.end) or typed[-1] in "+-#":
             return mention
         neighbours = question.neighbours(mention.start, mention.end)
-        values = {kind: value for kind, value in mention.values.items() if self._stands_as(kind, typed, *neighbours)}
+        values = {kind: value for kind, value in mention.values.items() if self._fits_context(kind, typed, *neighbours)}
         return replace(mention, values=values, doubt=mention.doubt or _BY_ITS_PLACE) if values else None
 
     def _is_plain_value(self, word: Word, possible: Sequence[Mention]) -> bool:
         return word.key not in self._ordinary_words and any(_covers(mention, word) for mention in possible)
 
-    def _stands_as(self, kind: str, typed: str, before: str, after: str) -> bool:
+    def _fits_context(self, kind: str, typed: str, before: str, after: str) -> bool:
         """Return whether a function word with these neighbours stands where values of this kind do."""
         column_words = {word for _, name in self.kinds[kind] for word in name_words(name)}
         usual_before = {*self.words_before.get(kind, ()), *column_words, "or", "and"}
@@ -315,7 +348,7 @@ class ValueLinker:
 
     def _with_whole_name(self, question: TypedQuestion, mention: Mention, chosen: Sequence[Mention]) -> Mention:
         """Widen a mention to the capitalised words beside it, since Northern Ireland is not Ireland."""
-        if mention.sort or not question.is_typed_as_name(mention.start, mention.end):
+        if mention.quantity_type or not question.is_typed_as_name(mention.start, mention.end):
             return mention
 
         def is_unusual(usual: Mapping[str, list[str]], word: Word) -> bool:
@@ -324,7 +357,7 @@ class ValueLinker:
 
         tests = partial(is_unusual, self.words_before), partial(is_unusual, self.words_after)
         span = question.widened(mention.start, mention.end, *tests)
-        return mention if span == (mention.start, mention.end) else absent(question, *span, mention.values)
+        return mention if span == (mention.start, mention.end) else absent_mention(question, *span, mention.values)
 
     def _is_free(self, word: Word, mentions: Sequence[Mention]) -> bool:
         """Return whether a word names no table or column, and is in none of these mentions."""
@@ -351,8 +384,8 @@ def _agreed(answers: set[bool] | set[bool | None]) -> bool | None:
 
 
 def _labels(mention: Mention) -> set[str]:
-    """Return what training's votes for and against a mention count for: a quantity's sort, or else its kinds."""
-    return {mention.sort} if mention.sort else set(mention.values)
+    """Return the labels under which training counts a mention: its type of quantity, or else its kinds."""
+    return {mention.quantity_type} if mention.quantity_type else set(mention.values)
 
 
 def _covers(mention: Mention, word: Word) -> bool:

@@ -5,7 +5,7 @@ however its column stores it.
 """
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from decimal import Decimal
 from functools import lru_cache, partial
 from types import MappingProxyType
@@ -70,10 +70,11 @@ def with_markers(
     return rewrite_tokens(form, marked, sql)
 
 
-def with_values(form: str, values: Mapping[str, str], language: str = "sql") -> str:
+def with_values(form: str, values: Mapping[str, str], language: str = "sql", column_names: Container[str] = ()) -> str:
     """Return the query with each marker's value in its place.
 
-    A value stays text: it is escaped, and gets quotes if the model left them out.
+    A value stays text: it is escaped, and gets quotes if the model left them out. It keeps the model's double quotes
+    unless they would make it one of the `column_names`.
     """
     if not values:
         return form
@@ -95,7 +96,8 @@ def with_values(form: str, values: Mapping[str, str], language: str = "sql") -> 
         if text is None or not markers.search(text):
             return token
         text = markers.sub(partial(spelt, _case_of_column(query, index)), text)
-        return f'"{text}"' if token[0] == '"' and not set(text) & set('"\\') else sql.string_literal(text)
+        keeps_quotes = token[0] == '"' and not set(text) & set('"\\') and text.lower() not in column_names
+        return f'"{text}"' if keeps_quotes else sql.string_literal(text)
 
     return rewrite_tokens(form, restored, sql)
 
@@ -108,11 +110,6 @@ def query_of(form: str, sql: Sql) -> Query:
 
 def kind_of(marker: str) -> str:
     return marker.rstrip("0123456789")
-
-
-def string_text(token: str, language: str = "sql") -> str | None:
-    """Return the text of a string literal, or None if the token is not one."""
-    return sql_language(language).string_value(token)
 
 
 def literals(query: Query, language: str = "sql") -> Iterator[tuple[int, str]]:
@@ -135,6 +132,15 @@ def tested_columns(query: Query, index: int) -> list[Column]:
         return compared_columns(query, index)
     column = operator - 1 - (query.word(operator - 1) == "NOT")
     return _columns_at(query, column if column >= 0 and is_name(query.tokens[column]) else None)
+
+
+def columns_in_date_function(query: Query, index: int) -> list[Column]:
+    """Return the columns whose `DATE(column)` the value at this index may be compared with."""
+    operator = operator_before(query, index)
+    if operator is None or query.word(operator - 1) != ")":
+        return []
+    is_date = "DATE" in (query.word(operator - 4), query.word(operator - 6))  # the second is before (table.column)
+    return _columns_at(query, operator - 2 if is_date else None)
 
 
 def operator_before(query: Query, index: int) -> int | None:
@@ -186,6 +192,10 @@ def _case_of_column(query: Query, index: int) -> Callable[[str], str]:
 
     In `LOWER(name) = 'x'`, the database's own spelling would match nothing.
     """
+    while query.word(index - 1) == "," and index > 2:  # back to the first item of a list
+        index -= 2
+    if query.word(index - 1) == "(" and query.word(index - 2) == "IN":
+        index -= 1 + (query.word(index - 3) == "NOT")
     if query.word(index - 2) != ")":
         return str
     functions = {query.word(index - 5), query.word(index - 7)}  # before `(name) =` and before `(table.name) =`

@@ -13,7 +13,7 @@ from itertools import groupby, product
 from typing import NamedTuple
 
 from semparse_core.base.candidate import LESS_LIKELY_THAN_NOT
-from semparse_core.data.english import is_dictionary_word, one_typo_away, singular
+from semparse_core.data.english import is_dictionary_word, one_typo_away, singulars
 from semparse_core.data.quantities import Quantity, find_quantities
 from semparse_core.sql.kinds import DATE, NUMBER, TIME
 from semparse_core.sql.typed_words import TypedQuestion, Word
@@ -21,7 +21,7 @@ from semparse_core.sql.value_index import LONGEST_VALUE, ColumnValues, folded
 
 Values = Mapping[str, Sequence[ColumnValues]]  # the values of the columns of each kind
 
-_CHANCE_OF_A_SLIP = 0.75  # two letters swapped or one doubled, which seldom turns one name into another
+_CHANCE_IF_NEARLY_THE_SAME = 0.75  # two letters swapped or one doubled, which seldom turns one name into another
 _CHANCE_OF_UNREADABLE = 0.1
 
 _LETTERS_PER_TYPO, _MOST_TYPOS = 5, 2
@@ -48,8 +48,9 @@ class Mention:
     values: Mapping[str, str]  # by each kind that has it. It is empty for a number or date that cannot be read
     typos: int = 0  # letters in which it differs from the database's value
     doubt: Doubt | None = None
-    # Of a quantity: "number", "ordinal", "date", "month", "day" or "time", or for a number in one, as "part of date".
-    sort: str | None = None
+    # What type of quantity it is, if any: "number", "ordinal", "date", "month", "day" or "time". A number
+    # inside one is, for example, "part of date".
+    quantity_type: str | None = None
 
     def overlaps(self, other: "Mention") -> bool:
         return self.start < other.end and other.start < self.end
@@ -90,7 +91,9 @@ def possible_mentions(
     return list(found.values())
 
 
-def absent(question: TypedQuestion, start: int, end: int, nearest: Mapping[str, str], typos: int = 0) -> Mention:
+def absent_mention(
+    question: TypedQuestion, start: int, end: int, nearest: Mapping[str, str], typos: int = 0
+) -> Mention:
     """Return a mention of a value that the database lacks. It is as typed, and of the kinds of its nearest values."""
     remark = f"the database lacks it, and the nearest value is {next(iter(nearest.values()))}"
     values = dict.fromkeys(nearest, question.text[start:end])
@@ -138,22 +141,26 @@ def _mention(question: TypedQuestion, span: Sequence[Word], spellings: Mapping[s
     start, end, text = span[0].start, span[-1].end, question.text
     if signs := _SIGNS.match(text, end):
         end = signs.end()
-    marks = _telling_marks(text[start:end])
+    marks = _digits_and_signs(text[start:end])
     values = {
         kind: max(alike, key=lambda spelling: _likeness(spelling, text[start:]))
         for kind, of_kind in spellings.items()
-        if (alike := [spelling for spelling in of_kind if _telling_marks(spelling) == marks])
+        if (alike := [spelling for spelling in of_kind if _digits_and_signs(spelling) == marks])
     }
     if not values:
         is_number = not any(map(str.isalpha, _key(span)))
-        return None if is_number else absent(question, start, end, {kind: min(of) for kind, of in spellings.items()})
+        return (
+            None
+            if is_number
+            else absent_mention(question, start, end, {kind: min(of) for kind, of in spellings.items()})
+        )
     for value in values.values():
         if text[start:].lower().startswith(value.lower()):
             end = max(end, start + len(value))  # its closing punctuation is a part of it, as in Acme Inc.
     return Mention(start, end, values)
 
 
-def _telling_marks(text: str) -> tuple[list[str], str]:
+def _digits_and_signs(text: str) -> tuple[list[str], str]:
     """Return what must be the same in two spellings of one value: the groups of digits, and the closing signs."""
     signs = re.search(r"(?<=\w)[-+#*]*$", text.strip().replace("\u2212", "-"))
     return re.findall(r"\d+", folded(text)), signs[0] if signs else ""
@@ -186,17 +193,28 @@ def _judged(question: TypedQuestion, span: Sequence[Word], meant: Sequence[str],
     """Decide whether a span that is near a value is its plural, a typo of it, another name, or no value at all."""
     changes = [(word.key, key) for word, key in zip(span, meant, strict=True) if word.key != key]
     is_name = question.is_typed_as_name(near.start, near.end)
-    if all(singular(typed) == singular(key) for typed, key in changes):
+    if all(_differ_in_number(*change) for change in changes):
         # "Laptops" is Laptop, but Williams may not be William.
-        doubt = Doubt("it differs in its ending", _CHANCE_OF_A_SLIP) if is_name else None
+        doubt = Doubt("it differs in its ending", _CHANCE_IF_NEARLY_THE_SAME) if is_name else None
         return replace(near, typos=len(changes), doubt=doubt)
     if any(is_dictionary_word(typed) for typed, _ in changes):
-        return absent(question, near.start, near.end, near.values, len(changes)) if is_name or len(span) > 1 else None
-    chance = _CHANCE_OF_A_SLIP if all(_is_slip(*change) for change in changes) else LESS_LIKELY_THAN_NOT
+        return (
+            absent_mention(question, near.start, near.end, near.values, len(changes))
+            if is_name or len(span) > 1
+            else None
+        )
+    chance = (
+        _CHANCE_IF_NEARLY_THE_SAME if all(_is_swap_or_doubling(*change) for change in changes) else LESS_LIKELY_THAN_NOT
+    )
     return replace(near, typos=len(changes), doubt=Doubt("the database lacks it as typed, so it was corrected", chance))
 
 
-def _is_slip(typed: str, meant: str) -> bool:
+def _differ_in_number(first: str, second: str) -> bool:
+    """Return whether two words are the same, or one is the plural of the other."""
+    return first in singulars(second) or second in singulars(first)
+
+
+def _is_swap_or_doubling(typed: str, meant: str) -> bool:
     """Return whether two letters were swapped, or one was typed twice or a double one once."""
     without_doubles = ([letter for letter, _ in groupby(word)] for word in (typed, meant))
     return sorted(typed) == sorted(meant) or next(without_doubles) == next(without_doubles)
@@ -206,7 +224,7 @@ def _respellings(span: Sequence[Word], near_words: Mapping[str, list[str]]) -> l
     """Return the words that the span may have been meant as, those with the fewest changes first."""
     respellings = []
     for meant in product(*([word.key, *near_words[word.key]] for word in span)):
-        typos = sum(singular(key) != singular(word.key) for key, word in zip(meant, span, strict=True))
+        typos = sum(not _differ_in_number(key, word.key) for key, word in zip(meant, span, strict=True))
         if "".join(meant) != _key(span) and typos <= min(_MOST_TYPOS, len("".join(meant)) // _LETTERS_PER_TYPO):
             respellings.append((typos, meant))
     return [meant for _, meant in sorted(respellings)]
@@ -226,9 +244,9 @@ class _Vocabulary:
         """
         if len(word) not in _CORRECTED_LENGTHS or not word.isalpha() or self.letters.isdisjoint(word):
             return []
-        inflections = {singular(word), f"{word}s", f"{word}es", f"{word[:-1]}ies"}
-        inflections = {other for other in inflections if singular(other) == singular(word)} - {word}
-        typos = one_typo_away(word, self.letters) - inflections
+        others = {*singulars(word), f"{word}s", f"{word}es", f"{word[:-1]}ies"} - {word}
+        inflections = {other for other in others if _differ_in_number(word, other)}
+        typos = {near for form in singulars(word) for near in one_typo_away(form, self.letters)} - inflections - {word}
         return [*sorted(inflections & self.words), *sorted(typos & self.words)][:_MOST_CORRECTIONS]
 
 
@@ -246,17 +264,17 @@ def _quantities(text: str, quantities: Sequence[Quantity], day_first: bool | Non
     if (shown := typed_day_first(text, quantities)) is not None:
         day_first = shown
     for quantity in quantities:
-        kind, readings, sort = _KIND_OF_QUANTITY[quantity.kind], quantity.readings, _sort(quantity)
+        kind, readings, quantity_type = _KIND_OF_QUANTITY[quantity.kind], quantity.readings, _type_of(quantity)
         if kind == DATE and len(readings) == 2 and day_first is not None:
             readings = (readings[not day_first],)
         if not readings:
             doubt = Doubt(f"it cannot be read as one {kind}", _CHANCE_OF_UNREADABLE)
-            yield Mention(quantity.start, quantity.end, {}, doubt=doubt, sort=kind)
+            yield Mention(quantity.start, quantity.end, {}, doubt=doubt, quantity_type=kind)
             continue
         rival = Doubt(f"it could also be {readings[1]}", LESS_LIKELY_THAN_NOT) if len(readings) > 1 else None
-        yield Mention(quantity.start, quantity.end, {kind: readings[0]}, doubt=rival, sort=sort)
+        yield Mention(quantity.start, quantity.end, {kind: readings[0]}, doubt=rival, quantity_type=quantity_type)
         for part in re.compile(r"\d+").finditer(text, quantity.start, quantity.end) if kind != NUMBER else ():
-            yield Mention(*part.span(), {NUMBER: part[0]}, sort=f"part of {sort}")
+            yield Mention(*part.span(), {NUMBER: part[0]}, quantity_type=f"part of {quantity_type}")
 
 
 def typed_day_first(text: str, quantities: Sequence[Quantity]) -> bool | None:
@@ -268,7 +286,7 @@ def typed_day_first(text: str, quantities: Sequence[Quantity]) -> bool | None:
     return None
 
 
-def _sort(quantity: Quantity) -> str:
+def _type_of(quantity: Quantity) -> str:
     if quantity.is_ordinal:
         return "ordinal"
     is_month = quantity.kind == "date" and all(reading.count("-") == 1 for reading in quantity.readings)

@@ -6,6 +6,7 @@ from semparse_core.logic.answer import Database, NoAnswer, UnknownName
 from semparse_core.sql.executor import SqlDatabase
 from semparse_core.sql.language import sql_language
 from semparse_core.sql.linking import ValueLinker
+from semparse_core.sql.markers import query_of
 from semparse_core.sql.mentions import Values
 
 
@@ -35,6 +36,15 @@ def fits_values(form: str, linker: ValueLinker, values: Values, asked: Collectio
     mismatches = set(linker.mismatches(form, values))
     excused = {column for column, _ in mismatches.intersection(linker.mixed_kinds)}
     return all(column in excused for column, _ in mismatches)
+
+
+def lists_a_value_twice(form: str, linker: ValueLinker) -> bool:
+    """Return whether a list has the same text twice in a row, which is how a model gets rid of an "or"."""
+    tokens = query_of(form, linker.sql).tokens
+    return any(
+        first == second and first[0] == "'" and comma == "," and query_of(form, linker.sql).compared_column(index)
+        for index, (first, comma, second) in enumerate(zip(tokens, tokens[1:], tokens[2:], strict=False))
+    )
 
 
 def _compares_two_texts(tokens: Sequence[str]) -> bool:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from semparse_core.base.candidate import LESS_LIKELY_THAN_NOT, Reading
-from semparse_core.sql.kinds import DATE, QUANTITIES
+from semparse_core.sql.kinds import DATE, NUMBER, QUANTITIES
 from semparse_core.sql.linking import Marked, ValueLinker
-from semparse_core.sql.markers import NEXT, kind_of, operator_before, query_of, tested_columns, with_values
+from semparse_core.sql.markers import NEXT, kind_of, operator_before, query_of, tested_columns
 from semparse_core.sql.mentions import Doubt, Mention, Values
 from semparse_core.sql.scopes import Query
 from semparse_core.sql.value_index import Column
@@ -26,10 +26,10 @@ def readings_in(form: str, marked: Marked, linker: ValueLinker, values: Values) 
             places.setdefault((kind_of(marker), marked.entities.get(marker, "")), index)
     readings = [reading for mention in marked.mentions for reading in _reading(mention, marked, query, places, linker)]
     read = {reading.value for reading in readings}
-    restored = linker.with_whole_names(with_values(form, marked.entities, linker.language), marked, values)
+    restored = linker.with_values(form, marked, values)
     for column, text in linker.absent_literals(restored, values):
         if text not in read and linker.needs_database:
-            chance = 1.0 if linker.kind_of_column[column] in linker.open_kinds else LESS_LIKELY_THAN_NOT
+            chance = 1.0 if linker.kind_of_column[column] in linker.kinds_with_absent_values else LESS_LIKELY_THAN_NOT
             readings.append(Reading(text, text, ".".join(column), "the database lacks it", chance))
     return readings
 
@@ -40,7 +40,7 @@ def _reading(
     """Yield the mention's reading, unless the query may rightly pass over it."""
     typed = marked.typed[mention.start : mention.end]
     if not mention.values:
-        yield Reading(typed, None, mention.sort or "value", *mention.doubt or ())
+        yield Reading(typed, None, mention.quantity_type or "value", *mention.doubt or ())
         return
     used = next((item for item in mention.values.items() if item in places), None)
     kind, value = used or next(iter(mention.values.items()))
@@ -52,7 +52,9 @@ def _reading(
     columns = tested_columns(query, places[used])
     known = (column for column in columns if column in linker.known_columns or column in linker.date_format_of)
     column = next(known, None)
-    doubt = (column and kind == DATE and _doubt_of_date(query, places[used], value, column, linker)) or mention.doubt
+    doubt = (
+        column and kind in (DATE, NUMBER) and _doubt_of_date(query, places[used], value, column, linker)
+    ) or mention.doubt
     yield Reading(typed, value, ".".join(column) if column else name, *doubt or ())
 
 
@@ -62,12 +64,10 @@ def _doubt_of_date(query: Query, index: int, date: str, column: Column, linker: 
     if date_format is None:
         return None
     is_day, is_equality = date.count("-") == 2, operator is None or query.word(operator) in ("=", "==", "!=", "<>")
-    if not date_format.sorts_as_text and not (is_equality and is_day):
+    ends_with_it = query.tokens[index].startswith("'%") and kind_of(query.tokens[index][2:-1]) == NUMBER  # a year
+    if not date_format.sorts_as_text and not (is_equality and is_day) and not ends_with_it:
         remark = f"the column stores dates as {date_format.layout}, which do not sort by date"
         return Doubt(remark, _CHANCE_OF_A_WRONG_COMPARISON)
-    if date_format.order == "unsettled" and date[5:7] != date[8:]:
+    if date_format.order == "unsettled" and is_day and date[5:7] != date[8:]:
         return Doubt("the column does not show whether it has the day or the month first", LESS_LIKELY_THAN_NOT)
-    is_bare = linker.marker_pattern.fullmatch(query.tokens[index].strip("'"))
-    if date_format.has_time and is_equality and is_day and is_bare:
-        return Doubt("the column also has the time of day", LESS_LIKELY_THAN_NOT)
     return None

@@ -48,7 +48,7 @@ class TypedQuestion:
         typed, before, after = self.text[start:end], self.text[:start], self.text[end:]
         if before and after and before[-1] in _OPENING_QUOTES and after[0] in _CLOSING_QUOTES:
             return True
-        if not self._has_small_words or (typed == "I" and self.word_after(end)):
+        if not self._has_lower_case_words or (typed == "I" and self.word_after(end)):
             return False
         starts_sentence = not before.strip() or before.rstrip().endswith(_ENDS_SENTENCE)
         return any(map(str.isupper, typed[starts_sentence:]))
@@ -67,6 +67,6 @@ class TypedQuestion:
         return start, end
 
     @cached_property
-    def _has_small_words(self) -> bool:
+    def _has_lower_case_words(self) -> bool:
         """Whether some word has no capital. If every word has one, a capital means nothing."""
         return any(self.text[word.start : word.end].islower() for word in self.words)

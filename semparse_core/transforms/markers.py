@@ -16,11 +16,10 @@ from semparse_core.base.candidate import Reading
 from semparse_core.data.english import COMMON_WORDS
 from semparse_core.data.examples import Example
 from semparse_core.logic.markers import hide_constants, restore_constants
-from semparse_core.sql.as_stored import as_stored
 from semparse_core.sql.executor import SqlDatabase
 from semparse_core.sql.linking import ValueLinker
-from semparse_core.sql.markers import NEXT, with_values
-from semparse_core.sql.query_check import fits_schema, fits_values
+from semparse_core.sql.markers import NEXT
+from semparse_core.sql.query_check import fits_schema, fits_values, lists_a_value_twice
 from semparse_core.sql.readings import readings_in
 from semparse_core.transforms.anonymisation import Anonymiser
 from semparse_core.transforms.contract import Question, TrainingData, Transform, register_transform
@@ -121,13 +120,13 @@ class DatabaseMarkers(Markers):
         written = {marker.lower().removesuffix(NEXT) for marker in self.linker.marker_pattern.findall(form)}
         if not written <= markers.keys():
             return None
-        linker, values = self.linker, question.database.values(self.linker)
-        query = with_values(form, markers, linker.language)
-        if question.marked:
-            query = linker.with_whole_names(query, question.marked, values)
+        assert question.marked is not None
+        values = question.database.values(self.linker)
+        query = self.linker.with_values(form, question.marked, values)
         if not self._fits(query, question):
             return None
-        return as_stored(query, linker.sql, lambda column: linker.values_of(column, values), linker.date_format_of)
+        query = self.linker.as_stored(query, values)
+        return None if lists_a_value_twice(query, self.linker) else query
 
     def readings(self, form: str, question: Question) -> list[Reading]:
         assert question.marked is not None

@@ -30,11 +30,14 @@ from tests.support.shop import run_sql
 
 FERRIES = """
 CREATE TABLE trips (id INTEGER PRIMARY KEY, origin TEXT, goal TEXT, flag TEXT, captain TEXT, class TEXT, season TEXT,
-                    cargo TEXT, state TEXT, sailed TEXT, paid TEXT, fare REAL);
+                    cargo TEXT, state TEXT, sailed TEXT, paid TEXT, fare REAL, landed TEXT);
 INSERT INTO trips VALUES
-  (1, 'Bergen', 'Dover', 'Slovenia', 'Tom Lund', 'A+', 'May', 'Pipe 25m', 'Docked', '2023-03-31', '31/03/2023', 10),
-  (2, 'Dover', 'Calais', 'Guinea', 'Ines Roth', 'B+', 'June', 'Barrel', 'DOCKED', '2023-04-02', '02/04/2023', -4),
-  (3, 'Calais', 'Bergen', 'NO', 'Olu Sato', 'A', 'Other', 'Bin A-12-3', 'Sunk', '2024-01-15', '15/01/2024', 2500000);
+  (1, 'Bergen', 'Dover', 'Slovenia', 'Tom Lund', 'A+', 'May', 'Pipe 25m', 'Docked', '2023-03-31', '31/03/2023', 10,
+   '2023-04-01 08:00:00'),
+  (2, 'Dover', 'Calais', 'Guinea', 'Ines Roth', 'B+', 'June', 'Barrel', 'DOCKED', '2023-04-02', '02/04/2023', -4,
+   '2023-04-02 19:30:00'),
+  (3, 'Calais', 'Bergen', 'NO', 'Olu Sato', 'A', 'Other', 'Bin A-12-3', 'Sunk', '2024-01-15', '15/01/2024', 2500000,
+   NULL);
 """
 SQL = LANGUAGES["sql"]
 COUNT = "SELECT COUNT(*) FROM trips WHERE "
@@ -111,8 +114,14 @@ def marked(parser, question):
         ("on 2 April 2023", "paid = 'date0'", "paid = '02/04/2023'"),
         ("on 02/04/2023", "sailed = 'date0'", "sailed = '2023-04-02'"),  # `paid` shows that the day comes first
         ("in March 2023", "sailed = 'date0'", "sailed BETWEEN '2023-03-01' AND '2023-03-31'"),
-        ("of Feb 2024", "sailed > 'date0'", "sailed > '2024-02-29'"),
-        ("of Feb 2024", "sailed < 'date0'", "sailed < '2024-02-01'"),
+        ("over Feb 2024", "sailed > 'date0'", "sailed > '2024-02-29'"),
+        ("at most Feb 2024", "sailed <= 'date0'", "sailed <= '2024-02-29'"),
+        ("over 2023", "sailed > 'number0%'", "sailed > '2023-12-31'"),
+        ("in March 2023", "sailed LIKE 'date0'", "sailed LIKE '2023-03%'"),
+        ("over 2 April 2023", "landed > 'date0'", "landed > '2023-04-02T23:59:59.999999'"),
+        ("on 2 April 2023", "landed = 'date0'", "landed BETWEEN '2023-04-02' AND '2023-04-02T23:59:59.999999'"),
+        ("in March 2023", "DATE(landed) = 'date0'", "DATE(landed) BETWEEN '2023-03-01' AND '2023-03-31'"),
+        ("are sunk", "LOWER(state) IN ('x', 'trips_state0')", "LOWER(state) IN ('x', 'sunk')"),
         ("are docked", "state = 'trips_state0'", "state IN ('DOCKED', 'Docked')"),
         ("are not docked", "state != 'trips_state0'", "state NOT IN ('DOCKED', 'Docked')"),
         ("are docked", "state IN ('trips_state0', 'Sunk')", "state IN ('DOCKED', 'Docked', 'Sunk')"),
@@ -141,6 +150,8 @@ def test_a_value_is_read_whole_and_written_as_its_column_stores_it(parser, words
         ("cost over 2.5m", "fare > number0", "2.5", "could also be 2500000"),
         ("on 31/02/2023", "fare > 0", None, "cannot be read"),
         ("of 2 April 2023", "paid > 'date0'", "2023-04-02", "do not sort"),
+        ("of 2023", "paid LIKE 'number0%'", "2023", "do not sort"),
+        ("with Bin Z-4", "cargo = 'Z'", "Bin Z-4", "lacks it"),
     ],
 )
 def test_a_value_that_is_absent_corrected_or_ambiguous_is_doubted_and_the_reply_says_why(
@@ -174,10 +185,11 @@ def test_a_number_with_its_sign_becomes_one_marker_and_comes_back(number):
 
 
 def test_only_a_typo_or_an_inflection_is_respelt():
-    known = KnownWords.of(["which employee does not ship goods"])
-    text, typos = known.corrected("which employer doesn't want shipped godos")
-    assert text == "which employer does not want ship goods"
-    assert [(typo.typed, typo.value) for typo in typos] == [("godos", "goods")]
+    known = KnownWords.of(["which employee does not ship goods", "count each unit of the plan for $5"])
+    text, readings = known.corrected("which employer doesn't want shipped godos, and cant pay €5")
+    assert text == "which employer does not want ship goods, and can not pay euros 5"
+    assert [(one.typed, one.value) for one in readings] == [("shipped", "ship"), ("godos", "goods"), ("€", "euros")]
+    assert known.corrected("county united planes") == ("county united planes", [])
 
 
 FROM = "origin = 'trips_goal0'"
@@ -202,8 +214,23 @@ FROM = "origin = 'trips_goal0'"
 )
 def test_a_form_that_omits_a_value_a_negation_or_a_word_is_doubted(parser, words, form, unexplained):
     candidate = best(parser, words, form)
-    assert [omission.typed for omission in candidate.omissions] == unexplained
+    assert reply_to("", [candidate], None, None)["unexplained"] == unexplained
     assert (candidate.confidence < 0.5) == bool(unexplained)
+
+
+def test_a_negation_that_nobody_asked_for_is_doubted_and_so_is_a_question_that_asks_nothing(parser):
+    candidate = best(parser, "under flag Guinea", "flag != 'trips_flag0'")
+    assert reply_to("", [candidate], None, None)["unasked"] == ["!="] and candidate.confidence < 0.5
+    assert parser.parse(["Show me?"]) == [[]]
+    Scripted.forms[:] = ["id > 0"]
+    assert parser.parse(["Show me?"])[0][0].confidence < 0.5
+
+
+def test_a_doubt_lowers_every_candidate(parser):
+    Scripted.forms[:] = ["fare > number0", "fare >= number0", "fare = number0"]
+    sure, doubted = parser.parse(["How many trips cost over 2.5?", "How many trips cost over 2.5m?"], n_best=3)
+    assert len(sure) == 3
+    assert [one.confidence for one in doubted] == pytest.approx([min(0.45, 0.45 * one.confidence) for one in sure])
 
 
 def test_a_form_that_omits_nothing_overtakes_one_that_does(parser):
@@ -229,6 +256,7 @@ def test_a_reply_says_what_was_read_even_if_it_declines(parser):
             }
         ],
         "unexplained": ["today"],
+        "unasked": [],
     }
     assert format_reply(answered, False, False) == (
         "1",
@@ -241,9 +269,9 @@ def test_a_reply_says_what_was_read_even_if_it_declines(parser):
 
 def test_after_a_column_is_renamed_no_other_form_takes_its_place(tmp_path, caplog):
     parser, forms = ferry_parser(tmp_path), ("fare > number0", "id > number0")
-    assert best(parser, "over 2", *forms).form == COUNT + "fare > 2"
+    assert best(parser, "cost over 2", *forms).form == COUNT + "fare > 2"
     run_sql(tmp_path / "ferries.sqlite", "ALTER TABLE trips RENAME fare TO price")
-    assert parser.parse(["How many trips over 2?"]) == [[]] and "no such column: fare" in caplog.text
+    assert parser.parse(["How many trips cost over 2?"]) == [[]] and "no such column: fare" in caplog.text
     assert best(parser, "from Dover", FROM, "fare > 1").confidence > 0.5
 
 
@@ -286,5 +314,5 @@ def test_unanswerable_questions_teach_that_an_omission_matters(parser):
     paraphrases = [replace(example, question=example.question.replace("trips", "voyages")) for example in held_out[:6]]
     dev = unranked.predict(held_out + paraphrases, parser.database)
     with_made, without = (cross_fitted(dev, unanswerable=given)[0].calibration.weights for given in (made, ()))
-    unknown_words = -2
+    unknown_words = -3
     assert with_made[unknown_words] > without[unknown_words] + 1
