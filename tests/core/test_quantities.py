@@ -51,6 +51,11 @@ NUMBERS = """
     0,5 => [0.5]
     1,20,0 => []
     in 2020,2021 => in [2020],[2021]
+    ids 101,102,103 => ids [101102103|101]
+    room 101 102 103 => room [101102103|101]
+    rooms 204,517 => rooms [204517|204]
+    over 101,102,103 or $101,102 or 204,517 => over [101102103] or $[101102] or [204517]
+    earns 120,500, costs 250,000,000, is 204,517 => earns [120500], costs [250000000], is [204517]
     1, 2, 300 => [1], [2], [300]
     in 2020 300 left => in [2020] [300] left
     zip 02134 => zip [02134]
@@ -98,6 +103,12 @@ NUMBERS = """
     one point five million => [1500000]
     between one hundred and two hundred => between [100] and [200]
     between five hundred and two thousand => between [500] and [2000]
+    between one hundred and five thousand in Leeds and York => between [100] and [5000] in Leeds and York
+    between one hundred and five thousand in York and over 9 => between [100] and [5000] in York and over [9]
+    between one hundred and five thousand and fifty => between [100] and [5050]
+    between one hundred and five thousand and two hundred thousand => between [105000] and [200000]
+    between two hundred and fifty and three hundred => between [250] and [300]
+    between two hundred and fifty kg and 300 kg => between [250] kg and [300] kg
     between five and six => between [5] and [6]
     nineteen ninety-nine => [1999]
     two fifty => []
@@ -119,6 +130,9 @@ DATES = """
     20/11/2023, 11/20/2023, 20.11.2023 => [2023-11-20], [2023-11-20], [2023-11-20]
     2023/11/20, 2024-3-5 => [2023-11-20], [2024-03-05]
     20-Nov-23, 20NOV2023, 20 Nov 23 => [2023-11-20], [2023-11-20], [2023-11-20]
+    on 5 May 20 orders, on 5 May 20 tons => on [05-05] [20] orders, on [05-05] [20] tons
+    on 5 May 20 or more, on 5 May 20 to 30 left => on [05-05] [20] or more, on [05-05] [20] to [30] left
+    5 May 20 to 30 May 20 or 1 Jun 21 at noon => [2020-05-05] to [2020-05-30] or [2021-06-01] at [12:00]
     03/04/2023 => [2023-04-03|2023-03-04]
     04/04/99 => [1999-04-04]
     31/02/2023, 2023-13-01, 30 February => [], [], []
@@ -236,13 +250,10 @@ def test_any_date_is_written_as_its_column_has_it_and_read_back(day, layout):
     assert column.write(day.isoformat()) == stored
     assert column.read(stored) == day.isoformat()
     [typed] = find_quantities(f"after {stored}?")
-    assert column.likely_readings(typed) == (day.isoformat(),)
+    assert day.isoformat() in typed.readings
 
 
-def test_what_a_format_cannot_say_or_settle():
+def test_what_a_format_cannot_say():
     assert DateFormat("YYYY/MM/DD", "year-first").write("2023-11") == "2023/11"
     assert DateFormat("DD/MM/YYYY", "day-first").write("2023-11") is None
     assert DateFormat("DD/MM/YY", "day-first").write("1923-11-20") is None
-    [typed] = find_quantities("03/04/2023")
-    for column in (DateFormat("YYYY-MM-DD", "year-first"), DateFormat("DD/MM/YYYY", "unsettled")):
-        assert column.likely_readings(typed) == ("2023-04-03", "2023-03-04")

@@ -8,7 +8,6 @@ from functools import lru_cache
 from typing import Literal
 
 from semparse_core.data.quantities.dates import MONTHS, date_text, full_year, month_number
-from semparse_core.data.quantities.quantity import Quantity
 
 Order = Literal["year-first", "day-first", "month-first", "unsettled"]
 
@@ -87,13 +86,6 @@ class DateFormat:
     def read(self, value: str) -> str | None:
         """Return a stored value's date as a reading, without its time. Return None if it is not in this format."""
         return _read(self.layout, value)
-
-    def likely_readings(self, date: Quantity) -> tuple[str, ...]:
-        """Settle a typed date such as 03/04/2023 by the column's order, if the column puts its year last."""
-        has_month_names = "mon" in self.layout.lower()  # which say nothing of how its users write dates in digits
-        if len(date.readings) != 2 or self.order not in ("day-first", "month-first") or has_month_names:
-            return date.readings
-        return (date.readings[self.order == "month-first"],)
 
 
 def date_format_of(values: Sequence[str]) -> DateFormat | None:

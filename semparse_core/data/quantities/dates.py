@@ -16,6 +16,11 @@ _YEAR = r"(?P<year>(?:1[5-9]|2[01])\d\d|'\d\d)"
 _START = r"(?<![\w/])(?<!\d[.,:])(?<![a-z]-)"
 _END = r"(?:(?=T\d\d:)|(?![\w%]|[.,:/]\d|[ ](?:[ap]m|thousand|million|billion)\b))"
 _NO_MORE_PARTS = r"(?!-\d{1,3}(?![\d/.])|-[a-z]+\d)"
+# After a short year, any word but a few makes it a count: "on 5 May 20 orders", "20 or more orders", "20 to 30 orders".
+_COUNTS_NOTHING = (
+    r"(?![ ](?!(?:and|or|to|at)\b)\w)(?![ ]or[ ](?:more|less|fewer)\b)"
+    rf"(?!(?:-|[ ](?:or|to)[ ])\d+[ ](?!{'|'.join(_MONTH_NUMBERS)}|of\b)[a-z])"
+)
 _PATTERNS = [
     re.compile(_START + pattern + _END, FLAGS)
     for pattern in (
@@ -26,7 +31,7 @@ _PATTERNS = [
         r"(?<!\d-)(?P<month>\d\d?(?=/)|0\d|1[0-2](?!-\d\d00))[-/](?P<year>(?:19|20)\d\d)(?!-\w)",
         rf"{_DAY}(?P<mark>[-/]?){MONTH}(?P=mark)(?P<year>\d{{4}}|\d\d)",
         rf"{_DAY}(?:\.?[ ]|-|(?P<of>[ ]of[ ]))?{MONTH}(?:,?[ ](?:of[ ])?{_YEAR})?",
-        rf"{_DAY}[ ]{MONTH}[ ](?P<year>\d\d)(?![ ](?!and|or|to|at)\w)",
+        rf"{_DAY}[ ]{MONTH}[ ](?P<year>\d\d){_COUNTS_NOTHING}",
         rf"{MONTH}(?:[-/\ ]|[ ]the[ ])?{_DAY}(?:(?:,[ ]?|[-/\ ]|[ ]of[ ]){_YEAR})?",
         rf"{MONTH}(?:,?[ ]|[-/]|[ ]of[ ])?{_YEAR}",
         rf"{_YEAR}[-/\ ]{MONTH}[-/\ ]{_DAY}",

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from decimal import Decimal
 
-from semparse_core.data.quantities.number_words import MULTIPLIERS, multiplied
+from semparse_core.data.english import COMMON_WORDS, singular
+from semparse_core.data.quantities.number_words import COMPARISONS, MULTIPLIERS, multiplied
 from semparse_core.data.quantities.quantity import FLAGS, Quantity, number_text, words_before
 
 CURRENCY_SIGNS = "$€£¥₹₩₽₺₪₫฿"
@@ -51,6 +52,7 @@ _NOT_A_CODE = re.compile(
     FLAGS,
 )
 _JOINED_DIGITS = re.compile(r"(?<!\d)\d+(?:(?:-\d+){2,}|-0\d+(?![.,]\d)|(?:-\w+){0,8}-[a-z]+-?\d[\w-]*)", FLAGS)
+_WIDEST_RUN = 20  # the most by which the items of a list differ, if nothing else shows it to be one
 _MOST_DIGITS = 24  # that are multiplied: Decimal would round more
 
 
@@ -90,6 +92,9 @@ def _number(text: str, start: int, numeral: re.Match[str], currency: str) -> Qua
             end, multiplier = abbreviation.end(), multipliers[0]
             readings = tuple(number_text(Decimal(reading) * times) for times in multipliers for reading in readings)
 
+    if not currency and end == numeral.end() and _may_be_a_list(numeral[0], words_before(text, start)[0]):
+        readings += (numeral[0][:3],)
+
     attached = _UNIT.match(text, end)
     unit = attached[0] if attached else ""
     if unit.lower() in ("st", "nd", "rd", "th"):
@@ -101,6 +106,17 @@ def _number(text: str, start: int, numeral: re.Match[str], currency: str) -> Qua
     if text[end : end + 1] == "_":
         return None
     return Quantity(start, end, "number", readings, unit or currency, multiplier=multiplier)
+
+
+def _may_be_a_list(typed: str, previous_word: str) -> bool:
+    """Tell whether groups of three digits could be separate numbers, as in "101,102,103" or "rooms 204,517"."""
+    if not re.fullmatch(r"[1-9]\d\d(?:[, ][1-9]\d\d)+", typed) or previous_word in COMPARISONS:
+        return False
+    groups = [int(group) for group in re.findall(r"\d+", typed)]
+    if len(groups) == 2 and groups[1] % 50 == 0:  # a round amount, as in "earns 120,500"
+        return False
+    follows_plural = singular(previous_word) != previous_word and previous_word not in COMMON_WORDS
+    return follows_plural or 0 < max(groups) - min(groups) <= _WIDEST_RUN
 
 
 def _readings(numeral: re.Match[str], is_in_euros: bool) -> tuple[str, ...] | None:
@@ -142,7 +158,10 @@ def _fraction(typed: str) -> tuple[str, ...]:
 
 
 def _meanings(abbreviation: str, is_money: bool, is_whole: bool) -> tuple[int, ...]:
-    """Return what a letter or two after a number could multiply it by, likeliest first. None of 12B or 5mm does."""
+    """Return what a letter or two after a number could multiply it by, likeliest first.
+
+    There is nothing where the letters are no multiplier, as in the code 12B or the length 5mm.
+    """
     letters = abbreviation.strip()
     multiplier: int = 10 ** _ABBREVIATIONS[letters.lower()]
     if is_money or letters.lower() not in ("m", "mm", "b"):

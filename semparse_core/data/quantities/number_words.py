@@ -66,7 +66,10 @@ _AFTER_PRONOUN = word_set(
 
 
 def numbers_in_words(text: str) -> Iterator[Quantity]:
-    """Yield the numbers in words, without their signs. "Two thousand and five" is two, which the caller adds up."""
+    """Yield the numbers in words, without their signs.
+
+    A long one comes in parts, which numbers.py joins: "two thousand and five" yields 2000 and then 5.
+    """
     done = 0
     for phrase in _PHRASE.finditer(text):
         if phrase.start() >= done and (number := _number(text, phrase)):

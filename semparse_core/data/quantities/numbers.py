@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 from decimal import Decimal
+from itertools import pairwise
 
 from semparse_core.data.quantities.digits import CURRENCY_SIGNS, numbers_in_digits
 from semparse_core.data.quantities.number_words import COMPARISONS, is_pronoun, numbers_in_words
@@ -15,6 +16,8 @@ _SIGN = re.compile(
     FLAGS,
 )
 _BELOW_ZERO = re.compile(r"(?:°[cf]?|[ ]degrees?)?[ ]below[ ]zero\b", FLAGS)
+_BEFORE_UPPER_END = re.compile(rf"(?:[ ][a-z]+)?[ ](?:and|to)[ ][{CURRENCY_SIGNS}]?", FLAGS)  # a unit may come first
+_MOST_PARTS = 8  # of a range in words
 _CENTURIES = ("17", "18", "19", "20")
 
 
@@ -41,11 +44,34 @@ def without_overlaps(quantities: Iterable[Quantity]) -> list[Quantity]:
 def _joined(text: str, parts: list[Quantity]) -> list[Quantity]:
     """Join neighbours that are one number, as "two million", "three hundred" and "five thousand" are."""
     numbers: list[Quantity] = []
-    for part in parts:
+    for place, part in enumerate(parts):
         numbers.append(part)
         while len(numbers) > 1 and (whole := _as_one(text, *numbers[-2:])):
+            if _are_ends_of_range(text, numbers[-2], numbers[-1], whole, parts[place + 1 : place + _MOST_PARTS]):
+                break
             numbers[-2:] = [whole]
     return numbers
+
+
+def _are_ends_of_range(text: str, left: Quantity, right: Quantity, whole: Quantity, later: list[Quantity]) -> bool:
+    """Tell whether the "and" between two parts belongs to a "between", as in "between one hundred and five thousand".
+
+    It is within a number if a later "and" brings the upper end, as in "between one hundred and five and two hundred".
+    """
+    if text[left.end : right.start].lower() != " and " or words_before(text, left.start)[0] != "between":
+        return False
+    for place, (before, part) in enumerate(pairwise([right, *later])):
+        gap = text[before.end : part.start]
+        if _BEFORE_UPPER_END.fullmatch(gap):
+            upper = _joined(text, later[place:])[0]
+            return _value(left) < _value(right) and _value(upper) < _value(whole)
+        if gap not in (" ", "-", ", "):
+            break
+    return True
+
+
+def _value(number: Quantity) -> Decimal:
+    return Decimal(number.readings[0] if number.readings else 0)
 
 
 def _as_one(text: str, left: Quantity, right: Quantity) -> Quantity | None:
@@ -56,8 +82,6 @@ def _as_one(text: str, left: Quantity, right: Quantity) -> Quantity | None:
     whole = replace(right, start=left.start)
     is_in_words = not any(map(str.isdigit, phrase))
     if left.multiplier >= 100:
-        if gap == " and " and words_before(text, left.start)[0] == "between" and " and " not in text[right.end :]:
-            return None
         if not is_in_words and (gap != " " or second < 100):  # "2 thousand 5 star hotels"
             return None
         if second < left.multiplier:
