@@ -36,7 +36,7 @@ class Spelling:
 
     def write(self, tokens: Sequence[str], language: Language) -> str:
         """Join tokens into a form. Where the learned spacing would fuse two tokens, use the language's own."""
-        if not self.spaced and not language.needs_glue:
+        if not self.spaced and not language.is_space_sensitive:
             return " ".join(tokens)
         pieces = list(tokens[:1])
         is_spaced = self._is_spaced

@@ -35,7 +35,7 @@ class EngineSql(Sql):
             f"as syntax trees, with AND and OR in any order, and names and strings as {self.engine} reads them"
         )
         self.query_words = Sql.query_words.union(_MORE_QUERY_WORDS.get(dialect, ()))
-        self.needs_glue = dialect == "mysql"
+        self.is_space_sensitive = dialect == "mysql"  # which reads COUNT(*), but not COUNT (*)
 
     @cached_property
     def rules(self) -> TokenRules:
@@ -64,7 +64,7 @@ class EngineSql(Sql):
         return (is_qualified and not token[0].isdigit() and before != token) or self._is_unspaced_call(before, token)
 
     def _is_unspaced_call(self, before: str, token: str) -> bool:
-        return self.needs_glue and token == "(" and before.upper() in engine_syntax.UNSPACED_FUNCTIONS
+        return self.is_space_sensitive and token == "(" and before.upper() in engine_syntax.UNSPACED_FUNCTIONS
 
     def has_tokens(self, form: str, tokens: Sequence[str]) -> bool:
         return super().has_tokens(form, tokens) and not self._has_a_spaced_call(form)
@@ -136,7 +136,7 @@ class EngineSql(Sql):
     def _canonical(self, form: str, renamed: bool) -> "Tree | None":
         tokens = self.tokens(form)
         is_statement = first_word(tokens) in STATEMENTS | self.query_words and self.tree(tokens) is not None
-        if not is_statement or self._has_a_spaced_call(form) or engine_syntax.has_a_slip(tokens, self.dialect):
+        if not is_statement or self._has_a_spaced_call(form) or engine_syntax.has_a_known_mistake(tokens, self.dialect):
             return None
         text = self.write([self.rules.readable(token) for token in tokens])
         statements = [] if is_slow_to_parse(tokens) else engine_syntax.parsed(text, self.rules, self.dialect)

@@ -57,7 +57,7 @@ def reserved_words(rules: TokenRules) -> set[str]:
     return own or {*DuckDB().generator_class.RESERVED_KEYWORDS, "current_schema"} - _DUCKDB_ONLY_KEYWORDS
 
 
-def has_a_slip(tokens: Sequence[str], engine: str) -> bool:
+def has_a_known_mistake(tokens: Sequence[str], engine: str) -> bool:
     """Return whether the tokens show a mistake that sqlglot would pass over."""
     # Any word is a name after a dot, and except in MySQL as a column's alias.
     words = [token.upper() for token in tokens]

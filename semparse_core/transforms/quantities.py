@@ -39,7 +39,7 @@ class Quantities(Transform):
             return None
         names = [entry.phrase for entry in data.lexicon.entries] if data.lexicon else []
         style = QuantityStyle.learn(data.examples, data.language, names)
-        return cls(style, data.language) if style.manners else None
+        return cls(style, data.language) if style.respelt_notations else None
 
     def rewrite_question(self, question: Question) -> Question:
         text, parts, respellings, end = question.text, [], [], 0
@@ -47,7 +47,7 @@ class Quantities(Transform):
         stand_ins = (str(number) for number in count(_FIRST_STAND_IN) if str(number) not in text)
         for quantity in find_quantities(text):
             typed, values = text[quantity.start : quantity.end], self.style.values(quantity)
-            if not self.style.takes_over(quantity, typed):
+            if not self.style.should_respell(quantity, typed):
                 continue
             readings.append(_reading(typed, quantity, values))
             if not values:

@@ -1,4 +1,7 @@
-"""Learns which of a question's numbers, dates and times the training forms take over, and how they write them."""
+"""Learns which of a question's numbers, dates and times the training forms copy, and how they write them.
+
+A notation is a way of typing a quantity: in digits, in words, with a multiplier, as a month, and so on.
+"""
 
 import re
 from collections import Counter, defaultdict
@@ -11,8 +14,8 @@ from semparse_core.data.quantities.digits import CURRENCY_SIGNS
 from semparse_core.logic.languages import LANGUAGES
 from semparse_core.transforms.form_values import SUFFIX, parts_of, value_pattern
 
-# Where training shows none of a manner of typing numbers, it is treated as the others are.
-_NUMBER_MANNERS = frozenset({"digits", "words", "multiplied", "negative"})
+# If training has no number in one of these notations, that notation is treated as the others are.
+_NUMBER_NOTATIONS = frozenset({"digits", "words", "multiplied", "negative"})
 
 
 @dataclass(frozen=True)
@@ -29,12 +32,12 @@ class _Mention:
 class QuantityStyle:
     """How a data set's forms write the quantities of their questions."""
 
-    manners: tuple[str, ...] = ()  # those of `_manner_of` whose values the forms hold
-    kept: tuple[str, ...] = ()  # spellings that stand for no value all the same, as the "one" of "one stop" may
+    respelt_notations: tuple[str, ...] = ()  # those of `_notation_of` whose values the forms hold
+    unchanged_spellings: tuple[str, ...] = ()  # exceptions, such as "one" if no form copies the 1 of "one stop"
     suffix: str = ""  # ".0", or a type such as ":i". Empty if any whole number goes without one
     quotes_numbers: bool = False
     date_format: DateFormat | None = None
-    typed_order: int | None = None  # which reading of 03/04/2023 is meant, if the examples settle it
+    day_first: bool | None = None  # whether 03/04/2023 is in April. None if the examples do not settle it
     has_seconds: bool = False
     currency_signs: str = ""  # that the training questions have
 
@@ -49,25 +52,32 @@ class QuantityStyle:
         for mention in mentions:
             if (verdict := style._is_copied(mention)) is not None:
                 spelling = _spelling(mention.quantity, mention.typed)
-                is_copied[_manner_of(mention.quantity, mention.typed), spelling].append(verdict)
+                is_copied[_notation_of(mention.quantity, mention.typed), spelling].append(verdict)
         # Each spelling has one vote, so that a common phrase does not outweigh all the numbers.
         votes: dict[str, list[bool]] = defaultdict(list)
-        for (manner, _), verdicts in is_copied.items():
-            votes[manner].append(fmean(verdicts) >= 0.5)
-        manners = {manner for manner, manner_votes in votes.items() if fmean(manner_votes) > 0.5}
-        if manners & _NUMBER_MANNERS and ("digits" in manners or "digits" not in votes):
-            manners |= _NUMBER_MANNERS - votes.keys()
+        for (notation, _), verdicts in is_copied.items():
+            votes[notation].append(fmean(verdicts) >= 0.5)
+        notations = {notation for notation, notation_votes in votes.items() if fmean(notation_votes) > 0.5}
+        if notations & _NUMBER_NOTATIONS and ("digits" in notations or "digits" not in votes):
+            notations |= _NUMBER_NOTATIONS - votes.keys()
         else:
-            manners -= {*_NUMBER_MANNERS, "ordinal"}
-        kept = {typed for (manner, typed), verdicts in is_copied.items() if manner in manners and not any(verdicts)}
-        kept |= {_spelling(found, name[found.start : found.end]) for name in names for found in find_quantities(name)}
-        kept |= {_spelling(mention.quantity, mention.typed) for mention in unreadable}
-        kept = {spelling for spelling in kept if not spelling.isdigit()}
-        return replace(style, manners=tuple(sorted(manners)), kept=tuple(sorted(kept)))
+            notations -= {*_NUMBER_NOTATIONS, "ordinal"}
+        unchanged = {
+            typed for (notation, typed), verdicts in is_copied.items() if notation in notations and not any(verdicts)
+        }
+        unchanged |= {
+            _spelling(found, name[found.start : found.end]) for name in names for found in find_quantities(name)
+        }
+        unchanged |= {_spelling(mention.quantity, mention.typed) for mention in unreadable}
+        unchanged = {spelling for spelling in unchanged if not spelling.isdigit()}
+        return replace(style, respelt_notations=tuple(sorted(notations)), unchanged_spellings=tuple(sorted(unchanged)))
 
-    def takes_over(self, quantity: Quantity, typed: str) -> bool:
+    def should_respell(self, quantity: Quantity, typed: str) -> bool:
         """Tell whether a form would hold the value of a quantity that is typed in this way."""
-        return _manner_of(quantity, typed) in self.manners and _spelling(quantity, typed) not in self.kept
+        return (
+            _notation_of(quantity, typed) in self.respelt_notations
+            and _spelling(quantity, typed) not in self.unchanged_spellings
+        )
 
     def values(self, quantity: Quantity) -> list[str]:
         """Return a quantity's readings as a form would write them, likeliest first, but without any suffix."""
@@ -76,8 +86,8 @@ class QuantityStyle:
             return [f"{time}:00" if self.has_seconds and time.count(":") == 1 else time for time in readings]
         if quantity.kind != "date":
             return readings
-        if len(readings) == 2 and self.typed_order is not None:
-            readings = [readings[self.typed_order]]
+        if len(readings) == 2 and self.day_first is not None:
+            readings = [readings[0 if self.day_first else 1]]
         return list(filter(None, map(self.date_format.write, readings))) if self.date_format else []
 
     def suffix_of(self, value: str) -> str:
@@ -87,7 +97,7 @@ class QuantityStyle:
     def _of_writing(cls, mentions: Sequence[_Mention]) -> "QuantityStyle":
         """Learn how values are written, from wherever a form has one of its question's."""
         suffixes: Counter[str] = Counter()
-        quoted, dates, orders, with_seconds = 0, [], set(), []
+        quoted, dates, are_day_first, with_seconds = 0, [], set(), []
         for mention in mentions:
             readings, whole_form = mention.quantity.readings, " ".join([mention.rest, *mention.texts])
             if mention.quantity.kind == "number":
@@ -100,13 +110,13 @@ class QuantityStyle:
                 for written, reading in _dates_in(whole_form, readings):
                     dates.append(written)
                     if len(readings) == 2 and reading:
-                        orders.add(readings.index(reading))
+                        are_day_first.add(reading == readings[0])
         days = [written for written in dates if len(re.findall(r"\d+|[a-z]+", written, re.IGNORECASE)) != 2]
         return cls(
             suffix="" if "" in suffixes else max(suffixes, key=suffixes.__getitem__, default=""),
             quotes_numbers=quoted > suffixes.total(),
             date_format=date_format_of(days or dates),
-            typed_order=orders.pop() if len(orders) == 1 else None,
+            day_first=are_day_first.pop() if len(are_day_first) == 1 else None,
             has_seconds=bool(with_seconds) and fmean(with_seconds) > 0.5,
             currency_signs="".join(sorted({mention.quantity.unit for mention in mentions} & set(CURRENCY_SIGNS))),
         )
@@ -123,8 +133,8 @@ class QuantityStyle:
         return None if is_in_a_name else False
 
 
-def _manner_of(quantity: Quantity, typed: str) -> str:
-    """Classify a quantity, since forms may take over one sort and spell another out, as in `million(2)`."""
+def _notation_of(quantity: Quantity, typed: str) -> str:
+    """Return how a quantity is typed. Forms may copy "300", and yet write "2 million" as `million(2)`."""
     first = quantity.readings[0] if quantity.readings else ""
     if quantity.kind != "number":
         return "month" if quantity.kind == "date" and first.count("-") == 1 else quantity.kind

@@ -34,7 +34,7 @@ class Language:
     lexer: re.Pattern[str] = re.compile(_TOKEN, re.VERBOSE | re.DOTALL)
     backslash_escapes: bool = True  # whether a backslash escapes in a literal, and so is itself doubled
     doubles_quotes: bool = False  # whether a quote in a literal is doubled, if training does not show
-    needs_glue: bool = False  # whether a space between two tokens can make a form wrong
+    is_space_sensitive: bool = False  # whether a space between two tokens can make a form wrong
     constant_runs: ClassVar[bool] = True  # whether constants side by side in a tree may be one name
     masked_value: ClassVar[str] = "'\u25a1'"  # the token that stands for any value in a template
     transforms: ClassVar[tuple[str, ...]] = ()  # the names of those that every data set in this language uses
