@@ -2,5 +2,5 @@
 
 Start with augmenter.py. domain.py learns the nouns and the style of the examples, and phrasebook.py the words for their
 conditions. edits.py and condition_edits.py change one thing in an example. from_schema.py and schema_conditions.py
-write new questions about a table.
+write new questions about a table. Both take a condition's other forms from variants.py, and dates from periods.py.
 """

@@ -116,6 +116,7 @@ def _english_edits(phrasebook: Phrasebook, domain: Domain) -> list[edits.Edit]:
     )
     usable = [*edits.IN_ENGLISH, condition_edits.without_condition, condition_edits.reordered]
     usable += [negate, negate, add, add, partial(condition_edits.with_list, phrasebook)]
+    usable += [partial(condition_edits.with_comparison, phrasebook)] * 2
     nesting = Nesting(domain)
     return [*usable, nesting, nesting] if nesting.is_shown else usable
 

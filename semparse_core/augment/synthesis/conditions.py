@@ -37,6 +37,11 @@ class Condition:
     part: PartOfSpeech = "modifier"
     link: Link | None = None  # to the table that has the column
 
+    @property
+    def is_in_noun(self) -> bool:
+        """Whether its words are the noun or stand before it, as in "male rabbits"."""
+        return self.part in ("adjective", "noun")
+
     def sql(self, domain: Domain, is_joined: bool) -> str:
         column = domain.column(self.field, is_joined)
         if self.operator in ("IN", "NOT IN"):

@@ -19,7 +19,7 @@ from semparse_core.sql.scopes import Query, folded_name, is_name
 from semparse_core.sql.value_index import Column
 
 OPENING = re.compile(
-    r"(?i)(?:(?P<counts>how many|count|(?:what is the |the )?number of)"
+    r"(?i)(?:(?P<counts>how many|count|(?:what is the |the )?(?:total )?number of)"
     r"|(?:what|who|which) are|which|what(?! \w+ the\b)|list|show(?: me)?|give me|find|name|get)"
     r"(?: all)?(?: of)?(?: the| our)? "
 )
@@ -27,7 +27,7 @@ OPENING = re.compile(
 
 @dataclass(frozen=True)
 class SqlPair:
-    """A question with markers for its values, and its query in plain self.sql."""
+    """A question with markers for its values, and its query in plain SQL."""
 
     question: str
     form: str
@@ -208,12 +208,13 @@ class Domain:
         return [field for field in self.schema.of_table(table, "number") if field in self._amounts]
 
     def named_flags(self, table: str) -> list[Field]:
-        """Return the table's booleans, and its numbers with names such as `is_open` and `has_garden`."""
+        """Return the table's booleans, its numbers with names such as `is_open`, and those that are said as flags."""
         return [
             field
             for field in self.schema.of_table(table, "number", "other")
             if re.fullmatch(r"(?i)bool(ean)?|tinyint\(1\)", self._types.get(field.column, ""))
             or (field.role == "number" and self.words(field).startswith(("is ", "has ")))
+            or field in self._said_as_flags
         ]
 
     def is_flag(self, field: Field) -> bool:
@@ -221,6 +222,11 @@ class Domain:
         tests = self._tests[field]
         is_named = field in self.named_flags(field.table) or self.words(field).endswith(("ed", "ive", "ble", "flag"))
         return tests <= {"= 0", "= 1"} and (is_named or len(tests) == 2)
+
+    def has_codes(self, field: Field) -> bool:
+        """Return whether the examples only test the field for values that their questions lack, as in `sex = 'F'`."""
+        tests = self._tests[field]
+        return bool(tests) and all(re.match(r"= [\d'\"]", test) and not self.markers(test) for test in tests)
 
     def is_told_by_value(self, field: Field, *other_tables: str) -> bool:
         """Return whether no other column has the field's kind of value, as a destination has that of an origin."""
@@ -342,6 +348,17 @@ class Domain:
         return None if is_compound else noun
 
     @cached_property
+    def noun_kinds(self) -> set[str]:
+        """The kinds of value that are nouns for rows, as "How many cats are there?" shows a species to be."""
+        kinds: set[str] = set()
+        for pair in self.examples:
+            opening = OPENING.match(pair.question)
+            value = opening and self.mention.match(pair.question, opening.end())
+            if value and self.listed_table(pair) and wording.is_idle(pair.question[value.end() :]):
+                kinds.update(map(kind_of, self.markers(pair.form)))
+        return kinds
+
+    @cached_property
     def _tests(self) -> defaultdict[Field, set[str]]:
         """The two tokens that follow each field in the examples' WHERE clauses, as `= 1`."""
         tests = defaultdict(set)
@@ -350,6 +367,19 @@ class Domain:
                 if field := self.field_at(pair.query, index):
                     tests[field].add(" ".join(pair.query.tokens[index + 1 : index + 3]))
         return tests
+
+    @cached_property
+    def _said_as_flags(self) -> set[Field]:
+        """The numbers that are only tested for 0 or 1, and whose name an example uses as in "are not insured"."""
+        flags = set()
+        for pair in self.examples:
+            for field in filter(None, (self.field_at(pair.query, index) for index in pair.where)):
+                name = re.escape(self.words(field))
+                said = rf"(?i)(?:\b(?:is|are|was|were|not) |n't |\bun|\bnon-?){name}\b"
+                said += rf"|\b{name} (?:{self.noun_pattern(field.table)})\b" if name.endswith("ed") else ""
+                if field.role == "number" and self._tests[field] <= {"= 0", "= 1"} and re.search(said, pair.question):
+                    flags.add(field)
+        return flags
 
     @cached_property
     def _amounts(self) -> set[Field]:
@@ -396,9 +426,11 @@ class Domain:
     def _noun_asked_for(self, question: str) -> str | None:
         """Return the single noun that a question begins with, as `clients` in "list all clients in ..."."""
         opening = OPENING.match(question)
-        rest = self.linker.marker_pattern.sub("", question[opening.end() if opening else 0 :])
-        noun, after, *_ = [*plain_words(rest), "", ""]
+        rest = question[opening.end() if opening else 0 :]
+        noun, after, *_ = [*plain_words(self.mention.sub("", rest)), "", ""]
         is_noun = noun.isalpha() and noun not in english.COMMON_WORDS
+        if self.mention.match(rest) and not wording.is_plural(noun):  # the value is the noun: "how many dogs live in"
+            return None
         stands_alone = not after or after in english.COMMON_WORDS - {"and", "or"}
         return noun if is_noun and stands_alone and (opening or noun.endswith("s")) else None
 

@@ -1,7 +1,7 @@
 """The questions that can be asked of any table, worded with the names in the schema."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from random import Random
 from typing import NamedTuple
 
@@ -13,6 +13,10 @@ from semparse_core.data import english
 from semparse_core.sql.kinds import NUMBER
 from semparse_core.sql.schema import Field
 
+_TRIES_PER_CONDITION = 3
+_SHARE_IN_NOUN = 0.35  # of the conditions that stand beside another
+_SHARE_WITH_CONJUNCTION = 0.5  # of the pairs of conditions that allow one
+
 
 @dataclass(frozen=True)
 class _Rows:
@@ -22,6 +26,7 @@ class _Rows:
     table: str
     conditions: list[Condition]
     random: Random
+    conjunction: str = ""  # "and" or "or", if the question has one between its last two conditions
 
     @property
     def is_joined(self) -> bool:
@@ -29,7 +34,7 @@ class _Rows:
 
     @property
     def is_negated(self) -> bool:
-        return any(wording.NEGATION.search(condition.words) for condition in self.conditions)
+        return any(map(_is_negated, self.conditions))
 
     def column(self, field: Field) -> str:
         return self.domain.column(field, self.is_joined)
@@ -42,7 +47,14 @@ class _Rows:
         """Return a noun phrase for these rows, with the verb after the noun where the conditions allow one."""
         noun = self.random.choice(self.domain.nouns[self.table])
         is_sentence = bool(verb) and not verb.startswith("that")
-        return noun_phrase(english.singular(noun) if singular else noun, self.conditions, verb, is_sentence)
+        conditions = self.conditions
+        if self.conjunction:  # "are insured or are female", "are insured or female"
+            first, second = map(_as_predicate, conditions[-2:])
+            if first.startswith("are ") and conditions[-1].part != "predicate" and self.random.random() < 0.5:
+                second = conditions[-1].words
+            both = replace(conditions[-1], words=f"{first} {self.conjunction} {second}", part="predicate")
+            conditions = [*conditions[:-2], both]
+        return noun_phrase(english.singular(noun) if singular else noun, conditions, verb, is_sentence)
 
     def select(self, selected: str, *further_tests: str) -> str:
         """Return the query that selects this from these rows."""
@@ -50,6 +62,8 @@ class _Rows:
         source = domain.joins[link] if link else domain.name(domain.labels[self.table].table)
         tests = list(further_tests)
         tests += [condition.sql(domain, self.is_joined) for condition in self.conditions]
+        if self.conjunction == "or":
+            tests[-2:] = [domain.keywords("({} OR {})" if len(tests) > 2 else "{} OR {}", *tests[-2:])]
         where = domain.keywords(" WHERE {}", domain.keywords(" AND ").join(tests)) if tests else ""
         return domain.keywords("SELECT {} FROM {}{}", selected, source, where)
 
@@ -64,22 +78,56 @@ def pair_from_schema(phrasebook: Phrasebook, domain: Domain, random: Random) -> 
         return None
     (table,) = random.choices(tables, [(0.1 + domain.uses[table]) ** 0.5 for table in tables])
     (shape,) = random.choices(_SHAPES, [shape.weight for shape in _SHAPES])
-    conditions: list[Condition] = []
-    for number in range(random.choice(shape.condition_counts)):
-        if condition := phrasebook.draw(table, random, may_join=number == 0):
-            # Words that followed a negation would seem to be negated too.
-            if any(
-                earlier.field == condition.field or wording.NEGATION.search(earlier.words) for earlier in conditions
-            ):
-                return None
-            conditions.append(condition.apart_from(" ".join(earlier.words for earlier in conditions), domain))
-    if sum(condition.part == "noun" for condition in conditions) > 1:
-        return None
-    asked = shape.ask(_Rows(domain, table, conditions, random))
+    conditions = _conditions(table, random.choice(shape.condition_counts), phrasebook, domain, random)
+    conjunction = ""
+    if len(conditions) == 2 and all(map(_takes_conjunction, conditions)) and random.random() < _SHARE_WITH_CONJUNCTION:
+        conjunction = random.choice(("or", "or", "and"))
+        random.shuffle(conditions)
+        noun = phrasebook.draw_in_noun(table, random) if random.random() < _SHARE_IN_NOUN else None
+        if noun and all(noun.field != condition.field for condition in conditions):  # "dogs that are male or insured"
+            conditions.insert(0, noun.apart_from(" ".join(condition.words for condition in conditions), domain))
+    asked = shape.ask(_Rows(domain, table, conditions, random, conjunction))
     if asked is None:
         return None
     question, form = asked
     return SqlPair(" ".join(question.split()), domain.finished(form), domain.sql)
+
+
+def _conditions(table: str, count: int, phrasebook: Phrasebook, domain: Domain, random: Random) -> list[Condition]:
+    """Return up to `count` conditions that can be said together, in the order of their words."""
+    conditions: list[Condition] = []
+    for _ in range(count * _TRIES_PER_CONDITION):
+        if len(conditions) == count:
+            break
+        in_noun = phrasebook.draw_in_noun(table, random) if count > 1 and random.random() < _SHARE_IN_NOUN else None
+        condition = in_noun or phrasebook.draw(table, random, may_join=not any(earlier.link for earlier in conditions))
+        if condition and not any(_clash(earlier, condition) for earlier in conditions):
+            conditions.append(condition.apart_from(" ".join(earlier.words for earlier in conditions), domain))
+    # Words that followed a negation would seem to be negated too.
+    return sorted(
+        conditions,
+        key=lambda condition: (_is_negated(condition), condition.part != "adjective", condition.part != "noun"),
+    )
+
+
+def _clash(first: Condition, second: Condition) -> bool:
+    are_negated = _is_negated(first) and _is_negated(second)
+    return first.field == second.field or first.part == second.part == "noun" or are_negated
+
+
+def _is_negated(condition: Condition) -> bool:
+    return wording.NEGATION.search(condition.words) is not None
+
+
+def _takes_conjunction(condition: Condition) -> bool:
+    """Return whether the condition can stand beside an "or". A join would drop the rows that have no parent."""
+    return not (condition.link or _is_negated(condition) or condition.words.startswith("whose "))
+
+
+def _as_predicate(condition: Condition) -> str:
+    if condition.part == "predicate":
+        return condition.words
+    return f"have {condition.words[5:]}" if condition.words.startswith("with ") else f"are {condition.words}"
 
 
 _Asked = tuple[str, str] | None  # a question and its query
@@ -199,10 +247,10 @@ class _Shape(NamedTuple):
 
 
 _SHAPES = [
-    _Shape(_listing, (0, 1, 1, 1, 1, 1, 2, 2), weight=5),
-    _Shape(_count, (0, 1, 1, 1, 1, 1, 2, 2), weight=5),
-    _Shape(_aggregate, (0, 1, 1, 1), weight=4),
-    _Shape(_property, (0,), weight=5),
+    _Shape(_listing, (0, 1, 1, 1, 1, 1, 2, 2, 2, 2), weight=5),
+    _Shape(_count, (0, 1, 1, 1, 1, 1, 2, 2, 2, 2), weight=5),
+    _Shape(_aggregate, (0, 1, 1, 1, 2), weight=4),
+    _Shape(_property, (0,), weight=4),
     _Shape(_superlative, (0, 0, 1), weight=2),
     _Shape(_top_few, (0, 0, 1), weight=1),
     _Shape(_by_category, (0,), weight=1),

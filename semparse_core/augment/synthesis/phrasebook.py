@@ -2,6 +2,8 @@
 
 "How many shipments went to Peru?" shows that "went to" tests the country, and "List the active staff" that "active"
 stands for `active = 1`. An example is passed over wherever it is unclear which of its words say the condition.
+
+A "coded" condition is one whose value the question does not contain, so it has no marker: "women" for `sex = 'F'`.
 """
 
 import re
@@ -15,15 +17,15 @@ from semparse_core.augment.synthesis import wording
 from semparse_core.augment.synthesis.conditions import Condition, PartOfSpeech, conditions_of, noun_phrase
 from semparse_core.augment.synthesis.domain import OPENING, Domain, SqlPair
 from semparse_core.augment.synthesis.schema_conditions import schema_condition
-from semparse_core.augment.synthesis.variants import listed, negated
+from semparse_core.augment.synthesis.variants import listed, negated, with_other_bound
 from semparse_core.data import english
 from semparse_core.data.words import plain_words
 from semparse_core.sql.schema import Field
 
-_SHARE_FROM_EXAMPLES, _SHARE_LISTED = 0.5, 0.15
-_SHARE_NEGATED, _SHARE_OF_CODES_NEGATED = 0.2, 0.35
-# A flag or a code is known only from the examples, while the schema gives words for any other column.
-_WEIGHT_OF_CODES = 3
+_SHARE_FROM_EXAMPLES, _SHARE_LISTED, _SHARE_WITH_OTHER_BOUND = 0.5, 0.15, 0.6
+_SHARE_NEGATED, _SHARE_OF_CODED_NEGATED = 0.2, 0.35
+# A coded condition is known only from the examples, while the schema gives words for any other column.
+_WEIGHT_OF_CODED = 3
 _LONGEST_PHRASE = 6  # words, without its values
 _AFTER_NOUN = re.compile(r"(?i)(?P<verb> (?:are there|do we have))?(?P<relative> (?:that|who|which)\b)? ?(?P<words>.*)")
 _TAKES_A_VERB = re.compile(r"(?i)(?:how many|which|what)(?: of)?(?: the| our)? ")
@@ -33,7 +35,7 @@ _INVERTED = re.compile(r"(?i)(?:do|does|did|can) (?!not )|(?:has|have|had) (?:we
 
 
 @dataclass(frozen=True)
-class Reading:
+class QuestionParts:
     """A question with one condition, taken apart: before + noun phrase + after."""
 
     table: str
@@ -57,9 +59,9 @@ class Phrasebook:
         self._conditions: dict[str, dict[Field, list[Condition]]] = defaultdict(lambda: defaultdict(list))
         self.read = cache(self._read)
         shortened = [shorter for pair in domain.examples for shorter in with_one_condition(pair, domain)]
-        for reading in filter(None, map(self.read, [*domain.examples, *shortened])):
-            if reading.condition.field != domain.labels[reading.table]:
-                self._conditions[reading.table][reading.condition.field] += _usages(reading.condition, domain)
+        for parts in filter(None, map(self.read, [*domain.examples, *shortened])):
+            if parts.condition.field != domain.labels[parts.table]:
+                self._conditions[parts.table][parts.condition.field] += _usages(parts.condition, domain)
 
     def draw(self, table: str, random: Random, may_join: bool = True) -> Condition | None:
         """Return a random condition on the table's rows, from the examples or the schema. Some are lists or negated."""
@@ -67,21 +69,29 @@ class Phrasebook:
         shown = [said for field, said in self._conditions[table].items() if may_join or field.column[0] == table]
         if shown and random.random() < _SHARE_FROM_EXAMPLES:
             (said,) = random.choices(
-                shown, [1 if domain.markers(said[0].words) else _WEIGHT_OF_CODES for said in shown]
+                shown, [1 if domain.markers(said[0].words) else _WEIGHT_OF_CODED for said in shown]
             )
             condition = random.choice(said)
         elif from_schema := schema_condition(domain, table, random, may_join):
             condition = from_schema
         else:
             return None
+        if random.random() < _SHARE_WITH_OTHER_BOUND:
+            condition = with_other_bound(condition, domain, random) or condition
         if random.random() < _SHARE_LISTED:
             condition = listed(condition, domain, random) or condition
-        share_negated = _SHARE_NEGATED if domain.markers(condition.words) else _SHARE_OF_CODES_NEGATED
+        share_negated = _SHARE_NEGATED if domain.markers(condition.words) else _SHARE_OF_CODED_NEGATED
         if random.random() < share_negated and domain.has_a_row_for_each(table):
             condition = negated(condition, domain, random) or condition
         return condition
 
-    def _read(self, pair: SqlPair) -> Reading | None:
+    def draw_in_noun(self, table: str, random: Random) -> Condition | None:
+        """Return a random adjective or noun of the examples' conditions. It fits into almost any question."""
+        shown = [[usage for usage in said if usage.is_in_noun] for said in self._conditions[table].values()]
+        shown = [said for said in shown if said and not said[0].link]
+        return random.choice(random.choice(shown)) if shown else None
+
+    def _read(self, pair: SqlPair) -> QuestionParts | None:
         """Return a question's parts, if its query only takes something from the rows that meet one condition."""
         domain, conditions = self._domain, list(conditions_of(pair, self._domain).values())
         table, link = domain.rows_of(pair)
@@ -94,14 +104,14 @@ class Phrasebook:
             return None
         noun = domain.noun_in(question, table) or re.match(r"(?i)who\b(?! (?:is|are) the )", question)
         if mentions:
-            reading = _read_value(question, table, noun, condition, domain)
+            parts = _read_value(question, table, noun, condition, domain)
         else:
-            reading = _read_code(question, table, noun, condition, domain)
+            parts = _read_coded(question, table, noun, condition, domain)
         selected = filter(None, (domain.field_at(pair.query, index) for index in pair.selected))
         asked_for = {word for field in selected for word in domain.words(field).split()}
         asked_for -= {*domain.words(condition.field).split(), *english.COMMON_WORDS}
-        if reading and asked_for.isdisjoint(map(english.singular, plain_words(reading.condition.words))):
-            return reading
+        if parts and asked_for.isdisjoint(map(english.singular, plain_words(parts.condition.words))):
+            return parts
         return None
 
 
@@ -112,10 +122,12 @@ def with_one_condition(pair: SqlPair, domain: Domain) -> Iterator[SqlPair]:
         return
     for places, condition in conditions.items():
         leaves_a_join = len(pair.query.sources) > 1 and condition.field.column[0] != table
-        if not leaves_a_join and (span := span_of(condition, pair, domain)):
+        as_noun = table and _value_as_noun(condition, table, pair.question, domain)
+        if not leaves_a_join and (span := as_noun or span_of(condition, pair, domain)):
             is_first = places.start == pair.where.start
             with_its_and = range(places.start - (not is_first), places.stop + is_first)
-            question = pair.question[: span.start] + pair.question[span.stop :]
+            noun = domain.nouns[table][0] if table and as_noun else ""
+            question = pair.question[: span.start] + noun + pair.question[span.stop :]
             yield pair.changed(question.lstrip(", "), pair.spliced(with_its_and, ""))
 
 
@@ -142,20 +154,42 @@ def span_of(condition: Condition, pair: SqlPair, domain: Domain) -> range | None
     tail = re.match(rf"(?i)(?: {name})?(?=\s*(?:[?.,]|$)| (?:({placing})|are|were|is|was|that|who|have)\b)", after)
     if not lead or not tail or (lead.start() and after[tail.end() :].lstrip().startswith(",")):  # "in Austin, Texas"
         return None
+    if OPENING.fullmatch(before):  # the "of" of "number of"
+        return None
     is_attached = re.search(rf"(?i)(?:^|\b(?:{nouns}|{domain.mention.pattern}) )$", before[: lead.start()])
     follows_verb = tail[1] and plain_words(before[: lead.start()])[-1:] not in (["and"], ["or"], ["both"])
     return range(lead.start(), mentions[0].end() + tail.end()) if is_attached or follows_verb else None
 
 
+def _value_as_noun(condition: Condition, table: str, question: str, domain: Domain) -> range | None:
+    """Return the characters of a value that is the question's noun, as in "list the insured dogs that weigh ..."."""
+    opening, markers = OPENING.match(question), domain.markers(" ".join(condition.operands))
+    if not opening or condition.operator != "=" or domain.kind(condition.field) not in domain.noun_kinds:
+        return None
+    value = next((found for found in domain.mention.finditer(question) if domain.markers(found[0]) == markers), None)
+    if not value or condition.field.column[0] != table or domain.noun_in(question, table):
+        return None
+    adjectives = question[opening.end() : value.start()].split()
+    return range(*value.span()) if len(adjectives) <= 1 and english.COMMON_WORDS.isdisjoint(adjectives) else None
+
+
 def _read_value(
     question: str, table: str, noun: re.Match[str] | None, condition: Condition, domain: Domain
-) -> Reading | None:
+) -> QuestionParts | None:
     """Read a question whose condition has markers."""
     mentions = list(domain.mention.finditer(question))
     start, end = mentions[0].start(), mentions[-1].end()
     if noun and noun.start() == end + 1 and _follows_opening(question[:start]):
         adjective = replace(condition, words=question[start:end], part="adjective")
-        return Reading(table, question[:start], noun[0], adjective, question[noun.end() :])
+        return QuestionParts(table, question[:start], noun[0], adjective, question[noun.end() :])
+    if _value_as_noun(condition, table, question, domain):
+        as_noun = replace(condition, words=question[start:end], part="noun")
+        is_all_said = OPENING.fullmatch(question[:start]) and wording.is_idle(question[end:])
+        return (
+            QuestionParts(table, question[:start], domain.nouns[table][0], as_noun, question[end:])
+            if is_all_said
+            else None
+        )
     tail = plain_words(question[end:])
     if condition.field.is_text:  # "in the Sales department"
         is_whole = not tail or (len(tail) == 1 and question[:start].endswith(" the "))
@@ -173,40 +207,42 @@ def _read_value(
         return None
     if not domain.says_column(question[: found.start()], table, "number") and not tail:
         return None  # a verb may be what chooses the column, as in "who do we buy from"
-    return Reading(table, question[: found.start()], "", replace(condition, words=question[found.start() :]))
+    return QuestionParts(table, question[: found.start()], "", replace(condition, words=question[found.start() :]))
 
 
-def _read_code(
+def _read_coded(
     question: str, table: str, noun: re.Match[str] | None, condition: Condition, domain: Domain
-) -> Reading | None:
+) -> QuestionParts | None:
     """Read a question whose condition has no marker, so that words of its own stand for it."""
     opening = OPENING.match(question)
     first, _, rest = question[opening.end() if opening else 0 :].partition(" ")
     is_column = any(domain.says_column(first, table, role) for role in ("name", "category", "number", "date"))
-    is_all_said = wording.IDLE_WORDS.issuperset(plain_words(re.sub(domain.noun_pattern(table), "", rest)))
+    is_all_said = wording.is_idle(re.sub(domain.noun_pattern(table), "", rest))
     if opening and wording.is_plural(first) and is_all_said and not is_column and not domain.noun_in(first, table):
-        return Reading(table, opening[0], domain.nouns[table][-1], replace(condition, words=first, part="noun"), rest)
+        return QuestionParts(
+            table, opening[0], domain.nouns[table][-1], replace(condition, words=first, part="noun"), rest
+        )
     if not noun:
         return None
     before, after = question[: noun.start()], question[noun.end() :]
     if _follows_opening(before):
         is_clear = len(after.split()) <= _LONGEST_PHRASE and not _SAYS_MORE.search(after)
-        has_words = not wording.IDLE_WORDS.issuperset(plain_words(after))
+        has_words = not wording.is_idle(after)
         return _read_after_noun(question, table, noun, condition) if is_clear and has_words else None
     words = before.split()
     for length in (1, 2):
         start, adjective = "".join(f"{word} " for word in words[:-length]), " ".join(words[-length:]).lower()
         is_adjective = re.fullmatch(r"[\w -]+", adjective) and english.COMMON_WORDS.isdisjoint(adjective.split())
-        if is_adjective and _follows_opening(start) and wording.IDLE_WORDS.issuperset(plain_words(after)):
-            return Reading(table, start, noun[0], replace(condition, words=adjective, part="adjective"), after)
+        if is_adjective and _follows_opening(start) and wording.is_idle(after):
+            return QuestionParts(table, start, noun[0], replace(condition, words=adjective, part="adjective"), after)
     return None
 
 
-def _read_after_noun(question: str, table: str, noun: re.Match[str], condition: Condition) -> Reading | None:
+def _read_after_noun(question: str, table: str, noun: re.Match[str], condition: Condition) -> QuestionParts | None:
     """Read a question in which all that follows the noun says the condition."""
-    before, parts = question[: noun.start()], _AFTER_NOUN.match(question[noun.end() :])
-    assert parts is not None
-    verb, relative, words = parts.groups("")
+    before, after = question[: noun.start()], _AFTER_NOUN.match(question[noun.end() :])
+    assert after is not None
+    verb, relative, words = after.groups("")
     is_sentence = not verb and not relative and (noun[0].lower() == "who" or bool(_TAKES_A_VERB.fullmatch(before)))
     if _INVERTED.match(words) or (not is_sentence and not relative and words.split()[0] in english.AUXILIARIES):
         return None
@@ -214,7 +250,7 @@ def _read_after_noun(question: str, table: str, noun: re.Match[str], condition: 
     has_a_clause = re.search(r"(?i)^(?!whose ).* (?:are|is|were|was|have|has|that|who|which) ", words)
     if part == "modifier" and has_a_clause:  # "heads OF DEPARTMENTS are older than 50"
         return None
-    return Reading(table, before, noun[0], replace(condition, words=words, part=part), "", verb, is_sentence)
+    return QuestionParts(table, before, noun[0], replace(condition, words=words, part=part), "", verb, is_sentence)
 
 
 def _follows_opening(before: str) -> bool:
@@ -227,7 +263,7 @@ def _usages(condition: Condition, domain: Domain) -> list[Condition]:
     """Return the ways in which other questions may say a condition: "are active" gives "active" too, and back."""
     if condition.part == "predicate":
         condition = replace(condition, words=wording.plural_predicate(condition.words))
-    if condition.part in ("adjective", "noun"):
+    if condition.is_in_noun:
         return [condition, replace(condition, words=f"are {condition.words}", part="predicate")]
     word = re.fullmatch(r"(?:are|were) (\w+)", condition.words)
     if not word or domain.markers(word[1]):

@@ -2,24 +2,26 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from random import Random
 
 from semparse_core.augment.synthesis import wording
-from semparse_core.augment.synthesis.conditions import WITHIN, Condition
+from semparse_core.augment.synthesis.conditions import Condition
 from semparse_core.augment.synthesis.domain import Domain, Link
+from semparse_core.augment.synthesis.periods import in_some_period, new_year
 from semparse_core.data import english
-from semparse_core.sql.kinds import NUMBER, YEARLIKE
-from semparse_core.sql.markers import NEXT
+from semparse_core.sql.kinds import NUMBER
 from semparse_core.sql.schema import Field
 
 
 def schema_condition(domain: Domain, table: str, random: Random, may_join: bool = True) -> Condition | None:
     """Return a random condition on the table's rows, or None if it has none. Its markers are numbered from 0."""
     makers = list[Callable[[Domain, Random], Condition]]()
-    makers += [partial(_category, field, None) for field in domain.categories(table)] * 3
-    makers += [partial(_amount, field) for field in domain.amounts(table)]
-    makers += [partial(_year, field) for field in domain.schema.of_table(table, "date") if _new_year(field)] * 2
+    for field in domain.categories(table):
+        makers += [partial(_category, field, None)] * (1 if domain.has_codes(field) else 3)
+    makers += [partial(_amount, field) for field in domain.amounts(table)] * 2
+    makers += [partial(_date, field) for field in domain.schema.of_table(table, "date") if new_year(field)] * 5
     makers += [partial(_flag, field) for field in domain.named_flags(table)] * 2
     for link in domain.links_from(table) if may_join else ():
         label = domain.labels.get(link.key.column[0])
@@ -43,6 +45,8 @@ def _category(field: Field, link: Link | None, domain: Domain, random: Random) -
     if domain.is_told_by_value(field):
         if random.random() < 0.3:
             return condition(value, "adjective")
+        if random.random() < 0.2:  # or else "do" would be seen only in "do not"
+            return condition(f"{random.choice(('do', 'do', 'did', 'are', 'have'))} {value}", "predicate")
         wordings += [f"{place} {value}" for place in ("in", "in", "in", "from", "for", "with", "at", "based in")]
         wordings += [f"in the {value} {name}", value]
     return condition(random.choice(wordings))
@@ -70,7 +74,7 @@ def _role(domain: Domain, link: Link) -> str:
 
 def _amount(field: Field, domain: Domain, random: Random) -> Condition:
     name, first, second = domain.words(field), f"{NUMBER}0", f"{NUMBER}1"
-    operator = random.choice((">", ">", ">", "<", "<", "<", ">=", "<=", "BETWEEN"))
+    operator = random.choice((">", ">", ">", "<", "<", "<", "BETWEEN"))
     operands = (first, second) if operator == "BETWEEN" else (first,)
     amount = f"{random.choice(wording.COMPARISONS.get(operator, ['between']))} {' and '.join(operands)}"
     if random.random() < 0.15:
@@ -94,26 +98,10 @@ def _flag(field: Field, domain: Domain, random: Random) -> Condition:
     return random.choice((condition(words, "adjective"), condition(f"are {words}", "predicate")))
 
 
-def _new_year(field: Field) -> str:
-    """Return what follows the year in the first date of a year, as "-01-01", or nothing if no mark sets it off."""
-    rest = field.date_format.layout.removeprefix("YYYY") if field.date_format else "-MM-DD"
-    return "" if rest[0].isalnum() else re.sub("[MD]+", "01", rest)
-
-
-def _year(field: Field, domain: Domain, random: Random) -> Condition:
-    year = f"{NUMBER}0"
-    start, end = domain.string(year + _new_year(field)), domain.string(year + NEXT + _new_year(field))
-    tests: dict[str, tuple[str, tuple[str, ...]]] = {
-        # Only SQLite keeps dates as text.
-        "in": ("LIKE", (domain.string(f"{year}%"),)) if domain.sql.dialect == "sqlite" else (WITHIN, (start, end)),
-        "before": ("<", (start,)),
-        "since": (">=", (start,)),
-        "after": (">=", (end,)),
-    }
-    preposition = random.choice(("in", "in", "in", *tests))
+def _date(field: Field, domain: Domain, random: Random) -> Condition:
     is_only_date = len(domain.schema.of_table(field.table, "date")) == 1
-    name = "" if is_only_date and random.random() < 0.5 else re.sub(" (on|at)$", "", domain.words(field))
+    name = "" if is_only_date and random.random() < 0.7 else re.sub(" (on|at)$", "", domain.words(field))
     if name and not name.endswith("ed"):
         name = f"with {name}"
-    operator, operands = tests[preposition]
-    return Condition(field, operator, operands, f"{name} {preposition} {YEARLIKE} {year}".strip())
+    condition = in_some_period(field, domain, random)
+    return replace(condition, words=f"{name} {condition.words}".strip())

@@ -1,4 +1,4 @@
-"""Makes a condition into its negation, or into a list of values. Each function returns None where it cannot."""
+"""Makes a condition into its negation, a list or another comparison. Each function returns None where it cannot."""
 
 import re
 from dataclasses import replace
@@ -7,6 +7,7 @@ from random import Random
 from semparse_core.augment.synthesis import wording
 from semparse_core.augment.synthesis.conditions import OUTSIDE, WITHIN, Condition
 from semparse_core.augment.synthesis.domain import Domain
+from semparse_core.augment.synthesis.periods import in_some_period, new_year
 from semparse_core.data import english
 from semparse_core.sql.kinds import DATE, NUMBER
 from semparse_core.sql.markers import kind_of
@@ -45,6 +46,30 @@ def listed(condition: Condition, domain: Domain, random: Random) -> Condition | 
     )
 
 
+def with_other_bound(condition: Condition, domain: Domain, random: Random) -> Condition | None:
+    """Compare in another way: "over 5" becomes "at most 5" or "5 or more", and "before May 2024" "in 2023"."""
+    values = list(domain.mention.finditer(condition.words))
+    if len(values) != 1 or len(condition.operands) != 1 or wording.NEGATION.search(condition.words):
+        return None
+    field, (value,) = condition.field, values
+    is_date = field.role == "date" and bool(new_year(field))
+    if is_date:
+        said = [word for word, operator in wording.DATE_PREPOSITIONS.items() if operator == condition.operator]
+    else:
+        said = list(wording.COMPARISONS.get(condition.operator, ())) if field in domain.amounts(field.table) else []
+    lead = re.search(rf"\b(?:{'|'.join(said)}) ([$€£] ?)?$", condition.words[: value.start()])
+    if not said or not lead or not (is_date or condition.operands[0] in domain.markers(value[0])):
+        return None
+    before, after = condition.words[: lead.start()], condition.words[value.end() :]
+    if is_date:
+        period = in_some_period(field, domain, random)
+        return replace(period, words=before + period.words + after, part=condition.part, link=condition.link)
+    operator, amount = random.choice((">", "<", ">=", ">=", "<=", "<=")), (lead[1] or "") + value[0] + after
+    wordings = [f"{words} {amount}" for words in (*wording.COMPARISONS[operator], operator)]
+    wordings += [f"{amount} {words}" for words in wording.COMPARISONS_AFTER_NUMBER.get(operator, ())]
+    return replace(condition, operator=operator, words=before + random.choice(wordings))
+
+
 def negated(condition: Condition, domain: Domain, random: Random) -> Condition | None:
     """Ask for the other rows: "in Leeds" becomes "not in Leeds", "outside Leeds" or "except those in Leeds"."""
     if condition.operator not in _COMPLEMENTS or wording.NEGATION.search(condition.words):
@@ -61,28 +86,30 @@ def negated(condition: Condition, domain: Domain, random: Random) -> Condition |
 def _denied(condition: Condition, domain: Domain, random: Random) -> Condition:
     """Return the condition with words that say the opposite."""
     words, part = condition.words, condition.part
-    if part in ("adjective", "noun"):
+    if condition.is_in_noun:  # "active" is denied as "are active" is
         words, part = f"are {words}", "predicate"
     if random.random() < _SHARE_EXCEPTED or (words.startswith("whose ") and not _BE.search(words)):
+        # "except those that earn over 100", "except those in Leeds"
         rows = f"those that {words}" if part == "predicate" else f"those {words}"
         if condition.part == "noun" or (condition.part == "adjective" and domain.markers(words)):
-            rows = condition.words
+            rows = condition.words  # "except women", "except Sales"
         return replace(condition, words=f"{random.choice(wording.EXCEPTIONS)} {rows}", part="modifier")
     if condition.operator == "IN" and " or " in words and " the " not in words and random.random() < _SHARE_NEITHER:
+        # "in neither Leeds nor Porto"
         words = domain.mention.sub(r"neither \g<0>", words.replace(" or ", " nor "), count=1)
         return replace(condition, words=words, part=part)
     if condition.operator in ("=", "IN") and (others := _other_values(condition, words, domain, random)):
         return replace(condition, words=others, part=part)
     first, _, rest = words.partition(" ")
-    if part == "predicate":
+    if part == "predicate":  # "do not live in Leeds"
         words = wording.denied_predicate(words, random)
-    elif first == "whose":
+    elif first == "whose":  # "whose town is not Leeds"
         words = _BE.sub(r" \1 not ", words, count=1)
-    elif first == "with":
+    elif first == "with":  # "without a garden", "do not have a garden"
         words, part = random.choice(((f"without {rest}", part), (f"do not have {rest}", "predicate")))
-    elif random.random() < 0.3:
+    elif random.random() < 0.3:  # "are not in Leeds"
         words, part = wording.denied_predicate(f"are {words}", random), "predicate"
-    if words == condition.words:
+    if words == condition.words:  # "not in Leeds"
         words = f"not {words}"
     return replace(condition, words=words, part=part)
 

@@ -12,7 +12,10 @@ LIST_OPENINGS = (
     *("which", "which", "what", "list", "list the", "list all", "show", "show me the", "show all", "give me the"),
     *("find", "find all", "name the", "what are the", "who are the", "show our", "get the", "i need the", ""),
 )
-COUNT_OPENINGS = ("how many", "how many", "how many", "count", "count the", "number of", "what is the number of")
+COUNT_OPENINGS = (
+    *("how many", "how many", "how many", "how many", "count", "count the", "number of", "what is the number of"),
+    *("total number of", "what is the total number of"),
+)
 VALUE_OPENINGS = ("what is the", "what is the", "what's the", "show the", "give me the", "tell me the", "find the", "")
 
 AGGREGATES = {
@@ -24,9 +27,12 @@ AGGREGATES = {
 COMPARISONS = {
     ">": ("over", "above", "more than", "greater than", "higher than", "exceeding"),
     "<": ("under", "below", "less than", "lower than", "fewer than"),
-    ">=": ("at least", "no less than"),
-    "<=": ("at most", "up to", "no more than"),
+    ">=": ("at least", "at least", "no less than"),
+    "<=": ("at most", "at most", "up to", "no more than"),
 }
+COMPARISONS_AFTER_NUMBER = {">=": ("or more", "or more", "or over"), "<=": ("or less", "or fewer", "or under")}
+# The operator with which each preposition compares a column with a day or a month.
+DATE_PREPOSITIONS = {"on": "=", "in": "=", "before": "<", "after": ">", "since": ">=", "until": "<="}
 DIRECTIONS = {"DESC": ("highest", "largest", "most", "biggest", "greatest"), "ASC": ("lowest", "smallest", "least")}
 # Pairs that turn a comparison round, and pairs that turn an order round.
 OPPOSITE_COMPARISONS = (
@@ -48,7 +54,7 @@ NEGATION = re.compile(
     r"|n['\u2019]t\b"
 )
 # Words that say nothing of which rows are meant, as in "how many women do we employ".
-IDLE_WORDS = (COMMON_WORDS - {"not", "no"}) | {"here", "work", "employ", "exist", "please", "listed", "altogether"}
+_IDLE_WORDS = (COMMON_WORDS - {"not", "no"}) | {"here", "work", "employ", "exist", "please", "listed", "altogether"}
 # The last words of the names of columns whose numbers identify something, and are no amounts.
 IDENTIFIERS = frozenset(["id", "zip", "zipcode", "postcode", "code", "phone", "fax", "ssn", "isbn", "number", "no"])
 
@@ -56,6 +62,7 @@ _PLURAL_VERBS = {"is": "are", "was": "were", "has": "have", "does": "do"}
 _PAST_TENSES = {
     **{"went": "go", "came": "come", "left": "leave", "had": "have", "made": "make", "took": "take", "got": "get"},
     **{"bought": "buy", "sold": "sell", "paid": "pay", "spent": "spend", "won": "win", "ran": "run", "flew": "fly"},
+    "did": "do",
 }
 
 
@@ -63,6 +70,11 @@ def is_english(questions: Sequence[str]) -> bool:
     """Return whether over a third of the questions have one of the commonest English words."""
     telling = QUESTION_WORDS | {"the", "of", "for", "with", "show", "list"}
     return 3 * sum(not telling.isdisjoint(plain_words(question)) for question in questions) > len(questions)
+
+
+def is_idle(text: str) -> bool:
+    """Return whether the text says nothing of which rows are meant."""
+    return _IDLE_WORDS.issuperset(plain_words(text))
 
 
 def plural(noun: str) -> str:

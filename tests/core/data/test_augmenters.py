@@ -67,7 +67,7 @@ def test_recombination_draws_the_recorded_pairs(language, phrases, recorded):
     assert digest([data.draw(seed) for seed in (0, 1)]) == recorded
 
 
-@pytest.mark.parametrize(("count", "recorded"), [(0, "1e09bfec5e481b46"), (400, "a3e45294ff22d828")])
+@pytest.mark.parametrize(("count", "recorded"), [(0, "1e09bfec5e481b46"), (400, "1d66b323abeddf68")])
 def test_synthesis_draws_the_recorded_pairs(tmp_path, count, recorded):
     assert digest(synthesised(write_shop(tmp_path), count)) == recorded
 

@@ -77,7 +77,9 @@ class Clinic:
         towns, wards, fees = random.sample(TOWNS, 6) * 2, random.sample(WARDS, 5), iter([20, 50, 60, 70])
         values = {}
         for yearlike, marker in re.findall(rf"(yearlike )?({self.linker.marker_pattern.pattern})", question):
-            if marker.startswith("number"):
+            if marker.startswith("date"):
+                values[marker] = random.choice(DAYS)
+            elif marker.startswith("number"):
                 is_year = yearlike and re.search(f"(in|before|since|after) yearlike {marker}", question)
                 values[marker] = str(random.randint(2019, 2021) if is_year else next(fees))
             else:
@@ -106,12 +108,13 @@ def made(clinic):
 
 
 COMPARISONS = {
-    "no less than|at least": operator.ge,
-    "no more than|at most|up to": operator.le,
-    "over|above|exceeding|(?:more|greater|higher|larger) than": operator.gt,
-    "under|below|(?:less|lower|fewer|smaller) than": operator.lt,
+    "no less than|at least|>=": operator.ge,
+    "no more than|at most|up to|<=": operator.le,
+    ">|over|above|exceeding|(?:more|greater|higher|larger) than": operator.gt,
+    "<|under|below|(?:less|lower|fewer|smaller) than": operator.lt,
 }
-YEARS = {"in|outside": operator.eq, "before": operator.lt, "since": operator.ge, "after": operator.gt}
+AFTER_NUMBER = {"or (?:more|over)": operator.ge, "or (?:less|fewer|under)": operator.le}
+DATES = {"in|on": operator.eq, "before": operator.lt, "since": operator.ge, "after": operator.gt, "until": operator.le}
 DENIAL = r"n't|\b(?:not|neither|never|without|outside|except|excluding|other than|apart from|besides)\b"
 DENIAL += r"|\bany(?:where| \w+) but\b"
 
@@ -135,22 +138,29 @@ def conditions_in(question):
     for found in re.finditer(rf"\b(?:{'|'.join(codes)})\b", question):
         yield found.end(), lambda row, code=codes[found[0]]: row[code[0]] == code[1]
     for words, compare in COMPARISONS.items():
-        for found in re.finditer(rf"(?<!no )\b(?:{words}) (\d\d)\b", question):
+        for found in re.finditer(rf"(?<!no )(?<!\S)(?:{words}) (\d\d)\b", question):
+            yield found.end(), lambda row, compare=compare, fee=int(found[1]): compare(row["fee"], fee)
+    for words, compare in AFTER_NUMBER.items():
+        for found in re.finditer(rf"\b(\d\d)(?: in fee| fee)? {words}\b(?! than| \d)", question):
             yield found.end(), lambda row, compare=compare, fee=int(found[1]): compare(row["fee"], fee)
     for found in re.finditer(r"between (\d+) and (\d+)", question):
         yield found.end(), lambda row, found=found: int(found[1]) <= row["fee"] <= int(found[2])
-    for words, compare in YEARS.items():
-        for found in re.finditer(rf"\b(?:{words}) (\d{{4}})", question):
-            yield found.end(), lambda row, compare=compare, year=found[1]: compare(row["admitted"][:4], year)
+    for words, compare in DATES.items():
+        for found in re.finditer(rf"\b(?:{words}) (\d{{4}}[-\d]*)", question):
+            yield found.end(), lambda row, compare=compare, date=found[1]: compare(row["admitted"][: len(date)], date)
 
 
 def rows_asked_about(question):
     """Return the names of the patients that a question is about. A denial applies to the next condition."""
     rows, start = [dict(zip(COLUMNS, row, strict=True)) for row in ROWS], 0
+    groups = [{row["name"] for row in rows}]
     for end, test in sorted(conditions_in(question), key=operator.itemgetter(0)):
         is_denied = re.search(DENIAL, question[start:end]) is not None
-        rows, start = [row for row in rows if test(row) != is_denied], end
-    return {row["name"] for row in rows}
+        meeting = {row["name"] for row in rows if test(row) != is_denied}
+        is_alternative = start and re.match(r"(?: in fee| \w+)?\W* or ", question[start:end])
+        groups.append(groups.pop() | meeting if is_alternative else meeting)
+        start = end
+    return set.intersection(*groups)
 
 
 def assert_each_means_its_question(clinic, pairs, connection):
@@ -164,7 +174,7 @@ def assert_each_means_its_question(clinic, pairs, connection):
         assert bool(re.search("(?i)how many|count |number of", question)) == ("COUNT" in query), (question, query)
         for words, functions in (
             ("average|mean", "AVG"),
-            ("total|combined|sum", "SUM"),
+            ("total(?! number)|combined|sum", "SUM"),
             ("highest|maximum|largest|biggest|greatest|top|the most", "MAX|DESC"),
             ("lowest|minimum|smallest|bottom|the least", "MIN|ASC"),
         ):
@@ -183,8 +193,8 @@ def test_a_year_is_bounded_as_its_column_writes_dates(tmp_path, stored):
         connection.executescript(f"UPDATE patients SET admitted = {stored}")
         clinic = Clinic(path, [example for example in EXAMPLES if "admitted" not in example[1]])
         made = synthetic_pairs(clinic.examples, 300, clinic.schema, clinic.linker, clinic.database, 1)
-        assert any("admitted <" in form for _, form in made)
-        assert_each_means_its_question(clinic, made, connection)
+        assert any("admitted < 'number" in form for _, form in made)
+        assert_each_means_its_question(clinic, [pair for pair in made if "date0" not in pair[0]], connection)
 
 
 def test_the_pairs_are_as_right_on_an_engine_with_dates_booleans_and_strict_types(tmp_path):
@@ -233,6 +243,16 @@ def test_a_name_is_written_as_its_engine_needs_and_otherwise_as_the_examples_wou
         ("went to patients_destination0[?]?$", "WHERE destination = 'patients_destination0'$"),
         ("went from .*(insured|women|pay)|(insured|women|pay).* went from", "origin .* AND| AND origin"),
         ("before yearlike", "admitted < 'number0-01-01'"),
+        ("after yearlike", "admitted >= 'number0_next-01-01'"),
+        ("in date0", "admitted = 'date0'"),
+        ("on date0", "admitted = 'date0'"),
+        ("pays? at most", "fee <= "),
+        ("pays? number0 or more", "fee >= "),
+        ("(insured|men) or ", " OR "),
+        ("(insured|men) and ", " AND "),
+        ("(insured|men) .* or ", r"AND \( .* OR "),
+        ("total number of", "COUNT"),
+        (" do patients_ward0", "ward = "),
     ],
 )
 def test_the_pairs_have_negations_lists_codes_and_conjunctions(made, question, query):
@@ -250,6 +270,42 @@ def test_markers_are_numbered_as_the_linker_numbers_them(clinic, made):
 def test_a_flag_is_no_amount_and_a_code_no_noun(clinic):
     assert [field.name for field in clinic.domain.amounts("patients")] == ["fee"]
     assert set(clinic.domain.nouns["patients"]) == {"patients"}
+
+
+def test_a_bound_that_includes_its_number_is_not_rare(made):
+    operators = Counter(
+        re.findall(r"fee ([<>]=?) ", " ".join(form for asked, form in made if not re.search(DENIAL, asked)))
+    )
+    assert min(operators.values()) > operators.total() / 12 and len(operators) == 4
+
+
+def test_a_value_that_is_a_noun_and_a_flag_that_is_only_denied(tmp_path):
+    with closing(sqlite3.connect(path := tmp_path / "zoo.sqlite")) as connection, connection:
+        connection.execute("CREATE TABLE keepers (id INTEGER PRIMARY KEY, name TEXT, town TEXT)")
+        connection.execute("CREATE TABLE beasts (name TEXT, kind TEXT, tame INT, cubs INT, keeper REFERENCES keepers)")
+        for number in range(30):
+            connection.execute("INSERT INTO keepers VALUES (?, ?, ?)", (number, f"Kim {number}", TOWNS[number % 6]))
+            beast = (f"Rex {number}", ("lion", "zebra")[number % 2], number % 2, number % 5, number)
+            connection.execute("INSERT INTO beasts VALUES (?, ?, ?, ?, ?)", beast)
+    count, join = "SELECT COUNT(*) FROM beasts ", "JOIN keepers ON beasts.keeper = keepers.id "
+    zoo = Clinic(
+        path,
+        [
+            ("How many lions are there?", count + "WHERE kind = 'lion'"),
+            ("How many beasts are not tame?", count + "WHERE tame = 0"),
+            ("How many beasts have no cubs?", count + "WHERE cubs = 0"),
+            ("How many zebras live in Leeds?", f"{count}{join}WHERE beasts.kind = 'zebra' AND keepers.town = 'Leeds'"),
+        ],
+    )
+    assert set(zoo.domain.nouns["beasts"]) == {"beasts"}  # and not "live"
+    assert [field.name for field in zoo.domain.named_flags("beasts")] == ["tame"]
+    made = synthetic_pairs(zoo.examples, 1000, zoo.schema, zoo.linker, zoo.database, 0)
+    for question, query in (
+        ("beasts are tame", "tame = 1$"),
+        ("tame beasts_kind0", "tame = 1 AND kind = "),
+        ("beasts_kind0 .*(not|n't) live in", "kind = .* AND keepers.town != "),
+    ):
+        assert any(re.search(question, pair[0]) and re.search(query, pair[1]) for pair in made), question
 
 
 def drawn(edit, clinic, question, form):
