@@ -156,7 +156,7 @@ class ValueIndex:
         """Read a column. If that newly fails, return why. It then keeps any values that it had."""
         began, before = time.monotonic(), self._entries.get(column)
         room = (MOST_BYTES + before.size if before else int(share_of_room * MOST_BYTES)) - self._bytes
-        entry, reason = _Entry(version, before and before.values, 0.0), None
+        entry, reason = _Entry(version, before.values if before else None, 0.0), None
         try:
             joined = reader.joined_values(*column, max(0, room) // _size(1, 1))
             if joined and _size(joined.count(_SEPARATOR) + 1, len(joined)) > room:
