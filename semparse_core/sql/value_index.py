@@ -19,8 +19,8 @@ _SHARE_AT_FIRST = 2 / 3  # of that, when the columns are chosen. The rest is roo
 Column = tuple[str, str]  # a table's name and a column's, in lower case
 
 _BYTES_PER_VALUE, _BYTES_PER_CHARACTER = 160, 4
-_SLOW_SECONDS = 0.25  # a refresh that takes longer is followed by a rest
-_REST_PER_SECOND = 10
+_REST_PER_SECOND = 10  # that was spent on reading changed columns
+_SAVED_REST = 5.0  # the seconds of earlier quiet that count as rest
 _SECONDS_WHILE_RESTING = 0.03  # what a question may spend on the columns that are quick to read
 _MOST_NAMED = 5
 _ACCENTS = range(0x300, 0x370)
@@ -99,7 +99,7 @@ class ValueIndex:
     """A database's text values, within a bound on memory. The columns that are asked for first get the room.
 
     A column is read again only if its engine says that its table may have changed, and indexed again only if its values
-    have. So that a busy database is not read all the time, a slow refresh is followed by a rest ten times as long.
+    have. So that a busy database is not read all the time, the index rests for ten times as long as it has read.
     """
 
     def __init__(self, engine: Engine) -> None:
@@ -130,7 +130,7 @@ class ValueIndex:
                 and not entry.is_too_large
                 and entry.version != versions.of(column[0])
             ]
-            if time.monotonic() < self._rests_until:
+            if is_resting := time.monotonic() < self._rests_until:
                 changed = list(self._quick_to_read(changed))
             if new or changed:
                 with self._engine.reading() as reader:
@@ -142,8 +142,9 @@ class ValueIndex:
                 for warning in _warnings_of(left_out):
                     self.warnings.append(warning)
                     log.warning(warning)
-                if (seconds := sum(self._entries[column].seconds for column in changed)) > _SLOW_SECONDS:
-                    self._rests_until = time.monotonic() + _REST_PER_SECOND * seconds
+                if not is_resting:
+                    rest = _REST_PER_SECOND * sum(self._entries[column].seconds for column in changed)
+                    self._rests_until = max(self._rests_until, time.monotonic() - _SAVED_REST) + rest
             return {column: values for column in wanted if (values := self._entries[column].values) is not None}
 
     def _quick_to_read(self, columns: list[Column]) -> Iterator[Column]:

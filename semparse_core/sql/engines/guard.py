@@ -7,7 +7,7 @@ lexers might read differently. That is also why this does not use the language's
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
@@ -73,6 +73,13 @@ class CheckedQuery:
     def names(self) -> set[str]:
         """Its keywords and names."""
         return {token.text for token in self.tokens if token.is_name}
+
+    @property
+    def outline(self) -> Hashable:
+        """What it shares with every query that differs only in the content of its strings."""
+        numbers: dict[Token, int] = {}
+        tokens = (numbers.setdefault(token, len(numbers)) if token.kind == "string" else token for token in self.tokens)
+        return tuple(tokens), frozenset(self.spellings)
 
     @property
     def qualifiers(self) -> set[str]:

@@ -114,8 +114,7 @@ class MysqlEngine(ServerEngine):
             cursor.execute(_LAST_LIMIT.sub(within_limit, query.text))
             return plain_rows(cursor)
 
-    def _plan(self, query: str, seconds: float) -> None:
-        checked = self.checked(query)
+    def _plan(self, checked: CheckedQuery, seconds: float) -> None:
         with self._transaction(seconds) as cursor:
             _require_harmless(checked, cursor)
             # Preparing finds the same faults as running, where EXPLAIN would run some subqueries.

@@ -170,8 +170,7 @@ class PostgresEngine(ServerEngine):
             with closing(cursor.stream(f"SELECT * FROM ({query.text}) AS answer LIMIT {MOST_ROWS + 1}")) as rows:
                 return plain_rows(rows)
 
-    def _plan(self, query: str, seconds: float) -> None:
-        checked = self.checked(query)
+    def _plan(self, checked: CheckedQuery, seconds: float) -> None:
         with self._transaction(seconds, self._layout.reading_role) as cursor:
             self._require_harmless(checked, cursor)
             list(cursor.stream(f"SELECT * FROM ({checked.text}) AS answer LIMIT 0"))

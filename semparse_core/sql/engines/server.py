@@ -8,7 +8,6 @@ import weakref
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import closing, contextmanager, suppress
-from functools import lru_cache
 from typing import Any, ClassVar
 
 import sqlalchemy
@@ -30,7 +29,6 @@ from semparse_core.sql.process import within_limits
 SECONDS_TO_CONNECT = 10
 SECONDS_FOR_THE_SCHEMA = 60.0
 _SECONDS_BETWEEN_READINGS = 60  # of a server that cannot say whether it has changed
-_REMEMBERED_PLANS = 4096
 
 log = logging.getLogger(__name__)
 
@@ -222,24 +220,13 @@ class PlannedSchema(StoredSchema):
     As in SQLite, the type of a value is not judged, so that a query can be tried before its values are known.
     """
 
-    def __init__(self, dialect: str, tables: Tables, plan: Callable[[str, float], None]) -> None:
+    def __init__(self, dialect: str, tables: Tables, plan: Callable[[CheckedQuery, float], None]) -> None:
         super().__init__(dialect, tables)
+        self._plan = plan
 
-        @lru_cache(_REMEMBERED_PLANS)
-        def refusal(query: str, seconds: float) -> tuple[type[NoAnswer], str] | None:
-            try:
-                with suppress(WrongValue):
-                    plan(query, seconds)
-            except NoAnswer as error:
-                return type(error), str(error)
-            return None
-
-        self._refusal = refusal
-
-    def rows(self, query: str, seconds: float) -> list[Row]:
-        if refusal := self._refusal(query, seconds):
-            raise refusal[0](refusal[1])
-        return []
+    def _check(self, checked: CheckedQuery, seconds: float) -> None:
+        with suppress(WrongValue):
+            self._plan(checked, seconds)
 
 
 def require_standard_functions(query: CheckedQuery) -> None:

@@ -37,7 +37,7 @@ def readings_of(database, monkeypatch):
 
 
 def test_each_commit_is_known_at_once_while_other_questions_are_asked(tmp_path, monkeypatch):
-    monkeypatch.setattr(value_index, "_SLOW_SECONDS", 60)
+    monkeypatch.setattr(value_index, "_REST_PER_SECOND", 0)
     database, done = people(tmp_path), threading.Event()
 
     def ask():
@@ -79,7 +79,7 @@ def test_a_file_that_is_replaced_is_read_anew(tmp_path):
 
 
 def test_a_slow_refresh_is_followed_by_a_rest(tmp_path, monkeypatch):
-    for name, value in {"_SLOW_SECONDS": 0, "_REST_PER_SECOND": 1e9, "_SECONDS_WHILE_RESTING": 0}.items():
+    for name, value in {"_REST_PER_SECOND": 1e9, "_SECONDS_WHILE_RESTING": 0}.items():
         monkeypatch.setattr(value_index, name, value)
     database = people(tmp_path)
     known = [database.values.of([NAMES])[NAMES].values]
