@@ -50,7 +50,9 @@ def as_stored(
     """Return the query with each value as the column that it is compared with has it."""
     query, changes = query_of(form, sql), Changes()
     for date in _dates(query, sql, date_formats):
-        as_range = {} if date.column in without_ranges else _as_range(query, date, sql)
+        # The user's own bounds are followed, but equality with a bare period would never find a row.
+        is_bound = query.word(date.place - 1) not in (*_EQUAL, *_UNEQUAL, "LIKE", "ILIKE")
+        as_range = {} if is_bound and date.column in without_ranges else _as_range(query, date, sql)
         changes |= as_range or _in_format(date, sql)
     for index, text in literals(query, sql.name):
         if column := next(filter(None, map(values_of, compared_columns(query, index))), None):

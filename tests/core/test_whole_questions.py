@@ -24,6 +24,7 @@ from semparse_core.runs.fold_learners import FoldLearners
 from semparse_core.runs.trial_data import TrialData
 from semparse_core.sql.description import describe
 from semparse_core.sql.executor import SqlDatabase
+from semparse_core.sql.linking import ValueLinker
 from semparse_core.sql.markers import with_markers, with_values
 from semparse_core.transforms.known_words import KnownWords
 from tests.support.shop import run_sql
@@ -175,6 +176,13 @@ def test_a_date_whose_day_and_month_nothing_settles_says_so(parser):
     [alone] = linker.mentions("on 03/04/2023", {})
     settled, _ = linker.mentions("from 03/04/2023 to 04/25/2023", {})
     assert "2023-03-04" in alone.doubt.remark and (settled.values, settled.doubt) == ({"date": "2023-03-04"}, None)
+
+
+def test_bare_bounds_are_kept_where_the_training_queries_have_them(parser):
+    asked = [("Trips after 1 April 2023", f"{COUNT}landed > '2023-04-01'")]
+    linker = ValueLinker.learn(asked, parser.database, parser.database.schema())
+    assert linker.as_stored(asked[0][1], {}) == asked[0][1]
+    assert parser.database.run(linker.as_stored(f"{COUNT}landed = '2023-04-01'", {})).rows == [(1,)]
 
 
 @given(st.decimals(-(10**6), 10**6, places=2))
