@@ -9,6 +9,7 @@ from semparse_core.base.errors import InputError
 from semparse_core.corpora.catalogue import has_public_database
 from semparse_core.corpora.databases import open_database
 from semparse_core.corpora.loading import load_database
+from semparse_core.data.database_locations import is_url
 from semparse_core.logic.answer import Database
 from semparse_core.parsing.checkpoint import StoredCheckpoint
 from semparse_core.sql.opening import sql_database
@@ -34,7 +35,9 @@ def database_of(workspace: Workspace, model: str, parser: "SemanticParser", name
     if not file and (public := next(filter(has_public_database, datasets), None)):
         return named_database(workspace, public, parser.language)
     problem = f"{model} has no database that orch knows of"
-    if file:
+    if file and is_url(file):
+        problem = f"{model} was trained on {file}, and connects to no server that you have not named"
+    elif file:
         problem = f"The database of {model} was {file}, which is gone"
     raise InputError(f"{problem}. Give one: --database FILE_OR_URL, or for GeoQuery's facts --database geo.")
 

@@ -12,7 +12,10 @@ from pathlib import Path
 
 from semparse_core import InputError, SemanticParser, Unavailable, load_parser
 from semparse_core.base.plugins import load_listed_plugins
+from semparse_core.base.storage import Folder
+from semparse_core.data.database_locations import trust_server
 from semparse_core.parsing.replies import check_min_confidence, format_reply, reply_to
+from semparse_core.parsing.storing import read_checkpoint
 
 FOLDER = Path(__file__).resolve().parent
 
@@ -20,6 +23,8 @@ FOLDER = Path(__file__).resolve().parent
 def load(device: str | None = None, database: str | Path | None = None) -> SemanticParser:
     if (FOLDER / "plugins").exists():
         load_listed_plugins(FOLDER / "plugins")
+    # Whoever runs this folder's code trusts the folder, and so the server that its model names.
+    trust_server(read_checkpoint(Folder.at(FOLDER)).manifest.database_file or "")
     return load_parser(FOLDER, device=device, database=database)
 
 

@@ -9,7 +9,7 @@ from orchestrator.cluster.capacity import Shape
 from orchestrator.errors import RunError
 from orchestrator.execution.job_building import job_for
 from orchestrator.execution.messages import Demand, Job, JobUpdate
-from orchestrator.execution.stored_endpoints import require_trusted_endpoints
+from orchestrator.execution.stored_endpoints import require_trusted_database, require_trusted_endpoints
 from orchestrator.execution.worker import run_job
 from orchestrator.store.checked_files import result_damage, staged_files
 from orchestrator.store.records import Run
@@ -45,6 +45,7 @@ def retrain(
     winner replaces that trial's checkpoint if it is damaged.
     """
     require_trusted_endpoints(workspace, search, [trial])
+    require_trusted_database(workspace, search)
     original = search.files(trial).progress()
     is_repeat = seed == trial.seed
     files = RunFiles(search.folder / f"retrain-{trial.number}-seed-{seed}")

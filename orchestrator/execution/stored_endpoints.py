@@ -1,4 +1,4 @@
-"""Decides whether the endpoints in a stored study may be sent questions and the user's key.
+"""Decides whether the endpoints and the database server in a stored study may be sent the user's key or password.
 
 A worker sends to whichever endpoint its job has. So a stored one must pass here before a job is made from it, since
 the study may be a colleague's.
@@ -13,6 +13,8 @@ from orchestrator.store.records import Run
 from orchestrator.store.search import Search
 from orchestrator.study.plan import Plan, stored_trial_config
 from orchestrator.workspace import Workspace
+from semparse_core.base.errors import InputError
+from semparse_core.data.database_locations import TRUSTED_SERVER, is_trusted, trust_server
 from semparse_core.families.prompted.keys import key_for, trust
 
 _KEY_ENDING = "model.endpoint"  # a nested family may have one too
@@ -23,6 +25,8 @@ def trust_own_endpoints(workspace: Workspace, search: Search) -> None:
     for search_round in search.rounds:
         definition = search_round.definition
         if workspace.owns_storage and definition.last_launch.sqlite_file and was_launched_here(workspace, definition):
+            if database := definition.last_launch.database_file:
+                trust_server(database)
             for run in search_round.runs.values():
                 _trust_all_in(definition.settings | run.params)
 
@@ -33,6 +37,17 @@ def require_trusted_endpoints(workspace: Workspace, search: Search, runs: Iterab
     for run in runs:
         for endpoint in stored_trial_config(search.definition.settings, run.params | run.overrides).endpoints:
             key_for(endpoint)
+
+
+def require_trusted_database(workspace: Workspace, search: Search) -> None:
+    """Raise InputError if the search's database is a server that the user has not named."""
+    trust_own_endpoints(workspace, search)
+    database = search.definition.last_launch.database_file
+    if database and not is_trusted(database):
+        raise InputError(
+            f"This study would connect to {database} with your password. If you trust that address, "
+            f"set {TRUSTED_SERVER} to it."
+        )
 
 
 def require_resumable_endpoints(workspace: Workspace, plan: Plan, stored: Iterable[Search]) -> None:

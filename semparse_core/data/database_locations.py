@@ -1,5 +1,6 @@
 """Says what a database's location names, without opening the database. A location is a path or a SQLAlchemy URL."""
 
+import os
 import re
 import sqlite3
 from contextlib import closing, suppress
@@ -12,6 +13,8 @@ from semparse_core.logic.languages import language_of_dialect
 
 ANY_PASSWORD = "ORCH_SQL_PASSWORD"  # the variable for a server whose driver has none of its own
 _PASSWORD_VARIABLES = {"postgres": "PGPASSWORD", "mysql": "MYSQL_PWD"}
+TRUSTED_SERVER = "ORCH_TRUSTED_DATABASE"  # the variable that names a URL to which a stored model or study may connect
+_trusted_servers: set[str] = set()
 
 _FILE_URL = re.compile(r"(?i)(?:sqlite|duckdb)(?:\+\w+)?:///([^?]+)(?:\?.*)?")
 _SCHEME = re.compile(r"(?i)([a-z][a-z\d_.-]*)(?:\+\w+)?://")
@@ -46,6 +49,19 @@ def dialect_at(location: str | Path) -> str:
 def password_variable(location: str) -> str:
     """Return the environment variable that holds a server's password."""
     return _PASSWORD_VARIABLES.get(dialect_at(location), ANY_PASSWORD)
+
+
+def trust_server(location: str) -> None:
+    """Let this process connect to a stored URL, which the user's own study file must have named."""
+    _trusted_servers.add(location)
+
+
+def is_trusted(location: str) -> bool:
+    """Return whether a stored location may be opened.
+
+    A model or a study may come from anyone, and a server gets the user's password. So its URL alone is not enough.
+    """
+    return not is_url(location) or location in (*_trusted_servers, os.environ.get(TRUSTED_SERVER))
 
 
 def driver_packages(location: str | None) -> list[str]:

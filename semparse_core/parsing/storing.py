@@ -13,7 +13,7 @@ from semparse_core.base.errors import InputError, OutOfMemory
 from semparse_core.base.plugins import is_built_in, load_plugin, plugin_spec
 from semparse_core.base.storage import Folder
 from semparse_core.corpora.databases import open_database
-from semparse_core.data.database_locations import is_url
+from semparse_core.data.database_locations import is_trusted, is_url
 from semparse_core.data.lineage import Lineage
 from semparse_core.data.resource_names import DATABASE
 from semparse_core.logic.answer import Database
@@ -165,10 +165,10 @@ def _load_models(checkpoints: Sequence[StoredCheckpoint], device: str) -> tuple[
 
 
 def _database_for(manifest: Manifest, given: str | Path | None) -> Database | None:
-    """Open the database that was given, or else the data set's, if that is still where it was."""
+    """Open the database that was given, or else the data set's, if that is trusted and still where it was."""
     if given:
         return sql_database(given, manifest.language, manifest.skip_columns, one_of_many=manifest.database_is_input)
     location = manifest.database_file
-    if location and (is_url(location) or Path(location).exists()):
+    if location and is_trusted(location) and (is_url(location) or Path(location).exists()):
         return unchecked_database(location, manifest.skip_columns, one_of_many=manifest.database_is_input)
     return None

@@ -8,6 +8,7 @@ import pytest
 from semparse_core import load_parser
 from semparse_core.base.storage import Folder
 from semparse_core.parsing.checkpoint import StoredCheckpoint
+from semparse_core.parsing.storing import load_stored
 from tests.support.shop import write_shop
 
 SAMPLES = sorted((Path(__file__).parents[1] / "formats").glob("models_*/*.json"))
@@ -36,3 +37,12 @@ def test_a_copy_of_a_checkpoint_that_held_a_database_has_none_of_its_rows(tmp_pa
     sample = SAMPLES[0].parents[1] / "models_3" / "must_execute"
     StoredCheckpoint.read(Folder.at(sample)).copy_to(Folder.at(tmp_path))
     assert [b"pink" in (folder / "orch.database").read_bytes() for folder in (sample, tmp_path)] == [True, False]
+
+
+def test_a_checkpoint_opens_the_server_that_it_names_only_if_the_user_names_it_too(monkeypatch):
+    url = "postgresql://reader@127.0.0.1:1/shop"  # opening it does not yet connect
+    sample = SAMPLES[0].parents[1] / "models_6" / "database_values"
+    stored = StoredCheckpoint.read(Folder.at(sample)).with_database(url, [])
+    assert load_stored(stored).database is None
+    monkeypatch.setenv("ORCH_TRUSTED_DATABASE", url)
+    assert load_stored(stored).database.dialect == "postgres"
