@@ -8,5 +8,5 @@ Other engines: dialects, token_rules, engine_syntax, engine_canonical, construct
 Databases:     opening, executor, engines/ (what differs between them), ties, folder
 SQLite:        sqlite_files, process (where its queries run), visible_schema (skip_columns), sqlite_traps
 Schemas:       schema, description (for a prompt), shown_database (where the user has none), query_check
-Values:        value_index, kinds, typed_words, mentions, linking, markers, as_stored, readings
+Values:        value_index, kinds, typed_words, mentions, linking, linker_training, markers, as_stored, readings
 """

@@ -1,4 +1,4 @@
-"""Writes a query's values as their columns store them: a date in its format, and a text in each of its letter cases.
+"""Writes a query's values whole, and as their columns store them: a date in its format, a text in each letter case.
 
 A day, a month or a year is a period. Where a column is finer than that, the period becomes its start, its end or both,
 since "after March" begins in April.
@@ -6,11 +6,13 @@ since "after March" begins in April.
 
 import re
 from calendar import monthrange
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import NamedTuple
 
 from semparse_core.data.quantities import DateFormat
 from semparse_core.sql.language import Sql
+from semparse_core.sql.linking import Marked, ValueLinker
 from semparse_core.sql.markers import (
     columns_in_date_function,
     compared_columns,
@@ -19,8 +21,12 @@ from semparse_core.sql.markers import (
     query_of,
     rewrite_tokens,
     tested_columns,
+    with_values,
 )
+from semparse_core.sql.mentions import Values
+from semparse_core.sql.query_check import absent_literals
 from semparse_core.sql.scopes import Query
+from semparse_core.sql.typed_words import TypedQuestion
 from semparse_core.sql.value_index import Column, ColumnValues, value_key
 
 Changes = dict[int, str]  # new text for some of a query's tokens, by their indexes
@@ -40,35 +46,70 @@ class _Date(NamedTuple):
     format: DateFormat
 
 
-def as_stored(
-    form: str,
-    sql: Sql,
-    values_of: Callable[[Column], ColumnValues | None],
-    date_formats: Mapping[Column, DateFormat],
-    without_ranges: Container[Column] = (),
-) -> str:
+def with_whole_values(linker: ValueLinker, form: str, marked: Marked, values: Values) -> str:
+    """Return the query with the question's values, whole, in place of their markers."""
+    query = with_values(form, marked.entities, linker.language, linker.column_names)
+    return _with_whole_names(linker, query, marked, values)
+
+
+def as_stored(linker: ValueLinker, form: str, values: Values) -> str:
     """Return the query with each value as the column that it is compared with has it."""
-    query, changes = query_of(form, sql), Changes()
-    for date in _dates(query, sql, date_formats):
+    sql, changes = linker.sql, Changes()
+    query = query_of(form, sql)
+    for index, text in unindexed_literals(linker, form):
+        spellings = [known for known in linker.unindexed_texts if known.casefold() == text.casefold()]
+        if len(spellings) == 1 and spellings != [text]:
+            changes[index] = sql.string_literal(spellings[0])
+    for index, text in literals(query, sql.name):
+        columns = (_values_of(linker, column, values) for column in compared_columns(query, index))
+        if column_values := next(filter(None, columns), None):
+            changes |= _in_each_case(query, index, text, column_values, sql)
+    for date in _dates(query, sql, linker.date_format_of):
         # The user's own bounds are followed, but equality with a bare period would never find a row.
         is_bound = query.word(date.place - 1) not in (*_EQUAL, *_UNEQUAL, "LIKE", "ILIKE")
-        as_range = {} if is_bound and date.column in without_ranges else _as_range(query, date, sql)
+        as_range = {} if is_bound and date.column in linker.columns_without_ranges else _as_range(query, date, sql)
         changes |= as_range or _in_format(date, sql)
-    for index, text in literals(query, sql.name):
-        if column := next(filter(None, map(values_of, compared_columns(query, index))), None):
-            changes = _in_each_case(query, index, text, column, sql) | changes
     return rewrite_tokens(form, lambda _, index: changes.get(index, query.tokens[index]), sql) if changes else form
 
 
-def columns_given_ranges(form: str, sql: Sql, date_formats: Mapping[Column, DateFormat]) -> list[Column]:
+def columns_given_ranges(linker: ValueLinker, form: str) -> list[Column]:
     """Return the columns for which `as_stored` would change what this query asks for."""
-    query = query_of(form, sql)
-    return [date.column for date in _dates(query, sql, date_formats) if _as_range(query, date, sql)]
+    query, sql = query_of(form, linker.sql), linker.sql
+    return [date.column for date in _dates(query, sql, linker.date_format_of) if _as_range(query, date, sql)]
+
+
+def unindexed_literals(linker: ValueLinker, form: str) -> Iterator[tuple[int, str]]:
+    """Yield the index and the text of each word that must equal an expression, whose values are not looked up."""
+    query = query_of(form, linker.sql)
+    for index, text in literals(query, linker.language):
+        is_word = query.tokens[index][0] == "'" and any(map(str.isalpha, text))
+        if is_word and query.word(index - 1) == "=" and query.compared_column(index) is None:
+            yield index, text
 
 
 def letter_cases(text: str, column: ColumnValues) -> list[str]:
     """Return the column's values that differ from this text in letter case at most."""
     return sorted(value for value in column.spellings(value_key(text)) if value.casefold() == text.casefold())
+
+
+def _with_whole_names(linker: ValueLinker, form: str, marked: Marked, values: Values) -> str:
+    """Complete each absent value of which the query has copied only a part, such as 'New' of New Zealand."""
+    question, is_free = TypedQuestion(marked.typed), partial(linker.is_free, mentions=marked.mentions)
+    for _, text in list(absent_literals(linker, form, values)):
+        copied = re.search(rf"(?<!\w)(?:\w+[-/])*{re.escape(text)}(?:[-/]\w+)*(?!\w)", marked.typed)
+        is_whole = any(text == marked.typed[mention.start : mention.end] for mention in marked.mentions)
+        if copied and question.is_typed_as_name(*copied.span()) and not is_whole:
+            start, end = question.widened(*copied.span(), is_free, is_free)
+            form = form.replace(linker.sql.string_literal(text), linker.sql.string_literal(marked.typed[start:end]))
+    return form
+
+
+def _values_of(linker: ValueLinker, column: Column, values: Values) -> ColumnValues | None:
+    """Return one column's values, if it holds text and the database is at hand."""
+    kind = linker.kind_of_column.get(column)
+    if kind is None or not linker.needs_database or not values.get(kind):
+        return None
+    return values[kind][linker.kinds[kind].index(column)]
 
 
 def _in_each_case(query: Query, index: int, text: str, column: ColumnValues, sql: Sql) -> Changes:

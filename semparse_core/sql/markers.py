@@ -20,6 +20,7 @@ NEXT = "_next"  # after a year's marker: the following year, which ends a range 
 NO_DATE_FORMATS: Mapping[Column, DateFormat] = MappingProxyType({})
 
 _YEAR_OF_DATE = re.compile(r"\d{4}(?=[-/]\d\d)")
+_INTERVAL = re.compile(r"(?i)('[-+]?)(\d+)( (?:second|minute|hour|day|week|month|year)s?')")
 _NUMERAL = re.compile(r"-?\d+(?:\.\d+)?")
 _COMPARISONS = ("=", "==", "!=", "<>", "<", "<=", ">", ">=", "LIKE", "ILIKE", "BETWEEN")
 _BEFORE_A_SIGN = (*_COMPARISONS, "AND", "(", ",", "THEN", "ELSE")
@@ -173,8 +174,11 @@ def _columns_at(query: Query, index: int | None) -> list[Column]:
 def _with_marked_start(token: str, values: Mapping[str, str]) -> str:
     """Put a marker at the start of a quoted date or time, if the question has its day, its month or its year.
 
-    The year after one of the question's is marked too.
+    The year after one of the question's is marked too, and so is the number of an interval such as '30 days'.
     """
+    if interval := _INTERVAL.fullmatch(token):
+        matching = (marker for marker, value in values.items() if kind_of(marker) == NUMBER and value == interval[2])
+        return interval[1] + next(matching, interval[2]) + interval[3]
     for marker, value in values.items():
         rest = token[1 + len(value) :]
         if kind_of(marker) in (DATE, TIME) and token[1:].startswith(value) and not rest[:1].isalnum():

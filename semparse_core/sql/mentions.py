@@ -25,6 +25,7 @@ _CHANCE_IF_NEARLY_THE_SAME = 0.75  # two letters swapped or one doubled, which s
 _CHANCE_OF_UNREADABLE = 0.1
 
 _LETTERS_PER_TYPO, _MOST_TYPOS = 5, 2
+_LETTERS_A_TYPO_COSTS = 2  # so that an exact value is not stretched over a short word beside it
 _MOST_CORRECTIONS = 4  # of one word
 _MOST_WORDS_WITH_TYPOS = 6
 _CORRECTED_LENGTHS = range(3, 31)  # of a word
@@ -51,6 +52,19 @@ class Mention:
     # What type of quantity it is, if any: "number", "ordinal", "date", "month", "day" or "time". A number
     # inside one is, for example, "part of date".
     quantity_type: str | None = None
+
+    @property
+    def labels(self) -> set[str]:
+        """What training counts it under: its type of quantity, or else its kinds."""
+        return {self.quantity_type} if self.quantity_type else set(self.values)
+
+    @property
+    def rank(self) -> tuple[int, int]:
+        """A key that sorts longer mentions first, and then earlier ones."""
+        return self.start - self.end + _LETTERS_A_TYPO_COSTS * self.typos, self.start
+
+    def covers(self, word: Word) -> bool:
+        return self.start <= word.start < self.end
 
     def overlaps(self, other: "Mention") -> bool:
         return self.start < other.end and other.start < self.end

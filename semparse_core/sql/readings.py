@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 
 from semparse_core.base.candidate import LESS_LIKELY_THAN_NOT, Reading
+from semparse_core.sql.as_stored import with_whole_values
 from semparse_core.sql.kinds import DATE, NUMBER, QUANTITIES
 from semparse_core.sql.linking import Marked, ValueLinker
 from semparse_core.sql.markers import NEXT, kind_of, operator_before, query_of, tested_columns
 from semparse_core.sql.mentions import Doubt, Mention, Values
+from semparse_core.sql.query_check import absent_literals
 from semparse_core.sql.scopes import Query
 from semparse_core.sql.value_index import Column
 
@@ -26,8 +28,8 @@ def readings_in(form: str, marked: Marked, linker: ValueLinker, values: Values) 
             places.setdefault((kind_of(marker), marked.entities.get(marker, "")), index)
     readings = [reading for mention in marked.mentions for reading in _reading(mention, marked, query, places, linker)]
     read = {reading.value for reading in readings}
-    restored = linker.with_values(form, marked, values)
-    for column, text in linker.absent_literals(restored, values):
+    restored = with_whole_values(linker, form, marked, values)
+    for column, text in absent_literals(linker, restored, values):
         if text not in read and linker.needs_database:
             chance = 1.0 if linker.kind_of_column[column] in linker.kinds_with_absent_values else LESS_LIKELY_THAN_NOT
             readings.append(Reading(text, text, ".".join(column), "the database lacks it", chance))

@@ -15,6 +15,7 @@ from semparse_core.logic.languages import LANGUAGES
 from semparse_core.sql.description import describe, untrained_linker
 from semparse_core.sql.executor import SqlDatabase
 from semparse_core.sql.folder import SqlFolder
+from semparse_core.sql.linker_training import learn_linker
 from semparse_core.sql.linking import NO_VALUES, ValueLinker
 from semparse_core.sql.query_check import fits_schema, fits_values
 from semparse_core.sql.readings import readings_in
@@ -37,7 +38,7 @@ class DatabaseDescription(Transform):
     @classmethod
     def fit(cls, data: TrainingData) -> Self | None:
         if isinstance(data.database, SqlDatabase) and data.schema:
-            return cls(ValueLinker.learn(data.examples, data.database, data.schema, data.language))
+            return cls(learn_linker(data.examples, data.database, data.schema, data.language))
         return cls(None) if isinstance(data.database, SqlFolder) else None
 
     def rewrite_question(self, question: Question) -> Question:

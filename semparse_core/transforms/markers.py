@@ -16,10 +16,12 @@ from semparse_core.base.candidate import Reading
 from semparse_core.data.english import COMMON_WORDS
 from semparse_core.data.examples import Example
 from semparse_core.logic.markers import hide_constants, restore_constants
+from semparse_core.sql.as_stored import as_stored, with_whole_values
 from semparse_core.sql.executor import SqlDatabase
+from semparse_core.sql.linker_training import learn_linker
 from semparse_core.sql.linking import ValueLinker
 from semparse_core.sql.markers import NEXT
-from semparse_core.sql.query_check import fits_schema, fits_values, lists_a_value_twice
+from semparse_core.sql.query_check import fits_schema, fits_values, is_garbled
 from semparse_core.sql.readings import readings_in
 from semparse_core.transforms.anonymisation import Anonymiser
 from semparse_core.transforms.contract import Question, TrainingData, Transform, register_transform
@@ -42,7 +44,7 @@ class Markers(Transform, ABC):
     @classmethod
     def fit(cls, data: TrainingData) -> "Markers | None":
         if isinstance(data.database, SqlDatabase) and data.schema:
-            linker = ValueLinker.learn(data.examples, data.database, data.schema, data.language)
+            linker = learn_linker(data.examples, data.database, data.schema, data.language)
             return DatabaseMarkers(linker.holding_values_of(data.database) if data.database_is_inferred else linker)
         return LexiconMarkers(data.lexicon, data.language) if data.lexicon else None
 
@@ -122,11 +124,11 @@ class DatabaseMarkers(Markers):
             return None
         assert question.marked is not None
         values = question.database.values(self.linker)
-        query = self.linker.with_values(form, question.marked, values)
+        query = with_whole_values(self.linker, form, question.marked, values)
         if not self._fits(query, question):
             return None
-        query = self.linker.as_stored(query, values)
-        return None if lists_a_value_twice(query, self.linker) else query
+        query = as_stored(self.linker, query, values)
+        return None if is_garbled(query, self.linker) else query
 
     def readings(self, form: str, question: Question) -> list[Reading]:
         assert question.marked is not None

@@ -10,7 +10,7 @@ from semparse_core.logic.languages import LANGUAGES
 from semparse_core.sql.aliases import AliasStyle, plain_sql
 from semparse_core.sql.description import describe
 from semparse_core.sql.executor import SqlDatabase
-from semparse_core.sql.linking import ValueLinker
+from semparse_core.sql.linker_training import learn_linker
 from semparse_core.sql.markers import with_markers, with_values
 from semparse_core.sql.query_check import fits_schema, fits_values
 from semparse_core.sql.schema import Schema
@@ -23,7 +23,7 @@ class Shop:
     def __init__(self, folder, skipped=()):
         self.path = write_shop(folder)
         self.database, self.schema = SqlDatabase(self.path, skipped), Schema.read(self.path)
-        self.linker = ValueLinker.learn(EXAMPLES, self.database, self.schema)
+        self.linker = learn_linker(EXAMPLES, self.database, self.schema)
 
     def marked(self, question):
         return self.linker.marked(question, self.linker.values_in(self.database))

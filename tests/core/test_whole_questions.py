@@ -22,10 +22,12 @@ from semparse_core.parsing.replies import format_reply, reply_to
 from semparse_core.parsing.unanswerable import predict_unanswerable
 from semparse_core.runs.fold_learners import FoldLearners
 from semparse_core.runs.trial_data import TrialData
+from semparse_core.sql.as_stored import as_stored
 from semparse_core.sql.description import describe
 from semparse_core.sql.executor import SqlDatabase
-from semparse_core.sql.linking import ValueLinker
+from semparse_core.sql.linker_training import learn_linker
 from semparse_core.sql.markers import with_markers, with_values
+from semparse_core.sql.query_check import is_garbled
 from semparse_core.transforms.known_words import KnownWords
 from tests.support.shop import run_sql
 
@@ -180,9 +182,28 @@ def test_a_date_whose_day_and_month_nothing_settles_says_so(parser):
 
 def test_bare_bounds_are_kept_where_the_training_queries_have_them(parser):
     asked = [("Trips after 1 April 2023", f"{COUNT}landed > '2023-04-01'")]
-    linker = ValueLinker.learn(asked, parser.database, parser.database.schema())
-    assert linker.as_stored(asked[0][1], {}) == asked[0][1]
-    assert parser.database.run(linker.as_stored(f"{COUNT}landed = '2023-04-01'", {})).rows == [(1,)]
+    linker = learn_linker(asked, parser.database, parser.database.schema())
+    assert as_stored(linker, asked[0][1], {}) == asked[0][1]
+    assert parser.database.run(as_stored(linker, f"{COUNT}landed = '2023-04-01'", {})).rows == [(1,)]
+
+
+@pytest.mark.parametrize("interval", ["INTERVAL '30 days'", "date('now', '-30 days')"])
+def test_the_number_of_an_interval_is_marked(interval):
+    hidden = with_markers(f"{COUNT}sailed > {interval}", {"number0": "30"}, {})
+    assert with_values(hidden, {"number0": "7"}) == f"{COUNT}sailed > {interval.replace('30', '7')}"
+
+
+def test_patterns_and_values_that_are_not_looked_up_follow_the_training_queries(parser):
+    asked = [("With ines", f"{COUNT}captain LIKE '%ines%'"), ("Gold trips", f"{COUNT}cargo->>'tier' = 'gold'")]
+    linker = learn_linker(asked, parser.database, parser.database.schema())
+    assert as_stored(linker, f"{COUNT}cargo->>'tier' = 'Gold'", {}) == asked[1][1]
+    patterns = ["%Olu%", "%Olu", "%Olu%Olu%", "2023%"]
+    assert [is_garbled(f"{COUNT}captain LIKE '{pattern}'", linker) for pattern in patterns] == [
+        False,
+        True,
+        True,
+        False,
+    ]
 
 
 @given(st.decimals(-(10**6), 10**6, places=2))

@@ -11,6 +11,7 @@ from semparse_core.augment.synthesis.augmenter import synthetic_pairs
 from semparse_core.base.config import BaseTraining, TrainingConfig
 from semparse_core.sql.aliases import plain_sql
 from semparse_core.sql.executor import SqlDatabase
+from semparse_core.sql.linker_training import learn_linker
 from semparse_core.sql.linking import NO_VALUES, ValueLinker
 from semparse_core.sql.markers import with_markers
 from semparse_core.sql.schema import Schema
@@ -40,7 +41,7 @@ def digest(pairs):
 
 def synthesised(path, count, context=""):
     database = SqlDatabase(path)
-    linker = ValueLinker.learn(EXAMPLES, database, Schema.read(path))
+    linker = learn_linker(EXAMPLES, database, Schema.read(path))
 
     def prepared(row, values=NO_VALUES):
         question, form = EXAMPLES[row]

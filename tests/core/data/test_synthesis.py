@@ -18,7 +18,7 @@ from semparse_core.augment.synthesis.augmenter import synthetic_pairs
 from semparse_core.augment.synthesis.domain import Domain, SqlPair
 from semparse_core.augment.synthesis.phrasebook import Phrasebook
 from semparse_core.sql.language import sql_language
-from semparse_core.sql.linking import ValueLinker
+from semparse_core.sql.linker_training import learn_linker
 from semparse_core.sql.markers import with_markers, with_values
 from semparse_core.sql.opening import sql_database
 
@@ -63,7 +63,7 @@ class Clinic:
     def __init__(self, path, examples=EXAMPLES):
         self.database = sql_database(path, "sql")
         self.schema = self.database.schema()
-        self.linker = ValueLinker.learn(examples, self.database, self.schema)
+        self.linker = learn_linker(examples, self.database, self.schema)
         self.examples = [self.marked(*example) for example in examples]
         pairs = [SqlPair(*example, sql_language("sql")) for example in self.examples]
         self.domain = Domain(pairs, self.schema, self.linker, self.database.engine.tables())
