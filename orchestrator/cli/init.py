@@ -47,7 +47,7 @@ def init(data_file: str, output: Path | None, **options: Any) -> None:
     from orchestrator.report.reading import as_read
     from orchestrator.study.recipe import DataProfile, Recipe
     from semparse_core.base.addresses import Address
-    from semparse_core.data.database_locations import is_url, password_variable
+    from semparse_core.data.database_locations import dialect_at, is_url, password_variable
     from semparse_core.data.file_sets import has_parts
     from semparse_core.data.own_data import load_own_data
     from semparse_core.evaluation.gold_check import check_gold, require_fitting_database
@@ -73,7 +73,8 @@ def init(data_file: str, output: Path | None, **options: Any) -> None:
     if url:
         entry = entry.model_copy(update={"database": str(url)})  # without any password
     has_pretrained_extra = find_spec("transformers") is not None
-    _write_new(output, study_text(entry, plugins, recipe, has_pretrained_extra))
+    is_sqlite = config.database is not None and dialect_at(config.database) == "sqlite"
+    _write_new(output, study_text(entry, plugins, recipe, has_pretrained_extra, is_sqlite))
 
     sizes = ", ".join(f"{len(table):,} {part}" for part, table in dataset.parts().items())
     click.echo(output)

@@ -2,6 +2,7 @@
 
 import io
 import sys
+import traceback
 from functools import partial
 
 import click
@@ -40,6 +41,10 @@ def orch() -> None:
     """Search, train and track neural semantic parsers. Start with `orch study run demo`."""
 
 
+def _print_redacted_traceback(_kind: object, error: BaseException, _traceback: object) -> None:
+    click.echo(redacted("".join(traceback.format_exception(error))), err=True, nl=False)
+
+
 def main() -> None:
     collect_seldom()
     try:
@@ -55,6 +60,7 @@ def main() -> None:
     except Exception as error:
         message = str(error) if isinstance(error, InputError | RunError) else explained(error)
         if message is None:
+            sys.excepthook = _print_redacted_traceback
             raise
         click.echo(f"Error: {redacted(message)}", err=True)
         sys.exit(2 if isinstance(error, InputError) else 1)

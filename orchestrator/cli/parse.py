@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 _database_option = click.option(
     "--database",
-    metavar="FILE|geo",
+    metavar="FILE|URL|FOLDER|geo",
     help="A file, a URL, a folder of SQLite files, or GeoQuery's facts.  [default: the model's own]",
 )
 

@@ -15,7 +15,7 @@ from orchestrator.cli.data_options import data_options, examples_in
 @data_options
 @click.option(
     "--database",
-    metavar="FILE|geo",
+    metavar="FILE|URL|FOLDER|geo",
     help="Score answers too: on a file, a URL, a folder of SQLite files, or GeoQuery's facts.",
 )
 @click.option("--metric", "metrics", multiple=True, metavar="NAME", help="Score this too. Repeatable.")

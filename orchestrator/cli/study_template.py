@@ -16,12 +16,14 @@ _COMMENTS = {
 }
 
 
-def study_text(dataset: OwnData, plugins: list[str], recipe: Recipe, has_pretrained_extra: bool) -> str:
+def study_text(
+    dataset: OwnData, plugins: list[str], recipe: Recipe, has_pretrained_extra: bool, is_sqlite: bool
+) -> str:
     fields = dataset.model_dump(exclude_defaults=True)
     entry = [_line(key, Choice(value, _COMMENTS.get(key, ""))) for key, value in fields.items()]
     if dataset.file and not dataset.ids:
         entry.append("# split_seed: 0  # another seed gives another split")
-    if dataset.database and not recipe.data.has_many_databases:
+    if is_sqlite and not recipe.data.has_many_databases:
         entry.append("# skip_columns: [TABLE.COLUMN]  # these columns are never looked up, copied or returned")
     lines = [
         "# Check this file with `orch study check FILE`, and run it with `orch study run FILE`.",

@@ -7,6 +7,12 @@ from urllib.parse import SplitResult, quote, unquote, urlsplit
 _SECRET_KEY = r"\w*(?:password|passwd|pwd|token|secret|odbc_connect)\w*"
 _SECRET_OPTION = re.compile(rf"[?&]{_SECRET_KEY}=([^&\s]*)", re.IGNORECASE)
 _LOGIN_OPTION = re.compile(rf"(?:^|&)(?:user\w*|{_SECRET_KEY})=[^&]*", re.IGNORECASE)
+# A password in a connection string, such as `host=db password=...` or `Server=db;Pwd=...`. In a location it runs to the
+# next setting, whatever it holds. In a message it ends at a space, so that the rest can still be read.
+_PASSWORD_KEY = r"(?:password|passwd|pwd)"
+_QUOTED = r"""'(?:\\.|''|[^'\\])*'|"(?:""|[^"])*"|\{(?:\}\}|[^}])*\}"""
+_PASSWORD_IN_LOCATION = re.compile(rf"(?is)({_PASSWORD_KEY}\s*=\s*)((?:{_QUOTED})?.*?)(?=(?:\s|;\s*)\w+\s*=|\Z)")
+_PASSWORD_IN_TEXT = re.compile(rf"(?i)({_PASSWORD_KEY}=)(?!\*\*\*)(?:{_QUOTED}|\S+)")
 _SCHEME = re.compile(r"[a-z][a-z\d+.-]*://", re.IGNORECASE)
 _URL_IN_TEXT = re.compile(rf"{_SCHEME.pattern}\S+", re.IGNORECASE)
 _SECRET_VARIABLE = re.compile("PASSWORD|^MYSQL_PWD$|TOKEN$|SECRET|API_KEY$|^ORCH_NOTIFY$")
@@ -25,7 +31,9 @@ class Address:
             # Libraries disagree on where a login ends if it holds a raw @, / or ?, and may quote the rest as a host.
             self._whole = f"{scheme}{quote(user, safe='%')}:{quote(password, safe='%')}@{rest}"
             self._shown = f"{scheme}{user}@{_without_secret_options(rest)}"
-        for secret in filter(None, [password, *_SECRET_OPTION.findall(rest)]):
+        in_settings = [value for _, value in _PASSWORD_IN_LOCATION.findall(self._shown)]
+        self._shown = _PASSWORD_IN_LOCATION.sub(r"\1***", self._shown)
+        for secret in filter(None, [password, *_SECRET_OPTION.findall(rest), *in_settings]):
             _passwords.update([secret, quote(secret, safe="%"), unquote(secret)])
 
     def __str__(self) -> str:
@@ -56,15 +64,15 @@ def redacted(text: str) -> str:
     """Return the text with every known password, token and key replaced by asterisks."""
     for password in sorted(_passwords, key=len, reverse=True):
         text = text.replace(f":{password}@", ":***@")
-    text = _URL_IN_TEXT.sub(lambda url: _masked(url[0]), text)
+    text = _URL_IN_TEXT.sub(lambda url: _with_password_hidden(url[0]), text)
     environment_secrets = {value for name, value in os.environ.items() if _SECRET_VARIABLE.search(name)}
     for secret in sorted(_passwords | environment_secrets, key=len, reverse=True):
         if len(secret) >= _MIN_SECRET_LENGTH:
             text = text.replace(secret, "***")
-    return text
+    return _PASSWORD_IN_TEXT.sub(r"\1***", text)
 
 
-def _masked(url: str) -> str:
+def _with_password_hidden(url: str) -> str:
     scheme, user, password, rest = _split(url)
     return _without_secret_options(url if password is None else f"{scheme}{user}:***@{rest}")
 

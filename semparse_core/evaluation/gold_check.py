@@ -1,6 +1,7 @@
 """Runs a data set's gold queries on its database: to count those that fail, and to notice when their answers change."""
 
 import hashlib
+import shlex
 import time
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
@@ -17,6 +18,7 @@ from semparse_core.logic.languages.proposal import proposed_language
 from semparse_core.logic.row_comparison import Row
 from semparse_core.sql import ties
 from semparse_core.sql.as_stored import letter_cases
+from semparse_core.sql.engines.guard import checked_query
 from semparse_core.sql.executor import SqlDatabase
 from semparse_core.sql.folder import SqlFolder
 from semparse_core.sql.language import sql_language
@@ -35,15 +37,28 @@ class GoldCheck:
     failing: int
     failures: list[dict[str, str]]  # the first few: each question, and the database's reason
     in_one_case: list[str]  # texts of which a gold query asks for only some of the letter cases that the column has
+    unknown_tables: list[str]  # those that a gold query reads, and whose columns and values orch does not know
+    is_empty: bool  # whether no table has a row
 
     def __str__(self) -> str:
-        if not self.in_one_case:
-            return self._on_failures()
-        shown = ", ".join(excerpt(text, 40) for text in self.in_one_case[:_SHOWN])
-        return (
-            f"{self._on_failures()}\nThe database has {shown} in several letter cases, and a gold query asks for only "
-            "one. A parser asks for all of them, so list them all with IN, or its answer will count as wrong."
-        )
+        lines = [self._on_failures()]
+        if self.in_one_case:
+            lines.append(
+                f"The database has {_listed(self.in_one_case)} in several letter cases, and a gold query asks for only "
+                "one. A parser asks for all of them, so list them all with IN, or its answer will count as wrong."
+            )
+        if self.unknown_tables:
+            lines.append(
+                f"A parser cannot look up values in {_listed(self.unknown_tables)}, which gold queries read. It knows "
+                "one table of each name, and in MySQL only those of the URL's database. Give each such table a view "
+                "with a new name there, and read that in the gold queries."
+            )
+        if self.is_empty:
+            lines.append(
+                "Every table is empty. So a parser cannot look up values, and a wrong query will often give the right "
+                "answer. Give a database that has rows, and a user who may see them."
+            )
+        return "\n".join(lines)
 
     def _on_failures(self) -> str:
         if not self.failing:
@@ -58,6 +73,7 @@ def check_gold(dataset: Dataset, location: str | Path, skipped: Collection[str] 
     """Run every gold query.
 
     So that nobody waits on a large database, the queries after the first seconds are tried on its schema alone.
+    Raise InputError if they read tables that orch would know only at another URL.
     """
     databases = sql_database(location, dataset.language, skipped)
     deadline = time.monotonic() + _SECONDS_WITH_ROWS
@@ -81,7 +97,42 @@ def check_gold(dataset: Dataset, location: str | Path, skipped: Collection[str] 
     by_reason = {failure["reason"]: failure for failure in reversed(failures)}
     shown = [by_reason[reason] for reason, _ in commonest.most_common(_SHOWN)]
     shown += [failure for failure in failures if failure not in shown][: _SHOWN - len(shown)]
-    return GoldCheck(len(examples), len(failures), shown, sorted(in_one_case))
+    unknown_tables, is_empty = [], False
+    if isinstance(databases, SqlDatabase):
+        running = [form for name, form in queries if (name, form) not in reasons]
+        unknown_tables, is_empty = _unknown_tables(running, databases), _is_empty(databases)
+    return GoldCheck(len(examples), len(failures), shown, sorted(in_one_case), unknown_tables, is_empty)
+
+
+def _unknown_tables(queries: list[str], database: SqlDatabase) -> list[str]:
+    """Return the tables that these queries read and the engine does not list. Raise InputError if a URL mends that."""
+    engine = database.engine
+    unlisted = engine.unlisted_tables()
+    if not unlisted:
+        return []
+    names = engine.tables().keys() | {column.lower() for table in engine.tables().values() for column in table.columns}
+    named = {pair for query in queries for pair in checked_query(query, database.dialect, names).dotted_pairs}
+    read = sorted((schema, table) for schema, table in unlisted if (schema.lower(), table.lower()) in named)
+    shown = [f"{schema}.{table}" for schema, table in read]
+    schemas = {schema for schema, table in read if table.lower() not in engine.tables()}
+    if schemas and (url := engine.url_with_schemas(schemas)):
+        raise InputError(
+            f"Gold queries read {_listed(shown)}, and a parser can look up values only in the tables on the search "
+            f"path. Give the database as {shlex.quote(url)}"
+        )
+    return shown
+
+
+def _is_empty(database: SqlDatabase) -> bool:
+    quoted = sql_language(database.dialect).quoted_name
+    tables = database.engine.tables().values()
+    references = (".".join(map(quoted, filter(None, (table.schema, table.name)))) for table in tables)
+    answers = (database.answer(f"SELECT 1 FROM {reference} LIMIT 1") for reference in references)
+    return all(answer is not None and not answer.rows for answer in answers)
+
+
+def _listed(texts: list[str]) -> str:
+    return ", ".join(excerpt(text, 40) for text in texts[:_SHOWN])
 
 
 def _texts_in_one_case(form: str, database: SqlDatabase) -> Iterator[str]:

@@ -65,7 +65,8 @@ class SqlDatabase(Database):
     def emptied(self) -> "SqlDatabase":
         """Return a database with the present schema and no rows. It is the same object until the schema changes.
 
-        A query that names what the schema lacks raises UnknownName there.
+        A query that names what the schema lacks raises UnknownName there. As `Engine.emptied` explains, the object also
+        serves as the key under which anything derived from the schema is cached.
         """
         engine = self.engine.emptied()
         if self._emptied is None or self._emptied.engine is not engine:
@@ -96,12 +97,13 @@ class SqlDatabase(Database):
         if window is None or len(expected.rows[0]) != columns:
             return False
         most_rows = min(window.start + len(found.rows) + _MOST_TIED_ROWS, MOST_ROWS)
-        rising, falling = (
+        # The gold query is run with its ties broken in each direction, which shows which of its rows are tied.
+        ascending, descending = (
             self.answer(window.with_ties_broken(columns, direction, most_rows)) for direction in ties.DIRECTIONS
         )
-        if rising is None or falling is None:
+        if ascending is None or descending is None:
             return False
-        return ties.is_allowed(found.rows, rising.rows, falling.rows, window.start)
+        return ties.is_allowed(found.rows, ascending.rows, descending.rows, window.start)
 
 
 def _over_no_rows(query: str, dialect: str) -> str:

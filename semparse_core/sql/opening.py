@@ -1,5 +1,6 @@
 """Opens a database or a folder of them, from a user's path or URL, or from what a study or a checkpoint stores."""
 
+import re
 from collections.abc import Collection
 from functools import lru_cache, partial
 from pathlib import Path
@@ -18,6 +19,7 @@ from semparse_core.sql.language import sql_language
 from semparse_core.sql.sqlite_files import SQLITE_MARK, require_columns
 
 _MOST_SHARED = 2
+_CONNECTION_STRING = re.compile(r"(?i)\b(host|server|dbname|database|user|uid|password|pwd|dsn)\s*=|\bjdbc:")
 
 
 def sql_database(
@@ -32,11 +34,19 @@ def sql_database(
     shown = Address(location)
     _require_language(shown, language)
     if not is_url(location) and not Path(location).expanduser().exists():
+        if _CONNECTION_STRING.search(location):
+            raise InputError(
+                "The database is given as a connection string, and orch needs a URL. Write it as in "
+                "postgresql://USER@HOST:PORT/NAME or mysql://USER@HOST:PORT/NAME, and give the password in "
+                "PGPASSWORD or MYSQL_PWD."
+            )
         raise InputError(f"There is no file {shown}. Give a SQLite or DuckDB file, or a server's URL.")
     database = unchecked_database(location, skipped, one_of_many)
     if isinstance(database, SqlFolder):
         database.check_patterns()
-    elif database.emptied().dialect != "sqlite" and not database.engine.tables():  # it raises for what is no database
+        return database
+    database.emptied()  # reads the schema, and so raises an error if this is not a database
+    if database.dialect != "sqlite" and not database.engine.tables():
         raise InputError(
             f"{shown} has no table that can be read. Check the database's name and the user's rights. In PostgreSQL, "
             "name a schema other than `public` by ending the URL with ?options=-csearch_path=NAME."

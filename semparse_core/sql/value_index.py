@@ -14,15 +14,20 @@ from semparse_core.sql.engines.contract import LONGEST_VALUE as LONGEST_VALUE
 from semparse_core.sql.engines.contract import SEPARATOR as _SEPARATOR
 from semparse_core.sql.engines.contract import Engine, NotIndexed, Reader, TooManyValues
 
-MOST_BYTES = 768 * 2**20  # of memory, for the values of one database
-_SHARE_AT_FIRST = 2 / 3  # of that, when the columns are chosen. The rest is room for them to grow
 Column = tuple[str, str]  # a table's name and a column's, in lower case
 
+MOST_BYTES = 768 * 2**20  # the memory that one database's index may take
+_SHARE_AT_FIRST = 2 / 3  # Columns are chosen to fill this share of the memory, so that they have room to grow.
 _BYTES_PER_VALUE, _BYTES_PER_CHARACTER = 160, 4
-_REST_PER_SECOND = 10  # that was spent on reading changed columns
-_SAVED_REST = 5.0  # the seconds of earlier quiet that count as rest
-_SECONDS_WHILE_RESTING = 0.03  # what a question may spend on the columns that are quick to read
-_MOST_NAMED = 5
+
+# After reading changed columns, the index rests: for each second of reading, it puts off further reading for this many.
+_REST_PER_SECOND = 10
+# Up to this many idle seconds before a reading count towards its rest, so that an occasional change causes no delay.
+_MOST_IDLE_CREDIT = 5.0
+# While the index rests, a question may still spend this long on the changed columns that are quickest to read.
+_SECONDS_WHILE_RESTING = 0.03
+
+_MOST_NAMED = 5  # A warning names this many columns.
 _ACCENTS = range(0x300, 0x370)
 _UNSPACED_SCRIPTS = 0xE00  # from here on a character is a word or a syllable, and so another one is no typo
 # Letters that Unicode does not take apart.
@@ -84,9 +89,9 @@ class ColumnValues:
 
 @dataclass
 class _Entry:
-    version: object  # of the column's table, from before it was read
+    version: object  # the version that the column's table had just before the column was read
     values: ColumnValues | None  # None if it is skipped or could not be indexed
-    seconds: float  # that reading it took
+    seconds: float  # how long the column took to read
     is_too_large: bool = False
     has_failed: bool = False
 
@@ -105,7 +110,7 @@ class ValueIndex:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._entries: dict[Column, _Entry] = {}
-        self.warnings: list[str] = []  # of the columns that have been left out
+        self.warnings: list[str] = []  # each says which columns were left out, and why
         self._bytes = 0
         self._rests_until = 0.0
         self._lock = threading.Lock()
@@ -144,7 +149,7 @@ class ValueIndex:
                     log.warning(warning)
                 if not is_resting:
                     rest = _REST_PER_SECOND * sum(self._entries[column].seconds for column in changed)
-                    self._rests_until = max(self._rests_until, time.monotonic() - _SAVED_REST) + rest
+                    self._rests_until = max(self._rests_until, time.monotonic() - _MOST_IDLE_CREDIT) + rest
             return {column: values for column in wanted if (values := self._entries[column].values) is not None}
 
     def _quick_to_read(self, columns: list[Column]) -> Iterator[Column]:

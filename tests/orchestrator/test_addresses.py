@@ -60,6 +60,32 @@ def test_a_password_in_an_option_or_in_a_url_that_was_never_an_address_is_hidden
     assert redacted("models:/toy.pets@champion") == "models:/toy.pets@champion"
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "host=127.0.0.1 password=hunter dbname=shop",
+        "dbname=shop password = 'hunter x=gatherer'",
+        "PWD=hunter gatherer;Database=shop",
+        "Database=shop;Password={hunter;x=gatherer}",
+        "foo://127.0.0.1/shop;password=hunter",
+    ],
+)
+def test_a_password_in_a_connection_string_is_hidden(text):
+    address = Address(text)
+    assert address.has_password and "shop" in str(address) and not leaks(str(address))
+    assert not leaks(redacted(f"could not open {text} today"))
+
+
+def test_no_command_shows_the_password_of_a_connection_string(workspace):
+    database = "host=127.0.0.1 dbname=shop password=hunter"
+    Path("pairs.csv").write_text("question,logical_form\n" + "".join(f"ask {n},SELECT {n}\n" for n in range(10)))
+    Path("study.yaml").write_text(f"datasets: [{{name: a, file: pairs.csv, split: question, database: {database}}}]")
+    for command in (("init", "pairs.csv", "--language=sql", "--database", database), ("check", "study.yaml")):
+        said = orch("study", *command, expect=2).stderr
+        assert "shop" in said or "needs a URL" in said
+        assert not leaks(said)
+
+
 @pytest.mark.parametrize("scheme", ["http://", "postgresql://", "foo://", ""])
 def test_no_command_shows_or_stores_a_password(workspace, monkeypatch, scheme):
     url = f"{scheme}me@example.org:hunter/2@gatherer@127.0.0.1:9/x"

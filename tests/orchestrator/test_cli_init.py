@@ -1,5 +1,8 @@
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
+import duckdb
 import pytest
 from click.testing import CliRunner
 from ruamel.yaml import YAML
@@ -32,6 +35,15 @@ def test_a_single_file_gets_a_question_split():
     assert written == "jobs.yaml" and study["version"] == STUDY_FILE_VERSION
     assert study["datasets"] == [{"name": "jobs", "file": "jobs.csv", "split": "question", "language": "sexpr"}]
     assert study["model"]["copy"] is True
+
+
+@pytest.mark.parametrize("driver", [sqlite3, duckdb])
+def test_skip_columns_is_suggested_only_where_it_works(folder, driver):
+    with closing(driver.connect("shop.db")) as connection:
+        connection.execute("CREATE TABLE a (id INTEGER)")
+    (folder / "shop.csv").write_text("question,logical_form\n" + "".join(f"ask {n},SELECT {n}\n" for n in range(10)))
+    written, _ = run("shop.csv", "--database", "shop.db", "--language", "sql")
+    assert ("skip_columns" in Path(written).read_text()) == (driver is sqlite3)
 
 
 def test_paths_are_relative_to_the_study_file(folder):

@@ -1,7 +1,7 @@
 """What orch needs of a database engine."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
@@ -60,7 +60,7 @@ class TooManyValues(NotIndexed):
 
 
 class Reader(Protocol):
-    """Reads a database for orch's own use."""
+    """Reads the samples and the values from which orch learns about a database."""
 
     def samples(self, table: Table) -> dict[str, Sample]:
         """Return a sample of each column, by its name. That of a column which cannot be read in time is empty."""
@@ -95,11 +95,24 @@ class Engine(ABC):
 
     @abstractmethod
     def emptied(self) -> "Engine":
-        """Return an engine that accepts the same queries but reads no rows. It is the same until the schema changes."""
+        """Return an engine that accepts the same queries but reads no rows. Callers use it in three ways.
+
+        - It tries a query quickly, and it is the cache of the schema, which is read again only if it may have changed.
+        - It is the same object until the schema changes, so `is` tells whether anything derived from it is still valid.
+        - The first call is what opens the database, so it raises InputError if this is not a database.
+        """
 
     @abstractmethod
     def stored_schema(self) -> bytes:
         """Return the schema as a checkpoint holds it, with no rows."""
+
+    def unlisted_tables(self) -> set[tuple[str, str]]:
+        """Return the schema and the name of each table that a query can name, but that `tables` leaves out."""
+        return set()
+
+    def url_with_schemas(self, schemas: Collection[str]) -> str | None:
+        """Return the URL, without a password, at which these schemas' tables are listed too. None if there is none."""
+        return None
 
 
 def too_slow(seconds: float) -> str:

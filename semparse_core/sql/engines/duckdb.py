@@ -15,7 +15,7 @@ from semparse_core.logic.answer import NoAnswer
 from semparse_core.logic.row_comparison import Row
 from semparse_core.sql.engines.contract import Engine, ForeignKey, Reader, Table, Tables, Versions
 from semparse_core.sql.engines.guard import CheckedQuery, checked_query, refused_function, refused_table
-from semparse_core.sql.engines.query_process import QueryProcess
+from semparse_core.sql.engines.query_process import CLOSE, TRUSTED, UNTRUSTED, QueryProcess
 from semparse_core.sql.engines.reader import QueryReader
 from semparse_core.sql.engines.stored_schema import StoredSchema
 from semparse_core.sql.language import sql_language
@@ -38,7 +38,7 @@ _MACROS = """
                   if(function_type = 'table_macro', 'TABLE', ''), macro_definition)
     FROM duckdb_functions() WHERE NOT internal ORDER BY function_oid
 """
-# DuckDB's own settings already keep these from other files. They could still show its file's path or change its state.
+# DuckDB's settings already keep these from other files. They could still show its file's path or change its state.
 _REFUSED_FUNCTIONS = """
     SELECT DISTINCT function_name FROM duckdb_functions() WHERE internal
       AND (function_type LIKE 'table%' OR has_side_effects OR function_name IN ('current_setting', 'getenv'))
@@ -46,7 +46,7 @@ _REFUSED_FUNCTIONS = """
                                 'random')
 """
 _ENUM = re.compile(r"ENUM\((?:'[^']*'|[, ])*\)")
-_OWN_TABLES = ("duckdb_", "pragma_", "pg_", "sqlite_", "information_schema")
+_SYSTEM_TABLE_PREFIXES = ("duckdb_", "pragma_", "pg_", "sqlite_", "information_schema")
 
 
 class DuckdbEngine(Engine):
@@ -67,7 +67,7 @@ class DuckdbEngine(Engine):
 
     def rows(self, query: str, seconds: float) -> list[Row]:
         with self._lock:
-            return self._process.ask((self._emptied or self.emptied()).checked(query).text, seconds, False)
+            return self._process.ask((self._emptied or self.emptied()).checked(query).text, seconds, UNTRUSTED)
 
     def tables(self) -> Tables:
         return self.emptied().tables()
@@ -102,8 +102,11 @@ class DuckdbEngine(Engine):
     def stored_schema(self) -> bytes:
         return self.emptied().stored_schema()
 
+    def unlisted_tables(self) -> set[tuple[str, str]]:
+        return self.emptied().unlisted_tables()
+
     def _fetch(self, query: str, seconds: float = _SECONDS_FOR_THE_SCHEMA) -> list[Row]:
-        return self._process.ask(query, seconds, True)
+        return self._process.ask(query, seconds, TRUSTED)
 
     @contextmanager
     def _kept_open(self) -> Iterator[None]:
@@ -111,7 +114,7 @@ class DuckdbEngine(Engine):
             try:
                 yield
             finally:
-                self._process.ask("", 0, False)  # closes the file
+                self._process.ask("", 0, CLOSE)
 
 
 class _EmptyDuckdb(StoredSchema):
@@ -123,6 +126,7 @@ class _EmptyDuckdb(StoredSchema):
         for table in tables:
             by_name.setdefault(table.name.lower(), table)
         super().__init__("duckdb", by_name)
+        self._unlisted = {(table.schema, table.name) for table in tables if table is not by_name[table.name.lower()]}
         quoted, self.statements = sql_language(self.dialect).quoted_name, list[str]()
         for table in tables:
             schema = quoted(table.schema or "main")
@@ -136,7 +140,10 @@ class _EmptyDuckdb(StoredSchema):
 
     def rows(self, query: str, seconds: float) -> list[Row]:
         with self._lock:
-            return self._process.ask(self.checked(query).text, seconds, False)
+            return self._process.ask(self.checked(query).text, seconds, UNTRUSTED)
+
+    def unlisted_tables(self) -> set[tuple[str, str]]:
+        return self._unlisted
 
     def checked(self, query: str) -> CheckedQuery:
         checked = checked_query(query, self.dialect, self.names)
@@ -144,7 +151,7 @@ class _EmptyDuckdb(StoredSchema):
             if name in self._refused_functions:
                 raise refused_function(name)
         for token in checked.tokens:  # a string may name a table too
-            if token.text not in self.names and token.text in self._own_tables:
+            if token.text not in self.names and token.text in self._system_tables:
                 raise refused_table(token.text)
         return checked
 
@@ -153,13 +160,13 @@ class _EmptyDuckdb(StoredSchema):
         return self._names_from(_REFUSED_FUNCTIONS)
 
     @cached_property
-    def _own_tables(self) -> set[str]:
+    def _system_tables(self) -> set[str]:
         names = self._names_from("SELECT unnest([view_name, schema_name]) FROM duckdb_views() WHERE internal")
-        return {name for name in names if name.startswith(_OWN_TABLES)}
+        return {name for name in names if name.startswith(_SYSTEM_TABLE_PREFIXES)}
 
     def _names_from(self, query: str) -> set[str]:
         with self._lock:
-            return {name.lower() for (name,) in self._process.ask(query, _SECONDS_FOR_THE_SCHEMA, True)}
+            return {name.lower() for (name,) in self._process.ask(query, _SECONDS_FOR_THE_SCHEMA, TRUSTED)}
 
 
 def _process_for(source: str | list[str]) -> QueryProcess:

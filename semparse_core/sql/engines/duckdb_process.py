@@ -16,6 +16,7 @@ import duckdb
 
 from semparse_core.sql import process
 from semparse_core.sql.engines.plain_values import plain_value
+from semparse_core.sql.engines.query_process import CLOSE, TRUSTED, UNTRUSTED
 
 _MOST_GIB = 2  # of memory. DuckDB does not count all that it uses, so the process is held to twice as much
 _SETTINGS = {
@@ -33,6 +34,8 @@ _ABOUT_A_NAME = re.compile(
     r"Table with name|Referenced (column|table)|does not have a column|Ambiguous reference|Column .* does not exist"
 )
 _SECONDS_BETWEEN_TRIES = 0.05
+# Python's types would turn a month into 30 days, and 'infinity' into the year 9999. The group is a list's brackets.
+_TIME_TYPE = re.compile(r"(?:INTERVAL|DATE|TIME)[A-Z_ ]*((?:\[\d*\])*)")
 
 
 class _NotOpened(Exception):
@@ -42,20 +45,22 @@ class _NotOpened(Exception):
 def serve() -> None:
     """Read a file's path, or the statements that make an empty database, and then answer each query.
 
-    The file is closed after each query unless that says otherwise, since no writer can open it in the meantime.
+    Each request is a query, its time limit and one of the kinds in query_process.py. No writer can open the file while
+    it is open here, so it stays open only after a TRUSTED query, until CLOSE is asked for.
     """
     process.prepare_signals()
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_DATA, (2 * _MOST_GIB * 2**30,) * 2)
     source, connection = process.receive(), None
     while True:
-        query, seconds, is_own = process.receive()
+        query, seconds, kind = process.receive()
         reply: process.Reply = []
         try:
-            if query:
+            if kind != CLOSE:
                 connection = connection or _connect(source, seconds)
                 signal.setitimer(signal.ITIMER_REAL, seconds)
-                reply = list(_rows(connection, query)) if is_own else process.within_limits(_rows(connection, query))
+                rows = _rows(connection, query, times_as_text=kind == UNTRUSTED and isinstance(source, str))
+                reply = list(rows) if kind == TRUSTED else process.within_limits(rows)
         except _NotOpened as error:
             reply = process.UNAVAILABLE, str(error)
         except (MemoryError, duckdb.OutOfMemoryException):
@@ -68,7 +73,7 @@ def serve() -> None:
             is_about_a_name = _ABOUT_A_NAME.search(_first_line(error))
             reply = process.UNKNOWN_NAME if is_about_a_name else process.REFUSED, _first_line(error)
         signal.setitimer(signal.ITIMER_REAL, 0)
-        if connection and isinstance(source, str) and not is_own:
+        if connection and isinstance(source, str) and kind != TRUSTED:
             connection.close()
             connection = None
         process.send(reply)
@@ -93,13 +98,21 @@ def _connect(source: str | list[str], seconds: float) -> Any:
             time.sleep(_SECONDS_BETWEEN_TRIES)
 
 
-def _rows(connection: Any, query: str) -> Iterator[tuple[Any, ...]]:
+def _rows(connection: Any, query: str, times_as_text: bool) -> Iterator[tuple[Any, ...]]:
     statements = connection.extract_statements(query)
     if len(statements) != 1 or statements[0].type != duckdb.StatementType.SELECT:
         raise ValueError("it is not one query")
-    result = connection.execute(statements[0])
+    result = connection.execute(_with_times_as_text(connection, query) if times_as_text else statements[0])
     while rows := result.fetchmany(1000):
         yield from (tuple(map(plain_value, row)) for row in rows)
+
+
+def _with_times_as_text(connection: Any, query: str) -> str:
+    """Return the query with its dates, times and intervals cast to text."""
+    described = connection.execute(f"DESCRIBE SELECT * FROM ({query})").fetchall()
+    times = [_TIME_TYPE.fullmatch(column_type) for _, column_type, *_ in described]
+    columns = (f"#{number}::VARCHAR{found[1]}" if found else f"#{number}" for number, found in enumerate(times, 1))
+    return f"SELECT {', '.join(columns)} FROM ({query})" if any(times) else query
 
 
 def _first_line(error: Exception) -> str:

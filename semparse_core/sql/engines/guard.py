@@ -92,6 +92,12 @@ class CheckedQuery:
         return {token.text for index, token in enumerate(self.tokens) if token.is_name and self._at(index - 1) == _DOT}
 
     @property
+    def dotted_pairs(self) -> set[tuple[str, str]]:
+        """The names on the two sides of each dot, such as a schema and a table."""
+        dots = (index for index, token in enumerate(self.tokens) if token == _DOT)
+        return {(self._at(index - 1).text, self._at(index + 1).text) for index in dots}
+
+    @property
     def calls(self) -> list[tuple[str, bool]]:
         """Each name or keyword before a bracket that could call a function, and whether a dot comes before it."""
         return [

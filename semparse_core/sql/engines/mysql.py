@@ -1,5 +1,6 @@
 """MySQL and MariaDB, through PyMySQL."""
 
+import configparser
 import math
 import os
 import re
@@ -18,6 +19,8 @@ from semparse_core.sql.engines import contract
 from semparse_core.sql.engines.contract import ForeignKey, Table, Tables, Versions
 from semparse_core.sql.engines.guard import CheckedQuery, Token, refused_function, refused_table
 from semparse_core.sql.engines.server import (
+    CHECK_LOGIN,
+    CHECK_SSL,
     SECONDS_FOR_THE_SCHEMA,
     SECONDS_TO_CONNECT,
     PlannedSchema,
@@ -29,18 +32,18 @@ from semparse_core.sql.engines.server import (
 )
 from semparse_core.sql.process import LOCKED, MOST_ROWS, seconds_to_wait
 
-_OWN_SCHEMAS = {"mysql", "sys", "information_schema", "performance_schema"}
+_SYSTEM_SCHEMAS = {"mysql", "sys", "information_schema", "performance_schema"}
 _LOCKING_WORDS = {"lock", "procedure"}
 # Under these the server would read quotes otherwise than the guard does.
 _FOREIGN_MODES = {"NO_BACKSLASH_ESCAPES", "ANSI_QUOTES", "ANSI", "DB2", "MAXDB", "MSSQL", "ORACLE", "POSTGRESQL"}
 _LAST_LIMIT = re.compile(r"(?i)(\bLIMIT (?:\d+ ?, ?)?)(\d+)((?: OFFSET \d+)?)$")
-_SECONDS_BETWEEN_READINGS = 10  # of the schema, since no time is recorded for a view or a grant
+_SECONDS_UNTIL_SCHEMA_IS_STALE = 10  # since the server records no time for a change to a view or a grant
 
 # The server's error numbers.
 _UNKNOWN_NAMES = {1051, 1052, 1054, 1109, 1146}
 _LOCKED, _TOO_SLOW, _WRONG_VALUES = {1205, 1213}, {1969, 3024}, {1292, 1525}
 _OUT_OF_REACH = {1021, 1040, 1053, 1317, 1412, 1927, 2002, 2003, 2006, 2013, 4031}
-_REFUSED_LOGIN = {1044, 1045, 1049, 1130, 1698}
+_REFUSED_LOGIN, _SSL_FAULTS = {1044, 1045, 1049, 1130, 1698}, {2026, 3159}
 
 _COLUMNS = """
     SELECT table_name, column_name, data_type FROM information_schema.columns
@@ -58,6 +61,7 @@ _TIMES = """
            create_time >= NOW() - INTERVAL 1 SECOND, update_time >= NOW() - INTERVAL 1 SECOND
     FROM information_schema.tables WHERE table_schema = DATABASE() AND table_type != 'SEQUENCE' ORDER BY 2, 1
 """
+_IN_OTHER_DATABASES = "SELECT table_schema, table_name FROM information_schema.tables WHERE table_schema != DATABASE()"
 _STORED_FUNCTIONS = """
     SELECT lower(routine_name) FROM information_schema.routines
     WHERE routine_schema = DATABASE() AND routine_type = 'FUNCTION'
@@ -67,18 +71,24 @@ _STORED_FUNCTIONS = """
 class MysqlEngine(ServerEngine):
     """Each query has a read-only transaction of its own, in which the server limits its time and its rows."""
 
-    password_advice = "Give the password in MYSQL_PWD or ~/.my.cnf."
-    as_text = "CONVERT({} USING utf8mb4)"
-    exactly = "CAST({} AS BINARY)"
+    cast_to_text = "CONVERT({} USING utf8mb4)"
+    compare_as_bytes = "CAST({} AS BINARY)"
 
     def versions(self) -> Versions:
         tables, now = self.tables(), time.monotonic()
-        times = self._fetch(_TIMES, SECONDS_FOR_THE_SCHEMA)
-        stamps = {name.lower(): (made, changed, any(recent) and now) for name, _, made, changed, *recent in times}
+        stamps: dict[str, object] = {}
+        for name, _, made, changed, was_just_made, was_just_changed in self._fetch(_TIMES, SECONDS_FOR_THE_SCHEMA):
+            # A second change within the same second would leave the times as they are. So until that second is over,
+            # the stamp is the clock, which differs at every call.
+            stamps[name.lower()] = now if was_just_made or was_just_changed else (made, changed)
+        # The server does not say which tables a view reads, so a view changes with any of them.
         return Versions(
             None,
             {name: (table.columns, stamps if table.is_view else stamps.get(name)) for name, table in tables.items()},
         )
+
+    def unlisted_tables(self) -> set[tuple[str, str]]:
+        return set(self._fetch(_IN_OTHER_DATABASES, SECONDS_FOR_THE_SCHEMA))
 
     def _pool_for(self, url: sqlalchemy.URL) -> sqlalchemy.Engine:
         if not url.database:
@@ -96,14 +106,18 @@ class MysqlEngine(ServerEngine):
             pool_pre_ping=True,
             max_overflow=-1,
         )
+        sqlalchemy.event.listen(pool, "do_connect", _connect)
         sqlalchemy.event.listen(pool, "connect", _set_up_session)
         return pool
 
     def _driver_advice(self) -> str:
         return "Install orch with the `databases` extra."
 
-    def _is_refused_login(self, error: BaseException | None) -> bool:
-        return bool(error and error.args and error.args[0] in _REFUSED_LOGIN)
+    def _remedy(self, error: BaseException | None) -> str | None:
+        number = error.args[0] if error and error.args else None
+        if number in _REFUSED_LOGIN:
+            return f"{CHECK_LOGIN} Give the password in MYSQL_PWD or ~/.my.cnf."
+        return CHECK_SSL if number in _SSL_FAULTS or "CERTIFICATE_VERIFY_FAILED" in str(error) else None
 
     def _run(self, query: CheckedQuery, seconds: float) -> list[Row]:
         def within_limit(limit: re.Match[str]) -> str:  # a query's own limit overrules the session's
@@ -129,7 +143,8 @@ class MysqlEngine(ServerEngine):
     def _present_schema_stamp(self) -> object:
         now = time.monotonic()
         times = self._fetch(_TIMES, SECONDS_FOR_THE_SCHEMA)
-        return now // _SECONDS_BETWEEN_READINGS, [(name, made, is_new and now) for name, _, made, _, is_new, _ in times]
+        created = [(name, now if was_just_made else made) for name, _, made, _, was_just_made, _ in times]
+        return now // _SECONDS_UNTIL_SCHEMA_IS_STALE, created
 
     def _read_tables(self) -> Tables:
         times, columns, keys = (self._fetch(query, SECONDS_FOR_THE_SCHEMA) for query in (_TIMES, _COLUMNS, _KEYS))
@@ -186,6 +201,20 @@ class MysqlEngine(ServerEngine):
         return kind(first_line(message))
 
 
+def _connect(dialect: Any, _: object, arguments: list[Any], options: dict[str, Any]) -> Any:
+    """Connect, and report a faulty option file without quoting it, since the line at fault may hold the password."""
+    try:
+        return dialect.connect(*arguments, **options)
+    except (configparser.Error, UnicodeDecodeError) as error:
+        if "read_default_file" not in options:
+            raise
+        line = f", line {error.lineno}" if hasattr(error, "lineno") else ""
+        raise InputError(
+            f"{options['read_default_file']}{line}: this cannot be read as an option file. It must be UTF-8 text with "
+            "the line [client] and then one setting on each line, and with no section or setting given twice."
+        ) from None
+
+
 def _set_up_session(driver: Any, _: object) -> None:
     with driver.cursor() as cursor:
         cursor.execute("SELECT @@sql_mode")
@@ -197,8 +226,8 @@ def _set_up_session(driver: Any, _: object) -> None:
 
 
 def _require_harmless(query: CheckedQuery, cursor: Any) -> None:
-    if own_schemas := query.qualifiers & _OWN_SCHEMAS:
-        raise refused_table(min(own_schemas))
+    if system_schemas := query.qualifiers & _SYSTEM_SCHEMAS:
+        raise refused_table(min(system_schemas))
     for before, token in zip([Token("sign", ""), *query.tokens], query.tokens, strict=False):
         is_locking = token.text in _LOCKING_WORDS or (before, token.text) == (Token("word", "for"), "share")
         if token.kind == "word" and before.text != "." and is_locking:

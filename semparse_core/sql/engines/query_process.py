@@ -15,6 +15,11 @@ from semparse_core.logic.row_comparison import Row
 from semparse_core.sql import process
 from semparse_core.sql.engines.contract import too_slow
 
+# The kinds of request that DuckDB's program takes.
+UNTRUSTED = "untrusted"  # a predicted or gold query, whose rows are limited
+TRUSTED = "trusted"  # a query that orch wrote to read the schema or the values
+CLOSE = "close"  # no query: the file is to be closed
+
 _ERRORS = {process.REFUSED: NoAnswer, process.UNKNOWN_NAME: UnknownName, process.UNAVAILABLE: Unavailable}
 
 

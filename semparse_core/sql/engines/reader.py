@@ -26,9 +26,10 @@ _TYPES = {str: "text", int: "integer", float: "real", bool: "boolean"}
 class QueryReader:
     dialect: str
     tables: Tables
-    fetch: Callable[[str, float], list[Row]]  # runs a query of orch's own for some seconds, or raises NoAnswer
-    as_text: str = "{}"  # makes text of a column
-    exactly: str = "{}"  # makes a text differ from every text with other bytes, whatever its collation
+    fetch: Callable[[str, float], list[Row]]  # runs a query that orch wrote for some seconds, or raises NoAnswer
+    # Two SQL templates, in which {} stands for an expression.
+    cast_to_text: str = "{}"  # turns a column, such as an enum, into text
+    compare_as_bytes: str = "{}"  # makes DISTINCT keep both 'Cork' and 'CORK', whatever the column's collation
 
     def samples(self, table: Table) -> dict[str, Sample]:
         readable = [name for name, kind in table.columns.items() if _TEXT_TYPE.match(kind) or _SMALL_TYPE.match(kind)]
@@ -52,10 +53,10 @@ class QueryReader:
         name = found and next((name for name in found.columns if name.lower() == column), None)
         if not found or not name or not _TEXT_TYPE.match(found.columns[name]):
             return ""
-        text = self.as_text.format(self._quoted(name))
+        text = self.cast_to_text.format(self._quoted(name))
         length = "char_length" if self.dialect == "mysql" else "length"
         query = (
-            f"SELECT DISTINCT {self.exactly.format(text)} FROM {self._reference(found)} "
+            f"SELECT DISTINCT {self.compare_as_bytes.format(text)} FROM {self._reference(found)} "
             f"WHERE {length}({text}) BETWEEN 1 AND {contract.LONGEST_VALUE} LIMIT {most + 1}"
         )
         try:
@@ -71,7 +72,7 @@ class QueryReader:
 
     def _first_rows(self, table: Table, names: list[str], condition: str = "") -> list[Row]:
         columns = (
-            f"substring({self.as_text.format(self._quoted(name))}, 1, {contract.SAMPLED_CHARACTERS})"
+            f"substring({self.cast_to_text.format(self._quoted(name))}, 1, {contract.SAMPLED_CHARACTERS})"
             if _TEXT_TYPE.match(table.columns[name])
             else self._quoted(name)
             for name in names
@@ -90,7 +91,8 @@ def _sample(values: Iterable[Any], declared: str) -> Sample:
     present = (value for value in values if value is not None and value != "")
     if _TEXT_TYPE.match(declared):
         return [(str(value), "text") for value in present]
-    plain = map(plain_value, islice(present, _SAMPLED_OTHERS))
+    finite = islice((value for value in present if value not in ("infinity", "-infinity")), _SAMPLED_OTHERS)
+    plain = (plain_value(value, exact=False) for value in finite)
     return [
         (str(value).lower() if isinstance(value, bool) else str(value), _TYPES.get(type(value), "blob"))
         for value in plain

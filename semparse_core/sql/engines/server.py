@@ -28,7 +28,11 @@ from semparse_core.sql.process import within_limits
 
 SECONDS_TO_CONNECT = 10
 SECONDS_FOR_THE_SCHEMA = 60.0
-_SECONDS_BETWEEN_READINGS = 60  # of a server that cannot say whether it has changed
+_SECONDS_UNTIL_ROWS_ARE_STALE = 60  # where a server cannot say whether its rows have changed
+
+CHECK_LOGIN = "Check the user and the database's name."
+CHECK_OPTIONS = "Correct or remove that option."
+CHECK_SSL = "Check the URL's SSL options and the certificates that they name, or set up SSL on the server."
 
 log = logging.getLogger(__name__)
 
@@ -43,9 +47,8 @@ class ServerEngine(Engine):
     There is no common way to have a server enforce limits, so orch stops waiting for a query that passes them.
     """
 
-    password_advice: ClassVar[str] = f"Give the password in {ANY_PASSWORD}."
-    as_text: ClassVar[str] = "{}"  # as a QueryReader has them
-    exactly: ClassVar[str] = "{}"
+    cast_to_text: ClassVar[str] = "{}"  # this SQL template and the next are explained in QueryReader
+    compare_as_bytes: ClassVar[str] = "{}"
 
     def __init__(self, address: Address) -> None:
         self.address = address
@@ -75,11 +78,11 @@ class ServerEngine(Engine):
         return self.emptied().tables()
 
     def versions(self) -> Versions:
-        return Versions(time.monotonic() // _SECONDS_BETWEEN_READINGS)
+        return Versions(time.monotonic() // _SECONDS_UNTIL_ROWS_ARE_STALE)
 
     @contextmanager
     def reading(self) -> Iterator[Reader]:
-        yield QueryReader(self.dialect, self.tables(), self._fetch, self.as_text, self.exactly)
+        yield QueryReader(self.dialect, self.tables(), self._fetch, self.cast_to_text, self.compare_as_bytes)
 
     def emptied(self) -> StoredSchema:
         with self._lock:
@@ -124,7 +127,7 @@ class ServerEngine(Engine):
         return self._in_time(query.text, seconds, plain_rows)
 
     def _fetch(self, query: str, seconds: float) -> list[Row]:
-        """Run a query of orch's own."""
+        """Run a query that orch wrote, which needs no check."""
         import sqlglot
 
         (in_dialect,) = sqlglot.transpile(query, read=self.dialect)  # not every engine has LIMIT
@@ -157,9 +160,9 @@ class ServerEngine(Engine):
     def _without_rows(self, tables: Tables) -> StoredSchema:
         return StoredSchema(self.dialect, tables)
 
-    def _is_refused_login(self, error: BaseException | None) -> bool:
-        """Return whether a failure to connect is one that trying again cannot mend."""
-        return False
+    def _remedy(self, error: BaseException | None) -> str | None:
+        """Return what the user must change to connect, or None if trying again later may be enough."""
+        return None
 
     # What follows is shared.
 
@@ -169,14 +172,13 @@ class ServerEngine(Engine):
         try:
             connection = self._pool.connect()
         except sqlalchemy.exc.DBAPIError as error:
-            if self._is_refused_login(error.orig):
-                raise InputError(
-                    f"{self.address} refuses the connection: {first_line(error.orig)}. "
-                    f"Check the user and the database's name. {self.password_advice}"
-                ) from None
+            if remedy := self._remedy(error.orig):
+                raise InputError(f"{self.address} refuses the connection: {first_line(error.orig)}. {remedy}") from None
             raise self._out_of_reach(error.orig) from None
-        except TypeError as error:
-            raise InputError(f"{self.address} has an option that its driver lacks: {first_line(error)}.") from None
+        except InputError:
+            raise
+        except (TypeError, ValueError, FileNotFoundError) as error:
+            raise InputError(f"The driver cannot use {self.address}: {first_line(error)}. {CHECK_OPTIONS}") from None
         with connection:
             yield connection
 

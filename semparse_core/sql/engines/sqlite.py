@@ -49,9 +49,10 @@ class SqliteEngine(Engine):
     ) -> None:
         self.source = source
         self._skipped = skipped
-        self._masked = skipped if isinstance(source, Path) else ()
+        # A copy was made without its skipped columns. Only a user's file still has them, and must have them hidden.
+        self._skipped_in_file = skipped if isinstance(source, Path) else ()
         files = [source] if isinstance(source, Path) else []
-        self._check_patterns = check_patterns or partial(require_columns, files, self._masked)
+        self._check_patterns = check_patterns or partial(require_columns, files, self._skipped_in_file)
         self._commits = CommitWatch(source) if isinstance(source, Path) else None
         self._visible: VisibleSchema | None = None
         self._check_schemas: process.CheckSchemas | None = None
@@ -97,7 +98,7 @@ class SqliteEngine(Engine):
         version = self.versions()
         if self._emptied is None or self._emptied_version != version:
             with _unavailable_if_gone(self._emptied is not None):
-                content = without_rows(self.source, self._masked)
+                content = without_rows(self.source, self._skipped_in_file)
             if self._emptied is None or self._emptied.source != content:
                 self._check_patterns()
                 self._emptied = SqliteEngine(content)
@@ -114,13 +115,13 @@ class SqliteEngine(Engine):
         if isinstance(self.source, bytes):
             if self._visible or not lacks_skipped_columns(self.source):
                 return self._visible
-        elif not self._masked:
+        elif not self._skipped_in_file:
             return None
         with _unavailable_if_gone(True), opened(self.source) as connection:
             relations = list_relations(connection)
             if self._visible and self._relations == relations:
                 return self._visible
-            schema = visible_schema(connection, self._masked)
+            schema = visible_schema(connection, self._skipped_in_file)
         self._check_patterns()
         self._visible, self._relations, self._check_schemas = schema, relations, schema.check_schemas()
         return self._visible

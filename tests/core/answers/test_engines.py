@@ -1,9 +1,11 @@
 """What holds on every engine. PostgreSQL and MariaDB take part under `make test-databases`."""
 
 import logging
+import shlex
 import socket
 import tempfile
 import time
+import traceback
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -12,7 +14,8 @@ import pytest
 from semparse_core import InputError, Unavailable
 from semparse_core.base.addresses import Address
 from semparse_core.data.database_locations import password_variable
-from semparse_core.evaluation.gold_check import answer_digests
+from semparse_core.data.examples import Dataset, Example
+from semparse_core.evaluation.gold_check import answer_digests, check_gold
 from semparse_core.logic.answer import NoAnswer, UnknownName
 from semparse_core.sql import executor, value_index
 from semparse_core.sql.description import describe
@@ -465,6 +468,13 @@ def test_a_file_is_known_by_its_content_or_its_url_and_must_suit_the_forms(home,
         ("snowflake://me:hunter22@127.0.0.1/x", "needs a driver"),
         ("postgresql://me:hunter22@127.0.0.1:port/x", "not a valid URL"),
         ("mysql://me:hunter22@127.0.0.1:9", "names no database"),
+        ("host=127.0.0.1 dbname=shop user=reader password=hunter22", "orch needs a URL"),
+        ("Server=127.0.0.1;Uid=me;Pwd=hunter22", "orch needs a URL"),
+        ("jdbc:postgresql://127.0.0.1:9/shop?password=hunter22", "orch needs a URL"),
+        ("postgresql://me@127.0.0.1:9/x?schema=sales", r"schema.*options=-csearch_path"),
+        ("postgresql://me@127.0.0.1:9/x?colour=red", "colour.*remove that option"),
+        ("postgresql://me@127.0.0.1:9/x?sslmode=yes", "sslmode.*remove that option"),
+        ("mysql://me@127.0.0.1:9/x?schema=sales", "schema.*remove that option"),
         ("sqlite://", "names no file"),
         ("gone.duckdb", "There is no file"),
     ],
@@ -479,3 +489,93 @@ def test_a_file_that_is_not_duckdbs_is_refused(tmp_path):
     (tmp_path / "shop.duckdb").write_bytes(bytes(8) + b"DUCK" + bytes(99))
     with pytest.raises(InputError, match=r"shop\.duckdb cannot be read as a DuckDB database"):
         sql_database(tmp_path / "shop.duckdb", "sql")
+
+
+@pytest.mark.parametrize(
+    "content", [b"password=hunter22\n", b"[client]\n=hunter22\n", b"[client]\npassword=hunter\xe9\n"]
+)
+def test_a_faulty_option_file_is_named_and_never_quoted(content, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / ".my.cnf").write_bytes(content)
+    with pytest.raises(InputError, match=r"\.my\.cnf.*\[client\]") as error:
+        sql_database(f"mysql://me@{LOOPBACK}:{free_ports(1)[0]}/shop", "sql")
+    assert "hunter" not in "".join(traceback.format_exception(error.value))
+
+
+@on("postgres", "mysql")
+def test_ssl_that_the_server_lacks_is_not_an_error_to_retry(home, shop):
+    option = "sslmode=require" if home.dialect == "postgres" else "ssl_verify_cert=true"
+    with pytest.raises(InputError, match="SSL options"):
+        sql_database(f"{home.location}?{option}", "sql")
+
+
+def gold_check_of(location, *queries):
+    return check_gold(Dataset([Example("A question", query) for query in queries], [], [], language="sql"), location)
+
+
+@on("postgres")
+@pytest.mark.parametrize("options", ["", "?sslmode=disable&options=-cwork_mem=8MB%20-csearch_path=public"])
+def test_gold_queries_off_the_search_path_are_refused_with_the_url_that_serves(home, shop, options):
+    home.write(
+        'CREATE SCHEMA "Sales EU"; CREATE SCHEMA unused; CREATE TABLE unused.notes (id int)',
+        """CREATE TABLE "Sales EU"."Deal" AS SELECT 'Won' AS state; CREATE TABLE "Sales EU".clients (id int)""",
+    )
+    queries = 'SELECT state FROM "Sales EU"."Deal"', "SELECT name FROM clients", "SELECT item FROM public.orders"
+    with pytest.raises(InputError, match=r"Sales EU\.Deal") as error:
+        gold_check_of(home.location + options, *queries)
+    (url,) = shlex.split(str(error.value).partition("Give the database as ")[2])
+    assert "unused" not in url and ("work_mem" in url) == ("sslmode" in url) == bool(options)
+    assert str(gold_check_of(url, *queries)) == "All 3 gold queries run on the database; 0 fail."
+    assert sql_database(url, "sql").values.of([("deal", "state")])["deal", "state"].has("won")
+
+
+@on("duckdb", "postgres", "mysql")
+def test_a_gold_querys_table_that_no_url_makes_known_is_reported(home, shop):
+    home.write("CREATE SCHEMA archive", "CREATE TABLE archive.clients (id INTEGER)")
+    gold = gold_check_of(home.location, "SELECT id FROM archive.clients", "SELECT clients.id FROM clients")
+    assert gold.unknown_tables == ["archive.clients"] and "cannot look up values in" in str(gold)
+
+
+def test_a_database_without_any_row_is_reported(home):
+    home.write("CREATE TABLE a (id INTEGER)", "CREATE TABLE b (id INTEGER)")
+    assert "Every table is empty" in str(gold_check_of(home.location, "SELECT id FROM a"))
+    home.write("INSERT INTO b VALUES (1)")
+    assert not gold_check_of(home.location, "SELECT id FROM a").is_empty
+
+
+@on("duckdb", "postgres", "mysql")
+def test_values_that_pythons_types_cannot_hold_are_answered_as_the_engine_writes_them(home, shop):
+    expected = {
+        "CAST('12345678901234567.89' AS DECIMAL(30, 4))": "12345678901234567.89",
+        "CAST('1234567890123.45' AS DECIMAL(30, 4))": 1234567890123.45,
+        "CAST('3.333333333333333333' AS DECIMAL(30, 18))": pytest.approx(10 / 3),
+        "CAST('09:00' AS TIME)": "09:00:00",
+    }
+    if home.dialect == "mysql":
+        expected |= {"CAST('-01:00' AS TIME)": "-01:00:00", "CAST('26:30' AS TIME)": "26:30:00"}
+    else:
+        month = "1 mon" if home.dialect == "postgres" else "1 month"
+        expected |= {
+            "interval '1 month'": month,
+            "ARRAY[interval '1 month']": f'["{month}"]',
+            "interval '-1 hour'": "-01:00:00",
+            "'infinity'::date": "infinity",
+            "'-infinity'::timestamp": "-infinity",
+            "'infinity'::timestamptz": "infinity",
+            "'24:00'::time": "24:00:00",
+        }
+    if home.dialect == "postgres":
+        home.write(f"ALTER DATABASE {home.url.database} SET DateStyle = German")
+        expected |= {
+            "'0044-03-15 BC'::date": "0044-03-15 BC",
+            "'2026-01-02 03:04+00'::timestamptz AT TIME ZONE 'UTC'": "2026-01-02 03:04:00",
+            "'12345678901234567.89'::jsonb": "12345678901234567.89",
+        }
+    (row,) = home.open().run(f"SELECT {', '.join(expected)}").rows
+    assert dict(zip(expected, row, strict=True)) == expected
+
+
+@on("postgres")
+def test_an_infinite_date_does_not_change_its_columns_role(home, shop):
+    home.write("INSERT INTO orders VALUES (3, 1, 'cap', 1, 'infinity')")
+    assert shop.schema().fields["orders", "placed"].role == "date"
