@@ -34,8 +34,9 @@ _ABOUT_A_NAME = re.compile(
     r"Table with name|Referenced (column|table)|does not have a column|Ambiguous reference|Column .* does not exist"
 )
 _SECONDS_BETWEEN_TRIES = 0.05
-# Python's types would turn a month into 30 days, and 'infinity' into the year 9999. The group is a list's brackets.
-_TIME_TYPE = re.compile(r"(?:INTERVAL|DATE|TIME)[A-Z_ ]*((?:\[\d*\])*)")
+# Python's types would turn a month into 30 days, and 'infinity' into the year 9999. This matches the types of dates and
+# times, and a struct or a map that holds an interval. Its group is the brackets that make a list of such a type.
+_TIME_TYPE = re.compile(r"(?:(?:INTERVAL|DATE|TIME)[A-Z_ ]*|(?:STRUCT|MAP)\(.*\bINTERVAL\b.*\))((?:\[\d*\])*)")
 
 
 class _NotOpened(Exception):

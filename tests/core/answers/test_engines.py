@@ -564,6 +564,8 @@ def test_values_that_pythons_types_cannot_hold_are_answered_as_the_engine_writes
             "'infinity'::timestamptz": "infinity",
             "'24:00'::time": "24:00:00",
         }
+    if home.dialect == "duckdb":
+        expected["{a: interval 1 month}"] = "{'a': 1 month}"
     if home.dialect == "postgres":
         home.write(f"ALTER DATABASE {home.url.database} SET DateStyle = German")
         expected |= {
