@@ -10,12 +10,15 @@ from orchestrator.store.search_files import GOLD_ANSWERS
 from semparse_core.base.checksums import checked_json, read_checked_json
 from semparse_core.base.errors import Unavailable
 from semparse_core.data.examples import forms
-from semparse_core.evaluation.gold_check import answer_digests
+from semparse_core.evaluation.gold_check import answer_digests, unindexed_tables
 from semparse_core.sql.executor import SqlDatabase
 
 
 def note_changed_answers(schedules: Sequence[Schedule], say: Callable[[str], None]) -> None:
-    """Record the present answers to each search's gold queries, and warn if they differ from those last recorded."""
+    """Record the present answers to each search's gold queries, and warn if they differ from those last recorded.
+
+    It also warns of a table that gold queries read and a parser does not know.
+    """
     present: dict[str, dict[str, str]] = {}  # by data set
     for schedule in schedules:
         search, inputs = schedule.search, schedule.inputs
@@ -27,6 +30,8 @@ def note_changed_answers(schedules: Sequence[Schedule], say: Callable[[str], Non
             database = inputs.trial_data([]).database
             assert isinstance(database, SqlDatabase)
             try:
+                if tables := unindexed_tables(queries, database):
+                    say(f"Warning: A parser cannot look up values in {', '.join(tables)}. `orch study check` says why.")
                 present[name] = answer_digests(database, queries)
             except Unavailable as error:  # the runs wait for it, or have ended
                 say(f"Warning: The gold answers of {name} were not checked for changes. {error}.")

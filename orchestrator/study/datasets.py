@@ -73,7 +73,7 @@ def _own_data(file: StudyFile, entry: dict[str, Any], key_path: KeyPath) -> OwnD
     for key, path in paths.items():
         if not path.is_file() and not (key == "database" and path.is_dir()):
             raise InputError(
-                f"{file.where(*key_path, *key.split('.'))}: there is no file {path}. "
+                f"{file.where(*key_path, *key.split('.'))}: there is no file {Address(str(path))}. "
                 f"Paths start from the study file's folder. {_similar_file_hint(path, study_path)}"
             )
     return own_data.with_paths({key: str(path) for key, path in paths.items()})

@@ -5,6 +5,7 @@ import shlex
 import time
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -100,18 +101,21 @@ def check_gold(dataset: Dataset, location: str | Path, skipped: Collection[str] 
     unknown_tables, is_empty = [], False
     if isinstance(databases, SqlDatabase):
         running = [form for name, form in queries if (name, form) not in reasons]
-        unknown_tables, is_empty = _unknown_tables(running, databases), _is_empty(databases)
+        unknown_tables, is_empty = unindexed_tables(running, databases), _is_empty(databases)
     return GoldCheck(len(examples), len(failures), shown, sorted(in_one_case), unknown_tables, is_empty)
 
 
-def _unknown_tables(queries: list[str], database: SqlDatabase) -> list[str]:
+def unindexed_tables(queries: list[str], database: SqlDatabase) -> list[str]:
     """Return the tables that these queries read and the engine does not list. Raise InputError if a URL mends that."""
     engine = database.engine
     unlisted = engine.unlisted_tables()
     if not unlisted:
         return []
     names = engine.tables().keys() | {column.lower() for table in engine.tables().values() for column in table.columns}
-    named = {pair for query in queries for pair in checked_query(query, database.dialect, names).dotted_pairs}
+    named: set[tuple[str, str]] = set()
+    for query in queries:
+        with suppress(NoAnswer):
+            named.update(checked_query(query, database.dialect, names).dotted_pairs)
     read = sorted((schema, table) for schema, table in unlisted if (schema.lower(), table.lower()) in named)
     shown = [f"{schema}.{table}" for schema, table in read]
     schemas = {schema for schema, table in read if table.lower() not in engine.tables()}
