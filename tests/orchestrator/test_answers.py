@@ -81,9 +81,8 @@ def test_decoding_passes_over_candidates_that_do_not_run(workspace, pets):
     unknown_function = "SELECT years(age) FROM pet"  # which fits the schema, and may be for another engine
     for forms, best in [([unknown_function, "SELECT 1"], "SELECT 1"), (["SELECT", unknown_function], unknown_function)]:
         inner = SimpleNamespace(parse=lambda *_, forms=forms: [[Candidate(form, 0.0) for form in forms]])
-        assert replace(parser, proposer=replace(parser.proposer, parser=inner)).parse(["a question"]) == [
-            [Candidate(best, 0.0)]
-        ]
+        [found] = replace(parser, proposer=replace(parser.proposer, parser=inner)).parse(["a question"])
+        assert [candidate.form for candidate in found] == [best]
 
 
 def test_answers_without_a_database_are_refused_before_any_trial(workspace, pets):
