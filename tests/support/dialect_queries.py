@@ -11,7 +11,7 @@ TABLES = [
 
 _EVERYWHERE = r"""
 SELECT o.id, c.town FROM orders AS o JOIN customers AS c ON o.customer = c.name WHERE c.town = 'Ely' AND o.qty > 1
-SELECT o.customer, count(*) n FROM orders o GROUP BY o.customer HAVING sum(o.total) >= .5 ORDER BY n DESC LIMIT 2
+SELECT o.customer, count(*) n FROM orders o GROUP BY o.customer HAVING sum(o.total) >= .5 ORDER BY n DESC, 1 LIMIT 2
 SELECT EXTRACT(YEAR FROM o.placed_at) FROM orders o WHERE EXTRACT(MONTH FROM o.placed_at) = 12
 SELECT SUBSTRING(o.customer FROM 1 FOR 2), TRIM(BOTH 'A' FROM o.customer), POSITION('c' IN o.customer) FROM orders o
 SELECT id FROM orders WHERE total > ALL (SELECT total FROM orders WHERE customer = 'Bolt') OR qty BETWEEN -1 AND 1e1
