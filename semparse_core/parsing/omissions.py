@@ -16,13 +16,19 @@ from semparse_core.transforms.contract import Question
 from semparse_core.transforms.known_words import WORD, KnownWords
 
 _BOUNDS = frozenset(["<", "<=", ">", ">="])
+# These hold a query together. None of them expresses a negation, or the English word that it is spelt like.
+_STRUCTURE = frozenset(
+    ["select", "from", "join", "where", "and", "or", "group", "order", "having", "limit", "like", "="]
+)
 
 
 def omissions(question: Question, model_form: str, readings: Sequence[Reading], cues: WordCues) -> list[Omission]:
     """Return what one of the model's forms omits or misuses of a prepared question, and what it adds unasked."""
     symbols, words = Counter(symbols_of(model_form, cues.language)), cue_words(question.text)
     # A word is accounted for if the form spells it out, in a name or in a value that was read from it.
-    spelt_out = _base_forms([*symbols, *(reading.typed for reading in readings if reading.taken_for != WORD)])
+    spelt_out = _base_forms(
+        [*symbols.keys() - _STRUCTURE, *(reading.typed for reading in readings if reading.taken_for != WORD)]
+    )
     passed_over = {*FILLERS, NOT, YEARLIKE, *(question.markers or ())}
 
     found = [Omission(reading.typed, "value") for reading in readings if not reading.is_used]
@@ -30,13 +36,13 @@ def omissions(question: Question, model_form: str, readings: Sequence[Reading], 
         Omission(word, "unknown word") for word in _unknown(question, cues) if spelt_out.isdisjoint(base_forms(word))
     ]
     negating = cues.of_word[NOT].expected if NOT in cues.of_word else []
-    expressed = sum(symbols[symbol] for symbol in negating)
+    expressed = sum(symbols[symbol] for symbol in negating if symbol not in _STRUCTURE)
     found += [Omission(typed, "negation") for typed in NEGATION.findall(question.text)[expressed:]]
     for word in words:
         cue = cues.of_word.get(word)
         is_accounted_for = word.removeprefix(f"{NOT}_") in passed_over or not spelt_out.isdisjoint(base_forms(word))
         if cue and cue.weight and not is_accounted_for and symbols.keys().isdisjoint(cue.expected):
-            found.append(Omission(word.replace("_", " "), "known word", cue.weight))
+            found.append(Omission(word.replace("_", " "), "known word"))  # a rare word is no safer to pass over
     found += _misused(question, model_form, cues)
     found += _unasked(symbols, words, readings, cues)
     if FUNCTION_WORDS.issuperset(words):  # it asks for nothing

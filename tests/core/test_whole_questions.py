@@ -236,6 +236,7 @@ FROM = "origin = 'trips_goal0'"
         ("from Dover yesterday", FROM, ["yesterday"]),
         ("that were free from Dover", FROM, ["free"]),
         ("to Dover", FROM, ["to"]),
+        ("from Dover in order", f"{FROM} ORDER BY id", ["order"]),
         ("cost at most 9", "fare > number0", ["at most"]),
         ("cost up to 9", "fare > number0", ["up to"]),
         ("cost over 9%", "fare > number0", ["percent"]),
