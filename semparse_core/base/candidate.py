@@ -7,6 +7,7 @@ from typing import Literal
 OmissionKind = Literal["value", "negation", "unknown word", "known word", "unasked symbol"]
 
 LESS_LIKELY_THAN_NOT = 0.45  # the chance of a reading or a form that has a rival as good as itself
+CHANCE_IF_UNREADABLE = 0.1  # of a form whose question has a number or a date that cannot be read
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,10 @@ class Candidate:
     confidence: float | None = field(default=None, compare=False, kw_only=True)
     readings: tuple[Reading, ...] = field(default=(), compare=False, kw_only=True)
     omissions: tuple[Omission, ...] = field(default=(), compare=False, kw_only=True)
+
+    def reaches(self, min_confidence: float | None) -> bool:
+        """Return whether its confidence is at least this. A missing confidence or minimum counts as zero."""
+        return (self.confidence or 0) >= (min_confidence or 0)
 
 
 @dataclass(frozen=True)

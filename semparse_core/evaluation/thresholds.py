@@ -39,5 +39,5 @@ def best_confidence(prediction: Prediction) -> float | None:
 
 def without_doubtful(prediction: Prediction, min_confidence: float) -> Prediction:
     """Return the prediction without the candidates that `parse --min-confidence` would leave out."""
-    kept = [candidate for candidate in prediction.candidates if (candidate.confidence or 0) >= min_confidence]
+    kept = [candidate for candidate in prediction.candidates if candidate.reaches(min_confidence)]
     return replace(prediction, candidates=kept)

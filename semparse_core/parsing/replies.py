@@ -32,7 +32,7 @@ def reply_to(
 
     The reply also says how the best candidate read the question, even if that one is left out.
     """
-    confident = [candidate for candidate in candidates if (candidate.confidence or 0) >= (min_confidence or 0)]
+    confident = [candidate for candidate in candidates if candidate.reaches(min_confidence)]
     readings, omissions = (candidates[0].readings, candidates[0].omissions) if candidates else ((), ())
     return {
         "question": question,

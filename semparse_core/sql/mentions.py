@@ -12,7 +12,7 @@ from functools import lru_cache
 from itertools import groupby, product
 from typing import NamedTuple
 
-from semparse_core.base.candidate import LESS_LIKELY_THAN_NOT
+from semparse_core.base.candidate import CHANCE_IF_UNREADABLE, LESS_LIKELY_THAN_NOT
 from semparse_core.data.english import is_dictionary_word, one_typo_away, singulars
 from semparse_core.data.quantities import Quantity, find_quantities
 from semparse_core.sql.kinds import DATE, NUMBER, TIME
@@ -22,7 +22,6 @@ from semparse_core.sql.value_index import LONGEST_VALUE, ColumnValues, folded
 Values = Mapping[str, Sequence[ColumnValues]]  # the values of the columns of each kind
 
 _CHANCE_IF_NEARLY_THE_SAME = 0.75  # two letters swapped or one doubled, which seldom turns one name into another
-_CHANCE_OF_UNREADABLE = 0.1
 
 _LETTERS_PER_TYPO, _MOST_TYPOS = 5, 2
 _LETTERS_A_TYPO_COSTS = 2  # so that an exact value is not stretched over a short word beside it
@@ -282,7 +281,7 @@ def _quantities(text: str, quantities: Sequence[Quantity], day_first: bool | Non
         if kind == DATE and len(readings) == 2 and day_first is not None:
             readings = (readings[not day_first],)
         if not readings:
-            doubt = Doubt(f"it cannot be read as one {kind}", _CHANCE_OF_UNREADABLE)
+            doubt = Doubt(f"it cannot be read as one {kind}", CHANCE_IF_UNREADABLE)
             yield Mention(quantity.start, quantity.end, {}, doubt=doubt, quantity_type=kind)
             continue
         rival = Doubt(f"it could also be {readings[1]}", LESS_LIKELY_THAN_NOT) if len(readings) > 1 else None

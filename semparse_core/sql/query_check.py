@@ -97,9 +97,10 @@ def _holds_only_words(linker: ValueLinker, column: Column, values: Values) -> bo
 
 def _lists_a_value_twice(form: str, linker: ValueLinker) -> bool:
     """Return whether a list has the same text twice in a row, which is how a model gets rid of an "or"."""
-    tokens = query_of(form, linker.sql).tokens
+    query = query_of(form, linker.sql)
+    tokens = query.tokens
     return any(
-        first == second and first[0] == "'" and comma == "," and query_of(form, linker.sql).compared_column(index)
+        first == second and first[0] == "'" and comma == "," and query.compared_column(index)
         for index, (first, comma, second) in enumerate(zip(tokens, tokens[1:], tokens[2:], strict=False))
     )
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from semparse_core.logic.answer import Database, NoAnswer
+from semparse_core.logic.answer import Database, NoAnswer, UnknownName
 from semparse_core.sql.executor import SqlDatabase
 from semparse_core.sql.linking import ValueLinker
 from semparse_core.sql.mentions import Values
@@ -31,15 +31,14 @@ class GivenDatabase:
         return self.live.emptied() if self.live else self.stored_schema
 
     def outdates(self, form: str) -> str | None:
-        """Return why a query that fitted the schema of training does not fit the live one, or None if it does."""
+        """Return the error of a query that names a table or column which has gone since training, or else None."""
         if not self.live or not self.schema or not self.stored_schema or self.schema.answer(form):
-            return None
-        if fits_schema(form, self.schema) or not fits_schema(form, self.stored_schema):
             return None
         try:
             self.schema.run(form)
         except NoAnswer as error:
-            return str(error)
+            if isinstance(error, UnknownName) and fits_schema(form, self.stored_schema):
+                return str(error)
         return None
 
     def values(self, linker: ValueLinker) -> Values:

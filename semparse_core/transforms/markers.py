@@ -109,10 +109,10 @@ class DatabaseMarkers(Markers):
         question = replace(question, text=marked.question, markers=marked.entities, marked=marked)
         if question.known_words is None:
             return question
-        text, typos = question.known_words.corrected(question.text)
+        text, respelt = question.known_words.corrected(question.text)
         # Synthetic pairs teach nearly every small word, so those alone do not make a question familiar.
         novelty = question.known_words.novelty(question.text, COMMON_WORDS)  # so a respelt word lowers the confidence
-        return replace(question, text=text, novelty=novelty, readings=(*question.readings, *typos))
+        return replace(question, text=text, novelty=novelty, readings=(*question.readings, *respelt))
 
     def rewrite_form(self, form: str, question: Question) -> str:
         return self.linker.with_markers(form, question.markers or {})

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from itertools import count
 from typing import Self
 
-from semparse_core.base.candidate import LESS_LIKELY_THAN_NOT, Reading
+from semparse_core.base.candidate import CHANCE_IF_UNREADABLE, LESS_LIKELY_THAN_NOT, Reading
 from semparse_core.data.quantities import Quantity, find_quantities
 from semparse_core.data.quantities.digits import CURRENCY_SIGNS
 from semparse_core.logic.languages import LAMBDA
@@ -21,7 +21,6 @@ from semparse_core.transforms.respelling import Respelling
 
 # A model that has seen no negative number would drop the sign, so it is shown an unusual positive one in its place.
 _FIRST_STAND_IN = 9001
-_CHANCE_IF_UNREADABLE = 0.1
 _WORD = re.compile(r"[^\W_]+")
 
 
@@ -123,7 +122,7 @@ class Quantities(Transform):
 
 def _reading(typed: str, quantity: Quantity, values: Sequence[str]) -> Reading:
     if not values:
-        return Reading(typed, None, quantity.kind, f"it cannot be read as a {quantity.kind}", _CHANCE_IF_UNREADABLE)
+        return Reading(typed, None, quantity.kind, f"it cannot be read as a {quantity.kind}", CHANCE_IF_UNREADABLE)
     if len(values) > 1:
         return Reading(typed, values[0], quantity.kind, f"it could also be {values[1]}", LESS_LIKELY_THAN_NOT)
     return Reading(typed, values[0], quantity.kind)
