@@ -41,7 +41,10 @@ def finished(workspace, project):
 
 def flip_a_bit(path):
     content = bytearray(path.read_bytes())
-    content[len(content) // 2] ^= 1
+    place = len(content) // 2
+    while path.suffix == ".json" and content[place : place + 1].isdigit():
+        place += 1  # a float's last digit can change and leave its value, and so the record, as it was
+    content[place] ^= 1
     path.write_bytes(content)
 
 
