@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from semparse_core.base.candidate import Candidate
 from semparse_core.base.errors import InputError
 from semparse_core.base.plugins import is_built_in
+from semparse_core.base.progress import with_progress
 from semparse_core.base.registry import Registry
 from semparse_core.evaluation.matching import is_same_tree, match
 from semparse_core.logic.answer import Database
@@ -70,7 +71,8 @@ def measure(names: Iterable[str], predictions: Sequence[Prediction], costs: Mapp
     """Return each metric's mean over the predictions. A cost comes from `costs`, and is left out if it is not there."""
     metrics = {name: METRICS[name] for name in names}
     scores: dict[str, list[float]] = {name: [] for name, metric in metrics.items() if metric.score}
-    for prediction in predictions:  # the outer loop, so that its answers are still cached for the next metric
+    # This is the outer loop, so that a prediction's answers are still cached for the next metric.
+    for prediction in with_progress(predictions, "Scoring the predictions"):
         for name, metric in metrics.items():
             if metric.score and metric.applies(prediction):
                 scores[name].append(_checked(name, metric.score(prediction), prediction))

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
 
 import pyarrow as pa
 
@@ -23,7 +22,6 @@ from semparse_core.sql.executor import SqlDatabase
 
 ANSWER_IS_RIGHT = "answer_is_right"  # a column that only a test set with a database has
 GOLD_RUNS = "gold_runs"  # a column that only a test set with a SQL database has
-_MOST_OPEN_SCHEMAS = 16  # each has a process, and a folder may have hundreds of databases
 _SCHEMA = pa.schema(
     {
         "question": pa.string(),
@@ -67,9 +65,8 @@ def with_gold_runs(table: pa.Table, predictions: Sequence[Prediction]) -> pa.Tab
 
     The query runs on the schema without rows, so it takes no time, and a query that is merely slow is not blamed.
     """
-    opened = lru_cache(_MOST_OPEN_SCHEMAS)(SqlDatabase)
     runs = [
-        opened(prediction.database.emptied().source).answer(restored_gold(prediction)) is not None
+        prediction.database.emptied().answer(restored_gold(prediction)) is not None
         for prediction in predictions
         if isinstance(prediction.database, SqlDatabase)
     ]

@@ -3,7 +3,7 @@
 import threading
 from abc import ABC, abstractmethod
 from collections import OrderedDict
-from collections.abc import Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 
 from semparse_core.logic.markers import restore_constants
@@ -33,13 +33,42 @@ class Answer:
         return are_same_rows(self.rows, other.rows, self.is_ordered)
 
 
-class Database(ABC):
-    """Runs forms, and remembers its recent answers. A subclass supplies `run`."""
+class RecentAnswers:
+    """The answers that forms have given, within a bound on memory. The least recently used are dropped first."""
 
     def __init__(self) -> None:
-        self._recent: OrderedDict[str, tuple[Answer | None, int]] = OrderedDict()
-        self._recent_bytes = 0
-        self._recent_lock = threading.Lock()
+        self._answers: OrderedDict[Hashable, tuple[Answer | None, int]] = OrderedDict()  # each with its size
+        self._bytes = 0
+        self._lock = threading.Lock()
+
+    def answer(self, owner: Hashable, form: str, run: Callable[[str], Answer]) -> Answer | None:
+        """Return the answer that `run` has recently given for this owner's form, or else run it. None if it fails."""
+        key = owner, form
+        with self._lock:
+            if key in self._answers:
+                self._answers.move_to_end(key)
+                return self._answers[key][0]
+        try:
+            answer = run(form)
+        except NoAnswer:
+            answer = None
+        size = _size_in_bytes([(form,), *(answer.rows if answer else ())])
+        with self._lock:
+            if key not in self._answers:  # another thread may have run it meanwhile
+                self._bytes += size
+                while self._answers and self._bytes > _REMEMBERED_BYTES:
+                    _, (_, dropped_size) = self._answers.popitem(last=False)
+                    self._bytes -= dropped_size
+                self._answers[key] = answer, size
+        return answer
+
+
+class Database(ABC):
+    """Runs forms, and remembers its answers in `recent`, which several may share. A subclass supplies `run`."""
+
+    def __init__(self, recent: RecentAnswers | None = None) -> None:
+        self._recent = recent or RecentAnswers()
+        self._owner = object()  # of its answers there
 
     @abstractmethod
     def run(self, form: str) -> Answer:
@@ -52,11 +81,7 @@ class Database(ABC):
     def answer(self, form: str, entities: Mapping[str, str] | None = None) -> Answer | None:
         """Run a form, with `entities` in place of their markers, or reuse a recent answer. Return None if it fails."""
         form = restore_constants(form, entities) if entities else form
-        with self._recent_lock:
-            if form not in self._recent:
-                self._remember(form)
-            self._recent.move_to_end(form)
-            return self._recent[form][0]
+        return self._recent.answer(self._owner, form, self.run)
 
     def agrees(self, gold: str, form: str) -> bool:
         """Tell whether `form` gives an answer that `gold` asks for."""
@@ -69,22 +94,7 @@ class Database(ABC):
         return answer is not None and not answer.rows
 
     def forget_answers(self) -> None:
-        with self._recent_lock:
-            self._recent.clear()
-            self._recent_bytes = 0
-
-    def _remember(self, form: str) -> None:
-        """Run a form and keep its answer, dropping the least recently used ones that no longer fit."""
-        try:
-            answer = self.run(form)
-        except NoAnswer:
-            answer = None
-        size = _size_in_bytes([(form,), *(answer.rows if answer else ())])
-        self._recent_bytes += size
-        while self._recent and self._recent_bytes > _REMEMBERED_BYTES:
-            _, (_, dropped_size) = self._recent.popitem(last=False)
-            self._recent_bytes -= dropped_size
-        self._recent[form] = answer, size
+        self._owner = object()
 
 
 def _size_in_bytes(rows: list[Row]) -> int:

@@ -3,15 +3,15 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from semparse_core.logic.answer import Answer, Database
+from semparse_core.logic.answer import Answer, Database, RecentAnswers
 from semparse_core.sql import rewriting, ties
 from semparse_core.sql.engines.contract import Engine, Versions
 from semparse_core.sql.engines.sqlite import SqliteEngine
 from semparse_core.sql.process import MOST_ROWS
 from semparse_core.sql.schema import Schema
-from semparse_core.sql.value_index import ValueIndex
+from semparse_core.sql.value_index import SharedRoom, ValueIndex
 
-MOST_SECONDS = 5.0
+MOST_SECONDS = 30.0  # as BIRD's scorer allows
 _MOST_TIED_ROWS = 10_000  # read past a LIMIT, from each end of the tie
 
 
@@ -19,13 +19,20 @@ class SqlDatabase(Database):
     """A database with its schema and its values. Queries can only read, and only within limits.
 
     `source` is an engine, or else a SQLite file or a copy of one, whose `skipped` columns are then hidden.
+    The databases of a folder share the memory for their `recent` answers, and the `room` for their values.
     """
 
-    def __init__(self, source: Engine | Path | bytes, skipped: Collection[str] = ()) -> None:
-        super().__init__()
+    def __init__(
+        self,
+        source: Engine | Path | bytes,
+        skipped: Collection[str] = (),
+        recent: RecentAnswers | None = None,
+        room: SharedRoom | None = None,
+    ) -> None:
+        super().__init__(recent)
         self.engine = source if isinstance(source, Engine) else SqliteEngine(source, skipped)
         self.dialect = self.engine.dialect  # as sqlglot names it
-        self.values = ValueIndex(self.engine)
+        self.values = ValueIndex(self.engine, room)
         self._emptied: SqlDatabase | None = None
         self._schema: tuple[Engine, Schema] | None = None  # with the emptied engine of the time when it was read
         self._answered_versions: Versions | None = None  # of the rows, before any remembered answer was given
@@ -70,7 +77,7 @@ class SqlDatabase(Database):
         """
         engine = self.engine.emptied()
         if self._emptied is None or self._emptied.engine is not engine:
-            self._emptied = SqlDatabase(engine)
+            self._emptied = SqlDatabase(engine, recent=self._recent)
         return self._emptied
 
     def schema(self) -> Schema:

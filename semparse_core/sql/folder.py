@@ -8,16 +8,19 @@ from functools import lru_cache
 from pathlib import Path
 
 from semparse_core.base.errors import InputError, suggest
+from semparse_core.base.progress import with_progress
 from semparse_core.logic.answer import Answer, Database, NoAnswer
 from semparse_core.sql.engines.sqlite import SqliteEngine
+from semparse_core.sql.engines.sqlite_processes import SqliteProcesses
 from semparse_core.sql.executor import SqlDatabase
 from semparse_core.sql.sqlite_files import file_stamp, read_sqlite, require_columns, without_rows
+from semparse_core.sql.value_index import SharedRoom
 
 _ZIP_MARK, _PATH_MARK = b"PK", b"folder\0"
 UNCOPIED_MARK = b"not copied\0"  # comes before the schema that a study stores in place of a database
 FOLDER_MARKS = (_ZIP_MARK, _PATH_MARK)
 _ENDINGS = (".sqlite", ".sqlite3", ".db")
-_MOST_OPEN = 16  # databases, each of which has a process
+_MOST_OPEN = 1024  # databases whose schemas are kept
 
 
 def sqlite_files(folder: Path) -> dict[str, Path]:
@@ -62,6 +65,7 @@ class SqlFolder(Database):
     """A database for each name.
 
     `source` is a folder, whose files are read as they are at each query, or what `packed` made of one.
+    The databases share their processes and their bounds on memory, so they may be used in any order.
     """
 
     dialect: str = "sqlite"  # as sqlglot names it
@@ -74,6 +78,9 @@ class SqlFolder(Database):
         self.source = source
         self._skipped = skipped
         self._checked_stamps: object = None
+        self._files: dict[str, Path] = {}  # as they were last listed
+        self._processes = SqliteProcesses(len(source) if isinstance(source, bytes) else 0)
+        self._room_for_values = SharedRoom()
         self._opened = lru_cache(_MOST_OPEN)(self._open)
 
     def run(self, form: str) -> Answer:
@@ -102,15 +109,23 @@ class SqlFolder(Database):
         files = {name: Path(str(self.named(name).source)) for name in sorted(names)}
         if sum(path.stat().st_size for path in files.values()) > most_bytes:
             return _PATH_MARK + "\0".join([str(Path(str(self.source)).resolve()), *self._skipped]).encode()
-        return _archive((name, read_sqlite(path, self._skipped)) for name, path in files.items())
+        copied = with_progress(list(files), "Copying the databases")
+        return _archive((name, read_sqlite(files[name], self._skipped)) for name in copied)
 
     def _open(self, name: str) -> SqlDatabase:
         if isinstance(self.source, bytes):
             with zipfile.ZipFile(io.BytesIO(self.source)) as archive:
-                return SqlDatabase(archive.read(name), self._skipped)
-        files = sqlite_files(self.source)
+                engine = SqliteEngine(archive.read(name), self._skipped, processes=self._processes)
+        else:
+            engine = SqliteEngine(self._file(self.source, name), self._skipped, self.check_patterns, self._processes)
+        return SqlDatabase(engine, recent=self._recent, room=self._room_for_values)
+
+    def _file(self, folder: Path, name: str) -> Path:
+        if (listed := self._files.get(name)) and listed.is_file():
+            return listed
+        files = self._files = sqlite_files(folder)
         alike = [path for file_name, path in files.items() if file_name.casefold() == name.casefold()]
         if name not in files and len(alike) != 1:
             hint = suggest(name, list(files)[:200]) if files else "Each is NAME.sqlite or NAME/NAME.sqlite."
-            raise InputError(f"{self.source} has no database called {name!r}. {hint}")
-        return SqlDatabase(SqliteEngine(files.get(name) or alike[0], self._skipped, self.check_patterns))
+            raise InputError(f"{folder} has no database called {name!r}. {hint}")
+        return files.get(name) or alike[0]

@@ -9,12 +9,14 @@ import re
 import signal
 import sqlite3
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import closing, suppress
+from functools import lru_cache
 from typing import Any
 
 MOST_ROWS, MOST_BYTES, MOST_MEMORY = 100_000, 64 * 2**20, 512 * 2**20
 _BYTES_PER_VALUE = 8
+_MOST_SKIP_CHECKS = 200  # that are kept, one for each schema
 _SHARE_SPENT_WAITING, _LONGEST_WAIT = 0.6, 3.0
 
 Reply = list[Any] | tuple[str, str]  # rows, or a kind of failure with its message
@@ -26,7 +28,7 @@ _LOCKS = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_PROTOCOL)
 _FAULTS_OF_THE_FILE = (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT)
 
 # The statements that make a `SkipCheck`'s real and disguised schemas, and the tables that have skipped columns.
-CheckSchemas = tuple[list[str], list[str], list[str]]
+CheckSchemas = tuple[Sequence[str], Sequence[str], Sequence[str]]
 DISGUISED_COLUMN = "skipped column {number} of {table}"
 _DISGUISED_NUMBER = re.compile(DISGUISED_COLUMN.format(number=r"(\d+)", table=""))
 
@@ -41,7 +43,6 @@ class SkipCheck:
     """
 
     def __init__(self, schemas: CheckSchemas) -> None:
-        self.schemas = schemas
         real, disguised, self._narrowed_tables = schemas
         self._real, self._disguised = _empty_database(real), _empty_database(disguised)
 
@@ -75,24 +76,44 @@ class SkipCheck:
         self._disguised.close()
 
 
-def serve() -> None:
-    """Read the database, as a file's URI or as bytes, and then answer each query with its rows or a refusal.
+class _Copies:
+    """The databases that this process holds in memory, by number."""
 
-    Where columns are skipped, a query comes with the schemas for a `SkipCheck`. One on a file also comes with a mask:
+    def __init__(self) -> None:
+        self._connections: dict[int, sqlite3.Connection] = {}
+        self._last_used: sqlite3.Connection | None = None
+
+    def connection(self, number: int, content: bytes | None) -> sqlite3.Connection:
+        if content is not None:
+            self._connections[number] = _connect(content, [], 0)
+        connection = self._connections[number]
+        if self._last_used and self._last_used is not connection:
+            self._last_used.execute("PRAGMA shrink_memory")  # its cached pages would count against another's query
+        self._last_used = connection
+        return connection
+
+
+def serve() -> None:
+    """Read how many bytes of copies it will be sent, and then answer each query with its rows or a refusal.
+
+    A query comes with its database: a file's URI, or the number of a copy, whose content comes only the first time.
+    Where columns are skipped, it also comes with the schemas for a `SkipCheck`. One on a file then has a mask too:
     statements that attach the file behind views of what may be read of it.
     """
     prepare_signals()
-    source = receive()
-    copy = _connect(source, [], 0) if isinstance(source, bytes) else None
-    check: SkipCheck | None = None
+    with closing(sqlite3.connect(":memory:")) as connection:  # the limit holds for the process, and cannot be raised
+        connection.execute(f"PRAGMA hard_heap_limit = {MOST_MEMORY + receive()}")
+    copies = _Copies()
+    skip_check = lru_cache(_MOST_SKIP_CHECKS)(SkipCheck)
     while True:
-        query, seconds, mask, check_schemas, highest_ordinal = receive()
+        query, seconds, source, content, mask, check_schemas, highest_ordinal = receive()
+        copy = None if isinstance(source, str) else copies.connection(source, content)
+        del content
         signal.setitimer(signal.ITIMER_REAL, seconds)
         reply: Reply
         try:
-            if check_schemas and (check is None or check.schemas != check_schemas):
-                check = SkipCheck(check_schemas)
-            if check_schemas and check and (refusal := check.refusal(query, highest_ordinal)):
+            check = check_schemas and skip_check(tuple(map(tuple, check_schemas)))
+            if check and (refusal := check.refusal(query, highest_ordinal)):
                 reply = _refused(refusal)
             elif copy:
                 reply = _rows(copy, query)
@@ -176,7 +197,7 @@ def _code(error: Exception) -> int:
 def _connect(source: str | bytes, mask: list[str], wait: float) -> sqlite3.Connection:
     """Return a connection that can only read, within the limits."""
     if isinstance(source, bytes):
-        connection = sqlite3.connect(":memory:")
+        connection = sqlite3.connect(":memory:", cached_statements=0)  # hundreds of copies may be open
         load_into(connection, source)
     else:
         connection = sqlite3.connect(":memory:" if mask else source, uri=True, timeout=wait)
@@ -188,7 +209,6 @@ def _connect(source: str | bytes, mask: list[str], wait: float) -> sqlite3.Conne
         for _, name, _ in connection.execute("PRAGMA database_list").fetchall():
             connection.execute(f"PRAGMA {name}.schema_version").fetchall()
     connection.execute("PRAGMA query_only = ON")
-    connection.execute(f"PRAGMA hard_heap_limit = {MOST_MEMORY + len(source)}")
     connection.text_factory = lambda text: text.decode(errors="surrogateescape")  # so that no two texts become one
     connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MOST_BYTES)
     connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
@@ -224,7 +244,7 @@ def _rows(connection: sqlite3.Connection, query: str) -> list[Any]:
         return within_limits(cursor)
 
 
-def _empty_database(statements: list[str]) -> sqlite3.Connection:
+def _empty_database(statements: Sequence[str]) -> sqlite3.Connection:
     connection = sqlite3.connect(":memory:", cached_statements=0)  # a cached statement would not be authorised again
     connection.text_factory = bytes
     for statement in statements:

@@ -3,6 +3,7 @@
 import sqlite3
 import tempfile
 import threading
+import time
 import weakref
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -30,6 +31,7 @@ _WITHOUT_SKIPPED_COLUMNS = int.from_bytes(b"orch")
 _APPLICATION_ID_BYTES = slice(68, 72)  # in the file's header
 _MOST_SUGGESTED = 20
 _SECONDS_FOR_A_LOCK = 3.0
+_SECONDS_TO_SETTLE = 60  # after which another write is sure to give a file another time
 
 
 def read_only_uri(path: Path) -> str:
@@ -51,7 +53,8 @@ def file_stamp(path: Path, log_ending: str = "-wal") -> list[tuple[int, ...]]:
 class CommitWatch:
     """Tells when a file has had a commit, or has been replaced.
 
-    The file's stamp is not enough, since a write-ahead log is written before its commit can be seen.
+    The file's stamp is not enough, since a write-ahead log is written before its commit can be seen, and two
+    writes may get the same time. So a connection is kept open, unless the file is at rest, as most in a folder are.
     """
 
     def __init__(self, path: Path) -> None:
@@ -64,6 +67,8 @@ class CommitWatch:
     def version(self) -> object:
         with self._lock:
             stamp = file_stamp(self._path)
+            if self._connection is None and _is_at_rest(stamp):
+                return stamp, None
             try:
                 if self._connection is None or stamp != self._stamp:
                     self._close()
@@ -77,6 +82,14 @@ class CommitWatch:
                 if is_locked(error):
                     raise Unavailable(LOCKED) from None
                 return stamp, None  # whoever reads it next says what is wrong
+
+
+def _is_at_rest(stamp: list[tuple[int, ...]]) -> bool:
+    """Return whether the stamp is of a file that has no write-ahead log, and was last written a while ago."""
+    if len(stamp) != 1:
+        return False
+    _, _, written_ns, _ = stamp[0]
+    return time.time() - written_ns / 1e9 > _SECONDS_TO_SETTLE
 
 
 def read_sqlite(path: Path, skipped: Collection[str] = ()) -> bytes:

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 from semparse_core.base.progress import with_progress
 from semparse_core.sql.engines.contract import LONGEST_VALUE as LONGEST_VALUE
@@ -16,7 +17,7 @@ from semparse_core.sql.engines.contract import Engine, NotIndexed, Reader, TooMa
 
 Column = tuple[str, str]  # a table's name and a column's, in lower case
 
-MOST_BYTES = 768 * 2**20  # the memory that one database's index may take
+MOST_BYTES = 768 * 2**20  # the memory that the index of one database, or those of a folder together, may take
 _SHARE_AT_FIRST = 2 / 3  # Columns are chosen to fill this share of the memory, so that they have room to grow.
 _BYTES_PER_VALUE, _BYTES_PER_CHARACTER = 160, 4
 
@@ -100,6 +101,23 @@ class _Entry:
         return _size(len(self.values.values), len(self.values.joined)) if self.values else 0
 
 
+class SharedRoom:
+    """Keeps several indexes within the memory of one, by emptying those that were used longest ago."""
+
+    def __init__(self) -> None:
+        self._bytes: WeakKeyDictionary[ValueIndex, int] = WeakKeyDictionary()  # in the order of their last use
+        self._lock = threading.Lock()
+
+    def note_use(self, index: "ValueIndex", size: int) -> None:
+        with self._lock:
+            has_grown = size > self._bytes.pop(index, 0)
+            while has_grown and self._bytes and size + sum(self._bytes.values()) > MOST_BYTES:
+                oldest = next(iter(self._bytes))
+                del self._bytes[oldest]
+                oldest.forget()
+            self._bytes[index] = size
+
+
 class ValueIndex:
     """A database's text values, within a bound on memory. The columns that are asked for first get the room.
 
@@ -107,8 +125,9 @@ class ValueIndex:
     have. So that a busy database is not read all the time, the index rests for ten times as long as it has read.
     """
 
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, room: SharedRoom | None = None) -> None:
         self._engine = engine
+        self._shared_room = room
         self._entries: dict[Column, _Entry] = {}
         self.warnings: list[str] = []  # each says which columns were left out, and why
         self._bytes = 0
@@ -150,7 +169,15 @@ class ValueIndex:
                 if not is_resting:
                     rest = _REST_PER_SECOND * sum(self._entries[column].seconds for column in changed)
                     self._rests_until = max(self._rests_until, time.monotonic() - _MOST_IDLE_CREDIT) + rest
-            return {column: values for column in wanted if (values := self._entries[column].values) is not None}
+            found = {column: values for column in wanted if (values := self._entries[column].values) is not None}
+        if self._shared_room:
+            self._shared_room.note_use(self, self._bytes)
+        return found
+
+    def forget(self) -> None:
+        """Free the memory. Columns are read again when they are next asked for."""
+        with self._lock:
+            self._entries, self._bytes = {}, 0
 
     def _quick_to_read(self, columns: list[Column]) -> Iterator[Column]:
         seconds = 0.0

@@ -2,7 +2,8 @@
 
 Start with contract.py. Then read guard.py, which checks a query before it reaches any engine but SQLite.
 
-Files:    sqlite and duckdb. Their queries run in a process of their own: query_process, ../process.py, duckdb_process
+Files:    sqlite and duckdb. Their queries run in a process of their own: query_process, sqlite_processes,
+          ../process.py, duckdb_process
 Servers:  server (any that SQLAlchemy can reach), postgres, mysql
 Shared:   reader (samples and values), plain_values, standard_functions, stored_schema (what a checkpoint holds)
 """

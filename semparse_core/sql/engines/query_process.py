@@ -33,6 +33,10 @@ class QueryProcess:
         self._process: subprocess.Popen[bytes] | None = None
         self._end = lambda: None
 
+    @property
+    def is_running(self) -> bool:
+        return self._process is not None
+
     def ask(self, query: str, seconds: float, *details: Any) -> list[Row]:
         """Return the query's rows, or raise the error that the program names. One thread may ask at a time."""
         try:

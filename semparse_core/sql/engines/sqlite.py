@@ -15,7 +15,7 @@ from semparse_core.logic.row_comparison import Row
 from semparse_core.sql import process, rewriting, ties
 from semparse_core.sql.engines import contract
 from semparse_core.sql.engines.contract import Engine, ForeignKey, NotIndexed, Sample, Table, Tables, Versions
-from semparse_core.sql.engines.query_process import QueryProcess
+from semparse_core.sql.engines.sqlite_processes import Copy, SqliteProcesses
 from semparse_core.sql.rewriting import quoted_name
 from semparse_core.sql.sqlite_files import (
     CommitWatch,
@@ -40,12 +40,18 @@ class SqliteEngine(Engine):
 
     Whenever a file's schema has changed, `check_patterns` is called, and may raise InputError. By default it refuses
     the file unless each of `skipped` matches a column, since a renamed column would otherwise become readable.
+
+    Its queries run in `processes`, which several databases may share.
     """
 
     dialect = "sqlite"
 
     def __init__(
-        self, source: Path | bytes, skipped: Collection[str] = (), check_patterns: Callable[[], None] | None = None
+        self,
+        source: Path | bytes,
+        skipped: Collection[str] = (),
+        check_patterns: Callable[[], None] | None = None,
+        processes: SqliteProcesses | None = None,
     ) -> None:
         self.source = source
         self._skipped = skipped
@@ -58,8 +64,8 @@ class SqliteEngine(Engine):
         self._check_schemas: process.CheckSchemas | None = None
         self._relations: list[Relation] = []  # all that the file had when `_visible` was worked out
         self._lock = threading.Lock()  # a served model is asked from many threads
-        opening = read_only_uri(source) if isinstance(source, Path) else source
-        self._process = QueryProcess("SQLite", ["-S", process.__file__], opening)
+        self._queried = read_only_uri(source) if isinstance(source, Path) else Copy(source)
+        self._processes = processes or SqliteProcesses(len(source) if isinstance(source, bytes) else 0)
         self._emptied: SqliteEngine | None = None
         self._emptied_version: Versions | None = None
         self._tables: tuple[Engine, Tables] | None = None  # with the emptied engine that they were read from
@@ -74,7 +80,7 @@ class SqliteEngine(Engine):
             mask = schema.mask(read_only_uri(self.source)) if schema and isinstance(self.source, Path) else []
             ordinal = rewriting.highest_ordinal(query) if schema and not isinstance(query, ties.TieBroken) else 0
             strict = rewriting.with_strict_names(str(query))
-            return self._process.ask(strict, seconds, mask, self._check_schemas, ordinal)
+            return self._processes.ask(self._queried, strict, seconds, mask, self._check_schemas, ordinal)
 
     def tables(self) -> Tables:
         emptied = self.emptied()  # it lacks the skipped columns
@@ -101,7 +107,7 @@ class SqliteEngine(Engine):
                 content = without_rows(self.source, self._skipped_in_file)
             if self._emptied is None or self._emptied.source != content:
                 self._check_patterns()
-                self._emptied = SqliteEngine(content)
+                self._emptied = SqliteEngine(content, processes=self._processes)
             self._emptied_version = version
         return self._emptied
 
