@@ -7,7 +7,7 @@ from semparse_core.base.candidate import Candidate
 from semparse_core.base.errors import InputError
 from semparse_core.data.examples import Example, categories
 from semparse_core.evaluation import metrics
-from semparse_core.evaluation.slices import scores_by_category
+from semparse_core.evaluation.slices import scores_by_slice
 
 
 def score_forms(
@@ -37,5 +37,5 @@ def score_forms(
         for example, form in zip(examples, forms, strict=True)
     ]
     scores = metrics.measure(metrics.with_companions([*metrics.THE_THREE_ACCURACIES, *further]), predictions, {})
-    by_category = scores_by_category(categories(examples), predictions, further)
-    return {"examples": len(examples), **scores, **by_category}
+    by_slice = scores_by_slice(categories(examples), predictions, further)
+    return {"examples": len(examples), **scores, **by_slice}

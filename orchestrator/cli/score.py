@@ -60,7 +60,7 @@ def print_scores(scores: dict[str, Any], language: str, as_json: bool) -> None:
     for name, part in slices.items():
         accuracy, examples = part.pop("accuracy"), part.pop("examples")
         further = "".join(f", {metric} {value:.4f}" for metric, value in part.items())
-        click.echo(f"  {printable(name):<15} {accuracy:>8.2%} of {examples:,}{further}")
+        click.echo(f"  {printable(name):<16}{accuracy:>8.2%} of {examples:,}{further}")
     for run in seeds:
         label = f"seed {run['seed']}"
         click.echo(f"{label:<17} {run['accuracy']:>8.2%}")

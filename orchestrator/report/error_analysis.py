@@ -148,6 +148,7 @@ def causes_table(searches: list[SearchReportData]) -> TextTable:
 
 
 def slices_table(searches: list[SearchReportData]) -> TextTable:
+    has_answers = any(search.predictions and search.predictions.right_answers for search in searches)
     rows: list[Row] = []
     for search in searches:
         if search.predictions is None:
@@ -156,7 +157,8 @@ def slices_table(searches: list[SearchReportData]) -> TextTable:
             mean, low, high = search.predictions.interval_of(examples)
             ensemble = search.ensemble_predictions
             ensemble_cell = percent(float(ensemble.correct[:, examples].mean())) if ensemble else MISSING
-            rows.append((search.label, name, str(len(examples)), percent(mean), span(low, high), ensemble_cell))
+            row = (search.label, name, str(len(examples)), percent(mean), span(low, high), ensemble_cell)
+            rows.append((*row, _right_answers(search.predictions, examples)) if has_answers else row)
     note = (
         "Test is the mean over the final seeds. Its interval covers other examples, but not other seeds. "
         "Slices overlap, and empty ones are left out. A form's length leaves out brackets. "
@@ -164,4 +166,9 @@ def slices_table(searches: list[SearchReportData]) -> TextTable:
         "and with any variable names."
     )
     header = ("Search", "Slice", "Examples", "Test", "95% interval", "Ensemble")
-    return TextTable("Test accuracy by slice", header, rows, (note,))
+    return TextTable("Test accuracy by slice", (*header, "Right answers") if has_answers else header, rows, (note,))
+
+
+def _right_answers(predictions: Predictions, rows: list[int]) -> str:
+    answers = [of_seed[row] for of_seed in predictions.right_answers for row in rows]
+    return percent(fmean(answers)) if answers else MISSING

@@ -8,7 +8,7 @@ from semparse_core.data.duplicates import template_key
 from semparse_core.data.words import question_words
 from semparse_core.evaluation.metrics import ACCURACY, Prediction, measure
 from semparse_core.evaluation.shapes import shape_counts, shape_of
-from semparse_core.logic.languages import LAMBDA, LANGUAGES
+from semparse_core.logic.languages import LAMBDA, LANGUAGES, is_sql
 
 Examples = Sequence[tuple[str, str]]
 Slices = dict[str, list[int]]
@@ -25,7 +25,19 @@ def slices(test: Examples, train: Examples | None, repaired: Collection[int] = (
         "short form (at most 2 tokens)": [length <= 2 for length in form_lengths],
         "gold needed bracket repair": [row in repaired for row in range(len(test))],
     }
-    return {name: [row for row, inside in enumerate(flags) if inside] for name, flags in members.items() if any(flags)}
+    found = {name: [row for row, inside in enumerate(flags) if inside] for name, flags in members.items() if any(flags)}
+    return found | hardness_slices([form for _, form in test], language)
+
+
+def hardness_slices(forms: Sequence[str], language: str) -> Slices:
+    """Return the rows at each of Spider's levels of hardness that has any. Only SQL has levels."""
+    if not is_sql(language):
+        return {}
+    from semparse_core.evaluation.hardness import LEVELS, hardness  # sqlglot is slow to import
+
+    levels = [hardness(form, language) for form in forms]
+    rows = {level: [row for row, found in enumerate(levels) if found == level] for level in LEVELS}
+    return {f"hardness: {level}": rows[level] for level in LEVELS if rows[level]}
 
 
 def category_slices(categories: Sequence[str]) -> Slices:
@@ -36,11 +48,14 @@ def category_slices(categories: Sequence[str]) -> Slices:
     return dict(sorted(found.items()))
 
 
-def scores_by_category(
+def scores_by_slice(
     categories: Sequence[str] | None, predictions: Sequence[Prediction], further_metrics: Sequence[str]
 ) -> dict[str, Any]:
-    """Return what a `slice_column` adds to a command's scores."""
-    if categories is None:
+    """Return what the categories of a `slice_column`, and SQL's levels of hardness, add to a command's scores."""
+    found = category_slices(categories or ())
+    if predictions:
+        found |= hardness_slices([prediction.gold for prediction in predictions], predictions[0].language)
+    if not found:
         return {}
     return {
         "slices": {
@@ -48,7 +63,7 @@ def scores_by_category(
                 "examples": len(rows),
                 **measure([ACCURACY, *further_metrics], [predictions[row] for row in rows], {}),
             }
-            for name, rows in category_slices(categories).items()
+            for name, rows in found.items()
         }
     }
 

@@ -11,7 +11,7 @@ from semparse_core.data.examples import Example, categories
 from semparse_core.evaluation import metrics
 from semparse_core.evaluation.metrics import THE_THREE_ACCURACIES, Prediction
 from semparse_core.evaluation.predictions import predictions_table, with_answers, with_gold_runs
-from semparse_core.evaluation.slices import scores_by_category
+from semparse_core.evaluation.slices import scores_by_slice
 from semparse_core.evaluation.thresholds import without_doubtful
 from semparse_core.families.contract import Usage
 from semparse_core.logic.answer import Database
@@ -69,7 +69,7 @@ def score_examples(
     predictions, seconds = _timed_predictions(parser, examples, database)
     replies = [without_doubtful(prediction, min_confidence) for prediction in predictions]
     scores = _scores(parser, replies, seconds, further_metrics, None)
-    return predictions, scores | scores_by_category(categories(examples), replies, further_metrics)
+    return predictions, scores | scores_by_slice(categories(examples), replies, further_metrics)
 
 
 def measure_run(
