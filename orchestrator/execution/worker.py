@@ -8,12 +8,10 @@ import socket
 import tempfile
 import traceback
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from queue import SimpleQueue
 
 import pyarrow as pa
 import pyarrow.parquet as parquet
@@ -24,6 +22,7 @@ from orchestrator.cost.budget import run_as_payer
 from orchestrator.cost.model import Pulse
 from orchestrator.errors import one_line
 from orchestrator.execution.messages import Job, JobUpdate
+from orchestrator.execution.progress_lines import with_progress_lines
 from orchestrator.formatting import counted
 from orchestrator.provenance import package_versions
 from orchestrator.store.records import progress_fields
@@ -34,7 +33,6 @@ from semparse_core.base.addresses import redacted
 from semparse_core.base.damage import Damaged, first_damage
 from semparse_core.base.errors import InputError, OutOfMemory, OverBudget, Unavailable
 from semparse_core.base.plugins import load_plugin
-from semparse_core.base.progress import progress_shown_by
 from semparse_core.base.storage import Folder, StorageError
 from semparse_core.data.examples import from_table
 from semparse_core.evaluation.metrics import TRAIN_SECONDS
@@ -65,7 +63,7 @@ def run_job(job: Job, node: str = "", between_saves: bool = False) -> Iterator[J
     spare_cores = 0 if TRAIN_SECONDS in job.metrics else job.demand.spare_cores
     try:
         with borrowing(spare_cores), _environment_of(job, node) as environment:
-            for update in _run(job, node, between_saves):
+            for update in with_progress_lines(_run(job, node, between_saves)):
                 if update.outcome == "complete" and environment.warnings:
                     update = replace(update, warning=_prompt_warnings(job, environment))
                 yield replace(update, node=node)
@@ -147,7 +145,8 @@ def _run(job: Job, node: str, between_saves: bool) -> Iterator[JobUpdate]:
         progress.environment = _provenance(job, config, node)
         files.commit(progress, {CONFIG: json.dumps({**job.config, "seed": job.seed}, indent=2).encode()})
 
-    yield from _index_values(data)
+    for note in data.index_values():
+        yield JobUpdate("training", warning=note)
     evaluated = False
     warning = build_warning() if config.uses_gpu and job.device == "cpu" else None
     evaluation = DevEvaluation(job.metrics, epoch_objective(job.definition.objectives).name)
@@ -173,25 +172,6 @@ def _run(job: Job, node: str, between_saves: bool) -> Iterator[JobUpdate]:
         }
         progress = score_tests(tests, files, job.device, job.metrics, data.database)
     yield JobUpdate("complete", None, evaluated, progress_fields(progress), warning=warning)
-
-
-def _index_values(data: TrialData) -> Iterator[JobUpdate]:
-    """Index the database's values, and meanwhile tell the driver how far that has come."""
-    lines: SimpleQueue[str | None] = SimpleQueue()
-
-    def index() -> list[str]:
-        try:
-            with progress_shown_by(lines.put):
-                return data.index_values()
-        finally:
-            lines.put(None)
-
-    with ThreadPoolExecutor(1) as thread:
-        warnings = thread.submit(index)
-        for line in iter(lines.get, None):
-            yield JobUpdate("training", doing=line)
-    for warning in warnings.result():
-        yield JobUpdate("training", warning=warning)
 
 
 def _prepare_process(job: Job) -> None:
