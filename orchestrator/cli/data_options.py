@@ -36,6 +36,13 @@ def reading_options(command: _Command) -> _Command:
     return command
 
 
+def question_options(command: _Command) -> _Command:
+    """Add the options that name the columns of a file whose forms are not read."""
+    for role in ("database", "context", "question"):
+        command = click.option(f"--{role}-column", metavar="NAME", help=_ROLES[role])(command)
+    return command
+
+
 def id_options(command: _Command) -> _Command:
     """Add the options that divide a file by lists of ids."""
     lists = 'A JSON file that divides the examples by their ids, as in {"train": [0, 2], "test": [1]}.'
@@ -81,6 +88,20 @@ def examples_in(
         options["database_column"] = options["database_column"] or USUAL_DATABASE_COLUMN
     return read_examples(
         path, Columns(*(options.pop(f"{role}_column") for role in _ROLES)), database=database, **options
+    )
+
+
+def questions_in(path: Path, has_many_databases: bool, **columns: str | None) -> "list[Example]":
+    """Read the questions of a file, by the options of `question_options`. It need not have any forms."""
+    from semparse_core.data.own_data import read_questions
+    from semparse_core.data.own_data_config import USUAL_DATABASE_COLUMN
+    from semparse_core.data.readers import Columns
+
+    if columns["database_column"] and not has_many_databases:
+        raise InputError("Each question has its own database, so name their folder with --database.")
+    database = columns["database_column"] or (USUAL_DATABASE_COLUMN if has_many_databases else None)
+    return read_questions(
+        path, Columns(columns["question_column"], context=columns["context_column"], database=database)
     )
 
 

@@ -2,23 +2,26 @@
 
 import io
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 import orchestrator
 from orchestrator.cli.completion import complete_model
-from orchestrator.cli.data_options import data_options, examples_in, plugin_option
+from orchestrator.cli.data_options import data_options, examples_in, plugin_option, question_options, questions_in
 from orchestrator.cli.output_files import require_replaceable, write_output
 from orchestrator.workspace import Workspace
 from semparse_core.base.errors import InputError
 
 if TYPE_CHECKING:
     from semparse_core import SemanticParser
+    from semparse_core.data.examples import Example
     from semparse_core.logic.answer import Database
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
 
 _database_option = click.option(
     "--database",
@@ -27,9 +30,23 @@ _database_option = click.option(
 )
 
 
+def _predictions_option(meaning: str) -> Callable[[_Command], _Command]:
+    path = click.Path(dir_okay=False, path_type=Path)
+    formats = "or for Spider's scorer as .sql, and for BIRD's as .json."
+    return click.option("--predictions", "predictions_file", type=path, metavar="FILE", help=f"{meaning}; {formats}")
+
+
 @click.command()
 @click.argument("model", shell_complete=complete_model)
 @click.argument("questions", nargs=-1)
+@click.option(
+    "--file",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Parse the questions of a data file, each with its context and database. Any forms in it are ignored.",
+)
+@question_options
+@_predictions_option("Save the forms instead of printing them, as .txt")
 @click.option(
     "--n-best",
     type=click.IntRange(1, 256),
@@ -51,6 +68,8 @@ _database_option = click.option(
 def parse(
     model: str,
     questions: tuple[str, ...],
+    file: Path | None,
+    predictions_file: Path | None,
     n_best: int | None,
     anonymised: bool,
     context: str | None,
@@ -59,25 +78,49 @@ def parse(
     min_confidence: float | None,
     plugins: tuple[str, ...],
     as_json: bool,
+    **columns: str | None,
 ) -> None:
-    """Parse QUESTIONS, or else the lines of standard input, printing one form a line.
+    """Parse QUESTIONS, or those of --file, or else the lines of standard input, printing one form a line.
 
     MODEL is a checkpoint folder, STUDY/DATASET or an MLflow URI.
     """
+    from semparse_core.data.examples import Example
     from semparse_core.parsing.replies import check_min_confidence, format_reply, reply_to
 
+    _check_sources(questions, file, context, columns)
+    if predictions_file:
+        _check_forms_file(predictions_file, prints_more=bool(n_best or answer or as_json))
     parser = _load(model, plugins, database)
     answering = _answering_database(model, parser, database) if answer else None
     check_min_confidence(parser, min_confidence)
-    for batch in [list(questions)] if questions else _batches_from_stdin():
-        contexts = None if context is None else [context] * len(batch)
-        parses = parser.parse(batch, n_best=n_best or 1, anonymised=anonymised, contexts=contexts)
-        for question, candidates in zip(batch, parses, strict=True):
-            reply = reply_to(question, candidates, min_confidence, answering)
+    batches: Iterable[list[Example]]
+    if file:
+        batches = [questions_in(file, _folder_of(parser) is not None, **columns)]
+    else:
+        batches = (list(map(Example, texts)) for texts in ([list(questions)] if questions else _batches_from_stdin()))
+    parsed, best_forms = [], []
+    for batch in batches:
+        contexts = [context or example.context or "" for example in batch]
+        parses = parser.parse(
+            [example.question for example in batch],
+            n_best=n_best or 1,
+            anonymised=anonymised,
+            contexts=contexts if context is not None or columns["context_column"] else None,
+            databases=[str(example.database) for example in batch] if file and batch[0].database else None,
+        )
+        for example, candidates in zip(batch, parses, strict=True):
+            its_database = answering and answering.named(example.database)
+            reply = reply_to(example.question, candidates, min_confidence, its_database)
+            if predictions_file:
+                parsed.append(example)
+                best_forms.append(reply["candidates"][0]["logical_form"] if reply["candidates"] else "")
+                continue
             text, messages = format_reply(reply, as_json, bool(n_best))
             for message in messages:
                 click.echo(message, err=True)
             click.echo(text)
+    if predictions_file:
+        _save_forms(best_forms, parsed, predictions_file)
 
 
 @click.command()
@@ -100,13 +143,7 @@ def parse(
     metavar="P",
     help="Decline the questions whose confidence is below P, as `orch parse` would.",
 )
-@click.option(
-    "--predictions",
-    "predictions_file",
-    type=click.Path(dir_okay=False, path_type=Path),
-    metavar="FILE",
-    help="Save every prediction, as .csv, .parquet or .txt; or for Spider's scorer as .sql, and for BIRD's as .json.",
-)
+@_predictions_option("Save every prediction, as .csv, .parquet or .txt")
 @click.option("--all-seeds", is_flag=True, help="Score each final seed of STUDY/DATASET, with a mean and an interval.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with accuracies as fractions.")
 def evaluate(
@@ -132,7 +169,6 @@ def evaluate(
     from orchestrator.cli.evaluation_output import print_evaluation
     from semparse_core.evaluation.metrics import needs_database
     from semparse_core.parsing.replies import check_min_confidence
-    from semparse_core.sql.folder import SqlFolder
     from semparse_core.transforms.markers import as_anonymised, look_anonymised
 
     if all_seeds and predictions_file:
@@ -146,7 +182,7 @@ def evaluate(
     if database or parser.database:
         metrics = ("answer_accuracy", *metrics)
     parser.check_context(reading["context_column"] is not None)
-    folder = str(parser.database.source) if isinstance(parser.database, SqlFolder) else database
+    folder = _folder_of(parser) or database
     reading["language"] = reading["language"] or parser.language
     examples, language = examples_in(file, plugins, needs_database(metrics), folder, **reading)
     if anonymised or (anonymised is None and look_anonymised(examples, parser.pipeline)):
@@ -180,6 +216,41 @@ def export(model: str, folder: Path, plugins: tuple[str, ...]) -> None:
     export_model(Workspace.from_environment(), model, folder, plugins)
     click.echo(folder)
     click.echo("In that folder: pip install -r requirements.txt, then python parse.py 'A question'", err=True)
+
+
+def _check_sources(
+    questions: tuple[str, ...], file: Path | None, context: str | None, columns: dict[str, str | None]
+) -> None:
+    """Raise InputError unless it is clear where the questions and their contexts come from."""
+    if file and questions:
+        raise InputError("Give either QUESTIONS or --file, not both.")
+    if not file and (named := next((name for name, column in columns.items() if column), None)):
+        raise InputError(f"--{named.replace('_', '-')} names a column of a data file. Give that with --file.")
+    if context is not None and columns["context_column"]:
+        raise InputError("Give either --context or --context-column, not both.")
+
+
+def _check_forms_file(path: Path, prints_more: bool) -> None:
+    from orchestrator.api.predictions import check_forms_file
+
+    if prints_more:
+        raise InputError("--predictions saves only each best form. Leave out --n-best, --answer and --json.")
+    check_forms_file(path)
+    require_replaceable(path)
+
+
+def _save_forms(forms: list[str], examples: "list[Example]", path: Path) -> None:
+    from orchestrator.api.predictions import forms_content
+
+    write_output(forms_content(forms, examples, path), path)
+    click.echo(f"Saved {path}. Of {len(forms):,} questions, {forms.count(''):,} got no form.", err=True)
+
+
+def _folder_of(parser: "SemanticParser") -> str | None:
+    """Return the parser's folder of databases, if it has one."""
+    from semparse_core.sql.folder import SqlFolder
+
+    return str(parser.database.source) if isinstance(parser.database, SqlFolder) else None
 
 
 def _load(model: str, plugins: tuple[str, ...], database: str | None) -> "SemanticParser":

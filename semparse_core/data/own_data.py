@@ -93,6 +93,11 @@ def read_examples(
     return _tidied(chosen, language), language
 
 
+def read_questions(path: Path, columns: Columns) -> list[Example]:
+    """Read the questions of a file or folder, whose forms may be empty or absent."""
+    return _read_all(listed_files(str(path), Path(), "test"), replace(columns, reads_forms=False))
+
+
 def _split(
     files: Files, columns: Columns, split: Split, seed: int, language_of: _LanguageOf, earlier: EarlierParts
 ) -> Dataset:

@@ -25,16 +25,19 @@ class Columns:
     slice: str | int | None = None
     database: str | int | None = None
     id: str | int | None = None
+    reads_forms: bool = True  # False for questions that are only to be parsed
 
     @cached_property
     def given(self) -> dict[str, str]:
         """The columns that the user named, by role."""
-        return {role: str(name) for role, name in asdict(self).items() if name is not None}
+        return {role: str(name) for role, name in asdict(self).items() if role != "reads_forms" and name is not None}
 
     @cached_property
     def names(self) -> dict[str, str]:
         """The columns to read, by role, with the usual names for a question and a form that were not given."""
-        return {"question": "question", "form": "logical_form"} | self.given
+        names = {"question": "question", "form": "logical_form"} | self.given
+        # Without forms, the questions' column stands in for theirs, so that it alone marks a header or a record.
+        return names if self.reads_forms else names | {"form": names["question"]}
 
     def count_in(self, header: Sequence[str]) -> int:
         """Count how many of the question's and the form's columns the header has by name."""
@@ -43,7 +46,9 @@ class Columns:
     def locate(self, header: Sequence[str], place: str | None) -> dict[str, int]:
         """Return each role's index in the header, or raise a Fault that says how to name it."""
         found = {role: _position(name, role, header, place) for role, name in self.names.items()}
-        if found["question"] == found["form"]:
+        if not self.reads_forms:
+            del found["form"]
+        elif found["question"] == found["form"]:
             raise Fault(f"{excerpt(header[found['form']])} cannot be both question and form. Name two columns.", place)
         return found
 

@@ -57,6 +57,8 @@ def table_rows(
     # Where one of the two columns is given by position, the other's name alone marks the header.
     needed = Columns(headings[0], headings[0]) if len(headings) == 1 else columns
     found = find_header(previews, lambda line: len(line.cells) > 1 and needed.count_in(line.cells) == 2)
+    if not found and not columns.reads_forms and not any(map(_has_several_columns, previews.values())):
+        raise Fault("only one column. Give questions that are one to a line on standard input.")
     separator, header = found or (_likeliest_separator(previews), None)
     preview = previews[separator]
     full = [line for line in preview if line.has_several_cells()]
@@ -72,13 +74,17 @@ def table_rows(
         if header and line.number < header.number:
             _skip_title(line, header, indices, file_name)
         elif line.cells != names:  # files that were joined repeat their header
-            _check_cells(line, len(names), padded_width, indices["form"], separator)
+            _check_cells(line, len(names), padded_width, indices.get("form", len(line.cells)), separator)
             yield Row(line.place, **{role: line.cell(index) for role, index in indices.items()})
+
+
+def _has_several_columns(preview: Sequence[Line]) -> bool:
+    return _most(preview, Line.has_several_cells)
 
 
 def _skip_title(line: Line, header: Line, indices: dict[str, int], file_name: str) -> None:
     """Warn that a line above the header is skipped, or refuse it if it looks like an example."""
-    if line.cell(indices["question"]) and line.cell(indices["form"]).endswith((")", ";")):
+    if "form" in indices and line.cell(indices["question"]) and line.cell(indices["form"]).endswith((")", ";")):
         raise Fault(f"this looks like an example, but the header is on {header.place}. Move the header up.", line.place)
     log.warning("%s, %s: skipped %s, above the header.", file_name, line.place, excerpt(" ".join(line.cells).strip()))
 

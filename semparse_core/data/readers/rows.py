@@ -29,7 +29,7 @@ class Row(NamedTuple):
 
     place: str  # such as "line 7"
     question: object
-    form: object
+    form: object = UNREAD
     context: object = UNREAD
     slice: object = UNREAD
     database: object = UNREAD
@@ -38,15 +38,16 @@ class Row(NamedTuple):
 
 def checked_examples(rows: Iterable[Row]) -> list[Example]:
     """Clean and check each row. The forms keep their white space, which only their language can tidy."""
-    examples, characters = [], 0
+    examples, characters = list[Example](), 0
     for row in rows:
         context = _optional_text(row.context, "context", row.place)
         question = clean_text(_text(row.question, "question", row.place))
-        form = without_artefacts(_text(row.form, "form", row.place)).strip()
+        form = "" if row.form is UNREAD else without_artefacts(_text(row.form, "form", row.place)).strip()
         if not question:
             raise Fault("the row has no question. Fill it in or delete the row.", row.place)
-        if not form:
-            raise Fault(f"no form follows {excerpt(question)}. Fill it in or delete the row.", row.place)
+        if not form and row.form is not UNREAD:
+            hint = "" if examples else " If no question has one, `orch parse MODEL --file` parses them."
+            raise Fault(f"no form follows {excerpt(question)}. Fill it in or delete the row.{hint}", row.place)
         category = _optional_text(row.slice, SLICE, row.place)
         database = _optional_text(row.database, "database", row.place)
         if database == "":

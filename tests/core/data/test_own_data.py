@@ -5,9 +5,10 @@ import pytest
 from pydantic import ValidationError
 
 from semparse_core.base.errors import InputError
-from semparse_core.data.examples import pairs
-from semparse_core.data.own_data import load_own_data
+from semparse_core.data.examples import Example, pairs
+from semparse_core.data.own_data import load_own_data, read_questions
 from semparse_core.data.own_data_config import OwnData
+from semparse_core.data.readers import Columns
 
 
 @pytest.mark.parametrize(
@@ -57,3 +58,18 @@ def test_a_single_file_is_split_by_its_seed(tmp_path):
     assert first.test != second.test
     with pytest.raises(InputError, match=r"a\.tsv: a query split needs"):
         load_own_data(OwnData(name="jobs", file=str(tmp_path / "a.tsv"), split="query"))
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.json", '[{"question": "Who?", "SQL": ""}, {"question": "Why, (then?"}]'),
+        ("a.json", '{"question": ["Who?", "Why, (then?"]}'),
+        ("a.jsonl", '{"question": "Who?", "logical_form": [1]}\n{"question": "Why, (then?"}'),
+        ("a.csv", 'id,question,logical_form\n1,Who?,\n2,"Why, (then?",\n'),
+        ("a.tsv", "Who?\t( who )\nWhy, (then?\t( why )\n"),
+    ],
+)
+def test_questions_are_read_whatever_their_forms(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    assert read_questions(tmp_path / name, Columns()) == [Example("Who?"), Example("Why, (then?")]
