@@ -47,7 +47,8 @@ def print_scores(scores: dict[str, Any], language: str, as_json: bool) -> None:
     if as_json:
         click.echo(json.dumps(scores))
         return
-    slices, seeds = scores.pop("slices", {}), scores.pop("seeds", [])
+    levels = {f"{level} SQL": part for level, part in scores.pop("hardness", {}).items()}
+    slices, seeds = [*scores.pop("slices", {}).items(), *levels.items()], scores.pop("seeds", [])
     interval, deviation = scores.pop("interval", None), scores.pop("sd", None)
     for name, value in scores.items():
         if name in THE_THREE_ACCURACIES:
@@ -57,10 +58,10 @@ def print_scores(scores: dict[str, Any], language: str, as_json: bool) -> None:
         else:
             style = ".4f"
         click.echo(f"{name:<17} {value:>8{style}}")
-    for name, part in slices.items():
+    for name, part in slices:
         accuracy, examples = part.pop("accuracy"), part.pop("examples")
         further = "".join(f", {metric} {value:.4f}" for metric, value in part.items())
-        click.echo(f"  {printable(name):<16}{accuracy:>8.2%} of {examples:,}{further}")
+        click.echo(f"  {printable(name):<15} {accuracy:>8.2%} of {examples:,}{further}")
     for run in seeds:
         label = f"seed {run['seed']}"
         click.echo(f"{label:<17} {run['accuracy']:>8.2%}")

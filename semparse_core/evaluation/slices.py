@@ -26,7 +26,8 @@ def slices(test: Examples, train: Examples | None, repaired: Collection[int] = (
         "gold needed bracket repair": [row in repaired for row in range(len(test))],
     }
     found = {name: [row for row, inside in enumerate(flags) if inside] for name, flags in members.items() if any(flags)}
-    return found | hardness_slices([form for _, form in test], language)
+    levels = hardness_slices([form for _, form in test], language)
+    return found | {f"hardness: {level}": rows for level, rows in levels.items()}
 
 
 def hardness_slices(forms: Sequence[str], language: str) -> Slices:
@@ -37,7 +38,7 @@ def hardness_slices(forms: Sequence[str], language: str) -> Slices:
 
     levels = [hardness(form, language) for form in forms]
     rows = {level: [row for row, found in enumerate(levels) if found == level] for level in LEVELS}
-    return {f"hardness: {level}": rows[level] for level in LEVELS if rows[level]}
+    return {level: rows[level] for level in LEVELS if rows[level]}
 
 
 def category_slices(categories: Sequence[str]) -> Slices:
@@ -52,20 +53,16 @@ def scores_by_slice(
     categories: Sequence[str] | None, predictions: Sequence[Prediction], further_metrics: Sequence[str]
 ) -> dict[str, Any]:
     """Return what the categories of a `slice_column`, and SQL's levels of hardness, add to a command's scores."""
-    found = category_slices(categories or ())
-    if predictions:
-        found |= hardness_slices([prediction.gold for prediction in predictions], predictions[0].language)
-    if not found:
-        return {}
-    return {
-        "slices": {
-            name: {
-                "examples": len(rows),
-                **measure([ACCURACY, *further_metrics], [predictions[row] for row in rows], {}),
-            }
-            for name, rows in found.items()
-        }
+    language = predictions[0].language if predictions else LAMBDA
+    divisions = {
+        "slices": category_slices(categories or ()),
+        "hardness": hardness_slices([prediction.gold for prediction in predictions], language),
     }
+
+    def scores(rows: list[int]) -> dict[str, float]:
+        return {"examples": len(rows), **measure([ACCURACY, *further_metrics], [predictions[row] for row in rows], {})}
+
+    return {key: {name: scores(rows) for name, rows in found.items()} for key, found in divisions.items() if found}
 
 
 def template_groups(test: Examples, train: Examples, language: str = LAMBDA) -> list[int]:

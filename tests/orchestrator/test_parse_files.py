@@ -73,7 +73,7 @@ def test_a_file_like_birds_test_is_parsed_into_what_its_scorer_reads(server):
 def test_answers_are_given_by_hardness_beside_the_share_of_empty_gold(server):
     reading = ("--form-column=query", "--context-column=evidence", "--json")
     scores = json.loads(orch("evaluate", "d/d", "questions.json", *reading).stdout)
-    assert "gold_is_empty" in scores and scores["slices"]["hardness: easy"]["answer_accuracy"] == pytest.approx(1 / 6)
+    assert "gold_is_empty" in scores and scores["hardness"]["easy"]["answer_accuracy"] == pytest.approx(1 / 6)
     slices = {row["Slice"]: row for row in csv.DictReader(io.StringIO(open_study("d").report("csv", "slices")))}
     assert (slices["hardness: easy"]["Examples"], slices["hardness: easy"]["Right answers"]) == ("6", "16.67")
-    assert "gold_is_empty" in open_study("d").report()
+    assert "gold_is_empty" in open_study("d").report("csv", "metrics")

@@ -35,7 +35,7 @@ def test_a_query_has_its_level(query, level):
 
 def test_only_sql_is_sliced_by_hardness_and_in_its_own_dialect():
     queries = ["SELECT `a`, b FROM pet", "nonsense (", "SELECT a FROM pet"]
-    assert list(hardness_slices(queries, "mysql").items()) == [("hardness: easy", [2]), ("hardness: medium", [0])]
+    assert list(hardness_slices(queries, "mysql").items()) == [("easy", [2]), ("medium", [0])]
     assert hardness_slices(queries, "lambda") == {}
 
 
