@@ -36,6 +36,12 @@ def _no_outside_settings():
 
 
 @pytest.fixture(autouse=True)
+def _no_encoder_for_init(monkeypatch):
+    """`study init` acts as it does without the pretrained extra, so that what it writes needs no download."""
+    monkeypatch.setattr("orchestrator.cli.init.find_spec", lambda _: None)
+
+
+@pytest.fixture(autouse=True)
 def _no_replies_of_another_test():
     from semparse_core.families.prompted.environment import CURRENT_ENVIRONMENT
 

@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from orchestrator.cli.data_options import SPLITS, id_options, own_data, reading_options
-from semparse_core.base.errors import InputError
+from semparse_core.base.errors import InputError, Unavailable
 from semparse_core.corpora.catalogue import CORPORA
 
 
@@ -31,6 +31,12 @@ from semparse_core.corpora.catalogue import CORPORA
     help="The database that the queries run on: a SQLite or DuckDB file, a SQLAlchemy URL, "
     "or a folder with a SQLite file for each db_id.",
 )
+@click.option(
+    "--encoder/--no-encoder",
+    default=None,
+    help="Whether to read the questions with a pretrained encoder, which is a download of 90 MB.  "
+    "[default: where it helps and can be had]",
+)
 @id_options
 @reading_options
 @click.option(
@@ -40,7 +46,7 @@ from semparse_core.corpora.catalogue import CORPORA
     metavar="FILE",
     help="The study file to write.  [default: DATA_FILE's name with .yaml, in this folder]",
 )
-def init(data_file: str, output: Path | None, **options: Any) -> None:
+def init(data_file: str, output: Path | None, encoder: bool | None, **options: Any) -> None:
     """Write a study file with a recipe that suits your data, and print its path."""
     from orchestrator.cli.study_template import study_text
     from orchestrator.cluster.capacity import local_capacity
@@ -67,14 +73,16 @@ def init(data_file: str, output: Path | None, **options: Any) -> None:
     gold = check_gold(dataset, config.database) if config.database else None
     if gold:
         require_fitting_database(gold, dataset)
-    recipe = Recipe(DataProfile.of(dataset), has_database=gold is not None, cores=int(local_capacity().head.cpus))
+    profile = DataProfile.of(dataset)
+    has_encoder, about_encoder = _encoder_choice(encoder, profile.gains_by_encoder)
+    cores = int(local_capacity().head.cpus)
+    recipe = Recipe(profile, has_database=gold is not None, cores=cores, has_encoder=has_encoder)
     entry = config.with_paths(relative_paths).model_copy(update={"language": dataset.language})
     url = Address(str(config.database)) if is_url(config.database) else None
     if url:
         entry = entry.model_copy(update={"database": str(url)})  # without any password
-    has_pretrained_extra = find_spec("transformers") is not None
     is_sqlite = config.database is not None and dialect_at(config.database) == "sqlite"
-    _write_new(output, study_text(entry, plugins, recipe, has_pretrained_extra, is_sqlite))
+    _write_new(output, study_text(entry, plugins, recipe, is_sqlite))
 
     sizes = ", ".join(f"{len(table):,} {part}" for part, table in dataset.parts().items())
     click.echo(output)
@@ -83,7 +91,33 @@ def init(data_file: str, output: Path | None, **options: Any) -> None:
         click.echo(gold, err=True)
     if url and url.has_password:
         click.echo(f"The password is not in {output}. Set {password_variable(str(url))} to it.", err=True)
+    if about_encoder:
+        click.echo(about_encoder, err=True)
     click.echo(f"Examples: {sizes}. Next: orch study run {shlex.quote(str(output))}", err=True)
+
+
+def _encoder_choice(is_asked_for: bool | None, helps: bool) -> tuple[bool, str]:
+    """Return whether the recipe is to have the pretrained encoder, and what to tell the user about that."""
+    if is_asked_for is not None or not helps:
+        return bool(is_asked_for), ""
+    if remedy := _encoder_remedy():
+        gain = "A pretrained encoder adds 2 to 10 points of accuracy on data like this, and most with few examples."
+        return False, f"{gain} {remedy} Then write the study file again."
+    return True, "The recipe has a pretrained encoder, which is a download of 90 MB. To go without, add --no-encoder."
+
+
+def _encoder_remedy() -> str | None:
+    """Return what the user must do before the encoder can be loaded here, or None if it can be."""
+    if find_spec("transformers") is None:
+        return 'To have it, run this in the project\'s folder: pip install ".[pretrained]".'
+    from orchestrator.study.recipe import ENCODER
+    from semparse_core.families.hub.access import current_revision
+
+    try:
+        current_revision("model.encoder", ENCODER)
+    except (InputError, Unavailable):
+        return f"To have it, let this machine reach Hugging Face, which did not give {ENCODER}."
+    return None
 
 
 def _dataset_name(data_file: Path) -> str:

@@ -16,9 +16,7 @@ _COMMENTS = {
 }
 
 
-def study_text(
-    dataset: OwnData, plugins: list[str], recipe: Recipe, has_pretrained_extra: bool, is_sqlite: bool
-) -> str:
+def study_text(dataset: OwnData, plugins: list[str], recipe: Recipe, is_sqlite: bool) -> str:
     fields = dataset.model_dump(exclude_defaults=True)
     entry = [_line(key, Choice(value, _COMMENTS.get(key, ""))) for key, value in fields.items()]
     if dataset.file and not dataset.ids:
@@ -46,12 +44,6 @@ def study_text(
                 )
             )
     lines += _section("\nprofiles:  # overrides for each kind of hardware", recipe.profiles())
-    if has_pretrained_extra:
-        variants = {"from_scratch": Choice({}), "pretrained": Choice(recipe.pretrained_variant())}
-        lines.append(
-            "\n# A frozen pretrained encoder (a download of 90 MB) knows more wordings. To compare it, uncomment:"
-        )
-        lines += (f"# {line}" for line in _section("variants:", variants))
     return "\n".join(lines) + "\n"
 
 

@@ -6,6 +6,8 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from semparse_core.augment.recombination.survey import Survey
+from semparse_core.augment.synthesis.augmenter import pairs_with_synthesis
+from semparse_core.augment.synthesis.wording import is_english
 from semparse_core.data.examples import Dataset, forms, pairs
 from semparse_core.data.notation import learn_notation
 from semparse_core.data.splits import HARD_SPLITS, inseparable_rows
@@ -15,12 +17,14 @@ from semparse_core.transforms.pipeline import in_model_terms
 _SAMPLE_SIZE = 500
 _VERY_FEW_EXAMPLES, _FEW_EXAMPLES, _MANY_EXAMPLES = 300, 1000, 10_000
 _FOLDS = 3
-_MOST_TOKENS = 16e6  # that a run reads and writes: some ten minutes of one core
+_STEPS_FOR_FEW_EXAMPLES, _STEPS = 3000, 5000
+_MOST_EPOCHS = 150
+_MOST_SYNTHETIC_PAIRS = 30  # for each example
 _LONG_FORM = 30  # tokens
 _LANGUAGES_WITH_TREES = ("lambda", "sexpr", "prolog", "funql", "top", "cogs")
 _LEAST_COVERAGE = 0.3  # the share of the examples on which recombination, or the induced grammar, must work
 _LEAST_COPYING = 0.2  # the share of forms that must repeat a word of their question
-_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 class Choice(NamedTuple):
@@ -39,14 +43,20 @@ class DataProfile:
 
     examples: int  # in train and dev
     separable_groups: int  # the groups that the split's rule keeps together; counted only for few examples
-    question_tokens: float  # the mean number in a question
     form_tokens: float  # the mean number in a form
     copies_values: bool  # whether forms repeat the questions' words
     are_trees: bool
     language: str
     split: str
+    is_english: bool = True
     has_many_databases: bool = False
     survey: Survey = field(default_factory=Survey)
+
+    @property
+    def gains_by_encoder(self) -> bool:
+        """Whether this is like the data on which a frozen `ENCODER` has been measured to help."""
+        is_usual_split = self.split not in HARD_SPLITS and not self.has_many_databases
+        return self.is_english and self.examples < _MANY_EXAMPLES and is_usual_split
 
     @classmethod
     def of(cls, dataset: Dataset) -> "DataProfile":
@@ -65,12 +75,12 @@ class DataProfile:
         return cls(
             examples=len(known),
             separable_groups=len(inseparable_rows(known, dataset.split, dataset.language)) if is_few else len(known),
-            question_tokens=fmean(map(len, words)),
             form_tokens=fmean(map(len, tokens)),
             copies_values=fmean(repeats_a_word) > _LEAST_COPYING,
             are_trees=are_trees,
             language=dataset.language,
             split=dataset.split,
+            is_english=is_english([question for question, _ in sample]),
             has_many_databases=known[0].database is not None,
             survey=Survey.of(
                 pairs(known), dataset.language, in_model_terms, with_parsing=are_trees and len(known) < _MANY_EXAMPLES
@@ -85,6 +95,7 @@ class Recipe:
     data: DataProfile
     has_database: bool
     cores: int
+    has_encoder: bool = False
 
     def sections(self) -> dict[str, Section]:
         beam = 5 if self.data.examples >= _MANY_EXAMPLES else 10
@@ -114,10 +125,6 @@ class Recipe:
         gpu = {"model.width": 128, "training.learning_rate": 2e-3, "search.trials": 8, "resources.gpu_memory": 3}
         return {"cpu": Choice({"resources.cpus": 1, "resources.gpus": 0}, "what each trial takes"), "gpu": Choice(gpu)}
 
-    @staticmethod
-    def pretrained_variant() -> dict[str, Any]:
-        return {"model.encoder": _ENCODER, "model.encoder_rate": 0}
-
     @property
     def _folds(self) -> int:
         if self.data.split in HARD_SPLITS:  # no fold would be as hard as test
@@ -126,17 +133,13 @@ class Recipe:
 
     @property
     def _synthetic_pairs(self) -> int:
-        """The number of pairs to synthesise. Fewer examples get more, since they lack more shapes of query."""
         data = self.data
-        if data.has_many_databases:
+        tests_new_shapes = is_sql(data.language) and data.split == "query" and data.examples < _MANY_EXAMPLES
+        if data.has_many_databases or not (self.has_database or tests_new_shapes):
             return 0
-        tests_new_shapes = is_sql(data.language) and data.split == "query"
-        if not self.has_database and not (tests_new_shapes and data.examples < _MANY_EXAMPLES):
-            return 0
-        least = 1500 if tests_new_shapes else 500
-        scarcity = min(1, 200 / data.examples) ** 2
-        wanted = max(least, int(round(3000 * scarcity, -2)))
-        return min(wanted, 30 * data.examples)
+        if data.examples < _VERY_FEW_EXAMPLES:
+            return min(3000, _MOST_SYNTHETIC_PAIRS * data.examples)
+        return 1500 if tests_new_shapes else 500
 
     @property
     def _recombines_words(self) -> bool:
@@ -151,17 +154,19 @@ class Recipe:
         return self.data.are_trees and self.data.survey.with_phrases >= _LEAST_COVERAGE
 
     @property
+    def _pairs_in_an_epoch(self) -> int:
+        return pairs_with_synthesis(self.data.examples, self._synthetic_pairs)
+
+    @property
+    def _batch_size(self) -> int:
+        return 32 if self._pairs_in_an_epoch > 3000 else 16
+
+    @property
     def _epochs(self) -> int:
-        data, synthetic = self.data, self._synthetic_pairs
-        # More data needs fewer passes, but more steps in all.
-        stretch = 2 if self._recombines_phrases else 1  # recombined pairs are new each epoch, so they teach for longer
-        wanted_pairs = stretch * 50_000 * (data.examples / 600) ** 0.42
-        affordable_pairs = _MOST_TOKENS / (data.question_tokens + data.form_tokens)
-        pairs_in_all = min(wanted_pairs, affordable_pairs)
-        if synthetic > 5 * data.examples:
-            pairs_in_all *= 1.7
-        pairs_in_an_epoch = max(data.examples, synthetic / 2) + synthetic
-        return min(stretch * 150, max(2, round(pairs_in_all / pairs_in_an_epoch)))
+        """The number of epochs that spends the budget of steps."""
+        steps = _STEPS_FOR_FEW_EXAMPLES if self.data.examples < _FEW_EXAMPLES else _STEPS
+        epochs = min(_MOST_EPOCHS, max(2, round(steps * self._batch_size / self._pairs_in_an_epoch)))
+        return 2 * epochs if self._recombines_phrases else epochs  # recombined pairs are new each epoch
 
     @property
     def _word_dropout(self) -> float:
@@ -185,6 +190,9 @@ class Recipe:
         }
         if data.has_many_databases or (data.copies_values and not self.has_database):
             model["copy_spans"] = Choice(True, "copy names of several words in one step")
+        if self.has_encoder:
+            model["encoder"] = Choice(ENCODER, "it knows wordings that your examples lack; a download of 90 MB")
+            model["encoder_rate"] = Choice(0, "keep the encoder frozen")
         model["word_dropout"] = Choice(self._word_dropout, "hide some words in training, to cope with new wordings")
         if self._recombines_phrases or (self._recombines_words and not is_sql(data.language)):
             model["positions"] = Choice("relative", "read a phrase the same way wherever it stands in a question")
@@ -203,15 +211,18 @@ class Recipe:
 
     def _training(self) -> Section:
         data, epochs = self.data, self._epochs
+        steps = epochs * math.ceil(self._pairs_in_an_epoch / self._batch_size)
         training = {
             "learning_rate": Choice(3e-3),
-            "batch_size": Choice(32 if data.examples + self._synthetic_pairs > 3000 else 16),
-            "max_epochs": Choice(epochs, f"chosen for {data.examples:,} examples; more examples need fewer epochs"),
+            "batch_size": Choice(self._batch_size),
+            "max_epochs": Choice(epochs, f"{steps:,} steps in all"),
             "eval_every": Choice(
                 epochs if self._folds or self._recombines_words else math.ceil(epochs / 2),
                 "epochs between evaluations on dev; the last epoch is nearly always the best",
             ),
         }
+        if self.has_encoder and data.examples < _FEW_EXAMPLES:
+            training["consistency"] = Choice(0.5, "run each batch twice, and make the two agree under dropout")
         if self._synthetic_pairs:
             training["synthetic_pairs"] = Choice(
                 self._synthetic_pairs, "train on this many generated pairs too, for new shapes of query"

@@ -54,9 +54,10 @@ def users_inputs(spider, name, split, folder):
     return replace(inputs, dataset=replace(dataset, train=dataset.train + dataset.dev, dev=[], test=[]))
 
 
-def recipe_settings(dataset):
+def recipe_settings(dataset, encoder):
     """Return what `init` would write, by dotted key. A key that it would search has its first value."""
-    recipe = Recipe(DataProfile.of(dataset), has_database=True, cores=1)
+    profile = DataProfile.of(dataset)
+    recipe = Recipe(profile, has_database=True, cores=1, has_encoder=encoder and profile.gains_by_encoder)
     settings = {
         f"{name}.{key}": choice.value for name, part in recipe.sections().items() for key, choice in part.items()
     }
@@ -81,7 +82,7 @@ def measure(options, name, split, seed, folder):
     if options.start_from:
         overrides["model.start_from"] = options.start_from
         data = replace(data, parents={options.start_from: StoredCheckpoint.read(Folder.at(Path(options.start_from)))})
-    settings = recipe_settings(known) | overrides
+    settings = recipe_settings(known, options.encoder) | overrides
     settings["training.eval_every"] = settings["training.max_epochs"]
     sections = nested({key: value for key, value in settings.items() if value is not None})
     config = TrialConfig.model_validate({part: sections[part] for part in ("model", "training", "decoding")})
@@ -99,7 +100,7 @@ def measure(options, name, split, seed, folder):
         progress = trained(config, seed, replace(data, dev=held_out), folder / "trial")
         right, scores = [rank == 1 for rank in progress.dev_ranks], {"accuracy": progress.best.dev_accuracy}
     return {
-        **{"label": options.label, "database": name, "split": split, "seed": seed, "settings": overrides},
+        **{"label": options.label, "database": name, "split": split, "seed": seed, "settings": settings},
         **{"train": len(known.train), "held_out": len(held_out), ANSWERS: sum(right) / len(right), **scores},
         **{"cpu_seconds": round(time.process_time() - started), "right": "".join(str(int(mark)) for mark in right)},
     }
@@ -113,6 +114,7 @@ def parsed_options(arguments):
     parser.add_argument("--seeds", nargs="+", type=int, default=[1])
     parser.add_argument("--held-out", type=float, default=0.3, metavar="SHARE")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="null removes the key")
+    parser.add_argument("--no-encoder", dest="encoder", action="store_false", help="as `init --no-encoder`")
     parser.add_argument("--start-from", metavar="CHECKPOINT", help="a checkpoint's folder")
     parser.add_argument(
         "--calibrate",

@@ -22,7 +22,8 @@ def run(commands, tmp_path):
     script = "\n".join(commands)
     for shown, free in zip((5001, 5002), free_ports(2), strict=True):
         script = re.sub(rf"(?<=[ :]){shown}\b", str(free), script)
-    environment = Orch(tmp_path).environment | {"no_proxy": "127.0.0.1"}
+    no_hub = {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "hub")}  # so that `init` proposes no download
+    environment = Orch(tmp_path).environment | {"no_proxy": "127.0.0.1", **no_hub}
     with (tmp_path / "out").open("w") as out, (tmp_path / "err").open("w") as err:
         shell = subprocess.Popen(
             ["bash", "-ec", script], cwd=tmp_path, env=environment, stdout=out, stderr=err, start_new_session=True

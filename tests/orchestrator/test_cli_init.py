@@ -1,5 +1,6 @@
 import sqlite3
 from contextlib import closing
+from importlib.util import find_spec
 from pathlib import Path
 
 import duckdb
@@ -10,7 +11,7 @@ from ruamel.yaml import YAML
 from orchestrator.cli.init import init
 from orchestrator.study.migrations import STUDY_FILE_VERSION
 from orchestrator.study.planner import Request, StudyPlanner
-from orchestrator.study.recipe import DataProfile, Recipe
+from orchestrator.study.recipe import ENCODER, DataProfile, Recipe
 from semparse_core.base.errors import InputError
 from semparse_core.data.own_data_config import OwnData
 from tests.support.composing import command_examples, film_examples
@@ -82,7 +83,7 @@ def test_the_written_file_is_a_valid_study(folder, profile):
 
 def test_the_recipe_follows_the_size_and_the_forms_of_the_data():
     def recipe(examples, form_tokens=10, language="sql", has_database=False):
-        data = DataProfile(examples, examples, 10, form_tokens, True, False, language, "question")
+        data = DataProfile(examples, examples, form_tokens, True, False, language, "question")
         sections = Recipe(data, has_database, cores=2).sections()
         return {f"{name}.{key}": choice.value for name, own in sections.items() for key, choice in own.items()}
 
@@ -90,12 +91,63 @@ def test_the_recipe_follows_the_size_and_the_forms_of_the_data():
     assert few["search.folds"] and few["final.train_on_dev"] and few["training.synthetic_pairs"] > 1000
     assert not {"search.folds", "training.synthetic_pairs"} & many.keys()
     assert many["model.phrases"] and "model.phrases" not in few
-    epochs = [recipe(examples)["training.max_epochs"] for examples in (500, 5_000, 50_000)]
-    assert epochs[0] > epochs[1] > epochs[2]
+    for examples, budget in ((400, 3000), (900, 3000), (2000, 5000), (20_000, 5000)):
+        settings = recipe(examples)
+        steps = examples * settings["training.max_epochs"] / settings["training.batch_size"]
+        assert steps == pytest.approx(budget, rel=0.02)
 
 
 def write_pairs(path, examples):
     Path(path).write_text("question\tlogical_form\n" + "".join(f"{question}\t{form}\n" for question, form in examples))
+
+
+@pytest.fixture
+def hub(monkeypatch, tmp_path):
+    """The extra is installed, the hub cannot be reached, and its cache is this empty folder."""
+    monkeypatch.setattr("orchestrator.cli.init.find_spec", find_spec)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
+    return tmp_path / "hub"
+
+
+def cache_the_encoder(hub):
+    model = hub / f"models--{ENCODER.replace('/', '--')}"
+    for name, text in {"refs/main": "abc", "snapshots/abc/config.json": "{}"}.items():
+        (model / name).parent.mkdir(parents=True)
+        (model / name).write_text(text)
+
+
+def encoder_and_message(*options, examples=None):
+    write_pairs("films.tsv", examples or film_examples(60))
+    Path("films.yaml").unlink(missing_ok=True)
+    result = CliRunner().invoke(init, ["films.tsv", *options], catch_exceptions=False)
+    assert StudyPlanner(Request("films.yaml")).plan("cpu")
+    return YAML(typ="safe").load(Path("films.yaml"))["model"].get("encoder"), result.stderr
+
+
+def test_without_the_extra_init_says_what_it_would_gain():
+    encoder, said = encoder_and_message()
+    assert encoder is None and "points of accuracy" in said and ".[pretrained]" in said
+    assert encoder_and_message("--encoder")[0] == ENCODER  # for a study that will run on another machine
+
+
+def test_the_encoder_is_used_where_it_can_be_had(hub):
+    encoder, said = encoder_and_message()
+    assert encoder is None and "reach Hugging Face" in said
+    cache_the_encoder(hub)
+    encoder, said = encoder_and_message()
+    assert encoder == ENCODER and "--no-encoder" in said
+
+
+def test_the_encoder_is_left_out_on_request_and_where_it_is_not_known_to_help(hub):
+    cache_the_encoder(hub)
+    german = [(f"wie viele Filme hat Nummer {row}", f"count(film({row}))") for row in range(40)]
+    for encoder, said in (
+        encoder_and_message("--no-encoder"),
+        encoder_and_message("--split", "length"),
+        encoder_and_message(examples=german),
+    ):
+        assert encoder is None and "encoder" not in said
 
 
 def test_recombination_is_proposed_as_far_as_the_examples_allow_it():

@@ -51,14 +51,22 @@ class Synthesis(Augmenter):
         made = synthetic_pairs(bare_examples, count, self._schema, grounding.linker, empty, seed, self.task.language)
         # Where examples have a context, the new pairs take that of the first.
         context = examples[0][0].removeprefix(bare_examples[0][0])
-        repeats = max(1, round(_EXAMPLES_PER_SYNTHETIC_PAIR * len(made) / len(examples)))
-        rows = list(range(len(examples))) * repeats
+        rows = list(range(len(examples))) * _repeats(len(examples), len(made))
         unmarked_rows = Random(seed).sample(rows, len(rows) // _EXAMPLES_PER_UNMARKED_COPY)
         return [
             *(examples[row] for row in rows),
             *map(grounding.unmarked, unmarked_rows),
             *((question + context, form) for question, form in made),
         ]
+
+
+def pairs_with_synthesis(examples: int, synthetic: int) -> int:
+    """Return about how many pairs an epoch has, with this many examples and synthetic pairs."""
+    return examples * _repeats(examples, synthetic) + synthetic
+
+
+def _repeats(examples: int, synthetic: int) -> int:
+    return max(1, round(_EXAMPLES_PER_SYNTHETIC_PAIR * synthetic / examples))
 
 
 def synthetic_pairs(
