@@ -135,7 +135,7 @@ class Recipe:
     def _synthetic_pairs(self) -> int:
         data = self.data
         tests_new_shapes = is_sql(data.language) and data.split == "query" and data.examples < _MANY_EXAMPLES
-        if data.has_many_databases or not (self.has_database or tests_new_shapes):
+        if data.has_many_databases or not data.is_english or not (self.has_database or tests_new_shapes):
             return 0
         if data.examples < _VERY_FEW_EXAMPLES:
             return min(3000, _MOST_SYNTHETIC_PAIRS * data.examples)

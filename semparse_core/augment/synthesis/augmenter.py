@@ -3,16 +3,15 @@
 The pairs have markers in place of values, so they hold none of the database's rows.
 """
 
-from collections.abc import Callable, Sequence
-from functools import cache, partial
+from collections.abc import Sequence
+from functools import cache
 from random import Random
 
 from semparse_core.augment.contract import SYNTHESIS, Augmenter, AugmenterTask, Pair, register_augmenter
-from semparse_core.augment.synthesis import condition_edits, edits
 from semparse_core.augment.synthesis.domain import Domain, SqlPair
 from semparse_core.augment.synthesis.from_schema import pair_from_schema
-from semparse_core.augment.synthesis.nesting import Nesting
-from semparse_core.augment.synthesis.phrasebook import Phrasebook
+from semparse_core.augment.synthesis.phrasebook import Phrasebook, reordered
+from semparse_core.augment.synthesis.wording import is_english
 from semparse_core.data.duplicates import question_key
 from semparse_core.data.words import without_context
 from semparse_core.sql.executor import SqlDatabase
@@ -24,8 +23,7 @@ from semparse_core.sql.schema import Schema
 
 _EXAMPLES_PER_SYNTHETIC_PAIR = 0.5
 _EXAMPLES_PER_UNMARKED_COPY = 10
-_SHARE_FROM_SCHEMA = 0.55
-_SHARE_EDITED_TWICE = 0.5
+_SHARE_REORDERED = 0.02
 _SHARE_LIKE_YEARS = 0.1
 _TRIES_PER_PAIR = 20
 
@@ -51,7 +49,7 @@ class Synthesis(Augmenter):
         made = synthetic_pairs(bare_examples, count, self._schema, grounding.linker, empty, seed, self.task.language)
         # Where examples have a context, the new pairs take that of the first.
         context = examples[0][0].removeprefix(bare_examples[0][0])
-        rows = list(range(len(examples))) * _repeats(len(examples), len(made))
+        rows = list(range(len(examples))) * _repeats(len(examples), count, missing=count - len(made))
         unmarked_rows = Random(seed).sample(rows, len(rows) // _EXAMPLES_PER_UNMARKED_COPY)
         return [
             *(examples[row] for row in rows),
@@ -65,8 +63,9 @@ def pairs_with_synthesis(examples: int, synthetic: int) -> int:
     return examples * _repeats(examples, synthetic) + synthetic
 
 
-def _repeats(examples: int, synthetic: int) -> int:
-    return max(1, round(_EXAMPLES_PER_SYNTHETIC_PAIR * synthetic / examples))
+def _repeats(examples: int, synthetic: int, missing: int = 0) -> int:
+    """Return how often an epoch has each example. They also stand in for the pairs that could not be made."""
+    return max(1, round((_EXAMPLES_PER_SYNTHETIC_PAIR * synthetic + missing) / examples))
 
 
 def synthetic_pairs(
@@ -80,63 +79,37 @@ def synthetic_pairs(
 ) -> list[Pair]:
     """Return up to `count` new pairs whose queries run on the `empty` database.
 
-    The examples' queries are plain SQL. No new pair repeats one of their questions.
+    The examples' queries are plain SQL. No new pair repeats one of their questions. There are none unless those
+    are in English.
     """
     sql = sql_language(empty.dialect if language == "sql" else language)  # plain `sql` may be for any engine
     selects = [
         SqlPair(question, form, sql) for question, form in dict.fromkeys(examples) if form[:6].upper() == "SELECT"
     ]
-    if not selects:
+    if not count or not is_english([pair.question for pair in selects]):
         return []
     random, domain = Random(seed), Domain(selects, schema, linker, empty.engine.tables())
     known_questions = {question_key(question) for question, _ in examples}
-    made: list[Pair] = []
+    phrasebook = Phrasebook(domain)
+    in_other_order = [other for pair in selects if (other := reordered(pair, domain))]
 
     @cache
     def runs(form: str) -> bool:
         values = {marker: "2000-01-01" if kind_of(marker) == DATE else "2000" for marker in domain.markers(form)}
         return empty.answer(with_values(form, values, sql.name)) is not None
 
-    def fill_up_to(total: int, make: Callable[[Domain, Random], SqlPair | None]) -> None:
-        for _ in range(_TRIES_PER_PAIR * total):
-            if len(made) >= total:
-                return
-            if not (pair := make(domain, random)):
-                continue
-            pair = pair.changed(*domain.renumbered([pair.question, pair.form]))
-            if question_key(pair.question) not in known_questions and runs(pair.form):
-                made.append((_as_typed(pair.question, random), domain.counting_as_usual(pair).form))
-
-    usable_edits = list(edits.IN_ANY_LANGUAGE)
-    if domain.is_english:
-        phrasebook = Phrasebook(domain)
-        usable_edits += _english_edits(phrasebook, domain)
-        fill_up_to(round(count * _SHARE_FROM_SCHEMA), partial(pair_from_schema, phrasebook))
-    fill_up_to(count, partial(_edited_example, usable_edits))
+    made: list[Pair] = []
+    for _ in range(_TRIES_PER_PAIR * count):
+        is_reordered = in_other_order and random.random() < _SHARE_REORDERED
+        pair = random.choice(in_other_order) if is_reordered else pair_from_schema(phrasebook, domain, random)
+        if not pair:
+            continue
+        pair = pair.changed(*domain.renumbered([pair.question, pair.form]))
+        if question_key(pair.question) not in known_questions and runs(pair.form):
+            made.append((_as_typed(pair.question, random), domain.counting_as_usual(pair).form))
+        if len(made) == count:
+            break
     return made
-
-
-def _english_edits(phrasebook: Phrasebook, domain: Domain) -> list[edits.Edit]:
-    """Return the edits that need English. One that is listed twice is drawn twice as often."""
-    negate, add = (
-        partial(condition_edits.with_negation, phrasebook),
-        partial(condition_edits.with_condition, phrasebook),
-    )
-    usable = [*edits.IN_ENGLISH, condition_edits.without_condition, condition_edits.reordered]
-    usable += [negate, negate, add, add, partial(condition_edits.with_list, phrasebook)]
-    usable += [partial(condition_edits.with_comparison, phrasebook)] * 2
-    nesting = Nesting(domain)
-    return [*usable, nesting, nesting] if nesting.is_shown else usable
-
-
-def _edited_example(usable_edits: Sequence[edits.Edit], domain: Domain, random: Random) -> SqlPair | None:
-    """Return a random example after one or two random edits, or None if the first edit does not apply to it."""
-    edit = random.choice(usable_edits)
-    pair = edit(random.choice(domain.examples), domain, random)
-    if pair and random.random() < _SHARE_EDITED_TWICE:
-        second_edit = random.choice(usable_edits)
-        return second_edit(pair, domain, random) or pair
-    return pair
 
 
 def _as_typed(question: str, random: Random) -> str:

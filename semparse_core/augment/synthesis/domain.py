@@ -94,7 +94,6 @@ class Domain:
             (table, name.lower()): declared for table in tables for name, declared in tables[table].columns.items()
         }
         self.tables = sorted({table for table, _ in schema.fields})
-        self.is_english = wording.is_english([pair.question for pair in examples])
         queries = [pair.query for pair in examples]
         read_tables = (source.table for query in queries for _, source in query.sources)
         self.uses = Counter(folded_name(table) for table in read_tables if table)

@@ -9,12 +9,11 @@ A "coded" condition is one whose value the question does not contain, so it has 
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import replace
 from random import Random
 
 from semparse_core.augment.synthesis import wording
-from semparse_core.augment.synthesis.conditions import Condition, PartOfSpeech, conditions_of, noun_phrase
+from semparse_core.augment.synthesis.conditions import Condition, PartOfSpeech, conditions_of
 from semparse_core.augment.synthesis.domain import OPENING, Domain, SqlPair
 from semparse_core.augment.synthesis.schema_conditions import schema_condition
 from semparse_core.augment.synthesis.variants import listed, negated, with_other_bound
@@ -34,34 +33,16 @@ _NOT_A_VERB = re.compile(rf"(?i)(?:{'|'.join(sorted(wording.PLACING))}|whose|not
 _INVERTED = re.compile(r"(?i)(?:do|does|did|can) (?!not )|(?:has|have|had) (?:we|you|i) ")
 
 
-@dataclass(frozen=True)
-class QuestionParts:
-    """A question with one condition, taken apart: before + noun phrase + after."""
-
-    table: str
-    before: str
-    noun: str  # for the table's rows. It may be "who", or nothing
-    condition: Condition
-    after: str = ""
-    verb: str = ""  # one that says nothing, as "do we have"
-    is_sentence: bool = False  # whether a predicate is the question's main verb
-
-    def question_with(self, condition: Condition) -> str:
-        noun = f"{self.noun} {self.verb}"
-        return f"{self.before} {noun_phrase(noun, [condition], is_sentence=self.is_sentence)} {self.after}"
-
-
 class Phrasebook:
     """The conditions that the examples put on each table, by the column that they test."""
 
     def __init__(self, domain: Domain) -> None:
         self._domain = domain
         self._conditions: dict[str, dict[Field, list[Condition]]] = defaultdict(lambda: defaultdict(list))
-        self.read = cache(self._read)
-        shortened = [shorter for pair in domain.examples for shorter in with_one_condition(pair, domain)]
-        for parts in filter(None, map(self.read, [*domain.examples, *shortened])):
-            if parts.condition.field != domain.labels[parts.table]:
-                self._conditions[parts.table][parts.condition.field] += _usages(parts.condition, domain)
+        shortened = [shorter for pair in domain.examples for shorter in _with_one_condition(pair, domain)]
+        for table, condition in filter(None, map(self._read, [*domain.examples, *shortened])):
+            if condition.field != domain.labels[table]:
+                self._conditions[table][condition.field] += _usages(condition, domain)
 
     def draw(self, table: str, random: Random, may_join: bool = True) -> Condition | None:
         """Return a random condition on the table's rows, from the examples or the schema. Some are lists or negated."""
@@ -91,8 +72,8 @@ class Phrasebook:
         shown = [said for said in shown if said and not said[0].link]
         return random.choice(random.choice(shown)) if shown else None
 
-    def _read(self, pair: SqlPair) -> QuestionParts | None:
-        """Return a question's parts, if its query only takes something from the rows that meet one condition."""
+    def _read(self, pair: SqlPair) -> tuple[str, Condition] | None:
+        """Return a pair's table and its condition in words, if it only asks about the rows that meet one condition."""
         domain, conditions = self._domain, list(conditions_of(pair, self._domain).values())
         table, link = domain.rows_of(pair)
         if not table or len(conditions) != 1 or pair.where.stop != pair.place_of():
@@ -104,18 +85,18 @@ class Phrasebook:
             return None
         noun = domain.noun_in(question, table) or re.match(r"(?i)who\b(?! (?:is|are) the )", question)
         if mentions:
-            parts = _read_value(question, table, noun, condition, domain)
+            said = _read_value(question, table, noun, condition, domain)
         else:
-            parts = _read_coded(question, table, noun, condition, domain)
+            said = _read_coded(question, table, noun, condition, domain)
         selected = filter(None, (domain.field_at(pair.query, index) for index in pair.selected))
         asked_for = {word for field in selected for word in domain.words(field).split()}
         asked_for -= {*domain.words(condition.field).split(), *english.COMMON_WORDS}
-        if parts and asked_for.isdisjoint(map(english.singular, plain_words(parts.condition.words))):
-            return parts
+        if said and asked_for.isdisjoint(map(english.singular, plain_words(said.words))):
+            return table, said
         return None
 
 
-def with_one_condition(pair: SqlPair, domain: Domain) -> Iterator[SqlPair]:
+def _with_one_condition(pair: SqlPair, domain: Domain) -> Iterator[SqlPair]:
     """Yield the pair without each of its two conditions, where the words of that one can be taken out."""
     conditions, (table, _) = conditions_of(pair, domain), domain.rows_of(pair)
     if len(conditions) != 2:
@@ -123,7 +104,7 @@ def with_one_condition(pair: SqlPair, domain: Domain) -> Iterator[SqlPair]:
     for places, condition in conditions.items():
         leaves_a_join = len(pair.query.sources) > 1 and condition.field.column[0] != table
         as_noun = table and _value_as_noun(condition, table, pair.question, domain)
-        if not leaves_a_join and (span := as_noun or span_of(condition, pair, domain)):
+        if not leaves_a_join and (span := as_noun or _span_of(condition, pair, domain)):
             is_first = places.start == pair.where.start
             with_its_and = range(places.start - (not is_first), places.stop + is_first)
             noun = domain.nouns[table][0] if table and as_noun else ""
@@ -131,7 +112,19 @@ def with_one_condition(pair: SqlPair, domain: Domain) -> Iterator[SqlPair]:
             yield pair.changed(question.lstrip(", "), pair.spliced(with_its_and, ""))
 
 
-def span_of(condition: Condition, pair: SqlPair, domain: Domain) -> range | None:
+def reordered(pair: SqlPair, domain: Domain) -> SqlPair | None:
+    """Say two conditions in the other order: from one town to another becomes to the other from the one."""
+    spans = [_span_of(condition, pair, domain) for condition in conditions_of(pair, domain).values()]
+    if len(spans) != 2 or not spans[0] or not spans[1]:
+        return None
+    first, second = sorted((spans[0], spans[1]), key=min)
+    cuts = (0, first.start, first.stop, second.start, second.stop, len(pair.question))
+    before, earlier, between, later, after = (pair.question[cuts[part] : cuts[part + 1]] for part in range(5))
+    are_phrases = all(words.split()[0] in wording.PLACING for words in (earlier, later))
+    return pair.changed(f"{before}{later} {earlier}{after}", pair.form) if are_phrases and between == " " else None
+
+
+def _span_of(condition: Condition, pair: SqlPair, domain: Domain) -> range | None:
     """Return the characters that say a condition, if they are an adjective, or a short phrase that stands by itself."""
     question, markers = pair.question, domain.markers(" ".join(condition.operands))
     mentions = [
@@ -175,21 +168,15 @@ def _value_as_noun(condition: Condition, table: str, question: str, domain: Doma
 
 def _read_value(
     question: str, table: str, noun: re.Match[str] | None, condition: Condition, domain: Domain
-) -> QuestionParts | None:
+) -> Condition | None:
     """Read a question whose condition has markers."""
     mentions = list(domain.mention.finditer(question))
     start, end = mentions[0].start(), mentions[-1].end()
     if noun and noun.start() == end + 1 and _follows_opening(question[:start]):
-        adjective = replace(condition, words=question[start:end], part="adjective")
-        return QuestionParts(table, question[:start], noun[0], adjective, question[noun.end() :])
+        return replace(condition, words=question[start:end], part="adjective")
     if _value_as_noun(condition, table, question, domain):
-        as_noun = replace(condition, words=question[start:end], part="noun")
         is_all_said = OPENING.fullmatch(question[:start]) and wording.is_idle(question[end:])
-        return (
-            QuestionParts(table, question[:start], domain.nouns[table][0], as_noun, question[end:])
-            if is_all_said
-            else None
-        )
+        return replace(condition, words=question[start:end], part="noun") if is_all_said else None
     tail = plain_words(question[end:])
     if condition.field.is_text:  # "in the Sales department"
         is_whole = not tail or (len(tail) == 1 and question[:start].endswith(" the "))
@@ -200,45 +187,43 @@ def _read_value(
     if noun and noun.end() < start:
         lead = question[noun.end() : start]
         is_clear = len(lead.split()) <= _LONGEST_PHRASE and not _SAYS_MORE.search(lead.removeprefix(" which"))
-        return _read_after_noun(question, table, noun, condition) if is_clear and lead.strip() else None
+        return _read_after_noun(question, noun, condition) if is_clear and lead.strip() else None
     # With no noun, as in "the average salary in Sales".
     found = re.search(r"(?i)(?<= )(?:in|from|for|at|of) (?:the )?$", question[:start])
     if not found or wording.NEGATION.search(question) or condition.operator not in ("=", "IN", "LIKE"):
         return None
     if not domain.says_column(question[: found.start()], table, "number") and not tail:
         return None  # a verb may be what chooses the column, as in "who do we buy from"
-    return QuestionParts(table, question[: found.start()], "", replace(condition, words=question[found.start() :]))
+    return replace(condition, words=question[found.start() :])
 
 
 def _read_coded(
     question: str, table: str, noun: re.Match[str] | None, condition: Condition, domain: Domain
-) -> QuestionParts | None:
+) -> Condition | None:
     """Read a question whose condition has no marker, so that words of its own stand for it."""
     opening = OPENING.match(question)
     first, _, rest = question[opening.end() if opening else 0 :].partition(" ")
     is_column = any(domain.says_column(first, table, role) for role in ("name", "category", "number", "date"))
     is_all_said = wording.is_idle(re.sub(domain.noun_pattern(table), "", rest))
     if opening and wording.is_plural(first) and is_all_said and not is_column and not domain.noun_in(first, table):
-        return QuestionParts(
-            table, opening[0], domain.nouns[table][-1], replace(condition, words=first, part="noun"), rest
-        )
+        return replace(condition, words=first, part="noun")
     if not noun:
         return None
     before, after = question[: noun.start()], question[noun.end() :]
     if _follows_opening(before):
         is_clear = len(after.split()) <= _LONGEST_PHRASE and not _SAYS_MORE.search(after)
         has_words = not wording.is_idle(after)
-        return _read_after_noun(question, table, noun, condition) if is_clear and has_words else None
+        return _read_after_noun(question, noun, condition) if is_clear and has_words else None
     words = before.split()
     for length in (1, 2):
         start, adjective = "".join(f"{word} " for word in words[:-length]), " ".join(words[-length:]).lower()
         is_adjective = re.fullmatch(r"[\w -]+", adjective) and english.COMMON_WORDS.isdisjoint(adjective.split())
         if is_adjective and _follows_opening(start) and wording.is_idle(after):
-            return QuestionParts(table, start, noun[0], replace(condition, words=adjective, part="adjective"), after)
+            return replace(condition, words=adjective, part="adjective")
     return None
 
 
-def _read_after_noun(question: str, table: str, noun: re.Match[str], condition: Condition) -> QuestionParts | None:
+def _read_after_noun(question: str, noun: re.Match[str], condition: Condition) -> Condition | None:
     """Read a question in which all that follows the noun says the condition."""
     before, after = question[: noun.start()], _AFTER_NOUN.match(question[noun.end() :])
     assert after is not None
@@ -250,7 +235,7 @@ def _read_after_noun(question: str, table: str, noun: re.Match[str], condition: 
     has_a_clause = re.search(r"(?i)^(?!whose ).* (?:are|is|were|was|have|has|that|who|which) ", words)
     if part == "modifier" and has_a_clause:  # "heads OF DEPARTMENTS are older than 50"
         return None
-    return QuestionParts(table, before, noun[0], replace(condition, words=words, part=part), "", verb, is_sentence)
+    return replace(condition, words=words, part=part)
 
 
 def _follows_opening(before: str) -> bool:

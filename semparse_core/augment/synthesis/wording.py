@@ -34,18 +34,6 @@ COMPARISONS_AFTER_NUMBER = {">=": ("or more", "or more", "or over"), "<=": ("or 
 # The operator with which each preposition compares a column with a day or a month.
 DATE_PREPOSITIONS = {"on": "=", "in": "=", "before": "<", "after": ">", "since": ">=", "until": "<="}
 DIRECTIONS = {"DESC": ("highest", "largest", "most", "biggest", "greatest"), "ASC": ("lowest", "smallest", "least")}
-# Pairs that turn a comparison round, and pairs that turn an order round.
-OPPOSITE_COMPARISONS = (
-    *(("over", "under"), ("above", "below"), ("more", "less"), ("more", "fewer"), ("higher", "lower")),
-    *(("larger", "smaller"), ("greater", "less"), ("longer", "shorter"), ("after", "before"), ("older", "younger")),
-    *(("heavier", "lighter"), ("later", "earlier"), ("more expensive", "cheaper"), ("at least", "at most")),
-)
-OPPOSITE_EXTREMES = (
-    *(("most", "least"), ("most", "fewest"), ("highest", "lowest"), ("largest", "smallest"), ("biggest", "smallest")),
-    *(("longest", "shortest"), ("top", "bottom"), ("best", "worst"), ("latest", "earliest"), ("newest", "oldest")),
-    *(("heaviest", "lightest"), ("oldest", "youngest"), ("most expensive", "cheapest"), ("maximum", "minimum")),
-    ("descending", "ascending"),
-)
 
 PLACING = frozenset(["in", "of", "for", "from", "with", "at", "on", "by", "to"])  # prepositions that compare nothing
 EXCEPTIONS = ("except", "except", "except for", "excluding", "other than", "apart from", "not counting")

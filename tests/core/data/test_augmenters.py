@@ -7,7 +7,7 @@ import pytest
 
 from semparse_core import InputError, TrialConfig
 from semparse_core.augment import Augmenter, Grounding, TrainingSet, augmented, register_augmenter
-from semparse_core.augment.synthesis.augmenter import synthetic_pairs
+from semparse_core.augment.synthesis.augmenter import pairs_with_synthesis
 from semparse_core.base.config import BaseTraining, TrainingConfig
 from semparse_core.sql.aliases import plain_sql
 from semparse_core.sql.executor import SqlDatabase
@@ -68,7 +68,7 @@ def test_recombination_draws_the_recorded_pairs(language, phrases, recorded):
     assert digest([data.draw(seed) for seed in (0, 1)]) == recorded
 
 
-@pytest.mark.parametrize(("count", "recorded"), [(0, "1e09bfec5e481b46"), (400, "1d66b323abeddf68")])
+@pytest.mark.parametrize(("count", "recorded"), [(0, "1e09bfec5e481b46"), (400, "add38aebfc0ce32c")])
 def test_synthesis_draws_the_recorded_pairs(tmp_path, count, recorded):
     assert digest(synthesised(write_shop(tmp_path), count)) == recorded
 
@@ -79,12 +79,12 @@ def test_a_context_changes_no_synthetic_question_and_follows_each(tmp_path):
     assert synthesised(path, 50, context) == expected
 
 
-def test_synthesis_passes_over_a_column_that_has_no_other_to_be_swapped_for(tmp_path):
+def test_the_examples_stand_in_for_the_pairs_that_a_schema_cannot_give(tmp_path):
     run_sql(path := tmp_path / "empty.sqlite", "CREATE TABLE course (credits)")
-    database, schema = SqlDatabase(path), Schema.read(path)
-    linker = ValueLinker.of_schema(database, schema)
-    examples = [("Show the credits", "SELECT credits FROM course")]
-    assert all(form == examples[0][1] for _, form in synthetic_pairs(examples, 20, schema, linker, database, 0))
+    database, examples = SqlDatabase(path), [("Show the credits", "SELECT credits FROM course")]
+    grounding = Grounding(database, ValueLinker.of_schema(database, Schema.read(path)), examples.__getitem__)
+    pairs = augmented(examples, "sql", BaseTraining(synthetic_pairs=20), 0, grounding)
+    assert set(pairs) == set(examples) and len(pairs) >= pairs_with_synthesis(1, 20) == 30
 
 
 def test_a_further_augmenter_gets_what_recombination_drew():
