@@ -18,6 +18,7 @@ _SAMPLE_SIZE = 500
 _VERY_FEW_EXAMPLES, _FEW_EXAMPLES, _MANY_EXAMPLES = 300, 1000, 10_000
 _FOLDS = 3
 _STEPS_FOR_FEW_EXAMPLES, _STEPS = 3000, 5000
+_STEPS_FOR_MOSTLY_SYNTHETIC = 1500
 _MOST_EPOCHS = 150
 _MOST_SYNTHETIC_PAIRS = 30  # for each example
 _LONG_FORM = 30  # tokens
@@ -165,8 +166,11 @@ class Recipe:
     def _epochs(self) -> int:
         """The number of epochs that spends the budget of steps."""
         steps = _STEPS_FOR_FEW_EXAMPLES if self.data.examples < _FEW_EXAMPLES else _STEPS
+        if self._synthetic_pairs and self.data.examples < _VERY_FEW_EXAMPLES:
+            steps = _STEPS_FOR_MOSTLY_SYNTHETIC
         epochs = min(_MOST_EPOCHS, max(2, round(steps * self._batch_size / self._pairs_in_an_epoch)))
-        return 2 * epochs if self._recombines_phrases else epochs  # recombined pairs are new each epoch
+        is_mostly_new = self._recombines_phrases and not self.has_encoder  # so each epoch has more to teach
+        return 2 * epochs if is_mostly_new else epochs
 
     @property
     def _word_dropout(self) -> float:
@@ -221,18 +225,19 @@ class Recipe:
                 "epochs between evaluations on dev; the last epoch is nearly always the best",
             ),
         }
-        if self.has_encoder and data.examples < _FEW_EXAMPLES:
+        if self.has_encoder and _VERY_FEW_EXAMPLES <= data.examples < _FEW_EXAMPLES:
             training["consistency"] = Choice(0.5, "run each batch twice, and make the two agree under dropout")
         if self._synthetic_pairs:
             training["synthetic_pairs"] = Choice(
                 self._synthetic_pairs, "train on this many generated pairs too, for new shapes of query"
             )
+        share = 0.1 if self.has_encoder else 0.5  # a frozen encoder is quick only on questions that it has read before
         if self._recombines_words:
             why = f"swap words between examples, which works for {data.survey.with_words:.0%} of yours"
-            training["recombine_words"] = Choice(0.5, why)
+            training["recombine_words"] = Choice(share, why)
         if self._recombines_phrases:
             why = f"swap and nest phrases between examples, which works for {data.survey.with_phrases:.0%} of yours"
-            training["recombine_phrases"] = Choice(0.5, why)
+            training["recombine_phrases"] = Choice(share, why)
         return training
 
     def _search(self) -> Section:
