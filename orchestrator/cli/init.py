@@ -6,13 +6,16 @@ import shlex
 import unicodedata
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from orchestrator.cli.data_options import SPLITS, id_options, own_data, reading_options
 from semparse_core.base.errors import InputError, Unavailable
 from semparse_core.corpora.catalogue import CORPORA
+
+if TYPE_CHECKING:
+    from semparse_core.families.transformer.config import TransformerConfig
 
 
 @click.command()
@@ -32,6 +35,11 @@ from semparse_core.corpora.catalogue import CORPORA
     "or a folder with a SQLite file for each db_id.",
 )
 @click.option(
+    "--start-from",
+    metavar="MODEL",
+    help="A parser that was trained on a folder of other databases, to fine-tune on yours. It needs --database.",
+)
+@click.option(
     "--encoder/--no-encoder",
     default=None,
     help="Whether to read the questions with a pretrained encoder, which is a download of 90 MB.  "
@@ -46,12 +54,13 @@ from semparse_core.corpora.catalogue import CORPORA
     metavar="FILE",
     help="The study file to write.  [default: DATA_FILE's name with .yaml, in this folder]",
 )
-def init(data_file: str, output: Path | None, encoder: bool | None, **options: Any) -> None:
+def init(data_file: str, output: Path | None, start_from: str | None, encoder: bool | None, **options: Any) -> None:
     """Write a study file with a recipe that suits your data, and print its path."""
     from orchestrator.cli.study_template import study_text
     from orchestrator.cluster.capacity import local_capacity
     from orchestrator.report.reading import as_read
     from orchestrator.study.recipe import DataProfile, Recipe
+    from orchestrator.study.schema_recipe import FineTuningRecipe, SchemaRecipe
     from semparse_core.base.addresses import Address
     from semparse_core.data.database_locations import dialect_at, is_url, password_variable
     from semparse_core.data.file_sets import has_parts
@@ -59,6 +68,7 @@ def init(data_file: str, output: Path | None, encoder: bool | None, **options: A
     from semparse_core.evaluation.gold_check import check_gold, require_fitting_database
     from semparse_core.sql.folder import sqlite_files
 
+    parent = _parent(start_from, options["database"], encoder) if start_from else None
     if not (options["dev"] or options["test"] or options["ids"] or has_parts(Path(data_file))):
         has_many = (
             options["database"] and not is_url(options["database"]) and len(sqlite_files(Path(options["database"]))) > 1
@@ -74,9 +84,14 @@ def init(data_file: str, output: Path | None, encoder: bool | None, **options: A
     if gold:
         require_fitting_database(gold, dataset)
     profile = DataProfile.of(dataset)
-    has_encoder, about_encoder = _encoder_choice(encoder, profile.gains_by_encoder)
-    cores = int(local_capacity().head.cpus)
-    recipe = Recipe(profile, has_database=gold is not None, cores=cores, has_encoder=has_encoder)
+    cores, about_encoder = int(local_capacity().head.cpus), ""
+    if start_from and parent:
+        name = _relative(Path(start_from), output.parent) if Path(start_from).exists() else start_from
+        recipe: Recipe = FineTuningRecipe(profile, has_database=True, cores=cores, start_from=name, parent=parent)
+    else:
+        has_encoder, about_encoder = _encoder_choice(encoder, profile.gains_by_encoder)
+        kind = SchemaRecipe if gold and profile.has_many_databases else Recipe
+        recipe = kind(profile, has_database=gold is not None, cores=cores, has_encoder=has_encoder)
     entry = config.with_paths(relative_paths).model_copy(update={"language": dataset.language})
     url = Address(str(config.database)) if is_url(config.database) else None
     if url:
@@ -94,6 +109,27 @@ def init(data_file: str, output: Path | None, encoder: bool | None, **options: A
     if about_encoder:
         click.echo(about_encoder, err=True)
     click.echo(f"Examples: {sizes}. Next: orch study run {shlex.quote(str(output))}", err=True)
+
+
+def _parent(model: str, database: str | None, encoder: bool | None) -> "TransformerConfig":
+    """Return the settings of the model that --start-from names, or raise InputError if it cannot be fine-tuned here."""
+    from orchestrator.api.models import ModelFinder
+    from orchestrator.workspace import Workspace
+    from semparse_core.families.transformer.config import TransformerConfig
+
+    if database is None:
+        raise InputError("--start-from fine-tunes a parser on your database. Name that with --database.")
+    with ModelFinder(Workspace.from_environment()) as finder:
+        parent = finder.stored(model).config.model
+    if not isinstance(parent, TransformerConfig) or not parent.reads_schema:
+        raise InputError(
+            f"{model} does not read the schema, so it knows nothing of other databases. Start from a model that was "
+            "trained on a folder of them. To go on training any other model, set model.start_from in its study file."
+        )
+    if encoder is not None and encoder != bool(parent.encoder):
+        option = "--encoder" if encoder else "--no-encoder"
+        raise InputError(f"A fine-tuned parser has an encoder only if its parent has. Leave out {option}.")
+    return parent
 
 
 def _encoder_choice(is_asked_for: bool | None, helps: bool) -> tuple[bool, str]:

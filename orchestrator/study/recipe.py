@@ -56,8 +56,8 @@ class DataProfile:
     @property
     def gains_by_encoder(self) -> bool:
         """Whether this is like the data on which a frozen `ENCODER` has been measured to help."""
-        is_usual_split = self.split not in HARD_SPLITS and not self.has_many_databases
-        return self.is_english and self.examples < _MANY_EXAMPLES and is_usual_split
+        is_few_and_usual = self.examples < _MANY_EXAMPLES and self.split not in HARD_SPLITS
+        return self.is_english and (self.has_many_databases or is_few_and_usual)
 
     @classmethod
     def of(cls, dataset: Dataset) -> "DataProfile":
@@ -99,14 +99,10 @@ class Recipe:
     has_encoder: bool = False
 
     def sections(self) -> dict[str, Section]:
-        beam = 5 if self.data.examples >= _MANY_EXAMPLES else 10
-        decoding = {"beam_size": Choice(beam, "the candidates that the rerankers choose among")}
-        if self.has_database:
-            decoding["must_execute"] = Choice(True, "skip candidate queries that do not run")
         return {
             "model": self._model(),
             "training": self._training(),
-            "decoding": decoding,
+            "decoding": self._decoding(),
             "search": self._search(),
             "final": self._final(),
         }
@@ -239,6 +235,13 @@ class Recipe:
             why = f"swap and nest phrases between examples, which works for {data.survey.with_phrases:.0%} of yours"
             training["recombine_phrases"] = Choice(share, why)
         return training
+
+    def _decoding(self) -> Section:
+        beam = 5 if self.data.examples >= _MANY_EXAMPLES else 10
+        decoding = {"beam_size": Choice(beam, "the candidates that the rerankers choose among")}
+        if self.has_database:
+            decoding["must_execute"] = Choice(True, "skip candidate queries that do not run")
+        return decoding
 
     def _search(self) -> Section:
         trials = min(8, max(2, self.cores))

@@ -133,6 +133,11 @@ class ModelConfig(Config):
         return dict(self).get("start_from")
 
     @property
+    def links_schema(self) -> bool:
+        """Whether its questions are linked with their database's schema, and its forms point at the schema's items."""
+        return False
+
+    @property
     def hub_models(self) -> dict[str, str]:
         """The models that it fetches from Hugging Face or reads from a folder, by the key that names each."""
         return {}

@@ -13,11 +13,12 @@ from semparse_core.base.candidate import Candidate
 from semparse_core.base.config import DecodingConfig, TrainingConfig
 from semparse_core.base.content import Content
 from semparse_core.base.errors import InputError, OutOfMemory
+from semparse_core.base.progress import with_progress
 from semparse_core.data.codec import UNKNOWN, EncodedQuestion
 from semparse_core.data.notation import Notation
 from semparse_core.families.contract import Parser, ReadFile
 from semparse_core.logic.grammar import Grammar
-from semparse_core.neural.batching import EncodedExample, pack_questions
+from semparse_core.neural.batching import EncodedExample
 from semparse_core.neural.beam_search import DecoderState, beam_search
 from semparse_core.neural.decoder_states import EnsembleState, GrammarAutomaton, GrammarState
 from semparse_core.neural.device_errors import is_out_of_memory
@@ -159,7 +160,7 @@ class SequenceParser:
         ]
 
     def _start_decoding(self, questions: Sequence[EncodedQuestion]) -> DecoderState:
-        packed = pack_questions(questions, self.device)
+        packed = self.network.pack_questions(questions, self.device)
         states = [network.start_decoding(packed) for network in self._members]
         state = EnsembleState(states) if len(states) > 1 else states[0]
         return self.constrain(self._grammar, state, questions) if self._grammar else state
@@ -190,7 +191,7 @@ class SequenceLearner(SequenceParser):
         with self._randomness.drawing():
             super().__init__(build(), codec, grammar, device)
         self._data = data
-        self._examples = [self._encode(*example) for example in data.examples]
+        self._examples = [self._encode(*example) for example in with_progress(data.examples, "Encoding the examples")]
         self._trainer = Trainer(self.network, self._examples, training, self.device)
 
     def train_epoch(self) -> float:

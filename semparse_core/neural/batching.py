@@ -1,7 +1,7 @@
 """Divides examples into batches, and packs a batch's tokens into rows."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
@@ -54,7 +54,11 @@ def pack_questions(questions: Sequence[EncodedQuestion], device: torch.device) -
     return replace(packed, pieces=on_device(pieces, device), piece_starts=starts)
 
 
-def pack_batch(examples: Sequence[EncodedExample], device: torch.device) -> Batch:
+def pack_batch(
+    examples: Sequence[EncodedExample],
+    device: torch.device,
+    pack_questions: Callable[[Sequence[EncodedQuestion], torch.device], Questions] = pack_questions,
+) -> Batch:
     forms = [form for _, form in examples]
     return Batch(
         pack_questions([question for question, _ in examples], device),

@@ -1,4 +1,4 @@
-"""Describes the machine that a figure came from."""
+"""Describes the machine: what it can do, and what to record beside a figure that came from it."""
 
 import platform
 import re
@@ -7,6 +7,13 @@ from pathlib import Path
 import torch
 
 from semparse_core.neural.kernels.library import compiled_kernels
+
+
+def multiplies_in_bfloat16(device: torch.device) -> bool:
+    """Return whether a device has instructions for bfloat16. Without them it is emulated, which is slow."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return any(is_present for name, is_present in torch.cpu.get_capabilities().items() if "bf16" in name)
 
 
 def describe_hardware(device: str) -> dict[str, str]:

@@ -1,7 +1,7 @@
 """What the trainer and the beam search need from a network."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from types import MappingProxyType
 
@@ -9,7 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from semparse_core.base.config import TrainingConfig
-from semparse_core.neural.batching import IGNORED, Batch, Questions
+from semparse_core.data.codec import EncodedQuestion
+from semparse_core.neural.batching import IGNORED, Batch, EncodedExample, Questions, pack_questions
 from semparse_core.neural.beam_search import DecoderState
 from semparse_core.neural.optimiser import FlatOptimiser, Optimiser
 
@@ -20,7 +21,7 @@ MASKED = -1e9
 class Network(nn.Module, ABC):
     # Multiples of the learning rate for its parts. `training.rate_factors` overrides them.
     rate_factors: Mapping[str, float] = MappingProxyType({})
-    # Whether batches hold forms of similar length. That saves padding, but batches of mixed lengths learn faster.
+    # Whether batches hold examples of similar length. That saves padding, but batches of mixed lengths learn faster.
     sorts_batches = False
 
     @abstractmethod
@@ -33,6 +34,13 @@ class Network(nn.Module, ABC):
     @abstractmethod
     def start_decoding(self, questions: Questions) -> DecoderState:
         """Encode the questions, and return the state from which beam search starts."""
+
+    def pack_questions(self, questions: Sequence[EncodedQuestion], device: torch.device) -> Questions:
+        """Return a batch of questions as this network reads them."""
+        return pack_questions(questions, device)
+
+    def length_to_sort_by(self, example: EncodedExample) -> int:
+        return len(example[1])
 
     def in_bfloat16(self, device: torch.device) -> AbstractContextManager[object]:
         """Return the context in which the loss is computed when `training.precision` is bfloat16."""

@@ -13,8 +13,8 @@ def dropout(inputs: Tensor, rate: float, training: bool) -> Tensor:
     """Apply dropout. On a CPU a kernel draws the mask, since torch's own generator is slow there."""
     if not (training and rate):
         return inputs
-    if bindings.can_take(inputs):
-        return inputs * bindings.dropout_mask(inputs, rate)
+    if inputs.is_cpu and bindings.can_take(widened := inputs.float()):
+        return widened * bindings.dropout_mask(inputs, rate)
     return functional.dropout(inputs, rate)
 
 

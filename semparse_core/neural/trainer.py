@@ -47,7 +47,7 @@ class Trainer:
         self._network.train()
         self._epoch_loss.zero_()
         total_steps = self._steps_per_epoch * config.max_epochs
-        lengths = [len(form) for _, form in examples]
+        lengths = list(map(self._network.length_to_sort_by, examples))
         batches_per_pool = _BATCHES_PER_SORTED_POOL if self._network.sorts_batches else 1
         with _tensor_float_32(config.precision == "tf32"), without_cudnn_attention(), on_spare_cores():
             for rows in bucketed_batches(lengths, config.batch_size, batches_per_pool):
@@ -95,7 +95,7 @@ class Trainer:
         if self._static_batches:
             self._static_batches.run(examples, copies, self._train_step)
         else:
-            self._train_step(pack_batch(examples * copies, self._device))
+            self._train_step(pack_batch(examples * copies, self._device, self._network.pack_questions))
 
     def _train_step(self, batch: Batch) -> None:
         config = self._config

@@ -224,7 +224,9 @@ class SemanticParser:
     def _explained(self, proposed: Candidate, form: str, prepared: Prepared) -> Candidate:
         """Return the candidate with its restored form, what it took the question's words for, and what it omits."""
         readings = prepared.readings(proposed.form)
-        omitted = omissions(prepared.question, proposed.form, readings, self.cues) if self.cues else []
+        omitted = prepared.omissions(proposed.form, readings)
+        if self.cues:
+            omitted += omissions(prepared.question, proposed.form, readings, self.cues)
         return replace(proposed, form=form, readings=readings, omissions=tuple(omitted))
 
 

@@ -94,6 +94,8 @@ class TrialData:
             anonymised=any(prepared.question.markers is not None for prepared in fitted.questions),
             lexicon=data.lexicon.entries if data.lexicon else (),
         )
+        if config.model.links_schema and config.model.parent_model:
+            wordings += self.parents[config.model.parent_model].manifest.known_words
         return task, replace(pipeline, known_words=KnownWords.of(wordings))
 
     def bare_task(self) -> Task:
@@ -108,6 +110,8 @@ class TrialData:
 
     def check(self, config: TrialConfig) -> None:
         """Raise InputError if the configuration asks for transforms or synthetic pairs that this data cannot have."""
+        if config.model.links_schema and not (self.reads_values or self.database_is_input):
+            raise InputError("model.reads_schema needs SQL and its database. Give the data set a `database`.")
         names, language = self._transform_names(config), self.language
         for name in names:
             require_language(name, language)
@@ -166,6 +170,7 @@ class TrialData:
             describes=self.database_is_input or (self.reads_values and config.model.reads_database),
             drops_aliases=is_neural or config.training.synthetic_pairs > 0,
             respells=is_neural,
+            links_schema=config.model.links_schema,
         )
 
     def _training_data(self, config: TrialConfig, train: Sequence[Example]) -> TrainingData:

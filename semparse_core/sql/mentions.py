@@ -6,9 +6,9 @@ it is another name, as Gambia is beside Zambia, it stays as it was typed, and ta
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import groupby, product
 from typing import NamedTuple
 
@@ -27,6 +27,7 @@ _LETTERS_PER_TYPO, _MOST_TYPOS = 5, 2
 _LETTERS_A_TYPO_COSTS = 2  # so that an exact value is not stretched over a short word beside it
 _MOST_CORRECTIONS = 4  # of one word
 _MOST_WORDS_WITH_TYPOS = 6
+_MOST_REMEMBERED_WORDS = 4096
 _CORRECTED_LENGTHS = range(3, 31)  # of a word
 _SIGNS = re.compile(r"[-+#*\u2212]+(?![\w+#*-])")  # that end a value, as in B- or C++
 _KIND_OF_QUANTITY = {"number": NUMBER, "date": DATE, "day": DATE, "time": TIME}
@@ -235,6 +236,8 @@ def _is_swap_or_doubling(typed: str, meant: str) -> bool:
 
 def _respellings(span: Sequence[Word], near_words: Mapping[str, list[str]]) -> list[tuple[str, ...]]:
     """Return the words that the span may have been meant as, those with the fewest changes first."""
+    if not any(near_words[word.key] for word in span):
+        return []
     respellings = []
     for meant in product(*([word.key, *near_words[word.key]] for word in span)):
         typos = sum(not _differ_in_number(key, word.key) for key, word in zip(meant, span, strict=True))
@@ -250,7 +253,11 @@ class _Vocabulary:
     words: frozenset[str]
     letters: frozenset[str]
 
-    def near(self, word: str) -> list[str]:
+    @cached_property
+    def near(self) -> Callable[[str], list[str]]:
+        return lru_cache(_MOST_REMEMBERED_WORDS)(self._near)
+
+    def _near(self, word: str) -> list[str]:
         """Return the words of which this one could be a typo, the singular or the plural.
 
         A digit is never a typo, since Model 12 and Model 13 are two things.

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 from pydantic import TypeAdapter
 
-from semparse_core.base.candidate import Reading
+from semparse_core.base.candidate import Omission, Reading
 from semparse_core.base.registry import Registry
 
 if TYPE_CHECKING:  # reading a study file needs the registry, and should stay quick
     from semparse_core.logic.answer import Database
     from semparse_core.sql.description import Description
+    from semparse_core.sql.graph.linked_question import LinkedQuestion
     from semparse_core.sql.linking import Marked
     from semparse_core.sql.schema import Schema
     from semparse_core.transforms.anonymisation.anonymiser import Anonymiser
@@ -35,6 +36,7 @@ class Question:
     entities: Mapping[str, str] = field(default_factory=dict)
     description: "Description | None" = None
     marked: "Marked | None" = None  # with the mentions of a database's values
+    linked: "LinkedQuestion | None" = None  # with its matches in the database's schema
     readings: tuple[Reading, ...] = ()  # what transforms took its words for, whatever the form may be
     # The share of unknown words, where a transform has measured it on something other than the final text.
     novelty: float | None = None
@@ -91,6 +93,10 @@ class Transform:
         """Return what the question's words were taken for in a form that `restore_form` is given."""
         return ()
 
+    def omissions(self, form: str, question: Question, readings: Sequence[Reading]) -> Sequence[Omission]:
+        """Return the parts of the question that a form which `restore_form` is given does not account for."""
+        return ()
+
     def save(self) -> dict[str, Any]:
         """Return what `load` needs, as JSON values. The default is the fields of a dataclass."""
         if not is_dataclass(self):
@@ -123,6 +129,7 @@ TRANSFORMS: Registry[type[Transform]] = Registry(
         "markers": "semparse_core.transforms.markers",
         "positions": "semparse_core.corpora.cogs.positions",
         "quantities": "semparse_core.transforms.quantities",
+        "schema_linking": "semparse_core.transforms.schema_linking",
         "sql_aliases": "semparse_core.transforms.sql_aliases",
     },
 )

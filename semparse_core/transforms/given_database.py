@@ -17,7 +17,8 @@ class GivenDatabase:
     source: Database | None = None  # as the caller gave it, which may be a folder of databases
     stored_schema: Database | None = None  # the checkpoint's copy, which has none of a user's rows
     name: str | None = None  # of the question's database, where `source` is a folder
-    _values: dict[int, Values] = field(default_factory=dict, init=False, repr=False)
+    # The values that were last asked for. A batch's databases share this, so that it never holds all their indexes.
+    latest_values: dict[tuple[str | None, int], Values] = field(default_factory=dict, repr=False)
 
     @cached_property
     def live(self) -> SqlDatabase | None:
@@ -43,6 +44,9 @@ class GivenDatabase:
 
     def values(self, linker: ValueLinker) -> Values:
         """Return the values that `linker` looks for in a question."""
-        if id(linker) not in self._values:
-            self._values[id(linker)] = linker.values_in(self.live)
-        return self._values[id(linker)]
+        key = self.name, id(linker)
+        if key not in self.latest_values:
+            if any(name != self.name for name, _ in self.latest_values):
+                self.latest_values.clear()
+            self.latest_values[key] = linker.values_in(self.live)
+        return self.latest_values[key]

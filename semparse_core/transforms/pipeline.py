@@ -1,16 +1,19 @@
 """Chooses a run's transforms, fits them, and applies them in order. This is the first step of parsing."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
-from semparse_core.base.candidate import Reading
+from semparse_core.base.candidate import Omission, Reading
 from semparse_core.base.errors import InputError
+from semparse_core.base.progress import with_progress
 from semparse_core.data.examples import Example, from_pairs
 from semparse_core.data.words import with_context
 from semparse_core.logic.answer import Database
 from semparse_core.logic.languages import LANGUAGES, is_sql
 from semparse_core.sql.description import Described
+from semparse_core.sql.graph.linked_question import Linked
 from semparse_core.transforms.contract import TRANSFORMS, Question, TrainingData, Transform
 from semparse_core.transforms.given_database import GivenDatabase
 from semparse_core.transforms.known_words import KnownWords
@@ -25,6 +28,7 @@ def chosen_transforms(
     describes: bool,
     drops_aliases: bool,
     respells: bool = False,
+    links_schema: bool = False,
 ) -> list[str]:
     """Return the names of a run's transforms, in the order in which they rewrite an example.
 
@@ -35,6 +39,8 @@ def chosen_transforms(
     describes = switches.get("description", describes)
     defaults = {"markers": not describes, "description": describes, "sql_aliases": drops_aliases and is_sql(language)}
     defaults = {"quantities": respells} | defaults | dict.fromkeys(LANGUAGES[language].transforms, True)
+    if links_schema:  # it marks values itself, and comes last since its forms are no longer SQL
+        return [name for name, is_on in {"sql_aliases": True, **switches}.items() if is_on] + ["schema_linking"]
     order = [*(name for name in dataset_switches if name not in defaults), *defaults, *sorted(study_switches)]
     is_on = defaults | switches
     return [name for name in dict.fromkeys(order) if is_on[name]]
@@ -53,6 +59,10 @@ class Prepared:
     def text(self) -> str:
         """What the family reads: the question and then its context."""
         text = with_context(self.question.text, self.question.context)
+        if self.question.linked:
+            linked = Linked(text)
+            linked.question = self.question.linked
+            return linked
         if self.question.description is None:
             return text
         described = Described(text)
@@ -62,6 +72,8 @@ class Prepared:
     @property
     def wording(self) -> str:
         """The text whose words count as known or unknown. It lacks the context and the database's values."""
+        if self.question.linked:
+            return " ".join(self.question.linked.unmatched_words)
         return self.question.description.shape if self.question.description else self.question.text
 
     @property
@@ -94,6 +106,11 @@ class Prepared:
             if form is not None:
                 found[:0] = transform.readings(form, question)
         return tuple(found)
+
+    def omissions(self, model_form: str, readings: Sequence[Reading]) -> list[Omission]:
+        """Return what the transforms find that one of the model's forms leaves out."""
+        steps = zip(reversed(self.steps), self._way_back(model_form), strict=False)
+        return [found for (step, question), form in steps if form for found in step.omissions(form, question, readings)]
 
     def _way_back(self, model_form: str) -> list[str | None]:
         if model_form not in self._ways_back:
@@ -134,7 +151,9 @@ class Pipeline:
         self, examples: Sequence[Example], database: Database | None = None, stored_schema: Database | None = None
     ) -> list[Prepared]:
         """Rewrite the questions of examples that are to be parsed. Their forms are not looked at."""
-        return list(map(self._rewritten, _questions(examples, database, stored_schema, self.known_words)))
+        questions = _questions(examples, database, stored_schema, self.known_words)
+        prepared = {row: self._rewritten(questions[row]) for row in _by_database(examples, "Reading the questions")}
+        return [prepared[row] for row in range(len(examples))]
 
     def training_pair(self, example: Example) -> Pair:
         """Rewrite an example as a training example, without a database."""
@@ -167,7 +186,7 @@ def fit_transforms(names: Iterable[str], examples: Sequence[Example], data: Trai
     """Fit each transform to the examples as the earlier ones have left them. `data` supplies all else."""
     questions = [Prepared(question) for question in _questions(examples, data.database)]
     forms = [example.form for example in examples]
-    data = replace(data, original_forms=forms)
+    data = replace(data, original_forms=list(forms))
     transforms, language = {}, data.language
     for name in names:
         require_language(name, language)
@@ -176,10 +195,9 @@ def fit_transforms(names: Iterable[str], examples: Sequence[Example], data: Trai
         if transform is None:
             continue
         transforms[name] = transform
-        questions = [prepared.then(transform) for prepared in questions]
-        forms = [
-            transform.rewrite_form(form, prepared.question) for prepared, form in zip(questions, forms, strict=True)
-        ]
+        for row in _by_database(examples, "Preparing the training examples"):
+            questions[row] = questions[row].then(transform)
+            forms[row] = transform.rewrite_form(forms[row], questions[row].question)
         language = transform.model_language or language
     return Fitted(transforms, questions, forms, language)
 
@@ -200,6 +218,11 @@ def in_model_terms(pairs: Sequence[Pair], language: str) -> tuple[list[Pair], st
     return fitted.pairs, fitted.language
 
 
+def _by_database(examples: Sequence[Example], doing: str) -> Iterator[int]:
+    """Yield the examples' numbers, with those of one database together, since its values are then read only once."""
+    return with_progress(sorted(range(len(examples)), key=lambda row: examples[row].database or ""), doing)
+
+
 def _questions(
     examples: Sequence[Example],
     database: Database | None,
@@ -207,7 +230,8 @@ def _questions(
     known_words: KnownWords | None = None,
 ) -> list[Question]:
     names = {example.database for example in examples}
-    databases = {name: GivenDatabase(database, stored_schema, name) for name in names}
+    latest_values: dict[Any, Any] = {}
+    databases = {name: GivenDatabase(database, stored_schema, name, latest_values) for name in names}
     return [
         Question(
             example.question,

@@ -120,10 +120,11 @@ def test_each_question_is_answered_on_its_own_database_which_training_never_saw(
     assert "has no database called 'zoo'" in orch("study", "check", "d.yaml", expect=2).stderr
 
 
-def test_a_trained_family_reads_the_schema_and_values_of_each_questions_database(workspace):
+def test_a_family_that_reads_only_text_is_given_the_schema_and_values_as_text(workspace):
     write_small_databases(Path(), questions=6)
     orch("study", "init", "questions.json", "--form-column=query", "--database=database")
-    drain(launch("search.trials=1", "training.max_epochs=1", "final.seeds=1", study="questions.yaml"), run_job)
+    settings = ("model.reads_schema=false", "search.trials=1", "training.max_epochs=1", "final.seeds=1")
+    drain(launch(*settings, study="questions.yaml"), run_job)
     (final,) = open_study("questions").status().searches[0].final
     words = json.loads(Path(final.checkpoint, "codec.json").read_text())["source_words"]
     assert final.test_metrics["gold_fails"] == 0 and "=" in words

@@ -34,6 +34,7 @@ class TransformerConfig(NeuralConfig):
         "encoder",
         "phrases",
         "copy_spans",
+        "reads_schema",
     )
 
     family: str = "transformer"
@@ -51,6 +52,7 @@ class TransformerConfig(NeuralConfig):
     grammar: bool = False
     tree_positions: bool = False
     tree_attention: bool = False
+    reads_schema: bool = False  # whether it points at a database's tables and columns, instead of spelling them
     encoder: HubModel | None = None  # a pretrained one, whose output for each word is added to the word's embedding
     encoder_rate: float = Field(default=0.05, ge=0)  # times the learning rate; 0 freezes it
 
@@ -116,6 +118,10 @@ class TransformerConfig(NeuralConfig):
         return self.copies and self.copy_spans
 
     @property
+    def links_schema(self) -> bool:
+        return self.reads_schema
+
+    @property
     def has_dropout(self) -> bool:
         return bool(self.dropout or self.word_dropout)
 
@@ -151,16 +157,31 @@ class TransformerConfig(NeuralConfig):
 
     def check_training(self, training: TrainingConfig) -> None:
         super().check_training(training)
+        if self.reads_schema and (key := self._conflict_with_reading_schema(training)):
+            raise ValueError(f"{key} does not work with model.reads_schema. Remove one of them.")
         if training.execution == "graphed" and self.overrides(*_STEP_METHODS):
             raise ValueError(
                 f"training.execution graphed cannot capture the loss or the optimiser of the family {self.family}. "
                 "Use eager."
             )
 
+    def _conflict_with_reading_schema(self, training: TrainingConfig) -> str | None:
+        """Return a setting that works on the text of questions and forms, which a graph and pointers do not have."""
+        conflicts = {
+            "model.rerankers": self.reranker_names,
+            "training.synthetic_pairs": training.synthetic_pairs,
+            "training.recombine_words": training.recombine_words,
+            "training.recombine_phrases": training.recombine_phrases,
+            "training.augmenters": any(training.augmenters.values()),
+            "training.execution graphed": training.execution == "graphed",
+            "A plug-in's build_attention or compute_loss": self.overrides("build_attention", "compute_loss"),
+        }
+        return self.needs_trees() or next((key for key, is_set in conflicts.items() if is_set), None)
+
     def check_network(self, task: Task | None, training: Any) -> None:
         """Also take one training step on two examples, if a plug-in has replaced a part, to meet its mistakes."""
-        super().check_network(task, training)
-        if task and self.overrides(*_LAYER_BUILDERS, *_STEP_METHODS):
+        super().check_network(None if self.reads_schema else task, training)  # its examples are not linked yet
+        if task and not self.reads_schema and self.overrides(*_LAYER_BUILDERS, *_STEP_METHODS):
             model = self.model_copy(update={"start_from": None, "encoder": None})
             training = training.model_copy(update={"rate_factors": {}})  # they may name the encoder
             with plugin_errors(type(self).__module__):
@@ -174,6 +195,9 @@ class TransformerConfig(NeuralConfig):
             inert["training.optimiser"] = f"the family {self.family} builds its own"
         if not self.encoder:
             inert["model.encoder_rate"] = "there is no model.encoder"
+        if self.reads_schema:
+            unused = ("model.encoder_rate", "model.copy", "model.copy_spans", "model.phrases")
+            return inert | dict.fromkeys(unused, "model.reads_schema is on")
         if not self.copies:
             inert["model.copy_spans"] = "model.copy is off"
         if purpose := self.needs_trees():

@@ -26,11 +26,19 @@ class TransformerFamily(TransformerConfig):
             check_encoder(self.encoder)
 
     def learner(self, task: Task, training: TrainingConfig, seed: int, device: str) -> Learner:
+        if self.reads_schema:
+            from semparse_core.families.transformer.schema import parser
+
+            return parser.start_learning(self, task, training, seed, device)
         from semparse_core.families.transformer.parser import start_learning
 
         return start_learning(self, task, training, seed, device)
 
     def load(self, read_file: ReadFile, device: str) -> Parser:
+        if self.reads_schema:
+            from semparse_core.families.transformer.schema import parser
+
+            return parser.load(self, read_file, device)
         from semparse_core.families.transformer.parser import load
 
         return load(self, read_file, device)

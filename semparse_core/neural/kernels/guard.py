@@ -21,7 +21,7 @@ TESTED_SOURCES = {
     "semparse_core.families.transformer.model": "687bdcc5f085f7f3",
     "semparse_core.families.transformer.tree_structure": "adf3fbee7084928f",
     "semparse_core.families.transformer.with_kernels": "12bfb6a2730f8a50",
-    "semparse_core.neural.operations": "68d19a6e07968a9b",
+    "semparse_core.neural.operations": "6ad57c9e51843241",
 }
 _TORCH_PATHS = (
     *("relu", "nn.functional.relu", "nn.Linear", "nn.Linear.forward", "nn.LayerNorm", "nn.LayerNorm.forward"),

@@ -1,0 +1,180 @@
+"""Schema linking: which words of a question match the name of a table or column, or a value that a column holds."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from semparse_core.data.english import FUNCTION_WORDS, base_forms
+from semparse_core.data.words import pieces
+from semparse_core.sql.graph.schema_graph import SchemaGraph
+from semparse_core.sql.linking import Marked
+from semparse_core.sql.mentions import Mention
+from semparse_core.sql.value_index import ColumnValues, folded, value_key
+
+MatchKind = Literal["whole name", "word of name", "letters of name", "whole value", "word of value"]
+
+_SHORTEST_PART = 3  # letters, for a word to match a part of another
+_SHARED_START = 4  # letters, by which "European" suggests Europe
+_FEW_VALUES, _FLAG_VALUES = 12, 3  # distinct values of a column
+_LONGEST_CODE = 3  # letters
+_MOST_SUGGESTED = 10
+
+
+class Word(NamedTuple):
+    text: str
+    start: int
+    end: int
+
+
+class Match(NamedTuple):
+    word: int
+    item: int
+    kind: MatchKind
+
+
+class SuggestedValue(NamedTuple):
+    """A stored value that the question may mean without typing it, as "female" may mean F."""
+
+    column: int
+    text: str
+    words: list[int]  # those that suggest it
+
+
+@dataclass(frozen=True, eq=False)
+class LinkedQuestion:
+    """A question, its database's graph, and the matches between the two."""
+
+    marked: Marked
+    schema: SchemaGraph
+    words: list[Word]
+    matches: list[Match]
+    suggested: list[SuggestedValue]
+
+    @classmethod
+    def of(cls, marked: Marked, schema: SchemaGraph, values: Mapping[int, ColumnValues]) -> "LinkedQuestion":
+        """Link a question whose mentions of values have been found. `values` are those of each text column."""
+        words = [Word(piece[0], *piece.span()) for piece in pieces(marked.typed)]
+        keys = [value_key(word.text) for word in words]
+        by_name = [*_name_matches(keys, schema), *_letter_matches(keys, schema)]
+        by_value = list(_value_matches(words, keys, marked.mentions, values))
+        suggested = _suggested_values(keys, by_name, by_value, values)
+        return cls(marked, schema, words, list(dict.fromkeys([*by_name, *by_value])), suggested)
+
+    @property
+    def text(self) -> str:
+        return self.marked.typed
+
+    @cached_property
+    def mention_at(self) -> dict[int, Mention]:
+        """The mention that each word is a part of, if any."""
+        return {place: mention for mention in self.marked.mentions for place in _words_in(mention, self.words)}
+
+    @cached_property
+    def is_about_database(self) -> bool:
+        """Whether some word, other than those that any question has, matches a name or a stored value."""
+        words = (self.words[match.word].text for match in self.matches if match.kind != "letters of name")
+        return not FUNCTION_WORDS.issuperset(map(value_key, words))
+
+    @cached_property
+    def unmatched_words(self) -> list[str]:
+        """The words that match nothing in the database, apart from those that any question has."""
+        matched = {match.word for match in self.matches}.union(self.mention_at, *(one.words for one in self.suggested))
+        keys = (value_key(word.text) for place, word in enumerate(self.words) if place not in matched)
+        return [key for key in keys if key and key not in FUNCTION_WORDS]
+
+
+class Linked(str):
+    """A question's text that also carries its links, since a family is given only text."""
+
+    question: LinkedQuestion
+
+
+def _name_matches(keys: Sequence[str], schema: SchemaGraph) -> Iterator[Match]:
+    """Match each word with the items whose names have it. Where a whole name is typed, its words match as that."""
+    places_of: dict[int, set[tuple[int, int]]] = defaultdict(set)  # by item: a word, and its place in the name
+    for word, key in enumerate(keys):
+        for base in base_forms(key):
+            for item, place in schema.named_with.get(base, ()):
+                places_of[item].add((word, place))
+    for item, places in sorted(places_of.items()):
+        length = len(schema.items[item].words)
+        for word, place in sorted(places):
+            if all((word - place + other, other) in places for other in range(length)):
+                yield Match(word, item, "whole name")
+            if keys[word] not in ("the", "of", "a", "in", "to", "and", "s"):
+                yield Match(word, item, "word of name")
+
+
+def _letter_matches(keys: Sequence[str], schema: SchemaGraph) -> Iterator[Match]:
+    """Match words with the names that abbreviate them or run them together, as `dept` and `firstname` do."""
+    for word, key in enumerate(keys):
+        if len(key) < _SHORTEST_PART or not key.isalpha() or key in ("the", "and", "are", "all", "for", "that"):
+            continue
+        bases = base_forms(key)
+        stem = min(bases, key=lambda base: (len(base) < _SHORTEST_PART, len(base), base))
+        for part, places in schema.named_with.items():
+            if part not in bases and _share_letters(stem, part):
+                yield from (Match(word, item, "letters of name") for item, _ in places)
+
+
+def _share_letters(word: str, part: str) -> bool:
+    if part.startswith(word) or part.endswith(word):
+        return True
+    if len(part) < _SHORTEST_PART or part[0] != word[0]:
+        return False
+    letters = iter(word)
+    is_abbreviation = part[1] == word[1] or set(part[1:]).isdisjoint("aeiou")
+    if is_abbreviation and all(letter in letters for letter in part):
+        return True
+    return _start_alike(word, part, _SHARED_START + 1)
+
+
+def _value_matches(
+    words: Sequence[Word], keys: Sequence[str], mentions: Sequence[Mention], values: Mapping[int, ColumnValues]
+) -> Iterator[Match]:
+    """Match words with the columns that hold the value which they mention, or any value that has the word."""
+    mentioned = [(set(map(value_key, mention.values.values())), _words_in(mention, words)) for mention in mentions]
+    content_words = [(word, key) for word, key in enumerate(keys) if key and key not in FUNCTION_WORDS]
+    for column, held in values.items():
+        for value_keys, places in mentioned:
+            if any(key in held.by_key for key in value_keys):
+                yield from (Match(word, column, "whole value") for word in places)
+        for word, key in content_words:
+            if key in held.words:
+                yield Match(word, column, "word of value")
+
+
+def _suggested_values(
+    keys: Sequence[str], by_name: Sequence[Match], by_value: Sequence[Match], values: Mapping[int, ColumnValues]
+) -> list[SuggestedValue]:
+    """Return the values that a word starts like or is a part of, and those of a flag that the question names."""
+    content_words = [(word, key) for word, key in enumerate(keys) if len(key) > 1 and key not in FUNCTION_WORDS]
+    named = {match.item for match in by_name}
+    typed = {match.item for match in by_value if match.kind == "whole value"}
+    resembling, flags = [], []
+    for column, held in values.items():
+        if len(held.by_key) > _FEW_VALUES or column in typed:
+            continue
+        for text in sorted(held.by_key.values()):
+            if words := [word for word, key in content_words if _suggests(key, folded(text).split())]:
+                resembling.append(SuggestedValue(column, text, words))
+            elif column in named and len(held.by_key) <= _FLAG_VALUES and len(text) <= _LONGEST_CODE + 2:
+                flags.append(SuggestedValue(column, text, []))
+    resembling.sort(key=lambda value: (value.column not in named, len(values[value.column].by_key)))
+    return [*resembling[: _MOST_SUGGESTED - min(len(flags), _FLAG_VALUES)], *flags][:_MOST_SUGGESTED]
+
+
+def _suggests(word: str, value_words: Sequence[str]) -> bool:
+    if len(value_words) == 1 and len(value_words[0]) <= _LONGEST_CODE:
+        return word.startswith(value_words[0])
+    return len(value_words) <= 2 and any(_start_alike(word, other, _SHARED_START) for other in value_words)
+
+
+def _start_alike(first: str, second: str, letters: int) -> bool:
+    return len(first) >= letters and first[:letters] == second[:letters]
+
+
+def _words_in(mention: Mention, words: Sequence[Word]) -> list[int]:
+    return [place for place, word in enumerate(words) if word.start < mention.end and mention.start < word.end]

@@ -1,0 +1,175 @@
+"""A database's tables and columns as numbered items, with the keys that join them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from semparse_core.data.english import base_forms, name_words, singular
+from semparse_core.sql.engines.contract import Tables
+from semparse_core.sql.schema import Role, Schema
+from semparse_core.sql.value_index import Column, folded
+
+Key = tuple[int, int]  # the numbers of a column, and of the column that it refers to
+
+_DECLARED_AS_TEXT = re.compile("CHAR|TEXT|CLOB|STRING", re.IGNORECASE)
+_TOO_COMMON = {("id",), ("code",), ("name",), ("number",), ("no",), ("key",)}  # as a key's name, to go by
+
+
+@dataclass(frozen=True)
+class Item:
+    """A table or a column."""
+
+    name: str  # as the schema spells it
+    table: int  # the number of a column's table, or a table's own
+    role: Role | None = None  # None for a table
+    is_primary: bool = False  # whether it is in its table's primary key
+    is_declared_text: bool = False
+    namespace: str = ""  # the schema that a query must put before a table's name
+
+    @property
+    def is_table(self) -> bool:
+        return self.role is None
+
+    @cached_property
+    def words(self) -> list[str]:
+        """The words of its name: `HTTPStatus2` gives http, status and 2."""
+        spaced = re.sub(r"(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", self.name)
+        return [
+            word for part in re.findall(r"\d+|\D+", spaced) for word in name_words(part) or re.findall(r"\d+", part)
+        ]
+
+    @cached_property
+    def phrase(self) -> str:
+        return " ".join(self.words) or self.name
+
+
+@dataclass(frozen=True, eq=False)
+class SchemaGraph:
+    """The items of one database. The tables come first, and an item's number is its place in the list."""
+
+    items: list[Item]
+    keys: list[Key]
+
+    @classmethod
+    def of(cls, schema: Schema, tables: Tables, taught_keys: Iterable[tuple[Column, Column]] = ()) -> "SchemaGraph":
+        """Build the graph. Its keys are the declared ones, then those that examples taught, then guessed ones."""
+        names = list(dict.fromkeys(table for table, _ in schema.fields))
+        number_of = {name: number for number, name in enumerate(names)}
+        items = [Item(tables[name].name, number_of[name], namespace=tables[name].schema) for name in names]
+        for (name, _), field in schema.fields.items():
+            table = tables[name]
+            is_primary = field.name in table.primary_key or schema.primary_keys.get(name) == field
+            is_text = _DECLARED_AS_TEXT.search(table.columns[field.name]) is not None
+            items.append(Item(field.name, number_of[name], field.role, is_primary, is_text))
+        columns = {column: number for number, column in enumerate(schema.fields, len(names))}
+        pairs = [*((field.column, key.column) for field, key in schema.references), *taught_keys]
+        keys = [(columns[first], columns[second]) for first, second in pairs if {first, second} <= columns.keys()]
+        graph = cls(items, list(dict.fromkeys(keys)))
+        graph = cls(items, [*graph.keys, *graph._keys_named_after_a_table()])
+        return cls(items, [*graph.keys, *graph._keys_between_namesakes()])
+
+    @cached_property
+    def columns_of(self) -> dict[int, list[int]]:
+        """The columns of each table."""
+        columns = defaultdict(list)
+        for number, item in enumerate(self.items):
+            if not item.is_table:
+                columns[item.table].append(number)
+        return dict(columns)
+
+    @cached_property
+    def keys_of(self) -> dict[int, list[tuple[int, Key]]]:
+        """For each table, the other tables that a key joins it to, each with that key."""
+        neighbours: dict[int, list[tuple[int, Key]]] = {table: [] for table in self.columns_of}
+        for key in self.keys:
+            child, parent = self.tables_of(key)
+            if child != parent:
+                neighbours[child].append((parent, key))
+                neighbours[parent].append((child, key))
+        return neighbours
+
+    @cached_property
+    def key_columns(self) -> frozenset[int]:
+        return frozenset(column for key in self.keys for column in key)
+
+    @cached_property
+    def number_of(self) -> dict[str | Column, int]:
+        """The number of each table by its name, and of each column by both names, all in lower case."""
+        return {
+            item.name.lower() if item.is_table else self.column(number): number
+            for number, item in enumerate(self.items)
+        }
+
+    @cached_property
+    def named_with(self) -> dict[str, list[tuple[int, int]]]:
+        """For each base form of a word, the items whose names have it, each with the word's place in the name."""
+        places = defaultdict(list)
+        for number, item in enumerate(self.items):
+            for place, word in enumerate(item.words):
+                for base in base_forms(folded(word)):
+                    places[base].append((number, place))
+        return dict(places)
+
+    def column(self, number: int) -> Column:
+        item = self.items[number]
+        return self.items[item.table].name.lower(), item.name.lower()
+
+    def tables_of(self, columns: Sequence[int]) -> list[int]:
+        return [self.items[column].table for column in columns]
+
+    def _keys_named_after_a_table(self) -> Iterator[Key]:
+        """Yield a key for each column that is named after a table's primary key, where nothing else joins the two.
+
+        With `airlines.code` as the primary key, that is a column called `airline` or `airline_code`. The name `code`
+        alone is too common to go by, but `airline_code` as the key would be matched by its namesakes.
+        """
+        key_named: dict[tuple[str, ...], list[int]] = defaultdict(list)
+        for table, columns in self.columns_of.items():
+            primary = [column for column in columns if self.items[column].is_primary]
+            if len(primary) == 1:
+                table_name, key_name = (_singular_words(self.items[number]) for number in (table, primary[0]))
+                for name in {table_name, (*table_name, *key_name), key_name} - _TOO_COMMON:
+                    key_named[name].append(primary[0])
+        referring = {column for column, _ in self.keys}
+        joined = {frozenset(self.tables_of(key)) for key in self.keys}
+        for column, item in enumerate(self.items):
+            parents = [key for key in key_named.get(_singular_words(item), ()) if self.items[key].table != item.table]
+            if item.is_table or column in referring or len(parents) != 1:
+                continue
+            tables, parent = frozenset(self.tables_of([column, parents[0]])), self.items[parents[0]]
+            is_alike = (item.role in ("number", "key")) == (parent.role in ("number", "key"))
+            if tables not in joined and is_alike:
+                joined.add(tables)
+                yield column, parents[0]
+
+    def _keys_between_namesakes(self) -> Iterator[Key]:
+        """Yield a key between two columns of one name, where no path of keys leads from one table to the other."""
+        group_of = {table: {table} for table in self.columns_of}  # the tables that keys connect it with
+
+        def connect(key: Key) -> bool:
+            first, second = (group_of[table] for table in self.tables_of(key))
+            if first is not second:
+                first |= second
+                group_of.update(dict.fromkeys(second, first))
+            return first is not second
+
+        for key in self.keys:
+            connect(key)
+        namesakes = defaultdict(list)
+        for column, item in enumerate(self.items):
+            if not item.is_table and _singular_words(item) not in _TOO_COMMON:
+                namesakes[item.phrase, item.role in ("number", "key")].append(column)
+        candidates = []
+        for columns in namesakes.values():
+            parent = max(columns, key=lambda column: self.items[column].is_primary)
+            item = self.items[parent]
+            if item.is_primary or item.role == "key" or item.words[-1:] in (["code"], ["number"], ["no"], ["key"]):
+                candidates += [(column, parent) for column in columns if column != parent]
+        # Whole numbers are likelier to be keys than names are.
+        yield from filter(connect, sorted(candidates, key=lambda key: self.items[key[1]].role != "key"))
+
+
+def _singular_words(item: Item) -> tuple[str, ...]:
+    return tuple(map(singular, item.words))
