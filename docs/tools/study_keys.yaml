@@ -37,6 +37,7 @@ meanings:
   model.grammar: Lets the decoder write only well-formed forms.
   model.tree_positions: Tells the decoder each token's [place in the tree](parser-options.md#trees-in-the-decoder).
   model.tree_attention: Keeps half the decoder's heads to the brackets that are still open.
+  model.reads_schema: Whether the Transformer [reads the database's schema](schema-reading.md) and points at its tables and columns, so that it works on databases that training never saw.
   model.encoder: A [pretrained encoder](parser-options.md#pretrained-models) to put under the Transformer's own.
   model.encoder_rate: That encoder's learning rate, as a multiple of the rest's. 0 freezes it.
   model.pretrained: The model to fine-tune, by its name on Hugging Face or as a folder.
