@@ -47,7 +47,8 @@ class NeuralConfig(ModelConfig):
         return inert
 
     def problem_with(self, parser: Parser, question: str) -> str | None:
-        return cast("SequenceParser", parser).codec.problem_with(question) if self.hub_models else None
+        has_a_limit = self.hub_models or self.links_schema
+        return cast("SequenceParser", parser).codec.problem_with(question) if has_a_limit else None
 
     def check_task(self, task: Task, training: TrainingConfig) -> None:
         from semparse_core.data.notation import require_trees

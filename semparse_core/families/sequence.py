@@ -28,7 +28,6 @@ from semparse_core.neural.tensor_files import tensor_chunks
 from semparse_core.neural.trainer import Trainer
 
 CODEC, GRAMMAR, WEIGHTS = "codec.json", "grammar.json", "weights.safetensors"
-_ROWS_PER_BATCH = 640
 _WIDEST_BEAM = 256
 
 
@@ -58,6 +57,8 @@ class TokenCodec(Protocol):
 class SequenceParser:
     """Parses by beam search over one network, or over an ensemble of them."""
 
+    _rows_per_batch = 640  # questions times the beam's size
+
     def __init__(self, network: Network, codec: TokenCodec, grammar: Grammar | None, device: str) -> None:
         self.device = torch.device(device)
         self.network = network.to(self.device)
@@ -65,7 +66,6 @@ class SequenceParser:
         self._grammar = grammar
         self._automaton: GrammarAutomaton | None = None
         self._members = [self.network]
-        self._rows_per_batch = _ROWS_PER_BATCH
 
     @classmethod
     def load(

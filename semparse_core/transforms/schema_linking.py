@@ -113,6 +113,8 @@ class SchemaLinking(Transform):
     def _graph_of(self, database: SqlDatabase) -> SchemaGraph:
         emptied = database.emptied()  # which is another object once the schema has changed
         if emptied not in self._graphs:
+            if not database.schema().fields:
+                raise InputError("The database has no tables. Give the one that the questions are about.")
             self._graphs[emptied] = SchemaGraph.of(database.schema(), database.engine.tables(), self.taught_keys)
         return self._graphs[emptied]
 

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from semparse_core.data.codec import END, UNKNOWN, EncodedQuestion
+from semparse_core.data.words import pieces
 from semparse_core.families.transformer.schema.nodes import Graph, graph_of
 from semparse_core.families.transformer.schema.relevance import MOST_ITEMS, relevant_items
 from semparse_core.neural.batching import EncodedExample
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from semparse_core.families.transformer.schema.frozen_encoder import FrozenEncoder, Vectors
 
 _FIRST_ID = END + 1
+_MOST_WORDS = 256  # memory grows with the square of the number of nodes
 _LEAST_DATABASES = 5  # that must use a word, of many, for it to get an embedding of its own
 
 
@@ -81,6 +83,8 @@ class SchemaCodec:
         return _FIRST_ID + len(self.target_tokens)
 
     def problem_with(self, question: str) -> str | None:
+        if (count := len(pieces(question))) > _MOST_WORDS:
+            return f"has {count:,} words and marks, and the model reads {_MOST_WORDS}. Shorten it."
         return None
 
     def read_ahead(self, texts: Sequence[str]) -> None:

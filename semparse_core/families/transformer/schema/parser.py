@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 class SchemaParser(SequenceParser):
     codec: Any
+    _rows_per_batch = 200  # a graph takes far more memory than a question alone
 
     def parse_once(self, questions: Sequence[str], decoding: DecodingConfig, n_best: int) -> list[list[Candidate]]:
         self.codec.read_ahead(questions)
