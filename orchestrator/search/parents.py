@@ -18,8 +18,6 @@ from semparse_core.data.lineage import Lineage
 from semparse_core.families.contract import ModelConfig
 from semparse_core.parsing.checkpoint import StoredCheckpoint, checkpoint_hash, damage_by_manifest, explaining_damage
 
-_SHARED_BY_CHANCE, _SHARE_BY_CHANCE = 2, 0.05  # of the test questions, with a parent of many databases
-
 
 class Parents:
     """The checkpoint folder and the hash of each MODEL that a launch names. Each is looked up once."""
@@ -45,7 +43,7 @@ class Parents:
                 f"Make sure that it has not seen the dev or test questions of {dataset}."
             )
         else:
-            _refuse_seen_test(model, lineage, dataset, inputs, parent.manifest.database_is_input)
+            _refuse_seen_test(model, lineage, dataset, inputs)
 
     def _hash(self, model: str) -> str:
         with explaining_damage(self.folder(model)):
@@ -96,15 +94,14 @@ def _needs_its_copy(search: Search, model: str, parents: Parents) -> bool:
         return False
 
 
-def _refuse_seen_test(model: str, lineage: Lineage, dataset: str, inputs: Inputs, had_many_databases: bool) -> None:
+def _refuse_seen_test(model: str, lineage: Lineage, dataset: str, inputs: Inputs) -> None:
     remedy = "so this study's test scores would mean nothing. Start from a model that was trained on other data."
     data = inputs.dataset
     # The public sets repeat some test questions in their own training parts, so a parent adds nothing by those.
     known = {question_key(question) for part in (data.train, data.dev) for question in questions(part)}
     test = [question for part in data.tests.values() for question in questions(part)]
     seen = [question for question in test if lineage.has_question(question) and question_key(question) not in known]
-    # "How many employees are there?" is asked of many databases, and has another query on each.
-    if len(seen) > had_many_databases * max(_SHARED_BY_CHANCE, _SHARE_BY_CHANCE * len(test)):
+    if seen:
         raise InputError(f"{model} was trained on {len(seen)} of the test questions, such as '{seen[0]}', {remedy}")
     # Anonymising and stemming change a question's text, so the check above misses other splits of the same corpus.
     for other in sorted(lineage.datasets - {dataset}):

@@ -93,4 +93,4 @@ class FineTuningRecipe(SchemaRecipe):
         return super()._search() | {"trials": Choice(2, "one for each learning rate")}
 
     def _final(self) -> Section:
-        return Recipe._final(self)
+        return Recipe._final(self)  # these runs are short enough for the usual number of seeds

@@ -72,10 +72,10 @@ class SchemaLinking(Transform):
 
     def restore_form(self, form: str, question: Question) -> str | None:
         schema, tokens = question.database.schema, form_tokens(form)
-        assert schema is not None
+        assert schema is not None and question.linked is not None
         query = self._query(tokens, question)
         if query and "GROUP" in tokens and schema.answer(query) is None:
-            query = self._query(with_all_columns_grouped(tokens), question)
+            query = self._query(with_all_columns_grouped(tokens, question.linked.schema), question)
         return query if query and fits_schema(query, schema) else None
 
     def readings(self, form: str, question: Question) -> list[Reading]:
@@ -115,7 +115,8 @@ class SchemaLinking(Transform):
         if emptied not in self._graphs:
             if not database.schema().fields:
                 raise InputError("The database has no tables. Give the one that the questions are about.")
-            self._graphs[emptied] = SchemaGraph.of(database.schema(), database.engine.tables(), self.taught_keys)
+            graph = SchemaGraph.of(database.schema(), database.engine.tables(), self.taught_keys)
+            self._graphs[emptied] = graph.with_guessed_keys()
         return self._graphs[emptied]
 
     @cached_property

@@ -10,7 +10,7 @@ from orchestrator.execution.worker import run_job
 from tests.support.commands import orch
 from tests.support.invented import write_small_databases
 from tests.support.scripted import drain, launch
-from tests.support.shop import EXAMPLES, run_sql, write_examples, write_shop
+from tests.support.shop import run_sql, write_examples, write_shop
 
 SMALL = ("model.width=32", "model.blocks=2", "model.heads=4", "model.dropout=0.05", "training.learning_rate=0.008")
 ONE_RUN = ("search.trials=0", "final.seeds=1")
@@ -45,13 +45,19 @@ def test_a_parser_of_other_databases_works_on_a_new_one_and_is_fine_tuned_on_it(
     said = orch("parse", "shop/shop", "Will it rain tomorrow?").stderr
     assert 'does not account for "Will it rain tomorrow?"' in said
 
-    # The parent knows these questions of another database. A few are chance, and many are a leak.
-    rows = json.loads(Path("questions.json").read_text())
-    for count, exit_code in ((2, 0), (20, 2)):
-        write_examples(Path("test.csv"), [(row["question"], EXAMPLES[0][1]) for row in rows[36 : 36 + count]])
-        options = ("--test=test.csv", "--database=shop.sqlite", f"--start-from={parent}", f"--output=s{count}.yaml")
-        orch("study", "init", "shop.csv", *options)
-        orch("study", "check", f"s{count}.yaml", expect=exit_code)
+    # The parent was asked the same words of another database, which is no leak.
+    write_examples(Path("test.csv"), [("How many rows does truck have?", "SELECT COUNT(*) FROM orders")])
+    orch(
+        "study",
+        "init",
+        "shop.csv",
+        "--test=test.csv",
+        "--database=shop.sqlite",
+        f"--start-from={parent}",
+        "-o",
+        "s.yaml",
+    )
+    orch("study", "check", "s.yaml")
 
 
 def test_init_says_what_it_needs_to_start_from_a_model(workspace):

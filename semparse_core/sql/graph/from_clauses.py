@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from typing import TypeAlias, TypeGuard
 
-from semparse_core.sql.graph.joins import Join, conditions_of, inferred_joins
+from semparse_core.sql.graph.joins import inferred_joins, unordered
 from semparse_core.sql.graph.pointers import NAME_ALONE, VIA, Pointer, Token, is_item
 from semparse_core.sql.graph.schema_graph import Key, SchemaGraph
 
@@ -28,15 +28,21 @@ def without_from_clauses(tokens: Sequence[Token], schema: SchemaGraph) -> list[T
     return _with_each_select(tokens, lambda select: _shortened(select, schema))
 
 
-def with_from_clauses(tokens: Sequence[Token], schema: SchemaGraph) -> list[Token] | None:
+def with_from_clauses(tokens: Sequence[Token], schema: SchemaGraph, last_key_wins: bool = False) -> list[Token] | None:
     """Return the form with its FROM clauses, or None if some SELECT's tables cannot be joined."""
     try:
-        return _with_each_select(tokens, lambda select: _completed(select, schema))
+        return _with_each_select(tokens, lambda select: _completed(select, schema, last_key_wins))
     except _CannotJoin:
         return None
 
 
-def with_all_columns_grouped(tokens: Sequence[Token]) -> list[Token]:
+def arbitrary_joins(tokens: Sequence[Token], schema: SchemaGraph) -> list[Key]:
+    """Return the inferred conditions of a form for which another path of keys would have done as well."""
+    chosen, other = (join_conditions(with_from_clauses(tokens, schema, way) or [], schema) for way in (False, True))
+    return [condition for condition in chosen if frozenset(condition) not in unordered(other)]
+
+
+def with_all_columns_grouped(tokens: Sequence[Token], schema: SchemaGraph) -> list[Token]:
     """Add to each GROUP BY the columns that its SELECT returns or sorts by, as all engines but SQLite require."""
 
     def grouped(select: Select) -> Select:
@@ -50,7 +56,8 @@ def with_all_columns_grouped(tokens: Sequence[Token]) -> list[Token]:
             part
             for parts in (select[:first_end], *sorted_by)
             for before, part in pairwise(["", *parts])
-            if is_item(part) and before not in (".", NAME_ALONE) and part not in select[start:end]
+            if is_item(part) and not schema.items[part.number].is_table
+            if before not in (".", NAME_ALONE) and part not in select[start:end]
         ]
         added = [part for column in dict.fromkeys(columns) for part in (",", column)]
         return [*select[:end], *added, *select[end:]]
@@ -95,14 +102,18 @@ def _shortened(select: Select, schema: SchemaGraph) -> Select:
 
 
 def _via(named: list[int], tables: list[int], conditions: list[Key], schema: SchemaGraph) -> Select | None:
-    """Return the fewest tables and conditions that settle these joins, or None if not even all of them do."""
-    wanted = conditions_of([Join(0, conditions)])
+    """Return the fewest tables and conditions that, beside the named tables, settle these joins. None if none do."""
 
     def settle(extra: Sequence[int], given: Sequence[Key]) -> bool:
+        """Return whether inference gives exactly these joins, whichever way it breaks ties."""
         if not (named or extra or given):
             return False
-        either_way = (inferred_joins(schema, [*named, *extra], given, is_reversed) for is_reversed in (False, True))
-        return all(conditions_of(joins) == wanted and len(joins or ()) == len(tables) for joins in either_way)
+        for last_key_wins in (False, True):
+            joins = inferred_joins(schema, [*named, *extra], given, last_key_wins) or []
+            inferred = unordered(condition for join in joins for condition in join.conditions)
+            if len(joins) != len(tables) or inferred != unordered(conditions):
+                return False
+        return True
 
     extra, given = [table for table in tables if table not in named], conditions
     if not settle(extra, given):
@@ -151,7 +162,7 @@ def _without_conditions_of_where(
 
 
 def _counted_table(tables: Sequence[int], named: Sequence[int], conditions: Sequence[Key], schema: SchemaGraph) -> int:
-    """Return the table that `*` stands for: one that nothing else implies, or else the one with the finest rows."""
+    """Return the table that `*` stands for: one that nothing else implies, or else one that no other refers to."""
     parents = {schema.items[_child_first(condition, schema)[1]].table for condition in conditions}
 
     def priority(table: int) -> tuple[bool, bool]:
@@ -186,7 +197,7 @@ def _child_first(condition: Key, schema: SchemaGraph) -> Key:
 # Putting it back
 
 
-def _completed(select: Select, schema: SchemaGraph) -> Select:
+def _completed(select: Select, schema: SchemaGraph, last_key_wins: bool) -> Select:
     if _place_of_from(select) is not None:
         if VIA in select:
             raise _CannotJoin
@@ -204,7 +215,7 @@ def _completed(select: Select, schema: SchemaGraph) -> Select:
             raise _CannotJoin
     if not tables and not given:
         return rest
-    joins = inferred_joins(schema, tables, given)
+    joins = inferred_joins(schema, tables, given, last_key_wins)
     if joins is None:
         raise _CannotJoin
     clause: Select = []

@@ -1,7 +1,7 @@
 """Infers how to join a query's tables, from the keys of the schema."""
 
 from collections import deque
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from semparse_core.sql.graph.schema_graph import Key, SchemaGraph
@@ -28,8 +28,7 @@ def inferred_joins(
     while missing:
         joined = [join.table for join in joins]
         for table in missing:
-            sides = [set(schema.tables_of(condition)) for condition in unused]
-            ties = [tie for tie, pair in zip(unused, sides, strict=True) if pair - set(joined) == {table} != pair]
+            ties = [condition for condition in unused if _ties(set(schema.tables_of(condition)), table, joined)]
             if ties:
                 added = [Join(table, ties)]
                 unused = [condition for condition in unused if condition not in ties]
@@ -43,21 +42,28 @@ def inferred_joins(
     return None if unused else joins
 
 
-def conditions_of(joins: Sequence[Join] | None) -> set[frozenset[int]] | None:
-    """Return what two FROM clauses share if they mean the same."""
-    return None if joins is None else {frozenset(condition) for join in joins for condition in join.conditions}
+def unordered(conditions: Iterable[Key]) -> set[frozenset[int]]:
+    """Return join conditions without their order, or that of their two sides."""
+    return set(map(frozenset, conditions))
 
 
-def _shortest_path(schema: SchemaGraph, starts: Sequence[int], ends: Collection[int], is_reversed: bool) -> list[Join]:
+def _ties(sides: set[int], table: int, joined: Collection[int]) -> bool:
+    """Return whether a condition between these two tables ties `table` to one that is joined already."""
+    return table in sides and not sides.isdisjoint(joined)
+
+
+def _shortest_path(
+    schema: SchemaGraph, starts: Sequence[int], ends: Collection[int], last_key_wins: bool
+) -> list[Join]:
     """Return the joins that lead from one of `starts` to the nearest of `ends`, by a breadth-first search."""
-    step = -1 if is_reversed else 1
+    step = -1 if last_key_wins else 1
     paths: dict[int, list[Join]] = {table: [] for table in starts}
     waiting = deque(starts[::step])
     while waiting:
         table = waiting.popleft()
-        for neighbour, key in schema.keys_of[table][::step]:
+        for neighbour, conditions in schema.links_of[table][::step]:
             if neighbour not in paths:
-                paths[neighbour] = [*paths[table], Join(neighbour, [key])]
+                paths[neighbour] = [*paths[table], Join(neighbour, conditions)]
                 if neighbour in ends:
                     return paths[neighbour]
                 waiting.append(neighbour)

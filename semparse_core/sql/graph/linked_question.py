@@ -17,7 +17,8 @@ MatchKind = Literal["whole name", "word of name", "letters of name", "whole valu
 
 _SHORTEST_PART = 3  # letters, for a word to match a part of another
 _SHARED_START = 4  # letters, by which "European" suggests Europe
-_FEW_VALUES, _FLAG_VALUES = 12, 3  # distinct values of a column
+_FEW_VALUES = 12  # distinct values of a column
+_FLAG_VALUES, _LONGEST_FLAG = 3, 5  # a flag is a column of so few values of so few letters, such as true and false
 _LONGEST_CODE = 3  # letters
 _MOST_SUGGESTED = 10
 
@@ -73,9 +74,10 @@ class LinkedQuestion:
 
     @cached_property
     def is_about_database(self) -> bool:
-        """Whether some word, other than those that any question has, matches a name or a stored value."""
-        words = (self.words[match.word].text for match in self.matches if match.kind != "letters of name")
-        return not FUNCTION_WORDS.issuperset(map(value_key, words))
+        """Whether some word matches a name or a stored value, by more than one letter and not as a function word."""
+        places = [match.word for match in self.matches if match.kind != "letters of name"]
+        places += [word for value in self.suggested if len(value.text) > 1 for word in value.words]
+        return not FUNCTION_WORDS.issuperset(value_key(self.words[place].text) for place in places)
 
     @cached_property
     def unmatched_words(self) -> list[str]:
@@ -160,7 +162,7 @@ def _suggested_values(
         for text in sorted(held.by_key.values()):
             if words := [word for word, key in content_words if _suggests(key, folded(text).split())]:
                 resembling.append(SuggestedValue(column, text, words))
-            elif column in named and len(held.by_key) <= _FLAG_VALUES and len(text) <= _LONGEST_CODE + 2:
+            elif column in named and len(held.by_key) <= _FLAG_VALUES and len(text) <= _LONGEST_FLAG:
                 flags.append(SuggestedValue(column, text, []))
     resembling.sort(key=lambda value: (value.column not in named, len(values[value.column].by_key)))
     return [*resembling[: _MOST_SUGGESTED - min(len(flags), _FLAG_VALUES)], *flags][:_MOST_SUGGESTED]

@@ -1,4 +1,4 @@
-"""Finds what a pointer form leaves out of its question: a value, a negation or the name of a column.
+"""Finds what a pointer form leaves out of its question: a value, a negation, a column or the choice of a join.
 
 Linking is uncertain, so none of these is sure to be a fault, and each weighs less than 1. Dev teaches the ranking and
 the calibration how much they count.
@@ -10,23 +10,27 @@ from collections.abc import Iterator, Sequence
 
 from semparse_core.base.candidate import Omission, Reading
 from semparse_core.data.english import FUNCTION_WORDS, NEGATION
+from semparse_core.sql.graph.from_clauses import arbitrary_joins
 from semparse_core.sql.graph.linked_question import LinkedQuestion
 from semparse_core.sql.graph.pointers import Token, is_item, is_pointer
 from semparse_core.sql.value_index import value_key
 
-_UNUSED_VALUE, _UNUSED_NEGATION, _UNUSED_NAME = 0.5, 0.5, 0.5
+_WEIGHT = 0.5
 _NEGATING = {"NOT", "!=", "EXCEPT", "NULL", "<", "<=", ">", ">=", "0", "FALSE"}  # "no more than" negates by a bound
 
 
 def omissions(tokens: Sequence[Token], question: LinkedQuestion, readings: Sequence[Reading]) -> list[Omission]:
-    """Return a form's omissions. A question that matches nothing in the database is omitted whole."""
+    """Return a form's omissions. If nothing in the database matches, the whole question is the one omission."""
     if not question.is_about_database:
         return [Omission(question.text, "unknown word")]
-    found = [Omission(reading.typed, "value", _UNUSED_VALUE) for reading in readings if not reading.is_used]
+    found = [Omission(reading.typed, "value", _WEIGHT) for reading in readings if not reading.is_used]
     reads_a_flag = any(is_pointer(token, "value") for token in tokens)
     if _NEGATING.isdisjoint(tokens) and not reads_a_flag:
         negations = (match for match in NEGATION.finditer(question.text) if not _is_in_a_value(match, question))
-        found += [Omission(match[0], "negation", _UNUSED_NEGATION) for match in negations]
+        found += [Omission(match[0], "negation", _WEIGHT) for match in negations]
+    if joins := arbitrary_joins(tokens, question.schema):
+        condition = " = ".join(".".join(question.schema.column(column)) for column in joins[0])
+        found.append(Omission(condition, "unasked symbol", _WEIGHT))
     return [*found, *_unused_names(tokens, question)]
 
 
@@ -47,4 +51,4 @@ def _unused_names(tokens: Sequence[Token], question: LinkedQuestion) -> Iterator
     for word in sorted(names_a_column - question.mention_at.keys()):
         text = question.words[word].text
         if matched[word].isdisjoint(read) and value_key(text) not in FUNCTION_WORDS:
-            yield Omission(text, "known word", _UNUSED_NAME)
+            yield Omission(text, "known word", _WEIGHT)

@@ -7,7 +7,8 @@ A pointer form is SQL, token by token, with these differences.
   pointers at the first and the last. A pattern such as `'%{}%'` may come before any of these.
 - Most SELECTs have no FROM clause. `from_clauses.py` takes it out and puts it back.
 
-The queries here have markers in place of the values that their question mentions.
+The queries here have markers in place of the values that their question mentions, as in `name = 'customers_name0'`.
+`../markers.py` swaps those, and knows about dates and letter case.
 """
 
 import re
@@ -52,7 +53,11 @@ def pointer_form(form: str, question: LinkedQuestion, linker: ValueLinker) -> li
 
 
 def with_item_pointers(query: Query, schema: SchemaGraph, sql: Sql) -> list[list[Token]]:
-    """Return what each token of a query without needless aliases becomes: a pointer, its usual spelling, or nothing."""
+    """Return what each token of a query becomes: a pointer, its usual spelling, or nothing.
+
+    The query must have been through `plain_sql`. The tokens `orders . total` become nothing, nothing and a pointer.
+    Where an alias is needed, `o . total` becomes `o`, `.` and a pointer, and a bare `total` gets NAME_ALONE before it.
+    """
     own_names = query.output_names().union(source.name for _, source in query.sources)
     written: list[list[Token]] = [_respelt(token, own_names, sql) for token in query.tokens]
     for _, source in query.sources:
@@ -74,14 +79,18 @@ def with_item_pointers(query: Query, schema: SchemaGraph, sql: Sql) -> list[list
                 source.alias and folded_name(source.table or "") == schema.column(column)[0]
                 for source in _own_sources(query, index)
             )
-            written[index] = [NAME_ALONE] * (has_alias and not qualifier) + [Pointer("item", column)]
+            written[index] = _column_pointer(column, is_alone=has_alias and not qualifier)
             if table is not None:
                 written[index - 2] = written[index - 1] = []
         else:  # it may be a column that a subquery passes on
             tables = [folded_name(source.table or "") for _, source in query.sources]
             if (column := _column_among(tables, token, schema)) is not None:
-                written[index] = [NAME_ALONE] * (not qualifier) + [Pointer("item", column)]
+                written[index] = _column_pointer(column, is_alone=not qualifier)
     return written
+
+
+def _column_pointer(column: int, is_alone: bool) -> list[Token]:
+    return [NAME_ALONE, Pointer("item", column)] if is_alone else [Pointer("item", column)]
 
 
 def _respelt(token: str, own_names: set[str], sql: Sql) -> list[Token]:

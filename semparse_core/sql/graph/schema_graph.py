@@ -54,7 +54,7 @@ class SchemaGraph:
 
     @classmethod
     def of(cls, schema: Schema, tables: Tables, taught_keys: Iterable[tuple[Column, Column]] = ()) -> "SchemaGraph":
-        """Build the graph. Its keys are the declared ones, then those that examples taught, then guessed ones."""
+        """Build the graph, with the keys that the schema has and those that examples have taught."""
         names = list(dict.fromkeys(table for table, _ in schema.fields))
         number_of = {name: number for number, name in enumerate(names)}
         items = [Item(tables[name].name, number_of[name], namespace=tables[name].schema) for name in names]
@@ -64,11 +64,15 @@ class SchemaGraph:
             is_text = _DECLARED_AS_TEXT.search(table.columns[field.name]) is not None
             items.append(Item(field.name, number_of[name], field.role, is_primary, is_text))
         columns = {column: number for number, column in enumerate(schema.fields, len(names))}
-        pairs = [*((field.column, key.column) for field, key in schema.references), *taught_keys]
+        pairs = [(field.column, referred.column) for field, referred in schema.references]
+        pairs += [*_keys_to_composite_primary_keys(tables), *taught_keys]
         keys = [(columns[first], columns[second]) for first, second in pairs if {first, second} <= columns.keys()]
-        graph = cls(items, list(dict.fromkeys(keys)))
-        graph = cls(items, [*graph.keys, *graph._keys_named_after_a_table()])
-        return cls(items, [*graph.keys, *graph._keys_between_namesakes()])
+        return cls(items, list(dict.fromkeys(keys)))
+
+    def with_guessed_keys(self) -> "SchemaGraph":
+        """Return the graph with the further keys that the columns' names suggest."""
+        graph = SchemaGraph(self.items, [*self.keys, *self._keys_named_after_a_table()])
+        return SchemaGraph(self.items, [*graph.keys, *graph._keys_between_namesakes()])
 
     @cached_property
     def columns_of(self) -> dict[int, list[int]]:
@@ -80,15 +84,22 @@ class SchemaGraph:
         return dict(columns)
 
     @cached_property
-    def keys_of(self) -> dict[int, list[tuple[int, Key]]]:
-        """For each table, the other tables that a key joins it to, each with that key."""
-        neighbours: dict[int, list[tuple[int, Key]]] = {table: [] for table in self.columns_of}
+    def links_of(self) -> dict[int, list[tuple[int, list[Key]]]]:
+        """For each table, the other tables that it can be joined to, each with the conditions of one way to do so.
+
+        Keys that refer to different columns of one primary key are the parts of a composite key, and go together.
+        """
+        between: dict[tuple[int, ...], list[Key]] = defaultdict(list)
         for key in self.keys:
-            child, parent = self.tables_of(key)
-            if child != parent:
-                neighbours[child].append((parent, key))
-                neighbours[parent].append((child, key))
-        return neighbours
+            between[tuple(self.tables_of(key))].append(key)
+        links: dict[int, list[tuple[int, list[Key]]]] = {table: [] for table in self.columns_of}
+        for (child, parent), keys in between.items():
+            referred = {column for _, column in keys if self.items[column].is_primary}
+            ways = [keys] if len(referred) == len(keys) else [[key] for key in keys]
+            for conditions in ways if child != parent else ():
+                links[child].append((parent, conditions))
+                links[parent].append((child, conditions))
+        return links
 
     @cached_property
     def key_columns(self) -> frozenset[int]:
@@ -119,11 +130,16 @@ class SchemaGraph:
     def tables_of(self, columns: Sequence[int]) -> list[int]:
         return [self.items[column].table for column in columns]
 
+    def _is_whole_primary_key(self, column: int) -> bool:
+        return [other for other in self.columns_of[self.items[column].table] if self.items[other].is_primary] == [
+            column
+        ]
+
     def _keys_named_after_a_table(self) -> Iterator[Key]:
         """Yield a key for each column that is named after a table's primary key, where nothing else joins the two.
 
-        With `airlines.code` as the primary key, that is a column called `airline` or `airline_code`. The name `code`
-        alone is too common to go by, but `airline_code` as the key would be matched by its namesakes.
+        For `airlines.iata` that is a column called `airline`, `airline_iata` or `iata`. A name as common as `id` or
+        `code` does not count by itself.
         """
         key_named: dict[tuple[str, ...], list[int]] = defaultdict(list)
         for table, columns in self.columns_of.items():
@@ -163,12 +179,26 @@ class SchemaGraph:
                 namesakes[item.phrase, item.role in ("number", "key")].append(column)
         candidates = []
         for columns in namesakes.values():
-            parent = max(columns, key=lambda column: self.items[column].is_primary)
+            parent = max(columns, key=self._is_whole_primary_key)
             item = self.items[parent]
-            if item.is_primary or item.role == "key" or item.words[-1:] in (["code"], ["number"], ["no"], ["key"]):
+            if (
+                self._is_whole_primary_key(parent)
+                or item.role == "key"
+                or item.words[-1:] in (["code"], ["number"], ["no"], ["key"])
+            ):
                 candidates += [(column, parent) for column in columns if column != parent]
         # Whole numbers are likelier to be keys than names are.
         yield from filter(connect, sorted(candidates, key=lambda key: self.items[key[1]].role != "key"))
+
+
+def _keys_to_composite_primary_keys(tables: Tables) -> Iterator[tuple[Column, Column]]:
+    """Yield the pairs of columns of each foreign key that names only its table, and has several columns."""
+    for name, table in tables.items():
+        for parent in dict.fromkeys(key.parent.lower() for key in table.foreign_keys):
+            columns = [key.column for key in table.foreign_keys if key.parent.lower() == parent and key.key is None]
+            primary = tables[parent].primary_key if parent in tables else []
+            if len(primary) == len(columns) > 1:
+                yield from (((name, a.lower()), (parent, b.lower())) for a, b in zip(columns, primary, strict=True))
 
 
 def _singular_words(item: Item) -> tuple[str, ...]:

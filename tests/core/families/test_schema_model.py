@@ -10,6 +10,8 @@ from semparse_core import TrialConfig
 from semparse_core.base.content import whole
 from semparse_core.data.examples import Example
 from semparse_core.families.contract import Parent, Task
+from semparse_core.families.transformer.schema.batches import MATCHES, as_if_reworded, pack_graphs
+from semparse_core.families.transformer.schema.nodes import Relation
 from semparse_core.neural.batching import pack_batch
 from semparse_core.sql.folder import SqlFolder
 from semparse_core.transforms.pipeline import Pipeline
@@ -126,3 +128,11 @@ def test_settings_that_work_on_text_are_refused(section, key, value):
     sections[section][key] = value
     with pytest.raises(ValueError, match=f"{section}.{key} does not work with model.reads_schema"):
         TrialConfig.model_validate(sections)
+
+
+def test_rewording_in_training_weakens_matches_both_ways_and_leaves_all_other_relations(trained, tmp_path):
+    question = trained[1].codec.encode_question(linked("show the price and the city", write_travel(tmp_path)).text)
+    before, graphs = (pack_graphs([question], "cpu") for _ in range(2))
+    after = as_if_reworded(graphs, 0.9).relations
+    assert before.relations[..., Relation.WHOLE_NAME].any() and not after[..., Relation.WHOLE_NAME].any()
+    assert after[..., : MATCHES.start].equal(before.relations[..., : MATCHES.start])

@@ -202,3 +202,52 @@ def test_a_stricter_engine_gets_every_selected_column_in_group_by(tmp_path):
     prepared = linked("pets for each owner", database)
     lax = 'SELECT o."Full Name", COUNT(*) FROM owners o JOIN pets p ON o.id = p.owner_id GROUP BY p.owner_id'
     assert sorted(database.run(prepared.restored(prepared.model_form(lax))).rows) == [("Ada", 1), ("Ada", 2)]
+
+
+@pytest.mark.parametrize("referred", ["sections", "sections (course, term)"])
+def test_a_composite_key_joins_on_all_its_columns(tmp_path, referred):
+    script = f"""
+        CREATE TABLE sections (course TEXT, term TEXT, room TEXT, PRIMARY KEY (course, term));
+        CREATE TABLE takes (student TEXT, course TEXT, term TEXT, FOREIGN KEY (course, term) REFERENCES {referred});
+        INSERT INTO sections VALUES ('Art', 'Fall', 'A'), ('Art', 'Spring', 'B');
+        INSERT INTO takes VALUES ('Ada', 'Art', 'Spring');"""
+    run_sql(tmp_path / "school.sqlite", script)
+    database = SqlDatabase(tmp_path / "school.sqlite")
+    prepared = linked("Who is in which room?", database)
+    number_of = prepared.question.linked.schema.number_of
+    student, room = (Pointer("item", number_of[column]) for column in (("takes", "student"), ("sections", "room")))
+    assert database.run(prepared.restored(form_text(["SELECT", student, ",", room]))).rows == [("Ada", "B")]
+
+
+def test_a_taught_key_overrules_a_guessed_one(tmp_path):
+    script = "CREATE TABLE customers (id INTEGER PRIMARY KEY, account INTEGER); CREATE TABLE orders (customer, total);"
+    run_sql(tmp_path / "own.sqlite", script + "INSERT INTO customers VALUES (1, 7); INSERT INTO orders VALUES (7, 9);")
+    database = SqlDatabase(tmp_path / "own.sqlite")
+    query = "SELECT id, total FROM orders JOIN customers ON customer = account"
+    taught = SchemaLinking.fit(TrainingData([("Totals", query)], "sql", database=database, schema=database.schema()))
+    assert readable(linked("Totals", database, taught), query) == "SELECT @customers.id , @orders.total"
+
+
+@pytest.mark.parametrize(
+    ("question", "query", "omitted"),
+    [
+        ("Which airports are in Oslo?", "SELECT code FROM airports", [("Oslo", "value")]),
+        ("Airports not in Oslo", "SELECT code FROM airports WHERE city = 'Oslo'", [("not", "negation")]),
+        ("Airports not in Oslo", "SELECT code FROM airports WHERE city != 'Oslo'", []),
+        ("Each city and continent", "SELECT city FROM airports", [("continent", "known word")]),
+        ("Which are European?", "SELECT code FROM airports WHERE continent = 'Europe'", []),
+        ("Will it rain?", "SELECT code FROM airports", [("Will it rain?", "unknown word")]),
+    ],
+)
+def test_what_a_form_leaves_out_of_its_question_is_found(travel, question, query, omitted):
+    prepared = linked(question, travel)
+    form = prepared.model_form(query)
+    assert [(found.text, found.kind) for found in prepared.omissions(form, prepared.readings(form))] == omitted
+
+
+def test_a_join_that_the_form_leaves_to_chance_is_named(travel):
+    prepared = linked("Each city and price", travel)
+    tokens = form_tokens(prepared.model_form("SELECT city, price FROM airports JOIN flights ON origin = code"))
+    assert prepared.omissions(form_text(tokens), ()) == []
+    [found] = prepared.omissions(form_text(tokens[: tokens.index(VIA)]), ())
+    assert found.text in ("airports.code = flights.origin", "airports.code = flights.destination")

@@ -15,6 +15,7 @@ from semparse_core.neural.packing import on_device
 
 _SIMILARITIES = 2  # of a word and a name, by the pretrained encoder. They follow the relations that hold or do not
 RELATIONS = len(Relation) + _SIMILARITIES
+MATCHES = slice(Relation.WHOLE_NAME, RELATIONS)  # those between a word and the schema, which hold either way round
 
 # These two are multiples of `model.word_dropout`.
 _HIDDEN_NAMES, _REWORDED_WORDS = 2.0, 1.5
@@ -78,7 +79,7 @@ def as_if_reworded(graphs: Graphs, word_dropout: float) -> Graphs:
     traits[:, _TYPED_TRAITS] *= (packing.unpad(lost_words) == 0)[:, None]
     links[..., _SHARED_WORDING] = 0
     links[..., -_SIMILARITIES:].clamp_(max=links.new_empty(len(links), 1, 1).uniform_(*_LIKENESS_OF_SYNONYMS))
-    relations[rows, words] = relations[rows, :, words] = links
+    relations[rows, words, :, MATCHES] = relations[rows, :, words, MATCHES] = links[..., MATCHES]
 
     vectors = None if graphs.vectors is None else graphs.vectors * ~is_hidden[:, None]
     return replace(graphs, ids=graphs.ids.masked_fill(is_hidden & is_word, UNKNOWN), traits=traits, vectors=vectors)

@@ -20,9 +20,9 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from semparse_core.data.codec import UNKNOWN, EncodedQuestion
 from semparse_core.families.transformer.config import Part, TransformerConfig
 from semparse_core.families.transformer.model import CachedState, Transformer, linear
-from semparse_core.families.transformer.schema.batches import RELATIONS, Graphs, as_if_reworded, pack_graphs
+from semparse_core.families.transformer.schema.batches import MATCHES, RELATIONS, Graphs, as_if_reworded, pack_graphs
 from semparse_core.families.transformer.schema.codec import EncodedGraph, SchemaCodec
-from semparse_core.families.transformer.schema.nodes import TRAITS, Relation
+from semparse_core.families.transformer.schema.nodes import TRAITS
 from semparse_core.neural.batching import Batch, EncodedExample, Questions
 from semparse_core.neural.beam_search import DecoderState
 from semparse_core.neural.hardware import multiplies_in_bfloat16
@@ -32,7 +32,6 @@ from semparse_core.neural.operations import dropout
 _ENCODER_BLOCKS_PER_DECODER_BLOCK = 3  # forms are short, and most of the work is in the linking
 _RELEVANCE_WEIGHT = 0.3  # of a second loss, for saying which nodes the form points at, as in LGESQL (Cao et al. 2021)
 _FIRST_KEY_SCALE, _FIRST_BIAS_SCALE = 0.3, 1.5  # large enough for the heads to follow relations from the first step
-_MATCHES = slice(Relation.WHOLE_NAME, RELATIONS)  # the relations between a word and the schema
 
 # On a CPU, torch compiles a bfloat16 product for each new shape, and keeps 1,024 of them in each of two caches. Every
 # batch has new shapes, so those would hold 1.5 GB to no purpose. This many serve the blocks of one batch.
@@ -78,7 +77,7 @@ class SchemaTransformer(Transformer):
         super().__init__(config.model_copy(update={"copies": True, "copy_spans": False}), cast(Any, codec))
         width = config.width
         self.decoder = self.decoder[: math.ceil(config.blocks / _ENCODER_BLOCKS_PER_DECODER_BLOCK)]
-        self.traits = nn.Parameter(torch.randn(len(TRAITS) + _MATCHES.stop - _MATCHES.start, width) / 2)
+        self.traits = nn.Parameter(torch.randn(len(TRAITS) + MATCHES.stop - MATCHES.start, width) / 2)
         self.vectors = linear(2 * codec.encoder.width, width) if codec.encoder else None
         self.relational: Any = nn.ModuleList(RelationalAttention(config) for _ in self.encoder)
         self.pointed = linear(width, width)  # feeds the node that was pointed at back into the decoder
@@ -110,7 +109,7 @@ class SchemaTransformer(Transformer):
             graphs = as_if_reworded(graphs, self.config.word_dropout)
             word_ids = graphs.ids
         packing, relations = graphs.packing, _in_working_precision(graphs.relations)
-        strongest_matches = packing.unpad(relations[..., _MATCHES].amax(dim=2))
+        strongest_matches = packing.unpad(relations[..., MATCHES].amax(dim=2))
         extras = [torch.cat([graphs.traits, strongest_matches], dim=1) @ self.traits]
         if self.vectors is not None and graphs.vectors is not None:
             extras.append(self.vectors(dropout(graphs.vectors, self.config.dropout, self.training)))
@@ -187,7 +186,10 @@ class PointingState(CachedState):
         self._history = self.memory.new_zeros(count, 2, nodes)
 
     def copied_words(self, tokens: Tensor) -> Tensor:
-        """Note the nodes that these tokens point at, and return what they add to the tokens' embeddings."""
+        """Note the nodes that these tokens point at, and return what they add to the tokens' embeddings.
+
+        `CachedState` calls this once at each step, and names it for what the plain Transformer feeds back.
+        """
         pointed = self.network.one_hot_nodes(tokens, self._history.shape[2])
         is_pointer = (tokens >= self.network.target_size)[:, None]
         last, so_far = self._history.unbind(1)

@@ -40,7 +40,7 @@ class Relation(IntEnum):
     # Between a word and the schema, either way round.
     WHOLE_NAME = auto()
     WORD_OF_NAME = auto()
-    LETTERS_OF_NAME = auto()
+    LETTERS_OF_NAME = auto()  # also between a word and a value that it suggests
     WHOLE_VALUE = auto()
     WORD_OF_VALUE = auto()
     NAMES_ITS_TABLE = auto()
@@ -129,17 +129,17 @@ class _Builder:
 
     def add_keys(self, numbers: Sequence[int]) -> None:
         schema, node_of = self._schema, self._node_of
-        for column, key in schema.keys:
-            child, parent = schema.tables_of((column, key))
-            for number, trait in ((column, "foreign key"), (key, "is referred to")):
+        for column, referred in schema.keys:
+            child, parent = schema.tables_of((column, referred))
+            for number, trait in ((column, "foreign key"), (referred, "is referred to")):
                 if number in node_of:
                     self._mark(node_of[number], {trait: True})
-            for source, target in ((column, key), (column, parent), (child, parent)):
+            for source, target in ((column, referred), (column, parent), (child, parent)):
                 if source in node_of and target in node_of:
                     self.relations[node_of[source], node_of[target]] |= 1 << Relation.REFERS_TO
                     self.relations[node_of[target], node_of[source]] |= 1 << Relation.REFERRED_TO_BY
         tables, table_of_item = np.unique(schema.tables_of(numbers), return_inverse=True)
-        neighbours = [{other for other, _ in schema.keys_of[table]} for table in tables]
+        neighbours = [{other for other, _ in schema.links_of[table]} for table in tables]
         are_joined = np.array([[table in of_other for table in tables] for of_other in neighbours])
         share = np.array([[not ours.isdisjoint(theirs) for ours in neighbours] for theirs in neighbours])
         np.fill_diagonal(share, False)

@@ -1,7 +1,7 @@
 """Chooses the tables and columns that the encoder reads, where a schema has too many for all to be."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 
 from semparse_core.sql.graph.linked_question import LinkedQuestion, MatchKind
@@ -53,14 +53,14 @@ def _scores(question: LinkedQuestion, priors: Mapping[int, float]) -> tuple[dict
         column_scores[number] += _WEIGHTS[kind]
         weight = _WEIGHTS[kind] * (_TABLE_OVER_COLUMN if item.is_table else 1)
         best[item.table, word] = max(best[item.table, word], weight)
-    rivals = Counter[int]()
+    all_matches: dict[int, float] = defaultdict(float)  # of a word
     for (_, word), weight in best.items():
-        rivals[word] += weight  # type: ignore[assignment]
+        all_matches[word] += weight
     own = defaultdict(float, priors)
     for (table, word), weight in best.items():
-        own[table] += weight * weight / math.sqrt(weight * rivals[word])
+        own[table] += weight * math.sqrt(weight / all_matches[word])
     table_scores = {}
-    for table, keys in schema.keys_of.items():  # a table that joins two relevant ones is relevant too
-        neighbours = sorted((own[other] for other in {other for other, _ in keys}), reverse=True)
+    for table, links in schema.links_of.items():  # a table that joins two relevant ones is relevant too
+        neighbours = sorted((own[other] for other in {other for other, _ in links}), reverse=True)
         table_scores[table] = own[table] + _SHARE_FROM_NEIGHBOURS * sum(neighbours[:2])
     return column_scores, table_scores
