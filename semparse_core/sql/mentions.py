@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from itertools import groupby, product
+from itertools import groupby
 from typing import NamedTuple
 
 from semparse_core.base.candidate import CHANCE_IF_UNREADABLE, LESS_LIKELY_THAN_NOT
@@ -238,12 +238,17 @@ def _respellings(span: Sequence[Word], near_words: Mapping[str, list[str]]) -> l
     """Return the words that the span may have been meant as, those with the fewest changes first."""
     if not any(near_words[word.key] for word in span):
         return []
-    respellings = []
-    for meant in product(*([word.key, *near_words[word.key]] for word in span)):
-        typos = sum(not _differ_in_number(key, word.key) for key, word in zip(meant, span, strict=True))
-        if "".join(meant) != _key(span) and typos <= min(_MOST_TYPOS, len("".join(meant)) // _LETTERS_PER_TYPO):
-            respellings.append((typos, meant))
-    return [meant for _, meant in sorted(respellings)]
+    starts: list[tuple[int, tuple[str, ...]]] = [(0, ())]  # each with its number of typos
+    for word in span:
+        choices = [(key, not _differ_in_number(key, word.key)) for key in (word.key, *near_words[word.key])]
+        longer = ((typos + is_typo, (*meant, key)) for typos, meant in starts for key, is_typo in choices)
+        starts = [(typos, meant) for typos, meant in longer if typos <= _MOST_TYPOS]
+    typed = _key(span)
+    return [
+        meant
+        for typos, meant in sorted(starts)
+        if (key := "".join(meant)) != typed and typos <= len(key) // _LETTERS_PER_TYPO
+    ]
 
 
 @dataclass(frozen=True)

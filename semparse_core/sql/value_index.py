@@ -7,7 +7,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from weakref import WeakKeyDictionary
 
 from semparse_core.base.progress import with_progress
@@ -225,6 +225,7 @@ def _warnings_of(left_out: dict[Column, str]) -> Iterator[str]:
         )
 
 
+@lru_cache(maxsize=4096)
 def _folded_character(character: str) -> str:
     if character == _SEPARATOR:
         return character

@@ -67,7 +67,7 @@ def report(options, rows, split):
     right = [is_right for confidence, is_right in confident if confidence >= CONFIDENT]
     print(f"{split}: the mean is {fmean(means):.1f}.", end=" ")
     print(
-        f"Of {len(confident)} answers, {len(right)} have a confidence of {CONFIDENT} or more, and {sum(right)} of those are right."
+        f"Of {len(confident)} answers, {len(right)} are given at {CONFIDENT} or more. {sum(right)} of those are right."
     )
 
 

@@ -160,7 +160,8 @@ def _suggested_values(
         if len(held.by_key) > _FEW_VALUES or column in typed:
             continue
         for text in sorted(held.by_key.values()):
-            if words := [word for word, key in content_words if _suggests(key, folded(text).split())]:
+            value_words = folded(text).split()
+            if words := [word for word, key in content_words if _suggests(key, value_words)]:
                 resembling.append(SuggestedValue(column, text, words))
             elif column in named and len(held.by_key) <= _FLAG_VALUES and len(text) <= _LONGEST_FLAG:
                 flags.append(SuggestedValue(column, text, []))

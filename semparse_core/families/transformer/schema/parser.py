@@ -4,6 +4,8 @@ import json
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, cast
 
+import torch
+
 from semparse_core.augment.training_set import TrainingSet
 from semparse_core.base.candidate import Candidate
 from semparse_core.base.config import DecodingConfig, TrainingConfig
@@ -17,6 +19,7 @@ from semparse_core.families.transformer.schema.codec import SchemaCodec
 from semparse_core.families.transformer.schema.model import SchemaTransformer
 from semparse_core.families.warm_start import parent_of, with_parent_weights
 from semparse_core.neural.batching import EncodedExample
+from semparse_core.neural.hardware import multiplies_in_bfloat16
 
 if TYPE_CHECKING:
     from semparse_core.families.transformer.schema.frozen_encoder import FrozenEncoder
@@ -49,7 +52,9 @@ def start_learning(
     if config.encoder and not inherited:
         encoder = _encoder_class().fetch(config.encoder, task.hub_revisions.get(config.encoder))
     codec = SchemaCodec.learn(task.examples, encoder, inherited)
-    codec.read_ahead([question for question, _ in task.examples])
+    cpu = torch.device("cpu")  # where the pretrained encoder runs
+    with torch.autocast("cpu", enabled=training.precision == "bfloat16" and multiplies_in_bfloat16(cpu)):
+        codec.read_ahead([question for question, _ in task.examples])
 
     def build() -> SchemaTransformer:
         network = SchemaTransformer(config, codec)
