@@ -127,7 +127,8 @@ class TransformerConfig(NeuralConfig):
 
     @property
     def hub_models(self) -> dict[str, str]:
-        return {"model.encoder": self.encoder} if self.encoder else {}
+        has_its_parents = self.reads_schema and self.start_from
+        return {"model.encoder": self.encoder} if self.encoder and not has_its_parents else {}
 
     @property
     def needed_packages(self) -> tuple[str, ...]:

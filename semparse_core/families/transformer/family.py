@@ -21,6 +21,7 @@ class TransformerFamily(TransformerConfig):
     def check_hub_models(self) -> None:
         if self.encoder:
             require_extra("model.encoder")
+        if self.encoder and self.hub_models:
             from semparse_core.families.hub.suitability import check_encoder
 
             check_encoder(self.encoder)

@@ -104,7 +104,9 @@ def test_a_child_with_new_words_and_tokens_starts_with_its_parents_best_forms(tr
 
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
-def test_with_an_encoder_it_resumes_exactly_and_its_checkpoint_needs_no_hub(examples, tmp_path, precision):
+def test_with_an_encoder_it_resumes_exactly_and_neither_its_checkpoint_nor_its_child_needs_a_hub(
+    examples, tmp_path, precision
+):
     encoder, pairs = write_tiny_model(tmp_path / "bert", "bert"), examples["zoo"][:12]
     config, learner = learner_of(pairs, training={"precision": precision}, encoder=encoder)
     _, resumed = learner_of(pairs, training={"precision": precision}, encoder=encoder)
@@ -113,6 +115,15 @@ def test_with_an_encoder_it_resumes_exactly_and_its_checkpoint_needs_no_hub(exam
     assert resumed.train_epoch() == learner.train_epoch()
 
     (tmp_path / "bert").rename(tmp_path / "gone")
+    child_config, child = learner_of(
+        pairs, {"p": Parent(config.model, saved(learner))}, encoder=encoder, start_from="p"
+    )
+    child_config.model.check_hub_models()
+    assert (
+        child.parameter_count
+        == learner.parameter_count
+        > sum(weight.numel() for weight in learner.network.parameters())
+    )
     texts = [question.text for question, _ in examples["fleet"][:3]]
     parses = [model.parse(texts, config.decoding, 2) for model in (learner, config.model.load(saved(learner), "cpu"))]
     ours, theirs = ([(found.form, found.score) for candidates in parse for found in candidates] for parse in parses)

@@ -29,6 +29,10 @@ class SchemaParser(SequenceParser):
     codec: Any
     _rows_per_batch = 200  # a graph takes far more memory than a question alone
 
+    @property
+    def parameter_count(self) -> int:
+        return super().parameter_count + (self.codec.encoder.model.num_parameters() if self.codec.encoder else 0)
+
     def parse_once(self, questions: Sequence[str], decoding: DecodingConfig, n_best: int) -> list[list[Candidate]]:
         self.codec.read_ahead(questions)
         return super().parse_once(questions, decoding, n_best)
