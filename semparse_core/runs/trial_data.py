@@ -132,7 +132,7 @@ class TrialData:
             transform = TRANSFORMS[name]
             if transform.rewrite_form is not Transform.rewrite_form and not transform.writes_valid_forms:
                 raise InputError(
-                    f"training.synthetic_pairs edits and runs the training queries, which the transform {name} "
+                    f"training.synthetic_pairs reads and runs the training queries, which the transform {name} "
                     "rewrites. Remove one of them, or set `writes_valid_forms` on the transform if they stay SQL."
                 )
 
