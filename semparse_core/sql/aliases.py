@@ -17,6 +17,8 @@ from semparse_core.sql.scopes import Query, Scope, Source, folded_name
 _SAMPLED_QUERIES = 500
 _REGULAR_SHARE = 0.9  # of the examples, which a regular style restores exactly
 _TABLE = "<table>"  # stands for the table's name in a pattern of aliases
+# For a mark that no example has. A model may know it from its parent, or from synthetic pairs.
+_USUAL_SPACINGS = {".": "a.b", ",": "a, b", "(": "COUNT(*) MAX(a) MIN(a) IN (SELECT a)"}
 
 
 def plain_sql(form: str, language: str = "sql") -> str:
@@ -71,6 +73,8 @@ class AliasStyle:
             if source.alias
         )
         after_dots = {query.word(index + 2).lower() for query in queries for index, _ in query.qualifiers()}
+        used = {token for query in queries for token in query.tokens}
+        usual_spacings = [sample for mark, sample in _USUAL_SPACINGS.items() if mark not in used]
         by_table = cls(
             in_joins=_mostly([source.alias is not None for source in joined]),
             alone=_mostly([source.alias is not None for source in alone]),
@@ -79,7 +83,7 @@ class AliasStyle:
             by_place=False,
             names=_commonest_aliases(queries),
             columns=sorted(after_dots.union(columns)),
-            spelling=Spelling.learn(forms, sql),
+            spelling=Spelling.learn([*forms, *usual_spacings], sql),
             language=language,
         )
 

@@ -22,7 +22,7 @@ from semparse_core.sql.graph.schema_graph import SchemaGraph
 from semparse_core.sql.language import sql_language
 from semparse_core.sql.linker_training import learn_linker
 from semparse_core.sql.linking import ValueLinker
-from semparse_core.sql.query_check import fits_schema
+from semparse_core.sql.query_check import fits_schema, fits_values
 from semparse_core.sql.readings import readings_in
 from semparse_core.sql.scopes import Query
 from semparse_core.sql.value_index import Column
@@ -97,14 +97,16 @@ class SchemaLinking(Transform):
             raise InputError("This model reads its question's database. Name it with --database, or `database=`.")
 
     def _query(self, tokens: Sequence[Token], question: Question) -> str | None:
-        """Return the SQL of a pointer form, with each value as its column stores it."""
+        """Return the SQL of a pointer form, with each value as its column stores it. None if a value is misplaced."""
         assert question.linked is not None
         linker = self._linker_for(question)
         with_markers = query_with_markers(tokens, question.linked, linker)
         if with_markers is None:
             return None
         values = question.database.values(linker)
-        return as_stored(linker, with_whole_values(linker, with_markers, question.linked.marked, values), values)
+        query = with_whole_values(linker, with_markers, question.linked.marked, values)
+        fits = fits_values(query, linker, values, asked=question.linked.marked.entities.values())
+        return as_stored(linker, query, values) if fits else None
 
     def _linker_for(self, question: Question) -> ValueLinker:
         assert question.database.live is not None

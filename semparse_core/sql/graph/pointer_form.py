@@ -226,8 +226,11 @@ def _value(
         is_number = _NUMERAL.fullmatch(text) is not None
         if not value_key(text) and pattern is None and len(words) == 1:
             return None
-    if pattern is None and is_number and (column is None or not question.schema.items[column].is_declared_text):
+    item = None if column is None or pattern else question.schema.items[column]
+    if pattern is None and is_number and not (item and item.is_declared_text):
         return text
+    if item and item.role in ("number", "key") and not item.is_declared_text:
+        return None  # a column of numbers is compared with words
     return linker.sql.string_literal((pattern or _GAP).replace(_GAP, text, 1))
 
 

@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from semparse_core.sql.aliases import AliasStyle
 from semparse_core.sql.executor import SqlDatabase
 from semparse_core.sql.graph.pointers import NAME_ALONE, SPAN, VIA, Pointer, form_text, form_tokens
 from semparse_core.sql.opening import sql_database
@@ -172,6 +173,20 @@ def test_any_tokens_are_rejected_or_give_a_query_that_fits_the_schema(travel):
     accepted = list(filter(None, queries))
     assert len(accepted) > 50
     assert all(travel.emptied().answer(query) or "GROUP" in query or "UNION" in query for query in accepted)
+
+
+@pytest.mark.parametrize(
+    ("column", "sign", "fits"), [("city", "=", True), ("continent", "=", False), ("price", ">", False)]
+)
+def test_a_value_is_refused_in_a_column_of_another_kind(travel, column, sign, fits):
+    prepared = linked("Rome", travel)
+    item = Pointer("item", [item.name for item in prepared.question.linked.schema.items].index(column))
+    assert bool(prepared.restored(form_text(["SELECT", item, "WHERE", item, sign, Pointer("word", 0)]))) == fits
+
+
+def test_marks_that_the_examples_lack_are_spaced_as_usual():
+    plain = "SELECT a.x, SUM(b.y) FROM a JOIN b ON a.id = b.id WHERE a.id IN (SELECT id FROM c)"
+    assert AliasStyle.learn(["SELECT x FROM a"]).styled(plain) == plain
 
 
 def test_copied_words_stay_one_text(travel):
