@@ -20,6 +20,7 @@ from pathlib import Path
 
 from orchestrator.study.inputs import load_inputs
 from orchestrator.study.recipe import DataProfile, Recipe
+from orchestrator.study.schema_recipe import FineTuningRecipe
 from orchestrator.study.settings import command_line_layer
 from semparse_core import TrialConfig, load_parser
 from semparse_core.base.config import nested
@@ -54,10 +55,14 @@ def users_inputs(spider, name, split, folder):
     return replace(inputs, dataset=replace(dataset, train=dataset.train + dataset.dev, dev=[], test=[]))
 
 
-def recipe_settings(dataset, encoder):
+def recipe_settings(dataset, encoder, start_from, parent):
     """Return what `init` would write, by dotted key. A key that it would search has its first value."""
     profile = DataProfile.of(dataset)
     recipe = Recipe(profile, has_database=True, cores=1, has_encoder=encoder and profile.gains_by_encoder)
+    if parent:
+        recipe = FineTuningRecipe(
+            profile, has_database=True, cores=1, start_from=start_from, parent=parent.config.model
+        )
     settings = {
         f"{name}.{key}": choice.value for name, part in recipe.sections().items() for key, choice in part.items()
     }
@@ -79,10 +84,10 @@ def measure(options, name, split, seed, folder):
     known, held_out = replace(inputs.dataset, train=parts.train), parts.dev
     overrides = {key: setting.value for key, setting in command_line_layer(tuple(options.set)).items()}
     data = inputs.trial_data(known.train)
-    if options.start_from:
-        overrides["model.start_from"] = options.start_from
-        data = replace(data, parents={options.start_from: StoredCheckpoint.read(Folder.at(Path(options.start_from)))})
-    settings = recipe_settings(known, options.encoder) | overrides
+    parent = StoredCheckpoint.read(Folder.at(Path(options.start_from))) if options.start_from else None
+    if parent:
+        data = replace(data, parents={options.start_from: parent})
+    settings = recipe_settings(known, options.encoder, options.start_from, parent) | overrides
     settings["training.eval_every"] = settings["training.max_epochs"]
     sections = nested({key: value for key, value in settings.items() if value is not None})
     config = TrialConfig.model_validate({part: sections[part] for part in ("model", "training", "decoding")})
