@@ -7,8 +7,8 @@ from orchestrator.study.recipe import ENCODER, Choice, Recipe, Section
 from semparse_core.families.transformer.config import TransformerConfig
 
 _STEPS, _BATCH_SIZE, _MOST_EPOCHS = 5000, 32, 100
-_FINE_TUNING_STEPS, _FINE_TUNING_BATCH_SIZE = 150, 8
-_LEAST_FINE_TUNING_EPOCHS, _MOST_FINE_TUNING_EPOCHS = 15, 30
+_FINE_TUNING_STEPS, _FINE_TUNING_BATCH_SIZE = 100, 8
+_LEAST_FINE_TUNING_EPOCHS, _MOST_FINE_TUNING_EPOCHS = 12, 30
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,11 @@ class FineTuningRecipe(SchemaRecipe):
     parent: TransformerConfig
 
     def space(self) -> Section:
-        return {"training.learning_rate": Choice([5e-4, 1e-3])}
+        if self.data.split == "query":
+            return {
+                "training.learning_rate": Choice([3e-4, 1e-3], "low rates keep more of the parent's kinds of query")
+            }
+        return {"training.learning_rate": Choice([1e-3, 2e-3], "high rates learn your examples more fully")}
 
     def _model(self) -> Section:
         kept = ("reads_schema", "encoder", "width", "blocks", "heads", "feed_forward_ratio", "norm", "positions")
