@@ -17,6 +17,7 @@ ADDITIONS = {
     "training.anonymise": "a lexicon",
     "model.copy": "copying",
     "model.copy_spans": "copying of spans",
+    "model.reads_schema": "reading of the schema",
     "model.grammar": "the grammar",
     "training.recombine_words": "recombination",
     "training.recombine_phrases": "recombination",
