@@ -20,6 +20,8 @@ from semparse_core.sql.graph.pointers import Pointer, Token, form_text, form_tok
 if TYPE_CHECKING:
     from semparse_core.families.transformer.schema.frozen_encoder import FrozenEncoder, Vectors
 
+ITEM_MARK = "item "  # no word has a space
+
 _FIRST_ID = END + 1
 _MOST_WORDS = 256  # memory grows with the square of the number of nodes
 _LEAST_DATABASES = 5  # that must use a word, of many, for it to get an embedding of its own
@@ -65,6 +67,10 @@ class SchemaCodec:
         are_many = len(set().union(*users_of_tokens.values())) >= 4 * _LEAST_DATABASES
         words = [word for word, users in users_of_words.items() if len(users) >= (_LEAST_DATABASES if are_many else 1)]
         tokens = [token for token, users in users_of_tokens.items() if len(users) >= (2 if are_many else 1)]
+        if encoder is None and len(set().union(*users_of_tokens.values())) == 1:
+            # Nothing else would tell two columns of one sort apart, unless the question names one.
+            used = ((_linked(text), token) for text, form in examples for token in form_tokens(form) if is_item(token))
+            words += [_own_word(question, pointer) for question, pointer in used]
         longest = max(len(form_tokens(form)) for _, form in examples)
         if parent:
             words, tokens = [*parent.source_words, *words], [*parent.target_tokens, *tokens]
@@ -97,7 +103,8 @@ class SchemaCodec:
         question = _linked(text)
         graph = graph_of(question, relevant_items(question, self._table_priors(question), needed))
         words, others = _words(question), graph.pointers[len(question.words) :]
-        ids = [self._source_ids.get(word.casefold(), UNKNOWN) for word in words] + [END] * len(others)
+        ids = [self._source_ids.get(word.casefold(), UNKNOWN) for word in words]
+        ids += [self._source_ids.get(_own_word(question, pointer), END) for pointer in others]
         vectors, similarities = self._vectors(words, [_phrase(question, pointer) for pointer in others])
         copy_ids = list(range(self.target_size, self.target_size + len(ids)))
         return EncodedGraph(list(words), ids, copy_ids, graph=graph, vectors=vectors, similarities=similarities)
@@ -153,6 +160,11 @@ def _linked(text: str) -> LinkedQuestion:
 
 def _words(question: LinkedQuestion) -> tuple[str, ...]:
     return tuple(word.text for word in question.words)
+
+
+def _own_word(question: LinkedQuestion, pointer: Pointer) -> str:
+    """Return the entry of the source vocabulary under which an item may have an embedding of its own."""
+    return ITEM_MARK + ".".join(question.schema.column(pointer.number)) if pointer.kind == "item" else ""
 
 
 def _phrase(question: LinkedQuestion, pointer: Pointer) -> str:

@@ -10,12 +10,12 @@ from semparse_core.augment.training_set import TrainingSet
 from semparse_core.base.candidate import Candidate
 from semparse_core.base.config import DecodingConfig, TrainingConfig
 from semparse_core.base.content import Content
-from semparse_core.data.codec import UNKNOWN
+from semparse_core.data.codec import END, UNKNOWN
 from semparse_core.families.contract import ReadFile, Task
 from semparse_core.families.hub.names import require_extra
 from semparse_core.families.sequence import CODEC, SequenceLearner, SequenceParser
 from semparse_core.families.transformer.config import TransformerConfig
-from semparse_core.families.transformer.schema.codec import SchemaCodec
+from semparse_core.families.transformer.schema.codec import ITEM_MARK, SchemaCodec
 from semparse_core.families.transformer.schema.model import SchemaTransformer
 from semparse_core.families.warm_start import parent_of, with_parent_weights
 from semparse_core.neural.batching import EncodedExample
@@ -63,9 +63,12 @@ def start_learning(
     def build() -> SchemaTransformer:
         network = SchemaTransformer(config, codec)
         with_parent_weights(network, parent)
-        if inherited:  # a new word starts as what the parent took it for
+        if inherited:  # a new word or item starts as what the parent took it for
             words = network.source_embedding.table.detach()
-            words[inherited.source_size :] = words[UNKNOWN]
+            new_words = codec.source_words[len(inherited.source_words) :]
+            words[inherited.source_size :] = words[
+                [END if word.startswith(ITEM_MARK) else UNKNOWN for word in new_words]
+            ]
         return network
 
     data = TrainingSet(task.examples, task.language, training)
