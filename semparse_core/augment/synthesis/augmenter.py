@@ -64,7 +64,7 @@ def pairs_with_synthesis(examples: int, synthetic: int) -> int:
 
 
 def _repeats(examples: int, synthetic: int, missing: int = 0) -> int:
-    """Return how often an epoch has each example. They also stand in for the pairs that could not be made."""
+    """Return how often an epoch has each example. More repeats make up for `missing` synthetic pairs."""
     return max(1, round((_EXAMPLES_PER_SYNTHETIC_PAIR * synthetic + missing) / examples))
 
 

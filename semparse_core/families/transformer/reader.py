@@ -14,7 +14,7 @@ from semparse_core.families.hub.loading import built, fetch_model, most_position
 from semparse_core.families.hub.suitability import ENCODER, encoder_parts
 from semparse_core.neural.batching import IGNORED, Questions
 
-_RESERVED_POSITIONS = 2  # RoBERTa and its kin number their positions from 2
+RESERVED_POSITIONS = 2  # RoBERTa and its kin number their positions from 2
 _MAX_CACHED = 10_000  # questions: about 200 MB for MiniLM
 
 
@@ -27,7 +27,7 @@ class ReaderCodec(Codec):
 
     def problem_with(self, question: str) -> str | None:
         pieces = len(self._untruncated_tokeniser.encode(self.notation.words(question), is_pretokenized=True))
-        return too_long(pieces, self._positions - _RESERVED_POSITIONS) if self._positions else None
+        return too_long(pieces, self._positions - RESERVED_POSITIONS) if self._positions else None
 
     def encode_question(self, question: str) -> EncodedQuestion:
         words = self.notation.words(question)
@@ -51,7 +51,7 @@ class ReaderCodec(Codec):
     def _tokeniser(self) -> Tokenizer:
         tokeniser = plain_tokeniser(self.tokeniser)
         if self._positions:  # recombination can make a training question longer than any that was checked
-            tokeniser.enable_truncation(self._positions - _RESERVED_POSITIONS)
+            tokeniser.enable_truncation(self._positions - RESERVED_POSITIONS)
         return tokeniser
 
 

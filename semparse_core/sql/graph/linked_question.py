@@ -82,7 +82,8 @@ class LinkedQuestion:
     @cached_property
     def unmatched_words(self) -> list[str]:
         """The words that match nothing in the database, apart from those that any question has."""
-        matched = {match.word for match in self.matches}.union(self.mention_at, *(one.words for one in self.suggested))
+        matched = {*self.mention_at, *(match.word for match in self.matches)}
+        matched.update(word for value in self.suggested for word in value.words)
         keys = (value_key(word.text) for place, word in enumerate(self.words) if place not in matched)
         return [key for key in keys if key and key not in FUNCTION_WORDS]
 

@@ -130,10 +130,11 @@ class SchemaGraph:
     def tables_of(self, columns: Sequence[int]) -> list[int]:
         return [self.items[column].table for column in columns]
 
+    def _primary_key(self, table: int) -> list[int]:
+        return [column for column in self.columns_of[table] if self.items[column].is_primary]
+
     def _is_whole_primary_key(self, column: int) -> bool:
-        return [other for other in self.columns_of[self.items[column].table] if self.items[other].is_primary] == [
-            column
-        ]
+        return self._primary_key(self.items[column].table) == [column]
 
     def _keys_named_after_a_table(self) -> Iterator[Key]:
         """Yield a key for each column that is named after a table's primary key, where nothing else joins the two.
@@ -142,8 +143,8 @@ class SchemaGraph:
         `code` does not count by itself.
         """
         key_named: dict[tuple[str, ...], list[int]] = defaultdict(list)
-        for table, columns in self.columns_of.items():
-            primary = [column for column in columns if self.items[column].is_primary]
+        for table in self.columns_of:
+            primary = self._primary_key(table)
             if len(primary) == 1:
                 table_name, key_name = (_singular_words(self.items[number]) for number in (table, primary[0]))
                 for name in {table_name, (*table_name, *key_name), key_name} - _TOO_COMMON:

@@ -24,7 +24,8 @@ ITEM_MARK = "item "  # no word has a space
 
 _FIRST_ID = END + 1
 _MOST_WORDS = 256  # memory grows with the square of the number of nodes
-_LEAST_DATABASES = 5  # that must use a word, of many, for it to get an embedding of its own
+_MANY = 20  # databases
+_DATABASES_FOR_A_WORD, _DATABASES_FOR_A_TOKEN = 5, 2  # of many, that must use it for it to enter the vocabulary
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,17 +58,18 @@ class SchemaCodec:
         users_of_words, users_of_tokens = defaultdict(set), defaultdict(set)
         for text, form in examples:
             question = _linked(text)
-            database = tuple(item.name for item in question.schema.items[:20])
+            database = tuple(item.name for item in question.schema.items[:20])  # enough to tell databases apart
             for place, word in enumerate(question.words):
                 if place not in question.mention_at:
                     users_of_words[word.text.casefold()].add(database)
             for token in form_tokens(form):
                 if isinstance(token, str):
                     users_of_tokens[token].add(database)
-        are_many = len(set().union(*users_of_tokens.values())) >= 4 * _LEAST_DATABASES
-        words = [word for word, users in users_of_words.items() if len(users) >= (_LEAST_DATABASES if are_many else 1)]
-        tokens = [token for token, users in users_of_tokens.items() if len(users) >= (2 if are_many else 1)]
-        if encoder is None and len(set().union(*users_of_tokens.values())) == 1:
+        databases = len(set().union(*users_of_tokens.values()))
+        for_a_word, for_a_token = (_DATABASES_FOR_A_WORD, _DATABASES_FOR_A_TOKEN) if databases >= _MANY else (1, 1)
+        words = [word for word, users in users_of_words.items() if len(users) >= for_a_word]
+        tokens = [token for token, users in users_of_tokens.items() if len(users) >= for_a_token]
+        if encoder is None and databases == 1:
             # Nothing else would tell two columns of one sort apart, unless the question names one.
             used = ((_linked(text), token) for text, form in examples for token in form_tokens(form) if is_item(token))
             words += [_own_word(question, pointer) for question, pointer in used]

@@ -15,14 +15,13 @@ from semparse_core.base.progress import with_progress
 from semparse_core.families.contract import ReadFile
 from semparse_core.families.hub.loading import built, fetch_model, most_positions, plain_tokeniser, shape_of
 from semparse_core.families.hub.suitability import ENCODER, encoder_parts
-from semparse_core.families.transformer.reader import for_split_words
+from semparse_core.families.transformer.reader import RESERVED_POSITIONS, for_split_words
 from semparse_core.neural.tensor_files import tensor_chunks
 
 Words = tuple[str, ...]
 Vectors = NDArray[np.float16]  # [words, 2, the encoder's width]: each word by itself, and then in its context
 
 _SETTINGS, _WEIGHTS = "encoder.json", "encoder.safetensors"
-_RESERVED_POSITIONS = 2  # RoBERTa and its kin number their positions from 2
 _MOST_CACHED_WORDS = 200_000  # 300 MB for MiniLM
 _TEXTS_PER_BATCH = 64
 
@@ -35,7 +34,7 @@ class FrozenEncoder:
         self._stored_tokeniser = tokeniser
         self._tokeniser = plain_tokeniser(tokeniser)
         if positions := most_positions(shape_of(model)):
-            self._tokeniser.enable_truncation(positions - _RESERVED_POSITIONS)
+            self._tokeniser.enable_truncation(positions - RESERVED_POSITIONS)
         self._cache: dict[Words, Vectors] = {}
         self._cached_words = 0
 
