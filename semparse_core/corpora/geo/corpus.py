@@ -7,7 +7,7 @@ from pathlib import Path
 
 from semparse_core.corpora.catalogue import Corpus, Parts, Published, RemoteFile, register_corpus
 from semparse_core.corpora.download import fetch
-from semparse_core.corpora.geo.lexicon import anonymiser, raw_anonymiser
+from semparse_core.corpora.geo.lexicon import anonymiser, funql_anonymiser, raw_anonymiser
 from semparse_core.corpora.paper_data import (
     BRANCH_ORDER_SYSTEM,
     UNIMER,
@@ -170,6 +170,7 @@ register_corpus(
         ),
         read=_read_funql_files,
         language="funql",
+        lexicon=funql_anonymiser,
         split="question",
         best_known=Published(0.775, f"{_SHAW} 92.9"),
     )
@@ -191,6 +192,7 @@ register_corpus(
         ),
         read=_read_funql_files,
         language="funql",
+        lexicon=funql_anonymiser,
         split="query",
         best_known=Published(0.706, f"{_SHAW} 88.8"),
     )
@@ -212,6 +214,7 @@ register_corpus(
         ),
         read=_read_funql_files,
         language="funql",
+        lexicon=funql_anonymiser,
         split="compound",
         best_known=Published(0.411, f"{_SHAW} 56.6"),
     )
@@ -233,6 +236,7 @@ register_corpus(
         ),
         read=_read_funql_files,
         language="funql",
+        lexicon=funql_anonymiser,
         split="length",
         best_known=Published(0.374, f"{_SHAW} 52.2"),
     )

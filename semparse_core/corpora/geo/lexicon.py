@@ -7,6 +7,7 @@ from pathlib import Path
 from semparse_core.corpora.catalogue import RemoteFile
 from semparse_core.corpora.download import fetch
 from semparse_core.corpora.paper_data import UNIMER, corpus_words
+from semparse_core.data.words import question_words
 from semparse_core.transforms.anonymisation.anonymiser import Anonymiser
 from semparse_core.transforms.anonymisation.conventions import Conventions
 from semparse_core.transforms.anonymisation.lexicon import Entry, Lexicon, Mention, without_overlaps
@@ -34,6 +35,8 @@ _STEMS = {
 
 # Of a bare name's readings, the earlier type wins. A state's code only ever completes a city's name.
 _STATE_CODE = "state_code"
+_CODE_MARKER = "code"  # the same in FunQL, where a marker must be one word
+_CODES_LIKE_WORDS = ("in", "or", "me")
 _PRIORITY = ["co", "s", "c", "r", "m", _STATE_CODE]
 # The pinned lexicon lists a few cities after each state. After the last state come all the others, grouped
 # by state but unlabelled: these are the groups' sizes.
@@ -47,22 +50,39 @@ _FLOWING_VERBS = {"flow", "flows", "run", "runs", "traverse", "traverses", "cros
 
 def anonymiser(cache: Path) -> Anonymiser:
     """Build the anonymiser that turns a raw question into one like those of `geo`."""
-    path = fetch(LEXICON_FILE, cache)
-    abbreviations = [item.get("abbreviation", "") for item in json.loads(path.read_text(encoding="utf-8"))]
-    listed = list(zip(read_lexicon(path, warn=False), abbreviations, strict=True))
-    return Anonymiser(entries(listed), stem=True, conventions="geo")
+    return Anonymiser(entries(_public_lexicon(cache)), stem=True, conventions="geo")
 
 
 def raw_anonymiser(cache: Path) -> Anonymiser:
     """Build the anonymiser for the raw corpora, in which a name stands for itself, whatever kind of thing it names."""
-    listed = read_lexicon(fetch(LEXICON_FILE, cache), warn=False)
-    untyped = [
+    return Anonymiser(_untyped_entries(_public_lexicon(cache)), stem=False)
+
+
+def funql_anonymiser(cache: Path) -> Anonymiser:
+    """Build the anonymiser for FunQL, whose forms abbreviate the country, and a state that follows a city's name."""
+    listed = _public_lexicon(cache)
+    countries = {entry.phrase: abbreviation for entry, abbreviation in listed if entry.type == "country"}
+    names = [entry._replace(constant=countries.get(entry.phrase, entry.constant)) for entry in _untyped_entries(listed)]
+    peaks = [Entry(entry.phrase, entry.phrase, "place") for entry, _ in listed if entry.type == "highest_point"]
+    states = [(entry.phrase, code) for entry, code in listed if entry.type == "state"]
+    codes = [Entry(phrase, code, _CODE_MARKER) for name, code in states for phrase in (name, code)]
+    return Anonymiser([*names, *peaks, *codes], stem=False, conventions="geo funql")
+
+
+def _public_lexicon(cache: Path) -> list[tuple[Entry, str]]:
+    """Return the entries of the public lexicon, each with its abbreviation or an empty string."""
+    path = fetch(LEXICON_FILE, cache)
+    abbreviations = [item.get("abbreviation", "") for item in json.loads(path.read_text(encoding="utf-8"))]
+    return list(zip(read_lexicon(path, warn=False), abbreviations, strict=True))
+
+
+def _untyped_entries(listed: Sequence[tuple[Entry, str]]) -> list[Entry]:
+    return [
         Entry(entry.phrase, entry.phrase, kind)
         for kind in _RAW_TYPES
-        for entry in listed
+        for entry, _ in listed
         if entry.type == kind and entry.phrase not in _COMMON_NOUNS
     ]
-    return Anonymiser(untyped, stem=False)
 
 
 def entries(listed: Sequence[tuple[Entry, str]]) -> list[Entry]:
@@ -104,6 +124,18 @@ def _mentions(words: Sequence[str], lexicon: Lexicon) -> list[Mention]:
     return without_overlaps(_in_context(mention, words, lexicon) for mention in chosen)
 
 
+def _funql_mentions(words: Sequence[str], lexicon: Lexicon) -> list[Mention]:
+    """Find the names in a question. A state straight after a city stands for its code."""
+    found = list(lexicon.mentions(words))
+    codes = {mention.start: mention for mention in found if mention.type == _CODE_MARKER}
+    names = [mention for mention in found if mention.type != _CODE_MARKER and _is_name(mention, words)]
+    cities = [
+        name for name in names if name.type == "city" and name.end in codes and words[name.end] not in _CODES_LIKE_WORDS
+    ]
+    rivers = [name for name in names if name.type == "river" and _reads_as_river(name, words)]
+    return without_overlaps([*cities, *(codes[city.end] for city in cities), *rivers, *names])
+
+
 def _is_name(mention: Mention, words: Sequence[str]) -> bool:
     """Tell a name from the everyday words in "the high point of" and "tell us"."""
     after_request = mention.start > 0 and words[mention.start - 1] in ("tell", "give", "show")
@@ -118,7 +150,7 @@ def _cities_with_states(found: Sequence[Mention], words: Sequence[str]) -> Itera
         state = states.get(city.end)
         if city.type != "c" or state is None:
             continue
-        if words[state.start] not in ("in", "or", "me"):  # codes that are likelier as words
+        if words[state.start] not in _CODES_LIKE_WORDS:
             name = city.constant.rpartition("_")[0]
             yield Mention(city.start, state.end, f"{name}_{state.constant}:c", "c")
 
@@ -134,13 +166,17 @@ def _in_context(mention: Mention, words: Sequence[str], lexicon: Lexicon) -> Men
         return Mention(start - 3, end, name, "n")
     if mention.type == "s" and after[0] == "state":
         return mention._replace(end=end + 1)
-    # "does X flow", but not "which rivers in X flow"
-    flows = after[0] in _FLOWING_VERBS and before[-1] not in ("in", "of")
-    if flows or before[-1] in ("the", "river"):
+    if _reads_as_river(mention, words):
         for entry in lexicon.meanings(words[start:end]):
             if entry.type == "r":
                 return Mention(start, end, entry.constant, entry.type)
     return mention
+
+
+def _reads_as_river(mention: Mention, words: Sequence[str]) -> bool:
+    before, after = ["", *words][mention.start], [*words, ""][mention.end]
+    flows = after in _FLOWING_VERBS and before not in ("in", "of")  # "does X flow", but not "which rivers in X flow"
+    return flows or before in ("the", "river")
 
 
 def _symbol(words: Iterable[str]) -> str:
@@ -150,3 +186,4 @@ def _symbol(words: Iterable[str]) -> str:
 CONVENTIONS = Conventions(
     corpus_words, _mentions, rule_types=frozenset({"n"}), longest_first=frozenset({"s"}), stems=_STEMS
 )
+FUNQL_CONVENTIONS = Conventions(lambda question: question_words(question.lower()), _funql_mentions)

@@ -37,6 +37,7 @@ _FOR_USERS_DATA = {
 }
 _FOR_CORPORA = {
     "geo": "semparse_core.corpora.geo.lexicon:CONVENTIONS",
+    "geo funql": "semparse_core.corpora.geo.lexicon:FUNQL_CONVENTIONS",
     "atis": "semparse_core.corpora.atis.lexicon:CONVENTIONS",
     "raw atis": "semparse_core.corpora.atis.lexicon:RAW_CONVENTIONS",
 }
