@@ -40,6 +40,7 @@ meanings:
   model.reads_schema: Whether the Transformer [reads the database's schema](schema-reading.md) and points at its tables and columns, so that it works on databases that training never saw.
   model.encoder: A [pretrained encoder](parser-options.md#pretrained-models) to put under the Transformer's own.
   model.encoder_rate: That encoder's learning rate, as a multiple of the rest's. 0 freezes it.
+  model.encoder_layers: How many of that encoder's layers are read, evenly spaced from its embeddings to its last layer. 1 is the last alone.
   model.pretrained: The model to fine-tune, by its name on Hugging Face or as a folder.
   model.lora_rank: The rank of LoRA adapters to train. 0 trains every weight.
   "Pretrained models: model.dropout": Replaces the model's own dropout rates.

@@ -76,6 +76,7 @@ NEUTRAL = (
     *("training.patience", "training.eval_every", "training.precision", "training.execution"),
     *("decoding.n_best", "decoding.max_length"),
     # These are details of a pretrained model, which is an addition already.
+    "model.encoder_layers",
     *("model.encoder_rate", "model.lora_rank", "model.endpoint", "model.examples", "model.retriever", "model.embedder"),
     *("model.cover_structures", "model.template", "model.instructions", "model.show_values", "model.prompt_tokens"),
     *("model.request", "model.parallel_requests", "model.requests_per_minute"),

@@ -39,6 +39,9 @@ class Network(nn.Module, ABC):
         """Return a batch of questions as this network reads them."""
         return pack_questions(questions, device)
 
+    def start_epoch(self, examples: Sequence[EncodedExample], drawn: Sequence[EncodedExample]) -> None:
+        """Do the work that is quicker for a whole epoch at once. `drawn` is what the epoch trains on."""
+
     def length_to_sort_by(self, example: EncodedExample) -> int:
         return len(example[1])
 

@@ -44,6 +44,7 @@ class Trainer:
         """
         examples, config = examples or self._examples, self._config
         self._follow_changed_parameters()
+        self._network.start_epoch(self._examples, examples)
         self._network.train()
         self._epoch_loss.zero_()
         total_steps = self._steps_per_epoch * config.max_epochs

@@ -32,6 +32,7 @@ class TransformerConfig(NeuralConfig):
         "feed_forward_ratio",
         "norm",
         "encoder",
+        "encoder_layers",
         "phrases",
         "copy_spans",
         "reads_schema",
@@ -55,6 +56,7 @@ class TransformerConfig(NeuralConfig):
     reads_schema: bool = False  # whether it points at a database's tables and columns, instead of spelling them
     encoder: HubModel | None = None  # a pretrained one, whose output for each word is added to the word's embedding
     encoder_rate: float = Field(default=0.05, ge=0)  # times the learning rate; 0 freezes it
+    encoder_layers: int = Field(default=1, ge=1, le=8)  # how many of its layers are read
 
     # A plug-in overrides any of the next six methods. A builder is called once for each place where its part is used.
 
@@ -195,9 +197,9 @@ class TransformerConfig(NeuralConfig):
         if self.overrides("build_optimiser"):
             inert["training.optimiser"] = f"the family {self.family} builds its own"
         if not self.encoder:
-            inert["model.encoder_rate"] = "there is no model.encoder"
+            inert |= dict.fromkeys(("model.encoder_rate", "model.encoder_layers"), "there is no model.encoder")
         if self.reads_schema:
-            unused = ("model.encoder_rate", "model.copy", "model.copy_spans", "model.phrases")
+            unused = ("model.encoder_rate", "model.encoder_layers", "model.copy", "model.copy_spans", "model.phrases")
             return inert | dict.fromkeys(unused, "model.reads_schema is on")
         if not self.copies:
             inert["model.copy_spans"] = "model.copy is off"

@@ -8,7 +8,7 @@ long as the file is unchanged. A plug-in replaces a part without an edit, throug
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -22,7 +22,7 @@ from semparse_core.families.transformer import plugin_parts
 from semparse_core.families.transformer.config import BUILT_IN, AttentionKind, Part, TransformerConfig
 from semparse_core.families.transformer.span_copying import SpanCopying, selective_read
 from semparse_core.families.transformer.tree_structure import TreePositions, attention_mask, structure_of
-from semparse_core.neural.batching import IGNORED, Batch, Questions
+from semparse_core.neural.batching import IGNORED, Batch, EncodedExample, Questions
 from semparse_core.neural.beam_search import DecoderState
 from semparse_core.neural.kernels import guard
 from semparse_core.neural.network import MASKED, Network, disagreement
@@ -377,6 +377,10 @@ class Transformer(Network):
     def word_ids(self, questions: Questions) -> Tensor:
         """Return each word's id. With span copying, the codec's ids also hold the word's shape."""
         return questions.ids // SHAPES if self.spans else questions.ids
+
+    def start_epoch(self, examples: Sequence[EncodedExample], drawn: Sequence[EncodedExample]) -> None:
+        if self.reader:
+            self.reader.read_ahead([question for question, _ in examples], [question for question, _ in drawn])
 
     def start_decoding(self, questions: Questions) -> DecoderState:
         return CachedState(self, questions)

@@ -77,4 +77,4 @@ def _network(config: TransformerConfig, codec: Codec, encoder: Any) -> Transform
         return KernelTransformer(config, codec)
     from semparse_core.families.transformer.reader import PretrainedReader
 
-    return KernelTransformer(config, codec, PretrainedReader(encoder, config.width))
+    return KernelTransformer(config, codec, PretrainedReader(encoder, config.width, config.encoder_layers))

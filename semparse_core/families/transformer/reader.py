@@ -1,10 +1,13 @@
 """A pretrained encoder, such as MiniLM, BERT or XLM-R, under the Transformer's own."""
 
 import json
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby, islice
 from typing import Any, cast
 
+import torch
 import transformers
 from tokenizers import Tokenizer, normalizers
 from torch import Tensor, nn
@@ -15,7 +18,10 @@ from semparse_core.families.hub.suitability import ENCODER, encoder_parts
 from semparse_core.neural.batching import IGNORED, Questions
 
 RESERVED_POSITIONS = 2  # RoBERTa and its kin number their positions from 2
-_MAX_CACHED = 10_000  # questions: about 200 MB for MiniLM
+_MOST_READ_AHEAD = 10_000  # questions: about 200 MB for MiniLM
+_BATCH_SIZE = 64
+
+_States = dict[tuple[int, ...], Tensor]
 
 
 @dataclass(frozen=True)
@@ -56,39 +62,73 @@ class ReaderCodec(Codec):
 
 
 class PretrainedReader(nn.Module):
-    """Runs the pretrained encoder, and projects its output to the Transformer's width."""
+    """Runs the pretrained encoder, and projects its output to the Transformer's width.
 
-    def __init__(self, model: Any, width: int) -> None:
+    Several `layers` are evenly spaced from the embeddings to the last. The lower ones keep more of each word itself.
+    """
+
+    def __init__(self, model: Any, width: int, layers: int = 1) -> None:
         super().__init__()
         model.pooler = None  # unused, so it would get no gradient
         self.model = model
-        self.into = nn.Sequential(nn.LayerNorm(model.config.hidden_size), nn.Linear(model.config.hidden_size, width))
-        self._cache: dict[bytes, Tensor] = {}
+        self._layers = layers
+        read_width = layers * model.config.hidden_size
+        self.into = nn.Sequential(nn.LayerNorm(read_width), nn.Linear(read_width, width))
+        # A frozen encoder's outputs, by a question's subwords: for the training examples, and for an epoch's new ones.
+        self._of_examples: _States = {}
+        self._of_epoch: _States = {}
 
     def forward(self, questions: Questions) -> Tensor:
         """Return a row for each word, from the encoder's output for its first subword."""
         pieces, starts = cast(Tensor, questions.pieces), cast(Tensor, questions.piece_starts)
-        is_frozen = not any(parameter.requires_grad for parameter in self.model.parameters())
-        if is_frozen and self.model.training:
+        if self._is_frozen and self.model.training:
             self.model.eval()
-        if is_frozen and self.training and pieces.is_cpu:
-            states = nn.utils.rnn.pad_sequence([self._read_once(row[row != IGNORED]) for row in pieces], True)
-        else:
-            states = self.model(input_ids=pieces.clamp(min=0), attention_mask=pieces != IGNORED).last_hidden_state
+        states = self._read_already(pieces) if self.training and self._is_frozen and pieces.is_cpu else None
+        if states is None:
+            states = self._read(pieces)
         rows = questions.packing.sequences * states.shape[1] + starts
         return self.into(states.flatten(0, 1).index_select(0, rows))
 
-    def _read_once(self, pieces: Tensor) -> Tensor:
-        """Return the frozen encoder's output for one question, from the cache if it is there.
+    def read_ahead(self, examples: Sequence[EncodedQuestion], of_epoch: Sequence[EncodedQuestion]) -> None:
+        """Run a frozen encoder on an epoch's questions, in large batches. The examples' are kept for later epochs.
 
-        The question is encoded alone, so that rounding does not depend on its batch and a resumed run is the same.
+        Rounding depends on the batch, so the batches depend on the arguments alone, and a resumed run is the same.
         """
-        key = pieces.numpy().tobytes()
-        if (states := self._cache.get(key)) is None:
-            states = self.model(input_ids=pieces[None]).last_hidden_state[0]
-            if len(self._cache) < _MAX_CACHED:
-                self._cache[key] = states
+        if not self._is_frozen or not self.into[0].weight.is_cpu:
+            return
+        self.model.eval()
+        if not self._of_examples:
+            self._of_examples = self._read_all(tuple(question.pieces) for question in examples[:_MOST_READ_AHEAD])
+        new = (pieces for question in of_epoch if (pieces := tuple(question.pieces)) not in self._of_examples)
+        self._of_epoch = self._read_all(islice(new, _MOST_READ_AHEAD))
+
+    @property
+    def _is_frozen(self) -> bool:
+        return not any(parameter.requires_grad for parameter in self.model.parameters())
+
+    def _read(self, pieces: Tensor) -> Tensor:
+        """Return the states of the chosen layers side by side, as [questions, pieces, layers * their width]."""
+        inputs = {"input_ids": pieces.clamp(min=0), "attention_mask": pieces != IGNORED}
+        if self._layers == 1:
+            return self.model(**inputs).last_hidden_state
+        states = self.model(**inputs, output_hidden_states=True).hidden_states
+        chosen = [states[round(place * (len(states) - 1) / (self._layers - 1))] for place in range(self._layers)]
+        return torch.cat([nn.functional.layer_norm(layer, layer.shape[-1:]) for layer in chosen], dim=2)
+
+    def _read_all(self, questions: Iterable[tuple[int, ...]]) -> _States:
+        states: _States = {}
+        for _, of_one_length in groupby(sorted(dict.fromkeys(questions), key=len), key=len):
+            while batch := list(islice(of_one_length, _BATCH_SIZE)):
+                states.update(zip(batch, self._read(torch.tensor(batch)), strict=True))
         return states
+
+    def _read_already(self, pieces: Tensor) -> Tensor | None:
+        """Return a batch's states from `read_ahead`, or None unless it has read all its questions."""
+        keys = [tuple(piece for piece in row if piece != IGNORED) for row in pieces.tolist()]
+        states = [self._of_examples.get(key, self._of_epoch.get(key)) for key in keys]
+        if any(found is None for found in states):
+            return None
+        return nn.utils.rnn.pad_sequence(cast(list[Tensor], states), batch_first=True)
 
 
 def fetch_encoder(name: str, revision: str | None, codec: Codec) -> tuple[Any, ReaderCodec]:

@@ -18,7 +18,7 @@ from torch import nn
 
 # The files whose work a kernel repeats, each with a digest of the source that the tests compared the kernels with.
 TESTED_SOURCES = {
-    "semparse_core.families.transformer.model": "687bdcc5f085f7f3",
+    "semparse_core.families.transformer.model": "70d6d4e210a5d863",
     "semparse_core.families.transformer.tree_structure": "adf3fbee7084928f",
     "semparse_core.families.transformer.with_kernels": "12bfb6a2730f8a50",
     "semparse_core.neural.operations": "6ad57c9e51843241",

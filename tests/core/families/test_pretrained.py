@@ -18,7 +18,7 @@ from semparse_core.families.hub import loading
 from semparse_core.families.hub.loading import _harmless
 from semparse_core.logic.languages import LANGUAGES
 from semparse_core.logic.tokens import form_tokens
-from semparse_core.neural.batching import pack_batch
+from semparse_core.neural.batching import pack_batch, pack_questions
 from semparse_core.neural.static_batches import StaticBatches
 from semparse_core.parsing.trial_config import TrialConfig
 from semparse_core.testing import saved_files
@@ -202,3 +202,17 @@ def test_a_model_that_reads_images_or_is_hybrid_trains_with_its_dropout_and_know
     assert shape.get("text_config", shape).get("attention_dropout") == (None if kind == "mamba" else 0.25)
     problem = config.model.problem_with(learner, "zq " * 1500)
     assert problem is None if kind == "mamba" else "reads 2,048" in problem
+
+
+@pytest.mark.parametrize("layers", [1, 3])
+def test_a_frozen_encoder_reads_ahead_what_it_would_read_in_each_step(tmp_path, layers):
+    config = toy_config({"encoder": write_tiny_model(tmp_path, "bert"), "encoder_rate": 0, "encoder_layers": layers})
+    learner = config.model.learner(Task(EXAMPLES), config.training, 0, "cpu")
+    reader, calls = learner.network.reader.train(), []
+    questions = [learner.codec.encode_question(question) for question, _ in EXAMPLES[::7]]
+    batch = pack_questions(questions, learner.device)
+    in_the_step = reader(batch)
+    reader.read_ahead(questions[:3], questions[2:])
+    reader.model.register_forward_hook(lambda *_: calls.append(1))
+    torch.testing.assert_close(reader(batch), in_the_step, rtol=1e-4, atol=1e-5)
+    assert not calls
