@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import unicodedata
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -63,10 +64,12 @@ def init(data_file: str, output: Path | None, start_from: str | None, encoder: b
     from orchestrator.study.schema_recipe import FineTuningRecipe, SchemaRecipe
     from semparse_core.base.addresses import Address
     from semparse_core.data.database_locations import dialect_at, is_url, password_variable
+    from semparse_core.data.examples import pairs
     from semparse_core.data.file_sets import has_parts
     from semparse_core.data.own_data import load_own_data
     from semparse_core.evaluation.gold_check import check_gold, require_fitting_database
     from semparse_core.sql.folder import sqlite_files
+    from semparse_core.transforms.child_order import with_learned_order
 
     parent = _parent(start_from, options["database"], encoder) if start_from else None
     if not (options["dev"] or options["test"] or options["ids"] or has_parts(Path(data_file))):
@@ -77,6 +80,8 @@ def init(data_file: str, output: Path | None, start_from: str | None, encoder: b
     config = own_data(_dataset_name(Path(data_file)), data_file, **options)
     output = output or Path(f"{config.name}.yaml")
     dataset = load_own_data(config)
+    if config.language is None:
+        dataset = replace(dataset, language=with_learned_order(pairs(dataset.train), dataset.language))
 
     relative_paths = {field: _relative(Path(path), output.parent) for field, path in config.paths().items()}
     plugins = [_relative(Path(spec), output.parent) if spec.endswith(".py") else spec for spec in options["plugins"]]

@@ -31,7 +31,7 @@ from semparse_core.evaluation.predictions import ANSWER_IS_RIGHT, GOLD_RUNS
 from semparse_core.evaluation.shapes import shape_counts
 from semparse_core.evaluation.significance import Interval, accuracy_interval
 from semparse_core.evaluation.slices import Slices, category_slices, slices, template_groups
-from semparse_core.logic.languages import BUILT_IN_LANGUAGES, LANGUAGES
+from semparse_core.logic.languages import BUILT_IN_LANGUAGES, LANGUAGES, base_language
 from semparse_core.runs.run_files import PREDICTIONS, Progress
 
 _Key = TypeVar("_Key")
@@ -361,4 +361,5 @@ def _table(search: Search, name: str, run: Run | None = None) -> pa.Table | None
 
 def _shown_language(definition: Definition) -> str:
     """Return the language for slices and diffs. A report runs no plug-in, so a plug-in's forms are plain tokens."""
-    return definition.data.language if definition.data.language in BUILT_IN_LANGUAGES else "tokens"
+    language = definition.data.language
+    return language if base_language(language) in BUILT_IN_LANGUAGES else "tokens"

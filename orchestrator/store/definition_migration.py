@@ -50,6 +50,8 @@ def _data(stored: Mapping[str, Any]) -> dict[str, Any]:
     transforms = {"quantities": False}
     if stored.get("context_is_question") or (stored.get("has_context") and stored["format_version"] < 3):
         transforms["context_in_question"] = True
+    if language == "top":
+        transforms["slot_spans"] = False
     if language == "sql" and not _dropped_sql_aliases(stored):
         transforms["sql_aliases"] = False
     return {

@@ -72,7 +72,7 @@ class DataProfile:
         ]
         is_few = len(known) < _FEW_EXAMPLES
         rules = LANGUAGES[dataset.language]
-        are_trees = dataset.language in _LANGUAGES_WITH_TREES and all(map(rules.is_well_formed, set(forms(known))))
+        are_trees = rules.name in _LANGUAGES_WITH_TREES and all(map(rules.is_well_formed, set(forms(known))))
         return cls(
             examples=len(known),
             separable_groups=len(inseparable_rows(known, dataset.split, dataset.language)) if is_few else len(known),
@@ -193,6 +193,7 @@ class Recipe:
         if self.has_encoder:
             model["encoder"] = Choice(ENCODER, "it knows wordings that your examples lack; a download of 90 MB")
             model["encoder_rate"] = Choice(0, "keep the encoder frozen")
+            model["encoder_layers"] = Choice(4, "read its lower layers too, which keep more of each word")
         model["word_dropout"] = Choice(self._word_dropout, "hide some words in training, to cope with new wordings")
         if self._recombines_phrases or (self._recombines_words and not is_sql(data.language)):
             model["positions"] = Choice("relative", "read a phrase the same way wherever it stands in a question")

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from semparse_core.base.errors import InputError
+from semparse_core.base.errors import InputError, suggest
 from semparse_core.data.database_locations import dialect_at
 from semparse_core.data.examples import Dataset, Example, Split, forms
 from semparse_core.data.file_sets import listed_files, with_listed_files
@@ -16,8 +16,9 @@ from semparse_core.data.readers.source import Fault, reading
 from semparse_core.data.readers.text2sql import OWN_SPLITS
 from semparse_core.data.splits import NO_EARLIER_PARTS, EarlierParts, split_examples
 from semparse_core.data.splits.listed_parts import divided_by_ids
-from semparse_core.logic.languages import is_sql, language_of_dialect
+from semparse_core.logic.languages import LANGUAGES, is_sql, language_of_dialect
 from semparse_core.logic.languages.proposal import proposed_language
+from semparse_core.logic.tree import subtrees
 
 _USUAL_COLUMNS = Columns()
 _LanguageOf = Callable[[Sequence[str]], str]  # from the forms to their language
@@ -41,8 +42,20 @@ def load_own_data(config: OwnData, earlier: EarlierParts = NO_EARLIER_PARTS) -> 
         dataset = _split(config.file, columns, config.split, config.split_seed, language_of, earlier)
     else:
         dataset = _in_language(_given_parts(config, columns), language_of)
+    _require_heads(dataset)
     dataset = earlier.kept_in(replace(dataset, split=config.split or dataset.split))
     return replace(dataset, train=_without_slices(dataset.train), dev=_without_slices(dataset.dev))
+
+
+def _require_heads(dataset: Dataset) -> None:
+    """Raise InputError if the language names an unordered head that no form has, since it is probably misspelt."""
+    language = LANGUAGES[dataset.language]
+    if not language.unordered_heads:
+        return
+    trees = (language.tree(language.tokens(form)) for part in dataset.parts().values() for form in forms(part))
+    heads = {str(node[0]) for tree in trees for node in subtrees(tree or "")}
+    for head in sorted(language.unordered_heads - heads):
+        raise InputError(f"The language names {head} as unordered, and no form has that head. {suggest(head, heads)}")
 
 
 def _given_parts(config: OwnData, columns: Columns) -> Dataset:

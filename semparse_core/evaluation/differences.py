@@ -3,7 +3,6 @@
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from semparse_core.logic.canonical import sort_conjuncts
 from semparse_core.logic.languages import LAMBDA, LANGUAGES, Language
 
 
@@ -29,7 +28,7 @@ def diff_forms(gold: str, prediction: str, language: str = LAMBDA) -> FormDiff:
     candidates = [FormDiff(*_marked(gold, prediction, rules), reordered=False)]
     expected, predicted = rules.tree(rules.tokens(gold)), rules.tree(rules.tokens(prediction))
     if expected is not None and predicted is not None:
-        first, second = (rules.write(rules.tokens_of(sort_conjuncts(tree))) for tree in (expected, predicted))
+        first, second = (rules.write(rules.tokens_of(rules.sort_children(tree))) for tree in (expected, predicted))
         candidates.append(FormDiff(*_marked(first, second, rules), reordered=True))
     return min(candidates, key=lambda diff: _marked_tokens(diff, rules))
 

@@ -1,6 +1,6 @@
 """Canonical trees, so that forms which differ only in conjunct order or variable names compare equal."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from itertools import count
 
 from semparse_core.logic.tree import Tree, write_tree
@@ -9,12 +9,12 @@ _UNORDERED = {"and", "or"}
 _BINDERS = {"lambda", "exists", "forall", "argmax", "argmin", "count", "sum", "the", "max", "min"}
 
 
-def sort_conjuncts(tree: Tree) -> Tree:
-    """Sort the children of `and` and `or`, at every depth."""
+def sort_conjuncts(tree: Tree, unordered_heads: Container[str] = ()) -> Tree:
+    """Sort the children of `and`, `or` and the given heads, at every depth."""
     if isinstance(tree, str):
         return tree
-    children = [sort_conjuncts(child) for child in tree]
-    if operator(tree) in _UNORDERED:
+    children = [sort_conjuncts(child, unordered_heads) for child in tree]
+    if operator(tree) in _UNORDERED or (tree and tree[0] in unordered_heads):
         children[1:] = sorted(children[1:], key=write_tree)
     return tuple(children)
 

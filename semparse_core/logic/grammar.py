@@ -66,7 +66,11 @@ class Grammar:
 
     @classmethod
     def learn(
-        cls, forms: Sequence[tuple[Tree, ...]], constant_runs: bool = True, text_heads: Collection[str] = ()
+        cls,
+        forms: Sequence[tuple[Tree, ...]],
+        constant_runs: bool = True,
+        text_heads: Collection[str] = (),
+        unordered_heads: Collection[str] = (),
     ) -> "Grammar":
         """Learn from forms that are each given as their top-level items."""
         uses: dict[str, list[tuple[int, int]]] = defaultdict(list)
@@ -82,7 +86,7 @@ class Grammar:
             binding.update(_introducers((_TOP, *form), frozenset()))
         binders = sorted(head for head, count in binding.items() if 2 * count > len(uses[head]))
         with_free_variables = sum(_has_free_variable((_TOP, *form), frozenset(), binders) for form in forms)
-        arities = {head: _arity(head, seen) for head, seen in uses.items()}
+        arities = {head: _arity(seen, is_unordered(head) or head in unordered_heads) for head, seen in uses.items()}
         scoped = with_free_variables <= _MOST_WITH_FREE_VARIABLES * len(forms)
         return cls(arities, binders, longest_run, scoped, constant_runs, sorted(text_heads))
 
@@ -140,10 +144,10 @@ class Grammar:
         return cls(**{**stored, "arities": {head: Arity(*arity) for head, arity in stored["arities"].items()}})
 
 
-def _arity(head: str, uses: list[tuple[int, int]]) -> Arity:
+def _arity(uses: list[tuple[int, int]], is_list: bool) -> Arity:
     items, arguments = zip(*uses, strict=True)
     most = max(arguments)
-    return Arity(min(*items, most), min(arguments), None if is_unordered(head) else most)
+    return Arity(min(*items, most), min(arguments), None if is_list else most)
 
 
 def _first_variable(tree: tuple[Tree, ...]) -> str | None:

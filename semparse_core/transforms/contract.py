@@ -124,10 +124,12 @@ class Transform:
 TRANSFORMS: Registry[type[Transform]] = Registry(
     "transform",
     built_in={
+        "child_order": "semparse_core.transforms.child_order",
         "context_in_question": "semparse_core.parsing.migrations.context",
         "description": "semparse_core.transforms.description",
         "markers": "semparse_core.transforms.markers",
         "positions": "semparse_core.corpora.cogs.positions",
+        "slot_spans": "semparse_core.transforms.slot_spans",
         "quantities": "semparse_core.transforms.quantities",
         "schema_linking": "semparse_core.transforms.schema_linking",
         "sql_aliases": "semparse_core.transforms.sql_aliases",

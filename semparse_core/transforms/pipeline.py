@@ -11,7 +11,7 @@ from semparse_core.base.progress import with_progress
 from semparse_core.data.examples import Example, from_pairs
 from semparse_core.data.words import with_context
 from semparse_core.logic.answer import Database
-from semparse_core.logic.languages import LANGUAGES, is_sql
+from semparse_core.logic.languages import LANGUAGES, base_language, is_sql
 from semparse_core.sql.description import Described
 from semparse_core.sql.graph.linked_question import Linked
 from semparse_core.transforms.contract import TRANSFORMS, Question, TrainingData, Transform
@@ -205,7 +205,7 @@ def fit_transforms(names: Iterable[str], examples: Sequence[Example], data: Trai
 def require_language(name: str, language: str) -> None:
     """Raise InputError if the transform cannot work on forms of this language."""
     required = TRANSFORMS[name].required_language
-    if required not in (None, language, "sql" if is_sql(language) else None):
+    if required not in (None, base_language(language), "sql" if is_sql(language) else None):
         raise InputError(
             f"The transform {name} is for {required}, and these forms are {language}. "
             "Remove it from training.transforms."

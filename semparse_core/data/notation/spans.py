@@ -79,7 +79,8 @@ class SpanNotation:
     def grammar(self, forms: Sequence[tuple[Tree, ...]]) -> Grammar:
         heads = {str(node[0]) for items in forms for item in items for node in subtrees(item)}
         text_heads = [head for head in heads if head.startswith(_OPEN)]
-        return Grammar.learn(forms, LANGUAGES[self.language].constant_runs, text_heads)
+        language = LANGUAGES[self.language]
+        return Grammar.learn(forms, language.constant_runs, text_heads, language.unordered_heads)
 
     def is_well_formed(self, form: str) -> bool:
         return LANGUAGES[self.language].is_well_formed(form)

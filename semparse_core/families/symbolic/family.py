@@ -19,10 +19,10 @@ class _Symbolic(SymbolicConfig):
     def grammar(self) -> "type[Grammar]": ...
 
     def check_task(self, task: Task, training: SymbolicTraining) -> None:
-        from semparse_core.logic.languages import LAMBDA, LANGUAGES
+        from semparse_core.logic.languages import LAMBDA, LANGUAGES, base_language
         from semparse_core.logic.tree import read_forms
 
-        if task.language not in (LAMBDA, "sexpr"):
+        if base_language(task.language) not in (LAMBDA, "sexpr"):
             raise InputError(
                 f"The {self.family} family composes lambda calculus, and these forms are {task.language}. "
                 "Set the data set's `language`, or choose another family."

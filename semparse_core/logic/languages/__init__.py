@@ -4,7 +4,13 @@ Start with `language.py`, which has the interface and lists the built-in languag
 of data that states none, and `sql_dialects.py` names the languages that are SQL.
 """
 
-from semparse_core.logic.languages.language import BUILT_IN_LANGUAGES, LANGUAGES, Language, register_language
+from semparse_core.logic.languages.language import (
+    BUILT_IN_LANGUAGES,
+    LANGUAGES,
+    Language,
+    base_language,
+    register_language,
+)
 from semparse_core.logic.languages.s_expressions import LAMBDA
 from semparse_core.logic.languages.sql_dialects import ENGINES, is_sql, language_of_dialect
 
@@ -14,6 +20,7 @@ __all__ = [
     "LAMBDA",
     "LANGUAGES",
     "Language",
+    "base_language",
     "is_sql",
     "language_of_dialect",
     "register_language",

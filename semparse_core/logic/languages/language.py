@@ -1,7 +1,9 @@
 """What orch needs to know of a language: its tokens, its literals, its trees, and which forms are the same."""
 
+import copy
 import re
 from collections.abc import Hashable, Iterator, Sequence
+from functools import cache
 from itertools import accumulate
 from typing import ClassVar, TypeVar
 
@@ -37,7 +39,8 @@ class Language:
     is_space_sensitive: bool = False  # whether a space between two tokens can make a form wrong
     constant_runs: ClassVar[bool] = True  # whether constants side by side in a tree may be one name
     masked_value: ClassVar[str] = "'\u25a1'"  # the token that stands for any value in a template
-    transforms: ClassVar[tuple[str, ...]] = ()  # the names of those that every data set in this language uses
+    transforms: tuple[str, ...] = ()  # the names of those that every data set in this language uses
+    unordered_heads: frozenset[str] = frozenset()  # whose children may come in any order, as those of and/or may
 
     def tokens(self, form: str) -> list[str]:
         return [token for _, token in self.spaced_tokens(form)]
@@ -60,7 +63,11 @@ class Language:
         With `renamed`, it is also equal for forms that differ in the names of their variables.
         """
         tree = self.tree(self.tokens(form))
-        return None if tree is None else sort_conjuncts(tree)
+        return None if tree is None else self.sort_children(tree)
+
+    def sort_children(self, tree: Tree) -> Tree:
+        """Sort the children whose order has no meaning, at every depth."""
+        return sort_conjuncts(tree, self.unordered_heads)
 
     def is_well_formed(self, form: str) -> bool:
         return self.tree(self.tokens(form)) is not None
@@ -133,7 +140,56 @@ BUILT_IN_LANGUAGES = {
     "lambda": "semparse_core.logic.languages.s_expressions",
     **dict.fromkeys(ENGINES, "semparse_core.sql.dialects"),
 }
-LANGUAGES: Registry[Language] = Registry("language", BUILT_IN_LANGUAGES)
+WITH_UNORDERED_HEADS = ("sexpr", "funql", "prolog")  # the languages in which a data set may name such heads
+_WITH_UNORDERED = " with unordered "
+
+
+def with_unordered(language: str, heads: Sequence[str]) -> str:
+    """Return the name of a language in which these heads have unordered children, as in `sexpr with unordered ORDER`.
+
+    The heads are part of the name, so that all that stores a language or compares two also covers them.
+    """
+    return language + _WITH_UNORDERED + " ".join(sorted(heads)) if heads else language
+
+
+def base_language(language: str) -> str:
+    """Return a language's name without its unordered heads."""
+    return language.partition(_WITH_UNORDERED)[0]
+
+
+class _Languages(Registry[Language]):
+    """The registered languages, and those that `with_unordered` names."""
+
+    def __contains__(self, name: str) -> bool:
+        return super().__contains__(name) or base_language(name) in WITH_UNORDERED_HEADS
+
+    def __getitem__(self, name: str) -> Language:
+        return _with_unordered_heads(name) if _WITH_UNORDERED in name and name in self else super().__getitem__(name)
+
+    def unknown(self, name: str) -> str:
+        if not name.partition(" ")[2]:
+            return super().unknown(name)
+        return (
+            f"'{name}' is not a language. To name heads whose children have no order, write "
+            f"`LANGUAGE with unordered HEAD HEAD`, where LANGUAGE is one of {', '.join(WITH_UNORDERED_HEADS)}."
+        )
+
+    def module_of(self, name: str) -> str:
+        return super().module_of(base_language(name))
+
+
+@cache
+def _with_unordered_heads(name: str) -> Language:
+    base, _, listed = name.partition(_WITH_UNORDERED)
+    heads = listed.replace(",", " ").split()
+    language = copy.copy(LANGUAGES[base])
+    language.unordered_heads = frozenset(heads)
+    language.transforms = (*language.transforms, "child_order")
+    language.comparison += f", and ignoring the order within {', '.join(heads)}"
+    return language
+
+
+LANGUAGES: Registry[Language] = _Languages("language", BUILT_IN_LANGUAGES)
 
 
 def register_language(language: type[_Language]) -> type[_Language]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
-from semparse_core.logic.canonical import rename_variables, sort_conjuncts
+from semparse_core.logic.canonical import rename_variables
 from semparse_core.logic.languages.language import SEQUENCE, Language, register_language
 from semparse_core.logic.tokens import spaced_form_tokens
 from semparse_core.logic.tree import Tree, read_tree, subtrees, tree_tokens
@@ -30,7 +30,7 @@ class SExpressions(Language):
 
     def canonical(self, form: str, renamed: bool) -> "Tree | None":
         tree = read_tree(self.tokens(form))
-        return None if tree is None else sort_conjuncts(rename_variables(tree) if renamed else tree)
+        return None if tree is None else self.sort_children(rename_variables(tree) if renamed else tree)
 
     def value_positions(self, tokens: Sequence[str]) -> list[bool]:
         depths = accumulate((token == "(") - (token == ")") for token in tokens)

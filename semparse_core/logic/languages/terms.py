@@ -7,7 +7,6 @@ from itertools import accumulate, compress, pairwise
 from string import ascii_uppercase
 from typing import ClassVar
 
-from semparse_core.logic.canonical import sort_conjuncts
 from semparse_core.logic.languages.language import QUOTED, SEQUENCE, Language, register_language
 from semparse_core.logic.tree import MAX_DEPTH, Tree
 from semparse_core.logic.variables import with_canonical_variables
@@ -170,7 +169,7 @@ class Prolog(FunctionCalls):
         if tree is None:
             return None
         names = {f"${token}" for token, is_variable in zip(tokens, self.variables(tokens), strict=True) if is_variable}
-        return with_canonical_variables(_with_ordered_data(tree), names, sort_conjuncts)
+        return with_canonical_variables(_with_ordered_data(tree), names, self.sort_children)
 
     def normalised(self, tokens: list[str]) -> list[str]:
         """Rename the variables A to Z, and then A1 to Z1 and so on, as they appear."""

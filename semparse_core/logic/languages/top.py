@@ -18,6 +18,7 @@ class Top(Language):
     lexer = re.compile(r"\[[^\s\[\]]*|\]|[^\s\[\]]+(?:\s+[^\s\[\]]+)*")
     constant_runs = False
     masked_value = "\u25a1"
+    transforms = ("slot_spans",)
 
     def spaced_tokens(self, form: str) -> Iterator[tuple[bool, str]]:
         return super().spaced_tokens(" ".join(form.split()))  # white space only divides its words
