@@ -71,7 +71,9 @@ class ModelFinder:
         found = next((place for place in places if place.exists()), None)
         if found is None and not model.startswith(("/", ".", "~")):
             return None
-        return Folder.at(found or places[0])
+        if found is None:
+            raise InputError(f"There is no folder {places[0]}. Give a model's folder, or STUDY/DATASET.")
+        return Folder.at(found)
 
 
 def load_parser(

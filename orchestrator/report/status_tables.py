@@ -24,17 +24,20 @@ RUN_COLUMNS = ("Run", "State", "Setting", "Epochs", "Dev", "Test", "Time", "Reas
 
 
 def results_table(status: StudyStatus) -> TextTable:
-    header = ("Search", "Best setting", "Dev", "Reruns", "Test", "SD", "Seeds", "Tokens", "Paper")
+    header = ("Search", "Best setting", "Dev", "Reruns", "Test", "SD", "Seeds", "Answers", "Tokens", "Paper")
     rows = [row for search in status.searches for row in _result_rows(search, status)]
     notes = []
     if compared := [search for search in status.searches if search.paper_accuracy]:
         notes += [f"Tokens is the test accuracy token for token. {PAPER_NOTE}", *departures.notes(compared)]
+    if has_answers := any(_answer_accuracies(search.final) for search in status.searches):
+        notes.append("Answers is the share of right answers on test. Dev and Test count only forms like the gold one.")
     if status.not_begun:
         notes.append(not_run_sentence(status.not_begun))
     if mixed := dict.fromkeys(search.dataset for search in status.searches if which_test_set(search, status.searches)):
         notes.append(f"The variants of {joined(list(mixed))} have different test sets, whose scores do not compare.")
     notes += [sentence for search in status.searches for sentence in promotion_sentences(search)]
     table = TextTable(f"{status.study}: accuracy in percent", header, rows, tuple(notes))
+    table = table if has_answers else table.without("Answers")
     table = table if compared else table.without("Tokens")
     return table if any(search.reruns for search in status.searches) else table.without("Reruns")
 
@@ -144,11 +147,17 @@ def _result_rows(search: SearchStatus, status: StudyStatus) -> list[Row]:
         mean_percent(scores),
         deviation_percent(scores),
         str(len(scores)),
+        mean_percent(_answer_accuracies(search.final)),
         mean_percent(search.token_accuracies),
         paper,
     )
     if ensemble is None:
         return [seeds_row]
     dev, test = percent(ensemble.dev_accuracy), percent(ensemble.test_accuracy)
-    figures = (dev, MISSING, test, MISSING, MISSING, percent(ensemble.test_string_accuracy), paper)
+    answers = mean_percent(_answer_accuracies([ensemble]))
+    figures = (dev, MISSING, test, MISSING, MISSING, answers, percent(ensemble.test_string_accuracy), paper)
     return [seeds_row, (label, f"ensemble of {ensemble.members}", *figures)]
+
+
+def _answer_accuracies(runs: list[FinalStatus]) -> list[float]:
+    return [run.test_metrics["answer_accuracy"] for run in runs if "answer_accuracy" in run.test_metrics]

@@ -67,7 +67,10 @@ class GoldCheck:
         shown = "".join(
             f"\n  {excerpt(failure['question'], 100)}: {excerpt(failure['reason'], 100)}" for failure in self.failures
         )
-        return f"{self.failing:,} of {self.queries:,} gold queries do not run on the database, such as those of:{shown}"
+        return (
+            f"{self.failing:,} of {self.queries:,} gold queries do not run on the database, such as those of:{shown}\n"
+            "They are still trained on and scored, so correct or remove them."
+        )
 
 
 def check_gold(dataset: Dataset, location: str | Path, skipped: Collection[str] = ()) -> GoldCheck:

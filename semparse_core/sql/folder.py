@@ -89,7 +89,7 @@ class SqlFolder(Database):
     def named(self, name: str | None) -> SqlDatabase:
         if name is None:
             raise InputError(
-                "Each question has its own database here. Name one with --database FILE.sqlite, "
+                "This model was trained on many databases. Name the one that the question is about with --database, "
                 "or from Python give `databases`."
             )
         return self._opened(name)

@@ -28,6 +28,7 @@ class Field:
     name: str
     role: Role
     date_format: DateFormat | None = None  # if it holds dates
+    true_literal: str | None = None  # 1 or TRUE, if it holds only that and its opposite
 
     @property
     def column(self) -> Column:
@@ -83,7 +84,16 @@ def _described(table: Table, samples: dict[str, Sample]) -> Iterator[tuple[Field
         date_format = date_format_of([value for value, kind in sample if kind != "blob"])
         role = _role(sample, declared, date_format)
         is_key = name in primary or name.lower() in foreign or _NAMES_A_KEY.search(name)
-        yield Field(table.name, name, "key" if is_key and role == "number" else role, date_format), primary == [name]
+        role, true_literal = ("key" if role == "number" else role, None) if is_key else (role, _true_literal(sample))
+        yield Field(table.name, name, role, date_format, true_literal), primary == [name]
+
+
+def _true_literal(sample: Sample) -> str | None:
+    """Return how SQL says yes to a column of booleans, or of the numbers 0 and 1. Return None for any other."""
+    if not sample or any(kind == "text" for _, kind in sample):
+        return None
+    values = {value for value, _ in sample}
+    return "TRUE" if values <= {"true", "false"} else "1" if values <= {"0", "1"} else None
 
 
 def _role(sample: list[tuple[str, str]], declared: str, date_format: DateFormat | None) -> Role:

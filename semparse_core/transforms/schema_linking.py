@@ -9,22 +9,20 @@ from weakref import WeakKeyDictionary
 from semparse_core.base.candidate import Omission, Reading
 from semparse_core.base.errors import InputError
 from semparse_core.data.words import with_context
-from semparse_core.sql.aliases import plain_sql
 from semparse_core.sql.as_stored import as_stored, with_whole_values
 from semparse_core.sql.description import untrained_linker
 from semparse_core.sql.executor import SqlDatabase
-from semparse_core.sql.graph.from_clauses import join_conditions, with_all_columns_grouped
+from semparse_core.sql.graph.from_clauses import with_all_columns_grouped
 from semparse_core.sql.graph.linked_question import LinkedQuestion
 from semparse_core.sql.graph.omissions import omissions
-from semparse_core.sql.graph.pointer_form import pointer_form, query_with_markers, with_item_pointers
+from semparse_core.sql.graph.pointer_form import pointer_form, query_with_markers
 from semparse_core.sql.graph.pointers import Token, form_text, form_tokens
 from semparse_core.sql.graph.schema_graph import SchemaGraph
-from semparse_core.sql.language import sql_language
+from semparse_core.sql.graph.taught import undeclared_keys, words_for_values
 from semparse_core.sql.linker_training import learn_linker
 from semparse_core.sql.linking import ValueLinker
-from semparse_core.sql.query_check import fits_schema, fits_values
+from semparse_core.sql.query_check import absent_literals, fits_schema, fits_values
 from semparse_core.sql.readings import readings_in
-from semparse_core.sql.scopes import Query
 from semparse_core.sql.value_index import Column
 from semparse_core.transforms.contract import Question, TrainingData, Transform, register_transform
 from semparse_core.transforms.given_database import GivenDatabase
@@ -42,6 +40,7 @@ class SchemaLinking(Transform):
 
     linker: ValueLinker | None = None  # fitted to the data set's database. None where each question has its own
     taught_keys: list[tuple[Column, Column]] = field(default_factory=list)  # by which the examples join tables
+    taught_values: dict[str, list[tuple[Column, str]]] = field(default_factory=dict)  # by the word that stands for them
 
     @classmethod
     def fit(cls, data: TrainingData) -> Self:
@@ -49,7 +48,8 @@ class SchemaLinking(Transform):
             return cls()
         graph = SchemaGraph.of(data.schema, data.database.engine.tables())
         linker = learn_linker(data.examples, data.database, data.schema, data.language)
-        return cls(linker, _undeclared_keys([form for _, form in data.examples], graph, data.language))
+        keys = undeclared_keys([form for _, form in data.examples], graph, data.language)
+        return cls(linker, keys, words_for_values(data.examples, linker, linker.values_in(data.database)))
 
     def rewrite_question(self, question: Question) -> Question:
         database = question.database.live
@@ -59,7 +59,7 @@ class SchemaLinking(Transform):
         marked = linker.marked(with_context(question.text, question.context), question.database.values(linker))
         indexed = database.values.of(linker.kind_of_column)
         values = {graph.number_of[column]: held for column, held in indexed.items() if column in graph.number_of}
-        linked = LinkedQuestion.of(marked, graph, values)
+        linked = LinkedQuestion.of(marked, graph, values, linker.ordinary_words, self.taught_values)
         novelty = _novelty(linked, question.known_words) if question.known_words else None
         return replace(question, marked=marked, linked=linked, novelty=novelty)
 
@@ -106,7 +106,10 @@ class SchemaLinking(Transform):
         values = question.database.values(linker)
         query = with_whole_values(linker, with_markers, question.linked.marked, values)
         fits = fits_values(query, linker, values, asked=question.linked.marked.entities.values())
-        return as_stored(linker, query, values) if fits else None
+        # A text that the model spells by itself may come from another database's examples.
+        absent = (text for _, text in absent_literals(linker, query, values) if text not in linker.absent_values)
+        is_borrowed = any(linker.sql.string_literal(text) in tokens for text in absent)
+        return as_stored(linker, query, values) if fits and not is_borrowed else None
 
     def _linker_for(self, question: Question) -> ValueLinker:
         assert question.database.live is not None
@@ -131,16 +134,3 @@ def _novelty(question: LinkedQuestion, known_words: KnownWords) -> float:
     if not question.is_about_database:
         return 1.0
     return sum(word not in known_words.words for word in question.unmatched_words) / len(question.words)
-
-
-def _undeclared_keys(forms: Sequence[str], graph: SchemaGraph, language: str) -> list[tuple[Column, Column]]:
-    """Return the pairs of columns by which the queries join two tables that no key of the schema joins."""
-    sql, keys = sql_language(language), []
-    joined = {frozenset(graph.tables_of(key)) for key in graph.keys}
-    for form in dict.fromkeys(forms):
-        written = with_item_pointers(Query(sql.tokens(plain_sql(form, language))), graph, sql)
-        for pair in join_conditions([token for tokens in written for token in tokens], graph):
-            if frozenset(graph.tables_of(pair)) not in joined:
-                child, parent = sorted(pair, key=lambda column: (graph.items[column].is_primary, column))
-                keys.append((graph.column(child), graph.column(parent)))
-    return list(dict.fromkeys(keys))

@@ -1,17 +1,20 @@
 """Schema linking: which words of a question match the name of a table or column, or a value that a column holds."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from semparse_core.data.english import FUNCTION_WORDS, base_forms
+from semparse_core.data.english import COMMON_WORDS, FUNCTION_WORDS, base_forms, singular
 from semparse_core.data.words import pieces
 from semparse_core.sql.graph.schema_graph import SchemaGraph
+from semparse_core.sql.kinds import could_be_year
 from semparse_core.sql.linking import Marked
 from semparse_core.sql.mentions import Mention
-from semparse_core.sql.value_index import ColumnValues, folded, value_key
+from semparse_core.sql.value_index import Column, ColumnValues, folded, value_key
 
 MatchKind = Literal["whole name", "word of name", "letters of name", "whole value", "word of value"]
 
@@ -21,6 +24,14 @@ _FEW_VALUES = 12  # distinct values of a column
 _FLAG_VALUES, _LONGEST_FLAG = 3, 5  # a flag is a column of so few values of so few letters, such as true and false
 _LONGEST_CODE = 3  # letters
 _MOST_SUGGESTED = 10
+_BEFORE_A_YEAR = ("in", "during", "before", "after", "since", "until", "till", "year")
+# What comes before a column's name to say that it is empty, as in "owners who don't have an email".
+_LACKING = re.compile(
+    r"(?i)(?:\bno|\bwithout|\bmissing|\black(?:s|ing)?|(?:\bnot|n['\u2019]?t)\s+(?:have|got))\s+(?:(?:an?|any)\s+)?$"
+)
+_DENYING = re.compile(r"(?i)(?:\b(?:not|never|non)|n['\u2019]t|\b(?:is|are|was|were)nt)[\s-]+(?:(?:an?|been)\s+)?$")
+_FALSE = {"1": "0", "TRUE": "FALSE"}
+NULL = "NULL"
 
 
 class Word(NamedTuple):
@@ -41,6 +52,12 @@ class SuggestedValue(NamedTuple):
     column: int
     text: str
     words: list[int]  # those that suggest it
+    literal: str | None = None  # its SQL, if it is no text, such as 1, FALSE or NULL
+
+    @property
+    def is_negative(self) -> bool:
+        """Whether it has a negation of the question in it already, as NULL has for "with no email"."""
+        return self.literal in (NULL, *_FALSE.values())
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,16 +69,31 @@ class LinkedQuestion:
     words: list[Word]
     matches: list[Match]
     suggested: list[SuggestedValue]
+    taught_words: Collection[str] = ()  # of the examples for this database, and of its names
 
     @classmethod
-    def of(cls, marked: Marked, schema: SchemaGraph, values: Mapping[int, ColumnValues]) -> "LinkedQuestion":
+    def of(
+        cls,
+        marked: Marked,
+        schema: SchemaGraph,
+        values: Mapping[int, ColumnValues],
+        taught_words: Collection[str],
+        taught_values: Mapping[str, list[tuple[Column, str]]],
+    ) -> "LinkedQuestion":
         """Link a question whose mentions of values have been found. `values` are those of each text column."""
         words = [Word(piece[0], *piece.span()) for piece in pieces(marked.typed)]
         keys = [value_key(word.text) for word in words]
         by_name = [*_name_matches(keys, schema), *_letter_matches(keys, schema)]
-        by_value = list(_value_matches(words, keys, marked.mentions, values))
-        suggested = _suggested_values(keys, by_name, by_value, values)
-        return cls(marked, schema, words, list(dict.fromkeys([*by_name, *by_value])), suggested)
+        by_value = [*_value_matches(words, keys, marked.mentions, values), *_year_matches(keys, by_name, schema)]
+        suggested = [
+            SuggestedValue(schema.number_of[column], text, [word])
+            for word, key in enumerate(keys)
+            for column, text in taught_values.get(singular(key), ())
+            if column in schema.number_of
+        ]
+        suggested += _suggested_values(keys, by_name, by_value, values)
+        suggested += _implied_values(marked.typed, words, by_name, schema)[:_MOST_SUGGESTED]
+        return cls(marked, schema, words, list(dict.fromkeys([*by_name, *by_value])), suggested, taught_words)
 
     @property
     def text(self) -> str:
@@ -74,7 +106,9 @@ class LinkedQuestion:
 
     @cached_property
     def is_about_database(self) -> bool:
-        """Whether some word matches a name or a stored value, by more than one letter and not as a function word."""
+        """Whether some word other than a function word matches a name or a stored value, or has been taught."""
+        if any(word in self.taught_words and word not in COMMON_WORDS for word in self.unmatched_words):
+            return True
         places = [match.word for match in self.matches if match.kind != "letters of name"]
         places += [word for value in self.suggested if len(value.text) > 1 for word in value.words]
         return not FUNCTION_WORDS.issuperset(value_key(self.words[place].text) for place in places)
@@ -147,6 +181,43 @@ def _value_matches(
         for word, key in content_words:
             if key in held.words:
                 yield Match(word, column, "word of value")
+
+
+def _year_matches(keys: Sequence[str], by_name: Sequence[Match], schema: SchemaGraph) -> Iterator[Match]:
+    """Match a year, as in "since 2023", with the columns of dates and of years, whose values are not looked up.
+
+    If the question names the table of some such columns, or the columns themselves, only those match.
+    """
+    years = [
+        word for word, (before, key) in enumerate(pairwise(keys), 1) if before in _BEFORE_A_YEAR and could_be_year(key)
+    ]
+    columns = [
+        number
+        for number, item in enumerate(schema.items if years else ())
+        if item.role == "date" or (item.role == "number" and "year" in item.words)
+    ]
+    named = {match.item for match in by_name}
+    of_named = [column for column in columns if not named.isdisjoint((column, schema.items[column].table))]
+    return (Match(word, column, "whole value") for word in years for column in of_named or columns)
+
+
+def _implied_values(
+    text: str, words: Sequence[Word], by_name: Sequence[Match], schema: SchemaGraph
+) -> list[SuggestedValue]:
+    """Return the values that naming a column implies: true for "active customers", and NULL for "with no email"."""
+    names_a_table = {word for word, item, kind in by_name if kind == "whole name" and schema.items[item].is_table}
+    implied: dict[int, SuggestedValue] = {}
+    for word, column, kind in by_name:
+        item, typed = schema.items[column], words[word]
+        if kind == "letters of name" or word in names_a_table or typed.text.lower() in FUNCTION_WORDS:
+            continue
+        is_lacking = _LACKING.search(text, 0, typed.start)
+        if literal := item.true_literal:
+            literal = _FALSE[literal] if is_lacking or _DENYING.search(text, 0, typed.start) else literal
+            implied.setdefault(column, SuggestedValue(column, typed.text, [word], literal))
+        elif is_lacking and not (item.is_table or item.is_primary):
+            implied.setdefault(column, SuggestedValue(column, typed.text, [word], NULL))
+    return list(implied.values())
 
 
 def _suggested_values(

@@ -1,7 +1,7 @@
-"""Finds what a pointer form leaves out of its question: a value, a negation, a column or the choice of a join.
+"""Finds what a pointer form leaves out of its question: a value, negation, column or period, or the choice of a join.
 
-Linking is uncertain, so none of these is sure to be a fault, and each weighs less than 1. Dev teaches the ranking and
-the calibration how much they count.
+Linking is uncertain, so most of these are not sure to be faults, and weigh less than 1. Dev teaches the ranking and the
+calibration how much they count.
 """
 
 import re
@@ -12,11 +12,15 @@ from semparse_core.base.candidate import Omission, Reading
 from semparse_core.data.english import FUNCTION_WORDS, NEGATION
 from semparse_core.sql.graph.from_clauses import arbitrary_joins
 from semparse_core.sql.graph.linked_question import LinkedQuestion
-from semparse_core.sql.graph.pointers import Token, is_item, is_pointer
+from semparse_core.sql.graph.pointers import Pointer, Token, is_item, is_pointer
 from semparse_core.sql.value_index import value_key
 
 _WEIGHT = 0.5
 _NEGATING = {"NOT", "!=", "EXCEPT", "NULL", "<", "<=", ">", ">=", "0", "FALSE"}  # "no more than" negates by a bound
+_RELATIVE_PERIOD = re.compile(
+    r"(?i)\b(?:today|yesterday|tomorrow|ago|(?:last|past|this|next)\s+(?:\w+\s+)?(?:day|week|month|quarter|year)s?)\b"
+)
+_PRESENT_TIME = re.compile(r"(?i)now|today|cur(?:rent_)?(?:date|time)|getdate")
 
 
 def omissions(tokens: Sequence[Token], question: LinkedQuestion, readings: Sequence[Reading]) -> list[Omission]:
@@ -24,14 +28,25 @@ def omissions(tokens: Sequence[Token], question: LinkedQuestion, readings: Seque
     if not question.is_about_database:
         return [Omission(question.text, "unknown word")]
     found = [Omission(reading.typed, "value", _WEIGHT) for reading in readings if not reading.is_used]
-    reads_a_flag = any(is_pointer(token, "value") for token in tokens)
-    if _NEGATING.isdisjoint(tokens) and not reads_a_flag:
+    pointed = [question.suggested[token.number] for token in tokens if is_pointer(token, "value")]
+    may_point_at_no = any(value.is_negative or not value.literal for value in pointed)
+    if _NEGATING.isdisjoint(tokens) and not may_point_at_no:
         negations = (match for match in NEGATION.finditer(question.text) if not _is_in_a_value(match, question))
         found += [Omission(match[0], "negation", _WEIGHT) for match in negations]
     if joins := arbitrary_joins(tokens, question.schema):
         condition = " = ".join(".".join(question.schema.column(column)) for column in joins[0])
         found.append(Omission(condition, "unasked symbol", _WEIGHT))
-    return [*found, *_unused_names(tokens, question)]
+    return [*found, *_unused_names(tokens, question), *_unused_periods(tokens, question)]
+
+
+def _unused_periods(tokens: Sequence[Token], question: LinkedQuestion) -> Iterator[Omission]:
+    """Yield words such as "last month" unless the form asks for the present time. That is sure to be a fault."""
+    if not any(isinstance(token, str) and _PRESENT_TIME.search(token) for token in tokens):
+        used = {word for word, item, _ in question.matches if Pointer("item", item) in tokens}
+        for period in _RELATIVE_PERIOD.finditer(question.text):
+            names_a_column = any(period.start() <= question.words[word].start < period.end() for word in used)
+            if not names_a_column and not _is_in_a_value(period, question):
+                yield Omission(period[0], "known word")
 
 
 def _is_in_a_value(words: re.Match[str], question: LinkedQuestion) -> bool:
@@ -39,14 +54,15 @@ def _is_in_a_value(words: re.Match[str], question: LinkedQuestion) -> bool:
 
 
 def _unused_names(tokens: Sequence[Token], question: LinkedQuestion) -> Iterator[Omission]:
-    """Yield each word that is the whole name of some column, but matches nothing that the form reads."""
+    """Yield each word that names a whole column, or a table after "per" or "by", and nothing that the form reads."""
     schema = question.schema
     read = {token.number for token in tokens if is_item(token)}
     read.update(schema.tables_of(list(read)))
     matched, names_a_column = defaultdict(set), set()
     for word, item, kind in question.matches:
         matched[word].add(item)
-        if kind == "whole name" and not schema.items[item].is_table:
+        is_grouped_by = word > 0 and question.words[word - 1].text.lower() in ("per", "by")
+        if kind == "whole name" and (is_grouped_by or not schema.items[item].is_table):
             names_a_column.add(word)
     for word in sorted(names_a_column - question.mention_at.keys()):
         text = question.words[word].text

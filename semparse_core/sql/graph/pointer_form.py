@@ -5,6 +5,8 @@ A pointer form is SQL, token by token, with these differences.
 - A table or a column is a pointer at its item.
 - A value is a pointer at the first word that mentions it, or at a suggested value. Other words are copied by SPAN and
   pointers at the first and the last. A pattern such as `'%{}%'` may come before any of these.
+- `IS NULL` is `=` and a pointer, where the question suggests that the column is empty. Elsewhere it is `= 'null'`, and
+  its opposite `!= 'null'`, which is how Spider writes them.
 - Most SELECTs have no FROM clause. `from_clauses.py` takes it out and puts it back.
 
 The queries here have markers in place of the values that their question mentions, as in `name = 'customers_name0'`.
@@ -13,13 +15,14 @@ The queries here have markers in place of the values that their question mention
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import Any, cast
 
 from semparse_core.sql.aliases import plain_sql
 from semparse_core.sql.graph.from_clauses import with_from_clauses, without_from_clauses
-from semparse_core.sql.graph.linked_question import LinkedQuestion
+from semparse_core.sql.graph.linked_question import NULL, LinkedQuestion
 from semparse_core.sql.graph.pointers import NAME_ALONE, SPAN, Pointer, Token, is_item, is_pointer
-from semparse_core.sql.graph.schema_graph import SchemaGraph
-from semparse_core.sql.kinds import NUMBER
+from semparse_core.sql.graph.schema_graph import Item, SchemaGraph
+from semparse_core.sql.kinds import NUMBER, could_be_year
 from semparse_core.sql.language import Sql
 from semparse_core.sql.linking import ValueLinker
 from semparse_core.sql.markers import NEXT, kind_of
@@ -27,10 +30,15 @@ from semparse_core.sql.scopes import Query, Source, folded_name, is_name
 from semparse_core.sql.value_index import value_key
 
 _GAP = "{}"  # where a pattern takes its value
+_NULL_AS_TEXT = "'null'"
 _SYNONYMS = {"<>": "!=", "==": "="}
 _NEEDLESS = (";", "ASC", "INNER")
 _COMPARISONS = ("=", "!=", "<>", "<", "<=", ">", ">=", "LIKE", "ILIKE", "BETWEEN")
 _WITHIN_A_COMPARISON = (*_COMPARISONS, "AND", "NOT", "IN", "(", ",")
+_AFTER_A_FIRST_VALUE = ("+", "-", "*", "/", "||", "IN", "NOT", "BETWEEN", "<", "<=", ">", ">=")  # of a condition
+_END_OF_A_DATE = re.compile(r"\{\}(-\d\d)+")
+_INTERVAL = re.compile(r"(?i)[-+]?\{\} (?:second|minute|hour|day|week|month|year)s?")
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _NUMERAL = re.compile(r"\d+(\.\d+)?")
 
 
@@ -49,7 +57,26 @@ def pointer_form(form: str, question: LinkedQuestion, linker: ValueLinker) -> li
             tokens += _value_pointers(written[0], query.tokens[index], query.word(index - 1), question, linker)
         else:
             tokens += written
-    return without_from_clauses(tokens, question.schema)
+    return without_from_clauses(_with_implied_values(tokens, question), question.schema)
+
+
+def _with_implied_values(tokens: Sequence[Token], question: LinkedQuestion) -> list[Token]:
+    """Point at the truth value or the NULL that a column is compared with, where the question suggests it."""
+    pointers = {
+        (Pointer("item", value.column), "IS" if value.literal == NULL else "=", value.literal): Pointer("value", number)
+        for number, value in enumerate(question.suggested)
+        if value.literal
+    }
+    written: list[Token] = []
+    for token in tokens:
+        written.append(token)
+        if pointer := pointers.get(cast(Any, tuple(written[-3:]))):
+            written[-2:] = ["=", pointer]
+        elif written[-2:] == ["IS", NULL]:
+            written[-2:] = ["=", _NULL_AS_TEXT]
+        elif written[-3:] == ["IS", "NOT", NULL] and (written[-4], "IS", NULL) not in pointers:
+            written[-3:] = ["!=", _NULL_AS_TEXT]
+    return written
 
 
 def with_item_pointers(query: Query, schema: SchemaGraph, sql: Sql) -> list[list[Token]]:
@@ -136,7 +163,7 @@ def _value_pointers(
     value = token if text is None else text.strip("%")
     pattern = _pattern(text.replace(value, _GAP, 1), linker.sql) if text and value else []
     for number, suggested in enumerate(question.suggested):
-        if suggested.text.casefold() == value.casefold() and not pattern:
+        if suggested.text.casefold() == value.casefold() and not (pattern or suggested.literal):
             return [Pointer("value", number)]
     if span := _span_of(value, question):
         return [*pattern, SPAN, *(Pointer("word", word) for word in span)]
@@ -166,7 +193,7 @@ def _span_of(value: str, question: LinkedQuestion) -> tuple[int, int] | None:
 
 def query_with_markers(tokens: Sequence[Token], question: LinkedQuestion, linker: ValueLinker) -> str | None:
     """Return the query of a pointer form, or None if its pointers are misplaced or no keys join its tables."""
-    complete = with_from_clauses(tokens, question.schema)
+    complete = with_from_clauses(_with_implied_tests(tokens, question), question.schema)
     if complete is None:
         return None
     written = list(_written(complete, question, linker))
@@ -175,26 +202,51 @@ def query_with_markers(tokens: Sequence[Token], question: LinkedQuestion, linker
     return plain_sql(linker.sql.write([token for token in written if token]), linker.language)
 
 
+def _with_implied_tests(tokens: Sequence[Token], question: LinkedQuestion) -> list[Token]:
+    """Turn each comparison with NULL into a test for it.
+
+    A negative suggestion has the question's negation in it already, so the model's operator does not count.
+    """
+    empty = {Pointer("item", value.column) for value in question.suggested if value.literal == NULL}
+    written: list[Token] = []
+    for token in tokens:
+        value = question.suggested[token.number] if is_pointer(token, "value") else None
+        if len(written) < 2 or written[-1] not in ("=", "!="):
+            written.append(token)
+        elif token == _NULL_AS_TEXT or (value and value.literal == NULL):
+            is_negated = written[-1] == "!=" and written[-2] not in empty
+            written[-1:] = ["IS", "NOT", NULL] if is_negated else ["IS", NULL]
+        else:
+            written[-1:] = ["=" if value and value.is_negative else written[-1], token]
+    return written
+
+
 def _written(tokens: Sequence[Token], question: LinkedQuestion, linker: ValueLinker) -> Iterator[str | None]:
     """Yield the SQL tokens of a pointer form that has its FROM clauses, and None for a pointer that is misplaced."""
     sql, schema = linker.sql, question.schema
     column: int | None = None  # the one that a value would be compared with
-    pattern, index = None, 0
+    pattern, index, is_in_between = None, 0, False
     while index < len(tokens):
         token, before = tokens[index], tokens[index - 1] if index else ""
         index += 1
+        starts_a_condition = before in ("WHERE", "OR") or (before == "AND" and not is_in_between)
+        is_in_between = before == "BETWEEN" or (is_in_between and before != "AND")
         if is_item(token):
             yield from _name_of(token.number, before not in (".", NAME_ALONE), schema, sql)
             column = None if schema.items[token.number].is_table else token.number
         elif isinstance(token, Pointer) or token == SPAN:
             pointers = tokens[index : index + 2] if token == SPAN else [token]
             index += 2 * (token == SPAN)
-            yield _value(pointers, pattern, column, question, linker)
+            is_operand = any(following in _AFTER_A_FIRST_VALUE for following in tokens[index : index + 1])
+            is_misplaced = starts_a_condition and not is_operand  # as in `WHERE 'in' = 2023`
+            yield None if is_misplaced else _value(pointers, pattern, column, question, linker)
             pattern = None
         elif _GAP in (sql.string_value(token) or "") and _starts_a_value(tokens[index : index + 1]):
             pattern = sql.string_value(token)
         elif token != NAME_ALONE:
-            yield token
+            text = sql.string_value(token) or ""
+            is_misplaced = any(map(str.isalpha, text)) and column is not None and _holds_no_text(schema.items[column])
+            yield None if is_misplaced or (_GAP in text and text != _GAP) else token
             column = column if token in _WITHIN_A_COMPARISON else None
 
 
@@ -216,7 +268,10 @@ def _value(
     """Return the literal that a pointer, or the two of a span, stand for."""
     words = [pointer.number for pointer in pointers if is_pointer(pointer, "word")]
     if len(pointers) == 1 and is_pointer(pointers[0], "value"):
-        text, is_number = question.suggested[pointers[0].number].text, False
+        suggested = question.suggested[pointers[0].number]
+        if suggested.literal:
+            return suggested.literal if suggested.column == column and suggested.literal != NULL else None
+        text, is_number = suggested.text, False
     elif not words or len(words) < len(pointers) or words[0] > words[-1]:
         return None
     elif len(words) == 1 and (marker := _marker_at(words[0], column, question, linker)):
@@ -226,12 +281,22 @@ def _value(
         is_number = _NUMERAL.fullmatch(text) is not None
         if not value_key(text) and pattern is None and len(words) == 1:
             return None
+    value = question.marked.entities.get(text, text)
+    if pattern and _END_OF_A_DATE.fullmatch(pattern) and not _DAY.fullmatch(pattern.replace(_GAP, value)):
+        pattern = None  # `'{}-12-31'` completes only a year. `as_stored` completes a month
+    if pattern and _INTERVAL.fullmatch(pattern) and not is_number:
+        return None
     item = None if column is None or pattern else question.schema.items[column]
-    if pattern is None and is_number and not (item and item.is_declared_text):
+    is_a_date = item is not None and item.role == "date" and could_be_year(value)
+    if pattern is None and is_number and not (item and item.is_declared_text) and not is_a_date:
         return text
-    if item and item.role in ("number", "key") and not item.is_declared_text:
-        return None  # a column of numbers is compared with words
+    if item and _holds_no_text(item):
+        return None
     return linker.sql.string_literal((pattern or _GAP).replace(_GAP, text, 1))
+
+
+def _holds_no_text(column: Item) -> bool:
+    return bool(column.true_literal) or (column.role in ("number", "key") and not column.is_declared_text)
 
 
 def _marker_at(word: int, column: int | None, question: LinkedQuestion, linker: ValueLinker) -> str | None:

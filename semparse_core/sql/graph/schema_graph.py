@@ -27,6 +27,7 @@ class Item:
     is_primary: bool = False  # whether it is in its table's primary key
     is_declared_text: bool = False
     namespace: str = ""  # the schema that a query must put before a table's name
+    true_literal: str | None = None  # 1 or TRUE, for a column that says yes or no
 
     @property
     def is_table(self) -> bool:
@@ -62,7 +63,8 @@ class SchemaGraph:
             table = tables[name]
             is_primary = field.name in table.primary_key or schema.primary_keys.get(name) == field
             is_text = _DECLARED_AS_TEXT.search(table.columns[field.name]) is not None
-            items.append(Item(field.name, number_of[name], field.role, is_primary, is_text))
+            role = "category" if field.true_literal else field.role
+            items.append(Item(field.name, number_of[name], role, is_primary, is_text, true_literal=field.true_literal))
         columns = {column: number for number, column in enumerate(schema.fields, len(names))}
         pairs = [(field.column, referred.column) for field, referred in schema.references]
         pairs += [*_keys_to_composite_primary_keys(tables), *taught_keys]
