@@ -43,6 +43,8 @@ class ModelFinder:
                 target = Path(tempfile.mkdtemp(dir=self._downloads.name))
                 return Folder.at(download_checkpoint(self._workspace, model, target))
         if folder := self._as_folder(model):
+            if not folder.scheme and not Path(str(folder)).exists():
+                raise InputError(f"There is no folder {folder}. Give a model's folder, or STUDY/DATASET.")
             return folder
         return deployed_checkpoint(find_search(self._workspace, model))
 
@@ -71,9 +73,7 @@ class ModelFinder:
         found = next((place for place in places if place.exists()), None)
         if found is None and not model.startswith(("/", ".", "~")):
             return None
-        if found is None:
-            raise InputError(f"There is no folder {places[0]}. Give a model's folder, or STUDY/DATASET.")
-        return Folder.at(found)
+        return Folder.at(found or places[0])
 
 
 def load_parser(

@@ -42,7 +42,9 @@ class GoldCheck:
     is_empty: bool  # whether no table has a row
 
     def __str__(self) -> str:
-        lines = [self._on_failures()]
+        lines = [self.on_failures()]
+        if self.failing:
+            lines.append("They are still trained on and scored, so correct or remove them.")
         if self.in_one_case:
             lines.append(
                 f"The database has {_listed(self.in_one_case)} in several letter cases, and a gold query asks for only "
@@ -61,16 +63,13 @@ class GoldCheck:
             )
         return "\n".join(lines)
 
-    def _on_failures(self) -> str:
+    def on_failures(self) -> str:
         if not self.failing:
             return f"All {self.queries:,} gold queries run on the database; 0 fail."
         shown = "".join(
             f"\n  {excerpt(failure['question'], 100)}: {excerpt(failure['reason'], 100)}" for failure in self.failures
         )
-        return (
-            f"{self.failing:,} of {self.queries:,} gold queries do not run on the database, such as those of:{shown}\n"
-            "They are still trained on and scored, so correct or remove them."
-        )
+        return f"{self.failing:,} of {self.queries:,} gold queries do not run on the database, such as those of:{shown}"
 
 
 def check_gold(dataset: Dataset, location: str | Path, skipped: Collection[str] = ()) -> GoldCheck:
@@ -165,8 +164,9 @@ def require_fitting_database(gold: GoldCheck, dataset: Dataset) -> None:
     if is_sql(likely) and likely not in ("sql", dataset.language):
         cause = f"They look like queries for {sql_language(likely).engine}, and this database is {engine}"
     raise InputError(
-        f"{gold}\n{cause}. A parser would learn to avoid them, and its scores would be wrong. Give the database "
-        "that they were written for, as a file or a URL, or correct them, or leave out --database."
+        f"{gold.on_failures()}\n{cause}. A parser would learn to avoid them, and its scores would be wrong. "
+        "Give the database that they were written for, as a file or a URL, or correct them, or leave out "
+        "--database."
     )
 
 

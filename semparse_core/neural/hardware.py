@@ -1,5 +1,6 @@
 """Describes the machine: what it can do, and what to record beside a figure that came from it."""
 
+import os
 import platform
 import re
 from pathlib import Path
@@ -7,6 +8,11 @@ from pathlib import Path
 import torch
 
 from semparse_core.neural.kernels.library import compiled_kernels
+
+# On a CPU, torch compiles a bfloat16 product for each new shape, and keeps 1,024 of them in each of two caches. Every
+# batch has new shapes, so those would hold 1.5 GB to no purpose. This many serve the blocks of one batch.
+for _cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+    os.environ.setdefault(_cache, "96")
 
 
 def multiplies_in_bfloat16(device: torch.device) -> bool:

@@ -107,7 +107,7 @@ def test_another_split_of_the_same_corpus_is_refused(parent, mirror):
 
 @pytest.mark.parametrize(
     ("setting", "said"),
-    [("model.width=64", "Set model.width to 32"), ("model.start_from=./nowhere", "not a whole checkpoint")],
+    [("model.width=64", "Set model.width to 32"), ("model.start_from=./nowhere", "There is no folder")],
 )
 def test_a_parent_that_does_not_fit_is_refused_before_any_trial(parent, setting, said):
     with pytest.raises(InputError, match=said):

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import groupby, islice
+from itertools import islice
 from typing import Any, cast
 
 import torch
@@ -16,10 +16,11 @@ from semparse_core.data.codec import Codec, EncodedQuestion
 from semparse_core.families.hub.loading import built, fetch_model, most_positions, plain_tokeniser, shape_of, too_long
 from semparse_core.families.hub.suitability import ENCODER, encoder_parts
 from semparse_core.neural.batching import IGNORED, Questions
+from semparse_core.neural.hardware import multiplies_in_bfloat16
 
 RESERVED_POSITIONS = 2  # RoBERTa and its kin number their positions from 2
-_MOST_READ_AHEAD = 10_000  # questions: about 200 MB for MiniLM
-_BATCH_SIZE = 64
+_MOST_READ_AHEAD = 10_000  # questions: about 100 MB for each layer of MiniLM
+_BATCH_SIZE = 48
 
 _States = dict[tuple[int, ...], Tensor]
 
@@ -117,9 +118,12 @@ class PretrainedReader(nn.Module):
 
     def _read_all(self, questions: Iterable[tuple[int, ...]]) -> _States:
         states: _States = {}
-        for _, of_one_length in groupby(sorted(dict.fromkeys(questions), key=len), key=len):
-            while batch := list(islice(of_one_length, _BATCH_SIZE)):
-                states.update(zip(batch, self._read(torch.tensor(batch)), strict=True))
+        shortest_first = iter(sorted(dict.fromkeys(questions), key=len))
+        with torch.autocast("cpu", enabled=multiplies_in_bfloat16(torch.device("cpu"))):
+            while batch := list(islice(shortest_first, _BATCH_SIZE)):
+                pieces = nn.utils.rnn.pad_sequence(list(map(torch.tensor, batch)), True, IGNORED)
+                read = zip(batch, self._read(pieces), strict=True)
+                states.update((question, rows[: len(question)].half()) for question, rows in read)
         return states
 
     def _read_already(self, pieces: Tensor) -> Tensor | None:
@@ -128,7 +132,7 @@ class PretrainedReader(nn.Module):
         states = [self._of_examples.get(key, self._of_epoch.get(key)) for key in keys]
         if any(found is None for found in states):
             return None
-        return nn.utils.rnn.pad_sequence(cast(list[Tensor], states), batch_first=True)
+        return nn.utils.rnn.pad_sequence(cast(list[Tensor], states), batch_first=True).float()
 
 
 def fetch_encoder(name: str, revision: str | None, codec: Codec) -> tuple[Any, ReaderCodec]:

@@ -5,7 +5,6 @@ al. (2018) and RAT-SQL (Wang et al. 2020). At each step the decoder writes a tok
 """
 
 import math
-import os
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
@@ -32,11 +31,6 @@ from semparse_core.neural.operations import dropout
 _ENCODER_BLOCKS_PER_DECODER_BLOCK = 3  # forms are short, and most of the work is in the linking
 _RELEVANCE_WEIGHT = 0.3  # of a second loss, for saying which nodes the form points at, as in LGESQL (Cao et al. 2021)
 _FIRST_KEY_SCALE, _FIRST_BIAS_SCALE = 0.3, 1.5  # large enough for the heads to follow relations from the first step
-
-# On a CPU, torch compiles a bfloat16 product for each new shape, and keeps 1,024 of them in each of two caches. Every
-# batch has new shapes, so those would hold 1.5 GB to no purpose. This many serve the blocks of one batch.
-for _cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
-    os.environ.setdefault(_cache, "96")
 
 
 class RelationalAttention(nn.Module):
