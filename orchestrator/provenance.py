@@ -23,6 +23,8 @@ CORE_DEPENDENCIES = (
     "snowballstemmer",
     "sqlglot",
     "text2num",
+    "jsonschema",
+    "referencing",
     "pooch",
     "platformdirs",
 )

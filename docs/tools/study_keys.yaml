@@ -74,7 +74,7 @@ meanings:
   training.max_epochs: The most passes over the training examples.
   training.patience: Training stops after this many epochs without a gain on dev.
   training.eval_every: The number of epochs between evaluations on dev. One can cost as much as an epoch, so raise it.
-  training.synthetic_pairs: The number of further SQL pairs to [make from the schema and the examples](databases.md#shapes-that-training-lacks).
+  training.synthetic_pairs: The number of further SQL pairs to [make from the schema and the examples](databases.md#shapes-that-training-lacks), or of [further tool calls](tool-calls.md#how-it-works).
   training.augmenters: Augmenters that a [plug-in](new-family.md) adds, as a list of names or with a switch for each.
   training.transforms: "Further transforms, by name, or a switch for each. `sql_aliases: false` keeps table aliases in the queries that a model learns."
   training.optimiser: AdamW has betas 0.9 and 0.98, and RMSprop a smoothing constant of 0.95. `muon` trains the matrices of blocks and recurrent layers with [Muon](parser-options.md#muon), and the other weights with AdamW.
@@ -144,6 +144,8 @@ meanings:
   database: A [file or URL](engines.md) that [the parser uses](databases.md) and that answers the forms, or a folder with a SQLite file for each question.
   database_column: With such a folder, the column that names each question's database. By default it is `db_id`.
   skip_columns: Columns of a SQLite database, as `TABLE.COLUMN`, that are never looked up, copied or returned.
+  tools: A file of [tools](tool-calls.md), which every call must fit. Without it, they are learned from the forms.
+  decline: A file of unlabelled lines that no tool fits, which are trained on as [examples that get no call](tool-calls.md#declining).
   stem: With a lexicon, the other words are stemmed too.
   anonymised: The examples hold markers already, so the lexicon is only for later questions.
   resources: "Further files for a [family of your own](new-family.md), as in `{facts: facts.pl}`, of up to 512 MiB each."

@@ -36,6 +36,6 @@ def score_forms(
         )
         for example, form in zip(examples, forms, strict=True)
     ]
-    scores = metrics.measure(metrics.with_companions([*metrics.THE_THREE_ACCURACIES, *further]), predictions, {})
+    scores = metrics.measure(metrics.with_companions([*metrics.usual_metrics(language), *further]), predictions, {})
     by_slice = scores_by_slice(categories(examples), predictions, further)
     return {"examples": len(examples), **scores, **by_slice}

@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from orchestrator.cli.data_options import SPLITS, id_options, load_plugins, own_data, plugin_option, reading_options
+from orchestrator.cli.data_options import (
+    SPLITS,
+    id_options,
+    load_plugins,
+    own_data,
+    plugin_option,
+    reading_options,
+    tool_options,
+)
 from semparse_core.base.errors import InputError, suggest
 from semparse_core.corpora.catalogue import CORPORA
 
@@ -83,6 +91,7 @@ def fetch(names: tuple[str, ...], plugins: tuple[str, ...]) -> None:
 @click.option(
     "--database", metavar="FILE|URL", help="The database, or a folder of SQLite files, for trying the gold queries."
 )
+@tool_options
 @id_options
 @reading_options
 @_json_option
@@ -92,8 +101,11 @@ def check(source: str, as_json: bool, **options: Any) -> None:
     from orchestrator.report.reading import as_read
     from semparse_core.data.inspection import inspect_dataset
     from semparse_core.evaluation.gold_check import check_gold
+    from semparse_core.tools.gold_check import checked_tools
 
     dataset = _load(source, options)
+    if options["tools"]:
+        checked_tools(options["tools"], dataset)
     report = inspect_dataset(dataset, with_progress)
     gold = check_gold(dataset, options["database"]) if options["database"] else None
     if as_json:

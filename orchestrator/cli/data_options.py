@@ -29,7 +29,7 @@ _ROLES = {
 def reading_options(command: _Command) -> _Command:
     """Add the options `--language`, `--plugin`, and `--question-column` and its like."""
     command = plugin_option(command)
-    languages = "sexpr, sql, postgres, mysql, duckdb, prolog, funql, top, cogs or tokens.  [default: proposed]"
+    languages = "sexpr, sql, postgres, mysql, duckdb, prolog, funql, top, json, cogs or tokens.  [default: proposed]"
     command = click.option("--language", metavar="NAME", help=languages)(command)
     for role, meaning in reversed(_ROLES.items()):
         command = click.option(f"--{role}-column", metavar="NAME", help=meaning)(command)
@@ -49,6 +49,14 @@ def id_options(command: _Command) -> _Command:
     column = "The ids' column. Without it, an id is an example's number, from 0."
     command = click.option("--id-column", metavar="NAME", help=column)(command)
     return click.option("--ids", metavar="FILE", help=lists)(command)
+
+
+def tool_options(command: _Command) -> _Command:
+    """Add the options for forms that are tool calls."""
+    tools = "A JSON file of tools in OpenAI's format, which every call must fit.  [default: learned from the forms]"
+    decline = "A file of unlabelled lines that no tool fits, to train on as examples that get no call."
+    command = click.option("--decline", metavar="FILE", help=decline)(command)
+    return click.option("--tools", metavar="FILE", help=tools)(command)
 
 
 def plugin_option(command: _Command) -> _Command:

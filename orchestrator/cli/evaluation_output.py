@@ -9,7 +9,9 @@ from orchestrator.api.evaluation import Evaluation
 from orchestrator.cli.score import print_scores
 from orchestrator.formatting import MISSING, counted
 from semparse_core.data.readers.source import printable
+from semparse_core.evaluation.error_kinds import error_kind
 from semparse_core.evaluation.mistakes import Mistake, ShapeGroup, first_mistakes
+from semparse_core.logic.languages import JSON
 
 
 def print_evaluation(evaluation: Evaluation, show: int, as_json: bool) -> None:
@@ -78,7 +80,7 @@ def _error_lines(evaluation: Evaluation, show: int) -> list[str]:
     whole_groups = {group.shape: group for group in groups}
     for group in first_mistakes(groups, show):
         lines += ["", printable(group.shape), _counts(whole_groups[group.shape], evaluation.right_by)]
-        lines += [line for mistake in group.mistakes for line in _mistake_lines(mistake)]
+        lines += [line for mistake in group.mistakes for line in _mistake_lines(mistake, evaluation.request.language)]
     return lines
 
 
@@ -91,8 +93,10 @@ def _counts(group: ShapeGroup[Mistake], right_by: str) -> str:
     return f"{group.misleading} of {counted(group.examples, right_by)} wrong{trained}"
 
 
-def _mistake_lines(mistake: Mistake) -> list[str]:
+def _mistake_lines(mistake: Mistake, language: str) -> list[str]:
     remarks = [] if mistake.confidence is None else [f"confidence {mistake.confidence:.2f}"]
+    if language == JSON:
+        remarks.insert(0, error_kind(mistake.gold, mistake.prediction, None, language))
     if mistake.answer_is_right is not None:
         remarks.append(f"{'right' if mistake.answer_is_right else 'wrong'} answer")
     return [

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from orchestrator.cli.data_options import SPLITS, id_options, own_data, reading_options
+from orchestrator.cli.data_options import SPLITS, id_options, own_data, reading_options, tool_options
 from semparse_core.base.errors import InputError, Unavailable
 from semparse_core.corpora.catalogue import CORPORA
 
@@ -46,6 +46,7 @@ if TYPE_CHECKING:
     help="Whether to read the questions with a pretrained encoder, which is a download of 90 MB.  "
     "[default: where it helps and can be had]",
 )
+@tool_options
 @id_options
 @reading_options
 @click.option(
@@ -59,7 +60,8 @@ def init(data_file: str, output: Path | None, start_from: str | None, encoder: b
     """Write a study file with a recipe that suits your data, and print its path."""
     from orchestrator.cli.study_template import study_text
     from orchestrator.cluster.capacity import local_capacity
-    from orchestrator.report.reading import as_read
+    from orchestrator.report.reading import about_tools, as_read
+    from orchestrator.study.calls_recipe import CallsRecipe
     from orchestrator.study.recipe import DataProfile, Recipe
     from orchestrator.study.schema_recipe import FineTuningRecipe, SchemaRecipe
     from semparse_core.base.addresses import Address
@@ -68,7 +70,9 @@ def init(data_file: str, output: Path | None, start_from: str | None, encoder: b
     from semparse_core.data.file_sets import has_parts
     from semparse_core.data.own_data import load_own_data
     from semparse_core.evaluation.gold_check import check_gold, require_fitting_database
+    from semparse_core.logic.languages import JSON
     from semparse_core.sql.folder import sqlite_files
+    from semparse_core.tools.gold_check import checked_tools
     from semparse_core.transforms.child_order import with_learned_order
 
     parent = _parent(start_from, options["database"], encoder) if start_from else None
@@ -82,6 +86,7 @@ def init(data_file: str, output: Path | None, start_from: str | None, encoder: b
     dataset = load_own_data(config)
     if config.language is None:
         dataset = replace(dataset, language=with_learned_order(pairs(dataset.train), dataset.language))
+    tools = checked_tools(config.tools, dataset)
 
     relative_paths = {field: _relative(Path(path), output.parent) for field, path in config.paths().items()}
     plugins = [_relative(Path(spec), output.parent) if spec.endswith(".py") else spec for spec in options["plugins"]]
@@ -96,6 +101,7 @@ def init(data_file: str, output: Path | None, start_from: str | None, encoder: b
     else:
         has_encoder, about_encoder = _encoder_choice(encoder, profile.gains_by_encoder)
         kind = SchemaRecipe if gold and profile.has_many_databases else Recipe
+        kind = CallsRecipe if dataset.language == JSON else kind
         recipe = kind(profile, has_database=gold is not None, cores=cores, has_encoder=has_encoder)
     entry = config.with_paths(relative_paths).model_copy(update={"language": dataset.language})
     url = Address(str(config.database)) if is_url(config.database) else None
@@ -106,7 +112,9 @@ def init(data_file: str, output: Path | None, start_from: str | None, encoder: b
 
     sizes = ", ".join(f"{len(table):,} {part}" for part, table in dataset.parts().items())
     click.echo(output)
-    click.echo(as_read(dataset, is_stated=config.language is not None), err=True)
+    click.echo(as_read(dataset, is_stated=bool(config.language or config.tools)), err=True)
+    if dataset.language == JSON:
+        click.echo(about_tools(dataset, tools), err=True)
     if gold:
         click.echo(gold, err=True)
     if url and url.has_password:

@@ -99,13 +99,14 @@ def parse(
     else:
         batches = (list(map(Example, texts)) for texts in ([list(questions)] if questions else _batches_from_stdin()))
     parsed, best_forms = [], []
+    names_context = context is not None or columns["context_column"]  # otherwise only a chat has one
     for batch in batches:
         contexts = [context or example.context or "" for example in batch]
         parses = parser.parse(
             [example.question for example in batch],
             n_best=n_best or 1,
             anonymised=anonymised,
-            contexts=contexts if context is not None or columns["context_column"] else None,
+            contexts=contexts if names_context or (parser.has_context and any(contexts)) else None,
             databases=[str(example.database) for example in batch] if file and batch[0].database else None,
         )
         for example, candidates in zip(batch, parses, strict=True):

@@ -1,6 +1,7 @@
 """`orch score`: scores a file of predictions against gold forms."""
 
 import json
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +41,7 @@ def score(
 def print_scores(scores: dict[str, Any], language: str, as_json: bool) -> None:
     """Print the scores, and say on standard error how forms were compared."""
     from semparse_core.data.readers.source import printable
-    from semparse_core.evaluation.metrics import THE_THREE_ACCURACIES
+    from semparse_core.evaluation.metrics import CALL_ACCURACIES, THE_THREE_ACCURACIES
     from semparse_core.logic.languages import LANGUAGES
 
     click.echo(f"Forms ({language}) are compared {LANGUAGES[language].comparison}.", err=True)
@@ -49,9 +50,11 @@ def print_scores(scores: dict[str, Any], language: str, as_json: bool) -> None:
         return
     levels = {f"{level} SQL": part for level, part in scores.pop("hardness", {}).items()}
     slices, seeds = [*scores.pop("slices", {}).items(), *levels.items()], scores.pop("seeds", [])
+    parts = sorted([*scores.pop("tools", {}).items(), *scores.pop("arguments", {}).items()], key=itemgetter(0))
+    errors = [f"{round(count, 1):,} {kind}" for kind, count in scores.pop("error_kinds", {}).items() if count]
     interval, deviation = scores.pop("interval", None), scores.pop("sd", None)
     for name, value in scores.items():
-        if name in THE_THREE_ACCURACIES:
+        if name in (*THE_THREE_ACCURACIES, *CALL_ACCURACIES):
             style = ".2%"
         elif isinstance(value, int):
             style = ","
@@ -62,6 +65,11 @@ def print_scores(scores: dict[str, Any], language: str, as_json: bool) -> None:
         accuracy, examples = part.pop("accuracy"), part.pop("examples")
         further = "".join(f", {metric} {value:.4f}" for metric, value in part.items())
         click.echo(f"  {printable(name):<15} {accuracy:>8.2%} of {examples:,}{further}")
+    width = max((len(printable(name)) for name, _ in parts), default=0)
+    for name, part in parts:
+        click.echo(f"  {printable(name):<{width}} {part['accuracy']:>8.2%} of {round(part['examples']):,}")
+    if errors:
+        click.echo(f"errors by kind    {', '.join(errors)}")
     for run in seeds:
         label = f"seed {run['seed']}"
         click.echo(f"{label:<17} {run['accuracy']:>8.2%}")

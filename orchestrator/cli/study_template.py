@@ -10,8 +10,10 @@ _COMMENTS = {
     "name": "the data set's name in results",
     "file": "paths are relative to this file",
     "train": "paths are relative to this file",
-    "language": "how forms are read: sexpr, sql, postgres, mysql, duckdb, prolog, funql, top, cogs or tokens",
+    "language": "how forms are read: sexpr, sql, postgres, mysql, duckdb, prolog, funql, top, json, cogs or tokens",
     "database": "the parser looks up the values in each question here",
+    "tools": "every call must fit these",
+    "decline": "lines that no tool fits, which are trained on as examples that get no call",
     "split": "how test differs from train: by question, query template, database, length or compound",
 }
 

@@ -34,6 +34,7 @@ _TABLES: dict[str, Callable[[list[SearchReportData]], TextTable]] = {
     "expected": search_cost.expected_table,
     "compute": search_cost.compute_table,
     "slices": error_analysis.slices_table,
+    "arguments": error_analysis.arguments_table,
     "shapes": error_analysis.shapes_table,
     "errors": error_analysis.errors_table,
     "runs": selection.runs_table,

@@ -8,9 +8,11 @@ from statistics import fmean
 from orchestrator.formatting import MISSING, percent, span
 from orchestrator.report.report_data import Predictions, SearchReportData
 from orchestrator.report.tables import Row, TextTable
+from semparse_core.evaluation.calls import tallies
 from semparse_core.evaluation.differences import FormDiff, diff_forms
-from semparse_core.evaluation.error_kinds import KINDS, error_kind
+from semparse_core.evaluation.error_kinds import error_kind, kinds_of
 from semparse_core.evaluation.mistakes import Mistake, ShapeGroup, by_shape, first_mistakes
+from semparse_core.logic.languages import JSON
 
 SHAPE_NOTE = (
     "A shape is a gold form with its values taken out. Where a shape has errors and few training examples, add "
@@ -85,7 +87,7 @@ def points_lost(search: SearchReportData) -> dict[str, float]:
         for row, (_, gold) in enumerate(predictions.examples)
         if not correct[row]
     )
-    lost = dict.fromkeys(KINDS, 0.0)
+    lost = dict.fromkeys(kinds_of([search.language]), 0.0)
     for (gold, form, gold_fails), count in wrong.items():
         kind = error_kind(gold, form, predictions.training_tokens, search.language, gold_fails)
         lost[kind] += count / predictions.correct.size
@@ -141,10 +143,30 @@ def _count(number: int | None) -> str:
 
 
 def causes_table(searches: list[SearchReportData]) -> TextTable:
-    rows = [(search.label, *map(percent, points_lost(search).values())) for search in searches if search.predictions]
-    meanings = " ".join(f"{kind.capitalize()}: {meaning}" for kind, meaning in KINDS.items())
+    kinds = kinds_of(search.language for search in searches)
+    lost = {search.label: points_lost(search) for search in searches if search.predictions}
+    rows = [(label, *(percent(of[kind]) if kind in of else MISSING for kind in kinds)) for label, of in lost.items()]
+    meanings = " ".join(f"{kind.capitalize()}: {meaning}" for kind, meaning in kinds.items())
     note = f"These are the points of test accuracy that each kind of error costs, over the final seeds. {meanings}"
-    return TextTable("What the errors cost", ("Search", *map(str.capitalize, KINDS)), rows, (note,))
+    return TextTable("What the errors cost", ("Search", *map(str.capitalize, kinds)), rows, (note,))
+
+
+def arguments_table(searches: list[SearchReportData]) -> TextTable:
+    rows: list[Row] = []
+    for search in searches:
+        if search.language == JSON and (predictions := search.predictions):
+            golds = [gold for _, gold in predictions.examples]
+            tools, arguments = tallies(pair for forms in predictions.forms for pair in zip(golds, forms, strict=True))
+            rows += [
+                (search.label, name, f"{examples / len(predictions.forms):.0f}", percent(right / examples))
+                for name, (examples, right) in sorted([*tools.items(), *arguments.items()])
+            ]
+    note = (
+        "Test is the mean over the final seeds. A tool is right if the prediction calls the gold form's tools. An "
+        "argument counts wherever either form has it, and is wrong if its tool is."
+    )
+    header = ("Search", "Tool or argument", "Examples", "Test")
+    return TextTable("Test accuracy by tool and argument", header, rows, (note,), ("Tool or argument",))
 
 
 def slices_table(searches: list[SearchReportData]) -> TextTable:

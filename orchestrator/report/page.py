@@ -4,6 +4,7 @@ The page's order is in report.html, each search's section is in search.html, and
 """
 
 from collections import Counter
+from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -26,7 +27,7 @@ from orchestrator.report.error_analysis import SeedsMistake
 from orchestrator.report.report_data import SearchReportData, StudyReportData, by_dataset, by_dev_set, by_test_set
 from orchestrator.report.summary import TERMS, described_datasets, summary
 from orchestrator.report.tables import Row, TextTable
-from semparse_core.evaluation.error_kinds import KINDS
+from semparse_core.evaluation.error_kinds import kinds_of
 from semparse_core.evaluation.mistakes import ShapeGroup
 
 _PROVENANCE = ("code.commit", "code.hash", "version.python", "version.torch", "hardware.system", "hardware.kernels")
@@ -41,6 +42,7 @@ def as_page(study: StudyReportData) -> str:
         lstrip_blocks=True,
     )
     environment.globals["counted"] = counted  # which macros need too
+    kinds = kinds_of(search.language for search in study.searches)
     groups = by_test_set(study.searches).values()
     mistakes_by_search = [error_analysis.mistakes_by_shape(search) for search in study.searches]
     return environment.get_template("report.html").render(
@@ -53,9 +55,9 @@ def as_page(study: StudyReportData) -> str:
         terms=TERMS,
         effects=effect_text.searched_effects(study.searches),
         described_datasets=described_datasets(study.searches),
-        kinds=KINDS,
+        kinds=kinds,
         mistakes_by_search=mistakes_by_search,
-        first_of_each_kind=_first_of_each_kind(mistakes_by_search),
+        first_of_each_kind=_first_of_each_kind(mistakes_by_search, kinds),
         compares_on_dev=any(len(group) > 1 for group in by_dataset(study.searches).values()),
         statuses=study.statuses,
         warnings=study.warnings,
@@ -77,14 +79,16 @@ def as_page(study: StudyReportData) -> str:
     )
 
 
-def _first_of_each_kind(mistakes_by_search: list[list[ShapeGroup[SeedsMistake]]]) -> dict[str, SeedsMistake]:
+def _first_of_each_kind(
+    mistakes_by_search: list[list[ShapeGroup[SeedsMistake]]], kinds: Iterable[str]
+) -> dict[str, SeedsMistake]:
     """Return one example of each kind of error, from the first search that has it."""
     firsts: dict[str, SeedsMistake] = {}
     for groups in mistakes_by_search:
         for group in groups:
             for mistake in group.mistakes:
                 firsts.setdefault(mistake.kind, mistake)
-    return {kind: firsts[kind] for kind in KINDS if kind in firsts}
+    return {kind: firsts[kind] for kind in kinds if kind in firsts}
 
 
 def _tally(names: list[str]) -> str:

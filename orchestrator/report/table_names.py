@@ -23,6 +23,7 @@ TABLE_NAMES = (
     "expected",
     "compute",
     "slices",
+    "arguments",
     "causes",
     "shapes",
     "errors",

@@ -15,7 +15,7 @@ from semparse_core.data.database_locations import dialect_at, is_url
 from semparse_core.data.examples import Dataset, Example, content_hash
 from semparse_core.data.own_data import load_own_data
 from semparse_core.data.own_data_config import OwnData
-from semparse_core.data.resource_names import DATABASE, LEXICON
+from semparse_core.data.resource_names import DATABASE, LEXICON, TOOLS
 from semparse_core.data.splits import NO_EARLIER_PARTS, EarlierParts
 from semparse_core.families.contract import Task
 from semparse_core.runs.trial_data import TrialData
@@ -23,6 +23,7 @@ from semparse_core.sql.executor import SqlDatabase
 from semparse_core.sql.folder import UNCOPIED_MARK, SqlFolder, sqlite_files
 from semparse_core.sql.opening import sql_database
 from semparse_core.sql.sqlite_files import read_sqlite, require_columns
+from semparse_core.tools.gold_check import checked_tools
 from semparse_core.transforms.anonymisation import Anonymiser, lexicon_anonymiser
 from semparse_core.transforms.markers import as_anonymised
 
@@ -137,6 +138,9 @@ def _users_inputs(entry: OwnData, earlier: EarlierParts) -> Inputs:
     resources = {name: _read_resource(Path(path)) for name, path in entry.resources.items()}
     hashes |= {f"resources.{name}": _hash(content) for name, content in resources.items()}
     paths = dict(entry.resources)
+    if tools := checked_tools(entry.tools, dataset):
+        resources[TOOLS], paths[TOOLS] = tools.to_bytes(), str(entry.tools)
+        hashes["tools"] = _hash(resources[TOOLS])
     if entry.database:
         if not is_url(entry.database):
             paths[DATABASE] = entry.database
@@ -150,7 +154,7 @@ def _users_inputs(entry: OwnData, earlier: EarlierParts) -> Inputs:
         hashes,
         resources,
         lexicon,
-        has_context=entry.context_column is not None,
+        has_context=any(example.context is not None for example in dataset.train),
         database_file=str(Path(paths[DATABASE]).resolve()) if DATABASE in paths else entry.database,
         reads_values=bool(entry.database) and not entry.lexicon and not entry.database_column,
         skip_columns=entry.skip_columns,

@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any, NamedTuple
 
+from semparse_core.augment.commands.english import are_english
 from semparse_core.augment.recombination.survey import Survey
 from semparse_core.augment.synthesis.augmenter import pairs_with_synthesis
 from semparse_core.augment.synthesis.wording import is_english
 from semparse_core.data.examples import Dataset, forms, pairs
 from semparse_core.data.notation import learn_notation
 from semparse_core.data.splits import HARD_SPLITS, inseparable_rows
-from semparse_core.logic.languages import LANGUAGES, is_sql
+from semparse_core.logic.languages import JSON, LANGUAGES, is_sql
 from semparse_core.transforms.pipeline import in_model_terms
 
 _SAMPLE_SIZE = 500
@@ -81,7 +82,7 @@ class DataProfile:
             are_trees=are_trees,
             language=dataset.language,
             split=dataset.split,
-            is_english=is_english([question for question, _ in sample]),
+            is_english=(are_english if dataset.language == JSON else is_english)([question for question, _ in sample]),
             has_many_databases=known[0].database is not None,
             survey=Survey.of(
                 pairs(known), dataset.language, in_model_terms, with_parsing=are_trees and len(known) < _MANY_EXAMPLES

@@ -88,6 +88,7 @@ def _save_model(stored: StoredCheckpoint, plugins: list[Plugin], scratch: Path) 
         for name, content in listed_plugin_files(plugins).items():
             Folder.at(artifacts["plugins"]).write(name, content)
     inputs = ["question", "context"] if stored.manifest.has_context else ["question"]
+    optional = ["context"] if stored.manifest.language == "json" else []  # a chat's first turn has none
     inputs += ["database"] if stored.manifest.database_is_input else []
     outputs = {"logical_form": "string", "score": "double", "error": "string", "confidence": "double"}
     outputs |= dict.fromkeys(("answer", "candidates", "values", "unexplained", "unasked"), AnyType())
@@ -98,7 +99,7 @@ def _save_model(stored: StoredCheckpoint, plugins: list[Plugin], scratch: Path) 
             artifacts=artifacts,
             code_paths=[str(ROOT / "semparse_core")],
             signature=ModelSignature(
-                Schema([ColSpec("string", name) for name in inputs]),
+                Schema([ColSpec("string", name, required=name not in optional) for name in inputs]),
                 Schema([ColSpec(kind, name) for name, kind in outputs.items()]),
                 ParamSchema([ParamSpec("n_best", "long", 1), ParamSpec("min_confidence", "double", 0.0)]),
             ),

@@ -69,7 +69,7 @@ class ServedParser(mlflow.pyfunc.PythonModel):
         ]
         good = [row for row, problem in zip(rows, problems, strict=True) if problem is None]
         questions = [row["question"] for row in good]
-        contexts = [row["context"] for row in good] if parser.has_context else None
+        contexts = [row.get("context") for row in good] if parser.has_context else None
         databases = [str(row["database"]) for row in good] if parser.database_is_input else None
         parses = iter(parser.parse(questions, n_best=n_best, contexts=contexts, databases=databases) if good else ())
         return [

@@ -1,7 +1,7 @@
 """Augmenters, which make new training pairs out of the given ones.
 
 Start with contract.py, which defines an augmenter, and then training_set.py, which runs those that a study asks for.
-The built-in ones are recombination/, for any language, and synthesis/, for SQL.
+The built-in ones are recombination/, for any language, synthesis/, for SQL, and commands/, for JSON.
 """
 
 from semparse_core.augment.contract import AUGMENTERS, Augmenter, AugmenterTask, Grounding, register_augmenter

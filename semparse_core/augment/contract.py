@@ -11,6 +11,7 @@ from semparse_core.base.registry import Registry
 if TYPE_CHECKING:
     from semparse_core.sql.executor import SqlDatabase
     from semparse_core.sql.linking import ValueLinker
+    from semparse_core.tools.short_form import ShortForms
 
 Pair = tuple[str, str]  # a question and its form, both as the family learns them
 
@@ -32,6 +33,7 @@ class AugmenterTask:
     language: str
     training: BaseTraining
     grounding: Grounding | None = None  # given only to an augmenter that draws once
+    short_forms: "ShortForms | None" = None  # likewise, where the forms are the short forms of JSON
 
 
 class Augmenter(ABC):
@@ -56,10 +58,11 @@ class Augmenter(ABC):
         """
 
 
-RECOMBINATION, SYNTHESIS = "recombination", "synthesis"
+COMMANDS, RECOMBINATION, SYNTHESIS = "commands", "recombination", "synthesis"
 AUGMENTERS: Registry[type[Augmenter]] = Registry(
     "training augmenter",
     built_in={
+        COMMANDS: "semparse_core.augment.commands.augmenter",
         RECOMBINATION: "semparse_core.augment.recombination.augmenter",
         SYNTHESIS: "semparse_core.augment.synthesis.augmenter",
     },

@@ -1,9 +1,11 @@
 """Runs the augmenters that a trial asks for: some once before training, and others in each epoch."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from semparse_core.augment.contract import (
     AUGMENTERS,
+    COMMANDS,
     RECOMBINATION,
     SYNTHESIS,
     Augmenter,
@@ -14,18 +16,27 @@ from semparse_core.augment.contract import (
 from semparse_core.base.config import BaseTraining, TrainingConfig
 from semparse_core.base.errors import InputError
 
+if TYPE_CHECKING:
+    from semparse_core.tools.short_form import ShortForms
+
 # The settings that switch each built-in augmenter on. Any other is asked for under `training.augmenters`.
 _SWITCHED_ON_BY = {
+    COMMANDS: "training.synthetic_pairs",
     SYNTHESIS: "training.synthetic_pairs",
     RECOMBINATION: "training.recombine_words or training.recombine_phrases",
 }
 
 
 def augmented(
-    examples: Sequence[Pair], language: str, training: BaseTraining, seed: int, grounding: Grounding | None = None
+    examples: Sequence[Pair],
+    language: str,
+    training: BaseTraining,
+    seed: int,
+    grounding: Grounding | None = None,
+    short_forms: "ShortForms | None" = None,
 ) -> list[Pair]:
     """Return the pairs that a family is given: the examples, after the augmenters that draw once."""
-    task = AugmenterTask(examples, language, training, grounding)
+    task = AugmenterTask(examples, language, training, grounding, short_forms)
     pairs = list(examples)
     for number, augmenter in enumerate(_fitted(task, each_epoch=False)):
         pairs = list(augmenter.draw(pairs, seed + number))
@@ -73,6 +84,8 @@ def _fitted(task: AugmenterTask, each_epoch: bool) -> list[Augmenter]:
     training, names = task.training, []
     if task.grounding:  # even without synthetic_pairs, it adds some examples with their values left unmarked
         names.append(SYNTHESIS)
+    if task.short_forms and training.synthetic_pairs:
+        names.append(COMMANDS)
     if isinstance(training, TrainingConfig) and (training.recombine_words or training.recombine_phrases):
         names.append(RECOMBINATION)
     names += sorted(name for name, is_on in training.augmenters.items() if is_on)

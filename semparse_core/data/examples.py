@@ -6,7 +6,7 @@ Importing this module is quick, since reading a study file needs it.
 import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
 from semparse_core.data.words import with_context
@@ -56,6 +56,16 @@ def questions(examples: Iterable[Example]) -> list[str]:
 
 def forms(examples: Iterable[Example]) -> list[str]:
     return [example.form for example in examples]
+
+
+def with_like_contexts(examples: list[Example], others: Iterable[Example] = ()) -> list[Example]:
+    """Give an empty context to each example that has none, if any of these or of `others` has one.
+
+    The first turn of a chat has none, and a model must read it in the same way as the later ones.
+    """
+    if all(example.context is None for part in (examples, others) for example in part):
+        return examples
+    return [replace(example, context="") if example.context is None else example for example in examples]
 
 
 def categories(examples: Sequence[Example]) -> list[str] | None:

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from semparse_core.base.errors import InputError, suggest
 from semparse_core.data.database_locations import dialect_at
-from semparse_core.data.examples import Dataset, Example, Split, forms
+from semparse_core.data.declined_lines import with_declined_lines
+from semparse_core.data.examples import Dataset, Example, Split, forms, with_like_contexts
 from semparse_core.data.file_sets import listed_files, with_listed_files
 from semparse_core.data.own_data_config import Files, OwnData, ParallelFiles, Part
 from semparse_core.data.readers import Columns, read_file, read_parallel_files
@@ -16,7 +17,7 @@ from semparse_core.data.readers.source import Fault, reading
 from semparse_core.data.readers.text2sql import OWN_SPLITS
 from semparse_core.data.splits import NO_EARLIER_PARTS, EarlierParts, split_examples
 from semparse_core.data.splits.listed_parts import divided_by_ids
-from semparse_core.logic.languages import LANGUAGES, is_sql, language_of_dialect
+from semparse_core.logic.languages import JSON, LANGUAGES, is_sql, language_of_dialect
 from semparse_core.logic.languages.proposal import proposed_language
 from semparse_core.logic.tree import subtrees
 
@@ -35,7 +36,7 @@ def load_own_data(config: OwnData, earlier: EarlierParts = NO_EARLIER_PARTS) -> 
         config.database_column,
         config.id_column,
     )
-    language_of = partial(_language, config.language, config.database)
+    language_of = partial(_language, JSON if config.tools else config.language, config.database)
     if config.ids:
         dataset = _in_language(divided_by_ids(_read_all(config.file, columns), config.ids), language_of)
     elif config.file is not None and config.split is not None:
@@ -44,7 +45,10 @@ def load_own_data(config: OwnData, earlier: EarlierParts = NO_EARLIER_PARTS) -> 
         dataset = _in_language(_given_parts(config, columns), language_of)
     _require_heads(dataset)
     dataset = earlier.kept_in(replace(dataset, split=config.split or dataset.split))
-    return replace(dataset, train=_without_slices(dataset.train), dev=_without_slices(dataset.dev))
+    if config.decline:
+        dataset = with_declined_lines(dataset, Path(config.decline), config.question_column)
+    train, dev = with_like_contexts(dataset.train, dataset.dev), with_like_contexts(dataset.dev, dataset.train)
+    return replace(dataset, train=_without_slices(train), dev=_without_slices(dev))
 
 
 def _require_heads(dataset: Dataset) -> None:
@@ -150,7 +154,7 @@ def _read_all(files: Files | None, columns: Columns) -> list[Example]:
                 assert not isinstance(found, Dataset)  # no split was asked for
                 examples += found
             check_size(len(examples), sum(len(example.text) + len(example.form) for example in examples))
-    return examples
+    return with_like_contexts(examples)
 
 
 def _question_file(entry: str | ParallelFiles) -> Path:

@@ -15,7 +15,7 @@ USUAL_DATABASE_COLUMN = "db_id"
 Part = Literal["train", "dev", "test"]
 
 _Text = Annotated[str, Field(min_length=1)]
-_PATH_FIELDS = {"train", "dev", "test", "file", "ids", "lexicon", "database", "resources"}
+_PATH_FIELDS = {"train", "dev", "test", "file", "ids", "lexicon", "database", "tools", "decline", "resources"}
 
 
 class ParallelFiles(Config):
@@ -53,6 +53,8 @@ class OwnData(Config):
     database: _Text | None = None  # a file, a URL, or a folder with a file for each name in `database_column`
     database_column: _Column = None
     skip_columns: list[_Text] = Field(default_factory=list)  # of the database: never looked up, copied or returned
+    tools: _Text | None = None  # a file of the tools that the forms call
+    decline: _Text | None = None  # a file of lines that should get no call
     stem: bool = False
     anonymised: bool = False
     resources: dict[str, _Text] = Field(default_factory=dict)
@@ -132,6 +134,10 @@ class OwnData(Config):
             raise ValueError("`skip_columns` names columns of a `database`. Add one, or remove it")
         if (self.database_column or self.split == "database") and not self.database:
             raise ValueError("each question has its own database, so name their folder as `database`")
+        if self.tools and self.language not in (None, "json"):
+            raise ValueError(f"`tools` are for the language json, and not {self.language}. Remove one of them")
+        if self.tools and (self.lexicon or self.database):
+            raise ValueError("a call's values come from its question and its `tools`. Remove `lexicon` and `database`")
         if self.file is None and self.train is None:
             raise ValueError("give `train` (and optionally `dev` and `test`), or one `file` and a `split`")
         if self.file is not None and (self.train or self.dev or self.test):

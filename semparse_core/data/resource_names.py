@@ -1,6 +1,7 @@
 """The names of our own files among a data set's resources. No user's has a dot."""
 
 DATABASE = "orch.database"  # in a checkpoint too
+TOOLS = "orch.tools"  # as `ToolSet.to_bytes` writes them
 LEXICON = "orch.lexicon"  # a raw corpus's anonymiser
 
 NO_PUBLIC_LEXICON = (

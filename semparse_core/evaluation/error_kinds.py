@@ -1,11 +1,12 @@
 """Sorts wrong predictions into kinds, for the report."""
 
 import re
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from itertools import pairwise
 
+from semparse_core.evaluation.calls import CALL_ERRORS, compare_calls
 from semparse_core.logic.canonical import is_unordered
-from semparse_core.logic.languages import LAMBDA, LANGUAGES, is_sql
+from semparse_core.logic.languages import JSON, LAMBDA, LANGUAGES, is_sql
 from semparse_core.logic.tree import Tree, is_constant, tree_tokens
 from semparse_core.sql.aliases import plain_sql
 
@@ -25,13 +26,21 @@ _SQL_CLAUSES = {"SELECT", "FROM", "JOIN", "WHERE", "AND", "OR", "GROUP", "HAVING
 _SQL_CLAUSES |= {"UNION", "INTERSECT", "EXCEPT"}
 
 
+def kinds_of(languages: Iterable[str]) -> dict[str, str]:
+    """Return the kinds of error that forms in these languages can have, each with what it means."""
+    are_json = {language == JSON for language in languages}
+    return (KINDS if are_json != {True} else {}) | (CALL_ERRORS if True in are_json else {})
+
+
 def error_kind(
     gold: str, prediction: str, known: Container[str] | None, language: str = LAMBDA, gold_fails: bool = False
 ) -> str:
-    """Return one of KINDS.
+    """Return one of the language's kinds.
 
     `known` has the tokens of the training forms, and `gold_fails` says that the database refused the gold form.
     """
+    if language == JSON:
+        return compare_calls(gold, prediction).error or "wrong value"
     rules = LANGUAGES[language]
     if gold_fails or (language != _ANY_TOKENS and not rules.is_well_formed(gold)):
         return "gold defect"

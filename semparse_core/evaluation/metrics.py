@@ -4,20 +4,24 @@ import math
 import numbers
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from statistics import fmean
 
 from semparse_core.base.candidate import Candidate
 from semparse_core.base.errors import InputError
 from semparse_core.base.plugins import is_built_in
 from semparse_core.base.progress import with_progress
 from semparse_core.base.registry import Registry
+from semparse_core.evaluation.calls import Comparison, compare_calls
 from semparse_core.evaluation.matching import is_same_tree, match
 from semparse_core.logic.answer import Database
+from semparse_core.logic.languages import JSON
 from semparse_core.logic.markers import restore_constants
 
 ACCURACY = "accuracy"
 PARAMETERS, TRAIN_SECONDS, MS_PER_QUESTION = "parameters", "train_seconds", "ms_per_question"
 TOKENS_PER_QUESTION, USD_PER_QUESTION = "tokens_per_question", "usd_per_question"
 COSTS = (USD_PER_QUESTION, TOKENS_PER_QUESTION, MS_PER_QUESTION, TRAIN_SECONDS, PARAMETERS)
+CALL_ACCURACIES = ("tool_accuracy", "argument_accuracy")
 _ANSWER_METRICS = ("answer_accuracy", "gold_fails", "gold_is_empty")
 _COLUMN_NAMES = ("examples", "dataset", "variant", "seed", "test_accuracy")
 
@@ -107,6 +111,32 @@ for _cost in COSTS:
     METRICS.add(_cost, Metric(maximise=False, score=None), __name__)
 # Among the questions that have a parse. Recall is `accuracy`.
 METRICS.add("precision", Metric(True, tree_match, lambda prediction: bool(prediction.candidates)), __name__)
+
+
+def _comparison(prediction: Prediction) -> Comparison:
+    if prediction.language != JSON:
+        raise InputError(f"Tools and arguments are scored for json, and these forms are {prediction.language}.")
+    return compare_calls(prediction.gold, prediction.form)
+
+
+@register_metric("tool_accuracy")
+def tool_match(prediction: Prediction) -> float:
+    return _comparison(prediction).tools_are_right
+
+
+def argument_match(prediction: Prediction) -> float:
+    """Return the share that is right of the arguments that either form has."""
+    return fmean(argument.error is None for argument in _comparison(prediction).arguments)
+
+
+METRICS.add(
+    "argument_accuracy", Metric(True, argument_match, lambda found: bool(_comparison(found).arguments)), __name__
+)
+
+
+def usual_metrics(language: str) -> tuple[str, ...]:
+    """Return the metrics that every test and every evaluation of a file has."""
+    return (*THE_THREE_ACCURACIES, *(CALL_ACCURACIES if language == JSON else ()))
 
 
 def _database(prediction: Prediction) -> Database:

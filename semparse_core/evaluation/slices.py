@@ -6,9 +6,10 @@ from typing import Any
 
 from semparse_core.data.duplicates import template_key
 from semparse_core.data.words import question_words
+from semparse_core.evaluation.calls import call_scores
 from semparse_core.evaluation.metrics import ACCURACY, Prediction, measure
 from semparse_core.evaluation.shapes import shape_counts, shape_of
-from semparse_core.logic.languages import LAMBDA, LANGUAGES, is_sql
+from semparse_core.logic.languages import JSON, LAMBDA, LANGUAGES, is_sql
 
 Examples = Sequence[tuple[str, str]]
 Slices = dict[str, list[int]]
@@ -52,7 +53,7 @@ def category_slices(categories: Sequence[str]) -> Slices:
 def scores_by_slice(
     categories: Sequence[str] | None, predictions: Sequence[Prediction], further_metrics: Sequence[str]
 ) -> dict[str, Any]:
-    """Return what the categories of a `slice_column`, and SQL's levels of hardness, add to a command's scores."""
+    """Return what a `slice_column`, SQL's levels of hardness and JSON's parts add to a command's scores."""
     language = predictions[0].language if predictions else LAMBDA
     divisions = {
         "slices": category_slices(categories or ()),
@@ -62,7 +63,10 @@ def scores_by_slice(
     def scores(rows: list[int]) -> dict[str, float]:
         return {"examples": len(rows), **measure([ACCURACY, *further_metrics], [predictions[row] for row in rows], {})}
 
-    return {key: {name: scores(rows) for name, rows in found.items()} for key, found in divisions.items() if found}
+    by_part = call_scores((found.gold, found.form) for found in predictions) if language == JSON else {}
+    return {
+        key: {name: scores(rows) for name, rows in found.items()} for key, found in divisions.items() if found
+    } | by_part
 
 
 def template_groups(test: Examples, train: Examples, language: str = LAMBDA) -> list[int]:

@@ -45,7 +45,7 @@ class Task:
 class Parser(Protocol):
     """A trained model, which proposes forms.
 
-    It may also follow the three protocols below. Where its family sets `ensembles`, it has a method `joined(others)`.
+    It may also follow the four protocols below. Where its family sets `ensembles`, it has a method `joined(others)`.
     """
 
     def parse(self, questions: Sequence[str], decoding: Any, n_best: int) -> list[list[Candidate]]:
@@ -65,6 +65,12 @@ class CountsParameters(Protocol):
 class ScoresForms(Protocol):
     def scores(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
         """Return, for each question and form, the score that the form would have as a candidate."""
+
+
+@runtime_checkable
+class EncodesWords(Protocol):
+    def word_states(self, questions: Sequence[str]) -> list[Any] | None:
+        """Return a numpy array for each question, with a row for each word, or None without a frozen encoder."""
 
 
 @dataclass

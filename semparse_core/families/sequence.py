@@ -14,13 +14,14 @@ from semparse_core.base.config import DecodingConfig, TrainingConfig
 from semparse_core.base.content import Content
 from semparse_core.base.errors import InputError, OutOfMemory
 from semparse_core.base.progress import with_progress
-from semparse_core.data.codec import UNKNOWN, EncodedQuestion
-from semparse_core.data.notation import Notation
+from semparse_core.data.codec import UNKNOWN, Codec, EncodedQuestion
+from semparse_core.data.notation import Notation, SpanNotation
+from semparse_core.data.notation.constraint import Constrained, Constraint
 from semparse_core.families.contract import Parser, ReadFile
 from semparse_core.logic.grammar import Grammar
 from semparse_core.neural.batching import EncodedExample
 from semparse_core.neural.beam_search import DecoderState, beam_search
-from semparse_core.neural.decoder_states import EnsembleState, GrammarAutomaton, GrammarState
+from semparse_core.neural.decoder_states import ConstrainedState, EnsembleState, GrammarAutomaton, GrammarState
 from semparse_core.neural.device_errors import is_out_of_memory
 from semparse_core.neural.network import Network
 from semparse_core.neural.randomness import RandomStream
@@ -144,11 +145,14 @@ class SequenceParser:
         def is_well_formed(row: int, tokens: list[int]) -> bool:
             return self.codec.notation.is_well_formed(self.codec.decode_form(tokens, questions[row]))
 
+        max_length = self.codec.longest_form * 5 // 4 + 5
+        if self._constraints(questions):  # a form may then quote all of a question, however long
+            max_length += max(len(question.ids) for question in questions)
         found = beam_search(
             self._start_decoding(questions),
             len(questions),
             beam_size=beam_size,
-            max_length=decoding.max_length or self.codec.longest_form * 5 // 4 + 5,
+            max_length=decoding.max_length or max_length,
             n_best=n_best,
             length_penalty=decoding.length_penalty,
             device=self.device,
@@ -163,7 +167,18 @@ class SequenceParser:
         packed = self.network.pack_questions(questions, self.device)
         states = [network.start_decoding(packed) for network in self._members]
         state = EnsembleState(states) if len(states) > 1 else states[0]
+        if constraints := self._constraints(questions):
+            return ConstrainedState(state, questions, constraints, self.codec.target_tokens)
         return self.constrain(self._grammar, state, questions) if self._grammar else state
+
+    def _constraints(self, questions: Sequence[EncodedQuestion]) -> list[Constraint]:
+        """Return the constraint that a transform gave each question, if the network writes the tokens that it knows."""
+        texts = [question.text for question in questions if isinstance(question.text, Constrained)]
+        if len(texts) < len(questions) or not isinstance(self.codec, Codec):
+            return []
+        notation, has_phrases = self.codec.notation, any(" " in token for token in self.codec.target_tokens)
+        is_plain = isinstance(notation, SpanNotation) and not notation.as_trees and not has_phrases
+        return [text.constraint for text in texts] if is_plain else []
 
     def constrain(self, grammar: Grammar, state: DecoderState, questions: Sequence[EncodedQuestion]) -> DecoderState:
         """Wrap a decoder state so that it keeps to the grammar."""

@@ -1,7 +1,7 @@
-"""Decoder states that wrap others: an ensemble, and a state that keeps to a grammar."""
+"""Decoder states that wrap others: an ensemble, and states that keep to a grammar or to each question's constraint."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,7 +9,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from semparse_core.data.codec import END
+from semparse_core.data.codec import END, EncodedQuestion
+from semparse_core.data.notation.constraint import END_OF_FORM, Constraint
 from semparse_core.logic.grammar import START, Choices, Grammar, Prefix
 from semparse_core.neural.beam_search import DecoderState
 from semparse_core.neural.packing import on_device
@@ -96,3 +97,49 @@ class GrammarState:
     def reorder(self, rows: Tensor) -> None:
         self._inner.reorder(rows)
         self._nodes = [self._nodes[row] for row in rows.tolist()]
+
+
+class ConstrainedState:
+    """Rules out the tokens that each question's own constraint forbids. The rest are not renormalised."""
+
+    def __init__(
+        self,
+        inner: DecoderState,
+        questions: Sequence[EncodedQuestion],
+        constraints: Sequence[Constraint],
+        vocabulary: Sequence[str],
+    ) -> None:
+        """Wrap a state. `vocabulary` holds the tokens whose ids follow END."""
+        self._inner = inner
+        self._questions, self._constraints = questions, constraints
+        self._ids = {token: id_ for id_, token in enumerate([END_OF_FORM, *vocabulary], END)}
+        self._known: dict[tuple[int, Hashable], dict[int, Hashable]] = {}
+        self._beams: list[tuple[int, Mapping[int, Hashable]]] = []  # a question, and the state after each allowed id
+
+    def step(self, tokens: Tensor) -> Tensor:
+        scores = self._inner.step(tokens)
+        if self._beams:
+            self._beams = [
+                (question, self._following(question, allowed[id_]) if id_ in allowed else {})
+                for (question, allowed), id_ in zip(self._beams, tokens.tolist(), strict=True)
+            ]
+        else:
+            self._beams = [(row, self._following(row, rule.start)) for row, rule in enumerate(self._constraints)]
+        masks = np.full(scores.shape, -np.inf, np.float32)
+        for row, (_, allowed) in enumerate(self._beams):
+            masks[row, [id_ for id_ in allowed if id_ < masks.shape[1]]] = 0  # a network may have no copying
+        return scores + on_device(masks, scores.device)
+
+    def reorder(self, rows: Tensor) -> None:
+        self._inner.reorder(rows)
+        self._beams = [self._beams[row] for row in rows.tolist()]
+
+    def _following(self, question: int, state: Hashable) -> dict[int, Hashable]:
+        if (question, state) not in self._known:
+            copy_ids = self._questions[question].copy_ids
+            self._known[question, state] = {
+                copy_ids[token] if isinstance(token, int) else self._ids[token]: after
+                for token, after in self._constraints[question].following(state).items()
+                if isinstance(token, int) or token in self._ids
+            }
+        return self._known[question, state]

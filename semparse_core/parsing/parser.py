@@ -14,7 +14,7 @@ from semparse_core.data.words import clean_text, question_words
 from semparse_core.evaluation.metrics import Prediction
 from semparse_core.families.contract import CountsParameters, Metered, Usage
 from semparse_core.logic.answer import Database
-from semparse_core.logic.languages import LANGUAGES
+from semparse_core.logic.languages import JSON, LANGUAGES
 from semparse_core.parsing.cues import WordCues
 from semparse_core.parsing.omissions import omissions
 from semparse_core.parsing.propose import Proposer
@@ -60,6 +60,11 @@ class SemanticParser:
         return bool(self.ranking and self.ranking.calibration)
 
     @property
+    def needs_context(self) -> bool:
+        """Whether each question must come with a context. A command that opens a chat has none."""
+        return self.has_context and self.language != JSON
+
+    @property
     def parameter_count(self) -> int:
         if not isinstance(self.proposer.parser, CountsParameters):
             raise InputError("the metric parameters needs a family whose parser has `parameter_count`; leave it out")
@@ -82,6 +87,7 @@ class SemanticParser:
         A parser that was trained on anonymised data anonymises each question and puts the entities back in the forms.
         With `anonymised`, the questions are taken to be in that shape already.
         A parser that was trained with a `context_column` needs `contexts`, one for each question.
+        For tool calls, it may do without.
         Where its database is a folder, `databases` has the name of each question's database.
         """
         if isinstance(questions, str):
@@ -125,7 +131,7 @@ class SemanticParser:
         """Raise InputError if a context is given to a model that takes none, or the other way round."""
         if is_given and not self.has_context:
             raise InputError("This model was trained without a context. Leave it out.")
-        if self.has_context and not is_given:
+        if self.needs_context and not is_given:
             raise InputError(
                 "This model was trained with a context for each question. "
                 "Give it with --context or --context-column, or from Python as `contexts`."
@@ -135,7 +141,7 @@ class SemanticParser:
         """Return why a question cannot be parsed, as the end of a sentence, or None if it can."""
         if problem := self._problem_with_text(question, context):
             return problem
-        example = _cleaned_example(str(question), str(context) if self.has_context else None)
+        example = _cleaned_example(str(question), context if self.has_context and isinstance(context, str) else None)
         [prepared] = self.pipeline.prepare([example])
         return self.proposer.problem_with(prepared.text)
 
@@ -162,9 +168,9 @@ class SemanticParser:
     def _problem_with_text(self, question: object, context: object) -> str | None:
         if not isinstance(question, str):
             return "is missing, or is not text. Give it as a string."
-        if self.has_context and not isinstance(context, str):
+        if self.has_context and not isinstance(context, str) and (self.needs_context or context is not None):
             return "has no context, which this model was trained with. Give it as a string."
-        text = f"{question} {context}" if self.has_context else question
+        text = f"{question} {context}" if self.has_context and context else question
         if len(text) > _MAX_QUESTION_CHARACTERS or len(question_words(text)) > MAX_QUESTION_WORDS:
             return f"is over the limit of {MAX_QUESTION_WORDS} words. Shorten it."
         return None
@@ -180,6 +186,10 @@ class SemanticParser:
         if self.rerankers or self.is_calibrated or self.schema or self.pipeline.may_reject:
             n_best = max(n_best, self.config.decoding.candidates_kept)
         self.pipeline.check_database(database, self.schema)
+        if self.language == JSON:  # a chat has earlier turns or not, whichever the training examples had
+            examples = [
+                replace(found, context=(found.context or "") if self.has_context else None) for found in examples
+            ]
         questions = self.pipeline.prepare(examples, database, self.schema)
         texts = [
             prepared.text if example.question else "" for example, prepared in zip(examples, questions, strict=True)

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from semparse_core.base.candidate import Candidate
 from semparse_core.evaluation.metrics import ACCURACY, Prediction
 from semparse_core.evaluation.predictions import right_forms
+from semparse_core.logic.json_values import calls_of
+from semparse_core.logic.languages import JSON
 from semparse_core.parsing.calibrate import Calibration, Options
 from semparse_core.parsing.rerank import fit_weights, reranked
 
@@ -34,13 +36,15 @@ def cross_fitted(
 
     Each prediction is ranked by a fit that never saw its gold form, so that dev scores are not flattered. A form
     is right if the `objective` says so. The calibration also learns from `unanswerable` questions, whose forms are all
-    wrong, and whose gold is that of the example that they were made from.
+    wrong, and whose gold is that of the example that they were made from. For tool calls, their gold is no call, and
+    that is right.
     """
-    folds = [zlib.crc32(prediction.gold.encode()) % _FOLDS for prediction in [*predictions, *unanswerable]]
+    folds = [_fold_of(prediction) for prediction in [*predictions, *unanswerable]]
     on_all, without_fold = Ranking(), [Ranking()] * _FOLDS
     if len(predictions) >= FEWEST_EXAMPLES:
         right = [right_forms(prediction, objective) for prediction in predictions]
-        fitter = _RankingFitter([*predictions, *unanswerable], right + [set()] * len(unanswerable))
+        right += [right_forms(made) if made.language == JSON else set() for made in unanswerable]
+        fitter = _RankingFitter([*predictions, *unanswerable], right)
         without_fold = [
             fitter.fit([row for row, fold in enumerate(folds) if fold != left_out]) for left_out in range(_FOLDS)
         ]
@@ -50,6 +54,12 @@ def cross_fitted(
         candidates = without_fold[fold].ranked(prediction.candidates, prediction.novelty, prediction.language)
         ranked.append(replace(prediction, candidates=candidates))
     return on_all, ranked
+
+
+def _fold_of(prediction: Prediction) -> int:
+    """Return a fold that paraphrases share. Lines that get no call are no paraphrases, though they have one form."""
+    is_declined = prediction.language == JSON and calls_of(prediction.gold) == []
+    return zlib.crc32((prediction.question if is_declined else prediction.gold).encode()) % _FOLDS
 
 
 class _RankingFitter:

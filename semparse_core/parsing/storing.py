@@ -161,6 +161,8 @@ def _load_models(checkpoints: Sequence[StoredCheckpoint], device: str) -> tuple[
             raise
         raise ValueError(str(error)) from error  # as torch reports weights or a device's name that it cannot take
     first, *others = parsers
+    for reranker in rerankers:
+        reranker.attach(first)
     return Proposer(first.joined(others) if others else first, config), rerankers
 
 

@@ -1,21 +1,26 @@
 """Makes questions that a parser cannot answer, for its calibration to learn from.
 
 Every dev question has an answer, so dev alone teaches that a word which the form ignores does no harm. Each made
-question is a held-out example with a change that its gold form does not follow.
+question is a held-out example with a change that its gold form does not follow. For tool calls they are lines
+that no tool fits, from which the rerankers' weights learn too.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from random import Random
 
+from semparse_core.augment.commands.augmenter import held_out_declines
 from semparse_core.data.english import AUXILIARIES, FUNCTION_WORDS, NEGATION, PREPOSITIONS, dictionary_words
 from semparse_core.data.examples import Example
+from semparse_core.data.words import CONTEXT_MARK
 from semparse_core.evaluation.matching import is_same_tree
 from semparse_core.evaluation.metrics import Prediction
 from semparse_core.logic.answer import Database
 from semparse_core.parsing.parser import SemanticParser
+from semparse_core.transforms.tool_calls import ShortCalls, short_calls_of
 
 _MADE_FOR_EACH_EXAMPLE = 0.4
+_DECLINED_FOR_EACH_EXAMPLE = 0.25
 _FOREIGN_RANKS = slice(500, 3000)  # of the dictionary's words by frequency. Commoner ones are mostly function words
 
 
@@ -27,6 +32,8 @@ def predict_unanswerable(
     Nothing fits a word from outside the domain. A parser may follow an added negation or condition, so there it is
     wrong only if it still gives the example's own form.
     """
+    if calls := short_calls_of(parser.pipeline):
+        return _predict_declined(parser, calls, held_out)
     if parser.cues is None or len(held_out) < 2:
         return []
     changes = _Changes(held_out, parser.pipeline.known_words.words)
@@ -39,6 +46,20 @@ def predict_unanswerable(
         if is_same_tree(prediction.gold, prediction.form, prediction.language)
     ]
     return [*parser.predict(foreign, database), *ignored]
+
+
+def _predict_declined(parser: SemanticParser, calls: ShortCalls, held_out: Sequence[Example]) -> list[Prediction]:
+    """Parse lines that no tool fits. Here one form is right, which is no call."""
+    if not calls.short_forms.tools.has_calls:
+        return []
+    pairs = list(map(parser.pipeline.training_pair, held_out))
+    known_words = {word for words in calls.accounting.words.values() for word in words if len(word) > 2}
+    lines = held_out_declines(calls.short_forms, pairs, known_words, round(_DECLINED_FOR_EACH_EXAMPLE * len(held_out)))
+    no_call = calls.short_forms.envelope.no_call
+    parts = (line.partition(f" {CONTEXT_MARK}") for line in lines)
+    return parser.predict(
+        [Example(question, no_call, context.strip() if mark else None) for question, mark, context in parts]
+    )
 
 
 class _Changes:

@@ -34,6 +34,8 @@ class _ParserInTraining:
         rerankers = [
             RERANKERS[name].learner(task, model, config.training, seed, device) for name in model.reranker_names
         ]
+        for reranker in rerankers:
+            reranker.attach(self._learner)
         self._trained_rerankers = [reranker for reranker in rerankers if reranker.trains]
         self.parser = SemanticParser(
             pipeline,

@@ -9,7 +9,7 @@ from semparse_core.base.errors import InputError
 from semparse_core.base.storage import parquet_bytes
 from semparse_core.data.examples import Example, categories
 from semparse_core.evaluation import metrics
-from semparse_core.evaluation.metrics import THE_THREE_ACCURACIES, Prediction
+from semparse_core.evaluation.metrics import Prediction
 from semparse_core.evaluation.predictions import predictions_table, with_answers, with_gold_runs
 from semparse_core.evaluation.slices import scores_by_slice
 from semparse_core.evaluation.thresholds import without_doubtful
@@ -112,6 +112,6 @@ def _scores(
     further_metrics: Sequence[str],
     progress: Progress | None,
 ) -> dict[str, Any]:
-    names = (*THE_THREE_ACCURACIES, *further_metrics)
+    names = (*metrics.usual_metrics(parser.language), *further_metrics)
     scores = measure_run(parser, predictions, seconds, names, progress, parser.take_usage())
     return {"examples": len(predictions), **scores}

@@ -16,7 +16,7 @@ from semparse_core.data.words import without_context
 from semparse_core.evaluation.shapes import shape_counts
 from semparse_core.families.contract import Task
 from semparse_core.logic.answer import Database
-from semparse_core.logic.languages import LAMBDA, is_sql
+from semparse_core.logic.languages import JSON, LAMBDA, is_sql
 from semparse_core.parsing.checkpoint import StoredCheckpoint
 from semparse_core.parsing.ranking import Ranking
 from semparse_core.parsing.trial_config import TrialConfig
@@ -32,6 +32,7 @@ from semparse_core.transforms.contract import TRANSFORMS, TrainingData, Transfor
 from semparse_core.transforms.known_words import KnownWords
 from semparse_core.transforms.markers import value_markers
 from semparse_core.transforms.pipeline import Pipeline, chosen_transforms, fit_transforms, require_language
+from semparse_core.transforms.tool_calls import short_calls_of
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,10 @@ class TrialData:
         fitted = fit_transforms(self._transform_names(config), train, data)
         rewritten, pipeline = fitted.pairs, Pipeline(fitted.transforms)
         grounding = _grounding(pipeline, train, data.database)
-        examples = augmented(rewritten, fitted.language, config.training, seed, grounding)
+        calls = short_calls_of(pipeline)
+        examples = augmented(
+            rewritten, fitted.language, config.training, seed, grounding, calls.short_forms if calls else None
+        )
         added = {text for text, _ in examples} - {text for text, _ in rewritten}
         wordings = [*(prepared.wording for prepared in fitted.questions), *map(without_context, added)]
         task = replace(
@@ -118,8 +122,17 @@ class TrialData:
             language = TRANSFORMS[name].model_language or language
         if not config.training.synthetic_pairs:
             return
+        if self.language == JSON:
+            if names[-1:] != ["short_calls"] or self.lexicon:
+                raise InputError(
+                    "For JSON, training.synthetic_pairs needs a family that is trained, no `lexicon`, and short_calls "
+                    "as the last transform. Remove it."
+                )
+            return
         if not is_sql(self.language):
-            raise InputError(f"training.synthetic_pairs is for SQL, and these forms are {self.language}. Remove it.")
+            raise InputError(
+                f"training.synthetic_pairs is for SQL and JSON, and these forms are {self.language}. Remove it."
+            )
         if self.lexicon:
             raise InputError(
                 "training.synthetic_pairs finds the values itself. Remove it, or the data set's `lexicon`."
@@ -171,12 +184,13 @@ class TrialData:
             drops_aliases=is_neural or config.training.synthetic_pairs > 0,
             respells=is_neural,
             links_schema=config.model.links_schema,
+            writes_json=config.model.reads_database,
         )
 
     def _training_data(self, config: TrialConfig, train: Sequence[Example]) -> TrainingData:
         """Gather what transforms are fitted to. Synthetic pairs need a database, so one may be inferred."""
         database = self.database if self.reads_values or self.database_is_input else None
-        is_inferred = database is None and config.training.synthetic_pairs > 0
+        is_inferred = database is None and config.training.synthetic_pairs > 0 and self.language != JSON
         if is_inferred:
             database = SqlDatabase(database_shown_by(forms(train), self.language))
         self.index_values()

@@ -10,6 +10,7 @@ from semparse_core.base.candidate import Omission, Reading
 from semparse_core.base.registry import Registry
 
 if TYPE_CHECKING:  # reading a study file needs the registry, and should stay quick
+    from semparse_core.data.notation.constraint import Constraint
     from semparse_core.logic.answer import Database
     from semparse_core.sql.description import Description
     from semparse_core.sql.graph.linked_question import LinkedQuestion
@@ -41,6 +42,7 @@ class Question:
     # The share of unknown words, where a transform has measured it on something other than the final text.
     novelty: float | None = None
     respellings: "Sequence[Respelling]" = ()  # of its numbers and dates, where no database marks them
+    constraint: "Constraint | None" = None  # on the forms of the transform that set it
 
     def with_text(self, text: str) -> "Question":
         return replace(self, text=text)
@@ -58,6 +60,7 @@ class TrainingData:
     database: "Database | None" = None  # where the model may look values up
     schema: "Schema | None" = None  # of that database, unless it is a folder of databases
     database_is_inferred: bool = False  # from the training queries, so that no later question comes with one
+    contexts: Sequence[str | None] = ()  # of the examples
 
 
 class Transform:
@@ -125,6 +128,7 @@ TRANSFORMS: Registry[type[Transform]] = Registry(
     "transform",
     built_in={
         "child_order": "semparse_core.transforms.child_order",
+        "checked_calls": "semparse_core.transforms.tool_calls",
         "context_in_question": "semparse_core.parsing.migrations.context",
         "description": "semparse_core.transforms.description",
         "markers": "semparse_core.transforms.markers",
@@ -132,6 +136,7 @@ TRANSFORMS: Registry[type[Transform]] = Registry(
         "slot_spans": "semparse_core.transforms.slot_spans",
         "quantities": "semparse_core.transforms.quantities",
         "schema_linking": "semparse_core.transforms.schema_linking",
+        "short_calls": "semparse_core.transforms.tool_calls",
         "sql_aliases": "semparse_core.transforms.sql_aliases",
     },
 )

@@ -9,9 +9,10 @@ from semparse_core.base.candidate import Omission, Reading
 from semparse_core.base.errors import InputError
 from semparse_core.base.progress import with_progress
 from semparse_core.data.examples import Example, from_pairs
+from semparse_core.data.notation.constraint import Constrained
 from semparse_core.data.words import with_context
 from semparse_core.logic.answer import Database
-from semparse_core.logic.languages import LANGUAGES, base_language, is_sql
+from semparse_core.logic.languages import JSON, LANGUAGES, base_language, is_sql
 from semparse_core.sql.description import Described
 from semparse_core.sql.graph.linked_question import Linked
 from semparse_core.transforms.contract import TRANSFORMS, Question, TrainingData, Transform
@@ -29,6 +30,7 @@ def chosen_transforms(
     drops_aliases: bool,
     respells: bool = False,
     links_schema: bool = False,
+    writes_json: bool = False,
 ) -> list[str]:
     """Return the names of a run's transforms, in the order in which they rewrite an example.
 
@@ -39,6 +41,8 @@ def chosen_transforms(
     describes = switches.get("description", describes)
     defaults = {"markers": not describes, "description": describes, "sql_aliases": drops_aliases and is_sql(language)}
     defaults = {"quantities": respells} | defaults | dict.fromkeys(LANGUAGES[language].transforms, True)
+    if language == JSON:  # its transforms read the quantities themselves
+        defaults |= {"quantities": False, "short_calls": not writes_json, "checked_calls": writes_json}
     if links_schema:  # it marks values itself, and comes last since its forms are no longer SQL
         return [name for name, is_on in {"sql_aliases": True, **switches}.items() if is_on] + ["schema_linking"]
     order = [*(name for name in dataset_switches if name not in defaults), *defaults, *sorted(study_switches)]
@@ -63,6 +67,10 @@ class Prepared:
             linked = Linked(text)
             linked.question = self.question.linked
             return linked
+        if self.question.constraint:
+            constrained = Constrained(text)
+            constrained.constraint = self.question.constraint
+            return constrained
         if self.question.description is None:
             return text
         described = Described(text)
@@ -85,7 +93,9 @@ class Prepared:
 
     def then(self, transform: Transform) -> "Prepared":
         """Return it after one more transform."""
-        question = transform.rewrite_question(self.question)
+        # An earlier transform's constraint knows nothing of what this one rewrites.
+        question = replace(self.question, constraint=None) if self.question.constraint else self.question
+        question = transform.rewrite_question(question)
         return Prepared(question, [*self.steps, (transform, question)])
 
     def model_form(self, gold: str) -> str:
@@ -186,7 +196,7 @@ def fit_transforms(names: Iterable[str], examples: Sequence[Example], data: Trai
     """Fit each transform to the examples as the earlier ones have left them. `data` supplies all else."""
     questions = [Prepared(question) for question in _questions(examples, data.database)]
     forms = [example.form for example in examples]
-    data = replace(data, original_forms=list(forms))
+    data = replace(data, original_forms=list(forms), contexts=[example.context for example in examples])
     transforms, language = {}, data.language
     for name in names:
         require_language(name, language)

@@ -13,7 +13,7 @@ from semparse_core.logic.languages import LANGUAGES, Language
 from semparse_core.logic.spelling import Spelling
 from semparse_core.logic.tree import Tree, read_tree, subtrees, tree_tokens
 
-_OPEN, _CLOSE = f"{MARK}open", f"{MARK}close"  # the first is followed by the quote, if there is one
+OPEN, CLOSE = f"{MARK}open", f"{MARK}close"  # the first is followed by the quote, if there is one
 _AS_KNOWN = "known"  # as typed, unless training has the word in lower case
 _CASES: dict[str, Callable[[str], str]] = {
     "typed": str,
@@ -64,7 +64,7 @@ class SpanNotation:
             if isinstance(opened, str):
                 written.append(opened)
             else:
-                written += [*map(str, opened), _CLOSE]
+                written += [*map(str, opened), CLOSE]
         return written
 
     def form(self, tokens: Sequence[str], question: str) -> str:
@@ -78,7 +78,7 @@ class SpanNotation:
 
     def grammar(self, forms: Sequence[tuple[Tree, ...]]) -> Grammar:
         heads = {str(node[0]) for items in forms for item in items for node in subtrees(item)}
-        text_heads = [head for head in heads if head.startswith(_OPEN)]
+        text_heads = [head for head in heads if head.startswith(OPEN)]
         language = LANGUAGES[self.language]
         return Grammar.learn(forms, language.constant_runs, text_heads, language.unordered_heads)
 
@@ -96,18 +96,18 @@ class SpanNotation:
             # Without quotes, only a name that the question spells in several pieces needs opening.
             parts = [piece[0] for piece in pieces(tree)]
             is_name = len(parts) > 1 and (any(map(is_spaced_word, parts)) or tree.isalnum()) and tree[0] != "$"
-            return (_OPEN, *spans.tokens(tree)) if is_name and spans.find(tree) else escaped(tree)
+            return (OPEN, *spans.tokens(tree)) if is_name and spans.find(tree) else escaped(tree)
         text = self._unquoted(quote, inside)
-        return (_OPEN + quote, *spans.tokens(text)) if self._quoted(quote, text) == tree else escaped(tree)
+        return (OPEN + quote, *spans.tokens(text)) if self._quoted(quote, text) == tree else escaped(tree)
 
     def _closed(self, tree: Tree, spans: QuestionSpans) -> Tree:
         """Join each subtree of pieces into its literal. This is the inverse of `_opened`."""
         if isinstance(tree, str):
-            return "" if tree == _CLOSE else unescaped(tree)
-        if not tree or not str(tree[0]).startswith(_OPEN):
+            return "" if tree == CLOSE else unescaped(tree)
+        if not tree or not str(tree[0]).startswith(OPEN):
             return tuple(self._closed(child, spans) for child in tree)
         inside = [child for child in tree[1:] if isinstance(child, str)]
-        return self._quoted(str(tree[0]).removeprefix(_OPEN), spans.text(inside))
+        return self._quoted(str(tree[0]).removeprefix(OPEN), spans.text(inside))
 
     def _quoted(self, quote: str, text: str) -> str:
         if not quote:
@@ -136,8 +136,8 @@ def _is_plain(language: Language, token: str) -> bool:
 def _grouped(tokens: Iterator[str]) -> Iterator[Tree]:
     """Group the tokens between an opening and a closing mark into a subtree."""
     for token in tokens:
-        if token.startswith(_OPEN):
-            yield (token, *takewhile(lambda inner: inner != _CLOSE, tokens))
+        if token.startswith(OPEN):
+            yield (token, *takewhile(lambda inner: inner != CLOSE, tokens))
         else:
             yield token
 

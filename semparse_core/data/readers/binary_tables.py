@@ -38,6 +38,13 @@ def columnar_records(content: bytes, wanted: Collection[str]) -> Iterator[Record
         raise Fault(f"not readable as Parquet or Arrow ({str(error).strip()[:200]}). Write the file again.") from None
 
 
+def without_padding(value: object) -> object:
+    """Remove each null member of an object, since Arrow gives all the objects of a column the same keys."""
+    if isinstance(value, dict):
+        return {key: without_padding(inner) for key, inner in value.items() if inner is not None}
+    return list(map(without_padding, value)) if isinstance(value, list) else value
+
+
 def _schema(content: bytes) -> pa.Schema:
     if content.startswith(b"PAR1"):
         return parquet.read_schema(pa.BufferReader(content))

@@ -45,7 +45,7 @@ class Columns:
 
     def locate(self, header: Sequence[str], place: str | None) -> dict[str, int]:
         """Return each role's index in the header, or raise a Fault that says how to name it."""
-        found = {role: _position(name, role, header, place) for role, name in self.names.items()}
+        found = {role: position(name, role, header, place) for role, name in self.names.items()}
         if not self.reads_forms:
             del found["form"]
         elif found["question"] == found["form"]:
@@ -59,7 +59,8 @@ def _named(name: str, header: Sequence[str]) -> list[int]:
     return exact or [index for index, cell in enumerate(header) if column_key(cell) == column_key(name)]
 
 
-def _position(name: str, role: str, header: Sequence[str], place: str | None) -> int:
+def position(name: str, role: str, header: Sequence[str], place: str | None) -> int:
+    """Return the index of one role's column, or raise a Fault that says how to name it."""
     positions = _named(name, header)
     if len(positions) > 1:
         raise Fault(f"{len(positions)} columns are called {excerpt(name)}. Rename all but one.", place)

@@ -6,8 +6,9 @@ from typing import get_args
 
 from semparse_core.data.examples import Dataset, Example, Split
 from semparse_core.data.own_data_config import Part
-from semparse_core.data.readers.binary_tables import columnar_records, workbook_rows
+from semparse_core.data.readers.binary_tables import columnar_records, without_padding, workbook_rows
 from semparse_core.data.readers.cells import PREVIEW_ROWS, SEPARATORS, filled_lines, unquoted
+from semparse_core.data.readers.chats import MESSAGES
 from semparse_core.data.readers.columns import Columns
 from semparse_core.data.readers.delimited import delimited_rows
 from semparse_core.data.readers.json_records import check_record_count, is_json, json_records, record_rows
@@ -25,7 +26,8 @@ def read_file(path: Path, columns: Columns, split: Split | None = None) -> "list
     with reading(path):
         content, name, suffix = read_bytes(path), printable(str(path)), format_suffix(path)
         if suffix in _COLUMNAR:
-            return checked_examples(record_rows(columnar_records(content, columns.names.values()), columns, name))
+            rows = record_rows(columnar_records(content, [*columns.names.values(), MESSAGES]), columns, name)
+            return checked_examples(row._replace(form=without_padding(row.form)) for row in rows)
         if suffix in (".xlsx", ".xlsm"):
             return checked_examples(workbook_rows(content, columns, name))
         text = decode(content)

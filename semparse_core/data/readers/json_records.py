@@ -4,14 +4,17 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from semparse_core.base.config import dotted
 from semparse_core.data import limits
-from semparse_core.data.readers.columns import Columns
-from semparse_core.data.readers.rows import Row, check_size, warn_of_unused_context
+from semparse_core.data.readers.chats import MESSAGES, Exchange, exchanges
+from semparse_core.data.readers.columns import Columns, position
+from semparse_core.data.readers.rows import UNREAD, Row, check_size, warn_of_unused_context
 from semparse_core.data.readers.source import Fault, excerpt
+from semparse_core.logic.json_values import Numeral
 
 _NOT_A_GAP = re.compile(r"[^\s,\ufeff]")
 _LIST_OF_RECORDS = re.compile(r"\s*\[(?=\s*[\[\]{])")
@@ -40,7 +43,7 @@ def check_record_count(text: str) -> None:
 def json_records(text: str) -> Iterator[Record]:
     """Yield the items of the outer list, or else the values that follow one another."""
     # Numbers stay text, in the spelling of the file.
-    decoder = json.JSONDecoder(object_pairs_hook=_object, parse_int=str, parse_float=str, strict=False)
+    decoder = json.JSONDecoder(object_pairs_hook=_object, parse_int=Numeral, parse_float=Numeral, strict=False)
     opening = _LIST_OF_RECORDS.match(text)
     in_list = opening is not None
     position = opening.end() if opening else 0
@@ -75,12 +78,15 @@ def record_rows(records: Iterable[Record], columns: Columns, file_name: str) -> 
     """Yield a row for each record that holds anything. A nested field has a dotted name, as in `sql.text`."""
     remaining = iter(records)
     head = list(islice(remaining, 2))
-    if len(head) == 1 and isinstance(head[0].value, dict):
+    if len(head) == 1 and isinstance(head[0].value, dict) and not _is_chat(head[0].value, columns):
         head = _unwrap(head[0], columns)
     if head and isinstance(head[0].value, dict):
         warn_of_unused_context(list(head[0].value), columns, file_name)
-    header = None
+    header, read_exchanges = None, set[str]()
     for place, value in chain(head, remaining):
+        if _is_chat(value, columns):
+            yield from _chat_rows(Record(place, value), columns, read_exchanges)
+            continue
         if isinstance(value, dict):
             fields = value | dotted(value)
             names, cells = list(fields), list(fields.values())
@@ -96,6 +102,44 @@ def record_rows(records: Iterable[Record], columns: Columns, file_name: str) -> 
             raise Fault(f"not an example. {_SHAPE}", place)
         if any(cell not in (None, "") for cell in cells):
             yield Row(place, **{role: cells[index] for role, index in columns.locate(names, place).items()})
+
+
+def _is_chat(value: Any, columns: Columns) -> bool:
+    """Tell whether a record is a chat, and has no question of its own beside that."""
+    if not isinstance(value, dict) or not isinstance(value.get(MESSAGES), list):
+        return False
+    others = [name for name, cell in dotted(value).items() if name != MESSAGES and cell is not None]
+    first = next(iter(value[MESSAGES]), None)
+    is_list_of_examples = isinstance(first, dict) and columns.count_in(list(first)) == 2 and "role" not in first
+    return not is_list_of_examples and not replace(columns, reads_forms=False).count_in(others)
+
+
+def _chat_rows(record: Record, columns: Columns, read_exchanges: set[str]) -> Iterator[Row]:
+    """Yield a row for each of the user's turns that has a reply, or without forms for each turn.
+
+    A file may hold a chat at each of its lengths, so a turn before the last is skipped if it is in `read_exchanges`.
+    """
+    place, fields = record.place, record.value | dotted(record.value)
+    names, cells = list(fields), list(fields.values())
+    further = {role: name for role, name in columns.given.items() if role not in ("question", "form")}
+    named = {role: cells[position(name, role, names, place)] for role, name in further.items()}
+    found = list(exchanges(fields[MESSAGES], place))
+    beside = fields.get(columns.names["form"] if columns.names["form"] != MESSAGES else "", fields.get("tool_calls"))
+    if found and found[-1].calls is None and beside is not None:  # the last reply has a field of its own
+        found[-1] = found[-1]._replace(calls=beside if isinstance(beside, list) else [beside])
+    found = [exchange for exchange in found if exchange.calls is not None or not columns.reads_forms]
+    if not found:
+        lacking = "turn of the user's with a reply" if columns.reads_forms else "turn of the user's"
+        raise Fault(f"the chat has no {lacking}. Complete it, or delete the record.", place)
+    for exchange in found:
+        if (key := repr(exchange)) not in read_exchanges or exchange is found[-1]:
+            read_exchanges.add(key)
+            form = _form_of(exchange) if columns.reads_forms else UNREAD
+            yield Row(place, exchange.question, form, **{"context": exchange.context or UNREAD, **named})
+
+
+def _form_of(exchange: Exchange) -> Any:
+    return exchange.calls[0] if exchange.calls and len(exchange.calls) == 1 else exchange.calls
 
 
 def _unwrap(document: Record, columns: Columns) -> list[Record]:

@@ -8,10 +8,11 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from semparse_core.data import limits
-from semparse_core.data.examples import SLICE, Example
+from semparse_core.data.examples import SLICE, Example, with_like_contexts
 from semparse_core.data.readers.columns import Columns, column_key
 from semparse_core.data.readers.source import Fault, excerpt
 from semparse_core.data.words import clean_text, question_words, without_artefacts
+from semparse_core.logic.json_values import calls_of, write_json
 from semparse_core.logic.languages import LAMBDA, LANGUAGES, is_sql
 from semparse_core.logic.languages.proposal import looks_like_sql
 from semparse_core.logic.tokens import form_tokens
@@ -39,6 +40,7 @@ class Row(NamedTuple):
 def checked_examples(rows: Iterable[Row]) -> list[Example]:
     """Clean and check each row. The forms keep their white space, which only their language can tidy."""
     examples, characters = list[Example](), 0
+    unlabelled = None  # the first form that is null, which only among tool calls is a form
     for row in rows:
         context = _optional_text(row.context, "context", row.place)
         question = clean_text(_text(row.question, "question", row.place))
@@ -47,7 +49,10 @@ def checked_examples(rows: Iterable[Row]) -> list[Example]:
             raise Fault("the row has no question. Fill it in or delete the row.", row.place)
         if not form and row.form is not UNREAD:
             hint = "" if examples else " If no question has one, `orch parse MODEL --file` parses them."
-            raise Fault(f"no form follows {excerpt(question)}. Fill it in or delete the row.{hint}", row.place)
+            fault = Fault(f"no form follows {excerpt(question)}. Fill it in or delete the row.{hint}", row.place)
+            if row.form is not None:
+                raise fault
+            form, unlabelled = "null", unlabelled or fault
         category = _optional_text(row.slice, SLICE, row.place)
         database = _optional_text(row.database, "database", row.place)
         if database == "":
@@ -58,9 +63,11 @@ def checked_examples(rows: Iterable[Row]) -> list[Example]:
         examples.append(example)
         characters += len(example.text) + len(form)
         check_size(len(examples), characters)  # some formats hold far more text than their size suggests
+    if unlabelled and not any(calls_of(example.form) for example in examples):
+        raise unlabelled
     if not examples:
         raise Fault("there are no examples in it. Each needs a question and a form.")
-    return examples
+    return with_like_contexts(examples)
 
 
 def tidied_form(form: str, language: str) -> str:
@@ -93,13 +100,18 @@ def _optional_text(value: object, role: str, place: str) -> str | None:
 
 
 def _text(value: object, role: str, place: str) -> str:
-    """Return a cell as text, or refuse it. A context or a slice of another type is written as JSON."""
+    """Return a cell as text, or refuse it. A context, a slice or a form that is an object is written as JSON."""
     if isinstance(value, bytes):  # some writers do not mark their strings as text
         value = value.decode(errors="surrogateescape")
     elif value is None or type(value) is int:
         value = "" if value is None else str(value)
     elif not isinstance(value, str) and role in ("context", SLICE):
         value = json.dumps(value, ensure_ascii=False, default=str)
+    elif role == "form" and all(isinstance(item, dict) for item in (value if isinstance(value, list) else [value])):
+        try:
+            value = write_json(value)
+        except RecursionError:
+            raise Fault("the form is nested too deeply. Shorten it or delete the row.", place) from None
     if not isinstance(value, str):
         remedy = f"Write it as one string, or name a field inside it, as in --{role}-column a.b."
         raise Fault(f"the {role} is a {type(value).__name__}, not text. {remedy}", place)
@@ -107,7 +119,7 @@ def _text(value: object, role: str, place: str) -> str:
         raise _over_limit(f"the {role} has {len(value):,} characters", limits.MAX_TEXT_CHARACTERS, place)
     if re.search("[\ud800-\udfff]", value):
         raise Fault(f"the {role} has half of a \\u escape pair, or is not UTF-8. Correct it.", place)
-    return value
+    return str(value)
 
 
 def _check_lengths(question: str, form: str, place: str) -> None:

@@ -4,6 +4,7 @@ Each line is classified as code or prose, and consecutive lines of code make a s
 snippet. So a broken query gives no form or an ill-formed one, and never some line of it that happens to run.
 """
 
+import json
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from enum import Enum, auto
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from semparse_core.logic.languages import Language, is_sql
+from semparse_core.logic.languages import JSON, Language, is_sql
 
 THINK, END_OF_THINKING = "<think>", "</think>"
 
@@ -30,6 +31,9 @@ _CORRECTION = re.compile(
 )
 _OFFERED_INLINE = re.compile(r"(?::|\b(?:use|try|be|is))[*\s]*`([^`]+)`", re.IGNORECASE)
 _ALTERNATIVE = re.compile(r"^\W*(or|question)\b|\b(if|alternative(ly)?|optional(ly)?|also|another)\b", re.IGNORECASE)
+
+_JSON_START = re.compile(r"""(?=\{\s*["'}]|\[\s*[\]{"])""")
+_NEXT_CALL = re.compile(r"(?:[\s,;]|</?tool_call>)*(?=\{)")
 
 _LOOKAHEAD_LINES = 100  # the most lines that are tried as the rest of a query
 _SQL_FIRST_TOKENS = {"select", "with"}
@@ -70,9 +74,31 @@ def first_token(form: str, language: Language) -> str:
 
 def extract_form(reply: str, language: Language, first_tokens: Collection[str]) -> str:
     """Return the form in a reply, or "" if it has none. `first_tokens` are those that training forms start with."""
+    if language.name == JSON:
+        return language.tidied(_extract_json(without_thinking(reply)))
     if is_sql(language.name):
         first_tokens = {*first_tokens, *_SQL_FIRST_TOKENS}
     return _Extractor(language, first_tokens).extract(without_thinking(reply))
+
+
+def _extract_json(reply: str) -> str:
+    """Return the first object or array of a reply's fenced blocks, or else of the reply. Several in a row are a list.
+
+    One that is broken is returned as it is, since a part of it might pass for a form.
+    """
+    text = next((block for block in _FENCED.findall(reply) if _JSON_START.search(block)), reply)
+    start = _JSON_START.search(text)
+    if start is None:
+        return "null" if re.fullmatch(r"\W*(json\s+)?null\W*", text) else ""
+    values = []
+    while start:
+        try:
+            _, end = json.JSONDecoder(strict=False).raw_decode(text, start.end())
+        except (ValueError, RecursionError):
+            return text[start.end() :]
+        values.append(text[start.end() : end])
+        start = _NEXT_CALL.match(text, end) if values[-1].startswith("{") else None
+    return values[0] if len(values) == 1 else f"[{', '.join(values)}]"
 
 
 @dataclass(frozen=True)

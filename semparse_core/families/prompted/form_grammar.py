@@ -12,6 +12,7 @@ from semparse_core.families.prompted.prompts import Messages
 from semparse_core.logic.grammar import Arity, Grammar
 from semparse_core.logic.languages import ENGINES, LAMBDA, Language
 from semparse_core.logic.tree import read_forms
+from semparse_core.tools.definitions import ToolSet
 
 # Takes the next token's scores and the reply so far. Returns the scores, with -inf for each token that is barred.
 TokenMask = Callable[[torch.Tensor, tuple[int, ...]], torch.Tensor]
@@ -27,9 +28,11 @@ class FormGrammar:
 
     S-expressions keep to the heads and arities of the training forms, and other forms keep their brackets balanced.
     In both, a word must come from a training form or from the prompt, or be a number or a quoted literal.
+    JSON keeps to its tools instead.
     """
 
-    def __init__(self, forms: Sequence[str], language: Language) -> None:
+    def __init__(self, forms: Sequence[str], language: Language, tools: ToolSet | None = None) -> None:
+        self._tools_rules = _calls(tools) if tools else None
         if language.name in (LAMBDA, "sexpr"):
             self._words = {token for form in forms for token in language.tokens(form)} - {"(", ")"}
             self._word_pattern = re.compile(r"[^\s()]+")
@@ -64,6 +67,8 @@ class FormGrammar:
 
     def _with_words(self, prompt: str) -> str:
         """Return the complete grammar, which also allows the words of `prompt`."""
+        if self._tools_rules:
+            return self._tools_rules
         words = self._words.union(
             self._word_pattern.findall(prompt), _NAME.findall(prompt), _NAME.findall(prompt.lower())
         )
@@ -90,6 +95,21 @@ def _s_expressions(grammar: Grammar) -> str:
     ]
     node = f' | "(" " "? ({" | ".join(nodes)}) " "? ")"' if nodes else ""
     return f'start: " "? item {items(grammar.arities[""], fewer=1)}\nitem: WORD | LITERAL{node}'
+
+
+def _calls(tools: ToolSet) -> str:
+    """Return Lark rules for one call or a list of any number, each with arguments that fit its tool's schema."""
+    # llguidance ignores a keyword that it lacks. The transform still rejects a call that breaks one.
+    options = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": ", "lenient": True}
+    rules = [
+        f"arguments_{number}: %json {json.dumps({**tool.parameters, 'x-guidance': options})}"
+        for number, tool in enumerate(tools.tools)
+    ]
+    if not tools.has_calls:
+        return "\n".join(['start: " "? arguments_0', *rules])
+    openings = (f'{{"name": {json.dumps(tool.name, ensure_ascii=False)}, "arguments": ' for tool in tools.tools)
+    calls = " | ".join(f'{_any_of({opening})} arguments_{number} "}}"' for number, opening in enumerate(openings))
+    return "\n".join(['start: " "? (call | "[" (call (", " call)*)? "]")', f"call: {calls}", *rules])
 
 
 def _bracketed(marks: set[str]) -> str:

@@ -23,8 +23,10 @@ from semparse_core.families.prompted.prompts import Prompt, PromptExample
 from semparse_core.families.prompted.replies import Failure, LanguageModel, PromptTooLong, Replies
 from semparse_core.families.prompted.retrieval import Retriever, WordRetriever, covering_examples, structures
 from semparse_core.families.prompted.tables import names_in
-from semparse_core.logic.languages import LANGUAGES
+from semparse_core.logic.languages import JSON, LANGUAGES
 from semparse_core.sql.description import Description, description_of
+from semparse_core.tools.definitions import ToolSet
+from semparse_core.tools.inference import tools_for
 
 _CHECKPOINT_FILE = "prompted.json"
 _RETRIEVED_EXAMPLES = 200  # the pool from which a prompt's examples are chosen
@@ -49,7 +51,9 @@ class PromptedParser:
         language: str,
         revisions: dict[str, str],
         device: str,
+        tools: ToolSet | None = None,
     ) -> None:
+        self._tools = tools
         self._config, self._examples, self._device = config, examples, device
         self._revisions = revisions  # the commit of each model from Hugging Face, by its name
         self._language_name, self._language = language, LANGUAGES[language]
@@ -70,7 +74,8 @@ class PromptedParser:
         # An example's form shows its values, so they need no line of their own.
         unused: dict[str, Any] = {"values": ()} if config.shows_values else {"values": (), "respelt": ""}
         examples = [(replace(description_of(question), **unused), form) for question, form in task.examples]
-        return cls(config, examples, task.language, revisions, device)
+        tools = tools_for(task.examples, task.resources) if task.language == JSON else None
+        return cls(config, examples, task.language, revisions, device, tools)
 
     @classmethod
     def load(cls, config: PromptedConfig, read_file: ReadFile, device: str) -> "PromptedParser":
@@ -79,7 +84,8 @@ class PromptedParser:
             (Description(**{**question, "tables": stored["schemas"][question["tables"]]}), form)
             for question, form in stored["examples"]
         ]
-        return cls(config, examples, stored["language"], stored["revisions"], device)
+        tools = ToolSet.from_bytes(stored["tools"].encode()) if "tools" in stored else None
+        return cls(config, examples, stored["language"], stored["revisions"], device, tools)
 
     def save(self) -> dict[str, Content]:
         """Return the checkpoint's one file. Each schema is stored once, and the examples refer to it by number."""
@@ -89,6 +95,7 @@ class PromptedParser:
             for question, form in self._examples
         ]
         stored = {"language": self._language_name, "revisions": self._revisions, "schemas": list(schemas)}
+        stored |= {"tools": self._tools.to_bytes().decode()} if self._tools else {}
         return {_CHECKPOINT_FILE: json.dumps({**stored, "examples": examples}).encode()}
 
     def train_epoch(self) -> float:
@@ -107,7 +114,9 @@ class PromptedParser:
     def problem_with(self, question: str) -> str | None:
         """Return why a question cannot be parsed, as the rest of a sentence about it, or None if it can."""
         for prompt in Prompt(description_of(question), ()).shortenings():
-            if self._model.fits(prompt.messages(self._config, self._language_name), self._default_token_limit):
+            if self._model.fits(
+                prompt.messages(self._config, self._language_name, self._tools), self._default_token_limit
+            ):
                 return None
         return "does not fit the model's prompt, even with no examples. Shorten it, or raise model.prompt_tokens."
 
@@ -149,7 +158,7 @@ class PromptedParser:
         """Return the replies to the longest prompt that fits. Where there is none, a warning says why."""
         problem = _NEVER_FITS
         for prompt in full_prompt.shortenings(self._trained_names):
-            messages = prompt.messages(self._config, self._language_name)
+            messages = prompt.messages(self._config, self._language_name, self._tools)
             if not self._model.fits(messages, token_limit):
                 continue
             key = [self._model.identity, messages, count, token_limit]
@@ -256,7 +265,9 @@ class PromptedParser:
         from semparse_core.families.prompted.form_grammar import FormGrammar
         from semparse_core.families.prompted.local_model import LocalModel
 
-        grammar = FormGrammar([form for _, form in self._examples], self._language) if config.grammar else None
+        grammar = (
+            FormGrammar([form for _, form in self._examples], self._language, self._tools) if config.grammar else None
+        )
         return LocalModel(config, self._revisions.get(config.pretrained), grammar, self._device)
 
 

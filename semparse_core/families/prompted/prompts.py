@@ -1,17 +1,20 @@
 """Writes the prompt for a question, and shortens it when it is too long."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 
 from semparse_core.families.prompted.config import PromptedConfig
 from semparse_core.families.prompted.tables import is_within, ranked_tables, tables_named
-from semparse_core.logic.languages import ENGINES
+from semparse_core.logic.json_values import write_json
+from semparse_core.logic.languages import ENGINES, JSON
 from semparse_core.sql.description import Description
+from semparse_core.tools.definitions import ToolSet
 
 Messages = list[dict[str, str]]
 PromptExample = tuple[Description, str]  # a training question, and its form
 
 _FORM_NAMES = {"sql": "SQLite query", "prolog": "Prolog query", "funql": "FunQL query", "top": "TOP tree"}
+_FORM_NAMES |= {JSON: "JSON value"}
 _FORM_NAMES |= {language: f"{engine} query" for language, engine in ENGINES.items()}
 _SHARE_KEPT = 0.75  # of the tables that are not needed, at each shortening
 
@@ -21,16 +24,19 @@ class Prompt:
     question: Description
     examples: Sequence[PromptExample]  # the nearest first
 
-    def messages(self, config: PromptedConfig, language: str) -> Messages:
+    def messages(self, config: PromptedConfig, language: str, tools: ToolSet | None = None) -> Messages:
         """Return the prompt as chat messages. The nearest example comes last, next to the question.
 
-        A schema that the question and the examples share goes in the system message, so that a server can cache it.
+        The tools, and a schema that the question and the examples share, go in the system message, which
+        a server can cache.
         """
         name = _FORM_NAMES.get(language, "logical form")
         examples = self.examples[::-1]
         instructions = config.instructions or f"Translate each question into a {name}. Reply with only the {name}."
         shares_schema = self._shares_schema()
-        system = "\n".join([instructions, *(_schema_lines(self.question) if shares_schema else ())])
+        system = "\n".join(
+            [instructions, *_tool_lines(tools), *(_schema_lines(self.question) if shares_schema else ())]
+        )
 
         def user_turn(description: Description) -> str:
             lines = [] if shares_schema else _schema_lines(description)
@@ -92,6 +98,18 @@ def without_system_role(messages: Messages) -> Messages:
 
 def _schema_lines(description: Description) -> list[str]:
     return ["Tables:", *description.tables] if description.tables else []
+
+
+def _tool_lines(tools: ToolSet | None) -> list[str]:
+    if tools is None:
+        return []
+    if not tools.has_calls:
+        return [f"It must fit this JSON Schema: {write_json(tools.tools[0].parameters)}"]
+    return [
+        'Write a call as {"name": ..., "arguments": {...}}, and several as a list. If no tool fits, write [].',
+        "Tools:",
+        *(write_json({key: value for key, value in asdict(tool).items() if value}) for tool in tools.tools),
+    ]
 
 
 def _length(example: PromptExample) -> int:

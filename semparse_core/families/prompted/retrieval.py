@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from semparse_core.data.words import plain_words
-from semparse_core.logic.languages import Language
+from semparse_core.logic.languages import JSON, Language
 
 Similarities = NDArray[np.floating]  # of a question to each training example
 
@@ -56,7 +56,10 @@ def _terms(question: str) -> list[str]:
 
 def structures(form: str, language: Language) -> frozenset[Hashable]:
     """Return a form's tokens and bigrams, with its literals masked."""
-    tokens = [language.masked_value if language.literal(token) else token for token in language.tokens(form)]
+    tokens = language.tokens(form)
+    # In JSON, a key and the name of a tool are literals too.
+    are_masked = language.value_positions(tokens) if language.name == JSON else map(language.literal, tokens)
+    tokens = [language.masked_value if masked else token for token, masked in zip(tokens, are_masked, strict=True)]
     return frozenset([*tokens, *pairwise(tokens)])
 
 

@@ -1,6 +1,7 @@
 """A pretrained encoder, such as MiniLM, BERT or XLM-R, under the Transformer's own."""
 
 import json
+from collections import ChainMap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -103,6 +104,14 @@ class PretrainedReader(nn.Module):
         new = (pieces for question in of_epoch if (pieces := tuple(question.pieces)) not in self._of_examples)
         self._of_epoch = self._read_all(islice(new, _MOST_READ_AHEAD))
 
+    def word_states(self, questions: Sequence[EncodedQuestion]) -> list[Any]:
+        """Return the frozen encoder's output for the words of each question, as a numpy array."""
+        self.model.eval()
+        keys = [tuple(question.pieces) for question in questions]
+        states = ChainMap(self._of_examples, self._read_all(key for key in keys if key not in self._of_examples))
+        rows = (states[key][list(question.piece_starts[:-1])] for key, question in zip(keys, questions, strict=True))
+        return [nn.functional.layer_norm(row.float(), row.shape[-1:]).detach().cpu().numpy() for row in rows]
+
     @property
     def _is_frozen(self) -> bool:
         return not any(parameter.requires_grad for parameter in self.model.parameters())
@@ -122,7 +131,7 @@ class PretrainedReader(nn.Module):
         with torch.autocast("cpu", enabled=multiplies_in_bfloat16(torch.device("cpu"))):
             while batch := list(islice(shortest_first, _BATCH_SIZE)):
                 pieces = nn.utils.rnn.pad_sequence(list(map(torch.tensor, batch)), True, IGNORED)
-                read = zip(batch, self._read(pieces), strict=True)
+                read = zip(batch, self._read(pieces.to(self.model.device)), strict=True)
                 states.update((question, rows[: len(question)].half()) for question, rows in read)
         return states
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from statistics import fmean
-from typing import cast
+from typing import Any, cast
 
 import torch
 
@@ -22,9 +22,18 @@ class TransformerParser(SequenceParser):
         by_member = [_log_probabilities(cast(Transformer, network), codec, pairs) for network in self._members]
         return list(map(fmean, zip(*by_member, strict=True)))
 
+    def word_states(self, questions: Sequence[str]) -> list[Any] | None:
+        """Return a frozen encoder's output for each word of each question, or None if there is no such encoder."""
+        network = cast(Transformer, self.network)
+        if network.reader is None or network.config.encoder_rate:
+            return None
+        return network.reader.word_states(list(map(self.codec.encode_question, questions)))
+
 
 class TransformerLearner(SequenceLearner, TransformerParser):
-    pass
+    def word_states(self, questions: Sequence[str]) -> list[Any] | None:
+        self.network.start_epoch(self._examples, ())  # so that the examples are read once, for training too
+        return super().word_states(questions)
 
 
 @torch.inference_mode()

@@ -4,6 +4,7 @@ Start with `language.py`, which has the interface and lists the built-in languag
 of data that states none, and `sql_dialects.py` names the languages that are SQL.
 """
 
+from semparse_core.logic.languages.json_forms import JSON
 from semparse_core.logic.languages.language import (
     BUILT_IN_LANGUAGES,
     LANGUAGES,
@@ -17,6 +18,7 @@ from semparse_core.logic.languages.sql_dialects import ENGINES, is_sql, language
 __all__ = [
     "BUILT_IN_LANGUAGES",
     "ENGINES",
+    "JSON",
     "LAMBDA",
     "LANGUAGES",
     "Language",

@@ -135,6 +135,7 @@ BUILT_IN_LANGUAGES = {
     "prolog": "semparse_core.logic.languages.terms",
     "funql": "semparse_core.logic.languages.terms",
     "top": "semparse_core.logic.languages.top",
+    "json": "semparse_core.logic.languages.json_forms",
     "cogs": "semparse_core.corpora.cogs.language",
     "tokens": "semparse_core.logic.languages.language",
     "lambda": "semparse_core.logic.languages.s_expressions",

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import cast
 
-from semparse_core.logic.languages import LANGUAGES
+from semparse_core.logic.languages import JSON, LANGUAGES
 from semparse_core.logic.languages.language import SEQUENCE
 from semparse_core.logic.languages.terms import Prolog
 
@@ -26,7 +26,7 @@ def looks_like_sql(form: str) -> bool:
 
 def proposed_language(forms: Sequence[str]) -> str:
     """Return the language of most of the forms, or `tokens`. A form of one token fits any, and so has no vote."""
-    sample = [form for form in forms[:: max(1, len(forms) // _SAMPLE)] if re.search(r"[\s(\[]", form.strip())]
+    sample = [form for form in forms[:: max(1, len(forms) // _SAMPLE)] if re.search(r"[\s(\[{]", form.strip())]
     votes = Counter(map(_language_of, sample))
     if 3 * votes["prolog"] > votes["funql"]:  # Prolog without variables looks like function calls
         votes["prolog"] += votes.pop("funql", 0)
@@ -35,6 +35,8 @@ def proposed_language(forms: Sequence[str]) -> str:
 
 
 def _language_of(form: str) -> str:
+    if form.lstrip().startswith(("{", "[")) and LANGUAGES[JSON].is_well_formed(form):
+        return JSON
     if _TOP.match(form):
         return "top"
     if _POSITION.search(form) and LANGUAGES["cogs"].is_well_formed(form):

@@ -6,7 +6,7 @@ from typing import Any, BinaryIO, ClassVar, Self, TypeVar, cast
 
 from semparse_core.base.content import Content
 from semparse_core.base.registry import Registry
-from semparse_core.families.contract import ModelConfig, ReadFile, Task
+from semparse_core.families.contract import ModelConfig, Parser, ReadFile, Task
 
 Pair = tuple[str, str]  # a question, as the family reads it, and a form
 
@@ -28,6 +28,9 @@ class Reranker(ABC):
     @abstractmethod
     def scores(self, pairs: Sequence[Pair]) -> list[Mapping[str, float]]:
         """Return, for each pair, one or more scores by name."""
+
+    def attach(self, parser: Parser) -> None:  # noqa: B027
+        """Meet the family's parser, once it has been made or loaded and before anything is scored."""
 
     def propose(self, question: str) -> Sequence[str]:
         """Return forms of its own, to stand beside the family's."""
@@ -59,6 +62,7 @@ RERANKERS: Registry[type[Reranker]] = Registry(
         "induced_grammar": "semparse_core.parsing.rerankers.induced_grammar",
         "question": "semparse_core.parsing.rerankers.networks",
         "right_to_left": "semparse_core.parsing.rerankers.networks",
+        "tagger": "semparse_core.parsing.rerankers.tagger",
     },
 )
 _Score = Callable[[str, str], float]

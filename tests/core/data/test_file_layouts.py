@@ -95,8 +95,8 @@ def test_nested_fields_have_dotted_names():
     parquet.write_table(pa.Table.from_pylist(records), "a.parquet")
     for path in (saved("a.json", json.dumps(records)), Path("a.parquet")):
         assert pairs(read_examples(path, form_column="sql.text")) == ROWS
-        with pytest.raises(InputError, match=r"the form is a dict.*--form-column a\.b"):
-            read_examples(path, form_column="sql")
+        with pytest.raises(InputError, match=r"the question is a dict.*--question-column a\.b"):
+            read_examples(path, question_column="sql", form_column="question")
 
 
 def test_parallel_files_pair_by_their_names_or_as_they_are_listed():
