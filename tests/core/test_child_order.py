@@ -1,9 +1,14 @@
 import random
+import re
 
 import pytest
 
+from semparse_core.augment import TrainingSet
+from semparse_core.base.config import TrainingConfig
 from semparse_core.base.errors import InputError
+from semparse_core.data.codec import Codec
 from semparse_core.data.examples import Example
+from semparse_core.data.notation import learn_notation
 from semparse_core.data.own_data import load_own_data
 from semparse_core.data.own_data_config import OwnData
 from semparse_core.evaluation.matching import match
@@ -90,3 +95,19 @@ def test_a_misspelt_head_or_language_is_refused(tmp_path):
     for name in ("sql with unordered SELECT", "sexpr unordered BOWL"):
         with pytest.raises(InputError, match="LANGUAGE with unordered HEAD HEAD"):
             LANGUAGES[name]
+
+
+def test_recombination_joins_two_lists_into_a_longer_one():
+    examples = [(question, form) for question, form in bowls(list) if question.count(" and ") < 2]
+    drawn = TrainingSet(examples, UNORDERED, TrainingConfig(recombine_phrases=1)).draw(0)
+    assert sum(form.count("FRUIT") > 2 for _, form in drawn) > len(drawn) / 10
+    for question, form in drawn:
+        assert [word for word in question.split() if word in FRUITS] == re.findall(r"fruit (\w+)", form.lower())
+
+
+def test_a_word_is_copied_as_the_symbol_that_is_its_singular_if_the_examples_have_both():
+    examples = bowls(list)
+    plurals = [(re.sub("(fig|lime|plum)", r"\1s", question), form) for question, form in examples[:20]]
+    for added, copied in (([], "PEARS"), (plurals, "PEAR")):
+        codec = Codec.learn(examples + added, learn_notation(examples + added, "sexpr"))
+        assert Codec.from_json(codec.to_json()).encode_question("pears mangos").words == [copied, "MANGOS"]

@@ -7,10 +7,12 @@ from typing import cast
 
 from semparse_core.augment.contract import RECOMBINATION, Augmenter, AugmenterTask, Pair, register_augmenter
 from semparse_core.augment.recombination.aligned import aligned_examples
+from semparse_core.augment.recombination.lists import Lists
 from semparse_core.augment.recombination.phrases import Draft, PhraseGrammar, PhraseSampler
 from semparse_core.augment.recombination.words import Lexicon
 from semparse_core.augment.recombination.writing import GROWTH, FormWriter
 from semparse_core.base.config import TrainingConfig
+from semparse_core.logic.languages import LANGUAGES
 
 
 @register_augmenter(RECOMBINATION)
@@ -39,6 +41,8 @@ class Recombination(Augmenter):
             if row is None:  # it was not aligned
                 return example
             words, tree = with_other_phrase(row) if random.random() < self._phrase_share else draft_of(row)
+            if parts.lists and random.random() < self._phrase_share / 2:
+                words, tree = parts.lists.lengthened((words, tree), draft_of, random)
             if tree is parts.aligned[row].tree:  # nothing was swapped
                 return example
             question, form = "".join(words).strip(), parts.writer.form(tree)
@@ -61,5 +65,7 @@ class _Parts:
         self.aligned = list(aligned.values())
         self.lexicon = Lexicon(self.aligned)
         self.grammar = PhraseGrammar(self.aligned, self.lexicon) if with_phrases else None
+        unordered_heads = LANGUAGES[language].unordered_heads
+        self.lists = Lists(self.aligned, unordered_heads) if unordered_heads else None
         self.writer = FormWriter.learn([form for _, form in examples], language)
         self.longest_question = GROWTH * max(len(question) for question, _ in examples)

@@ -28,7 +28,10 @@ def stored_notation(stored: dict[str, Any]) -> Notation:
     spelling = Spelling(**stored["spelling"])
     if "language" not in stored:
         return WordNotation(stored["copy_case"], spelling)
-    return SpanNotation(stored["language"], stored["as_trees"], stored["copy_case"], stored["backslash"], spelling)
+    inflects = stored.get("copies_inflections", False)
+    return SpanNotation(
+        stored["language"], stored["as_trees"], stored["copy_case"], stored["backslash"], spelling, inflects
+    )
 
 
 def form_items(notation: Notation, question: str, form: str) -> tuple[Tree, ...]:

@@ -4,8 +4,9 @@ import re
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import takewhile
+from itertools import compress, takewhile
 
+from semparse_core.data.english import singular
 from semparse_core.data.notation.literal_text import MARK, QuestionSpans, escaped, piece_token, unescaped
 from semparse_core.data.words import is_spaced_word, pieces
 from semparse_core.logic.grammar import Grammar
@@ -15,6 +16,7 @@ from semparse_core.logic.tree import Tree, read_tree, subtrees, tree_tokens
 
 OPEN, CLOSE = f"{MARK}open", f"{MARK}close"  # the first is followed by the quote, if there is one
 _AS_KNOWN = "known"  # as typed, unless training has the word in lower case
+_FEWEST_INFLECTED = 3
 _CASES: dict[str, Callable[[str], str]] = {
     "typed": str,
     "lower": str.lower,
@@ -32,6 +34,7 @@ class SpanNotation:
     copy_case: str
     backslash: bool  # whether a backslash escapes a quote inside a literal; otherwise the quote is doubled
     spelling: Spelling
+    copies_inflections: bool = False  # whether copying "olive" writes OLIVES, if training has only that
 
     @classmethod
     def learn(cls, examples: Sequence[tuple[str, str]], name: str, as_trees: bool) -> "SpanNotation":
@@ -40,7 +43,9 @@ class SpanNotation:
         backslashed = sum(text.count("\\" + quote) for quote, text in literals if quote)
         doubled = sum(text.count(2 * quote) for quote, text in literals if quote)
         backslash = not language.doubles_quotes if backslashed == doubled else backslashed > doubled
-        return cls(name, as_trees, _copy_case(examples, language), backslash, Spelling.learn(forms, language))
+        copy_case = _copy_case(examples, language)
+        copies_inflections = not literals and _has_inflected_symbols(examples, language, _CASES.get(copy_case, str))
+        return cls(name, as_trees, copy_case, backslash, Spelling.learn(forms, language), copies_inflections)
 
     def words(self, question: str) -> list[str]:
         return [piece_token(piece[0]) for piece in pieces(question)]
@@ -51,7 +56,9 @@ class SpanNotation:
             return word
         if self.copy_case == _AS_KNOWN:
             return word.lower() if word.lower() in known_tokens else word
-        return _CASES[self.copy_case](word)
+        case = _CASES[self.copy_case]
+        spellings = map(case, [word, *_inflections(word)] if self.copies_inflections else [])
+        return next((token for token in spellings if token in known_tokens), case(word))
 
     def tokens(self, form: str, question: str) -> list[str]:
         language, spans = LANGUAGES[self.language], QuestionSpans(question)
@@ -140,6 +147,22 @@ def _grouped(tokens: Iterator[str]) -> Iterator[Tree]:
             yield (token, *takewhile(lambda inner: inner != CLOSE, tokens))
         else:
             yield token
+
+
+def _inflections(word: str) -> list[str]:
+    return [singular(word), f"{word}s", f"{word}es"] if len(word) > 2 and word.isalpha() else []
+
+
+def _has_inflected_symbols(examples: Sequence[tuple[str, str]], language: Language, case: Callable[[str], str]) -> bool:
+    """Return whether several values of the forms are said in both the singular and the plural."""
+    as_typed, inflected = set(), set()
+    for question, form in examples:
+        tokens, words = language.tokens(form), [piece[0] for piece in pieces(question)]
+        values = set(compress(tokens, language.value_positions(tokens)))
+        spelt = values.intersection(map(case, words))
+        as_typed |= spelt
+        inflected |= (values - spelt).intersection(case(other) for word in words for other in _inflections(word))
+    return len(as_typed & inflected) >= _FEWEST_INFLECTED
 
 
 def _copy_case(examples: Sequence[tuple[str, str]], language: Language) -> str:
