@@ -37,4 +37,6 @@ def with_progress_lines(updates: Iterator[JobUpdate]) -> Iterator[JobUpdate]:
             has_trained |= update.pulse is not None
             yield update
     finally:
+        # The garbage collector may run this inside a later job, which must get control back when this one has unwound.
+        job.parent = getcurrent()
         job.throw()  # unwinds a job that is stopped early

@@ -51,3 +51,14 @@ def test_a_jobs_error_reaches_its_caller(error):
 
     with pytest.raises(error, match="spoilt"):
         list(with_progress_lines(job()))
+
+
+def test_an_abandoned_job_that_is_collected_during_another_does_not_end_that_one():
+    abandoned = with_progress_lines(iter([JobUpdate("running"), JobUpdate("complete")]))
+    next(abandoned)
+
+    def job():
+        abandoned.close()  # as the garbage collector may, at any time
+        yield JobUpdate("complete")
+
+    assert list(with_progress_lines(job())) == [JobUpdate("complete")]
