@@ -223,13 +223,14 @@ class Recipe:
                 "epochs between evaluations on dev; the last epoch is nearly always the best",
             ),
         }
-        if self.has_encoder and _VERY_FEW_EXAMPLES <= data.examples < _FEW_EXAMPLES:
+        if self.has_encoder and _VERY_FEW_EXAMPLES <= data.examples < _FEW_EXAMPLES and not self._recombines_phrases:
             training["consistency"] = Choice(0.5, "run each batch twice, and make the two agree under dropout")
         if self._synthetic_pairs:
             training["synthetic_pairs"] = Choice(
                 self._synthetic_pairs, "train on this many generated pairs too, for new shapes of query"
             )
-        share = 0.1 if self.has_encoder else 0.5  # a frozen encoder is quick only on questions that it has read before
+        # A frozen encoder must read each new question, which is worth its time for phrases but not for words alone.
+        share = 0.1 if self.has_encoder and not self._recombines_phrases else 0.5
         if self._recombines_words:
             why = f"swap words between examples, which works for {data.survey.with_words:.0%} of yours"
             training["recombine_words"] = Choice(share, why)

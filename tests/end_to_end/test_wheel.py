@@ -31,6 +31,7 @@ def test_the_wheel_holds_the_studies_and_every_file_that_the_code_reads(plugin_a
             "best",
             "best_pretrained",
             "compositional",
+            "compositional_pretrained",
             "demo",
             "geo_query",
             "paper",
