@@ -149,7 +149,8 @@ class Recipe:
 
     @property
     def _recombines_phrases(self) -> bool:
-        return self.data.are_trees and self.data.survey.with_phrases >= _LEAST_COVERAGE
+        survey = self.data.survey
+        return (self.data.are_trees or survey.is_flat) and survey.with_phrases >= _LEAST_COVERAGE
 
     @property
     def _pairs_in_an_epoch(self) -> int:
@@ -166,7 +167,8 @@ class Recipe:
         if self._synthetic_pairs and self.data.examples < _VERY_FEW_EXAMPLES:
             steps = _STEPS_FOR_MOSTLY_SYNTHETIC
         epochs = min(_MOST_EPOCHS, max(2, round(steps * self._batch_size / self._pairs_in_an_epoch)))
-        is_mostly_new = self._recombines_phrases and not self.has_encoder  # so each epoch has more to teach
+        # Each epoch then has more to teach. Where flat forms have phrases, their grammar does most of the parsing.
+        is_mostly_new = self._recombines_phrases and self.data.are_trees and not self.has_encoder
         return 2 * epochs if is_mostly_new else epochs
 
     @property
@@ -198,7 +200,7 @@ class Recipe:
         model["word_dropout"] = Choice(self._word_dropout, "hide some words in training, to cope with new wordings")
         if self._recombines_phrases or (self._recombines_words and not is_sql(data.language)):
             model["positions"] = Choice("relative", "read a phrase the same way wherever it stands in a question")
-        if self._recombines_phrases or (data.are_trees and data.examples < _FEW_EXAMPLES):
+        if data.are_trees and (self._recombines_phrases or data.examples < _FEW_EXAMPLES):
             model["grammar"] = Choice(True, "all your forms are trees, so write only well-formed trees")
         elif data.form_tokens >= _LONG_FORM and not data.has_many_databases:
             most = 60 if data.examples >= _MANY_EXAMPLES or data.examples < _FEW_EXAMPLES else 300
@@ -208,7 +210,9 @@ class Recipe:
         model["rerankers"] = Choice(["matching", "coverage"], "prefer forms that account for the question's words")
         if data.survey.parsed >= _LEAST_COVERAGE:
             why = f"add candidates from a learned grammar, which finds {data.survey.parsed:.0%} of held-out forms"
-            model["rerankers"] = Choice([*model["rerankers"].value, "induced_grammar"], why)
+            # The others' scores grow with a form's length, and could outweigh a flat grammar that is all but exact.
+            others = [] if data.survey.is_flat and self._recombines_phrases else model["rerankers"].value
+            model["rerankers"] = Choice([*others, "induced_grammar"], why)
         return model
 
     def _training(self) -> Section:

@@ -10,11 +10,12 @@ import numpy as np
 from semparse_core.base.candidate import Candidate, RescoredCandidate
 from semparse_core.base.errors import InputError
 from semparse_core.evaluation.choice_model import fit_choices
-from semparse_core.parsing.rerankers.contract import Reranker
+from semparse_core.parsing.rerankers.contract import VOUCHED_FOR, Reranker
 
 OWN_SCORE, OMISSIONS = "parser", "omissions"
 # A reranker's weight starts at zero, so it counts for nothing until dev shows that it should.
-_PRIORS = {OWN_SCORE: 1.0, OMISSIONS: -3.0}
+# A form that one vouches for comes first until dev shows that it should not.
+_PRIORS = {OWN_SCORE: 1.0, OMISSIONS: -3.0, VOUCHED_FOR: 5.0}
 _PRIOR_PRECISION = 1.0
 
 
@@ -34,10 +35,20 @@ def rescored(
                     raise InputError(f"the reranker's score '{name}' is {score} for `{form}`; make it a finite number")
                 by_name[name].append(score)
     means = ({name: fmean(values) for name, values in by_name.items()} for by_name in collected)
-    return [
-        [RescoredCandidate(candidate.form, candidate.score, reranker_scores=next(means)) for candidate in candidates]
-        for candidates in parses
-    ]
+    return [[_with_scores(candidate, next(means), candidates) for candidate in candidates] for candidates in parses]
+
+
+def _with_scores(candidate: Candidate, scores: dict[str, float], rivals: Sequence[Candidate]) -> RescoredCandidate:
+    """Attach scores to a candidate. One that a reranker vouches for gets the family's best score as its own.
+
+    A network finds a form that is longer than those it knows hopeless, by a margin that no weight from dev makes up.
+    The vouching counts only where it overrules the family, so its weight is learned from those cases alone.
+    """
+    if not scores.get(VOUCHED_FOR):
+        return RescoredCandidate(candidate.form, candidate.score, reranker_scores=scores)
+    best = max(rival.score for rival in rivals)
+    overruling = scores[VOUCHED_FOR] if candidate.score < best else 0.0
+    return RescoredCandidate(candidate.form, best, reranker_scores=scores | {VOUCHED_FOR: overruling})
 
 
 def reranked(candidates: Sequence[Candidate], weights: Mapping[str, float]) -> list[Candidate]:

@@ -1,14 +1,18 @@
 """Whole parsers, on what their training examples lack."""
 
 from semparse_core import Task, load_parser
+from semparse_core.base.candidate import Candidate
 from semparse_core.base.storage import Folder
 from semparse_core.data.examples import from_pairs
-from semparse_core.parsing.ranking import Ranking
-from semparse_core.parsing.rerankers.contract import RERANKERS
+from semparse_core.evaluation.metrics import Prediction
+from semparse_core.parsing.ranking import Ranking, cross_fitted
+from semparse_core.parsing.rerank import rescored
+from semparse_core.parsing.rerankers.contract import RERANKERS, VOUCHED_FOR, Reranker
 from semparse_core.runs.fold_learners import FoldLearners
 from semparse_core.runs.trial_data import TrialData
 from tests.core.data.test_training_set import farm, meaning_of
 from tests.support.composing import sentence_examples
+from tests.support.flat_languages import by_length, colours, colours_of
 from tests.support.toy import toy_config
 
 DEEP = "list hens feeding cats chasing hens chasing dogs feeding bo"
@@ -55,3 +59,28 @@ def test_its_forms_stand_beside_the_networks_with_the_networks_own_scores(tmp_pa
         assert (found[0].form == meaning_of(DEEP, "funql")) == is_first
     scores = parser.proposer.parser.scores([(DEEP, one.form) for one in found])
     assert max(abs(score - one.score) for score, one in zip(scores, found, strict=True)) < 1e-3
+
+
+def test_a_flat_grammars_form_comes_first_though_the_network_could_never_write_it(tmp_path):
+    config = toy_config({"rerankers": {"induced_grammar": True}}, {"max_epochs": 3})
+    question = " kiki ".join(["dax fep blicket wif fep", "lug fep blicket zup", "tufa fep"] * 3)
+    parser = trained(config, by_length(colours, 200)[0], "tokens", tmp_path, Ranking())
+    (found,) = parser.parse([question], n_best=2)
+    assert found[0].form.split() == colours_of(question)
+    assert parser.proposer.parser.scores([(question, found[0].form)])[0] < found[1].score - 20
+
+
+def test_a_form_that_is_vouched_for_comes_first_unless_dev_shows_the_network_right_where_they_differ():
+    class Vouching(Reranker):
+        def scores(self, pairs):
+            return [{VOUCHED_FOR: float(form == question)} for question, form in pairs]
+
+    def predicted(vouched, gold):
+        (found,) = rescored(
+            [vouched], [[Candidate("A", -0.1), Candidate("B", -9.0), Candidate("C", -80.0)]], [Vouching()]
+        )
+        return Prediction(vouched, gold, found, language="tokens")
+
+    agreed, overruled_wrongly = [predicted("A", "A")] * 100, [predicted("B", "A")] * 20
+    for dev, first in [(agreed, "C"), (agreed + overruled_wrongly, "A")]:
+        assert cross_fitted(dev)[0].ranked(predicted("C", "C").candidates, 0.0, "tokens")[0].form == first

@@ -1,3 +1,4 @@
+import re
 import sqlite3
 from contextlib import closing
 from importlib.util import find_spec
@@ -165,7 +166,9 @@ def test_recombination_is_proposed_as_far_as_the_examples_allow_it():
         ]
 
     assert proposed("films.tsv", film_examples(400)) == (["recombine_words", "recombine_phrases"], True)
-    assert proposed("commands.tsv", command_examples()[0]) == (["recombine_words"], False)
+    assert proposed("commands.tsv", command_examples()[0]) == (["recombine_words", "recombine_phrases"], True)
+    flat_films = [(question, re.sub(r"[()']", " ", form)) for question, form in film_examples(60)]
+    assert "recombine_phrases" not in proposed("flat_films.tsv", flat_films)[0]
     unrelated = [
         (f"ask {row % 7} {row % 11} {row % 13}", f"f{row**3 // 97 % 3}(g{row**2 // 31 % 3})") for row in range(400)
     ]

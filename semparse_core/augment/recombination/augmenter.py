@@ -7,11 +7,14 @@ from typing import cast
 
 from semparse_core.augment.contract import RECOMBINATION, Augmenter, AugmenterTask, Pair, register_augmenter
 from semparse_core.augment.recombination.aligned import aligned_examples
+from semparse_core.augment.recombination.flat.grammar import is_flat
+from semparse_core.augment.recombination.flat.sampling import FlatPhrases
 from semparse_core.augment.recombination.lists import Lists
 from semparse_core.augment.recombination.phrases import Draft, PhraseGrammar, PhraseSampler
 from semparse_core.augment.recombination.words import Lexicon
 from semparse_core.augment.recombination.writing import GROWTH, FormWriter
 from semparse_core.base.config import TrainingConfig
+from semparse_core.base.progress import with_progress
 from semparse_core.logic.languages import LANGUAGES
 
 
@@ -37,6 +40,9 @@ class Recombination(Augmenter):
         with_other_phrase = PhraseSampler(parts.grammar, draft_of, random).sample if parts.grammar else draft_of
 
         def recombined(example: Pair) -> Pair:
+            flat = parts.flat_phrases
+            if flat and random.random() < self._phrase_share and (swapped := flat.swapped(example, random)):
+                return swapped
             row = parts.rows.get(example)
             if row is None:  # it was not aligned
                 return example
@@ -48,7 +54,7 @@ class Recombination(Augmenter):
             question, form = "".join(words).strip(), parts.writer.form(tree)
             return (question, form) if form and len(question) <= parts.longest_question else example
 
-        return [recombined(example) for example in examples]
+        return [recombined(example) for example in with_progress(examples, "Recombining the examples")]
 
     @cached_property
     def _parts(self) -> "_Parts":
@@ -64,8 +70,9 @@ class _Parts:
         self.rows = {example: row for row, example in enumerate(aligned)}
         self.aligned = list(aligned.values())
         self.lexicon = Lexicon(self.aligned)
-        self.grammar = PhraseGrammar(self.aligned, self.lexicon) if with_phrases else None
         unordered_heads = LANGUAGES[language].unordered_heads
         self.lists = Lists(self.aligned, unordered_heads) if unordered_heads else None
+        self.grammar = PhraseGrammar(self.aligned, self.lexicon) if with_phrases and not is_flat(language) else None
+        self.flat_phrases = FlatPhrases(examples, language) if with_phrases and is_flat(language) else None
         self.writer = FormWriter.learn([form for _, form in examples], language)
         self.longest_question = GROWTH * max(len(question) for question, _ in examples)

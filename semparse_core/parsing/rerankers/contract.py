@@ -9,6 +9,8 @@ from semparse_core.base.registry import Registry
 from semparse_core.families.contract import ModelConfig, Parser, ReadFile, Task
 
 Pair = tuple[str, str]  # a question, as the family reads it, and a form
+# The name of a score that is 1 for a form which its reranker is all but sure of, and else 0. See `rerank.rescored`.
+VOUCHED_FOR = "vouched for"
 
 
 class Reranker(ABC):
