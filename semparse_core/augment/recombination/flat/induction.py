@@ -21,7 +21,7 @@ _MOST_ROUNDS = 3
 _FITTING_PASSES, _DISCOUNT = 2, 2
 _FEWEST_USES = 2  # the examples that must need a rule
 _NEARLY_ALL = 0.98
-_HOPELESS = 0.5  # the share of explained examples below which a further attempt is not worth its time
+_HOPELESS = 0.4  # the share of explained examples below which a further round or attempt is not worth its time
 _LEAST_SHARE = 0.05  # of the examples with a rule's words, that must use it
 
 
@@ -79,6 +79,8 @@ def _attempt(examples: Sequence[Rule], splitter: Splitter, hole_cost: float, gen
         if grammar.rules and extended.score <= grammar.score:
             break
         grammar = extended
+        if len(grammar.explained) < _HOPELESS * len(examples):
+            break
     return grammar
 
 
