@@ -52,6 +52,7 @@ class DataProfile:
     split: str
     is_english: bool = True
     has_many_databases: bool = False
+    question_words: float = 0.0  # the mean number in a question with its context
     survey: Survey = field(default_factory=Survey)
 
     @property
@@ -83,6 +84,7 @@ class DataProfile:
             language=dataset.language,
             split=dataset.split,
             is_english=(are_english if dataset.language == JSON else is_english)([question for question, _ in sample]),
+            question_words=fmean(map(len, words)),
             has_many_databases=known[0].database is not None,
             survey=Survey.of(
                 pairs(known), dataset.language, in_model_terms, with_parsing=are_trees and len(known) < _MANY_EXAMPLES

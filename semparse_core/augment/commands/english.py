@@ -8,7 +8,19 @@ from importlib.resources import files
 from semparse_core.data.english import dictionary_words
 from semparse_core.data.words import plain_words, without_context
 
-OPENINGS = ("Please", "Can you", "Could you", "Would you", "Hey,", "OK,", "Now", "Just", "I'd like you to", "Go and")
+OPENINGS: tuple[str, ...] = (
+    "Please",
+    "Can you",
+    "Could you",
+    "Would you",
+    "Hey,",
+    "OK,",
+    "Now",
+    "Just",
+    "I'd like you to",
+    "Go and",
+)
+OPENINGS += ("Don't forget to", "Make sure to")
 CLOSINGS = (" please", ", please", " for me", ", thanks", " now", ", will you")
 _COMMON_WORDS, _LEAST_COMMON, _SAMPLE_SIZE = 20_000, 0.65, 500
 _POLITE_OPENING = re.compile(

@@ -14,7 +14,7 @@ from semparse_core.data.quantities.dates import MONTHS
 from semparse_core.tools.mentions import Span, Wording
 from semparse_core.tools.places import Place
 
-_SHARE_SEEN = 0.5  # of the values, which an example has had at the same place
+_SHARE_SEEN = 0.35  # of the values, which an example has had at the same place
 _SHARE_SPLICED = 0.5  # of the other texts, which are made of the words of such values
 _SHARE_IN_WORDS = 0.25  # of small numbers
 _SPACES_OF_A_SENTENCE, _MOST_WORDS = 1.8, 9  # a place whose texts are as long, on average, may be given any sentence

@@ -18,9 +18,9 @@ from semparse_core.tools.mentions import Span, Wording
 from semparse_core.tools.places import Place
 from semparse_core.tools.short_form import Filled, ShortForms
 
-_SHARE_SWAPPED, _SHARE_DROPPED, _SHARE_ADDED, _SHARE_RELISTED = 0.8, 0.15, 0.25, 0.5
+_SHARE_SWAPPED, _SHARE_DROPPED, _SHARE_ADDED, _SHARE_RELISTED = 0.9, 0.15, 0.35, 0.5
 _SHARE_POLITE, _SHARE_WITH_A_REMARK, _SHARE_IN_LOWER_CASE, _SHARE_REPUNCTUATED = 0.2, 0.06, 0.1, 0.3
-_SHARE_CROSSED, _SHARE_WITH_A_WORD_CHANGED = 0.4, 0.3
+_SHARE_CROSSED, _SHARE_REORDERED, _SHARE_WITH_A_WORD_DROPPED, _SHARE_BARE = 0.4, 0.15, 0.3, 0.5
 _MOST_ITEMS, _DEEPEST = 4, 4
 _LEADS = PREPOSITIONS | {"about", "called", "named", "titled", "until"}  # the words that a value's phrase starts with
 _ARTICLES = ("the", "my", "a", "an", "our")
@@ -76,12 +76,14 @@ class Variants:
         """Return a variant of an example. Its calls may turn out not to fit its words or the tools."""
         if self._random.random() < _SHARE_CROSSED:
             command = self._crossed(command) or command
+        if self._random.random() < _SHARE_REORDERED:
+            command = self._reordered(command) or command
         edits: list[_Edit] = []
         calls = self._varied_calls(command, edits)
         if len(calls) == 1 and self._random.random() < _SHARE_ADDED:
             self._add_argument(calls[0], command, edits)
-        if self._random.random() < _SHARE_WITH_A_WORD_CHANGED:
-            self._change_word(command, edits)
+        if self._random.random() < _SHARE_WITH_A_WORD_DROPPED:
+            self._drop_word(command, edits)
         return self.restyled(Command(_edited(command.text, edits), calls))
 
     def with_other_values(self, command: Command) -> Command:
@@ -130,7 +132,7 @@ class Variants:
             ):
                 question = bare + random.choice(CLOSINGS)
         elif self._in_english and random.random() < _SHARE_WITH_A_REMARK:
-            question = f"{random.choice(remarks())}, {uncapitalised(question)}"
+            question = random.choice(remarks()) + random.choice([f", {uncapitalised(question)}", f". {question}"])
         if random.random() < _SHARE_REPUNCTUATED:
             question = question.rstrip(".?!") + random.choice(["", "", ".", "?", "!"])
         if random.random() < _SHARE_IN_LOWER_CASE:
@@ -155,16 +157,12 @@ class Variants:
         if unspelt[0] != unspelt[1] or len(arguments) < len(kept):
             return None
         text = first.text[: first.wording.characters(cut)[0]] + second.text[second.wording.characters(resumed)[0] :]
-        short_form = self._short_forms.short_form([Call(place.tool.name, arguments)], Wording(text))
-        return Command.read(self._short_forms, text, short_form)
+        return self._with_text(text, [Call(place.tool.name, arguments)])
 
-    def _change_word(self, command: Command, edits: list[_Edit]) -> None:
-        """Leave out a word that gives no value, or put a strange one in its place, so that no one word is relied on."""
+    def _drop_word(self, command: Command, edits: list[_Edit]) -> None:
+        """Leave out a word that gives no value, so that no one word is relied on."""
         wording = command.wording
-        used = {index for _, _, span in command.filled if span for index in range(span.start, span.end)}
-        loose = [
-            index for index in range(wording.question_length) if index not in used and wording.folded[index].isalpha()
-        ]
+        loose = _loose_words(command)
         # A word that no other is needed beside, or that may say what no span does, has to stay.
         is_all_spelt = all(filled.span or filled.value is None for filled in command.filled)
         spare = [
@@ -178,7 +176,7 @@ class Variants:
                 all(end < edit.start or edit.end < start for edit in edits)
                 and "'" not in wording.text[max(0, start - 1) : end + 1]
             )
-            edits += [_Edit(start, end, self._random.choice(["", self.values.strange_word()]))] if is_free else []
+            edits += [_Edit(start, end, "")] if is_free else []
 
     def _varied_calls(self, command: Command, edits: list[_Edit]) -> list[Call]:
         filled, places = iter(command.filled), self._short_forms.places
@@ -247,19 +245,45 @@ class Variants:
         return Said(", ".join(first) + joint + last if first else last, [said.value for said in items])
 
     def _add_argument(self, call: Call, command: Command, edits: list[_Edit]) -> None:
-        """Give a call an argument that it lacks, in a phrase at the end of its question."""
-        place, wording = self._short_forms.places[call.name], command.wording
-        if not isinstance(call.arguments, dict):
+        """Give a call an argument that it lacks: in a phrase at the end of its question, or bare between two words."""
+        place, wording, random = self._short_forms.places[call.name], command.wording, self._random
+        given = {filled.place.path[:2] for filled in command.filled if filled.value is not None}
+        lacking = [key for key, member in place.members.items() if member.path not in given]
+        if not isinstance(call.arguments, dict) or not lacking:
             return
-        spelt = {filled.place for filled in command.filled if filled.value is not None}
-        lacking = [
-            key for key, member in place.members.items() if call.arguments.get(key) is None and member not in spelt
-        ]
-        lacking = [key for key in lacking if self._leads[key] and not place.members[key].takes_any_text]
-        if lacking and (said := self.values.draw(place.members[key := self._random.choice(lacking)])):
-            end = len(wording.text.partition(CONTEXT_MARK)[0].rstrip(" .?!"))
-            edits.append(_Edit(end, end, f" {self._random.choice(self._leads[key]).lower()}{said.typed}"))
-            call.arguments[key] = said.value
+        key = random.choice(lacking)
+        if not (said := self.values.draw(place.members[key])):
+            return
+        at = len(wording.text.partition(CONTEXT_MARK)[0].rstrip(" .?!"))
+        if self._leads[key] and random.random() >= _SHARE_BARE:
+            edits.append(_Edit(at, at, f" {random.choice(self._leads[key]).lower()}{said.typed}"))
+        else:
+            loose = _loose_words(command)
+            gaps = [
+                wording.pieces[index].end() for index in loose if index + 1 in loose or index + 1 == len(wording.pieces)
+            ]
+            if not gaps:
+                return
+            edits.append(_Edit(at := random.choice(gaps), at, f" {said.typed}"))
+        call.arguments[key] = said.value
+
+    def _reordered(self, command: Command) -> Command | None:
+        """Return a command with its phrases in another order. Each ends with a value, or with the command."""
+        wording = command.wording
+        ends = sorted(wording.characters(span)[1] for _, _, span in command.filled if span)
+        if not _is_flat(command) or not ends:
+            return None
+        text = command.text.rstrip(f" .?!{CONTEXT_MARK}")
+        phrases = [phrase for start, end in pairwise([0, *ends, len(text)]) if (phrase := text[start:end].strip(" ,:"))]
+        phrases[0] = uncapitalised(phrases[0]) if _loose_words(command)[:1] == [0] else phrases[0]
+        self._random.shuffle(phrases)
+        return self._with_text(
+            self._random.choice([" ", ", "]).join(phrases) + f" {CONTEXT_MARK}" * (CONTEXT_MARK in command.text),
+            command.calls,
+        )
+
+    def _with_text(self, text: str, calls: Sequence[Call]) -> Command | None:
+        return Command.read(self._short_forms, text, self._short_forms.short_form(calls, Wording(text)))
 
     def _invented(self, place: Place, phrases: list[str], depth: int) -> Any:
         """Return a new value for a place, and add the phrases that say it. It may turn out not to fit."""
@@ -297,6 +321,13 @@ def phrase_around(wording: Wording, span: Span) -> Span | None:
         if start and wording.folded[start - 1] in _LEADS and is_whole and after != "'"
         else None
     )
+
+
+def _loose_words(command: Command) -> list[int]:
+    """Return the place of each word of a question that gives no value."""
+    used = {index for _, _, span in command.filled if span for index in range(span.start, span.end)}
+    words = command.wording.folded[: command.wording.question_length]
+    return [index for index, word in enumerate(words) if index not in used and word.isalpha()]
 
 
 def _is_flat(command: Command) -> bool:

@@ -110,7 +110,7 @@ class PretrainedReader(nn.Module):
         keys = [tuple(question.pieces) for question in questions]
         states = ChainMap(self._of_examples, self._read_all(key for key in keys if key not in self._of_examples))
         rows = (states[key][list(question.piece_starts[:-1])] for key, question in zip(keys, questions, strict=True))
-        return [nn.functional.layer_norm(row.float(), row.shape[-1:]).detach().cpu().numpy() for row in rows]
+        return [nn.functional.layer_norm(row.float(), row.shape[-1:]).detach().half().cpu().numpy() for row in rows]
 
     @property
     def _is_frozen(self) -> bool:

@@ -5,10 +5,12 @@ network is too shallow for that. It judges the tool by the command's overall sen
 """
 
 import json
+from bisect import bisect
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from itertools import accumulate
 from random import Random
 from typing import Any, NamedTuple, Self
 
@@ -30,10 +32,10 @@ from semparse_core.tools.short_form import NO_CALL, Outline, outline
 
 _LABELS, _WEIGHTS = "labels.json", "weights.safetensors"
 _WIDTH, _DROPOUT, _WORD_DROPOUT = 96, 0.3, 0.2
-_STEPS, _BATCH_SIZE, _LEARNING_RATE, _WEIGHT_DECAY = 500, 32, 5e-3, 0.1
-_MOST_EXAMPLES = 8000
+_STEPS, _BATCH_SIZE, _LEARNING_RATE, _WEIGHT_DECAY = 800, 32, 5e-3, 0.1
+_MOST_CHARACTERS = 600_000  # of the questions that it trains on, whose states are held in memory
 _STEM_LENGTH = 5
-_FEWEST_USES = 3  # of a word with a tool, since the augmenter puts strange words in at random
+_FEWEST_USES = 3  # of a word with a tool, since the augmenter puts remarks before commands at random
 _SHAPES = 8  # whether a word has a capital, has a digit, and is in the context
 _IGNORED = -100
 _SCORED_AT_ONCE = 256
@@ -94,6 +96,7 @@ class _Network(nn.Module):
         tools, constants = torch.stack([form.tools for form in forms]), torch.stack([form.constants for form in forms])
         tags = pad_sequence([form.tags for form in forms], batch_first=True, padding_value=_IGNORED)
         is_word = (tags != _IGNORED)[:, :, None]
+        states = states.float()
         if self.training:
             stems = stems * (torch.rand(stems.shape) >= _WORD_DROPOUT)
             states = states * functional.dropout(torch.ones_like(states[:, :1]), _DROPOUT)
@@ -132,7 +135,9 @@ class Tagger(Reranker):
     def learner(cls, task: Task, model: ModelConfig, training: Any, seed: int, device: str) -> Self:
         if not any(isinstance(question, Constrained) for question, _ in task.examples):
             raise InputError("The reranker tagger is for trained models in the language json. Remove it.")
-        return cls(None, Random(seed).sample(task.examples, min(len(task.examples), _MOST_EXAMPLES)), seed)
+        examples = Random(seed).sample(task.examples, len(task.examples))
+        lengths = list(accumulate(len(question) for question, _ in examples))
+        return cls(None, examples[: bisect(lengths, _MOST_CHARACTERS)], seed)
 
     @classmethod
     def load(cls, read_file: ReadFile, device: str) -> Self:
