@@ -15,6 +15,7 @@ from semparse_core.tools.short_form import Filled, ShortForms
 
 # These ask for something to be done. The word after any other negation is what it forbids.
 _REMINDER = re.compile(r"(?:\s+let\s+\w+)?\s+forget\b|\s+(?:mind|problem|worries|rush)\b", re.IGNORECASE)
+_HARMLESS_IN_A_COMMAND = ("outside", "nobody", "non")  # they negate in a query, but here they describe
 _UNKNOWN_WEIGHT = 0.5  # a few hundred examples lack many harmless words, so these alone never cap a confidence
 _UNSURE_WEIGHT = 0.9
 
@@ -148,7 +149,8 @@ def _negations(wording: Wording, used: set[int]) -> Iterator[tuple[str, str]]:
     """Yield each negation that is no part of a value, as it was typed and as a key that has the word after it."""
     for found in forbids(wording.text):
         span = wording.span_over(*found.span())
-        if span.end <= wording.question_length and used.isdisjoint(range(*span)):
+        is_loose = span.end <= wording.question_length and used.isdisjoint(range(*span))
+        if is_loose and found[0].casefold() not in _HARMLESS_IN_A_COMMAND:
             negation = re.sub(r"^\w+n['\u2019]?t$", "not", found[0].casefold())
             negated = "a value" if span.end in used else "".join(wording.folded[span.end : span.end + 1])
             yield found[0], f"{negation} {negated}"

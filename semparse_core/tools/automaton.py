@@ -66,7 +66,7 @@ class ShortFormAutomaton:
     """The `Constraint` on the short forms of one question."""
 
     def __init__(self, short_forms: ShortForms, wording: Wording) -> None:
-        self._short_forms, self._wording = short_forms, wording
+        self._short_forms, self.wording = short_forms, wording
 
     @property
     def start(self) -> Hashable:
@@ -102,7 +102,7 @@ class ShortFormAutomaton:
         if place.item:
             yield OPEN_ARRAY, _state(_Array(place, 0), then)
         starts = (
-            range(len(self._wording.pieces)) if place.takes_any_text else {span[0] for span in self._quotable(place)}
+            range(len(self.wording.pieces)) if place.takes_any_text else {span[0] for span in self._quotable(place)}
         )
         if starts:
             yield f'{OPEN}"', _state(_Quote(place, tuple(sorted(starts)), 0), then)
@@ -129,7 +129,7 @@ class ShortFormAutomaton:
 
     def _quote(self, frame: _Quote, then: Hashable) -> Steps:
         place, starts, length = frame
-        wording, quotable = self._wording, self._quotable(place)
+        wording, quotable = self.wording, self._quotable(place)
         ending = (Span(start, start + length) for start in starts if length)
         ending = (span for span in ending if place.takes_any_text or span in quotable)
         if readings := next(filter(None, (wording.values(place, span) for span in ending)), None):
@@ -151,5 +151,5 @@ class ShortFormAutomaton:
 
     def _quotable(self, place: Place) -> set[Span]:
         """Return the spans that are read as a value which a model does not simply name."""
-        mentions = self._wording.mentions(place)
+        mentions = self.wording.mentions(place)
         return {span for span, values in mentions.items() if not all(map(place.is_named, values))}

@@ -22,6 +22,7 @@ WHOLE_FORM = ""  # the name of the one tool of forms that are no calls. Its para
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
 _DATA_KEYWORDS = ("enum", "const", "default", "examples")  # whose values are no schemas
 _SHAPE = 'Write each tool as {"type": "function", "function": {"name": "...", "parameters": {...}}}.'
+_CHECKED_FORMATS = ("date", "email")  # whether jsonschema checks any other depends on what else is installed
 _LONGEST_MESSAGE = 200
 
 
@@ -37,8 +38,9 @@ class Tool:
         import referencing
 
         kind = jsonschema.validators.validator_for(self.parameters, jsonschema.Draft202012Validator)
+        formats = jsonschema.FormatChecker(_CHECKED_FORMATS)
         # With a registry of its own, it fetches no schema from the network.
-        return kind(self.parameters, registry=referencing.Registry(), format_checker=kind.FORMAT_CHECKER)
+        return kind(self.parameters, registry=referencing.Registry(), format_checker=formats)
 
     def referred_to(self, reference: str) -> Schema:
         """Return the part of its schema that a `$ref` names. Raise LookupError if there is none."""

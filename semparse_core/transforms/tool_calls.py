@@ -5,7 +5,6 @@ A model that is trained writes short forms. A prompted model knows JSON already,
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from typing import Self
 
 from semparse_core.base.candidate import Omission, Reading
@@ -40,8 +39,7 @@ class ShortCalls(Transform):
         return cls(short_forms, Accounting.learn(short_forms, examples))
 
     def rewrite_question(self, question: Question) -> Question:
-        wording = _wording(question)
-        automaton = ShortFormAutomaton(self.short_forms, wording)
+        automaton = ShortFormAutomaton(self.short_forms, Wording(with_context(question.text, question.context)))
         return replace(question, constraint=automaton, novelty=0.0)  # the omissions count the unknown words
 
     def rewrite_form(self, form: str, question: Question) -> str:
@@ -104,7 +102,6 @@ def _checked_tools(examples: Sequence[tuple[str, str]], data: TrainingData) -> T
 
 
 def _wording(question: Question) -> Wording:
-    return _wording_of(with_context(question.text, question.context))
-
-
-_wording_of = lru_cache(maxsize=4096)(Wording)  # each of a question's forms needs its mentions
+    """Return the wording of a question that `rewrite_question` returned. It keeps the mentions that it has found."""
+    assert isinstance(question.constraint, ShortFormAutomaton)
+    return question.constraint.wording

@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import cycle, islice
 from random import Random
 
+from semparse_core.augment.commands.command import Command
 from semparse_core.augment.commands.declines import Declines
 from semparse_core.augment.commands.english import are_english
-from semparse_core.augment.commands.variants import Command, Variants
+from semparse_core.augment.commands.variants import Variants
 from semparse_core.augment.contract import COMMANDS, Augmenter, Pair, register_augmenter
 from semparse_core.tools.mentions import Wording
 from semparse_core.tools.short_form import ShortForms
@@ -55,7 +56,7 @@ class Commands(Augmenter):
         wording = Wording(command.text)
         form = short_forms.short_form(command.calls, wording)
         read = short_forms.read(form, wording)
-        return (command.text, form) if read and read[0] == command.calls else None
+        return (command.text, form) if read and read[0] == command.calls and wording.question_length else None
 
 
 def pairs_with_commands(examples: int, synthetic: int) -> int:

@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from random import Random
 
+from semparse_core.augment.commands.command import Command, phrase_around
 from semparse_core.augment.commands.english import other_subjects, uncapitalised, without_politeness
-from semparse_core.augment.commands.variants import Command, Variants, phrase_around
+from semparse_core.augment.commands.variants import Variants
 from semparse_core.data.english import AUXILIARIES, FUNCTION_WORDS, QUESTION_WORDS, base_forms
 from semparse_core.data.words import CONTEXT_MARK, plain_words
 from semparse_core.tools.accounting import described_words, forbids

@@ -3,14 +3,14 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from itertools import pairwise
 from random import Random
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
+from semparse_core.augment.commands.command import ARTICLES, Command, is_flat, loose_words, phrase_around
 from semparse_core.augment.commands.english import CLOSINGS, OPENINGS, remarks, uncapitalised, without_politeness
 from semparse_core.augment.commands.values import Said, Values
-from semparse_core.data.english import FILLERS, PREPOSITIONS, name_words
+from semparse_core.data.english import FILLERS, name_words
 from semparse_core.data.words import CONTEXT_MARK, with_context, without_context
 from semparse_core.logic.json_values import Call
 from semparse_core.tools.accounting import forbids
@@ -21,25 +21,8 @@ from semparse_core.tools.short_form import Filled, ShortForms
 _SHARE_SWAPPED, _SHARE_DROPPED, _SHARE_ADDED, _SHARE_RELISTED = 0.9, 0.15, 0.35, 0.5
 _SHARE_POLITE, _SHARE_WITH_A_REMARK, _SHARE_IN_LOWER_CASE, _SHARE_REPUNCTUATED = 0.2, 0.06, 0.1, 0.3
 _SHARE_CROSSED, _SHARE_REORDERED, _SHARE_WITH_A_WORD_DROPPED, _SHARE_BARE = 0.4, 0.15, 0.3, 0.5
+_SHARE_LATER, _SHARE_OPENED = 0.5, 0.6  # of first turns, and of polite commands
 _MOST_ITEMS, _DEEPEST = 4, 4
-_LEADS = PREPOSITIONS | {"about", "called", "named", "titled", "until"}  # the words that a value's phrase starts with
-_ARTICLES = ("the", "my", "a", "an", "our")
-
-
-@dataclass(frozen=True)
-class Command:
-    """A question, with any context, and its calls."""
-
-    text: str
-    calls: list[Call]
-    filled: Sequence[Filled] = ()  # the values of the calls, in order. Only an example's are known
-    wording: Wording = field(default=Wording(""), compare=False)
-
-    @classmethod
-    def read(cls, short_forms: ShortForms, text: str, short_form: str) -> Self | None:
-        wording = Wording(text)
-        read = short_forms.read(short_form, wording)
-        return read and cls(str(text), *read, wording)
 
 
 class _Edit(NamedTuple):
@@ -62,7 +45,7 @@ class Variants:
         self.values = Values(seen, [without_context(command.text) for command in commands], in_english, random)
         self._with_value_at: dict[Place, list[tuple[Command, Span]]] = defaultdict(list)
         for command in self._single_calls:
-            for place, _, span in command.filled if _is_flat(command) else ():
+            for place, _, span in command.filled if is_flat(command) else ():
                 self._with_value_at[place] += [(command, span)] if span else []
         # By key: the words that have led up to its value, such as "in the".
         self._leads: dict[str, list[str]] = defaultdict(list)
@@ -84,7 +67,10 @@ class Variants:
             self._add_argument(calls[0], command, edits)
         if self._random.random() < _SHARE_WITH_A_WORD_DROPPED:
             self._drop_word(command, edits)
-        return self.restyled(Command(_edited(command.text, edits), calls))
+        text = _edited(command.text, edits)
+        if text.endswith(CONTEXT_MARK) and self._random.random() < _SHARE_LATER:
+            text = self.with_any_context(without_context(text))  # what opens a chat may as well come later in one
+        return self.restyled(Command(text, calls))
 
     def with_other_values(self, command: Command) -> Command:
         edits: list[_Edit] = []
@@ -113,11 +99,9 @@ class Variants:
 
     def with_any_context(self, text: str) -> str:
         """Give a new question the context of some example, if they have contexts."""
-        return (
-            with_context(text, self._random.choice(self._contexts).strip())
-            if self._contexts and CONTEXT_MARK not in text
-            else text
-        )
+        if not self._contexts or CONTEXT_MARK in text:
+            return text
+        return with_context(text, self._random.choice(self._contexts).strip())
 
     def restyled(self, command: Command) -> Command:
         """Return a command as another person might type it."""
@@ -125,7 +109,7 @@ class Variants:
         question, mark, context = command.text.partition(f" {CONTEXT_MARK}")
         if self._in_english and random.random() < _SHARE_POLITE:
             bare = without_politeness(question)
-            if random.random() < 0.6:
+            if random.random() < _SHARE_OPENED:
                 question = f"{random.choice(OPENINGS)} {uncapitalised(bare)}"
             elif not any(
                 isinstance(value, str) and bare.endswith(value) and " " in value for value in _leaves(command.calls)
@@ -141,7 +125,7 @@ class Variants:
 
     def _crossed(self, first: Command) -> Command | None:
         """Return the words of one example up to a value, and then those of another from its value at the same place."""
-        joints = [filled for filled in first.filled if filled.span] if _is_flat(first) else []
+        joints = [filled for filled in first.filled if filled.span] if is_flat(first) else []
         if not joints:
             return None
         place, _, cut = self._random.choice(joints)
@@ -162,7 +146,7 @@ class Variants:
     def _drop_word(self, command: Command, edits: list[_Edit]) -> None:
         """Leave out a word that gives no value, so that no one word is relied on."""
         wording = command.wording
-        loose = _loose_words(command)
+        loose = loose_words(command)
         # A word that no other is needed beside, or that may say what no span does, has to stay.
         is_all_spelt = all(filled.span or filled.value is None for filled in command.filled)
         spare = [
@@ -227,7 +211,7 @@ class Variants:
         between = {
             piece for first, second in pairwise(spans) for piece in command.wording.folded[first.end : second.start]
         }
-        if self._random.random() >= _SHARE_RELISTED or not between <= {",", "and", *_ARTICLES}:
+        if self._random.random() >= _SHARE_RELISTED or not between <= {",", "and", *ARTICLES}:
             return None
         listed = self._listed(place)
         if listed:
@@ -258,7 +242,7 @@ class Variants:
         if self._leads[key] and random.random() >= _SHARE_BARE:
             edits.append(_Edit(at, at, f" {random.choice(self._leads[key]).lower()}{said.typed}"))
         else:
-            loose = _loose_words(command)
+            loose = loose_words(command)
             gaps = [
                 wording.pieces[index].end() for index in loose if index + 1 in loose or index + 1 == len(wording.pieces)
             ]
@@ -271,11 +255,11 @@ class Variants:
         """Return a command with its phrases in another order. Each ends with a value, or with the command."""
         wording = command.wording
         ends = sorted(wording.characters(span)[1] for _, _, span in command.filled if span)
-        if not _is_flat(command) or not ends:
+        if not is_flat(command) or not ends:
             return None
         text = command.text.rstrip(f" .?!{CONTEXT_MARK}")
         phrases = [phrase for start, end in pairwise([0, *ends, len(text)]) if (phrase := text[start:end].strip(" ,:"))]
-        phrases[0] = uncapitalised(phrases[0]) if _loose_words(command)[:1] == [0] else phrases[0]
+        phrases[0] = uncapitalised(phrases[0]) if loose_words(command)[:1] == [0] else phrases[0]
         self._random.shuffle(phrases)
         return self._with_text(
             self._random.choice([" ", ", "]).join(phrases) + f" {CONTEXT_MARK}" * (CONTEXT_MARK in command.text),
@@ -309,36 +293,6 @@ class Variants:
             phrases.append(named if is_true else {"on": "off"}.get(named, f"not {named}"))
             return is_true
         return None
-
-
-def phrase_around(wording: Wording, span: Span) -> Span | None:
-    """Return a value's span with the preposition and article before it, if it has those and a phrase ends with it."""
-    start = span.start - (span.start > 0 and wording.folded[span.start - 1] in _ARTICLES)
-    after = "".join(wording.folded[span.end : span.end + 1])
-    is_whole = not after.isalnum() or after in _LEADS or after == "please"
-    return (
-        Span(start - 1, span.end)
-        if start and wording.folded[start - 1] in _LEADS and is_whole and after != "'"
-        else None
-    )
-
-
-def _loose_words(command: Command) -> list[int]:
-    """Return the place of each word of a question that gives no value."""
-    used = {index for _, _, span in command.filled if span for index in range(span.start, span.end)}
-    words = command.wording.folded[: command.wording.question_length]
-    return [index for index, word in enumerate(words) if index not in used and word.isalpha()]
-
-
-def _is_flat(command: Command) -> bool:
-    """Tell whether a command is one call without a context, whose arguments hold no objects or arrays."""
-    arguments = command.calls[0].arguments if len(command.calls) == 1 else None
-    has_context = command.wording.question_length < len(command.wording.pieces) - 1
-    return (
-        isinstance(arguments, dict)
-        and not has_context
-        and not any(isinstance(value, dict | list) for value in arguments.values())
-    )
 
 
 def _is_optional(place: Place, key: str) -> bool:

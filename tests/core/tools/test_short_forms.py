@@ -6,7 +6,7 @@ from random import Random
 
 import jsonschema
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from semparse_core.augment import augmented
@@ -16,6 +16,7 @@ from semparse_core.data.notation import learn_notation
 from semparse_core.data.notation.constraint import END_OF_FORM
 from semparse_core.data.resource_names import TOOLS as TOOLS_RESOURCE
 from semparse_core.data.words import clean_text
+from semparse_core.evaluation.matching import is_same_tree
 from semparse_core.tools.definitions import Tool, ToolSet
 from semparse_core.tools.inference import inferred_tools
 from semparse_core.tools.mentions import Wording
@@ -232,3 +233,51 @@ def test_made_pairs_fit_the_tools_and_cover_what_the_examples_lack():
     declined = [text.lower() for text, short_form in pairs if short_form == "no_call"]
     assert any(re.search("(don't|not|never) ring", text) for text in declined)
     assert not any("where is my parcel" in text for text in declined)  # a general line, but these tools may fit it
+
+
+_WORDS = [
+    "Set",
+    "it",
+    "to",
+    "the",
+    "Big",
+    "cat",
+    "and",
+    "5",
+    "2.5",
+    "-3",
+    "5 pm",
+    "an hour",
+    "3 May 2031",
+    "東",
+    ",",
+    '"',
+    "don't",
+]
+_LEAVES = st.sampled_from(
+    [None, True, 5, 2.5, -3, 60, "", "cat", "Big cat", "17:00", "2031-05-03", "東", "5", '"', "a b"]
+)
+_NESTS = st.recursive(
+    _LEAVES,
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(["a", "", "é k"]), inner),
+    max_leaves=4,
+)
+_CALLS = st.builds(lambda name, a, b: call(name, to=a, minutes=b), st.sampled_from(["f", "g.h", "東"]), _NESTS, _LEAVES)
+_QUESTIONS = st.lists(st.sampled_from(_WORDS), min_size=1, max_size=8).map(" ".join)
+
+
+@settings(max_examples=40)
+@given(
+    st.sampled_from([_CALLS | st.lists(_CALLS, max_size=2), _NESTS]).flatmap(
+        lambda forms: st.lists(st.tuples(_QUESTIONS, forms), min_size=1, max_size=6)
+    )
+)
+def test_any_examples_come_back_and_can_be_varied(examples):
+    pairs = [(question, json.dumps(form)) for question, form in examples]
+    pipeline = pipeline_of(pairs)
+    short_pairs = [pipeline.training_pair(example) for example in from_pairs(pairs)]
+    for (question, form), (_, short_form) in zip(pairs, short_pairs, strict=True):
+        assert is_same_tree(form, prepared(question, pipeline=pipeline).restored(short_form), "json")
+    short_forms = pipeline.transforms["short_calls"].short_forms
+    made = augmented(short_pairs, "tokens", TrainingConfig(synthetic_pairs=30), 0, short_forms=short_forms)
+    assert all(text and short_forms.read(short_form, Wording(text)) for text, short_form in made)
