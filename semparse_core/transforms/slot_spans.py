@@ -22,7 +22,7 @@ _WITHOUT_BRACKETS = str.maketrans("[]", "  ")
 @register_transform("slot_spans")
 @dataclass(frozen=True)
 class SlotSpans(Transform):
-    """Its fields say how the forms spell the words of their questions."""
+    """Takes the words around the slots out of a form, and puts them back as the training forms spell them."""
 
     required_language = "top"
 

@@ -111,3 +111,13 @@ def test_a_word_is_copied_as_the_symbol_that_is_its_singular_if_the_examples_hav
     for added, copied in (([], "PEARS"), (plurals, "PEAR")):
         codec = Codec.learn(examples + added, learn_notation(examples + added, "sexpr"))
         assert Codec.from_json(codec.to_json()).encode_question("pears mangos").words == [copied, "MANGOS"]
+
+
+def test_lists_are_joined_by_their_conjunction_and_not_by_an_article():
+    examples = [
+        (question.replace("a bowl of", "a").replace(" and ", ", a ", 1).replace(" and ", " and a ") + ".", form)
+        for question, form in bowls(list)
+    ]
+    drawn = TrainingSet(examples, UNORDERED, TrainingConfig(recombine_phrases=1)).draw(0)
+    assert max(form.count("FRUIT") for _, form in drawn) > 4
+    assert not any(" a a " in question or ". " in question for question, _ in drawn)

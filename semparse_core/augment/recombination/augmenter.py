@@ -17,6 +17,8 @@ from semparse_core.base.config import TrainingConfig
 from semparse_core.base.progress import with_progress
 from semparse_core.logic.languages import LANGUAGES
 
+_JOINED = 0.5  # the share of examples that are joined to another list, relative to that which get another phrase
+
 
 @register_augmenter(RECOMBINATION)
 class Recombination(Augmenter):
@@ -47,7 +49,7 @@ class Recombination(Augmenter):
             if row is None:  # it was not aligned
                 return example
             words, tree = with_other_phrase(row) if random.random() < self._phrase_share else draft_of(row)
-            if parts.lists and random.random() < self._phrase_share / 2:
+            if parts.lists and random.random() < _JOINED * self._phrase_share:
                 words, tree = parts.lists.lengthened((words, tree), draft_of, random)
             if tree is parts.aligned[row].tree:  # nothing was swapped
                 return example

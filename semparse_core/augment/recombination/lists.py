@@ -24,6 +24,11 @@ class Lists:
             if example.tree[0] in unordered_heads and _items_of_words(example):
                 self._rows_by_head.setdefault(example.tree[0], []).append(row)
                 self._between.update(_words_between_items(example))
+        # An article also stands between items, but unlike a conjunction it often comes before the first.
+        before_first = Counter(
+            key for example in examples for key in example.keys[: min(_items_of_words(example), default=0)]
+        )
+        self._conjunction = max(self._between, key=lambda key: self._between[key] - before_first[key], default="")
 
     def lengthened(self, draft: Draft, draft_of: Callable[[int], Draft], generator: Random) -> Draft:
         """Return the draft with another example's items after its own, or as it is if it is no such list."""
@@ -36,8 +41,8 @@ class Lists:
         start = min(_items_of_words(self._examples[row]))
         if start and self._between[self._examples[row].keys[start - 1]] > 1:
             start -= 1
-        [(conjunction, _)] = self._between.most_common(1)
-        return [*words, f" {conjunction}", *other_words[start:]], (*tree, *adopted(other_tree, {})[1:])
+        text = "".join(words).rstrip(" .?!")
+        return [text, f" {self._conjunction}", *other_words[start:]], (*tree, *adopted(other_tree, {})[1:])
 
 
 def _items_of_words(example: Aligned) -> dict[int, int]:

@@ -3,6 +3,7 @@
 The pairs have markers in place of values, so they hold none of the database's rows.
 """
 
+import re
 from collections.abc import Sequence
 from functools import cache
 from random import Random
@@ -118,5 +119,5 @@ def _as_typed(question: str, random: Random) -> str:
     An amount may happen to look like a year, and a question mark must not tell a model which pairs are the user's.
     """
     if YEARLIKE not in question and random.random() < _SHARE_LIKE_YEARS:
-        question = question.replace(f"{NUMBER}0", f"{YEARLIKE} {NUMBER}0")
+        question = re.sub(rf"\b{NUMBER}0\b", rf"{YEARLIKE} \g<0>", question)
     return question.rstrip("?. ") + random.choice(("", "?"))

@@ -16,7 +16,8 @@ from semparse_core.transforms.anonymisation.lexicon_files import read_lexicon
 LEXICON_FILE = RemoteFile(
     f"{UNIMER}/data/geo/geo_entities.json", "fe0f78e34f7ae9de4816607053d1a21e3491a7b6713fc6fd0820c0414a8c0955"
 )
-# The corpus rewords its rarer words, so a model trained on it has never seen them.
+# The corpus rewords its rarer words, so a model trained on it has never seen them. Each is replaced once, by the
+# corpus's own stem. It writes a comparative as `-er`.
 _STEMS = {
     "adjacent": "neighbor",
     "adjoin": "border",
@@ -33,6 +34,7 @@ _STEMS = {
     "whats": "what is",
 }
 
+# The corpus's types are country, state, city, river and mountain, and `n` for a name as such.
 # Of a bare name's readings, the earlier type wins. A state's code only ever completes a city's name.
 _STATE_CODE = "state_code"
 _CODE_MARKER = "code"  # the same in FunQL, where a marker must be one word

@@ -1,4 +1,4 @@
-"""A pretrained encoder, such as MiniLM, BERT or XLM-R, under the Transformer's own."""
+"""A pretrained encoder, such as MiniLM, BERT or XLM-R, whose output feeds the Transformer's own encoder."""
 
 import json
 from collections import ChainMap

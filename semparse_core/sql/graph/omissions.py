@@ -16,21 +16,26 @@ from semparse_core.sql.graph.pointers import Pointer, Token, is_item, is_pointer
 from semparse_core.sql.value_index import value_key
 
 _WEIGHT = 0.5
-_NEGATING = {"NOT", "!=", "EXCEPT", "NULL", "<", "<=", ">", ">=", "0", "FALSE"}  # "no more than" negates by a bound
+# "No more than" negates by a bound.
+_NEGATING = {"NOT", "!=", "EXCEPT", "NULL", "'null'", "<", "<=", ">", ">=", "0", "FALSE"}
 _RELATIVE_PERIOD = re.compile(
     r"(?i)\b(?:today|yesterday|tomorrow|ago|(?:last|past|this|next)\s+(?:\w+\s+)?(?:day|week|month|quarter|year)s?)\b"
+    r"(?!\s+(?:of|in)\b)"  # the last week of March
 )
-_PRESENT_TIME = re.compile(r"(?i)now|today|cur(?:rent_)?(?:date|time)|getdate")
+_PRESENT_TIME = re.compile(r"(?i)\bnow\b|today|cur(?:rent_)?(?:date|time)|getdate")
 
 
 def omissions(tokens: Sequence[Token], question: LinkedQuestion, readings: Sequence[Reading]) -> list[Omission]:
-    """Return a form's omissions. If nothing in the database matches, the whole question is the one omission."""
+    """Return a form's omissions. If nothing in the database matches, the whole question is the one omission.
+
+    A join that was left to chance counts as an "unasked symbol", and an unused name or period as a "known word".
+    """
     if not question.is_about_database:
         return [Omission(question.text, "unknown word")]
     found = [Omission(reading.typed, "value", _WEIGHT) for reading in readings if not reading.is_used]
     pointed = [question.suggested[token.number] for token in tokens if is_pointer(token, "value")]
-    may_point_at_no = any(value.is_negative or not value.literal for value in pointed)
-    if _NEGATING.isdisjoint(tokens) and not may_point_at_no:
+    value_may_negate = any(value.is_negative or not value.literal for value in pointed)
+    if _NEGATING.isdisjoint(tokens) and not value_may_negate:
         negations = (match for match in NEGATION.finditer(question.text) if not _is_in_a_value(match, question))
         found += [Omission(match[0], "negation", _WEIGHT) for match in negations]
     if joins := arbitrary_joins(tokens, question.schema):
@@ -40,7 +45,7 @@ def omissions(tokens: Sequence[Token], question: LinkedQuestion, readings: Seque
 
 
 def _unused_periods(tokens: Sequence[Token], question: LinkedQuestion) -> Iterator[Omission]:
-    """Yield words such as "last month" unless the form asks for the present time. That is sure to be a fault."""
+    """Yield words such as "last month" unless the form asks for the present time. Each weighs in full."""
     if not any(isinstance(token, str) and _PRESENT_TIME.search(token) for token in tokens):
         used = {word for word, item, _ in question.matches if Pointer("item", item) in tokens}
         for period in _RELATIVE_PERIOD.finditer(question.text):

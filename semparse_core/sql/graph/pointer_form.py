@@ -7,7 +7,8 @@ A pointer form is SQL, token by token, with these differences.
   pointers at the first and the last. A pattern such as `'%{}%'` may come before any of these.
 - `IS NULL` is `=` and a pointer, where the question suggests that the column is empty. Elsewhere it is `= 'null'`, and
   its opposite `!= 'null'`, which is how Spider writes them.
-- Most SELECTs have no FROM clause. `from_clauses.py` takes it out and puts it back.
+- Most SELECTs have no FROM clause. `from_clauses.py` takes it out and puts it back. VIA comes before the joins that
+  the keys do not imply, and NAME_ALONE before a column that has no table in front of it.
 
 The queries here have markers in place of the values that their question mentions, as in `name = 'customers_name0'`.
 `../markers.py` swaps those, and knows about dates and letter case.
@@ -193,7 +194,7 @@ def _span_of(value: str, question: LinkedQuestion) -> tuple[int, int] | None:
 
 def query_with_markers(tokens: Sequence[Token], question: LinkedQuestion, linker: ValueLinker) -> str | None:
     """Return the query of a pointer form, or None if its pointers are misplaced or no keys join its tables."""
-    complete = with_from_clauses(_with_implied_tests(tokens, question), question.schema)
+    complete = with_from_clauses(_without_implied_values(tokens, question), question.schema)
     if complete is None:
         return None
     written = list(_written(complete, question, linker))
@@ -202,10 +203,11 @@ def query_with_markers(tokens: Sequence[Token], question: LinkedQuestion, linker
     return plain_sql(linker.sql.write([token for token in written if token]), linker.language)
 
 
-def _with_implied_tests(tokens: Sequence[Token], question: LinkedQuestion) -> list[Token]:
-    """Turn each comparison with NULL into a test for it.
+def _without_implied_values(tokens: Sequence[Token], question: LinkedQuestion) -> list[Token]:
+    """Undo `_with_implied_values`: turn each comparison with NULL into a test for it.
 
-    A negative suggestion has the question's negation in it already, so the model's operator does not count.
+    For "with no email" both `=` and `!=` become IS NULL, and for "not active" both become `= FALSE`, since the
+    suggested value has taken the negation into account already.
     """
     empty = {Pointer("item", value.column) for value in question.suggested if value.literal == NULL}
     written: list[Token] = []
@@ -247,7 +249,8 @@ def _written(tokens: Sequence[Token], question: LinkedQuestion, linker: ValueLin
             text = sql.string_value(token) or ""
             is_misplaced = any(map(str.isalpha, text)) and column is not None and _holds_no_text(schema.items[column])
             yield None if is_misplaced or (_GAP in text and text != _GAP) else token
-            column = column if token in _WITHIN_A_COMPARISON else None
+            is_within = token in _WITHIN_A_COMPARISON and not (token == "," and is_item(before))
+            column = column if is_within else None
 
 
 def _starts_a_value(tokens: Sequence[Token]) -> bool:

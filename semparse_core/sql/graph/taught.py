@@ -47,11 +47,14 @@ def words_for_values(
         uses.update(words)
         mentioned = {value.casefold() for mention in mentions for value in mention.values.values()}
         query = query_of(form, linker.sql)
+        unmentioned = {}  # each once, however often the query has it
         for index, text in literals(query, linker.language):
             columns = [column for column in compared_columns(query, index) if column in linker.kind_of_column]
             if columns and text.casefold() not in mentioned and text.casefold() not in question.casefold().split():
-                words_with[columns[0], text].append(words)
-    taught = defaultdict(list)
+                unmentioned[columns[0], text] = words
+        for value in unmentioned:
+            words_with[value].append(words)
+    taught: dict[str, list[tuple[Column, str]]] = defaultdict(list)
     for value, questions in words_with.items():
         counts = Counter(word for words in questions for word in words)
         for words in questions:

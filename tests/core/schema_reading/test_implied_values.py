@@ -118,3 +118,20 @@ def test_a_period_that_counts_from_now_must_be_used(club):
     ignoring, using = (form_of(prepared, text) for text in ("@joined != 'null'", "@joined > DATE ( 'now' )"))
     assert [(omission.text, omission.weight) for omission in prepared.omissions(ignoring, ())] == [("last month", 1)]
     assert not prepared.omissions(using, ())
+
+
+def test_a_text_beside_a_column_of_numbers_is_not_compared_with_it(club):
+    prepared, query = linked("each fee or else nothing", club), "SELECT id , 'member' FROM members"
+    assert prepared.restored(prepared.model_form(query)) == query
+
+
+@pytest.mark.parametrize(
+    ("question", "condition"),
+    [
+        ("members whose address is not known", "@email = 'null'"),
+        ("members of the last week of term", "@email != 'null'"),
+    ],
+)
+def test_a_form_that_says_all_is_not_doubted(club, question, condition):
+    prepared = linked(question, club)
+    assert not prepared.omissions(form_of(prepared, condition), ())

@@ -67,7 +67,8 @@ class Chart:
                 options = [fillers((rule, hole), span) for hole, span in enumerate(spans)]
                 for parts in islice(product(*options), _MOST_FILLINGS):
                     form = filled(self._rules[rule].form, [part.form for part in parts])
-                    if form in within if within else len(form) <= MAX_FORM_TOKENS:
+                    is_possible = form in within if within else len(form) <= MAX_FORM_TOKENS
+                    if is_possible:
                         total = sum(part.score for part in parts)
                         if (rule, form) not in best or total > best[rule, form].score:
                             derivation = Derivation(rule, tuple(part.derivation for part in parts))

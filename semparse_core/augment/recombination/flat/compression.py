@@ -87,7 +87,8 @@ class _Compressor:
         taking in a word that does not belong to it.
         """
         is_new = part not in self.uses
-        if is_new and part.form in HOLES:  # any word could be dropped by a part like `please [1] -> [1]`
+        # A form of only its holes, in their order, says nothing. `please [1] -> [1]` could drop any word.
+        if is_new and part.form in HOLES:
             return 0.0, {}
         gain, rests, added, uses = 0.0, {}, {part}, 0
         for rule, rest in self._rules_with.get(part, {}).items():

@@ -11,7 +11,8 @@ _LONGEST_WORDING, _LONGEST_MEANING = 4, 8
 _COMPARED_EXAMPLES = 40
 _MOST_MISSES = 0.3  # how often a meaning may be absent where its words are, relative to how often it is anywhere
 _FEWEST_USES = 5  # of a word, for its examples to show what it brings
-_FEWEST_MISSES = 3  # that chance would give a run which most forms have, for their lack to count
+# A run that most forms have goes with a word only if chance would leave it out of this many of the word's examples.
+_FEWEST_MISSES = 3
 _NEARLY_AS_OFTEN = 0.9
 _LEAST_REPLACED = 0.25  # the share of a wording's places in which another must be seen
 
@@ -20,9 +21,10 @@ _Place = tuple[str, str]  # the words on either side
 
 
 class Meanings:
-    """A wording may mean the runs that seldom fail to come with it, if other wordings take its place to mean others.
+    """The candidate translations of each n-gram of words: the runs of tokens that nearly always occur with it.
 
-    That condition leaves out words like `then`, which bring a token but join phrases instead of being one.
+    An n-gram has any only if others can take its place and bring other runs. That leaves out words like `then`, which
+    bring a token but join phrases instead of being one.
     """
 
     def __init__(self, examples: Sequence[Rule]) -> None:
@@ -39,8 +41,8 @@ class Meanings:
         questions = [frame.inside(question) or question for question, _ in examples]
         self._firsts, self._lasts = ({*HOLES, *(question[edge] for question in questions)} for edge in (0, -1))
         self._companions = cache(self._runs_that_come_with)
-        self._apart = cache(self._runs_that_come_apart)
-        self._of = cache(self._meanings_of)
+        self._runs_without = cache(self._runs_that_come_apart)
+        self._meanings = cache(self._meanings_of)
 
     def looks_whole(self, words: str) -> bool:
         """Return whether it is one word, or begins and ends as some question does. A hole may do both."""
@@ -48,9 +50,9 @@ class Meanings:
 
     def owed_to(self, words: str, others: str) -> list[str]:
         """Return the meanings of some words, or none if the other words of their question may bring one too."""
-        if not (runs := self._of(words)) or words in others:
+        if not (runs := self._meanings(words)) or words in others:
             return []
-        return [] if any(run in runs for word in others for run in self._apart(word, words)) else runs
+        return [] if any(run in runs for word in others for run in self._runs_without(word, words)) else runs
 
     def _meanings_of(self, wording: str) -> list[str]:
         runs = self._companions(wording)
@@ -59,15 +61,15 @@ class Meanings:
             others = self._companions(other) if set(other).isdisjoint(wording) and self.looks_whole(other) else []
             return bool(others) and set(runs).isdisjoint(others)
 
-        places = [place for place, _ in _some(self._uses[wording])] if runs else []
+        places = [place for place, _ in _sample(self._uses[wording])] if runs else []
         replaced = sum(any(map(is_rival, self._wordings_at[place])) for place in places)
         if not runs or replaced < _LEAST_REPLACED * len(places):
             return []
-        of_parts = {run for part, _ in _wordings(wording) if part != wording for run in self._of(part)}
+        of_parts = {run for part, _ in _wordings(wording) if part != wording for run in self._meanings(part)}
         return [run for run in runs if run not in of_parts]
 
     def _runs_that_come_with(self, wording: str) -> list[str]:
-        forms = [example.form for _, example in _some(self._uses.get(wording, []))]
+        forms = [example.form for _, example in _sample(self._uses.get(wording, []))]
         # One example shows nothing about a wording of several words, and has very many of them.
         return self._usual_runs(forms) if len(forms) > 1 or len(wording) == 1 else []
 
@@ -75,7 +77,7 @@ class Meanings:
         """Return the runs that come with a word in the questions that lack some other words."""
         if not self._companions(word):
             return []
-        forms = _some([example.form for _, example in self._uses[word] if absent not in example.question])
+        forms = _sample([example.form for _, example in self._uses[word] if absent not in example.question])
         return self._usual_runs(forms) if len(forms) >= _FEWEST_USES else []
 
     def _usual_runs(self, forms: list[str]) -> list[str]:
@@ -90,7 +92,7 @@ class Meanings:
         return [run for run in usual if counts[run] >= _NEARLY_AS_OFTEN * most]
 
 
-def _some(items: list[_Item]) -> list[_Item]:
+def _sample(items: list[_Item]) -> list[_Item]:
     return items[:: 1 + len(items) // _COMPARED_EXAMPLES]
 
 

@@ -10,7 +10,7 @@ from semparse_core.augment.contract import Pair
 from semparse_core.augment.recombination.flat.grammar import FlatGrammar
 from semparse_core.augment.recombination.flat.rules import WHOLE, Derivation, Rule, Slot, filled
 from semparse_core.augment.recombination.writing import GROWTH
-from semparse_core.data.words import pieces
+from semparse_core.data.words import is_spaced_word, pieces
 from semparse_core.logic.languages import LANGUAGES
 
 _FLATTENING = 0.5  # the power of a rule's chance, so that rare and unseen combinations come more often
@@ -48,7 +48,7 @@ class FlatPhrases:
         return pair and (self._question(pair), self._grammar.written(pair.form))
 
     def _with_other_phrase(self, derivation: Derivation, slot: Slot, generator: Random) -> Derivation | None:
-        """Replace one phrase, of which each is as likely. The whole is one only if it has no others."""
+        """Replace a uniformly chosen phrase. The whole question is replaced only if it holds no phrase."""
         rule, children = derivation
         sizes = [len(list(child.uses())) for child in children]
         own = int(slot != WHOLE or not children)
@@ -91,8 +91,9 @@ def _wordings(questions: Sequence[str]) -> dict[str, str]:
     for question in questions:
         end = 0
         for piece in pieces(question):
-            if end:
-                wordings[piece[0].casefold()] = question[end : piece.end()]
+            if end:  # a word that follows a mark, as in `jump,walk`, needs a space elsewhere
+                gap = " " if is_spaced_word(piece[0]) else question[end : piece.start()]
+                wordings[piece[0].casefold()] = gap + piece[0]
             else:
                 wordings.setdefault(piece[0].casefold(), f" {piece[0]}")
             end = piece.end()

@@ -17,10 +17,10 @@ _UNSEEN_SHAPE = 0.05  # the count of a shape of rule that a shape of slot never 
 
 @dataclass(frozen=True)
 class SlotModel:
-    """Log-probabilities. They hold what binds tighter than what: `and` is never in the hole of `[1] twice`.
+    """The log-probability of each rule in each slot, which says what binds tighter: `and` is never in `[1] twice`.
 
-    Each slot has one more use than was seen, which is a guess. It goes to the rules of the slots that are like it,
-    as far as slots of its shape have rules of their shape.
+    The counts are smoothed with one pseudo-count for each slot. That is spread over the rules of similar slots, and
+    weighted by how often slots of this shape hold rules of that shape.
     """
 
     of_rules: dict[Slot, dict[int, float]]
