@@ -76,6 +76,16 @@ class Accounting:
             if span.end <= wording.question_length and used.isdisjoint(range(*span)):
                 found.append(Omission(wording.typed(span), "value", _UNKNOWN_WEIGHT if is_usual else _UNSURE_WEIGHT))
                 used |= set(range(*span))
+        # A value of another tool shows a second command, or a condition, that these calls leave out.
+        for span in _enumerated_spans(
+            [place for name, place in short_forms.places.items() if name not in names], wording
+        ):
+            is_usual = all(
+                word in FUNCTION_WORDS or self._knows(names, word) for word in wording.folded[span.start : span.end]
+            )
+            if span.end <= wording.question_length and used.isdisjoint(range(*span)) and not is_usual:
+                found.append(Omission(wording.typed(span), "value"))
+        found += _misquoted(short_forms, filled, wording)
         found += (Omission(typed, "value", _UNSURE_WEIGHT) for typed in _cut_off(filled, wording, used))
         if len(calls) == 1:  # two calls may well share a value
             found += (Omission(wording.typed(span), "unasked symbol", _UNSURE_WEIGHT) for span in _used_twice(filled))
@@ -129,6 +139,29 @@ def _cut_off(filled: Sequence[Filled], wording: Wording, used: set[int]) -> Iter
             # Any word that opens a sentence has a capital, and so has "I".
             if typed.istitle() and len(typed) > 1 and not wording.opens_sentence(outer):
                 yield typed
+
+
+def _misquoted(short_forms: ShortForms, filled: Sequence[Filled], wording: Wording) -> Iterator[Omission]:
+    """Yield each text that leaves a quotation mark or a bracket open, or is a number that its tool has no use for."""
+    numbers = {wording.span_over(found.start, found.end) for found in wording.quantities if found.kind == "number"}
+    given = {place for place, value, _ in filled if value is not None}
+    for place, _, span in filled:
+        if not span or not place.takes_any_text:
+            continue
+        if not _is_balanced(wording.typed(span)) and _is_balanced(wording.text):
+            yield Omission(wording.typed(span), "value", _UNSURE_WEIGHT)
+        # A number that is out of its own argument's range would otherwise end up as some text.
+        members = short_forms.places[place.tool.name].members.values()
+        if span in numbers and any(
+            other.takes_numbers and other not in given and span not in wording.mentions(other) for other in members
+        ):
+            yield Omission(wording.typed(span), "value")
+
+
+def _is_balanced(text: str) -> bool:
+    return text.count('"') % 2 == 0 and all(
+        text.count(pair[0]) == text.count(pair[1]) for pair in ("()", "\u201c\u201d")
+    )
 
 
 def _loose_words(wording: Wording, used: set[int]) -> Iterator[tuple[str, str]]:

@@ -32,7 +32,8 @@ from semparse_core.tools.short_form import NO_CALL, Outline, outline
 
 _LABELS, _WEIGHTS = "labels.json", "weights.safetensors"
 _WIDTH, _DROPOUT, _WORD_DROPOUT = 96, 0.3, 0.2
-_STEPS, _BATCH_SIZE, _LEARNING_RATE, _WEIGHT_DECAY = 800, 32, 5e-3, 0.1
+_FEWEST_STEPS, _MOST_STEPS, _PASSES = 150, 800, 6
+_BATCH_SIZE, _LEARNING_RATE, _WEIGHT_DECAY = 32, 5e-3, 0.1
 _MOST_CHARACTERS = 600_000  # of the questions that it trains on, whose states are held in memory
 _STEM_LENGTH = 5
 _FEWEST_USES = 3  # of a word with a tool, since the augmenter puts remarks before commands at random
@@ -218,8 +219,9 @@ class Tagger(Reranker):
         ]
         self._network = _Network(self._labels)
         optimiser = torch.optim.AdamW(self._network.parameters(), _LEARNING_RATE, weight_decay=_WEIGHT_DECAY)
-        schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.0, _STEPS)
-        for _ in range(_STEPS):
+        steps = min(_MOST_STEPS, max(_FEWEST_STEPS, _PASSES * len(questions) // _BATCH_SIZE))
+        schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.0, steps)
+        for _ in range(steps):
             rows = torch.randint(len(questions), (_BATCH_SIZE,)).tolist()
             loss = -self._network([questions[row] for row in rows], [targets[row] for row in rows]).mean()
             optimiser.zero_grad()

@@ -212,12 +212,26 @@ def test_tools_are_learned_from_the_forms():
         ("Don't forget: open the north till", "tool_open_till key_till is_north }", []),
         ("Open the north till at 5 pm", "tool_open_till key_till is_north }", [("5 pm", "value")]),
         ("Open the south till", "tool_open_till key_till is_north }", [("south", "value")]),
+        (
+            "Open the north till and ring Bo at noon",
+            'tool_call_back key_who "Bo" key_at "noon" }',
+            [("north", "value")],
+        ),
+        ('Ring Al "Bo" at noon', r'tool_call_back key_who "Al \"Bo" key_at "noon" }', [('Al "Bo', "value")]),
         ("Ring No Doubt at noon", 'tool_call_back key_who "No Doubt" key_at "noon" }', []),
     ],
 )
 def test_a_call_must_account_for_negations_and_values(question, short_form, omitted):
     found = prepared(question).omissions(short_form, ())
     assert [(omission.text, omission.kind) for omission in found if omission.kind != "unknown word"] == omitted
+
+
+def test_a_number_out_of_its_range_is_doubted_as_a_text():
+    tools = ToolSet([Tool("dim", "", strict(level={"type": "integer", "maximum": 100}, scene=TEXT))])
+    pipeline = pipeline_of([("dim to 5", call("dim", level=5))], tools)
+    for number, omitted in (("250", ["250"]), ("25", [])):
+        found = prepared(f"dim to {number}", pipeline=pipeline).omissions(f'tool_dim key_scene "{number}" }}', ())
+        assert [omission.text for omission in found] == omitted
 
 
 def test_made_pairs_fit_the_tools_and_cover_what_the_examples_lack():
