@@ -140,10 +140,10 @@ def test_the_encoder_is_used_where_it_can_be_had(hub):
     assert encoder == ENCODER and "--no-encoder" in said
 
 
-def test_few_questions_are_recombined_where_an_encoder_must_read_each_new_one():
+def test_phrases_are_recombined_for_fewer_epochs_where_an_encoder_must_read_each_new_one():
     write_pairs("films.tsv", film_examples(400))
     plain, encoded = (run("films.tsv", f"--{flag}", "-o", flag)[1]["training"] for flag in ("no-encoder", "encoder"))
-    assert encoded["recombine_phrases"] < plain["recombine_phrases"] and encoded["max_epochs"] < plain["max_epochs"]
+    assert encoded["recombine_phrases"] == plain["recombine_phrases"] and encoded["max_epochs"] < plain["max_epochs"]
 
 
 def test_the_encoder_is_left_out_on_request_and_where_it_is_not_known_to_help(hub):
