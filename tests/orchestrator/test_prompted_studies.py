@@ -110,7 +110,7 @@ def test_each_question_is_answered_on_its_own_database_which_training_never_saw(
 
         for name in ("spider.sql", "bird.json"):
             orch("evaluate", "d/d", "questions.json", "--form-column=query", "--predictions", name)
-        assert "Name one with --database" in orch("parse", "d/d", "How many?", expect=2).stderr
+        assert "is about with --database" in orch("parse", "d/d", "How many?", expect=2).stderr
         assert orch("parse", "d/d", "How many?", "--database=database/zoo/zoo.sqlite", "--answer").stdout == "12\n"
     assert json.loads(Path("bird.json").read_text())["0"] == "SELECT COUNT(*) FROM animal\t----- bird -----\tzoo"
     scored = orch("score", "questions.json", "spider.sql", "--form-column=query", "--database=database", "--json")

@@ -32,7 +32,7 @@ def test_a_parser_of_other_databases_works_on_a_new_one_and_is_fine_tuned_on_it(
         return orch("parse", model, question, "--database=shop.sqlite", "--answer").stdout
 
     assert answer(parent, "What is the mean total of each order?") == "41.25\n"
-    assert "Name one with --database" in orch("parse", parent, "How many?", expect=2).stderr
+    assert "is about with --database" in orch("parse", parent, "How many?", expect=2).stderr
 
     orch("study", "init", "shop.csv", "--database=shop.sqlite", f"--start-from={parent}")
     drain(

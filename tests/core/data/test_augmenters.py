@@ -59,7 +59,7 @@ def synthesised(path, count, context=""):
         ("funql", 0.0, "1783dfef31143d82"),
         ("funql", 0.5, "fbcc55ab5479266b"),
         ("tokens", 0.0, "3aa1d4ccac906241"),
-        ("tokens", 0.5, "719d3fd3b4c19e60"),
+        ("tokens", 0.5, "4728028c1be3b642"),
     ],
 )
 def test_recombination_draws_the_recorded_pairs(language, phrases, recorded):
