@@ -172,7 +172,7 @@ class SequenceParser:
         return self.constrain(self._grammar, state, questions) if self._grammar else state
 
     def _constraints(self, questions: Sequence[EncodedQuestion]) -> list[Constraint]:
-        """Return the constraint that a transform gave each question, if the network writes the tokens that it knows."""
+        """Return each question's decoding constraint, or none if the network writes trees or phrases."""
         texts = [question.text for question in questions if isinstance(question.text, Constrained)]
         if len(texts) < len(questions) or not isinstance(self.codec, Codec):
             return []

@@ -84,7 +84,9 @@ def _described(table: Table, samples: dict[str, Sample]) -> Iterator[tuple[Field
         date_format = date_format_of([value for value, kind in sample if kind != "blob"])
         role = _role(sample, declared, date_format)
         is_key = name in primary or name.lower() in foreign or _NAMES_A_KEY.search(name)
-        role, true_literal = ("key" if role == "number" else role, None) if is_key else (role, _true_literal(sample))
+        if is_key and role == "number":
+            role = "key"
+        true_literal = None if is_key else _true_literal(sample)
         yield Field(table.name, name, role, date_format, true_literal), primary == [name]
 
 

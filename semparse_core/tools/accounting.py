@@ -60,7 +60,7 @@ class Accounting:
     def omissions(
         self, short_forms: ShortForms, calls: Sequence[Call], filled: Sequence[Filled], wording: Wording
     ) -> list[Omission]:
-        """Return the negations, values and words of a question that its calls ignore. No call ignores nothing."""
+        """Return the negations, values and words of a question that its calls ignore. A decline has none."""
         if not calls:
             return []
         names, used = {call.name for call in calls}, _used_pieces(filled)

@@ -97,7 +97,7 @@ class Wording:
         return [span for span in dict.fromkeys(spans) if rank_of(value, self.values(place, span)) is not None]
 
     def mentions(self, place: Place) -> dict[Span, list[Any]]:
-        """Return the spans that are read as a value for a place, which leaves out plain text, with those values."""
+        """Return the values that each span can give an argument. Text that is merely copied is not listed."""
         if place not in self._mentions:
             found: dict[Span, list[Any]] = {}
             for span, value in self._readings(place):

@@ -166,7 +166,7 @@ class Place:
 
     @cached_property
     def bounds(self) -> tuple[float | None, float | None]:
-        """The least and the greatest number that the schema gives for it, where it gives any."""
+        """The schema's minimum and maximum for this value. Either is None where the schema sets none."""
         lowest, highest = (
             [option[key] for option in self._options for key in keys if key in option]
             for keys in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum"))

@@ -43,7 +43,7 @@ class ChildOrder(Transform):
         language = LANGUAGES[data.language]
         trees = _trees(data.examples, data.language)
         lists = [node for _, tree in trees for node in subtrees(tree) if node[0] in language.unordered_heads]
-        orders = Counter(_difference(*pair) for node in lists for pair in combinations(node[1:], 2))
+        orders = _order_counts(lists)
         precedes = defaultdict(list)
         for (first, second), count in orders.items():
             if count > orders[second, first]:
@@ -124,7 +124,7 @@ def _shows_no_order(uses: Sequence[tuple[Node, list[str]]], mentions: dict[str, 
     # The meaning of a bare argument, or of one among a fixed number, lies in its place.
     if len(set(map(len, nodes))) == 1 or any(isinstance(child, str) for node in nodes for child in node[1:]):
         return False
-    orders = Counter(_difference(*pair) for node in nodes for pair in combinations(node[1:], 2))
+    orders = _order_counts(nodes)
     recurring = {pair: count for pair, count in orders.items() if count + orders[pair[::-1]] > 1}
     conventional = sum(count for pair, count in recurring.items() if count > orders[pair[::-1]] or pair[0] == pair[1])
     are_swapped = [
@@ -182,6 +182,11 @@ def _leaves(tree: Tree) -> Iterator[str]:
             yield from _leaves(child)
     elif is_constant(tree):
         yield tree
+
+
+def _order_counts(nodes: Sequence[Node]) -> Counter[tuple[str, str]]:
+    """Count how often one child comes before another in these nodes, by the atoms in which the two first differ."""
+    return Counter(_difference(*pair) for node in nodes for pair in combinations(node[1:], 2))
 
 
 def _difference(first: Tree, second: Tree) -> tuple[str, str]:

@@ -31,7 +31,7 @@ class Lists:
         self._conjunction = max(self._between, key=lambda key: self._between[key] - before_first[key], default="")
 
     def lengthened(self, draft: Draft, draft_of: Callable[[int], Draft], generator: Random) -> Draft:
-        """Return the draft with another example's items after its own, or as it is if it is no such list."""
+        """Append another example's words and items to the draft. A draft whose root keeps its order is unchanged."""
         words, tree = draft
         if tree[0] not in self._rows_by_head or not self._between:
             return draft

@@ -47,12 +47,12 @@ def words_for_values(
         uses.update(words)
         mentioned = {value.casefold() for mention in mentions for value in mention.values.values()}
         query = query_of(form, linker.sql)
-        unmentioned = {}  # each once, however often the query has it
+        unmentioned = []
         for index, text in literals(query, linker.language):
             columns = [column for column in compared_columns(query, index) if column in linker.kind_of_column]
             if columns and text.casefold() not in mentioned and text.casefold() not in question.casefold().split():
-                unmentioned[columns[0], text] = words
-        for value in unmentioned:
+                unmentioned.append((columns[0], text))
+        for value in dict.fromkeys(unmentioned):  # each once, however often the query has it
             words_with[value].append(words)
     taught: dict[str, list[tuple[Column, str]]] = defaultdict(list)
     for value, questions in words_with.items():

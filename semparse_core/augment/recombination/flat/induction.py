@@ -33,7 +33,7 @@ class Induced:
 
     @cached_property
     def explained(self) -> set[Rule]:
-        """The examples that are parsed rightly by rules that other examples need too."""
+        """The examples whose derivation uses only rules that several examples share."""
         uses = _examples_of_rules(self.derivations)
         alone = {example for examples in uses.values() if len(examples) < _FEWEST_USES for example in examples}
         return self.derivations.keys() - alone

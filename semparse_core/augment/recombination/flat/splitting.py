@@ -13,7 +13,7 @@ _WIDEST_MARGIN = 4  # the tokens that a part may have before its first hole, and
 
 
 class Splitter:
-    """Words that always come together, as brackets do, stay in one rule.
+    """Finds the ways to split a rule into a part and the rest. Words that always come together are never parted.
 
     If it `is_strict`, a part of several words must begin and end as some question does. That keeps `[1] two` and
     `after [1]` from being parts, but also any kind of phrase that is always inside another.
